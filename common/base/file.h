@@ -1,0 +1,48 @@
+/* Files and folders. Every error names its path. */
+#pragma once
+
+#include "kernels/error.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+typedef struct {
+    char text[PATH_MAX];
+} qd_path;
+
+/* A path that is too long is bad input. */
+QD_PRINTF(3) bool qd_path_format(qd_path *path, qd_error *err, const char *format, ...);
+/* The folder that holds the running program. */
+bool qd_path_of_program(qd_path *folder, qd_error *err);
+
+bool qd_is_file(const char *path);
+bool qd_is_folder(const char *path);
+/* Makes the parents too. An existing folder is fine. */
+bool qd_folder_make(const char *path, qd_error *err);
+
+/* A regular file's contents, read-only and shared between processes. */
+typedef struct {
+    const char *data;
+    size_t size;
+} qd_mapping;
+
+/* A file that cannot be opened is bad input. */
+bool qd_file_map(qd_mapping *mapping, const char *path, qd_error *err);
+void qd_mapping_release(qd_mapping *mapping);
+
+/* A file that is written under a temporary name, and appears whole or not at all. */
+typedef struct {
+    FILE *stream;
+    qd_path path, temporary;
+} qd_draft;
+
+bool qd_draft_open(qd_draft *draft, const char *path, qd_error *err);
+/* Reports any failed write to the stream. Closes the draft either way. */
+bool qd_draft_commit(qd_draft *draft, qd_error *err);
+/* Does nothing to a closed draft. */
+void qd_draft_discard(qd_draft *draft);
+
+/* Through a draft. */
+bool qd_file_write(const char *path, const void *data, size_t size, qd_error *err);
+/* A hard link, or a copy on file systems that have none. */
+bool qd_file_link(const char *existing, const char *path, qd_error *err);

@@ -1,0 +1,24 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c cpu/*.c conformance/*.c)
+list(REMOVE_ITEM sources "${CMAKE_CURRENT_SOURCE_DIR}/cpu/elements.c")
+qd_folder(kernels ${sources})
+target_link_libraries(qd_kernels
+    PUBLIC m Threads::Threads
+    PRIVATE lib::dnnl OpenMP::OpenMP_C ${CMAKE_DL_LIBS})
+
+# The element kernels are compiled once for each instruction set, and picked at start-up.
+function(qd_element_kernels name)
+    add_library(qd_elements_${name} OBJECT cpu/elements.c)
+    target_include_directories(qd_elements_${name} PRIVATE "${PROJECT_BINARY_DIR}/include/kernels")
+    target_compile_definitions(qd_elements_${name} PRIVATE QD_ELEMENTS=qd_elements_${name})
+    target_compile_options(qd_elements_${name} PRIVATE
+        -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast ${ARGN})
+    qd_warnings(qd_elements_${name})
+    target_sources(qd_kernels PRIVATE $<TARGET_OBJECTS:qd_elements_${name}>)
+endfunction()
+
+qd_element_kernels(portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    qd_element_kernels(avx2 -mavx2 -mfma)
+    qd_element_kernels(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma
+                       -mprefer-vector-width=512)
+endif()

@@ -1,0 +1,191 @@
+/* The seam between the product and the hardware.
+ *
+ * Every operation works on a group of `members` (at least 1) same-shaped problems, and a member's
+ * result does not depend on the rest of its group. Arrays are row-major floats unless stated;
+ * images are [rows, channels, height, width]. Outputs are overwritten unless stated, and overlap
+ * nothing. Operations are queued: they run in order, and a failure surfaces at the next
+ * `finish` or `download`. Callers check shapes; a bad one here is a bug. */
+#pragma once
+
+#include "kernels/error.h"
+#include "kernels/random.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct qd_mem qd_mem;     /* device memory; opaque, even on the CPU */
+typedef struct qd_graph qd_graph; /* a recorded run of operations */
+typedef struct qd_backend qd_backend;
+
+/* Member i starts offset + i * stride four-byte words into mem. An input may have stride 0, which
+ * gives all members the same values. Where a span is optional, a NULL mem leaves it out. */
+typedef struct {
+    qd_mem *mem;
+    size_t offset, stride;
+} qd_span;
+
+static inline qd_span qd_span_at(qd_span span, size_t words)
+{
+    span.offset += words;
+    return span;
+}
+
+/* The group that starts at `member`. */
+static inline qd_span qd_span_from(qd_span span, int member)
+{
+    return qd_span_at(span, (size_t)member * span.stride);
+}
+
+#define QD_WORDS(type) (sizeof(type) / 4)
+
+/* c[m,n] = a[m,k] * b[k,n]. A transposed operand is stored as [k,m] or [n,k]. */
+typedef struct {
+    int m, n, k;
+    bool transpose_a, transpose_b;
+} qd_product;
+
+typedef enum { QD_IDENTITY, QD_RELU, QD_LEAKY_RELU, QD_TANH, QD_SIGMOID } qd_activation;
+
+/* An array [rows, channels, area] with one bias for each channel. */
+typedef struct {
+    int rows, channels, area;
+    qd_activation activation;
+    float slope; /* of QD_LEAKY_RELU; not negative */
+} qd_units;
+
+/* A square window that slides over x[rows, channels, height, width] and gives
+ * y[rows, out_channels, out_height, out_width]. Filters are [out_channels, channels, kernel,
+ * kernel], and are not flipped. Pooling has no padding, and keeps the channels. */
+typedef struct {
+    int rows, channels, height, width;
+    int out_channels, out_height, out_width;
+    int kernel, stride, padding;
+} qd_window;
+
+typedef enum { QD_SAMPLE_BYTES, QD_SAMPLE_FLOATS } qd_sample_type;
+
+/* `count` samples of `size` values each. A byte b stands for b / 127.5 - 1. */
+typedef struct {
+    qd_mem *mem;
+    qd_sample_type type;
+    uint32_t count;
+    int size;
+} qd_samples;
+
+/* Row r of a batch is the sample at p = (first + r) mod count, or at qd_shuffled(key, p, count). */
+typedef struct {
+    qd_key key;
+    uint32_t first;
+    uint32_t shuffle;
+} qd_batch_pick;
+
+typedef struct {
+    float beta1, beta2, epsilon;
+} qd_adam;
+
+/* What changes from one Adam step t to the next, and so lives on the device. */
+typedef struct {
+    float step_size;    /* learning rate / (1 - beta1^t) */
+    float root_scale;   /* 1 / sqrt(1 - beta2^t) */
+    float average_rate; /* 1 - the running average's decay */
+} qd_adam_step;
+
+typedef struct {
+    qd_span weights, first_moment, second_moment;
+    qd_span average; /* optional */
+} qd_adam_state;
+
+typedef struct {
+    void (*close)(qd_backend *);
+
+    /* Memory starts as zeros and is aligned to at least 64 bytes. */
+    qd_mem *(*alloc)(qd_backend *, size_t words, qd_error *);
+    /* Read-only memory with these contents. `host` must outlive it: the CPU makes no copy. */
+    qd_mem *(*share)(qd_backend *, const void *host, size_t bytes, qd_error *);
+    /* Accepts NULL. Queued operations may still use the memory. */
+    void (*free)(qd_backend *, qd_mem *);
+
+    /* These three move one run of words; the stride is unused. */
+    /* The caller may reuse src as soon as this returns. */
+    void (*upload)(qd_backend *, qd_span dst, const void *src, size_t words);
+    /* Waits, and reports as `finish` does. */
+    bool (*download)(qd_backend *, void *dst, qd_span src, size_t words, qd_error *);
+    /* Reads memory whose writes have finished, without waiting for the queue. From any thread. */
+    bool (*peek)(qd_backend *, void *dst, qd_span src, size_t words, qd_error *);
+
+    /* Waits, then reports the first failure of any operation so far. A failure is permanent. */
+    bool (*finish)(qd_backend *, qd_error *);
+
+    /* Has the effect of body(context). *graph starts as NULL. The backend may record the body
+     * there and never call it again, so it must queue the same operations with the same arguments
+     * each time, and use only the operations below `copy_each`. */
+    void (*replay)(qd_backend *, qd_graph **graph, void (*body)(void *), void *context);
+    void (*graph_free)(qd_backend *, qd_graph *); /* accepts NULL */
+
+    /* Copies `words` from src[i] to dst[i]. The lists are on the host; strides are unused. */
+    void (*copy_each)(qd_backend *, int members, const qd_span *dst, const qd_span *src,
+                      size_t words);
+
+    /* Member i of dst becomes the member of src that its uint32_t in `choice` names. */
+    void (*choose)(qd_backend *, int members, qd_span dst, qd_span src, qd_span choice,
+                   size_t words);
+
+    /* Standard normal noise from each member's qd_key. With u = qd_unit of the four words of
+     * qd_philox(key, b, 0, 0, 0), values 4b to 4b+3 are r0 cos a1, r0 sin a1, r2 cos a3 and
+     * r2 sin a3, where r = sqrt(-2 ln u) and a = 2 pi u. */
+    void (*normal)(qd_backend *, int members, qd_span y, qd_span keys, size_t count);
+
+    /* y[rows, samples.size], as each member's qd_batch_pick says. */
+    void (*batch)(qd_backend *, int members, qd_span y, qd_samples samples, qd_span picks,
+                  int rows);
+
+    void (*product)(qd_backend *, int members, qd_span c, qd_span a, qd_span b, qd_product);
+
+    /* y = activation(y + bias), in place; bias is optional. A NaN stays a NaN. */
+    void (*activate)(qd_backend *, int members, qd_span y, qd_span bias, qd_units);
+    /* Turns dy, in place, into the gradient before the activation whose output was y, and sums
+     * that for each channel into the optional dbias. */
+    void (*activate_backward)(qd_backend *, int members, qd_span dy, qd_span dbias, qd_span y,
+                              qd_units);
+
+    void (*convolve)(qd_backend *, int members, qd_span y, qd_span x, qd_span filters, qd_window);
+    void (*convolve_backward)(qd_backend *, int members, qd_span dx, qd_span dy, qd_span filters,
+                              qd_window);
+    void (*convolve_filter_gradient)(qd_backend *, int members, qd_span dfilters, qd_span dy,
+                                     qd_span x, qd_window);
+
+    /* A NaN in the window is its maximum. Among equals, the first in reading order counts. */
+    void (*max_pool)(qd_backend *, int members, qd_span y, qd_span x, qd_window);
+    void (*max_pool_backward)(qd_backend *, int members, qd_span dx, qd_span dy, qd_span x,
+                              qd_window);
+
+    /* With L = scale * the summed binary cross-entropy of sigmoid(logits[rows]) against target:
+     * adds L to each member's one float in `total`, and writes dL/dlogits to the optional
+     * dlogits. Finite for every finite logit; a logit that is not finite makes the total so. */
+    void (*bce)(qd_backend *, int members, qd_span total, qd_span dlogits, qd_span logits, int rows,
+                float target, float scale);
+
+    /* With each member's qd_adam_step, in place:
+     *   m = beta1 m + (1 - beta1) g;  v = beta2 v + (1 - beta2) g^2
+     *   w -= step_size m / (sqrt(v) root_scale + epsilon);  average += average_rate (w - average)
+     */
+    void (*adam)(qd_backend *, int members, qd_adam_state, qd_span gradient, qd_span steps,
+                 size_t count, qd_adam);
+
+    /* Each member's one float in `flag` becomes 1 if all of x[count] is finite, else 0. */
+    void (*all_finite)(qd_backend *, int members, qd_span flag, qd_span x, size_t count);
+} qd_backend_ops;
+
+/* The first field of each backend's own struct. */
+struct qd_backend {
+    const qd_backend_ops *ops;
+    char name[160]; /* for people: "cpu (avx2)", "cuda:0 (NVIDIA H100)" */
+    /* True: any number of threads may call it at once, and small groups are fastest.
+     * False: one thread at a time (which one may change), and large groups are fastest. */
+    bool concurrent;
+};
+
+#ifdef __cplusplus
+}
+#endif

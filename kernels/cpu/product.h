@@ -1,0 +1,6 @@
+#pragma once
+
+#include "kernels/backend.h"
+
+/* c = a * b, or c += a * b, on the calling thread alone. Fails only when memory runs out. */
+bool qd_cpu_product(float *c, const float *a, const float *b, qd_product shape, bool accumulate);

@@ -1,0 +1,3 @@
+#pragma once
+
+const char *qd_master_version(void);

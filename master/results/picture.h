@@ -1,0 +1,13 @@
+/* Samples as PNG or JPEG files. */
+#pragma once
+
+#include "common/base/shape.h"
+#include "common/config/config.h"
+
+/* Writes samples[count, channels, height, width], with values from -1 to 1 and 1 or 3 channels,
+ * as one picture: a single sample as it is, several as a near-square sheet with gaps. */
+bool qd_picture_write(const char *path, qd_image_format format, const float *samples, int count,
+                      qd_shape shape, qd_error *err);
+
+/* "png" or "jpg". */
+const char *qd_picture_extension(qd_image_format format);
