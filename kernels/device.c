@@ -1,0 +1,125 @@
+#include "kernels/device.h"
+
+#include "kernels/cpu/cpu.h"
+#include "kernels/cuda/plugin.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The N of cuda:N, 0 for plain cuda, and -1 for any other name. */
+static int gpu_index(const char *device)
+{
+    if (strcmp(device, "cuda") == 0)
+        return 0;
+    if (strncmp(device, "cuda:", 5) != 0)
+        return -1;
+    size_t digits = strspn(device + 5, "0123456789");
+    return digits >= 1 && digits <= 4 && !device[5 + digits] ? (int)strtol(device + 5, NULL, 10)
+                                                             : -1;
+}
+
+bool qd_device_check_name(const char *device, qd_error *err)
+{
+    return strcmp(device, "auto") == 0 || strcmp(device, "cpu") == 0 || gpu_index(device) >= 0 ||
+           qd_reject(err, "unknown device '%s'; expected auto, cpu, cuda or cuda:N", device);
+}
+
+static bool find_plugin(char *path, size_t size, qd_error *err)
+{
+    const char *named = getenv("QUADRILLE_CUDA_PLUGIN");
+    if (named && *named) {
+        snprintf(path, size, "%s", named);
+        return true;
+    }
+    char folder[PATH_MAX] = "";
+    char *slash =
+        readlink("/proc/self/exe", folder, sizeof folder - 1) > 0 ? strrchr(folder, '/') : NULL;
+    if (!slash)
+        return qd_fail(err, "cannot tell where this program is; set QUADRILLE_CUDA_PLUGIN");
+    *slash = '\0';
+    snprintf(path, size, "%s/../lib/quadrille/libquadrille-cuda.so", folder);
+    if (access(path, F_OK) != 0)
+        return qd_fail(err, "this build has no CUDA plug-in; see docs/gpu.md");
+    /* Loading cuBLAS costs time and memory, which a machine without the driver is spared. */
+    return dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) ||
+           qd_fail(err, "no NVIDIA driver is installed (libcuda.so.1)");
+}
+
+/* The library stays loaded: the CUDA runtime has threads and exit handlers of its own. */
+static const qd_cuda_plugin *load_plugin(qd_error *err)
+{
+    char path[PATH_MAX];
+    if (!find_plugin(path, sizeof path, err))
+        return NULL;
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const qd_cuda_plugin *plugin = library ? dlsym(library, QD_CUDA_PLUGIN_SYMBOL) : NULL;
+    if (!plugin) {
+        qd_error_set(err, QD_FAILED, "cannot load the CUDA plug-in: %s", dlerror());
+        return NULL;
+    }
+    if (plugin->version != QD_CUDA_PLUGIN_VERSION || plugin->ops_size != sizeof(qd_backend_ops) ||
+        plugin->backend_size != sizeof(qd_backend)) {
+        qd_error_set(err, QD_FAILED, "%s is from another version of Quadrille; rebuild it", path);
+        return NULL;
+    }
+    return plugin;
+}
+
+static qd_backend *open_gpu(int index, qd_error *err)
+{
+    const char *fp32 = getenv("QUADRILLE_FP32");
+    bool strict_fp32 = fp32 && strcmp(fp32, "1") == 0;
+    if (fp32 && *fp32 && !strict_fp32 && strcmp(fp32, "0") != 0) {
+        qd_error_set(err, QD_BAD_INPUT, "QUADRILLE_FP32 is '%s'; expected 0 or 1", fp32);
+        return NULL;
+    }
+    const qd_cuda_plugin *plugin = load_plugin(err);
+    int count = plugin ? plugin->count_gpus(err) : 0;
+    if (count > 0 && index >= count)
+        qd_error_set(err, QD_FAILED, "the last GPU here is cuda:%d", count - 1);
+    return index < count ? plugin->open(index, strict_fp32, err) : NULL;
+}
+
+qd_backend *qd_device_open(const char *device, char *why, size_t why_size, qd_error *err)
+{
+    if (!qd_device_check_name(device, err))
+        return NULL;
+    snprintf(why, why_size, "as requested");
+    if (strcmp(device, "cpu") == 0)
+        return qd_cpu_open(err);
+
+    bool automatic = strcmp(device, "auto") == 0;
+    qd_backend *gpu = open_gpu(automatic ? 0 : gpu_index(device), err);
+    if (gpu && automatic)
+        snprintf(why, why_size, "the first CUDA device");
+    if (gpu)
+        return gpu;
+    if (automatic && err->code != QD_BAD_INPUT) {
+        snprintf(why, why_size, "%s", err->message);
+        return qd_cpu_open(err);
+    }
+    qd_error_prefix(err, "cannot use device %s", device);
+    return NULL;
+}
+
+void qd_device_close(qd_backend *backend)
+{
+    if (backend)
+        backend->ops->close(backend);
+}
+
+int qd_device_count_gpus(void)
+{
+    qd_error ignored;
+    const qd_cuda_plugin *plugin = load_plugin(&ignored);
+    return plugin ? plugin->count_gpus(&ignored) : 0;
+}
+
+bool qd_device_uses_tf32(const qd_backend *backend)
+{
+    return strstr(backend->name, QD_TF32_LABEL) != NULL;
+}
