@@ -28,6 +28,9 @@ typedef struct {
     qd_local_clients *local; /* NULL unless the master started the clients */
 } qd_roster;
 
+/* Rejects, as bad input, what no set of clients could make work. Touches no network. */
+bool qd_roster_check(const qd_config *config, const qd_roster_options *options, qd_error *err);
+
 /* Finds the clients or starts local ones, and logs the grid's size and where that came from.
  * Local clients log to a file each in `log_folder`. Heeds qd_interrupted. Release the roster
  * whether or not this succeeds. */

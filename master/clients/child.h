@@ -1,0 +1,28 @@
+/* A process that the master starts, in its own process group. */
+#pragma once
+
+#include "common/base/file.h"
+
+#include <sys/types.h>
+
+typedef struct {
+    pid_t pid;  /* 0 when there is none */
+    int output; /* reads its standard output */
+    qd_path log;
+    off_t log_start; /* what lies before is from earlier runs */
+} qd_child;
+
+/* Runs arguments[0] without a shell. Its standard input is empty, and its standard error is
+ * appended to `log`. The kernel kills it when the calling *thread* ends, however that happens. */
+bool qd_child_start(qd_child *child, const char *const *arguments, const char *const *environment,
+                    const char *log, qd_error *err);
+
+/* If it has ended, `how` gets its exit status or signal. Never waits. */
+bool qd_child_ended(const qd_child *child, char *how, size_t how_size);
+/* Appends the last lines of the log and the log's path to the text in `message`. */
+void qd_child_quote_log(const qd_child *child, char *message, size_t message_size);
+
+/* Sends SIGTERM to its group. */
+void qd_child_ask_to_end(const qd_child *child);
+/* Kills what is left of its group, and waits for it. Accepts a zeroed child. */
+void qd_child_release(qd_child *child);

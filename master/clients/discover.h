@@ -1,0 +1,10 @@
+/* Finding clients behind a DNS name or in a subnet. */
+#pragma once
+
+#include "common/config/config.h"
+#include "master/clients/survey.h"
+
+/* Searches where the config's discovery keys say, or else in the subnets of this machine's own
+ * interfaces. `found` gets, by address, whatever answered and each of the name's addresses that
+ * did not, with aliases merged. Release it whether or not this succeeds. Heeds qd_interrupted. */
+bool qd_discover(qd_survey *found, const qd_config *config, const qd_token *token, qd_error *err);

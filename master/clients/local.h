@@ -1,0 +1,35 @@
+/* Clients that the master starts on its own machine. They never outlive it. */
+#pragma once
+
+#include "master/clients/roster.h"
+#include "master/clients/survey.h"
+
+#define QD_CLIENT_PROGRAM_VARIABLE "QUADRILLE_CLIENT_PROGRAM"
+
+typedef struct {
+    const char *program, *log_folder;
+    const qd_token *token;
+    const char *device; /* for a lone client; several take a GPU each */
+    int count, threads;
+    int start_limit_ms, stop_limit_ms;
+} qd_launch;
+
+/* One for each GPU that `device` allows, or one for the CPU; never more than the cells. */
+int qd_local_client_count(const char *device, int (*count_gpus)(void), int cells);
+
+/* The client program that goes with the master program at `master`. */
+bool qd_local_program_beside(qd_path *program, const char *master, qd_error *err);
+/* That of the running program, unless the environment names another. */
+bool qd_local_program(qd_path *program, qd_error *err);
+
+/* Waits until all listen, and adds their addresses to `survey` in order. On failure none is left
+ * running. Heeds qd_interrupted. */
+qd_local_clients *qd_local_start(const qd_launch *launch, qd_survey *survey, qd_error *err);
+
+/* See qd_roster_member_ended. */
+bool qd_local_ended(const qd_local_clients *local, int index, char *how, size_t how_size);
+/* Fails with "local client N PROBLEM" and the end of that client's log. */
+bool qd_local_blame(const qd_local_clients *local, int index, const char *problem, qd_error *err);
+
+/* Asks them to end, kills those that have not within the limit, and waits. Accepts NULL. */
+void qd_local_free(qd_local_clients *local);

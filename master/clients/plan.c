@@ -1,0 +1,178 @@
+#include "master/clients/plan.h"
+
+#include "master/clients/advice.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+enum { DEFAULT_CELLS = 4 };
+
+static const char *host_of(const qd_node *node)
+{
+    return *node->address ? node->address : "127.0.0.1";
+}
+
+static const char *canonical_host(const qd_node *node)
+{
+    return strcasecmp(node->address, "localhost") == 0 ? "127.0.0.1" : host_of(node);
+}
+
+static bool listed_before(const qd_node *nodes, int index, int port)
+{
+    for (int i = 0; i < index; i++)
+        if (nodes[i].first_port <= port && port <= nodes[i].last_port &&
+            strcasecmp(canonical_host(&nodes[i]), canonical_host(&nodes[index])) == 0)
+            return true;
+    return false;
+}
+
+static bool expand_nodes(const qd_node *nodes, int count, qd_survey *listed, qd_error *err)
+{
+    for (int i = 0; i < count; i++) {
+        for (int port = nodes[i].first_port; port <= nodes[i].last_port; port++) {
+            if (listed_before(nodes, i, port))
+                continue;
+            qd_sighting sighting = qd_sighting_at(host_of(&nodes[i]), port);
+            qd_address parsed;
+            if (!qd_address_parse(&parsed, qd_sighting_address(&sighting).text))
+                return qd_reject(err, "'%s' is not a host name or IPv4 address", sighting.host);
+            if (listed->count == QD_MAX_LISTED)
+                return qd_reject(err, "more than %d addresses are listed", QD_MAX_LISTED);
+            if (!qd_survey_add(listed, &sighting, err))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* The grid.size that has exactly this many cells, or 0. */
+static int size_with_cells(qd_topology topology, int cells)
+{
+    if (cells > QD_MAX_CELLS)
+        return 0;
+    if (topology == QD_RING)
+        return cells;
+    int side = (int)sqrt(cells);
+    return side * side == cells ? side : 0;
+}
+
+/* For a positive count that makes no grid. */
+static void explain_misfit(qd_topology topology, int clients, qd_code code, qd_error *err)
+{
+    if (clients > QD_MAX_CELLS) {
+        qd_error_set(err, code,
+                     "a grid has at most %d cells, which is %d fewer. Choose its size with --set "
+                     "grid.size=%d",
+                     QD_MAX_CELLS, clients - QD_MAX_CELLS, size_with_cells(topology, QD_MAX_CELLS));
+        return;
+    }
+    int below = (int)sqrt(clients), above = below + 1;
+    qd_error_set(err, code,
+                 "one cell for each makes no square grid. Use %d more (%dx%d) or %d fewer (%dx%d), "
+                 "or share a grid among them with --set grid.size=%d",
+                 above * above - clients, above, above, clients - below * below, below, below,
+                 above);
+}
+
+/* `key` promises this many clients. */
+static bool imply_size(qd_plan *plan, int clients, const char *key, qd_error *err)
+{
+    int size = size_with_cells(plan->topology, clients);
+    if (!size) {
+        explain_misfit(plan->topology, clients, QD_BAD_INPUT, err);
+        return qd_wrap(err, "%s gives %d clients", key, clients);
+    }
+    if (plan->source == QD_FROM_LOCAL)
+        plan->grid_size = size;
+    if (plan->source != QD_FROM_DISCOVERY)
+        plan->size_origin = key;
+    return true;
+}
+
+static bool check_subnet(const char *text, qd_error *err)
+{
+    qd_subnet subnet;
+    if (!qd_subnet_parse(&subnet, text))
+        return qd_reject(err, "'%s' is not a subnet such as 10.0.1.0/24", text);
+    return subnet.prefix >= QD_WIDEST_PREFIX ||
+           qd_reject(err, "%s is too wide to scan; the limit is /%d", text, QD_WIDEST_PREFIX);
+}
+
+bool qd_plan_make(qd_plan *plan, const qd_config *config, bool local, bool in_docker, qd_error *err)
+{
+    const char *subnet = config->distribution.discovery.subnet;
+    int expected = config->distribution.discovery.expected_clients;
+    bool discovers = config->distribution.auto_discover || *config->distribution.discovery.name ||
+                     *subnet || (in_docker && !local);
+    *plan = (qd_plan){
+        .topology = config->grid.topology,
+        .grid_size = config->grid.size,
+        .size_origin = config->grid.size ? "grid.size" : "the number of free clients",
+    };
+    if (*subnet && !check_subnet(subnet, err))
+        return qd_wrap(err, QD_DISCOVERY_KEY "subnet");
+    if (!discovers && !expand_nodes(config->distribution.client_nodes,
+                                    config->distribution.client_node_count, &plan->listed, err))
+        return qd_wrap(err, QD_DISTRIBUTION_KEY "client_nodes");
+
+    if (local || (!discovers && !plan->listed.count))
+        plan->source = QD_FROM_LOCAL;
+    else
+        plan->source = discovers ? QD_FROM_DISCOVERY : QD_FROM_LIST;
+
+    if (plan->grid_size)
+        return true;
+    if (plan->listed.count)
+        return imply_size(plan, plan->listed.count, QD_DISTRIBUTION_KEY "client_nodes", err);
+    if (discovers && expected)
+        return imply_size(plan, expected, QD_DISCOVERY_KEY "expected_clients", err);
+    if (plan->source == QD_FROM_LOCAL) {
+        plan->grid_size = size_with_cells(plan->topology, DEFAULT_CELLS);
+        plan->size_origin = "the default, as grid.size is not set";
+    }
+    return true;
+}
+
+void qd_plan_release(qd_plan *plan)
+{
+    qd_survey_release(&plan->listed);
+}
+
+#define OR_LOCAL ", or train on this machine with --local"
+
+static bool settle_size(qd_plan *plan, const qd_survey *found, qd_error *err)
+{
+    int usable = qd_survey_count(found, QD_SEEN_FREE);
+    if (!usable)
+        return qd_fail(err, "no client can be used. Start or free one" OR_LOCAL);
+    if (plan->grid_size)
+        return true;
+    int distinct = found->count - qd_survey_count(found, QD_SEEN_ALIAS);
+    if (plan->source == QD_FROM_LIST && usable < distinct)
+        return qd_fail(err,
+                       "the grid has one cell for each of the %d. Fix the %d named above, or share "
+                       "the same grid among the free with --set grid.size=%d" OR_LOCAL,
+                       distinct, distinct - usable,
+                       size_with_cells(plan->topology, plan->listed.count));
+    plan->grid_size = size_with_cells(plan->topology, usable);
+    if (plan->grid_size)
+        return true;
+    qd_error misfit;
+    explain_misfit(plan->topology, usable, QD_FAILED, &misfit);
+    return qd_fail(err, "%s" OR_LOCAL, misfit.message);
+}
+
+bool qd_plan_settle(qd_plan *plan, const qd_survey *found, qd_error *err)
+{
+    return settle_size(plan, found, err) ||
+           qd_wrap(err, "clients %s (%s)",
+                   plan->source == QD_FROM_LIST ? "in client_nodes" : "found by discovery",
+                   qd_tally_of(found).text);
+}
+
+int qd_plan_cell_count(const qd_plan *plan)
+{
+    return plan->topology == QD_RING ? plan->grid_size : plan->grid_size * plan->grid_size;
+}

@@ -1,0 +1,33 @@
+/* Where the clients come from, and the grid that they make. No I/O. */
+#pragma once
+
+#include "common/config/config.h"
+#include "master/clients/survey.h"
+
+#define QD_DISTRIBUTION_KEY "general.distribution."
+#define QD_DISCOVERY_KEY QD_DISTRIBUTION_KEY "discovery."
+
+/* The most addresses, ports counted, that client_nodes may list. */
+enum { QD_MAX_LISTED = 4 * QD_MAX_CELLS };
+
+typedef enum { QD_FROM_LOCAL, QD_FROM_LIST, QD_FROM_DISCOVERY } qd_source;
+
+typedef struct {
+    qd_source source;
+    qd_topology topology;
+    int grid_size;           /* 0 while it depends on the clients that are free */
+    const char *size_origin; /* completes "the size comes from ..." */
+    qd_survey listed;        /* client_nodes, if they count: expanded, each address once */
+} qd_plan;
+
+/* `local` and `in_docker` override the config, in that order. What can never work is bad input.
+ * Release the plan whether or not this succeeds. */
+bool qd_plan_make(qd_plan *plan, const qd_config *config, bool local, bool in_docker,
+                  qd_error *err);
+void qd_plan_release(qd_plan *plan);
+
+/* The grid check: settles grid_size for the clients that were found, or says what would do. */
+bool qd_plan_settle(qd_plan *plan, const qd_survey *found, qd_error *err);
+
+/* Of a plan whose size is known. */
+int qd_plan_cell_count(const qd_plan *plan);
