@@ -80,24 +80,28 @@ typedef struct {
         int client_node_count;
         int client_timeout_seconds;
         struct {
-            char name[256], subnet[32];
+            char name[256], subnet[32]; /* the subnet as A.B.C.D/BITS, its host bits zero */
             int first_port, last_port;
             int expected_clients, wait_seconds;
         } discovery;
     } distribution;
+    bool launcher_local; /* launcher.type is local; overrides client_nodes and discovery */
 } qd_config;
 
 /* Reads `path` (NULL: defaults alone), then applies each "KEY=VALUE" of `overrides`. Mistakes are
- * bad input, named by file, line and key. Release the config whether or not this succeeds. */
+ * bad input, named by file, line and key. Logs a line for each switched-on key that has no effect
+ * here. Release the config whether or not this succeeds. */
 bool qd_config_load(qd_config *config, const char *path, const char *const *overrides,
                     int override_count, qd_error *err);
 void qd_config_release(qd_config *config);
 
-/* Every setting that has an effect, as YAML that loads back to the same config. */
+/* Every setting that has an effect, as YAML that loads back to the same config. Text that is not
+ * UTF-8, which loading never yields, marks `out` as failed. */
 void qd_config_write_yaml(const qd_config *config, qd_bytes *out);
 
 /* The settings that clients need, as one flat object of dotted key: text. No path or address is
- * among them. Reading applies the same checks as loading, and opens no file. */
+ * among them. Reading applies the same checks as loading, and opens no file; keys that are left
+ * out get their defaults. */
 cJSON *qd_config_to_json(const qd_config *config);
 bool qd_config_from_json(qd_config *config, const cJSON *json, qd_error *err);
 

@@ -1,0 +1,146 @@
+/* docs/config.md, from the table of settings. */
+#include "common/config/config.h"
+
+#include "common/config/keys.h"
+#include "common/config/value.h"
+
+#include <string.h>
+
+static const char introduction[] =
+    "# Config reference\n"
+    "\n"
+    "<!-- Generated: edit common/config/settings.c or reference.c, then run\n"
+    "     build/bin/master --config-reference > docs/config.md -->\n"
+    "\n"
+    "A config is one YAML document in Lipizzaner's layout. Every key is optional.\n"
+    "\n"
+    "```yaml\n"
+    "trainer: {n_iterations: 50}\n"
+    "grid: {size: 3}\n"
+    "dataloader: {path: data/train-images-idx3-ubyte.gz}\n"
+    "general: !include general.yml\n"
+    "```\n"
+    "\n"
+    "- `master --config FILE --check` prints the config with every default filled in.\n"
+    "- `--set KEY=VALUE` takes a dotted key and a YAML value, and wins over the file and over\n"
+    "  earlier `--set`s. A mapping changes only the keys that it names; a list is replaced whole.\n"
+    "- An empty value, `~` or `null` is the default, for one key or for a whole section.\n"
+    "- `!include` is relative to the including file. Other paths are relative to the working\n"
+    "  directory, and a leading `~/` is the home folder.\n"
+    "- Anchors, aliases and `<<` work within a file; `<<: !include base.yml` works too. As always "
+    "in\n"
+    "  YAML, a key beside `<<` replaces the merged key whole, even if it is a section.\n"
+    "- Flags may be written `true`, `True`, `yes` or `on`, and numbers `1e-4` or `10_000`. Named\n"
+    "  values ignore case; keys do not.\n"
+    "- A mistake, such as an unknown or repeated key, gives exit status 2 and\n"
+    "  `FILE:LINE: dotted.key: what is wrong`.\n"
+    "\n"
+    "Of two defaults, the second applies when `trainer.name` is `lipizzaner_gan`.\n";
+
+static void write_default(const qd_setting *row, qd_bytes *out)
+{
+    if (row->fallback)
+        qd_bytes_printf(out, "`%s`", row->fallback);
+    else
+        qd_bytes_printf(out, "none");
+    if (row->lipizzaner_fallback)
+        qd_bytes_printf(out, " / `%s`", row->lipizzaner_fallback);
+}
+
+static void write_values(const qd_setting *row, qd_bytes *out)
+{
+    qd_bytes_printf(out, "%s", row->role == QD_FIXED ? row->fallback : qd_value_describe(row).text);
+    for (const qd_choice *choice = row->choices; choice && choice->name; choice++) {
+        const char *usual = qd_choice_name(row->choices, choice->value);
+        if (choice->value != QD_UNSUPPORTED_CHOICE && usual != choice->name)
+            qd_bytes_printf(out, "; %s is %s", choice->name, usual);
+    }
+}
+
+static void write_settings(qd_bytes *out)
+{
+    const char *previous = NULL;
+    for (const qd_setting *row = qd_settings; row < qd_settings + qd_setting_count; row++) {
+        if (!qd_setting_has_effect(row))
+            continue;
+        const char *leaf = qd_key_leaf(row->key);
+        int prefix = (int)(leaf - row->key);
+        if (!previous || qd_key_leaf(previous) - previous != prefix ||
+            strncmp(previous, row->key, prefix) != 0)
+            qd_bytes_printf(out,
+                            "\n## %.*s%s\n\n"
+                            "| Key | Default | Values | Meaning |\n|---|---|---|---|\n",
+                            prefix ? prefix - 1 : 0, row->key, prefix ? "" : "Top level");
+        previous = row->key;
+        qd_bytes_printf(out, "| `%s` | ", leaf);
+        write_default(row, out);
+        qd_bytes_printf(out, " | ");
+        write_values(row, out);
+        qd_bytes_printf(out, " | %s |\n", row->help);
+    }
+}
+
+static void write_keys_without_effect(qd_bytes *out)
+{
+    qd_bytes_printf(out, "\n## Keys without effect\n\n"
+                         "These keys of Lipizzaner's are accepted. Where one is switched on, the "
+                         "master logs what happens instead.\n\n"
+                         "| Key | Silent at | What happens instead |\n|---|---|---|\n");
+    for (const qd_setting *row = qd_settings; row < qd_settings + qd_setting_count; row++)
+        if (row->role == QD_NO_EFFECT)
+            qd_bytes_printf(out, "| `%s` | %s | %s |\n", row->key,
+                            row->fallback ? row->fallback : "empty", row->help);
+}
+
+static void write_refusals(const qd_setting *row, qd_bytes *out)
+{
+    if (row->role == QD_UNSUPPORTED)
+        qd_bytes_printf(out, "| `%s` | any value. %s |\n", row->key, row->help);
+    else if (row->role == QD_FIXED && !row->choices && row->type != QD_TYPE_FORMAT)
+        qd_bytes_printf(out, "| `%s` | any value but %s |\n", row->key, row->fallback);
+    else if (row->type == QD_TYPE_FEATURES)
+        qd_bytes_printf(out, "| `%s` | FILE.onnx |\n", row->key);
+    int listed = 0;
+    for (const qd_choice *choice = row->choices; choice && choice->name; choice++) {
+        if (choice->value != QD_UNSUPPORTED_CHOICE)
+            continue;
+        if (listed++)
+            qd_bytes_printf(out, ", %s", choice->name);
+        else
+            qd_bytes_printf(out, "| `%s` | %s", row->key, choice->name);
+    }
+    if (listed)
+        qd_bytes_printf(out, " |\n");
+}
+
+static void write_limits(qd_bytes *out)
+{
+    static const struct {
+        const char *what;
+        int most;
+    } limits[] = {
+        {"Bytes in a config and its includes", QD_MAX_YAML_BYTES},
+        {"Values, with aliases and includes expanded", QD_MAX_YAML_VALUES},
+        {"Levels of nesting", QD_MAX_YAML_NESTING},
+        {"Levels of `!include`", QD_MAX_INCLUDE_DEPTH},
+        {"Keys in a mapping, and anchors in a file", QD_MAX_YAML_NAMES},
+        {"Clients in `client_nodes`, and ports in a range", QD_MAX_CELLS},
+        {"Cells along a side of the torus", QD_MAX_GRID_SIDE},
+    };
+    qd_bytes_printf(out, "\n## Limits\n\n| What | At most |\n|---|---|\n");
+    for (size_t i = 0; i < QD_COUNT(limits); i++)
+        qd_bytes_printf(out, "| %s | %d |\n", limits[i].what, limits[i].most);
+}
+
+void qd_config_write_reference(qd_bytes *out)
+{
+    qd_bytes_printf(out, "%s", introduction);
+    write_settings(out);
+    write_keys_without_effect(out);
+    qd_bytes_printf(out, "\n## Not supported by this version\n\n"
+                         "These would change the training, so they are refused, not ignored.\n\n"
+                         "| Key | Refused |\n|---|---|\n");
+    for (int i = 0; i < qd_setting_count; i++)
+        write_refusals(&qd_settings[i], out);
+    write_limits(out);
+}

@@ -1,0 +1,66 @@
+/* The table of every key that a config may hold. */
+#pragma once
+
+#include "common/config/config.h"
+
+enum { QD_CONFIG_FORMAT = 1, QD_MAX_SETTINGS = 256 };
+
+typedef enum {
+    QD_TYPE_ANY, /* not looked at */
+    QD_TYPE_FORMAT,
+    QD_TYPE_FLAG,
+    QD_TYPE_INTEGER,
+    QD_TYPE_INTEGER_OR_AUTO,
+    QD_TYPE_REAL,
+    QD_TYPE_REAL_PAIR,
+    QD_TYPE_CHOICE,
+    QD_TYPE_PATH,
+    QD_TYPE_FEATURES,
+    QD_TYPE_DIGEST,
+    QD_TYPE_HOST,
+    QD_TYPE_SUBNET,
+    QD_TYPE_PORTS, /* two ints, first and last */
+    QD_TYPE_NODES,
+} qd_setting_type;
+
+typedef enum {
+    QD_FOR_MASTER,  /* stored in qd_config */
+    QD_FOR_CLIENTS, /* stored, and sent to the clients */
+    QD_FIXED,       /* only its default is supported */
+    QD_NO_EFFECT,   /* accepted; a value other than the default logs `help` */
+    QD_UNSUPPORTED, /* refused with `help`, as is every key below it */
+} qd_setting_role;
+
+/* The value of a choice that is known but that this version refuses. */
+enum { QD_UNSUPPORTED_CHOICE = -1 };
+
+/* Where several names share a value, the first is the one that is written. */
+typedef struct {
+    const char *name;
+    int value;
+} qd_choice;
+
+typedef struct {
+    const char *key;
+    qd_setting_type type;
+    qd_setting_role role;
+    size_t offset, size;             /* of the field in qd_config; size 0 if there is none */
+    const char *fallback;            /* the default as YAML; NULL leaves the field zero */
+    const char *lipizzaner_fallback; /* for lipizzaner_gan, where that differs */
+    double min, max;                 /* max INFINITY: as much as an int64_t or a float holds */
+    const qd_choice *choices;        /* ends with a NULL name */
+    const char *help;
+} qd_setting;
+
+/* Keys of one section are adjacent, and trainer.name precedes all whose default it picks. */
+extern const qd_setting qd_settings[];
+extern const int qd_setting_count;
+
+/* Whether the setting belongs in a resolved config. */
+static inline bool qd_setting_has_effect(const qd_setting *setting)
+{
+    return setting->role != QD_NO_EFFECT && setting->role != QD_UNSUPPORTED;
+}
+
+/* NULL if no choice has the value. */
+const char *qd_choice_name(const qd_choice *choices, int64_t value);
