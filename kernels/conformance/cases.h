@@ -1,0 +1,97 @@
+/* The cases of the computing operations, and the form in which the runner takes them. */
+#pragma once
+
+#include "kernels/backend.h"
+
+/* Names an entry of the table of operations. */
+#define QD_SLOT(name) offsetof(qd_backend_ops, name)
+
+enum { QD_MOST_OPERANDS = 6 };
+
+typedef enum {
+    QD_ORDINARY,  /* uniform in (-1, 1) */
+    QD_POSITIVE,  /* uniform in (0, 1) */
+    QD_COARSE,    /* quarters in [-1, 1]: full of ties and zeros, and exact in TF32 */
+    QD_EXTREME,   /* finite, from 1e-30 to nearly the largest float */
+    QD_NONFINITE, /* extreme, with many NaNs and infinities */
+    QD_ONE_BAD,   /* ordinary, but most members hold one NaN or infinity */
+    QD_BITS,      /* any words */
+} qd_values;
+
+typedef struct qd_op qd_op;
+
+typedef struct {
+    const qd_op *op;
+    qd_values values;
+    int members; /* 0 tries every layout; otherwise just a group of this size */
+    union {
+        size_t count;
+        qd_product product;
+        qd_units units;
+        qd_window window;
+        struct {
+            int rows, count, size;
+            qd_sample_type type;
+        } batch;
+        struct {
+            int rows;
+            float target;
+        } bce;
+        struct {
+            size_t count;
+            qd_adam rule;
+        } adam;
+    };
+} qd_case;
+
+typedef enum {
+    QD_INPUT,
+    QD_OUTPUT,
+    QD_UPDATED,
+    QD_COMMON,       /* one input for the whole group */
+    QD_SHARED_INPUT, /* the same, in memory from `share` */
+} qd_role;
+
+typedef struct {
+    const char *name; /* NULL ends the list */
+    qd_role role;
+    size_t words; /* of one member */
+    qd_values values;
+    bool optional;
+    /* Turns one member's random words into valid ones. May be NULL. */
+    void (*adjust)(uint32_t *words, const qd_case *);
+} qd_operand;
+
+typedef struct {
+    qd_operand operands[QD_MOST_OPERANDS];
+    char shape[120]; /* for messages */
+} qd_plan;
+
+/* One member's part of an operand, for the reference. Even an operand that is left out has one. */
+typedef struct {
+    bool present;
+    const uint32_t *words;
+    /* The words read as floats. The reference leaves an output's right values here. */
+    double *value;
+    /* An output may be off by tolerance * (|value| + scale); each scale starts as 0. Where it is
+     * infinite, any result is accepted that is finite if, and only if, the value is. */
+    double *scale;
+} qd_view;
+
+struct qd_op {
+    const char *name;
+    size_t slot;
+    double tolerance;
+    bool may_use_tf32;
+    qd_plan (*plan)(const qd_case *);
+    /* Spans and views are in the order of the plan's operands. */
+    void (*queue)(qd_backend *, int members, const qd_span *, const qd_case *);
+    void (*reference)(const qd_view *, const qd_case *);
+};
+
+/* An operation's cases are next to each other. */
+extern const qd_case qd_cases[];
+extern const size_t qd_case_count;
+
+/* Runs a case in each of its layouts, and compares every word of every operand. */
+bool qd_case_run(const qd_case *, qd_backend *, qd_error *);

@@ -1,0 +1,229 @@
+#include "kernels/conformance/protocol.h"
+
+#include "kernels/conformance/cases.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Large enough that an upload takes several trips through a backend's staging memory. */
+enum { WORDS = (5 << 18) + 3, FEW = 64 };
+
+/* Two fresh runs of device memory, and what the first should hold. */
+struct qd_workbench {
+    qd_backend *backend;
+    const qd_backend_ops *ops;
+    qd_span memory, spare;
+    uint32_t *want, *got;
+};
+
+/* Words of every kind, signalling NaNs too: these operations move bits, not numbers. */
+static void make_pattern(uint32_t *words, size_t count, uint32_t seed)
+{
+    for (size_t i = 0; i < count; i++)
+        words[i] = ((uint32_t)i + seed) * 2654435761U;
+}
+
+static bool same_words(const uint32_t *got, const uint32_t *want, size_t count, qd_error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        if (got[i] != want[i])
+            return qd_fail(err, "word %zu is 0x%08x, not 0x%08x", i, got[i], want[i]);
+    return true;
+}
+
+static bool holds_wanted(qd_workbench *b, qd_span span, size_t count, qd_error *err)
+{
+    return b->ops->download(b->backend, b->got, span, count, err) &&
+           same_words(b->got, b->want, count, err);
+}
+
+static bool renew_spare(qd_workbench *b, qd_error *err)
+{
+    b->ops->free(b->backend, b->spare.mem);
+    b->spare.mem = b->ops->alloc(b->backend, WORDS, err);
+    return b->spare.mem != NULL;
+}
+
+static bool memory_starts_as_zeros(qd_workbench *b, qd_error *err)
+{
+    make_pattern(b->got, WORDS, 1);
+    b->ops->upload(b->backend, b->spare, b->got, WORDS);
+    return renew_spare(b, err) && holds_wanted(b, b->spare, WORDS, err);
+}
+
+static bool shared_memory_has_the_contents(qd_workbench *b, qd_error *err)
+{
+    make_pattern(b->want, WORDS, 2);
+    qd_span shared = {.mem = b->ops->share(b->backend, b->want, 4 * WORDS - 1, err)};
+    bool ok = shared.mem && holds_wanted(b, shared, WORDS - 1, err);
+    b->ops->free(b->backend, shared.mem);
+    return ok;
+}
+
+static bool free_spares_queued_work(qd_workbench *b, qd_error *err)
+{
+    make_pattern(b->want, FEW, 3);
+    b->ops->upload(b->backend, b->spare, b->want, FEW);
+    b->ops->copy_each(b->backend, 1, &b->memory, &b->spare, FEW);
+    b->ops->free(b->backend, NULL);
+    return renew_spare(b, err) && holds_wanted(b, b->memory, FEW, err);
+}
+
+static bool uploads_land_in_order(qd_workbench *b, qd_error *err)
+{
+    static const size_t runs[][2] = {{1, WORDS - 2}, {5, 1}, {3, 7}, {WORDS - 9, 4}};
+    for (uint32_t i = 0; i < QD_COUNT(runs); i++) {
+        size_t offset = runs[i][0], count = runs[i][1];
+        make_pattern(b->want + offset, count, 100 * i);
+        memcpy(b->got, b->want + offset, 4 * count);
+        b->ops->upload(b->backend, qd_span_at(b->memory, offset), b->got, count);
+        memset(b->got, 0xEE, 4 * count);
+    }
+    return holds_wanted(b, b->memory, WORDS, err);
+}
+
+static bool download_takes_one_run(qd_workbench *b, qd_error *err)
+{
+    make_pattern(b->want, FEW, 4);
+    b->ops->upload(b->backend, b->memory, b->want, FEW);
+    memset(b->want, 0, 3 * sizeof *b->want);
+    memset(b->want + 10, 0, (FEW - 10) * sizeof *b->want);
+    return b->ops->download(b->backend, b->got + 3, qd_span_at(b->memory, 3), 7, err) &&
+           same_words(b->got, b->want, FEW, err);
+}
+
+static bool finish_completes_writes(qd_workbench *b, qd_error *err)
+{
+    make_pattern(b->want, FEW, 5);
+    b->ops->upload(b->backend, qd_span_at(b->memory, 1), b->want, FEW);
+    return b->ops->finish(b->backend, err) &&
+           b->ops->peek(b->backend, b->got, qd_span_at(b->memory, 1), FEW, err) &&
+           same_words(b->got, b->want, FEW, err);
+}
+
+static bool copies_go_where_listed(qd_workbench *b, qd_error *err)
+{
+    enum { MEMBERS = 300, SIZE = 261, PITCH = SIZE + 2, TOTAL = MEMBERS * PITCH };
+    qd_span dst[MEMBERS], src[MEMBERS];
+    make_pattern(b->got, TOTAL, 6);
+    b->ops->upload(b->backend, b->spare, b->got, TOTAL);
+    for (size_t i = 0; i < MEMBERS; i++) {
+        dst[i] = (qd_span){b->memory.mem, i * 7 % MEMBERS * PITCH + 1, .stride = 99};
+        src[i] = (qd_span){b->spare.mem, i / 2 * SIZE, .stride = 77};
+        memcpy(b->want + dst[i].offset, b->got + src[i].offset, SIZE * sizeof *b->want);
+    }
+    b->ops->copy_each(b->backend, MEMBERS, dst, src, SIZE);
+    memset(src, 0, sizeof src);
+    return holds_wanted(b, b->memory, TOTAL, err);
+}
+
+/* Adds the square of spare[0] to memory[0], by way of spare[1]. */
+static void add_square(void *context)
+{
+    qd_workbench *b = context;
+    qd_span square = qd_span_at(b->spare, 1);
+    b->ops->product(b->backend, 1, square, b->spare, b->spare, (qd_product){1, 1, .k = 1});
+    b->ops->activate(b->backend, 1, b->memory, square, (qd_units){1, 1, .area = 1});
+}
+
+/* Replays add_square on 1 to `times` without waiting, and frees the graph while it is queued. */
+static void add_squares(qd_workbench *b, int times)
+{
+    qd_graph *graph = NULL;
+    for (int i = 1; i <= times; i++) {
+        b->ops->upload(b->backend, b->spare, &(float){(float)i}, 1);
+        b->ops->replay(b->backend, &graph, add_square, b);
+    }
+    b->ops->graph_free(b->backend, graph);
+}
+
+static bool total_is(qd_workbench *b, float total, qd_error *err)
+{
+    float got;
+    return b->ops->download(b->backend, &got, b->memory, 1, err) &&
+           (got == total || qd_fail(err, "the replays added up to %g, not %g", got, total));
+}
+
+static bool each_replay_runs_once(qd_workbench *b, qd_error *err)
+{
+    add_squares(b, 5);
+    return total_is(b, 1 + 4 + 9 + 16 + 25, err);
+}
+
+static bool graphs_free_at_any_stage(qd_workbench *b, qd_error *err)
+{
+    for (int times = 0; times <= 3; times++)
+        add_squares(b, times);
+    return total_is(b, 1 + 5 + 14, err);
+}
+
+enum { DRIVER_ROUNDS = 40 };
+
+typedef struct {
+    qd_workbench *bench;
+    atomic_bool done;
+} driver;
+
+static void *drive(void *context)
+{
+    driver *d = context;
+    for (int round = 0; round < DRIVER_ROUNDS; round++)
+        add_squares(d->bench, 3);
+    atomic_store(&d->done, true);
+    return NULL;
+}
+
+/* A new thread drives the backend and records graphs, while this one peeks. */
+static bool peeks_disturb_nothing(qd_workbench *b, qd_error *err)
+{
+    qd_span settled = qd_span_at(b->memory, FEW);
+    make_pattern(b->want, FEW, 7);
+    b->ops->upload(b->backend, settled, b->want, FEW);
+    if (!b->ops->finish(b->backend, err))
+        return false;
+    driver d = {.bench = b};
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, drive, &d) != 0)
+        return qd_fail(err, "cannot start a thread");
+    bool ok;
+    do {
+        memset(b->got, 0, FEW * sizeof *b->got);
+        ok = b->ops->peek(b->backend, b->got, settled, FEW, err) &&
+             same_words(b->got, b->want, FEW, err);
+        sched_yield();
+    } while (ok && !atomic_load(&d.done));
+    pthread_join(thread, NULL);
+    return ok && total_is(b, DRIVER_ROUNDS * 14, err);
+}
+
+#define CHECK(op, function)                                                                        \
+    {                                                                                              \
+        .name = #op, .slot = QD_SLOT(op), .run = (function)                                        \
+    }
+
+const qd_protocol_check qd_protocol_checks[] = {
+    CHECK(alloc, memory_starts_as_zeros),        CHECK(share, shared_memory_has_the_contents),
+    CHECK(upload, uploads_land_in_order),        CHECK(download, download_takes_one_run),
+    CHECK(finish, finish_completes_writes),      CHECK(copy_each, copies_go_where_listed),
+    CHECK(free, free_spares_queued_work),        CHECK(replay, each_replay_runs_once),
+    CHECK(graph_free, graphs_free_at_any_stage), CHECK(peek, peeks_disturb_nothing),
+};
+
+const size_t qd_protocol_check_count = QD_COUNT(qd_protocol_checks);
+
+bool qd_protocol_check_run(const qd_protocol_check *check, qd_backend *backend, qd_error *err)
+{
+    qd_workbench b = {.backend = backend, .ops = backend->ops};
+    bool ok = (b.want = qd_alloc(WORDS, sizeof *b.want, err)) &&
+              (b.got = qd_alloc(WORDS, sizeof *b.got, err)) &&
+              (b.memory.mem = b.ops->alloc(backend, WORDS, err)) && renew_spare(&b, err) &&
+              check->run(&b, err);
+    b.ops->free(backend, b.memory.mem);
+    b.ops->free(backend, b.spare.mem);
+    free(b.want);
+    free(b.got);
+    return ok;
+}

@@ -1,0 +1,13 @@
+/* Checks a backend against the contract in backend.h, on the machine that runs it. */
+#pragma once
+
+#include "kernels/backend.h"
+
+#include <stdio.h>
+
+/* Runs every case, and writes a line for each operation and each failure to `report`, which may be
+ * NULL. `err` gets the first failure. Nothing else may use the backend meanwhile. */
+bool qd_conformance_run(qd_backend *, FILE *report, qd_error *err);
+
+/* Fails if a table of operations of this size has an entry that no case runs. */
+bool qd_conformance_covers(size_t table_size, qd_error *err);
