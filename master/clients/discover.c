@@ -38,6 +38,11 @@ typedef struct {
     const char *name_problem; /* from the latest round */
 } search;
 
+static int ports_per_host(const search *self)
+{
+    return self->last_port - self->first_port + 1;
+}
+
 static uint32_t ip_of(const struct sockaddr *address)
 {
     struct sockaddr_in inet;
@@ -98,7 +103,7 @@ static void announce(const search *self)
     for (int i = 0; i < self->scanned.count; i++) {
         qd_subnet subnet = self->scanned.at[i];
         qd_bytes_printf(&places, "%s%s", places.size ? ", " : "", qd_subnet_format(subnet).text);
-        probes += qd_subnet_host_count(subnet) * (self->last_port - self->first_port + 1);
+        probes += qd_subnet_host_count(subnet) * ports_per_host(self);
     }
     if (self->last_port > self->first_port)
         qd_bytes_printf(&places, ", ports %d-%d", self->first_port, self->last_port);
@@ -181,7 +186,7 @@ static bool probe_hosts(const search *self, const host *hosts, int count, qd_sur
     }
     int timeout_ms = self->scanned.count ? QD_SCAN_TIMEOUT_MS : QD_PROBE_TIMEOUT_MS;
     ok = ok && qd_probe(&block, self->token, timeout_ms, err);
-    int port_count = block.count / count;
+    int port_count = ports_per_host(self);
     for (int i = 0; ok && block.at && i < count; i++)
         ok = keep_answers(found, &block.at[i * port_count], port_count, hosts[i].named, err);
     qd_survey_release(&block);
@@ -200,8 +205,9 @@ static bool search_once(search *self, qd_survey *found, qd_error *err)
     qd_bytes storage = {0};
     size_t count = list_hosts(self, &storage);
     const host *hosts = (const host *)storage.data;
-    size_t block = QD_MAX(1, BLOCK_PROBES / (self->last_port - self->first_port + 1));
-    bool ok = qd_bytes_check(&storage, err), is_long = count > LONG_SCAN_PROBES;
+    size_t block = QD_MAX(1, BLOCK_PROBES / ports_per_host(self));
+    bool ok = qd_bytes_check(&storage, err);
+    bool is_long = count * ports_per_host(self) > LONG_SCAN_PROBES;
     found->count = 0;
     for (size_t done = 0; ok && done < count && !(is_long && has_enough(self, found));
          done += block) {

@@ -178,6 +178,10 @@ bool qd_survey_merge_aliases(qd_survey *survey, const qd_subnet *subnets, int su
     int count = 0;
     for (int i = 0; i < survey->count; i++) {
         qd_sighting *sighting = &survey->at[i];
+        if (sighting->seen == QD_SEEN_ALIAS) {
+            sighting->seen = sighting->seen_before_alias;
+            *sighting->detail = '\0';
+        }
         if (*sighting->id)
             routes[count++] = (route){sighting, network_of(sighting, subnets, subnet_count), 0};
     }
@@ -189,6 +193,7 @@ bool qd_survey_merge_aliases(qd_survey *survey, const qd_subnet *subnets, int su
             continue;
         }
         qd_sighting *alias = routes[i].sighting;
+        alias->seen_before_alias = alias->seen;
         alias->seen = QD_SEEN_ALIAS;
         snprintf(alias->detail, sizeof alias->detail, "%s",
                  qd_sighting_address(routes[best].sighting).text);

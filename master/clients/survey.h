@@ -19,7 +19,7 @@ typedef enum {
 typedef struct {
     char host[256];
     int port, last_port; /* a range only for a host on which no port answered */
-    qd_seen seen;
+    qd_seen seen, seen_before_alias;
     /* By `seen`: what went wrong; the client's versions; or the address that counts instead. */
     char detail[272];
     char id[65]; /* empty unless the client speaks our protocol */
@@ -49,6 +49,6 @@ int qd_survey_count(const qd_survey *survey, qd_seen seen);
 
 /* Leaves each client one address and marks its others as aliases. Clients fetch from each other,
  * so the network through which most of them answer wins. An address's network is the first of
- * `subnets` that holds it, or else its /24. */
+ * `subnets` that holds it, or else its /24. May be repeated after more are added. */
 bool qd_survey_merge_aliases(qd_survey *survey, const qd_subnet *subnets, int subnet_count,
                              qd_error *err);
