@@ -1,0 +1,220 @@
+/* Gathering from client_nodes, against mocks on loopback ports that this program owns. */
+#include "tests/master/clients/mocks.h"
+
+#include "master/clients/probe.h"
+
+#include <netinet/in.h>
+#include <unistd.h>
+
+enum { PORTS = 5 };
+
+static int ports[PORTS];
+static qd_node nodes[PORTS + 1];
+
+static int listen_on_loopback(void **state)
+{
+    mocks_listen("127.0.0.1:0,127.0.0.1:0,127.0.0.1:0,127.0.0.1:0,127.0.0.1:0");
+    struct mg_server_port bound[PORTS];
+    assert_int_equal(mg_get_server_ports(mocks.server, PORTS, bound), PORTS);
+    for (int i = 0; i < PORTS; i++)
+        ports[i] = bound[i].port;
+    return 0;
+}
+
+static void list_port(int port)
+{
+    nodes[config.distribution.client_node_count++] = (qd_node){"127.0.0.1", port, port};
+    config.distribution.client_nodes = nodes;
+}
+
+static void list_mocks(int count)
+{
+    for (int i = 0; i < count; i++)
+        list_port(mock_at("127.0.0.1", ports[i])->port);
+}
+
+/* "127.0.0.1:PORT" and then `rest`, until the next call. */
+static const char *at_port(int port, const char *rest)
+{
+    static char text[256];
+    snprintf(text, sizeof text, "127.0.0.1:%d%s", port, rest);
+    return text;
+}
+
+/* A socket that holds a port, and refuses connections until it listens. */
+static int hold_port(int *port)
+{
+    int held = socket(AF_INET, SOCK_STREAM, 0);
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    check(held >= 0 && bind(held, (struct sockaddr *)&address, size) == 0 &&
+              getsockname(held, (struct sockaddr *)&address, &size) == 0,
+          "cannot bind a port");
+    *port = ntohs(address.sin_port);
+    return held;
+}
+
+static void four_clients_make_two_by_two_in_listed_order(void **state)
+{
+    list_mocks(4);
+    assert_ok(gather());
+    assert_int_equal(roster.grid_size, 2);
+    assert_int_equal(roster.count, 4);
+    for (int i = 0; i < 4; i++) {
+        assert_string_equal(roster.members[i].address.text, at_port(ports[i], ""));
+        assert_string_equal(roster.members[i].device, "mock");
+        assert_int_equal(roster.members[i].id[31], '1' + i);
+    }
+    char how[64];
+    assert_null(roster.local);
+    assert_false(qd_roster_member_ended(&roster, 0, how, sizeof how));
+    assert_logged("2x2 on 4 clients; the size comes from general.distribution.client_nodes");
+    assert_not_logged("warning");
+}
+
+static void no_more_clients_are_taken_than_cells(void **state)
+{
+    list_mocks(5);
+    config.grid.size = 2;
+    mocks.at[0].busy = true;
+    assert_ok(gather());
+    assert_int_equal(roster.count, 4);
+    assert_string_equal(roster.members[0].address.text, at_port(ports[1], ""));
+    assert_logged("warning: 127.0.0.1:");
+    config.grid.size = 1;
+    assert_ok(gather());
+    assert_int_equal(roster.count, 1);
+    assert_logged("no cell to host: 3");
+}
+
+static void each_unusable_client_is_named(void **state)
+{
+    int closed = 0, held = hold_port(&closed);
+    list_mocks(3);
+    list_port(closed);
+    mocks.at[0].busy = true;
+    mocks.at[1].foreign = true;
+    mocks.at[2].protocol = 99;
+    assert_fails(gather(), QD_FAILED, "0 free, 1 unreachable, 1 not Quadrille, 1 of another");
+    assert_logged(at_port(ports[0], ": busy"));
+    assert_logged(at_port(ports[1], ": not a Quadrille client (HTTP status 404)"));
+    assert_logged(at_port(ports[2], ": speaks protocol 99 (version 7.7.7), and this master "));
+    assert_logged(at_port(closed, ": unreachable ("));
+    close(held);
+}
+
+static void a_client_that_is_still_starting_is_asked_again(void **state)
+{
+    list_mocks(4);
+    mocks.at[2].hellos_to_drop = 1;
+    assert_ok(gather());
+    assert_int_equal(roster.count, 4);
+    assert_int_equal(mocks.at[0].hellos, 1);
+}
+
+static void one_client_at_two_addresses_counts_once(void **state)
+{
+    list_mocks(3);
+    config.grid.topology = QD_RING;
+    mocks.at[2].id = mocks.at[0].id;
+    assert_ok(gather());
+    assert_int_equal(roster.grid_size, 2);
+    assert_logged(at_port(ports[2], ": the same client as"));
+}
+
+static void the_token_is_proved_and_never_sent(void **state)
+{
+    list_mocks(3);
+    config.grid.size = 2;
+    mocks.at[0].token = "open-sesame";
+    mocks.at[1].token = "something-else";
+    options.token_file = scratch_file("token", "open-sesame\n");
+    assert_ok(gather());
+    assert_int_equal(roster.count, 2);
+    assert_true(roster.members[0].wants_token);
+    assert_false(roster.members[1].wants_token);
+    assert_string_equal(roster.token.text, "open-sesame");
+    assert_logged(at_port(ports[1], ": holds a different token"));
+    assert_not_logged("open-sesame");
+    assert_null(strstr(mocks.heard, "open-sesame"));
+
+    options.token_file = NULL;
+    assert_ok(gather());
+    assert_logged(at_port(ports[0], ": needs a token"));
+}
+
+static void every_probe_has_its_own_nonce(void **state)
+{
+    list_mocks(4);
+    assert_ok(gather());
+    assert_ok(gather());
+    int nonces = 0;
+    for (const char *at = mocks.heard; (at = strstr(at, "nonce=")); nonces++) {
+        at += strlen("nonce=");
+        assert_int_equal(strspn(at, "0123456789abcdef"), 32);
+        assert_null(memmem(at + 1, strlen(at + 1), at, 32));
+    }
+    assert_int_equal(nonces, 8);
+}
+
+static void bad_input_is_found_before_any_contact(void **state)
+{
+    list_mocks(3);
+    assert_fails(qd_roster_check(&config, &options, &err), QD_BAD_INPUT, "3 clients");
+    assert_fails(gather(), QD_BAD_INPUT, "3 clients");
+    config.grid.size = 2;
+    assert_ok(qd_roster_check(&config, &options, &err));
+    options.token_file = scratch("missing");
+    assert_fails(qd_roster_check(&config, &options, &err), QD_BAD_INPUT, "missing");
+    options = (qd_roster_options){.device = "tpu"};
+    assert_fails(gather(), QD_BAD_INPUT, "tpu");
+    assert_string_equal(mocks.heard, "");
+}
+
+static void local_only_options_get_a_warning(void **state)
+{
+    list_mocks(1);
+    options.threads = 2;
+    assert_ok(gather());
+    assert_logged("warning: --device and --threads only apply");
+}
+
+static void a_silent_server_times_out(void **state)
+{
+    int port = 0, held = hold_port(&port);
+    assert_int_equal(listen(held, 1), 0);
+    qd_sighting silent = qd_sighting_at("127.0.0.1", port);
+    assert_ok(qd_probe(&(qd_survey){.at = &silent, .count = 1}, &(qd_token){0}, 50, &err));
+    assert_int_equal(silent.seen, QD_SEEN_UNREACHABLE);
+    assert_contains(silent.detail, "no answer");
+    close(held);
+}
+
+static void discovery_replaces_the_list(void **state)
+{
+    list_mocks(4);
+    discover_at("", "127.0.0.1/32", ports[3], ports[3]);
+    assert_ok(gather());
+    assert_int_equal(roster.grid_size, 1);
+    assert_string_equal(roster.members[0].address.text, at_port(ports[3], ""));
+    assert_int_equal(mocks.at[0].hellos, 0);
+    assert_logged("client_nodes is not used");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        roster_test(four_clients_make_two_by_two_in_listed_order),
+        roster_test(no_more_clients_are_taken_than_cells),
+        roster_test(each_unusable_client_is_named),
+        roster_test(a_client_that_is_still_starting_is_asked_again),
+        roster_test(one_client_at_two_addresses_counts_once),
+        roster_test(the_token_is_proved_and_never_sent),
+        roster_test(every_probe_has_its_own_nonce),
+        roster_test(bad_input_is_found_before_any_contact),
+        roster_test(local_only_options_get_a_warning),
+        roster_test(a_silent_server_times_out),
+        roster_test(discovery_replaces_the_list),
+    };
+    return cmocka_run_group_tests(tests, listen_on_loopback, mocks_stop);
+}
