@@ -1,9 +1,11 @@
-/* Gathering from client_nodes, against mocks on loopback ports that this program owns. */
+/* Gathering, against mocks on loopback ports that this program owns. */
 #include "tests/master/clients/mocks.h"
 
+#include "master/clients/local.h"
 #include "master/clients/probe.h"
 
 #include <netinet/in.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { PORTS = 5 };
@@ -201,6 +203,43 @@ static void discovery_replaces_the_list(void **state)
     assert_logged("client_nodes is not used");
 }
 
+/* The local client is a script that gives the address of a mock. */
+static const mock *launch_mock(int port)
+{
+    char text[512];
+    snprintf(text, sizeof text, "#!/bin/sh\necho " QD_LISTENING_PREFIX "%s\nexec sleep 300\n",
+             at_port(port, ""));
+    const char *script = scratch_file("client", text);
+    assert_int_equal(chmod(script, 0700), 0);
+    setenv(QD_CLIENT_PROGRAM_VARIABLE, script, 1);
+    options.device = "cpu";
+    return mock_at("127.0.0.1", port);
+}
+
+static void local_keeps_the_listed_size_and_contacts_none_of_them(void **state)
+{
+    list_mocks(3);
+    const mock *launched = launch_mock(ports[4]);
+    config.grid.topology = QD_RING;
+    options.local = true;
+    assert_ok(gather());
+    assert_logged("ring of 3 on 1 local client; the size comes from general.distribution.client");
+    options.local = false;
+    config.launcher_local = true;
+    assert_ok(gather());
+    assert_non_null(roster.local);
+    assert_int_equal(launched->hellos, 2);
+    assert_int_equal(mocks.at[0].hellos, 0);
+}
+
+static void a_local_client_of_another_version_is_refused(void **state)
+{
+    launch_mock(ports[0]);
+    mocks.at[0].protocol = 99;
+    assert_fails(gather(), QD_FAILED, "local client 0 cannot be used");
+    assert_contains(err.message, "speaks protocol 99");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -215,6 +254,8 @@ int main(void)
         roster_test(local_only_options_get_a_warning),
         roster_test(a_silent_server_times_out),
         roster_test(discovery_replaces_the_list),
+        roster_test(local_keeps_the_listed_size_and_contacts_none_of_them),
+        roster_test(a_local_client_of_another_version_is_refused),
     };
     return cmocka_run_group_tests(tests, listen_on_loopback, mocks_stop);
 }
