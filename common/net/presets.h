@@ -1,0 +1,21 @@
+/* The named networks. */
+#pragma once
+
+#include "common/config/config.h"
+#include "common/net/net.h"
+
+typedef enum { QD_GENERATOR, QD_DISCRIMINATOR, QD_ROLE_COUNT } qd_role;
+
+/* "generator", "discriminator" */
+extern const char *const qd_role_names[QD_ROLE_COUNT];
+
+/* The pair that the config names, for samples of this shape. A discriminator ends in a logit. */
+bool qd_preset_gan(qd_net nets[QD_ROLE_COUNT], const qd_config *config, qd_shape sample,
+                   qd_error *err);
+
+/* Strided convolutions down to at most 8x8, then 64 features, then a logit for each class.
+ * With no classes it ends at the features. */
+bool qd_preset_extractor(qd_net *net, qd_shape sample, int classes, qd_error *err);
+
+/* The classifier behind Lipizzaner's MNIST score, whose file carries no layer list. */
+bool qd_preset_lipizzaner_classifier(qd_net *net, qd_error *err);

@@ -1,0 +1,17 @@
+/* Drawing samples from one generator, a chunk at a time. */
+#pragma once
+
+#include "common/net/pass.h"
+
+typedef struct {
+    qd_pass pass;
+    int rows; /* the most in a chunk */
+    qd_span key, noise;
+    qd_span samples; /* the latest chunk */
+} qd_sampler;
+
+/* As many samples as keep a chunk's buffers small. It depends on the shape alone. */
+int qd_chunk_rows(qd_shape sample);
+
+void qd_sampler_init(qd_sampler *sampler, qd_arena *arena, const qd_net *generator, int rows);
+void qd_sampler_draw(const qd_sampler *sampler, qd_span parameters, qd_key key, int rows);

@@ -1,0 +1,31 @@
+/* What turns a sample into the features that scores are computed on. */
+#pragma once
+
+#include "common/base/secret.h"
+#include "common/net/store.h"
+
+typedef enum {
+    QD_FEATURES_LOGITS, /* a classifier's output */
+    QD_FEATURES_HIDDEN, /* the input of a classifier's last layer */
+    QD_FEATURES_OUTPUT, /* the output of a network that predicts no classes */
+    QD_FEATURES_VALUES, /* the sample itself, standardised */
+} qd_feature_source;
+
+typedef struct {
+    qd_feature_source source;
+    int features, classes;
+    qd_model model;        /* only its backend and sample shape, for QD_FEATURES_VALUES */
+    float *means, *scales; /* for QD_FEATURES_VALUES alone */
+} qd_extractor;
+
+bool qd_extractor_encode_network(qd_bytes *out, qd_feature_source source, const qd_net *net,
+                                 qd_backend *backend, qd_span parameters, qd_error *err);
+/* Feature i is (value i - means[i]) * scales[i]. */
+bool qd_extractor_encode_values(qd_bytes *out, qd_shape sample, const float *means,
+                                const float *scales, qd_error *err);
+
+/* Reads a blob made by the two above, or the weights of Lipizzaner's MNIST classifier. One that
+ * does not take this shape of sample is bad input. Release it whether or not this succeeds. */
+bool qd_extractor_open(qd_extractor *extractor, qd_backend *backend, const qd_digest *digest,
+                       qd_shape sample, qd_error *err);
+void qd_extractor_release(qd_extractor *extractor);

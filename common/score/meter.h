@@ -1,0 +1,29 @@
+/* Measures the moments of real or generated samples, which take the same path. One a thread. */
+#pragma once
+
+#include "common/net/sampler.h"
+#include "common/score/extractor.h"
+#include "common/score/moments.h"
+
+typedef struct {
+    const qd_extractor *extractor;
+    qd_arena arena;
+    qd_sampler sampler;
+    qd_pass pass;
+    qd_span pick, output;
+    float *features, *logits; /* the latest chunk's, on the host */
+} qd_meter;
+
+/* Borrows both. Release the meter whether or not this succeeds. */
+bool qd_meter_init(qd_meter *meter, const qd_extractor *extractor, const qd_net *generator,
+                   qd_error *err);
+void qd_meter_release(qd_meter *meter);
+
+/* Empty moments of the right size. */
+qd_moments *qd_meter_new_moments(const qd_meter *meter, qd_error *err);
+
+/* Each adds `count` samples to the moments, and heeds qd_interrupted. */
+bool qd_meter_add_real(qd_meter *meter, qd_samples samples, qd_batch_pick pick, int count,
+                       qd_moments *moments, qd_error *err);
+bool qd_meter_add_generated(qd_meter *meter, qd_span parameters, qd_key key, int count,
+                            qd_moments *moments, qd_error *err);

@@ -1,0 +1,31 @@
+/* What a set of samples boils down to for scoring: its features' sums, and its classes' counts. */
+#pragma once
+
+#include "common/wire/safetensors.h"
+
+enum { QD_MAX_FEATURES = 2048, QD_MAX_CLASSES = 4096 };
+
+/* One allocation, for free(). */
+typedef struct {
+    int features, classes;
+    double *count;        /* [1]; the four arrays are contiguous, in this order */
+    double *sums;         /* [features] */
+    double *products;     /* [features, features]; only the lower triangle is filled */
+    double *class_counts; /* [classes] */
+} qd_moments;
+
+qd_moments *qd_moments_new(int features, int classes, qd_error *err);
+qd_moments *qd_moments_copy(const qd_moments *moments, qd_error *err);
+
+/* Adds features[rows, features], and counts each row's highest of logits[rows, classes]. */
+void qd_moments_add(qd_moments *moments, const float *features, const float *logits, int rows);
+/* Adds other's sums as if it had `count` samples. */
+void qd_moments_blend(qd_moments *moments, const qd_moments *other, double count);
+bool qd_moments_finite(const qd_moments *moments);
+
+/* Half the L1 distance between the class frequencies; NaN without classes. */
+double qd_moments_tvd(const qd_moments *a, const qd_moments *b);
+
+void qd_moments_write(const qd_moments *moments, qd_tensor_writer *writer);
+bool qd_moments_present(const qd_tensors *file);
+qd_moments *qd_moments_read(const qd_tensors *file, int features, int classes, qd_error *err);

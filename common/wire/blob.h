@@ -1,0 +1,20 @@
+/* Large, immutable files, named by their SHA-256, in a cache that a host's processes share. */
+#pragma once
+
+#include "common/base/file.h"
+#include "common/base/secret.h"
+
+/* A file in a subfolder of the cache, which is $QUADRILLE_CACHE, $XDG_CACHE_HOME/quadrille or
+ * ~/.cache/quadrille. Makes the subfolder. */
+bool qd_cache_path(qd_path *path, const char *subfolder, const char *name, qd_error *err);
+
+/* Reads the whole blob, so that a damaged one counts as absent. */
+bool qd_blob_present(const qd_digest *digest);
+bool qd_blob_map(qd_mapping *mapping, const qd_digest *digest, qd_error *err);
+bool qd_blob_store(const void *data, size_t size, qd_digest *digest, qd_error *err);
+
+/* Fills up to `capacity` bytes and returns their number; 0 or less if there are no more. */
+typedef int qd_blob_reader(void *context, void *buffer, size_t capacity);
+/* Stores `size` bytes from a stream. Too few, or another digest, is bad input. */
+bool qd_blob_receive(const qd_digest *digest, size_t size, qd_blob_reader *read, void *context,
+                     qd_error *err);

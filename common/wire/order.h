@@ -1,0 +1,26 @@
+/* The body of POST /experiments: what one client is to do. */
+#pragma once
+
+#include "common/config/config.h"
+#include "common/wire/protocol.h"
+
+typedef enum { QD_BLOB_DATA, QD_BLOB_EXTRACTOR, QD_BLOB_REFERENCE, QD_BLOB_COUNT } qd_blob_role;
+
+typedef struct {
+    qd_address address;
+    bool wants_token;
+} qd_peer;
+
+typedef struct {
+    qd_id run;
+    int epoch;
+    qd_digest blobs[QD_BLOB_COUNT]; /* the last two are empty in a run without scores */
+    qd_peer *clients;
+    int client_count, self;
+    int *owners; /* for each cell of the grid, an index into clients */
+} qd_order;
+
+cJSON *qd_order_to_json(const qd_order *order, const qd_config *config);
+/* Faults are bad input. Release the order and the config whether or not this succeeds. */
+bool qd_order_from_json(qd_order *order, qd_config *config, const cJSON *json, qd_error *err);
+void qd_order_release(qd_order *order);

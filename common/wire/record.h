@@ -1,0 +1,29 @@
+/* What a cell reports about one iteration: a row of metrics.csv. */
+#pragma once
+
+#include "kernels/error.h"
+
+#include <cjson/cJSON.h>
+
+/* A figure that comes in pairs has the generator's first, so that a qd_role can be added to it. */
+typedef enum {
+    QD_LOSS,
+    QD_FITNESS = QD_LOSS + 2,
+    QD_LEARNING_RATE = QD_FITNESS + 2,
+    QD_PARENT = QD_LEARNING_RATE + 2,
+    QD_REPLACED = QD_PARENT + 2,
+    QD_FID = QD_REPLACED + 2,
+    QD_TVD,
+    QD_SECONDS,
+    QD_FIGURE_COUNT
+} qd_figure;
+
+extern const char *const qd_figure_names[QD_FIGURE_COUNT];
+
+typedef struct {
+    int iteration, cell;
+    double figures[QD_FIGURE_COUNT]; /* NaN where there is none */
+} qd_record;
+
+cJSON *qd_record_to_json(const qd_record *record);
+bool qd_record_from_json(qd_record *record, const cJSON *json, int cell_count, qd_error *err);
