@@ -53,6 +53,11 @@ static int unlikeliness(const char *typed, const char *known, bool has_effect)
 
 void qd_key_explain_unknown(const char *key, qd_error *err)
 {
+    for (const qd_setting *row = qd_settings; row < qd_settings + qd_setting_count; row++)
+        if (qd_key_within(key, row->key)) {
+            qd_error_set(err, QD_BAD_INPUT, "%s is not a section; set it whole", row->key);
+            return;
+        }
     char nearest[QD_MAX_KEY_SIZE] = "", known[QD_MAX_KEY_SIZE];
     int lowest = INT_MAX;
     for (const qd_setting *row = qd_settings; row < qd_settings + qd_setting_count; row++) {
@@ -67,7 +72,10 @@ void qd_key_explain_unknown(const char *key, qd_error *err)
             }
         }
     }
-    bool misplaced = strcmp(qd_key_leaf(key), qd_key_leaf(nearest)) == 0;
+    const char *leaf = qd_key_leaf(key);
+    char section[QD_MAX_KEY_SIZE];
+    snprintf(section, sizeof section, "%.*s", leaf > key ? (int)(leaf - key) - 1 : 0, key);
+    bool misplaced = strcmp(leaf, qd_key_leaf(nearest)) == 0 && qd_key_is_section(section);
     qd_error_set(err, QD_BAD_INPUT, "unknown key%s; did you mean %s?",
                  misplaced ? " in this section" : "", nearest);
 }

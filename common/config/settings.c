@@ -226,7 +226,7 @@ const qd_setting qd_settings[] = {
      .fallback = "./output", .help = "Where run folders are made."},
     {"general.seed", QD_TYPE_INTEGER, QD_FOR_CLIENTS, FIELD(general.seed),
      .fallback = "1", RANGE(0, INFINITY),
-     .help = "The source of all randomness in training; below 2^63."},
+     .help = "The source of all randomness in training."},
     {"general.num_workers", QD_TYPE_INTEGER, QD_NO_EFFECT, .fallback = "0", RANGE(0, INFINITY),
      .help = "The data is decoded once, and batches come from memory."},
     {"general.checkpoint_period", QD_TYPE_INTEGER, QD_NO_EFFECT,
@@ -251,8 +251,8 @@ const qd_setting qd_settings[] = {
 
     {"general.distribution.auto_discover", QD_TYPE_FLAG, QD_FOR_MASTER,
      FIELD(distribution.auto_discover), .fallback = "false",
-     .help = "Find the clients as `discovery` says. `DOCKER=True` in the environment also turns "
-             "this on."},
+     .help = "Find the clients by discovery and ignore `client_nodes`. `discovery.name`, "
+             "`discovery.subnet` and `DOCKER=True` in the environment also turn this on."},
     {"general.distribution.client_nodes", QD_TYPE_NODES, QD_FOR_MASTER,
      .help = "Running clients. `address` is a host name or IPv4 address, 127.0.0.1 if empty; "
              "`port` is a port or a range such as `5000-5003`, 5000 if empty."},
@@ -267,7 +267,8 @@ const qd_setting qd_settings[] = {
      FIELD(distribution.discovery.name),
      .help = "A DNS name whose addresses are the clients, such as Swarm's `tasks.SERVICE`."},
     {"general.distribution.discovery.subnet", QD_TYPE_SUBNET, QD_FOR_MASTER,
-     FIELD(distribution.discovery.subnet), .help = "The addresses to probe for clients."},
+     FIELD(distribution.discovery.subnet),
+     .help = "The addresses to probe. With neither this nor `name`, the master's own subnets."},
     {"general.distribution.discovery.port", QD_TYPE_PORTS, QD_FOR_MASTER,
      FIELD(distribution.discovery.first_port), .fallback = "5000",
      .help = "The ports to probe at each address."},

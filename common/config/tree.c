@@ -2,6 +2,7 @@
 
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/config/syntax.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -79,43 +80,12 @@ static qd_place here(const source *from)
     return place_at(from, from->event.start_mark.line);
 }
 
-static size_t line_of_offset(qd_mapping contents, size_t offset)
-{
-    size_t line = 0;
-    for (size_t i = 0; i < QD_MIN(offset, contents.size); i++)
-        line += contents.data[i] == '\n';
-    return line;
-}
-
-static bool indented_with_tab(qd_mapping contents, size_t line)
-{
-    size_t at = 0;
-    for (; at < contents.size && line; at++)
-        line -= contents.data[at] == '\n';
-    while (at < contents.size && (contents.data[at] == ' ' || contents.data[at] == '-'))
-        at++;
-    return at < contents.size && contents.data[at] == '\t';
-}
-
 static bool explain_syntax_error(source *from)
 {
-    const yaml_parser_t *parser = &from->parser;
-    qd_error *err = from->reading->err;
+    size_t line = qd_syntax_explain(&from->parser, from->contents, from->reading->err);
     /* The parser looks ahead, so in a file the current key may not be the one at fault. */
-    const char *key = from->is_file ? "" : from->reading->key;
-    if (parser->error == YAML_MEMORY_ERROR)
-        return qd_fail(err, "out of memory");
-    if (parser->error == YAML_READER_ERROR)
-        return qd_reject_at(err,
-                            place_at(from, line_of_offset(from->contents, parser->problem_offset)),
-                            key, "not UTF-8 text (%s); save it as UTF-8", parser->problem);
-    qd_place place = place_at(from, parser->problem_mark.line);
-    if (indented_with_tab(from->contents, parser->problem_mark.line))
-        return qd_reject_at(err, place, key, "YAML allows no tab here; indent with spaces");
-    if (parser->context && from->is_file)
-        return qd_reject_at(err, place, key, "not valid YAML: %s (%s from line %zu)",
-                            parser->problem, parser->context, parser->context_mark.line + 1);
-    return qd_reject_at(err, place, key, "not valid YAML: %s", parser->problem);
+    return qd_wrap_at(from->reading->err, place_at(from, line),
+                      from->is_file ? "" : from->reading->key);
 }
 
 static bool advance(source *from)
@@ -189,7 +159,7 @@ static bool read_alias(source *from, const qd_tree **out)
             *out = known->value;
             return count_values(from, known->weight);
         }
-    return refuse(from, here(from), "no value that ends above *%.60s in this file has that anchor",
+    return refuse(from, here(from), "the alias *%.60s has no finished anchor above it in this file",
                   name);
 }
 
@@ -285,6 +255,8 @@ static bool read_pair(source *from, const qd_tree *tree, const qd_branch *merged
     qd_tree name = {.text = "null"};
     if (!read_scalar(from, &name))
         return false;
+    if (strstr(name.text, QD_NO_BREAK_SPACE))
+        return refuse(from, here(from), QD_NO_BREAK_SPACE_ADVICE);
     *pair = (qd_branch){.key = name.text, .place = here(from)};
     bool merges = strcmp(pair->key, "<<") == 0;
     size_t used = strlen(state->key);

@@ -99,8 +99,8 @@ qd_phrase qd_value_describe(const qd_setting *setting)
     else if (setting->min == setting->max)
         snprintf(phrase.text, sizeof phrase.text, "%s", nouns[setting->type]);
     else if (isinf(setting->max))
-        snprintf(phrase.text, sizeof phrase.text, "%s from %.15g up", nouns[setting->type],
-                 setting->min);
+        snprintf(phrase.text, sizeof phrase.text, "%s from %.15g %s", nouns[setting->type],
+                 setting->min, setting->type == QD_TYPE_INTEGER ? "to 2^63-1" : "up");
     else
         snprintf(phrase.text, sizeof phrase.text, "%s from %.15g to %.15g", nouns[setting->type],
                  setting->min, setting->max);
@@ -189,7 +189,7 @@ static bool read_flag(const qd_setting *setting, const qd_tree *value, void *fie
 static bool reject_unknown(const qd_setting *setting, const char *text, const char *nearest,
                            qd_error *err)
 {
-    return qd_reject(err, "unknown value \"%.80s\"; did you mean %s? It may be %s", text, nearest,
+    return qd_reject(err, "unknown value \"%.80s\"; did you mean %s? Allowed: %s", text, nearest,
                      qd_value_describe(setting).text);
 }
 
