@@ -95,7 +95,9 @@ static bool read_values(gzFile file, qd_idx *idx, size_t sample_size, qd_error *
             return qd_reject(err, "truncated: its header claims %u samples, but it holds %zu",
                              idx->sizes[0], filled / sample_size);
     }
-    /* Reading on to the end also makes zlib verify the checksum. */
+    /* Reading on to the end also makes zlib verify the checksum. Once it has seen the end of
+     * its input it would not look for one that is cut off, unless told to forget that. */
+    gzclearerr(file);
     uint8_t extra = 0;
     if (!read_some(file, &extra, 1, &got, err))
         return false;
