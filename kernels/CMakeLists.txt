@@ -22,3 +22,5 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     qd_element_kernels(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma
                        -mprefer-vector-width=512)
 endif()
+
+add_subdirectory(cuda)

@@ -16,12 +16,11 @@ enum { GUARD_WORDS = 64 };
 
 typedef struct {
     const char *name;
-    int members;
+    int members, replays;
     size_t shift, gap; /* words before the first member, and between members */
     size_t alignment;  /* of the stride, if not 0 */
     unsigned same;     /* bit i gives operand i stride 0, if it is an input */
     bool without_optional;
-    int replays;
 } layout;
 
 static const layout layouts[] = {

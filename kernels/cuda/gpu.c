@@ -1,0 +1,148 @@
+/* Opening and closing the CUDA backend, and keeping its first failure. */
+#include "kernels/cuda/gpu.h"
+
+#include "kernels/cuda/plugin.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+bool qd_gpu_fail(qd_gpu *gpu, const char *action, const char *reason)
+{
+    if (gpu->failure.code == QD_OK)
+        qd_error_set(&gpu->failure, QD_FAILED, "cuda:%d failed to %s: %s", gpu->index, action,
+                     reason);
+    return false;
+}
+
+bool qd_gpu_check(qd_gpu *gpu, cudaError_t status, const char *action)
+{
+    return status == cudaSuccess || qd_gpu_fail(gpu, action, cudaGetErrorString(status));
+}
+
+bool qd_gpu_report(const qd_gpu *gpu, qd_error *err)
+{
+    if (gpu->failure.code == QD_OK)
+        return true;
+    *err = gpu->failure;
+    return false;
+}
+
+qd_gpu *qd_gpu_enter(qd_backend *backend)
+{
+    qd_gpu *gpu = (qd_gpu *)backend;
+    bool ready = gpu->failure.code == QD_OK &&
+                 (gpu->in_body || qd_gpu_check(gpu, cudaSetDevice(gpu->index), "become current"));
+    return ready ? gpu : NULL;
+}
+
+/* Takes a backend in any state, half-opened or failed; so statuses are of no use here. */
+static void close_gpu(qd_backend *backend)
+{
+    qd_gpu *gpu = (qd_gpu *)backend;
+    cudaSetDevice(gpu->index);
+    if (gpu->stream)
+        cudaStreamSynchronize(gpu->stream);
+    qd_gpu_convolver_free(gpu->convolver);
+    if (gpu->blas)
+        cublasDestroy(gpu->blas);
+    cudaFree(gpu->blas_workspace);
+    if (gpu->staging)
+        cudaFreeHost(gpu->staging);
+    if (gpu->peek_stream)
+        cudaStreamDestroy(gpu->peek_stream);
+    if (gpu->stream)
+        cudaStreamDestroy(gpu->stream);
+    pthread_mutex_destroy(&gpu->peek_lock);
+    free(gpu);
+}
+
+static const qd_backend_ops gpu_ops = {
+    .close = close_gpu,
+    .alloc = qd_gpu_alloc,
+    .share = qd_gpu_share,
+    .free = qd_gpu_free,
+    .upload = qd_gpu_upload,
+    .download = qd_gpu_download,
+    .peek = qd_gpu_peek,
+    .finish = qd_gpu_finish,
+    .replay = qd_gpu_replay,
+    .graph_free = qd_gpu_graph_free,
+    .copy_each = qd_gpu_copy_each,
+    .choose = qd_gpu_choose,
+    .normal = qd_gpu_normal,
+    .batch = qd_gpu_batch,
+    .product = qd_gpu_product,
+    .activate = qd_gpu_activate,
+    .activate_backward = qd_gpu_activate_backward,
+    .convolve = qd_gpu_convolve,
+    .convolve_backward = qd_gpu_convolve_backward,
+    .convolve_filter_gradient = qd_gpu_convolve_filter_gradient,
+    .max_pool = qd_gpu_max_pool,
+    .max_pool_backward = qd_gpu_max_pool_backward,
+    .bce = qd_gpu_bce,
+    .adam = qd_gpu_adam,
+    .all_finite = qd_gpu_all_finite,
+};
+
+static bool create_stream(qd_gpu *gpu, cudaStream_t *stream)
+{
+    return qd_gpu_check(gpu, cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking),
+                        "create a stream");
+}
+
+static bool start(qd_gpu *gpu, bool strict_fp32)
+{
+    struct cudaDeviceProp card;
+    if (!qd_gpu_enter(&gpu->base) ||
+        !qd_gpu_check(gpu, cudaGetDeviceProperties(&card, gpu->index), "describe itself"))
+        return false;
+    gpu->tf32 = !strict_fp32 && card.major >= 8;
+    snprintf(gpu->base.name, sizeof gpu->base.name, "cuda:%d (%.100s, %s)", gpu->index, card.name,
+             gpu->tf32 ? QD_TF32_LABEL : "FP32");
+    return create_stream(gpu, &gpu->stream) && create_stream(gpu, &gpu->peek_stream) &&
+           qd_gpu_staging_init(gpu) && qd_gpu_blas_init(gpu, card.major);
+}
+
+/* A card that this build has no code for fails only at a launch. Better now than in a run. */
+static bool runs_kernels(qd_backend *backend, qd_error *err)
+{
+    qd_span words = {.mem = qd_gpu_alloc(backend, 2, err)};
+    if (!words.mem)
+        return false;
+    qd_gpu_all_finite(backend, 1, words, qd_span_at(words, 1), 1);
+    qd_gpu_free(backend, words.mem);
+    return qd_gpu_finish(backend, err);
+}
+
+static qd_backend *open_gpu(int index, bool strict_fp32, qd_error *err)
+{
+    qd_gpu *gpu = qd_alloc(1, sizeof *gpu, err);
+    if (!gpu)
+        return NULL;
+    gpu->base.ops = &gpu_ops;
+    gpu->index = index;
+    pthread_mutex_init(&gpu->peek_lock, NULL);
+    if (start(gpu, strict_fp32) ? runs_kernels(&gpu->base, err) : qd_gpu_report(gpu, err))
+        return &gpu->base;
+    close_gpu(&gpu->base);
+    return NULL;
+}
+
+static int count_gpus(qd_error *err)
+{
+    int count = 0; /* a failed call leaves it unwritten */
+    cudaError_t status = cudaGetDeviceCount(&count);
+    if (status == cudaSuccess && count > 0)
+        return count;
+    qd_error_set(err, QD_FAILED, "CUDA finds no GPU: %s",
+                 cudaGetErrorString(status == cudaSuccess ? cudaErrorNoDevice : status));
+    return 0;
+}
+
+__attribute__((visibility("default"))) const qd_cuda_plugin qd_cuda_plugin_entry = {
+    .version = QD_CUDA_PLUGIN_VERSION,
+    .ops_size = sizeof(qd_backend_ops),
+    .backend_size = sizeof(qd_backend),
+    .count_gpus = count_gpus,
+    .open = open_gpu,
+};

@@ -1,0 +1,151 @@
+/* Device memory, and copies between it and the host. */
+#include "kernels/cuda/gpu.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { STAGING_BYTES = 4 << 20 };
+
+bool qd_gpu_staging_init(qd_gpu *gpu)
+{
+    void *staging = NULL;
+    if (!qd_gpu_check(gpu, cudaMallocHost(&staging, STAGING_BYTES), "lock host memory"))
+        return false;
+    gpu->staging = staging;
+    return true;
+}
+
+/* For the operations that a replayed body must not use. */
+static qd_gpu *enter_outside_body(qd_backend *backend)
+{
+    assert(!((qd_gpu *)backend)->in_body);
+    return qd_gpu_enter(backend);
+}
+
+static bool drain(qd_gpu *gpu)
+{
+    gpu->staged_bytes = 0;
+    return qd_gpu_check(gpu, cudaStreamSynchronize(gpu->stream), "run its queue");
+}
+
+bool qd_gpu_finish(qd_backend *backend, qd_error *err)
+{
+    qd_gpu *gpu = enter_outside_body(backend);
+    if (gpu)
+        drain(gpu);
+    return qd_gpu_report((qd_gpu *)backend, err);
+}
+
+/* A copy from pageable memory may wait for the queue, or may read its source late. From our own
+ * page-locked memory it does neither, so the host can run ahead of the GPU. */
+static void stage(qd_gpu *gpu, void *device, const void *host, size_t bytes)
+{
+    for (size_t done = 0; done < bytes;) {
+        size_t part = QD_MIN(bytes - done, (size_t)STAGING_BYTES);
+        if (gpu->staged_bytes + part > STAGING_BYTES && !drain(gpu))
+            return;
+        void *staged = memcpy(gpu->staging + gpu->staged_bytes, (const char *)host + done, part);
+        cudaError_t status = cudaMemcpyAsync((char *)device + done, staged, part,
+                                             cudaMemcpyHostToDevice, gpu->stream);
+        if (!qd_gpu_check(gpu, status, "upload"))
+            return;
+        gpu->staged_bytes += part;
+        done += part;
+    }
+}
+
+/* Running out of memory is the caller's problem, and no failure of the backend. */
+static bool reserve(qd_gpu *gpu, qd_mem *mem, size_t bytes, qd_error *err)
+{
+    void *words = NULL;
+    cudaError_t status = cudaMalloc(&words, bytes);
+    if (status == cudaSuccess) {
+        mem->words = words;
+        return true;
+    }
+    cudaGetLastError();
+    return qd_fail(err, "cuda:%d cannot allocate %.1f MB: %s", gpu->index, (double)bytes / 1e6,
+                   cudaGetErrorString(status));
+}
+
+/* Zeros, under the given contents. It waits, so that the memory is ready for a peek. */
+static qd_mem *create(qd_backend *backend, size_t words, const void *host, size_t host_bytes,
+                      qd_error *err)
+{
+    qd_gpu *gpu = enter_outside_body(backend);
+    if (!gpu) {
+        qd_gpu_report((qd_gpu *)backend, err);
+        return NULL;
+    }
+    size_t bytes = 4 * QD_MAX(QD_MIN(words, SIZE_MAX / 8), 1);
+    qd_mem *mem = qd_alloc(1, sizeof *mem, err);
+    if (!mem || !reserve(gpu, mem, bytes, err)) {
+        free(mem);
+        return NULL;
+    }
+    mem->count = words;
+    if (qd_gpu_check(gpu, cudaMemsetAsync(mem->words, 0, bytes, gpu->stream), "clear memory"))
+        stage(gpu, mem->words, host, host_bytes);
+    if (qd_gpu_finish(backend, err))
+        return mem;
+    qd_gpu_free(backend, mem);
+    return NULL;
+}
+
+qd_mem *qd_gpu_alloc(qd_backend *backend, size_t words, qd_error *err)
+{
+    return create(backend, words, NULL, 0, err);
+}
+
+qd_mem *qd_gpu_share(qd_backend *backend, const void *host, size_t bytes, qd_error *err)
+{
+    return create(backend, (bytes + 3) / 4, host, bytes, err);
+}
+
+void qd_gpu_free(qd_backend *backend, qd_mem *mem)
+{
+    if (!mem)
+        return;
+    /* Even after a failure, work that was queued before it may be running. */
+    qd_gpu *gpu = (qd_gpu *)backend;
+    assert(!gpu->in_body);
+    qd_gpu_check(gpu, cudaSetDevice(gpu->index), "become current");
+    drain(gpu);
+    qd_gpu_check(gpu, cudaFree(mem->words), "free memory");
+    free(mem);
+}
+
+void qd_gpu_upload(qd_backend *backend, qd_span dst, const void *src, size_t words)
+{
+    qd_gpu *gpu = enter_outside_body(backend);
+    if (gpu)
+        stage(gpu, qd_gpu_address(dst, 1, words), src, 4 * words);
+}
+
+static cudaError_t fetch(void *dst, qd_span src, size_t words, cudaStream_t stream)
+{
+    cudaError_t status = cudaMemcpyAsync(dst, qd_gpu_address(src, 1, words), 4 * words,
+                                         cudaMemcpyDeviceToHost, stream);
+    return status == cudaSuccess ? cudaStreamSynchronize(stream) : status;
+}
+
+bool qd_gpu_download(qd_backend *backend, void *dst, qd_span src, size_t words, qd_error *err)
+{
+    qd_gpu *gpu = enter_outside_body(backend);
+    if (gpu && qd_gpu_check(gpu, fetch(dst, src, words, gpu->stream), "run its queue"))
+        gpu->staged_bytes = 0;
+    return qd_gpu_report((qd_gpu *)backend, err);
+}
+
+/* Touches only fields that never change, since another thread may be driving the backend. */
+bool qd_gpu_peek(qd_backend *backend, void *dst, qd_span src, size_t words, qd_error *err)
+{
+    qd_gpu *gpu = (qd_gpu *)backend;
+    pthread_mutex_lock(&gpu->peek_lock);
+    cudaError_t status = cudaSetDevice(gpu->index);
+    if (status == cudaSuccess)
+        status = fetch(dst, src, words, gpu->peek_stream);
+    pthread_mutex_unlock(&gpu->peek_lock);
+    return status == cudaSuccess || qd_fail(err, "cuda:%d failed to read memory: %s", gpu->index,
+                                            cudaGetErrorString(status));
+}
