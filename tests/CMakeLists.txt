@@ -18,3 +18,5 @@ foreach(source IN LISTS tests)
     add_test(NAME ${name} COMMAND ${target})
     set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77)
 endforeach()
+
+add_subdirectory(cuda_double)

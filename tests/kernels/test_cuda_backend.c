@@ -1,0 +1,257 @@
+/* The CUDA backend's sources on the test double. None of this is a result from a GPU. */
+#include "tests/support/check.h"
+
+#include "kernels/conformance/cases.h"
+#include "kernels/conformance/suite.h"
+#include "kernels/device.h"
+#include "tests/cuda_double/double.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+enum { WORDS = 1 << 16 };
+
+static qd_backend *backend;
+static qd_span memory;
+
+static bool open_double(const char *device, const char *strict_fp32)
+{
+    char why[200];
+    setenv("QUADRILLE_FP32", strict_fp32, 1);
+    backend = qd_device_open(device, why, sizeof why, &err);
+    memory.mem = backend ? backend->ops->alloc(backend, WORDS, &err) : NULL;
+    return memory.mem != NULL;
+}
+
+static int close_double(void **state)
+{
+    if (backend)
+        backend->ops->free(backend, memory.mem);
+    qd_device_close(backend);
+    cuda_double_counts counts = cuda_double_count();
+    assert_int_equal(counts.objects, 0);
+    assert_int_equal(counts.rejections, 0);
+    assert_int_equal(counts.intrusions, 0);
+    return 0;
+}
+
+/* On the second device, since a thread has the first without asking. */
+static int with_tf32(void **state)
+{
+    return !open_double("cuda:1", "0");
+}
+
+static int with_fp32(void **state)
+{
+    return !open_double("cuda:1", "1");
+}
+
+static float value_at(size_t offset)
+{
+    float value;
+    assert_ok(backend->ops->download(backend, &value, qd_span_at(memory, offset), 1, &err));
+    return value;
+}
+
+static void set_value(size_t offset, float value)
+{
+    backend->ops->upload(backend, qd_span_at(memory, offset), &value, 1);
+}
+
+static void conforms(void **state)
+{
+    assert_contains(backend->name, "test double");
+    assert_ok(qd_conformance_run(backend, stdout, &err));
+}
+
+/* Word 8 is the product of words 0 and 4, and word 13, unaligned, is the same by convolution. */
+static void multiply_twice(void *context)
+{
+    qd_span factor = qd_span_at(memory, 4);
+    backend->ops->product(backend, 1, qd_span_at(memory, 8), memory, factor,
+                          (qd_product){1, 1, .k = 1});
+    backend->ops->convolve(backend, 1, qd_span_at(memory, 13), memory, factor,
+                           (qd_window){1, 1, 1, 1, 1, 1, 1, .kernel = 1, .stride = 1});
+}
+
+static void precision_is_what_the_name_says(void **state)
+{
+    const float fine = 1 + 0x1p-15F;
+    set_value(0, fine);
+    set_value(4, 1);
+    multiply_twice(NULL);
+    assert_near(value_at(8), qd_device_uses_tf32(backend) ? 1 : fine, 0);
+    assert_near(value_at(13), qd_device_uses_tf32(backend) ? 1 : fine, 0);
+}
+
+static long launches_of(qd_case item, int members)
+{
+    long before = cuda_double_count().launches;
+    item.members = members;
+    assert_ok(qd_case_run(&item, backend, &err));
+    return cuda_double_count().launches - before;
+}
+
+static long launches_to_copy(int members)
+{
+    qd_span dst[200], src[200];
+    for (int i = 0; i < members; i++) {
+        dst[i] = qd_span_at(memory, 1 + i);
+        src[i] = memory;
+    }
+    long before = cuda_double_count().launches;
+    backend->ops->copy_each(backend, members, dst, src, 1);
+    return cuda_double_count().launches - before;
+}
+
+static void launches_do_not_grow_with_members(void **state)
+{
+    int compared = 0;
+    for (size_t i = 0; i < qd_case_count; i++) {
+        if (qd_cases[i].members || strncmp(qd_cases[i].op->name, "convolve", 8) == 0)
+            continue;
+        check(launches_of(qd_cases[i], 25) == launches_of(qd_cases[i], 1),
+              "%s launches more for a larger group", qd_cases[i].op->name);
+        compared++;
+    }
+    assert_true(compared > 50);
+    assert_int_equal(launches_to_copy(200), 1);
+}
+
+static void a_step_is_one_graph_launch_and_never_waits(void **state)
+{
+    qd_graph *graph = NULL;
+    set_value(4, 2);
+    backend->ops->replay(backend, &graph, multiply_twice, NULL);
+    cuda_double_counts before = cuda_double_count();
+    for (int step = 1; step <= 100; step++) {
+        set_value(0, (float)step);
+        backend->ops->replay(backend, &graph, multiply_twice, NULL);
+    }
+    cuda_double_counts after = cuda_double_count();
+    assert_int_equal(after.graph_launches - before.graph_launches, 100);
+    assert_int_equal(after.launches - before.launches, 100); /* the uploads */
+    assert_int_equal(after.waits, before.waits);
+    assert_near(value_at(13), 200, 0);
+    backend->ops->graph_free(backend, graph);
+}
+
+static void a_graph_survives_a_larger_workspace(void **state)
+{
+    qd_graph *graph = NULL;
+    for (int step = 0; step < 2; step++)
+        backend->ops->replay(backend, &graph, multiply_twice, NULL);
+    backend->ops->convolve(backend, 1, qd_span_at(memory, WORDS / 2), memory, memory,
+                           (qd_window){1, 1, 100, 100, 1, 100, 100, .kernel = 1, .stride = 1});
+    set_value(0, 3);
+    set_value(4, 5);
+    backend->ops->replay(backend, &graph, multiply_twice, NULL);
+    assert_near(value_at(13), 15, 0);
+    backend->ops->graph_free(backend, graph);
+}
+
+typedef struct {
+    pthread_t thread;
+    int calls;
+    float value;
+    bool succeeded;
+} peeker;
+
+static void *peek_at_word_20(void *context)
+{
+    peeker *p = context;
+    qd_error ignored;
+    p->succeeded = backend->ops->peek(backend, &p->value, qd_span_at(memory, 20), 1, &ignored);
+    return NULL;
+}
+
+/* The second call is the recorded one, which lingers so that the peek arrives inside it. */
+static void start_peek_while_recording(void *context)
+{
+    peeker *p = context;
+    if (++p->calls == 2) {
+        assert_int_equal(pthread_create(&p->thread, NULL, peek_at_word_20, p), 0);
+        usleep(50000);
+    }
+    multiply_twice(NULL);
+}
+
+static void a_peek_avoids_recordings_and_the_queue(void **state)
+{
+    peeker p = {0};
+    qd_graph *graph = NULL;
+    set_value(20, 7);
+    assert_ok(backend->ops->finish(backend, &err));
+    for (int step = 0; step < 2; step++)
+        backend->ops->replay(backend, &graph, start_peek_while_recording, &p);
+    assert_int_equal(p.calls, 2);
+    pthread_join(p.thread, NULL);
+    assert_true(p.succeeded);
+    assert_near(p.value, 7, 0);
+    assert_int_equal(cuda_double_count().intrusions, 0);
+    assert_true(cuda_double_count().pending > 0);
+    backend->ops->graph_free(backend, graph);
+}
+
+static void only_a_failed_operation_is_permanent(void **state)
+{
+    assert_fails(backend->ops->alloc(backend, (size_t)1 << 40, &err), QD_FAILED,
+                 "cannot allocate 4398046.5 MB: out of memory");
+    assert_ok(backend->ops->finish(backend, &err));
+    cuda_double_fail_call(2); /* the first selects the device */
+    multiply_twice(NULL);
+    for (int asked = 0; asked < 2; asked++)
+        assert_fails(backend->ops->finish(backend, &err), QD_FAILED,
+                     "cuda:1 failed to multiply matrices");
+}
+
+/* Whichever call fails, the result is right or an error says why not, and nothing leaks. */
+static void any_call_may_fail(void **state)
+{
+    int reported = 0, survived = 0;
+    for (long n = 1, left = 0; left == 0; n++) {
+        float results[6] = {0};
+        qd_graph *graph = NULL;
+        err.code = QD_OK;
+        cuda_double_fail_call(n);
+        bool ok = open_double("cuda:0", "0");
+        if (ok) {
+            set_value(4, 2);
+            for (int step = 1; step <= 3; step++) {
+                set_value(0, (float)step);
+                backend->ops->replay(backend, &graph, multiply_twice, NULL);
+            }
+            ok = backend->ops->download(backend, results, qd_span_at(memory, 8), 6, &err);
+            backend->ops->graph_free(backend, graph);
+        }
+        left = cuda_double_fail_call(0);
+        check(ok ? results[0] == 6 && results[5] == 6 : err.code == QD_FAILED,
+              "a failure of call %ld went unnoticed", n);
+        reported += !ok;
+        survived += ok && left == 0;
+        close_double(NULL);
+    }
+    assert_true(reported > 30);
+    assert_true(survived >= 3); /* failures to record, at least, cost only speed */
+}
+
+#define ON(set_up, test) cmocka_unit_test_setup_teardown(test, set_up, close_double)
+
+int main(void)
+{
+    setenv("QUADRILLE_CUDA_PLUGIN", CUDA_DOUBLE_PLUGIN, 1);
+    setenv("QUADRILLE_DOUBLE_DEVICES", "2", 1);
+    const struct CMUnitTest tests[] = {
+        ON(with_tf32, conforms),
+        ON(with_fp32, conforms),
+        ON(with_tf32, precision_is_what_the_name_says),
+        ON(with_fp32, precision_is_what_the_name_says),
+        ON(with_tf32, launches_do_not_grow_with_members),
+        ON(with_tf32, a_step_is_one_graph_launch_and_never_waits),
+        ON(with_tf32, a_graph_survives_a_larger_workspace),
+        ON(with_tf32, a_peek_avoids_recordings_and_the_queue),
+        ON(with_tf32, only_a_failed_operation_is_permanent),
+        cmocka_unit_test(any_call_may_fail),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
