@@ -1,9 +1,69 @@
 #include "client/options.h"
+#include "common/base/clock.h"
+#include "common/base/interrupt.h"
+#include "common/wire/http.h"
+#include "kernels/conformance/suite.h"
+#include "kernels/device.h"
 
-#include <stdio.h>
-
-int main(void)
+static bool serve(const qd_host *host, qd_endpoint endpoint, qd_error *err)
 {
-    puts(qd_client_version());
-    return 0;
+    qd_service service;
+    qd_interrupt_catch();
+    if (!qd_http_setup(err) || !qd_service_init(&service, host, err))
+        return false;
+    qd_server *server = qd_server_start(&service, &endpoint, err);
+    if (!server)
+        return false;
+    printf(QD_LISTENING_PREFIX "%s:%d\n", endpoint.host, endpoint.port);
+    fflush(stdout);
+    while (!qd_interrupted())
+        qd_sleep_ms(100);
+    qd_server_stop(server);
+    qd_service_delete(&service, (qd_ticket){0});
+    return true;
+}
+
+static bool load_token(qd_token *token, const qd_client_options *options, qd_error *err)
+{
+    return qd_token_load(token, options->token_file, err) &&
+           (*token->text || options->endpoint.loopback || options->no_auth ||
+            qd_reject(err,
+                      "anyone who reaches %s could use this client: set " QD_TOKEN_VARIABLE
+                      " or --token-file, here and for the master, or pass --no-auth",
+                      options->endpoint.host));
+}
+
+static bool run(int argc, char **argv, qd_error *err)
+{
+    qd_client_options options;
+    if (!qd_client_options_parse(&options, argc, argv, err))
+        return false;
+    if (options.help || options.version) {
+        if (options.help)
+            qd_client_print_help(stdout);
+        else
+            puts("quadrille-client " QD_VERSION);
+        return true;
+    }
+    qd_host host = {.threads = options.threads};
+    char why[512];
+    if (!load_token(&host.token, &options, err))
+        return false;
+    host.backend = qd_device_open(options.device, why, sizeof why, err);
+    if (!host.backend)
+        return false;
+    qd_info("device: %s: %s", host.backend->name, why);
+    bool ok = options.self_test ? qd_conformance_run(host.backend, stdout, err)
+                                : serve(&host, options.endpoint, err);
+    qd_device_close(host.backend);
+    return ok;
+}
+
+int main(int argc, char **argv)
+{
+    qd_error err = {0};
+    if (run(argc, argv, &err))
+        return 0;
+    qd_log(QD_LOG_ERROR, "%s", err.message);
+    return (int)err.code;
 }

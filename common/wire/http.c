@@ -4,6 +4,7 @@
 #include "common/wire/json.h"
 
 #include <curl/curl.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -184,6 +185,7 @@ static void explain_failure(const transfer *self, CURLcode result, qd_reply *rep
 {
     long system_error = 0;
     curl_easy_getinfo(self->easy, CURLINFO_OS_ERRNO, &system_error);
+    reply->refused = system_error == ECONNREFUSED;
     if (self->too_long)
         snprintf(reply->problem, sizeof reply->problem, "the reply is over %zu bytes", self->limit);
     else if (result == CURLE_ABORTED_BY_CALLBACK || result == CURLE_OPERATION_TIMEDOUT)

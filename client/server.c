@@ -1,0 +1,182 @@
+#include "client/server.h"
+
+#include "client/http/routes.h"
+#include "common/base/text.h"
+
+#include <arpa/inet.h>
+#include <civetweb.h>
+#include <netdb.h>
+#include <string.h>
+#include <strings.h>
+
+static const struct route {
+    const char *method, *pattern; /* a star stands for one part of the path */
+    void (*handle)(qd_call *call);
+} routes[] = {
+    {"GET", "/hello", qd_route_hello},
+    {"GET", "/status", qd_route_status},
+    {"GET", "/progress", qd_route_progress},
+    {"POST", "/experiments", qd_route_start},
+    {"DELETE", "/experiments", qd_route_delete},
+    {"GET", "/experiments", qd_route_results},
+    {"GET", "/parameters/*", qd_route_parameters},
+    {"GET", "/parameters/*/*", qd_route_parameters},
+    {"GET", "/blobs/*", qd_route_find_blob},
+    {"PUT", "/blobs/*", qd_route_put_blob},
+    {"GET", "/cells/*/*", qd_route_cell_part},
+    {"GET", "/cells/*/versions/*", qd_route_version},
+};
+
+static bool matches(const char *pattern, const char *path, qd_call *call)
+{
+    memset(call->captures, 0, sizeof call->captures);
+    for (int captured = 0; *pattern; pattern++) {
+        size_t length = *pattern == '*' ? strcspn(path, "/") : *pattern == *path;
+        if (length == 0 || length >= sizeof *call->captures)
+            return false;
+        if (*pattern == '*')
+            memcpy(call->captures[captured++], path, length);
+        path += length;
+    }
+    return !*path;
+}
+
+static bool authorised(const qd_call *call)
+{
+    static const char scheme[] = "Bearer ";
+    const char *token = call->service->host.token.text;
+    const char *given = mg_get_header(call->connection, "Authorization");
+    return !*token || (given && strncasecmp(given, scheme, strlen(scheme)) == 0 &&
+                       qd_secret_equal(given + strlen(scheme), token));
+}
+
+static bool read_ticket(qd_call *call)
+{
+    char run[128];
+    call->ticket = (qd_ticket){.epoch = 1};
+    /* A mistyped id must never mean "whichever run is there". */
+    if (qd_call_query(call, "run", run, sizeof run))
+        snprintf(call->ticket.run.text, sizeof call->ticket.run.text, "%s",
+                 strlen(run) == sizeof call->ticket.run.text - 1 ? run : "unknown");
+    return qd_call_query_number(call, "epoch", &call->ticket.epoch);
+}
+
+static void dispatch(qd_call *call)
+{
+    const struct mg_request_info *request = mg_get_request_info(call->connection);
+    const char *path = request->local_uri ? request->local_uri : "";
+    if (mg_get_header(call->connection, "Origin")) {
+        qd_call_refuse(call, 403, "web pages may not use a client");
+        return;
+    }
+    if (strcmp(path, "/hello") != 0 && !authorised(call)) {
+        qd_call_refuse(call, 401, "this client needs its token, as 'Authorization: Bearer TOKEN'");
+        return;
+    }
+    bool path_known = false;
+    for (const struct route *route = routes; route < routes + QD_COUNT(routes); route++) {
+        if (!matches(route->pattern, path, call))
+            continue;
+        path_known = true;
+        if (strcmp(route->method, request->request_method) == 0) {
+            if (read_ticket(call))
+                route->handle(call);
+            return;
+        }
+    }
+    qd_call_refuse(call, path_known ? 405 : 404, "there is no such %s",
+                   path_known ? "method for this route" : "route");
+}
+
+/* CivetWeb's own routing matches by prefix and ignores case and method, so this sees everything. */
+static int handle_request(struct mg_connection *connection)
+{
+    qd_call call = {.connection = connection,
+                    .service = mg_get_request_info(connection)->user_data,
+                    .status = 200};
+    dispatch(&call);
+    qd_call_send(&call);
+    qd_bytes_release(&call.body);
+    return call.status;
+}
+
+static _Thread_local char last_complaint[256];
+
+static int note_complaint(const struct mg_connection *connection, const char *message)
+{
+    (void)connection;
+    if (!*last_complaint)
+        snprintf(last_complaint, sizeof last_complaint, "%s", message);
+    return 1;
+}
+
+static qd_server *listen_on(qd_service *service, const char *host, int port)
+{
+    char address[32];
+    snprintf(address, sizeof address, "%s:%d", host, port);
+    /* An idle connection holds a thread, so there are more threads than a cell has neighbours. */
+    const char *options[] = {
+        "listening_ports",
+        address,
+        "num_threads",
+        "64",
+        "enable_keep_alive",
+        "yes",
+        "tcp_nodelay",
+        "1",
+        "access_control_allow_origin",
+        "",
+        NULL,
+    };
+    struct mg_callbacks callbacks = {.begin_request = handle_request,
+                                     .log_message = note_complaint};
+    *last_complaint = '\0';
+    return mg_start(&callbacks, service, options);
+}
+
+qd_server *qd_server_start(qd_service *service, qd_endpoint *endpoint, qd_error *err)
+{
+    bool search = endpoint->port == QD_FIRST_FREE_PORT;
+    int first = search ? QD_FIRST_PORT : endpoint->port, last = search ? QD_LAST_PORT : first;
+    mg_init_library(0);
+    for (int port = first; port <= last; port++) {
+        qd_server *server = listen_on(service, endpoint->host, port);
+        if (!server)
+            continue;
+        struct mg_server_port taken = {0};
+        mg_get_server_ports(server, 1, &taken);
+        endpoint->port = taken.port;
+        return server;
+    }
+    mg_exit_library();
+    qd_error_set(err, QD_FAILED, "cannot listen on %s%s: %s", endpoint->host,
+                 search ? " at any of the usual ports" : "", last_complaint);
+    return NULL;
+}
+
+void qd_server_stop(qd_server *server)
+{
+    mg_stop(server);
+    mg_exit_library();
+}
+
+bool qd_endpoint_parse(qd_endpoint *endpoint, const char *text, qd_error *err)
+{
+    char host[256];
+    const char *colon = strchrnul(text, ':');
+    int64_t port = QD_FIRST_FREE_PORT;
+    snprintf(host, sizeof host, "%.*s", (int)(colon - text), text);
+    /* The resolver would take a bare port such as 5000 for the address 0.0.19.136. */
+    if (!host[strspn(host, "0123456789")] ||
+        (*colon && !qd_parse_integer(colon + 1, 0, 65535, &port)))
+        return qd_reject(err, "'%s' is not HOST[:PORT], such as 0.0.0.0:5000 (IPv4 only)", text);
+    struct addrinfo hints = {.ai_family = AF_INET, .ai_socktype = SOCK_STREAM}, *found = NULL;
+    int status = getaddrinfo(host, NULL, &hints, &found);
+    if (status != 0)
+        return qd_reject(err, "'%s': %s", host, gai_strerror(status));
+    struct in_addr address = ((const struct sockaddr_in *)found->ai_addr)->sin_addr;
+    freeaddrinfo(found);
+    *endpoint = (qd_endpoint){.port = (int)port, .loopback = ntohl(address.s_addr) >> 24 == 127};
+    inet_ntop(AF_INET, &address, endpoint->host, sizeof endpoint->host);
+    return true;
+}

@@ -1,0 +1,37 @@
+#include "client/train/context.h"
+
+bool qd_context_init(qd_context *context, qd_backend *backend, const qd_config *config,
+                     const qd_digest blobs[QD_BLOB_COUNT], const atomic_bool *stop, qd_error *err)
+{
+    *context = (qd_context){
+        .backend = backend, .config = config, .stop = stop, .grid = qd_grid_of(config)};
+    if (!qd_dataset_open(&context->data, backend, &blobs[QD_BLOB_DATA], err) ||
+        !qd_preset_gan(context->nets, config, context->data.shape, err))
+        return false;
+    context->workload = qd_workload_of(config, context->data.samples.count);
+    for (int role = 0; role < QD_ROLE_COUNT; role++)
+        qd_species_init(&context->species[role], backend, &context->nets[role],
+                        role == QD_GENERATOR && config->trainer.ema_decay > 0);
+    return !config->score.enabled ||
+           (qd_extractor_open(&context->extractor, backend, &blobs[QD_BLOB_EXTRACTOR],
+                              context->data.shape, err) &&
+            qd_reference_open(&context->reference, &blobs[QD_BLOB_REFERENCE],
+                              context->extractor.features, context->extractor.classes, err));
+}
+
+void qd_context_release(qd_context *context)
+{
+    for (int role = 0; role < QD_ROLE_COUNT; role++)
+        qd_species_release(&context->species[role]);
+    qd_reference_release(&context->reference);
+    qd_extractor_release(&context->extractor);
+    qd_dataset_release(&context->data);
+}
+
+bool qd_context_may_continue(const qd_context *context, qd_error *err)
+{
+    if (!atomic_load(context->stop))
+        return true;
+    qd_error_set(err, QD_INTERRUPTED, "the experiment was stopped");
+    return false;
+}

@@ -1,0 +1,32 @@
+/* What all the cells of one client share during an experiment. */
+#pragma once
+
+#include "client/train/individual.h"
+#include "common/grid/grid.h"
+#include "common/grid/workload.h"
+#include "common/net/presets.h"
+#include "common/score/extractor.h"
+#include "common/score/frechet.h"
+#include "common/wire/dataset.h"
+#include "common/wire/order.h"
+
+typedef struct {
+    qd_backend *backend;
+    const qd_config *config;
+    const atomic_bool *stop; /* set by another thread, to end long work early */
+    qd_grid grid;
+    qd_dataset data;
+    qd_workload workload;
+    qd_net nets[QD_ROLE_COUNT];
+    qd_species species[QD_ROLE_COUNT];
+    qd_extractor extractor; /* these two only if scores are enabled */
+    qd_reference reference;
+} qd_context;
+
+/* Borrows its arguments, and must not move. Release it whether or not this succeeds. */
+bool qd_context_init(qd_context *context, qd_backend *backend, const qd_config *config,
+                     const qd_digest blobs[QD_BLOB_COUNT], const atomic_bool *stop, qd_error *err);
+void qd_context_release(qd_context *context);
+
+/* Fails with QD_INTERRUPTED once `stop` is set. */
+bool qd_context_may_continue(const qd_context *context, qd_error *err);

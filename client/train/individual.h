@@ -1,0 +1,58 @@
+/* A network with its optimizer state. Immutable once it is shared, and counted by reference. */
+#pragma once
+
+#include "common/net/adam.h"
+#include "common/net/net.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+typedef struct qd_individual qd_individual;
+
+/* The individuals of one role. Their memory is reused, since a GPU is slow to allocate and server
+ * threads, which may drop the last reference, must not free on it. */
+typedef struct {
+    qd_backend *backend;
+    const qd_net *net;
+    bool averaged;
+    size_t state_words;
+    pthread_mutex_t lock;
+    qd_individual *spare;
+} qd_species;
+
+/* What is inherited beside the arrays. */
+typedef struct {
+    double learning_rate;
+    int64_t steps; /* of the optimizer */
+} qd_traits;
+
+struct qd_individual {
+    qd_species *species;
+    atomic_int references;
+    qd_individual *next_spare;
+    qd_span state; /* laid out as qd_section says */
+    qd_traits traits;
+};
+
+void qd_species_init(qd_species *species, qd_backend *backend, const qd_net *net, bool averaged);
+/* Every individual must have been dropped. Accepts a zeroed species. */
+void qd_species_release(qd_species *species);
+
+/* Its state is unset, but for the zeros between tensors. */
+qd_individual *qd_individual_new(qd_species *species, qd_error *err);
+/* With initial weights and no history. */
+qd_individual *qd_individual_spawn(qd_species *species, qd_key key, double learning_rate,
+                                   qd_error *err);
+qd_individual *qd_individual_hold(qd_individual *individual);
+/* From any thread. Accepts NULL. */
+void qd_individual_drop(qd_individual *individual);
+
+/* The parameters that are scored and saved: the running average, if there is one. */
+qd_span qd_individual_showcase(const qd_individual *individual);
+
+/* Adds the sections first to last, as far as the species has them, under `prefix`. */
+void qd_individual_write(const qd_individual *individual, const char *prefix, qd_section first,
+                         qd_section last, qd_tensor_writer *writer);
+/* Reads every section. */
+bool qd_individual_read(qd_individual *individual, const char *prefix, const qd_tensors *file,
+                        qd_error *err);

@@ -1,0 +1,35 @@
+/* Fitness: every generator against every discriminator, for a group of cells at once. */
+#pragma once
+
+#include "client/train/context.h"
+#include "common/net/pass.h"
+
+typedef struct {
+    const qd_context *context;
+    int rows; /* of a chunk of the fitness batch */
+    qd_arena arena;
+    qd_pass passes[QD_ROLE_COUNT];
+    qd_span weights[QD_ROLE_COUNT], draws, noise, samples, logits, totals;
+    /* On the host. */
+    qd_span *copies;
+    float *sums;
+    double *losses;
+    struct qd_judge_draw *host_draws;
+} qd_judge;
+
+/* For up to `cells` cells, with up to `players` networks of each role in each. Release the judge
+ * whether or not this succeeds. */
+bool qd_judge_init(qd_judge *judge, const qd_context *context, int cells, int players,
+                   qd_error *err);
+void qd_judge_release(qd_judge *judge);
+
+/* One role's networks in a match. Cell c's are at [c * count, (c + 1) * count). */
+typedef struct {
+    int count;
+    const qd_span *weights;
+    double *fitness; /* the result; NULL if it is not wanted */
+} qd_side;
+
+/* Each cell's key fixes its batch of noise and of real samples. */
+bool qd_judge_rate(qd_judge *judge, int cells, const qd_key *keys, qd_side generators,
+                   qd_side discriminators, qd_error *err);

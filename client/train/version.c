@@ -1,0 +1,151 @@
+#include "client/train/version.h"
+
+#include "common/base/keys.h"
+#include "common/wire/json.h"
+
+#include <stdlib.h>
+
+#define KIND "version"
+
+qd_version *qd_version_new(const qd_context *context, int cell, int iteration, qd_error *err)
+{
+    qd_version *version = qd_alloc(1, sizeof *version, err);
+    if (version) {
+        atomic_init(&version->references, 1);
+        version->cell = cell;
+        version->iteration = iteration;
+        version->population = context->config->trainer.population_size;
+    }
+    return version;
+}
+
+qd_version *qd_version_first(qd_context *context, int cell, qd_error *err)
+{
+    const qd_config *config = context->config;
+    qd_key key = qd_key_for(config->general.seed, cell, 0, QD_FOR_WEIGHTS);
+    qd_version *version = qd_version_new(context, cell, 0, err);
+    for (int role = 0; version && role < QD_ROLE_COUNT; role++) {
+        for (int i = 0; i < version->population; i++) {
+            version->members[role][i] =
+                qd_individual_spawn(&context->species[role], qd_key_derive(key, role, i, 0),
+                                    config->trainer.default_adam_learning_rate, err);
+            if (!version->members[role][i]) {
+                qd_version_drop(version);
+                return NULL;
+            }
+        }
+    }
+    return version;
+}
+
+qd_version *qd_version_hold(qd_version *version)
+{
+    if (version)
+        atomic_fetch_add(&version->references, 1);
+    return version;
+}
+
+void qd_version_drop(qd_version *version)
+{
+    if (!version || atomic_fetch_sub(&version->references, 1) > 1)
+        return;
+    for (int role = 0; role < QD_ROLE_COUNT; role++)
+        for (int i = 0; i < version->population; i++)
+            qd_individual_drop(version->members[role][i]);
+    free(version->moments);
+    free(version);
+}
+
+typedef struct {
+    char text[32];
+} prefix;
+
+static prefix prefix_of(int role, int rank)
+{
+    prefix p;
+    snprintf(p.text, sizeof p.text, "%s%d.", qd_role_names[role], rank);
+    return p;
+}
+
+bool qd_version_encode(const qd_version *version, qd_bytes *out, qd_error *err)
+{
+    qd_tensor_writer writer;
+    qd_writer_init(&writer, KIND);
+    if (version->moments)
+        qd_moments_write(version->moments, &writer);
+    cJSON *state = cJSON_CreateObject();
+    cJSON_AddNumberToObject(state, "cell", version->cell);
+    cJSON_AddNumberToObject(state, "iteration", version->iteration);
+    for (int role = 0; role < QD_ROLE_COUNT; role++) {
+        cJSON *list = cJSON_AddArrayToObject(state, qd_role_names[role]);
+        for (int i = 0; i < version->population; i++) {
+            const qd_individual *member = version->members[role][i];
+            cJSON *traits = cJSON_CreateObject();
+            qd_json_add_exact(traits, "learning_rate", member->traits.learning_rate);
+            qd_json_add_exact(traits, "steps", (double)member->traits.steps);
+            cJSON_AddItemToArray(list, traits);
+            qd_individual_write(member, prefix_of(role, i).text, QD_WEIGHTS, QD_AVERAGE, &writer);
+        }
+    }
+    qd_writer_json(&writer, "state", state);
+    return qd_writer_finish(&writer, out, err);
+}
+
+static bool read_traits(qd_traits *traits, const cJSON *json, qd_error *err)
+{
+    traits->learning_rate = qd_json_number(json, "learning_rate");
+    if (!(traits->learning_rate >= 0) || !qd_json_is_integer(qd_json_item(json, "steps"), 0, 1e15))
+        return qd_reject(err, "an individual lacks its learning rate or step count");
+    traits->steps = (int64_t)qd_json_number(json, "steps");
+    return true;
+}
+
+static bool read_version(qd_version *version, qd_context *context, const qd_tensors *file,
+                         const cJSON *state, qd_error *err)
+{
+    if (!qd_json_integer(state, "cell", version->cell, version->cell, &version->cell, err) ||
+        !qd_json_integer(state, "iteration", 0, context->config->trainer.n_iterations,
+                         &version->iteration, err))
+        return false;
+    for (int role = 0; role < QD_ROLE_COUNT; role++) {
+        const cJSON *list = qd_json_item(state, qd_role_names[role]);
+        for (int i = 0; i < version->population; i++) {
+            qd_individual *member = qd_individual_new(&context->species[role], err);
+            version->members[role][i] = member;
+            if (!member || !read_traits(&member->traits, cJSON_GetArrayItem(list, i), err) ||
+                !qd_individual_read(member, prefix_of(role, i).text, file, err))
+                return false;
+        }
+    }
+    if (!qd_moments_present(file))
+        return true;
+    version->moments =
+        qd_moments_read(file, context->extractor.features, context->extractor.classes, err);
+    return version->moments;
+}
+
+qd_version *qd_version_decode(qd_context *context, int cell, const qd_bytes *bytes, qd_error *err)
+{
+    qd_tensors file;
+    if (!qd_tensors_parse(&file, bytes->data, bytes->size, err))
+        return NULL;
+    cJSON *state =
+        qd_tensors_check_kind(&file, KIND, err) ? qd_tensors_json(&file, "state", err) : NULL;
+    qd_version *version = state ? qd_version_new(context, cell, 0, err) : NULL;
+    if (version && !read_version(version, context, &file, state, err)) {
+        qd_version_drop(version);
+        version = NULL;
+    }
+    cJSON_Delete(state);
+    qd_tensors_release(&file);
+    return version;
+}
+
+size_t qd_version_size_limit(const qd_context *context)
+{
+    size_t words =
+        context->species[QD_GENERATOR].state_words + context->species[QD_DISCRIMINATOR].state_words;
+    size_t features = (size_t)context->extractor.features + 1;
+    return 4 * words * context->config->trainer.population_size +
+           8 * (features * features + QD_MAX_CLASSES) + QD_MAX_JSON_BYTES;
+}

@@ -1,0 +1,25 @@
+/* What a cell publishes after an iteration. Immutable once published, and counted by reference. */
+#pragma once
+
+#include "client/train/context.h"
+
+typedef struct {
+    atomic_int references;
+    int cell, iteration, population;
+    qd_individual *members[QD_ROLE_COUNT][QD_MAX_POPULATION]; /* the fittest first */
+    qd_moments *moments; /* of the fittest generator's showcase; NULL if it was not scored */
+} qd_version;
+
+/* With no members yet. */
+qd_version *qd_version_new(const qd_context *context, int cell, int iteration, qd_error *err);
+/* Version 0, which follows from the seed, so any client can make it for any cell. */
+qd_version *qd_version_first(qd_context *context, int cell, qd_error *err);
+/* Both accept NULL, and any thread. */
+qd_version *qd_version_hold(qd_version *version);
+void qd_version_drop(qd_version *version);
+
+/* From any thread. */
+bool qd_version_encode(const qd_version *version, qd_bytes *out, qd_error *err);
+qd_version *qd_version_decode(qd_context *context, int cell, const qd_bytes *bytes, qd_error *err);
+/* No encoding is longer. */
+size_t qd_version_size_limit(const qd_context *context);
