@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     int tag;
-    int status; /* 0 if no whole reply came */
+    int status;   /* 0 if no whole reply came */
     bool refused; /* the host is there, but nothing listens on the port */
     qd_bytes body;
     char problem[1024]; /* unless the status is 2xx: the server's "error", or what went wrong */

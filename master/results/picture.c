@@ -18,7 +18,7 @@ typedef struct {
 } canvas;
 
 /* NaN is black. */
-static uint8_t byte_of(float value)
+uint8_t qd_picture_byte(float value)
 {
     return (uint8_t)lrintf((fminf(fmaxf(value, -1), 1) + 1) * 127.5F);
 }
@@ -29,7 +29,7 @@ static void draw_sample(canvas *sheet, size_t top, size_t left, const float *sam
         for (int y = 0; y < shape.height; y++) {
             uint8_t *row = sheet->bytes + ((top + y) * sheet->width + left) * sheet->channels;
             for (int x = 0; x < shape.width; x++)
-                row[x * shape.channels + channel] = byte_of(*sample++);
+                row[x * shape.channels + channel] = qd_picture_byte(*sample++);
         }
 }
 

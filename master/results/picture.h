@@ -11,3 +11,6 @@ bool qd_picture_write(const char *path, qd_image_format format, const float *sam
 
 /* "png" or "jpg". */
 const char *qd_picture_extension(qd_image_format format);
+
+/* The byte that a value stands for, clamped; 0 for NaN. */
+uint8_t qd_picture_byte(float value);

@@ -1,0 +1,101 @@
+#include "master/commands/commands.h"
+
+#include "common/base/flags.h"
+#include "common/base/keys.h"
+#include "common/base/text.h"
+#include "kernels/cpu/cpu.h"
+#include "kernels/device.h"
+#include "master/results/export.h"
+#include "master/results/scores.h"
+
+enum { SOURCE, OUTPUT, SAMPLE_SIZE, SEED, FORMAT, HELP };
+enum { MOST_SAMPLES = 100000000, BLOCK = 1000 };
+
+static const qd_flag flags[] = {
+    [SOURCE] = {"mixture-source", "DIR", "a mixture's folder, or a run folder for its best", 0},
+    [OUTPUT] = {"output-dir", "DIR", "where the samples go", 'o'},
+    [SAMPLE_SIZE] = {"sample-size", "N", "how many", 0},
+    [SEED] = {"seed", "S", "the same seed and size give the same samples; default: 1", 0},
+    [FORMAT] = {"format", "F", "png, jpg, npy or csv; default: png, or csv for rows", 0},
+    [HELP] = {"help", NULL, "print this", 'h'},
+    {0},
+};
+
+typedef struct {
+    const char *source, *output;
+    int count;
+    int64_t seed;
+    qd_export_format format;
+    bool help;
+} request;
+
+static bool take_flag(void *context, int flag, const char *value, qd_error *err)
+{
+    request *r = context;
+    switch (flag) {
+    case SOURCE:
+    case OUTPUT:
+        *(flag == SOURCE ? &r->source : &r->output) = value;
+        return *value || qd_reject(err, "the folder's name is empty");
+    case SAMPLE_SIZE:
+        return qd_flag_integer(value, 1, MOST_SAMPLES, &r->count, err);
+    case SEED:
+        return qd_parse_integer(value, 0, INT64_MAX, &r->seed) ||
+               qd_reject(err, "'%s' is not a whole number from 0 up", value);
+    case FORMAT:
+        r->format = (qd_export_format)qd_name_index(qd_export_names, value);
+        return (int)r->format >= 0 || qd_reject(err, "'%s' is no format; did you mean %s?", value,
+                                                qd_name_nearest(qd_export_names, value));
+    default:
+        r->help = true;
+        return true;
+    }
+}
+
+static bool find_mixture(const char *source, qd_path *folder, qd_error *err)
+{
+    qd_path mixture, scores;
+    if (!qd_path_format(&mixture, err, "%s/mixture.yml", source) ||
+        !qd_path_format(&scores, err, "%s/scores.json", source))
+        return false;
+    if (qd_is_file(mixture.text))
+        return qd_path_format(folder, err, "%s", source);
+    if (qd_is_file(scores.text))
+        return qd_scores_best_mixture(source, folder, err);
+    return qd_reject(err, "--mixture-source: %s %s", source,
+                     qd_is_folder(source) ? "holds neither a mixture.yml nor a run's scores.json"
+                                          : "is not a folder");
+}
+
+bool qd_command_generate(int argc, char **argv, qd_error *err)
+{
+    request r = {.seed = 1, .format = QD_AS_FITS};
+    if (!qd_flags_parse(flags, argc, argv, take_flag, &r, err))
+        return false;
+    if (r.help) {
+        puts("usage: master generate --mixture-source DIR -o DIR --sample-size N [FLAGS]\n\n"
+             "Draws samples from a saved mixture.\n");
+        qd_flags_print(flags, stdout);
+        return true;
+    }
+    if (!r.source || !r.output || !r.count)
+        return qd_reject(err, "generate needs --%s",
+                         flags[!r.source   ? SOURCE
+                               : !r.output ? OUTPUT
+                                           : SAMPLE_SIZE]
+                             .name);
+    qd_sample_plan plan = {r.count, QD_MIN(r.count, BLOCK), QD_EXACT_PROPORTION,
+                           qd_key_for(r.seed, 0, 2, QD_FOR_PICTURES)};
+    qd_path folder, written;
+    qd_blend blend = {0};
+    qd_backend *backend = qd_cpu_open(err);
+    bool ok = backend && find_mixture(r.source, &folder, err) &&
+              qd_blend_load(&blend, folder.text, err) &&
+              qd_export_samples(&blend, backend, plan, r.format, r.output, &written, err);
+    if (ok)
+        printf("wrote %d sample%s of %s, starting at %s\n", r.count, r.count == 1 ? "" : "s",
+               folder.text, written.text);
+    qd_blend_release(&blend);
+    qd_device_close(backend);
+    return ok;
+}

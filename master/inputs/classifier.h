@@ -1,0 +1,12 @@
+/* The small CNN whose last hidden layer gives the features of labelled images. */
+#pragma once
+
+#include "common/wire/dataset.h"
+
+/* Part of the cache's key: raise it when the network or its training changes. */
+enum { QD_CLASSIFIER_RECIPE = 1 };
+
+/* Trains it from a fixed seed, and appends it to `out` as an extractor. `accuracy` is over the last
+ * tenth of the batches. Heeds qd_interrupted. */
+bool qd_classifier_train(const qd_dataset *data, const int32_t *labels, int classes, qd_bytes *out,
+                         double *accuracy, qd_error *err);

@@ -1,0 +1,124 @@
+#include "master/inputs/features.h"
+
+#include "common/base/keys.h"
+#include "common/net/arena.h"
+#include "common/net/presets.h"
+#include "common/score/extractor.h"
+#include "common/score/moments.h"
+#include "common/wire/blob.h"
+#include "master/inputs/classifier.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool encode_values(qd_bytes *out, const qd_images *images, qd_error *err)
+{
+    size_t size = qd_shape_size(images->shape);
+    if (size > QD_MAX_FEATURES)
+        return qd_reject(err, "a sample has %zu values, and the limit is %d; use random", size,
+                         QD_MAX_FEATURES);
+    double sums[QD_MAX_FEATURES] = {0}, squares[QD_MAX_FEATURES] = {0};
+    float means[QD_MAX_FEATURES], scales[QD_MAX_FEATURES];
+    for (const uint8_t *row = images->pixels; row < images->pixels + images->count * size;
+         row += size) {
+        for (size_t i = 0; i < size; i++) {
+            sums[i] += row[i];
+            squares[i] += row[i] * row[i];
+        }
+    }
+    for (size_t i = 0; i < size; i++) {
+        double mean = sums[i] / images->count, variance = squares[i] / images->count - mean * mean;
+        means[i] = (float)(mean / 127.5 - 1);
+        /* A value that hardly varies would drown the others, so one level is the least spread. */
+        scales[i] = (float)(127.5 / sqrt(fmax(variance, 1)));
+    }
+    return qd_extractor_encode_values(out, images->shape, means, scales, err);
+}
+
+static bool encode_random(qd_bytes *out, const qd_dataset *data, qd_error *err)
+{
+    qd_net net;
+    if (!qd_preset_extractor(&net, data->shape, 0, err))
+        return false;
+    qd_backend *backend = data->backend;
+    qd_arena arena = {.backend = backend};
+    qd_span parameters = qd_arena_take(&arena, 1, net.words);
+    float *values = qd_alloc(net.words, sizeof *values, err);
+    bool ok =
+        values && qd_arena_check(&arena, err) &&
+        qd_net_initialise(&net, backend, parameters, qd_key_for(0, 0, 0, QD_FOR_EXTRACTOR), err) &&
+        backend->ops->download(backend, values, parameters, net.words, err);
+    if (ok) {
+        /* He's scale. At PyTorch's, the signal would fade with each layer, and FIDs be tiny. */
+        for (size_t i = 0; i < net.words; i++)
+            values[i] *= sqrtf(6);
+        backend->ops->upload(backend, parameters, values, net.words);
+        ok = qd_extractor_encode_network(out, QD_FEATURES_OUTPUT, &net, backend, parameters, err);
+    }
+    free(values);
+    qd_arena_release(&arena);
+    return ok;
+}
+
+/* The cache holds a note, named for the data, the labels and the recipe, with the blob's digest. */
+static bool store_classifier(const qd_images *images, const qd_dataset *data,
+                             const qd_digest *data_digest, qd_digest *digest, qd_error *err)
+{
+    if (!images->labels || images->classes < 2 || images->classes > QD_MAX_CLASSES)
+        return qd_reject(err, "it needs labels of 2 to %d classes, and the data has %d; use random",
+                         QD_MAX_CLASSES, images->classes);
+    char name[96];
+    qd_digest labels = qd_digest_of(images->labels, images->count * sizeof *images->labels);
+    snprintf(name, sizeof name, "%d-%s", QD_CLASSIFIER_RECIPE,
+             qd_digest_keyed(data_digest->text, labels.text).text);
+    qd_path path;
+    if (!qd_cache_path(&path, "classifiers", name, err))
+        return false;
+    qd_mapping note = {0};
+    qd_error absent;
+    bool cached = qd_file_map(&note, path.text, &absent) && note.size == sizeof digest->text &&
+                  !note.data[note.size - 1] && qd_digest_parse(digest, note.data) &&
+                  qd_blob_present(digest);
+    qd_mapping_release(&note);
+    if (cached)
+        return true;
+    qd_info("training a classifier to score with; it is kept for later runs on this data");
+    qd_bytes file = {0};
+    double accuracy = 0;
+    bool ok = qd_classifier_train(data, images->labels, images->classes, &file, &accuracy, err) &&
+              qd_blob_store(file.data, file.size, digest, err) &&
+              qd_file_write(path.text, digest->text, sizeof digest->text, err);
+    qd_bytes_release(&file);
+    if (ok)
+        qd_info("it got %.1f%% of its last batches right", 100 * accuracy);
+    return ok;
+}
+
+static const char *resolve_auto(const qd_images *images)
+{
+    if (images->shape.height * images->shape.width == 1 &&
+        images->shape.channels <= QD_MAX_FEATURES)
+        return "raw";
+    return images->labels && images->classes >= 2 && images->classes <= QD_MAX_CLASSES
+               ? "classifier"
+               : "random";
+}
+
+bool qd_features_store(qd_path *choice, const qd_images *images, const qd_dataset *data,
+                       const qd_digest *data_digest, qd_digest *digest, qd_error *err)
+{
+    if (strcmp(choice->text, "auto") == 0)
+        snprintf(choice->text, sizeof choice->text, "%s", resolve_auto(images));
+    if (strcmp(choice->text, "classifier") == 0)
+        return store_classifier(images, data, data_digest, digest, err);
+    qd_bytes made = {0};
+    qd_mapping file = {0};
+    bool ok = strcmp(choice->text, "raw") == 0      ? encode_values(&made, images, err)
+              : strcmp(choice->text, "random") == 0 ? encode_random(&made, data, err)
+                                                    : qd_file_map(&file, choice->text, err);
+    ok = ok && (made.data ? qd_blob_store(made.data, made.size, digest, err)
+                          : qd_blob_store(file.data, file.size, digest, err));
+    qd_bytes_release(&made);
+    qd_mapping_release(&file);
+    return ok;
+}

@@ -1,0 +1,28 @@
+/* Everything that a run needs before any client is involved: the data, the networks' shapes, and
+ * what scores are measured with. All of it lives on the master's CPU. */
+#pragma once
+
+#include "common/net/presets.h"
+#include "common/score/extractor.h"
+#include "common/score/frechet.h"
+#include "common/wire/dataset.h"
+#include "common/wire/order.h"
+
+typedef struct {
+    qd_backend *backend;
+    qd_dataset data;
+    qd_net nets[QD_ROLE_COUNT];
+    qd_digest blobs[QD_BLOB_COUNT];
+    bool scored; /* whether the rest is there */
+    qd_extractor extractor;
+    qd_reference reference;
+    char features[NAME_MAX + 32]; /* the extractor's name, as results give it */
+} qd_inputs;
+
+/* Also freezes the config's `auto` features and period, and its hashes. It must not move. Release
+ * it whether or not this succeeds. */
+bool qd_inputs_prepare(qd_inputs *inputs, qd_config *config, qd_error *err);
+void qd_inputs_release(qd_inputs *inputs);
+
+/* The fewest iterations between scores that keep them under 5% of the work. */
+int qd_score_period(const qd_config *config, const qd_inputs *inputs);

@@ -1,3 +1,0 @@
-#pragma once
-
-const char *qd_master_version(void);
