@@ -56,11 +56,12 @@ static const qd_cuda_plugin *load_plugin(qd_error *err)
     if (!find_plugin(path, sizeof path, err))
         return NULL;
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    const qd_cuda_plugin *plugin = library ? dlsym(library, QD_CUDA_PLUGIN_SYMBOL) : NULL;
-    if (!plugin) {
+    void *entry = library ? dlsym(library, QD_CUDA_PLUGIN_SYMBOL) : NULL;
+    if (!entry) {
         qd_error_set(err, QD_FAILED, "cannot load the CUDA plug-in: %s", dlerror());
         return NULL;
     }
+    const qd_cuda_plugin *plugin = ((const qd_cuda_plugin *(*)(void))entry)();
     if (plugin->version != QD_CUDA_PLUGIN_VERSION || plugin->ops_size != sizeof(qd_backend_ops) ||
         plugin->backend_size != sizeof(qd_backend)) {
         qd_error_set(err, QD_FAILED, "%s is from another version of Quadrille; rebuild it", path);

@@ -139,10 +139,14 @@ static int count_gpus(qd_error *err)
     return 0;
 }
 
-__attribute__((visibility("default"))) const qd_cuda_plugin qd_cuda_plugin_entry = {
-    .version = QD_CUDA_PLUGIN_VERSION,
-    .ops_size = sizeof(qd_backend_ops),
-    .backend_size = sizeof(qd_backend),
-    .count_gpus = count_gpus,
-    .open = open_gpu,
-};
+const qd_cuda_plugin *qd_cuda_plugin_entry(void)
+{
+    static const qd_cuda_plugin plugin = {
+        .version = QD_CUDA_PLUGIN_VERSION,
+        .ops_size = sizeof(qd_backend_ops),
+        .backend_size = sizeof(qd_backend),
+        .count_gpus = count_gpus,
+        .open = open_gpu,
+    };
+    return &plugin;
+}

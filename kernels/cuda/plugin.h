@@ -18,3 +18,6 @@ typedef struct {
     int (*count_gpus)(qd_error *);
     qd_backend *(*open)(int index, bool strict_fp32, qd_error *);
 } qd_cuda_plugin;
+
+/* The plug-in's one exported symbol. */
+__attribute__((visibility("default"))) const qd_cuda_plugin *qd_cuda_plugin_entry(void);

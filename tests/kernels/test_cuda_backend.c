@@ -67,6 +67,7 @@ static void conforms(void **state)
 /* Word 8 is the product of words 0 and 4, and word 13, unaligned, is the same by convolution. */
 static void multiply_twice(void *context)
 {
+    (void)context;
     qd_span factor = qd_span_at(memory, 4);
     backend->ops->product(backend, 1, qd_span_at(memory, 8), memory, factor,
                           (qd_product){1, 1, .k = 1});

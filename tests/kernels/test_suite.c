@@ -118,6 +118,7 @@ static void a_lost_term_is_caught_under_tf32(void **state)
 
 static void lazy_replay(qd_backend *b, qd_graph **graph, void (*body)(void *), void *context)
 {
+    (void)b;
     if (!*graph)
         body(context);
     *graph = context;
