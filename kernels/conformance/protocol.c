@@ -3,10 +3,10 @@
 #include "kernels/conformance/cases.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Large enough that an upload takes several trips through a backend's staging memory. */
 enum { WORDS = (5 << 18) + 3, FEW = 64 };
@@ -193,7 +193,7 @@ static bool peeks_disturb_nothing(qd_workbench *b, qd_error *err)
         memset(b->got, 0, FEW * sizeof *b->got);
         ok = b->ops->peek(b->backend, b->got, settled, FEW, err) &&
              same_words(b->got, b->want, FEW, err);
-        sched_yield();
+        usleep(100); /* locks need not be fair */
     } while (ok && !atomic_load(&d.done));
     pthread_join(thread, NULL);
     return ok && total_is(b, DRIVER_ROUNDS * 14, err);
