@@ -88,7 +88,7 @@ endif()
 # Code for a major version runs on all of its cards; newer cards compile the last one's PTX.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     if(QD_CUDA_VERSION VERSION_LESS 13)
-        set(CMAKE_CUDA_ARCHITECTURES 60-real 70-real 80-real 90)
+        set(CMAKE_CUDA_ARCHITECTURES 70-real 80-real 90)
     else()
         set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
     endif()

@@ -33,8 +33,8 @@ static inline size_t qd_parts(size_t count, size_t part)
     return (count + part - 1) / part;
 }
 
-template <class... Arguments>
-void qd_launch(qd_backend *backend, const char *action, void (*kernel)(Arguments...), dim3 grid,
+template <class... Parameters, class... Arguments>
+void qd_launch(qd_backend *backend, const char *action, void (*kernel)(Parameters...), dim3 grid,
                dim3 block, Arguments... arguments)
 {
     qd_gpu *gpu = qd_gpu_enter(backend);
@@ -47,7 +47,9 @@ void qd_launch(qd_backend *backend, const char *action, void (*kernel)(Arguments
     qd_gpu_check(gpu, cudaLaunchKernelEx(&config, kernel, arguments...), action);
 }
 
-template <class Work> __global__ void qd_each_kernel(int members, size_t count, Work work)
+/* __grid_constant__ rules out a copy for each thread of `work`, which may be large. */
+template <class Work>
+__global__ void qd_each_kernel(int members, size_t count, const Work __grid_constant__ work)
 {
     size_t first = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
     for (int member = (int)blockIdx.y; member < members; member += (int)gridDim.y)

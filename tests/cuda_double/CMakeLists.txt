@@ -13,7 +13,7 @@ target_include_directories(quadrille-cuda-double PUBLIC include PRIVATE "${PROJE
 target_link_libraries(quadrille-cuda-double PRIVATE qd_kernels)
 target_link_options(quadrille-cuda-double PRIVATE LINKER:--exclude-libs,ALL)
 target_compile_options(quadrille-cuda-double PRIVATE
-    -Wall -Wextra $<$<BOOL:${QUADRILLE_WERROR}>:-Werror>)
+    -O3 -fno-trapping-math -fno-math-errno -Wall -Wextra $<$<BOOL:${QUADRILLE_WERROR}>:-Werror>)
 qd_warnings(quadrille-cuda-double)
 set_target_properties(quadrille-cuda-double PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")

@@ -11,7 +11,8 @@
 #define __global__
 #define __host__
 #define __device__
-#define __shared__ static /* blocks run one at a time */
+#define __shared__ static  /* blocks run one at a time */
+#define __grid_constant__ &/* one copy for the whole grid */
 void __syncthreads();
 /* NOLINTEND(bugprone-reserved-identifier) */
 
@@ -42,7 +43,7 @@ template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Parameters...),
                                Arguments &&...arguments)
 {
-    static_assert((std::is_trivially_copyable_v<Parameters> && ...),
+    static_assert((std::is_trivially_copyable_v<std::decay_t<Parameters>> && ...),
                   "arguments travel to the device as bytes");
     size_t bytes = 0;
     ((bytes += -bytes % alignof(Parameters) + sizeof(Parameters)), ...);
