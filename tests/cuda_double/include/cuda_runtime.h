@@ -7,14 +7,14 @@
 #include <functional>
 #include <type_traits>
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's */
+/* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the names are CUDA's */
 #define __global__
 #define __host__
 #define __device__
 #define __shared__ static  /* blocks run one at a time */
 #define __grid_constant__ &/* one copy for the whole grid */
 void __syncthreads();
-/* NOLINTEND(bugprone-reserved-identifier) */
+/* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
 
 struct dim3 {
     unsigned x, y, z;
