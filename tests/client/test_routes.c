@@ -1,0 +1,174 @@
+/* A real client, driven by hand as docs/protocol.md describes. */
+#include "common/base/clock.h"
+#include "common/wire/blob.h"
+#include "common/wire/dataset.h"
+#include "common/wire/safetensors.h"
+#include "tests/support/programs.h"
+
+#include <openssl/evp.h>
+
+#define RUN "0123456789abcdef0123456789abcdef"
+#define OTHER_RUN "ffffffffffffffffffffffffffffffff"
+
+/* An order for both cells of a ring, or with `alone` false for cell 0 of two clients that are in
+ * fact this one. */
+static const char *order_for(const program *client, const char *run, int iterations, bool alone)
+{
+    static char text[2048];
+    uint8_t pixels[8 * 4] = {0};
+    qd_digest data;
+    assert_ok(qd_dataset_store(pixels, 8, (qd_shape){1, 2, 2}, &data, &err));
+    snprintf(text, sizeof text,
+             "{\"protocol\":1,\"run\":\"%s\",\"epoch\":1,\"data\":\"%s\",\"self\":0,"
+             "\"clients\":[{\"address\":\"%s\"},{\"address\":\"%s\"}],\"owners\":[0,%d],"
+             "\"config\":{\"grid.size\":\"2\",\"grid.topology\":\"ring\","
+             "\"trainer.n_iterations\":\"%d\",\"trainer.params.population_size\":\"2\","
+             "\"trainer.params.fitness.fitness_sample_size\":\"4\","
+             "\"trainer.params.score.enabled\":\"false\"}}",
+             run, data.text, client->address.text, client->address.text, !alone, iterations);
+    return text;
+}
+
+static void expect(const program *client, const char *method, const char *path, const char *body,
+                   int status, const char *part)
+{
+    qd_reply reply = request(client, method, path, NULL, body);
+    check(reply.status == status, "%s %s: %d %s", method, path, reply.status, reply.problem);
+    assert_contains(qd_bytes_text(&reply.body), part);
+    qd_bytes_release(&reply.body);
+}
+
+static void await_state(const program *client, const char *state)
+{
+    for (bool reached = false; !reached; qd_sleep_ms(5)) {
+        cJSON *status = get_json(client, "/status");
+        reached = strcmp(qd_json_text(status, "state"), state) == 0;
+        check(reached || !qd_json_text(status, "error"), "%s", qd_json_text(status, "error"));
+        cJSON_Delete(status);
+    }
+}
+
+static void assert_base64_holds(const char *text, const char *tensor)
+{
+    check(text, "no payload");
+    size_t length = strlen(text), padding = length - strcspn(text, "=");
+    unsigned char *raw = malloc(length + 1);
+    int size = EVP_DecodeBlock(raw, (const unsigned char *)text, (int)length);
+    qd_tensors file;
+    assert_ok(qd_tensors_parse(&file, raw, size - padding, &err));
+    assert_true(qd_tensors_has(&file, tensor));
+    qd_tensors_release(&file);
+    free(raw);
+}
+
+static void lipizzaners_routes_show_the_networks(void **state)
+{
+    program client = start_client(NULL);
+    expect(&client, "GET", "/status", NULL, 200, "\"busy\":false,\"finished\":false");
+    expect(&client, "GET", "/parameters/generators", NULL, 404, "no experiment");
+    expect(&client, "POST", "/experiments", order_for(&client, RUN, 3, true), 200, "\"busy\":true");
+    await_state(&client, "finished");
+
+    cJSON *all = get_json(&client, "/parameters/generators");
+    cJSON *best = get_json(&client, "/parameters/discriminators/best?cell=1");
+    assert_int_equal(cJSON_GetArraySize(all), 4);
+    assert_int_equal(cJSON_GetArraySize(best), 1);
+    assert_string_equal(qd_json_text(best->child, "id"), "cell-0-1/0");
+    assert_near(qd_json_number(all->child, "iteration"), 3, 0);
+    assert_near(qd_json_number(all->child, "learning_rate"), 0.001, 1e-5);
+    assert_base64_holds(qd_json_text(all->child, "parameters"), "4.weight");
+    assert_base64_holds(qd_json_text(all->child, "optimizer_state"), "exp_avg_sq.0.bias");
+    cJSON *results = get_json(&client, "/experiments");
+    assert_base64_holds(qd_json_text(qd_json_item(results, "discriminators"), "cell-0-1"),
+                        "0.bias");
+    assert_near(qd_json_number(qd_json_item(results, "weights_generators"), "cell-0-0"), 0.5, 0);
+    cJSON_Delete(all);
+    cJSON_Delete(best);
+    cJSON_Delete(results);
+
+    expect(&client, "GET", "/cells/0/versions/2", NULL, 200, "");
+    expect(&client, "GET", "/cells/0/versions/1", NULL, 410, "no longer");
+    expect(&client, "GET", "/cells/0/versions/latest?after=3", NULL, 202, "");
+    expect(&client, "GET", "/cells/7/generator", NULL, 400, "no such cell");
+    /* Looking on must not cost the master its records. */
+    expect(&client, "GET", "/progress?after=3", NULL, 200, "\"records\":[]");
+    expect(&client, "GET", "/progress?run=" RUN, NULL, 200, "[{\"iteration\":1,");
+    expect(&client, "DELETE", "/experiments", NULL, 200, "\"busy\":false");
+}
+
+static void requests_are_idempotent_and_stale_ones_refused(void **state)
+{
+    program client = start_client(NULL);
+    for (int i = 0; i < 2; i++)
+        expect(&client, "POST", "/experiments", order_for(&client, RUN, 1000000, true), 200, RUN);
+    await_state(&client, "running");
+    expect(&client, "GET", "/cells/0/versions/999999", NULL, 202, "");
+    expect(&client, "POST", "/experiments", order_for(&client, OTHER_RUN, 1, true), 409, "busy");
+    expect(&client, "DELETE", "/experiments?run=" OTHER_RUN, NULL, 409, "another run");
+    expect(&client, "DELETE", "/experiments?run=", NULL, 409, "another run");
+    expect(&client, "GET", "/progress?run=" RUN "&epoch=2", NULL, 409, "another run");
+    assert_true(is_busy(&client));
+    for (int i = 0; i < 2; i++)
+        expect(&client, "DELETE", "/experiments?run=" RUN "&epoch=1", NULL, 200, "idle");
+    expect(&client, "POST", "/experiments", order_for(&client, RUN, 1, true), 409, "stopped");
+}
+
+static void a_neighbour_that_cannot_be_fetched_is_a_failure_not_a_finish(void **state)
+{
+    program client = start_client(NULL);
+    expect(&client, "POST", "/experiments", order_for(&client, RUN, 2, false), 200, "");
+    await_state(&client, "failed");
+    expect(&client, "GET", "/status", NULL, 200, "\"finished\":false");
+    expect(&client, "GET", "/status", NULL, 200, "cannot fetch its neighbour cell-0-1");
+}
+
+static void bad_requests_get_a_reason(void **state)
+{
+    program client = start_client(NULL);
+    char deep[2001] = "", path[96];
+    memset(deep, '[', 2000);
+    expect(&client, "GET", "/statusfoo", NULL, 404, "no such route");
+    expect(&client, "PUT", "/status", "x", 405, "no such method");
+    expect(&client, "POST", "/experiments", "{} x", 400, "not valid JSON");
+    expect(&client, "POST", "/experiments", deep, 400, "nests deeper");
+    expect(&client, "POST", "/experiments", "{\"protocol\":7}", 400,
+           "protocol 7, and this client 1");
+    expect(&client, "GET", "/blobs/passwd", NULL, 400, "SHA-256");
+
+    qd_digest digest = qd_digest_of("contents", 8);
+    snprintf(path, sizeof path, "/blobs/%s", digest.text);
+    expect(&client, "PUT", path, "tampered", 400, "SHA-256");
+    expect(&client, "GET", path, NULL, 200, "\"present\":false");
+    expect(&client, "PUT", path, "contents", 200, "");
+    expect(&client, "GET", path, NULL, 200, "\"present\":true");
+    assert_ok(qd_file_write(scratch("cache/blobs/%s", digest.text), "con", 3, &err));
+    expect(&client, "GET", path, NULL, 200, "\"present\":false");
+    assert_false(is_busy(&client));
+}
+
+static void a_token_guards_everything_but_hello(void **state)
+{
+    program client = start_client(ARGS("--token-file", scratch_file("token", "sesame\r\n")));
+    expect(&client, "GET", "/hello", NULL, 200, "\"auth\":true");
+    expect(&client, "GET", "/status", NULL, 401, "token");
+    expect(&client, "DELETE", "/experiments", NULL, 401, "token");
+    static const char *const tokens[] = {"sesame", "sesam", "sesame2"};
+    for (size_t i = 0; i < QD_COUNT(tokens); i++) {
+        qd_reply reply = request(&client, NULL, "/status", tokens[i], NULL);
+        assert_int_equal(reply.status, i ? 401 : 200);
+        qd_bytes_release(&reply.body);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(lipizzaners_routes_show_the_networks, end_programs),
+        cmocka_unit_test_teardown(requests_are_idempotent_and_stale_ones_refused, end_programs),
+        cmocka_unit_test_teardown(a_neighbour_that_cannot_be_fetched_is_a_failure_not_a_finish,
+                                  end_programs),
+        cmocka_unit_test_teardown(bad_requests_get_a_reason, end_programs),
+        cmocka_unit_test_teardown(a_token_guards_everything_but_hello, end_programs),
+    };
+    return cmocka_run_group_tests(tests, isolate, NULL);
+}

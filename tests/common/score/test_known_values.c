@@ -1,0 +1,86 @@
+/* Lipizzaner's MNIST classifier gives its known figures. Needs the shared data. */
+#include "common/net/presets.h"
+#include "common/score/frechet.h"
+#include "common/score/meter.h"
+#include "common/wire/blob.h"
+#include "common/wire/dataset.h"
+#include "kernels/cpu/cpu.h"
+#include "kernels/device.h"
+#include "master/data/load.h"
+#include "tests/support/programs.h"
+
+#define DATA QD_SOURCE_DIR "/../shared/data"
+
+static void load(const char *path, qd_backend *backend, qd_images *images, qd_dataset *data)
+{
+    static qd_config config;
+    qd_digest digest;
+    assert_ok(qd_path_format(&config.dataloader.path, &err, "%s", path));
+    assert_ok(qd_images_load(images, &config, &err));
+    assert_ok(qd_dataset_store(images->pixels, 10000, images->shape, &digest, &err));
+    assert_ok(qd_dataset_open(data, backend, &digest, &err));
+}
+
+static void accuracy_fid_tvd_and_a_logit_come_out(void **state)
+{
+    static qd_extractor extractor;
+    static qd_meter meter;
+    static qd_net nets[QD_ROLE_COUNT];
+    qd_backend *backend = qd_cpu_open(&err);
+    qd_images train_images, test_images;
+    qd_dataset train, test;
+    load(DATA "/mnist/train-images-idx3-ubyte.gz", backend, &train_images, &train);
+    load(DATA "/mnist/t10k-images-idx3-ubyte.gz", backend, &test_images, &test);
+    qd_mapping weights;
+    qd_digest digest;
+    qd_config config;
+    assert_ok(qd_file_map(&weights, DATA "/mnist_cnn.safetensors", &err));
+    assert_ok(qd_blob_store(weights.data, weights.size, &digest, &err));
+    assert_ok(qd_extractor_open(&extractor, backend, &digest, test.shape, &err));
+    assert_ok(qd_config_load(&config, NULL, NULL, 0, &err));
+    assert_ok(qd_preset_gan(nets, &config, test.shape, &err));
+    assert_ok(qd_meter_init(&meter, &extractor, &nets[QD_GENERATOR], &err));
+
+    qd_moments *real = qd_meter_new_moments(&meter, &err),
+               *other = qd_meter_new_moments(&meter, &err);
+    assert_ok(real && other);
+    assert_ok(qd_meter_add_real(&meter, train.samples, (qd_batch_pick){0}, 10000, real, &err));
+    int right = 0;
+    for (uint32_t i = 0; i < 10000; i++) {
+        double before = other->class_counts[test_images.labels[i]];
+        assert_ok(
+            qd_meter_add_real(&meter, test.samples, (qd_batch_pick){.first = i}, 1, other, &err));
+        right += other->class_counts[test_images.labels[i]] > before;
+        if (i == 0)
+            assert_near(other->sums[7], 20.2657, 1e-4);
+    }
+    qd_reference reference;
+    qd_score score;
+    assert_ok(qd_reference_init(&reference, real, &err) &&
+              qd_score_of(&reference, other, &score, &err));
+    assert_int_equal(right, 9927);
+    assert_near(score.fid, 0.5222, 5e-5);
+    assert_near(score.tvd, 0.0143, 5e-5);
+
+    free(other);
+    qd_reference_release(&reference);
+    qd_meter_release(&meter);
+    qd_extractor_release(&extractor);
+    qd_config_release(&config);
+    qd_mapping_release(&weights);
+    qd_dataset_release(&train);
+    qd_dataset_release(&test);
+    qd_images_release(&train_images);
+    qd_images_release(&test_images);
+    qd_device_close(backend);
+}
+
+int main(void)
+{
+    if (!qd_is_file(DATA "/mnist_cnn.safetensors")) {
+        puts("skipped: MNIST and its classifier are not in ../shared/data");
+        return EXIT_SKIPPED;
+    }
+    const struct CMUnitTest tests[] = {cmocka_unit_test(accuracy_fid_tvd_and_a_logit_come_out)};
+    return cmocka_run_group_tests(tests, isolate, NULL);
+}
