@@ -83,24 +83,34 @@ static bool evaluate(problem *p, point *at, qd_error *err)
     return true;
 }
 
-/* The nearest weights that are not negative and sum to 1 (Michelot's method). */
-static void project_to_simplex(double *weights, int count)
+/* How freely a weight moves. The distance curves ever more sharply towards a weight of 0, like a
+ * square root, and unscaled steps would zigzag there. */
+static double mobility(double weight, int count)
+{
+    return weight + 0.01 / count;
+}
+
+/* A scaled step down the gradient, to the nearest weights that are not negative and sum to 1: each
+ * is lowered by level * mobility, and the level rises until it settles (Michelot's method). */
+static void step_down(const point *from, double step, double *weights, int count)
 {
     double level = -INFINITY;
     for (int round = 0; round <= count; round++) {
-        double sum = 0, above = 0;
+        double sum = 0, total_mobility = 0;
         for (int i = 0; i < count; i++) {
-            if (weights[i] > level) {
+            double scale = mobility(from->weights[i], count);
+            weights[i] = from->weights[i] - step * scale * (from->gradient[i] - from->gradient[0]);
+            if (weights[i] > level * scale) {
                 sum += weights[i];
-                above++;
+                total_mobility += scale;
             }
         }
-        if (above == 0 || (sum - 1) / above <= level)
+        if (total_mobility == 0 || (sum - 1) / total_mobility <= level)
             break;
-        level = (sum - 1) / above;
+        level = (sum - 1) / total_mobility;
     }
     for (int i = 0; i < count; i++)
-        weights[i] = fmax(weights[i] - level, 0);
+        weights[i] = fmax(weights[i] - level * mobility(from->weights[i], count), 0);
 }
 
 /* A bound on how far the distance is above its minimum. */
@@ -121,13 +131,11 @@ static bool descend(problem *p, point *best, point *trial, qd_error *err)
         best->weights[i] = 1.0 / count;
     if (!evaluate(p, best, err))
         return false;
-    double step = 1 / (duality_gap(best, count) * count + p->ridge), longest = 1e6 * step;
+    double step = 1 / (duality_gap(best, count) + p->ridge), longest = 1e6 * step;
     for (int used = 1; used < QD_FIT_EVALUATIONS; used++) {
         if (duality_gap(best, count) <= 10 * p->ridge * p->size)
             break;
-        for (int i = 0; i < count; i++)
-            trial->weights[i] = best->weights[i] - step * (best->gradient[i] - best->gradient[0]);
-        project_to_simplex(trial->weights, count);
+        step_down(best, step, trial->weights, count);
         if (!evaluate(p, trial, err))
             return false;
         if (!(trial->distance < best->distance)) {
@@ -137,7 +145,7 @@ static bool descend(problem *p, point *best, point *trial, qd_error *err)
         double moved = 0, curved = 0;
         for (int i = 0; i < count; i++) {
             double change = trial->weights[i] - best->weights[i];
-            moved += change * change;
+            moved += change * change / mobility(trial->weights[i], count);
             curved += change * (trial->gradient[i] - best->gradient[i]);
         }
         step = fmin(curved > 0 ? moved / curved : 4 * step, longest);

@@ -3,6 +3,7 @@
 #include "tests/support/programs.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <signal.h>
 
 #define ENDLESS "--set", "trainer.n_iterations=1000000", "--set", "grid.size=2"
@@ -93,17 +94,21 @@ static void a_client_that_cannot_store_the_data_gives_its_reason(void **state)
 
 static pid_t only_child(const program *parent)
 {
-    char path[64], text[32] = "";
-    snprintf(path, sizeof path, "/proc/%d/task/%d/children", parent->pid, parent->pid);
-    FILE *file = fopen(path, "r");
-    if (!file) {
-        print_message("skipped: this kernel does not list a process's children\n");
-        skip();
-        abort();
+    glob_t processes;
+    pid_t child = 0;
+    assert_int_equal(glob("/proc/[0-9]*/stat", 0, NULL, &processes), 0);
+    for (size_t i = 0; i < processes.gl_pathc; i++) {
+        char line[512] = "";
+        FILE *file = fopen(processes.gl_pathv[i], "r");
+        const char *name_end = file && fgets(line, sizeof line, file) ? strrchr(line, ')') : NULL;
+        if (name_end && strtol(name_end + strlen(") S "), NULL, 10) == parent->pid)
+            child = (pid_t)strtol(line, NULL, 10);
+        if (file)
+            fclose(file);
     }
-    assert_non_null(fgets(text, sizeof text, file));
-    fclose(file);
-    return (pid_t)strtol(text, NULL, 10);
+    globfree(&processes);
+    check(child > 0, "the master has no child");
+    return child;
 }
 
 static void local_clients_end_with_their_master(void **state)
