@@ -45,7 +45,23 @@ typedef struct {
     bool transpose_a, transpose_b;
 } qd_product;
 
-typedef enum { QD_IDENTITY, QD_RELU, QD_LEAKY_RELU, QD_TANH, QD_SIGMOID } qd_activation;
+typedef enum {
+    QD_IDENTITY,
+    QD_RELU,
+    QD_LEAKY_RELU,
+    QD_TANH,
+    QD_SIGMOID,
+    QD_ELU,      /* e^x - 1 below 0 */
+    QD_SOFTPLUS, /* ln(1 + e^x) */
+    QD_GELU,     /* x times the normal distribution function of x */
+    QD_SILU,     /* x sigmoid(x) */
+} qd_activation;
+
+/* Whether its derivative needs its input, where the others need their output. */
+static inline bool qd_activation_needs_input(qd_activation activation)
+{
+    return activation == QD_GELU || activation == QD_SILU;
+}
 
 /* An array [rows, channels, area] with one bias for each channel. */
 typedef struct {
@@ -62,6 +78,49 @@ typedef struct {
     int out_channels, out_height, out_width;
     int kernel, stride, padding;
 } qd_window;
+
+/* An array [outer, middle, inner]. */
+typedef struct {
+    int outer, middle, inner;
+} qd_axes;
+
+/* x[planes, height, width] and y[planes, height * scale_y, width * scale_x]. */
+typedef struct {
+    int planes, height, width, scale_y, scale_x;
+} qd_zoom;
+
+/* An array [batches, rows, channels, area]. Each batch has its own statistics for each channel. */
+typedef struct {
+    int batches, rows, channels, area;
+    float epsilon;
+    /* Take the running mean and variance, and not the batch's. */
+    bool use_running;
+    /* Otherwise, unless this is 0, for each batch in turn: running += momentum (batch's - running),
+     * with the unbiased variance (the biased one, if rows * area is 1). */
+    float momentum;
+} qd_norm;
+
+typedef struct {
+    qd_span scale, shift, running_mean, running_variance; /* [channels] each */
+    /* [batches, channels, 2]: the mean and 1 / sqrt(variance + epsilon) that were used. */
+    qd_span statistics;
+} qd_norm_state;
+
+/* Weights [outer, middle, inner] seen as a matrix W[middle, outer * inner]. */
+typedef struct {
+    qd_span normalised; /* like the weights */
+    qd_span u, v;       /* [middle] and [outer * inner] */
+    qd_span sigma;      /* one float */
+    qd_span scratch;    /* middle + outer * inner + QD_SCRATCH_WORDS floats for the backend's use */
+} qd_spectral_state;
+
+enum { QD_SCRATCH_WORDS = 256 };
+
+/* One time step of an LSTM layer. gates[rows, 4, hidden] are in PyTorch's order: input, forget,
+ * candidate, output. The others are [rows, hidden]. */
+typedef struct {
+    qd_span gates, previous_cell, cell;
+} qd_lstm_step;
 
 typedef enum { QD_SAMPLE_BYTES, QD_SAMPLE_FLOATS } qd_sample_type;
 
@@ -82,6 +141,7 @@ typedef struct {
 
 typedef struct {
     float beta1, beta2, epsilon;
+    float max_norm; /* of the gradient, if the state has its squared_norm */
 } qd_adam;
 
 /* What changes from one Adam step t to the next, and so lives on the device. */
@@ -89,15 +149,31 @@ typedef struct {
     float step_size;    /* learning rate / (1 - beta1^t) */
     float root_scale;   /* 1 / sqrt(1 - beta2^t) */
     float average_rate; /* 1 - the running average's decay */
+    float shrink;       /* learning rate * weight decay */
 } qd_adam_step;
 
 typedef struct {
     qd_span weights, first_moment, second_moment;
-    qd_span average; /* optional */
+    qd_span average;      /* optional */
+    qd_span squared_norm; /* optional: one float, the sum of the gradient's squares */
 } qd_adam_state;
 
 typedef struct {
+    /* The threads that may compute at once, and how many of them will be calling the backend. The
+     * others share out large operations. Neither number changes any result. */
+    int threads, callers;
+    /* Otherwise a GPU may round the inputs of products and convolutions to TF32. */
+    bool strict_fp32;
+} qd_backend_settings;
+
+typedef struct {
     void (*close)(qd_backend *);
+
+    /* Only while no other thread uses the backend and no graph exists. At first there is one
+     * thread, and TF32 is allowed. */
+    bool (*configure)(qd_backend *, qd_backend_settings, qd_error *);
+    /* About how many more bytes `alloc` could give. From any thread. */
+    size_t (*available_bytes)(qd_backend *);
 
     /* Memory starts as zeros and is aligned to at least 64 bytes. */
     qd_mem *(*alloc)(qd_backend *, size_t words, qd_error *);
@@ -131,6 +207,9 @@ typedef struct {
     void (*choose)(qd_backend *, int members, qd_span dst, qd_span src, qd_span choice,
                    size_t words);
 
+    /* dst[middle, outer, inner] = src[outer, middle, inner]; a plain copy if outer is 1. */
+    void (*swap_axes)(qd_backend *, int members, qd_span dst, qd_span src, qd_axes);
+
     /* Standard normal noise from each member's qd_key. With u = qd_unit of the four words of
      * qd_philox(key, b, 0, 0, 0), values 4b to 4b+3 are r0 cos a1, r0 sin a1, r2 cos a3 and
      * r2 sin a3, where r = sqrt(-2 ln u) and a = 2 pi u. */
@@ -144,8 +223,9 @@ typedef struct {
 
     /* y = activation(y + bias), in place; bias is optional. A NaN stays a NaN. */
     void (*activate)(qd_backend *, int members, qd_span y, qd_span bias, qd_units);
-    /* Turns dy, in place, into the gradient before the activation whose output was y, and sums
-     * that for each channel into the optional dbias. */
+    /* Turns dy, in place, into the gradient before the activation whose output was y (or its
+     * input: see qd_activation_needs_input), and sums that for each channel into the optional
+     * dbias. */
     void (*activate_backward)(qd_backend *, int members, qd_span dy, qd_span dbias, qd_span y,
                               qd_units);
 
@@ -160,13 +240,55 @@ typedef struct {
     void (*max_pool_backward)(qd_backend *, int members, qd_span dx, qd_span dy, qd_span x,
                               qd_window);
 
+    /* Each value of y is that of the nearest in x. */
+    void (*upsample)(qd_backend *, int members, qd_span y, qd_span x, qd_zoom);
+    void (*upsample_backward)(qd_backend *, int members, qd_span dx, qd_span dy, qd_zoom);
+
+    /* y[i] = x[i] / (1 - rate), or 0 where qd_unit of word i mod 4 of qd_philox(key, i / 4, stream,
+     * 0, 0) is below the rate, with each member's qd_key. It is its own backward pass. */
+    void (*dropout)(qd_backend *, int members, qd_span y, qd_span x, qd_span keys, size_t count,
+                    uint32_t stream, float rate);
+
+    /* y = (x - mean) / sqrt(biased variance + epsilon) * scale + shift. Writes the statistics. */
+    void (*batch_norm)(qd_backend *, int members, qd_span y, qd_span x, qd_norm_state, qd_norm);
+    /* Follows a batch_norm without use_running, whose statistics it reads. dscale and dshift sum
+     * over the batches, and are optional together. */
+    void (*batch_norm_backward)(qd_backend *, int members, qd_span dx, qd_span dscale,
+                                qd_span dshift, qd_span dy, qd_span x, qd_norm_state, qd_norm);
+
+    /* With `iterate`, first v = unit(W^T u) and then u = unit(W v), where unit(a) is
+     * a / max(|a|, 1e-12). Then sigma = u . W v, and normalised = weights / sigma. */
+    void (*spectral_norm)(qd_backend *, int members, qd_spectral_state, qd_span weights, qd_axes,
+                          bool iterate);
+    /* Turns the gradient G of the normalised weights N, in place, into that of the weights:
+     * (G - sum(G * N) u v^T) / sigma. */
+    void (*spectral_norm_backward)(qd_backend *, int members, qd_span dweights, qd_spectral_state,
+                                   qd_axes);
+
+    /* In place, gates = sigmoid (tanh for the candidate) of gates + recurrent[rows, 4, hidden] +
+     * bias[4, hidden]. Then cell = forget previous_cell + input candidate; h = output tanh(cell).
+     */
+    void (*lstm_cell)(qd_backend *, int members, qd_span h, qd_lstm_step, qd_span recurrent,
+                      qd_span bias, int rows, int hidden);
+    /* Follows lstm_cell. The gradient of h is dh + later_dh, and the later steps' gradient of the
+     * cell is later_dcell; each of the three is optional, and counts as 0 if left out. Writes the
+     * gradients of the gates before their activations, and of previous_cell. */
+    void (*lstm_cell_backward)(qd_backend *, int members, qd_span dgates, qd_span dprevious_cell,
+                               qd_span dh, qd_span later_dh, qd_span later_dcell, qd_lstm_step,
+                               int rows, int hidden);
+
     /* With L = scale * the summed binary cross-entropy of sigmoid(logits[rows]) against target:
      * adds L to each member's one float in `total`, and writes dL/dlogits to the optional
      * dlogits. Finite for every finite logit; a logit that is not finite makes the total so. */
     void (*bce)(qd_backend *, int members, qd_span total, qd_span dlogits, qd_span logits, int rows,
                 float target, float scale);
 
-    /* With each member's qd_adam_step, in place:
+    /* Each member's first float in `total` becomes the sum of the squares of x[count]. The next
+     * QD_SCRATCH_WORDS floats there are for the backend's use. */
+    void (*sum_squares)(qd_backend *, int members, qd_span total, qd_span x, size_t count);
+
+    /* With each member's qd_adam_step, in place, and the gradient left as it is:
+     *   g = gradient min(1, max_norm / (sqrt(squared_norm) + 1e-6));  w -= shrink w
      *   m = beta1 m + (1 - beta1) g;  v = beta2 v + (1 - beta2) g^2
      *   w -= step_size m / (sqrt(v) root_scale + epsilon);  average += average_rate (w - average)
      */
