@@ -1,7 +1,8 @@
 /* A convolution is a matrix product with the input's patches, unrolled a few samples at a time. */
-#include "kernels/cpu/window.h"
-
+#include "kernels/cpu/instance.h"
+#include "kernels/cpu/operations.h"
 #include "kernels/cpu/product.h"
+#include "kernels/cpu/subnormals.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -81,7 +82,7 @@ static void swap_axes(float *dst, const float *src, int outer, int inner, size_t
             memcpy(dst + ((size_t)i * outer + o) * area, src, area * sizeof *dst);
 }
 
-bool qd_cpu_convolve(float *y, const float *x, const float *filters, qd_window window)
+static bool convolve(float *y, const float *x, const float *filters, qd_window window)
 {
     tiling t;
     bool ok = tiling_init(&t, window);
@@ -89,14 +90,14 @@ bool qd_cpu_convolve(float *y, const float *x, const float *filters, qd_window w
         int rows = QD_MIN(t.tile_rows, window.rows - first);
         qd_product shape = {.m = window.out_channels, .n = rows * t.area, .k = t.depth};
         unroll(&t, x + first * t.in_size, rows);
-        ok = qd_cpu_product(t.planes, filters, t.patches, shape, false);
+        ok = qd_sgemm(t.planes, filters, t.patches, shape, false);
         swap_axes(y + first * t.out_size, t.planes, window.out_channels, rows, t.area);
     }
     free(t.patches);
     return ok;
 }
 
-bool qd_cpu_convolve_backward(float *dx, const float *dy, const float *filters, qd_window window)
+static bool convolve_backward(float *dx, const float *dy, const float *filters, qd_window window)
 {
     tiling t;
     bool ok = tiling_init(&t, window);
@@ -106,14 +107,14 @@ bool qd_cpu_convolve_backward(float *dx, const float *dy, const float *filters, 
         qd_product shape = {
             .m = t.depth, .n = rows * t.area, .k = window.out_channels, .transpose_a = true};
         swap_axes(t.planes, dy + first * t.out_size, rows, window.out_channels, t.area);
-        ok = qd_cpu_product(t.patches, filters, t.planes, shape, false);
+        ok = qd_sgemm(t.patches, filters, t.planes, shape, false);
         walk_patches(&t, dx + first * t.in_size, rows, true);
     }
     free(t.patches);
     return ok;
 }
 
-bool qd_cpu_convolve_filter_gradient(float *dfilters, const float *dy, const float *x,
+static bool convolve_filter_gradient(float *dfilters, const float *dy, const float *x,
                                      qd_window window)
 {
     tiling t;
@@ -124,54 +125,42 @@ bool qd_cpu_convolve_filter_gradient(float *dfilters, const float *dy, const flo
             .m = window.out_channels, .n = t.depth, .k = rows * t.area, .transpose_b = true};
         unroll(&t, x + first * t.in_size, rows);
         swap_axes(t.planes, dy + first * t.out_size, rows, window.out_channels, t.area);
-        ok = qd_cpu_product(dfilters, t.planes, t.patches, shape, first > 0);
+        ok = qd_sgemm(dfilters, t.planes, t.patches, shape, first > 0);
     }
     free(t.patches);
     return ok;
 }
 
-/* Where in the plane the window of output (oy, ox) has its maximum. */
-static inline int find_maximum(const float *plane, qd_window w, int oy, int ox)
+static float *window_filters(qd_span span, int member, qd_window w)
 {
-    int corner = (oy * w.width + ox) * w.stride, best = corner;
-    for (int ky = 0; ky < w.kernel; ky++) {
-        for (int kx = 0; kx < w.kernel; kx++) {
-            int at = corner + ky * w.width + kx;
-            if (!isnan(plane[best]) && !(plane[at] <= plane[best]))
-                best = at;
-        }
-    }
-    return best;
+    return required(span, member, (size_t)w.out_channels * w.channels * w.kernel * w.kernel);
 }
 
-void qd_cpu_max_pool(float *y, const float *x, qd_window w)
+void qd_cpu_convolve(qd_backend *backend, int members, qd_span y, qd_span x, qd_span filters,
+                     qd_window w)
 {
-    /* Values alone need no branches, which real images would mispredict half the time. */
-    for (int plane = 0; plane < w.rows * w.channels; plane++, x += w.height * w.width) {
-        for (int oy = 0; oy < w.out_height; oy++) {
-            for (int ox = 0; ox < w.out_width; ox++) {
-                const float *corner = x + (oy * w.width + ox) * w.stride;
-                float best = *corner;
-                bool unordered = false;
-                for (int ky = 0; ky < w.kernel; ky++) {
-                    for (int kx = 0; kx < w.kernel; kx++) {
-                        float value = corner[ky * w.width + kx];
-                        best = value > best ? value : best;
-                        unordered |= isnan(value);
-                    }
-                }
-                *y++ = unordered ? NAN : best;
-            }
-        }
-    }
+    WITHOUT_SUBNORMALS;
+    for (int i = 0; i < members; i++)
+        note_memory(cpu_of(backend), convolve(window_output(y, i, w), window_input(x, i, w),
+                                              window_filters(filters, i, w), w));
 }
 
-void qd_cpu_max_pool_backward(float *dx, const float *dy, const float *x, qd_window w)
+void qd_cpu_convolve_backward(qd_backend *backend, int members, qd_span dx, qd_span dy,
+                              qd_span filters, qd_window w)
 {
-    size_t area = (size_t)w.height * w.width;
-    memset(dx, 0, area * w.rows * w.channels * sizeof *dx);
-    for (int plane = 0; plane < w.rows * w.channels; plane++, x += area, dx += area)
-        for (int oy = 0; oy < w.out_height; oy++)
-            for (int ox = 0; ox < w.out_width; ox++)
-                dx[find_maximum(x, w, oy, ox)] += *dy++;
+    WITHOUT_SUBNORMALS;
+    for (int i = 0; i < members; i++)
+        note_memory(cpu_of(backend),
+                    convolve_backward(window_input(dx, i, w), window_output(dy, i, w),
+                                      window_filters(filters, i, w), w));
+}
+
+void qd_cpu_convolve_filter_gradient(qd_backend *backend, int members, qd_span dfilters, qd_span dy,
+                                     qd_span x, qd_window w)
+{
+    WITHOUT_SUBNORMALS;
+    for (int i = 0; i < members; i++)
+        note_memory(cpu_of(backend),
+                    convolve_filter_gradient(window_filters(dfilters, i, w),
+                                             window_output(dy, i, w), window_input(x, i, w), w));
 }

@@ -1,0 +1,59 @@
+/* What the files of the CPU backend share: its state, and the way from a span to memory. */
+#pragma once
+
+#include "kernels/cpu/elements.h"
+#include "kernels/cpu/team.h"
+
+#include <assert.h>
+#include <stdatomic.h>
+
+struct qd_mem {
+    float *words;
+    size_t count;
+    void *allocation; /* NULL for shared memory */
+};
+
+typedef struct {
+    qd_backend base;
+    const qd_elements *elements;
+    qd_team *team; /* NULL without spare threads */
+    atomic_bool out_of_memory;
+} qd_cpu;
+
+/* Element loops are shared out in tiles of about this many values. */
+enum { QD_TILE_VALUES = 16384 };
+
+static inline qd_cpu *cpu_of(qd_backend *backend)
+{
+    return (qd_cpu *)backend;
+}
+
+/* A member's `count` words. */
+static inline void *required(qd_span span, int member, size_t count)
+{
+    size_t first = qd_span_from(span, member).offset;
+    assert(span.mem && span.mem->words && first + count <= span.mem->count);
+    return span.mem->words + first;
+}
+
+/* The same, or NULL for a span that is left out. */
+static inline void *optional(qd_span span, int member, size_t count)
+{
+    return span.mem ? required(span, member, count) : NULL;
+}
+
+static inline float *window_input(qd_span span, int member, qd_window w)
+{
+    return required(span, member, (size_t)w.rows * w.channels * w.height * w.width);
+}
+
+static inline float *window_output(qd_span span, int member, qd_window w)
+{
+    return required(span, member, (size_t)w.rows * w.out_channels * w.out_height * w.out_width);
+}
+
+static inline void note_memory(qd_cpu *cpu, bool sufficed)
+{
+    if (!sufficed)
+        cpu->out_of_memory = true;
+}

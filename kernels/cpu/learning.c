@@ -1,0 +1,82 @@
+/* The loss and the optimizer. */
+#include "kernels/cpu/instance.h"
+#include "kernels/cpu/operations.h"
+#include "kernels/cpu/subnormals.h"
+
+#include <math.h>
+#include <string.h>
+
+void qd_cpu_bce(qd_backend *backend, int members, qd_span total, qd_span dlogits, qd_span logits,
+                int rows, float target, float scale)
+{
+    (void)backend;
+    for (int i = 0; i < members; i++) {
+        const float *x = required(logits, i, rows);
+        float *dx = optional(dlogits, i, rows);
+        double sum = 0;
+        for (int row = 0; row < rows; row++) {
+            double logit = x[row], tail = exp(-fabs(logit));
+            sum += (logit > 0 ? logit : 0) - logit * target + log1p(tail);
+            if (dx)
+                dx[row] = (float)(scale * ((logit > 0 ? 1 : tail) / (1 + tail) - target));
+        }
+        *(float *)required(total, i, 1) += (float)(scale * sum);
+    }
+}
+
+void qd_cpu_sum_squares(qd_backend *backend, int members, qd_span total, qd_span x, size_t count)
+{
+    WITHOUT_SUBNORMALS;
+    for (int i = 0; i < members; i++) {
+        const float *values = required(x, i, count);
+        *(float *)required(total, i, 1) =
+            (float)cpu_of(backend)->elements->dot(values, values, count);
+    }
+}
+
+typedef struct {
+    const qd_elements *elements;
+    qd_adam_update update;
+    size_t count;
+} adam_job;
+
+static void adam_tile(const void *job, int tile)
+{
+    const adam_job *j = job;
+    size_t first = (size_t)tile * QD_TILE_VALUES;
+    j->elements->adam(&j->update, first, QD_MIN(j->count - first, QD_TILE_VALUES));
+}
+
+/* A norm that is NaN gives NaN, so that the failure shows in the weights. */
+static float clipping(const float *squared_norm, float max_norm)
+{
+    float scale = squared_norm ? max_norm / (sqrtf(*squared_norm) + 1e-6F) : 1;
+    return scale > 1 ? 1 : scale;
+}
+
+void qd_cpu_adam(qd_backend *backend, int members, qd_adam_state state, qd_span gradient,
+                 qd_span steps, size_t count, qd_adam rule)
+{
+    qd_cpu *cpu = cpu_of(backend);
+    for (int i = 0; i < members; i++) {
+        qd_adam_update update = {
+            .weights = required(state.weights, i, count),
+            .first_moment = required(state.first_moment, i, count),
+            .second_moment = required(state.second_moment, i, count),
+            .average = optional(state.average, i, count),
+            .gradient = required(gradient, i, count),
+            .gradient_scale = clipping(optional(state.squared_norm, i, 1), rule.max_norm),
+            .rule = rule,
+        };
+        memcpy(&update.step, required(steps, i, QD_WORDS(qd_adam_step)), sizeof update.step);
+        qd_team_run(cpu->team, qd_tile_count(count, QD_TILE_VALUES), adam_tile,
+                    &(adam_job){cpu->elements, update, count});
+    }
+}
+
+void qd_cpu_all_finite(qd_backend *backend, int members, qd_span flag, qd_span x, size_t count)
+{
+    for (int i = 0; i < members; i++)
+        *(float *)required(flag, i, 1) =
+            cpu_of(backend)->elements->all_finite(required(x, i, count), count);
+}

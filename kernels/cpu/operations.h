@@ -1,0 +1,59 @@
+/* The CPU's entries in qd_backend_ops, which has their types and contracts. */
+#pragma once
+
+#include "kernels/backend.h"
+
+#define QD_CPU_OPERATION(name) __typeof__(*((qd_backend_ops *)0)->name) qd_cpu_##name
+
+/* memory.c */
+QD_CPU_OPERATION(alloc);
+QD_CPU_OPERATION(share);
+QD_CPU_OPERATION(free);
+QD_CPU_OPERATION(upload);
+QD_CPU_OPERATION(download);
+QD_CPU_OPERATION(finish);
+QD_CPU_OPERATION(copy_each);
+QD_CPU_OPERATION(choose);
+QD_CPU_OPERATION(swap_axes);
+
+/* headroom.c */
+QD_CPU_OPERATION(available_bytes);
+
+/* sampling.c */
+QD_CPU_OPERATION(normal);
+QD_CPU_OPERATION(batch);
+QD_CPU_OPERATION(dropout);
+
+/* product.c */
+QD_CPU_OPERATION(product);
+
+/* activation.c */
+QD_CPU_OPERATION(activate);
+QD_CPU_OPERATION(activate_backward);
+QD_CPU_OPERATION(lstm_cell);
+QD_CPU_OPERATION(lstm_cell_backward);
+
+/* convolution.c */
+QD_CPU_OPERATION(convolve);
+QD_CPU_OPERATION(convolve_backward);
+QD_CPU_OPERATION(convolve_filter_gradient);
+
+/* resampling.c */
+QD_CPU_OPERATION(max_pool);
+QD_CPU_OPERATION(max_pool_backward);
+QD_CPU_OPERATION(upsample);
+QD_CPU_OPERATION(upsample_backward);
+
+/* batch_norm.c */
+QD_CPU_OPERATION(batch_norm);
+QD_CPU_OPERATION(batch_norm_backward);
+
+/* spectral_norm.c */
+QD_CPU_OPERATION(spectral_norm);
+QD_CPU_OPERATION(spectral_norm_backward);
+
+/* learning.c */
+QD_CPU_OPERATION(bce);
+QD_CPU_OPERATION(sum_squares);
+QD_CPU_OPERATION(adam);
+QD_CPU_OPERATION(all_finite);

@@ -1,0 +1,65 @@
+/* The operations that draw from a key. */
+#include "kernels/cpu/instance.h"
+#include "kernels/cpu/operations.h"
+
+#include <string.h>
+
+void qd_cpu_normal(qd_backend *backend, int members, qd_span y, qd_span keys, size_t count)
+{
+    for (int i = 0; i < members; i++) {
+        qd_key key;
+        memcpy(&key, required(keys, i, QD_WORDS(key)), sizeof key);
+        cpu_of(backend)->elements->normal(required(y, i, count), key, count);
+    }
+}
+
+void qd_cpu_batch(qd_backend *backend, int members, qd_span y, qd_samples samples, qd_span picks,
+                  int rows)
+{
+    size_t size = (size_t)samples.size;
+    const uint8_t *bytes = (const uint8_t *)samples.mem->words;
+    for (int i = 0; i < members; i++) {
+        qd_batch_pick pick;
+        memcpy(&pick, required(picks, i, QD_WORDS(pick)), sizeof pick);
+        float *out = required(y, i, rows * size);
+        for (int row = 0; row < rows; row++, out += size) {
+            uint32_t at = (uint32_t)(((uint64_t)pick.first + row) % samples.count);
+            if (pick.shuffle)
+                at = qd_shuffled(pick.key, at, samples.count);
+            if (samples.type == QD_SAMPLE_BYTES)
+                cpu_of(backend)->elements->scale_bytes(out, bytes + at * size, size);
+            else
+                memcpy(out, bytes + 4 * size * at, 4 * size);
+        }
+    }
+}
+
+typedef struct {
+    const qd_elements *elements;
+    float *y;
+    const float *x;
+    size_t count;
+    qd_key key;
+    uint32_t stream;
+    float rate;
+} dropout_job;
+
+static void dropout_tile(const void *job, int tile)
+{
+    const dropout_job *j = job;
+    size_t first = (size_t)tile * QD_TILE_VALUES;
+    j->elements->dropout(j->y + first, j->x + first, QD_MIN(j->count - first, QD_TILE_VALUES),
+                         j->key, (uint32_t)(first / 4), j->stream, j->rate);
+}
+
+void qd_cpu_dropout(qd_backend *backend, int members, qd_span y, qd_span x, qd_span keys,
+                    size_t count, uint32_t stream, float rate)
+{
+    qd_cpu *cpu = cpu_of(backend);
+    for (int i = 0; i < members; i++) {
+        dropout_job job = {cpu->elements, required(y, i, count), required(x, i, count),
+                           count,         .stream = stream,      .rate = rate};
+        memcpy(&job.key, required(keys, i, QD_WORDS(qd_key)), sizeof job.key);
+        qd_team_run(cpu->team, qd_tile_count(count, QD_TILE_VALUES), dropout_tile, &job);
+    }
+}

@@ -1,0 +1,23 @@
+/* Spare threads that share out the tiles of large operations. */
+#pragma once
+
+#include "kernels/error.h"
+
+typedef struct qd_team qd_team;
+
+/* Computes one tile. It may not depend on the others, or start a run of its own. */
+typedef void qd_tile_function(const void *job, int tile);
+
+/* Starts `spares` threads, which serve up to `callers` runs at once. */
+qd_team *qd_team_new(int spares, int callers, qd_error *err);
+void qd_team_free(qd_team *team); /* accepts NULL */
+
+/* Calls function(job, tile) for each tile below `tiles`, with subnormal numbers treated as zero,
+ * and returns when all are done. The caller takes every tile that no spare thread has started, so
+ * all of them if team is NULL. From any thread. */
+void qd_team_run(qd_team *team, int tiles, qd_tile_function *function, const void *job);
+
+static inline int qd_tile_count(size_t total, size_t tile_size)
+{
+    return (int)((total + tile_size - 1) / tile_size);
+}
