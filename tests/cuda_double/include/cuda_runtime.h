@@ -7,13 +7,14 @@
 #include <functional>
 #include <type_traits>
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's */
+/* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the names are CUDA's */
 #define __global__
 #define __host__
 #define __device__
-#define __shared__ static /* blocks run one at a time */
+#define __shared__ static  /* blocks run one at a time */
+#define __grid_constant__ &/* one copy for the whole grid */
 void __syncthreads();
-/* NOLINTEND(bugprone-reserved-identifier) */
+/* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
 
 struct dim3 {
     unsigned x, y, z;
@@ -42,7 +43,7 @@ template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Parameters...),
                                Arguments &&...arguments)
 {
-    static_assert((std::is_trivially_copyable_v<Parameters> && ...),
+    static_assert((std::is_trivially_copyable_v<std::decay_t<Parameters>> && ...),
                   "arguments travel to the device as bytes");
     size_t bytes = 0;
     ((bytes += -bytes % alignof(Parameters) + sizeof(Parameters)), ...);
