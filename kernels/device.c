@@ -72,17 +72,11 @@ static const qd_cuda_plugin *load_plugin(qd_error *err)
 
 static qd_backend *open_gpu(int index, qd_error *err)
 {
-    const char *fp32 = getenv("QUADRILLE_FP32");
-    bool strict_fp32 = fp32 && strcmp(fp32, "1") == 0;
-    if (fp32 && *fp32 && !strict_fp32 && strcmp(fp32, "0") != 0) {
-        qd_error_set(err, QD_BAD_INPUT, "QUADRILLE_FP32 is '%s'; expected 0 or 1", fp32);
-        return NULL;
-    }
     const qd_cuda_plugin *plugin = load_plugin(err);
     int count = plugin ? plugin->count_gpus(err) : 0;
     if (count > 0 && index >= count)
         qd_error_set(err, QD_FAILED, "the last GPU here is cuda:%d", count - 1);
-    return index < count ? plugin->open(index, strict_fp32, err) : NULL;
+    return index < count ? plugin->open(index, err) : NULL;
 }
 
 qd_backend *qd_device_open(const char *device, char *why, size_t why_size, qd_error *err)
@@ -99,7 +93,7 @@ qd_backend *qd_device_open(const char *device, char *why, size_t why_size, qd_er
         snprintf(why, why_size, "the first CUDA device");
     if (gpu)
         return gpu;
-    if (automatic && err->code != QD_BAD_INPUT) {
+    if (automatic) {
         snprintf(why, why_size, "%s", err->message);
         return qd_cpu_open(err);
     }
@@ -120,7 +114,7 @@ int qd_device_count_gpus(void)
     return plugin ? plugin->count_gpus(&ignored) : 0;
 }
 
-bool qd_device_uses_tf32(const qd_backend *backend)
+bool qd_device_is_gpu(const qd_backend *backend)
 {
-    return strstr(backend->name, QD_TF32_LABEL) != NULL;
+    return strncmp(backend->name, "cuda:", 5) == 0;
 }

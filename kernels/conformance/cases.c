@@ -43,9 +43,45 @@ enum { LONG_RUN = 270001, CROWD = 65539 };
     {&(op), QD_COARSE, WINDOW(2, 3, 9, 8, 3, 3, 2, 0)},  /* ties in overlapping windows */         \
     {&(op), QD_NONFINITE, WINDOW(2, 3, 6, 7, 3, 2, 1, 0)}
 
+#define ZOOM_CASES(op)                                                                             \
+    {&(op), .zoom = {1, 1, 1, 1, 1}},                                                              \
+    {&(op), .zoom = {6, 7, 5, 2, 2}},                                                              \
+    {&(op), .zoom = {2, 3, 19, 3, 2}},                                                             \
+    {&(op), QD_ONE_BAD, .zoom = {3, 1, 9, 1, 4}},                                                  \
+    {&(op), .members = 1, .zoom = {67, 32, 33, 2, 2}}
+
+#define NORM_CASES(op)                                                                             \
+    {&(op), .norm = {{1, 1, 1, 1, 1e-5F, false, 0.1F}}},                                           \
+    {&(op), .norm = {{1, 2, 3, 1, 1e-5F, false, 1}}},                                              \
+    {&(op), .norm = {{3, 19, 37, 1, 0.8F, false, 0.1F}}},                                          \
+    {&(op), .norm = {{2, 5, 3, 35, 1e-5F, false, 0}}},                                             \
+    {&(op), .norm = {{2, 9, 3, 33, 1e-5F, false, 1}, .far_from_zero = true}},                      \
+    {&(op), .norm = {{1, 50, 5, 1, 1e-5F, false, 0.1F}, .far_from_zero = true}},                   \
+    {&(op), .members = 2, .norm = {{2, 1100, 35, 1, 1e-5F, false, 0.1F}}},                         \
+    {&(op), .members = 2, .norm = {{2, 9, 2, 1023, 1e-5F, false, 0.1F}}},                          \
+    {&(op), .members = 1, .norm = {{1, 100, 3, 1024, 1e-5F, false, 1}, .far_from_zero = true}}
+
+#define SPECTRAL_CASES(op, iterate)                                                                \
+    {&(op), .spectral = {{1, 1, 1}, iterate}},                                                     \
+    {&(op), .spectral = {{1, 7, 37}, iterate}},                                                    \
+    {&(op), .spectral = {{5, 3, 9}, iterate}},           /* a transposed convolution's */          \
+    {&(op), .spectral = {{35, 4, 1}, iterate}},                                                    \
+    {&(op), .members = 2, .spectral = {{1, 1, 9001}, iterate}},                                    \
+    {&(op), .members = 2, .spectral = {{1, 9001, 2}, iterate}},                                    \
+    {&(op), .members = 1, .spectral = {{129, 131, 16}, iterate}}
+
+/* The optional operands of lstm_cell_backward. */
+enum { DH = 1 << 5, LATER_DH = 1 << 6, LATER_DCELL = 1 << 7 };
+
 const qd_case qd_cases[] = {
     {&qd_op_choose, .count = 1},
     {&qd_op_choose, QD_NONFINITE, .count = 1031},
+
+    {&qd_op_swap_axes, .axes = {1, 1, 1}},
+    {&qd_op_swap_axes, .axes = {1, 5, 67}},
+    {&qd_op_swap_axes, .axes = {33, 7, 1}},
+    {&qd_op_swap_axes, QD_NONFINITE, .axes = {3, 5, 19}},
+    {&qd_op_swap_axes, .members = 1, .axes = {101, 27, 100}},
 
     {&qd_op_normal, .count = 1},
     {&qd_op_normal, .count = 6},
@@ -76,6 +112,10 @@ const qd_case qd_cases[] = {
     FORWARD_CASES(QD_LEAKY_RELU),
     FORWARD_CASES(QD_TANH),
     FORWARD_CASES(QD_SIGMOID),
+    FORWARD_CASES(QD_ELU),
+    FORWARD_CASES(QD_SOFTPLUS),
+    FORWARD_CASES(QD_GELU),
+    FORWARD_CASES(QD_SILU),
     {&qd_op_activate, .units = {1, 1, 1, QD_TANH, 0}},
     {&qd_op_activate, .members = 2, .units = {LONG_RUN / 7, 7, 1, QD_LEAKY_RELU, 0.2F}},
     {&qd_op_activate, .members = CROWD, .units = {1, 2, 1, QD_LEAKY_RELU, 0.2F}},
@@ -85,6 +125,14 @@ const qd_case qd_cases[] = {
     BACKWARD_CASES(QD_LEAKY_RELU),
     BACKWARD_CASES(QD_TANH),
     BACKWARD_CASES(QD_SIGMOID),
+    BACKWARD_CASES(QD_ELU),
+    BACKWARD_CASES(QD_SOFTPLUS),
+    BACKWARD_CASES(QD_GELU),
+    BACKWARD_CASES(QD_SILU),
+    {&qd_op_activate_backward, QD_EXTREME, .units = {9, 33, 1, QD_GELU, 0}},
+    {&qd_op_activate_backward, QD_EXTREME, .units = {9, 33, 1, QD_SILU, 0}},
+    {&qd_op_activate_backward, .members = 2, .units = {5, 3, 4099, QD_TANH, 0}}, /* long sums */
+    {&qd_op_activate_backward, .members = 2, .units = {1100, 35, 1, QD_IDENTITY, 0}},
     {&qd_op_activate_backward, .units = {1, 1, 1, QD_TANH, 0}},
     {&qd_op_activate_backward, .members = 2, .units = {100, 256, 1, QD_LEAKY_RELU, 0.2F}},
 
@@ -95,18 +143,60 @@ const qd_case qd_cases[] = {
     POOLING_CASES(qd_op_max_pool),
     POOLING_CASES(qd_op_max_pool_backward),
 
+    ZOOM_CASES(qd_op_upsample),
+    ZOOM_CASES(qd_op_upsample_backward),
+
+    {&qd_op_dropout, .dropout = {1, 0, 0.5F}},
+    {&qd_op_dropout, .dropout = {1027, 3, 0.3F}},
+    {&qd_op_dropout, .dropout = {70, 1, 0}},
+    {&qd_op_dropout, .dropout = {70, 1, 1}},
+    {&qd_op_dropout, QD_ONE_BAD, .dropout = {6, UINT32_MAX, 0.5F}},
+    {&qd_op_dropout, .members = 1, .dropout = {LONG_RUN, 2, 0.9F}},
+
+    NORM_CASES(qd_op_batch_norm),
+    {&qd_op_batch_norm, .norm = {{2, 3, 37, 1, 1e-5F, true, 0.1F}}},
+    {&qd_op_batch_norm, .norm = {{2, 1, 3, 35, 0.1F, true, 0}}},
+    {&qd_op_batch_norm, QD_ONE_BAD, .norm = {{2, 3, 3, 5, 1e-5F, false, 0.1F}}},
+    NORM_CASES(qd_op_batch_norm_backward),
+
+    SPECTRAL_CASES(qd_op_spectral_norm, true),
+    SPECTRAL_CASES(qd_op_spectral_norm, false),
+    {&qd_op_spectral_norm, .spectral = {{2, 3, 4}, true, .zero_weights = true}},
+    SPECTRAL_CASES(qd_op_spectral_norm_backward, false),
+
+    {&qd_op_lstm_cell, .lstm = {1, 1}},
+    {&qd_op_lstm_cell, .lstm = {7, 37}},
+    {&qd_op_lstm_cell, QD_NONFINITE, .lstm = {5, 19}},
+    {&qd_op_lstm_cell, .members = 2, .lstm = {100, 128}},
+
+    {&qd_op_lstm_cell_backward, .lstm = {1, 1}},
+    {&qd_op_lstm_cell_backward, .lstm = {7, 37}},
+    {&qd_op_lstm_cell_backward, QD_EXTREME, .lstm = {5, 19}},
+    {&qd_op_lstm_cell_backward, .lstm = {3, 17}, .left_out = DH},
+    {&qd_op_lstm_cell_backward, .lstm = {3, 17}, .left_out = LATER_DH},
+    {&qd_op_lstm_cell_backward, .lstm = {3, 17}, .left_out = LATER_DCELL},
+    {&qd_op_lstm_cell_backward, .lstm = {3, 17}, .left_out = LATER_DH | LATER_DCELL},
+    {&qd_op_lstm_cell_backward, .members = 2, .lstm = {100, 128}},
+
     {&qd_op_bce, .bce = {1, 1}},
     {&qd_op_bce, .bce = {100, 0}},
     {&qd_op_bce, .bce = {777, 0.9F}},
+    {&qd_op_bce, .members = 2, .bce = {9001, 1}},
     {&qd_op_bce, QD_EXTREME, .bce = {300, 0}},
     {&qd_op_bce, QD_EXTREME, .bce = {7, 1}},
     {&qd_op_bce, QD_ONE_BAD, .bce = {35, 0}},
     {&qd_op_bce, QD_ONE_BAD, .bce = {35, 1}},
 
-    {&qd_op_adam, .adam = {1, {0.9F, 0.999F, 1e-8F}}},
-    {&qd_op_adam, .adam = {1031, {0.5F, 0.999F, 0.1F}}}, /* shows where epsilon is added */
-    {&qd_op_adam, QD_COARSE, .adam = {67, {0, 0.99F, 1e-8F}}},
-    {&qd_op_adam, .members = 1, .adam = {LONG_RUN, {0.9F, 0.99F, 1e-8F}}},
+    {&qd_op_sum_squares, .count = 1},
+    {&qd_op_sum_squares, .count = 1031},
+    {&qd_op_sum_squares, .count = 9001},
+    {&qd_op_sum_squares, QD_ONE_BAD, .count = 67},
+    {&qd_op_sum_squares, .members = 1, .count = 8 * LONG_RUN}, /* a DCGAN's gradient */
+
+    {&qd_op_adam, .adam = {1, {0.9F, 0.999F, 1e-8F, 1}}},
+    {&qd_op_adam, .adam = {1031, {0.5F, 0.999F, 0.1F, 5}}}, /* shows where epsilon is added */
+    {&qd_op_adam, QD_COARSE, .adam = {67, {0, 0.99F, 1e-8F, 1e-5F}}}, /* and the norm's 1e-6 */
+    {&qd_op_adam, .members = 1, .adam = {LONG_RUN, {0.9F, 0.99F, 1e-8F, 0.1F}}},
 
     {&qd_op_all_finite, QD_ONE_BAD, .count = 1},
     {&qd_op_all_finite, QD_ONE_BAD, .count = 1031},

@@ -6,7 +6,7 @@
 /* Names an entry of the table of operations. */
 #define QD_SLOT(name) offsetof(qd_backend_ops, name)
 
-enum { QD_MOST_OPERANDS = 6 };
+enum { QD_MOST_OPERANDS = 8 };
 
 typedef enum {
     QD_ORDINARY,  /* uniform in (-1, 1) */
@@ -41,7 +41,26 @@ typedef struct {
             size_t count;
             qd_adam rule;
         } adam;
+        qd_axes axes;
+        qd_zoom zoom;
+        struct {
+            size_t count;
+            uint32_t stream;
+            float rate;
+        } dropout;
+        struct {
+            qd_norm shape;
+            bool far_from_zero; /* x is within 0.01 of 100 */
+        } norm;
+        struct {
+            qd_axes axes;
+            bool iterate, zero_weights;
+        } spectral;
+        struct {
+            int rows, hidden;
+        } lstm;
     };
+    unsigned left_out; /* bit i leaves out operand i, which is optional, in every layout */
 } qd_case;
 
 typedef enum {
@@ -58,6 +77,7 @@ typedef struct {
     size_t words; /* of one member */
     qd_values values;
     bool optional;
+    size_t scratch_words; /* at the end of an output; the backend may leave anything there */
     /* Turns one member's random words into valid ones. May be NULL. */
     void (*adjust)(uint32_t *words, const qd_case *);
 } qd_operand;
@@ -93,5 +113,6 @@ struct qd_op {
 extern const qd_case qd_cases[];
 extern const size_t qd_case_count;
 
-/* Runs a case in each of its layouts, and compares every word of every operand. */
-bool qd_case_run(const qd_case *, qd_backend *, qd_error *);
+/* Runs a case in each of its layouts, and compares every word of every operand. `tf32` says
+ * whether the backend, as it is configured, may round to TF32. */
+bool qd_case_run(const qd_case *, qd_backend *, bool tf32, qd_error *);

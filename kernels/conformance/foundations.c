@@ -106,6 +106,10 @@ static bool check_activation(problem *p, qd_activation activation, qd_error *err
     p->outputs = qd_units_size(p->units);
     activation_forward(p, y);
     memcpy(dx, p->dy, sizeof dx);
+    if (qd_activation_needs_input(activation)) {
+        memcpy(y, p->x, sizeof y);
+        qd_reference_activate(y, p->w, (qd_units){2, 3, 4, QD_IDENTITY, 0});
+    }
     qd_reference_activate_backward(dx, dbias, y, p->units);
     return matches_differences(p, p->x, dx, p->outputs, "an activation's dy", err) &&
            matches_differences(p, p->w, dbias, p->units.channels, "dbias", err);
@@ -144,6 +148,103 @@ static bool check_pooling(problem *p, qd_error *err)
     return matches_differences(p, p->x, dx, qd_window_input_size(p->window), "pooling's dx", err);
 }
 
+static const qd_zoom zoom = {2, 3, 4, .scale_y = 3, .scale_x = 2};
+
+static void upsampling_forward(const problem *p, double *y)
+{
+    qd_reference_upsample(y, p->x, zoom);
+}
+
+static bool check_upsampling(problem *p, qd_error *err)
+{
+    double dx[MOST_VALUES];
+    p->forward = upsampling_forward;
+    p->outputs = qd_zoom_output_size(zoom);
+    qd_reference_upsample_backward(dx, p->dy, zoom);
+    return matches_differences(p, p->x, dx, qd_zoom_input_size(zoom), "upsampling's dx", err);
+}
+
+enum { CHANNELS = 3 };
+static const qd_norm norm = {2, 4, CHANNELS, 5, .epsilon = 0.1F};
+
+/* w holds the scales, and then the shifts. */
+static void normalise(const problem *p, double *y, double *statistics)
+{
+    double w[2 * CHANNELS], running[CHANNELS] = {0};
+    memcpy(w, p->w, sizeof w);
+    qd_reference_batch_norm(
+        y, p->x, (qd_reference_norm){w, w + CHANNELS, running, running, statistics}, norm);
+}
+
+static void batch_norm_forward(const problem *p, double *y)
+{
+    double statistics[MOST_VALUES];
+    normalise(p, y, statistics);
+}
+
+static bool check_batch_norm(problem *p, qd_error *err)
+{
+    double y[MOST_VALUES], statistics[MOST_VALUES], dx[MOST_VALUES], dw[2 * CHANNELS];
+    p->forward = batch_norm_forward;
+    p->outputs = qd_norm_size(norm);
+    normalise(p, y, statistics);
+    qd_reference_batch_norm_backward(dx, dw, dw + CHANNELS, p->dy, p->x,
+                                     (qd_reference_norm){.scale = p->w, .statistics = statistics},
+                                     norm);
+    return matches_differences(p, p->x, dx, p->outputs, "batch norm's dx", err) &&
+           matches_differences(p, p->w, dw, QD_COUNT(dw), "dscale and dshift", err);
+}
+
+static const qd_axes matrix = {2, 3, 4};
+
+/* w holds u, and then v. The gradient takes both as constants. */
+static void spectral_forward(const problem *p, double *y)
+{
+    double w[MOST_VALUES], sigma;
+    memcpy(w, p->w, sizeof w);
+    qd_reference_spectral_norm((qd_reference_spectral){y, w, w + matrix.middle, &sigma}, p->x,
+                               matrix, false);
+}
+
+static bool check_spectral_norm(problem *p, qd_error *err)
+{
+    double normalised[MOST_VALUES], dweights[MOST_VALUES], sigma;
+    qd_reference_spectral state = {normalised, p->w, p->w + matrix.middle, &sigma};
+    p->forward = spectral_forward;
+    p->outputs = qd_axes_size(matrix);
+    qd_reference_spectral_norm(state, p->x, matrix, true);
+    memcpy(dweights, p->dy, sizeof dweights);
+    qd_reference_spectral_norm_backward(dweights, state, matrix);
+    return matches_differences(p, p->x, dweights, p->outputs, "spectral norm's dweights", err);
+}
+
+enum { LSTM_ROWS = 2, HIDDEN = 3, CELLS = LSTM_ROWS * HIDDEN, GATE_VALUES = 4 * CELLS };
+
+/* x holds the gates and then the previous cell, which `inputs` takes over; y is h and the cell. */
+static qd_reference_lstm step_lstm(const problem *p, double *inputs, double *y)
+{
+    qd_reference_lstm step = {inputs, inputs + GATE_VALUES, y + CELLS, LSTM_ROWS, HIDDEN};
+    memcpy(inputs, p->x, sizeof p->x);
+    qd_reference_lstm_cell(y, step, p->w, p->w + GATE_VALUES);
+    return step;
+}
+
+static void lstm_forward(const problem *p, double *y)
+{
+    double inputs[MOST_VALUES];
+    step_lstm(p, inputs, y);
+}
+
+static bool check_lstm(problem *p, qd_error *err)
+{
+    double inputs[MOST_VALUES], y[MOST_VALUES], dx[GATE_VALUES + CELLS];
+    p->forward = lstm_forward;
+    p->outputs = 2 * CELLS;
+    qd_reference_lstm_cell_backward(dx, dx + GATE_VALUES, p->dy, p->dy + CELLS,
+                                    step_lstm(p, inputs, y));
+    return matches_differences(p, p->x, dx, QD_COUNT(dx), "dgates and dprevious_cell", err);
+}
+
 enum { LOGITS = 9 };
 
 static void loss_forward(const problem *p, double *y)
@@ -170,8 +271,10 @@ bool qd_check_reference_gradients(qd_error *err)
         p.w[i] = sin(2.0 + 3 * i);
         p.dy[i] = cos(5.0 * i);
     }
-    for (qd_activation activation = QD_IDENTITY; activation <= QD_SIGMOID; activation++)
+    for (qd_activation activation = QD_IDENTITY; activation <= QD_SILU; activation++)
         if (!check_activation(&p, activation, err))
             return false;
-    return check_convolution(&p, err) && check_pooling(&p, err) && check_loss(&p, err);
+    return check_convolution(&p, err) && check_pooling(&p, err) && check_upsampling(&p, err) &&
+           check_batch_norm(&p, err) && check_spectral_norm(&p, err) && check_lstm(&p, err) &&
+           check_loss(&p, err);
 }

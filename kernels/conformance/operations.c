@@ -1,46 +1,5 @@
-#include "kernels/conformance/operations.h"
-
-#include "kernels/conformance/reference.h"
-
-#include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
-
-/* Defines qd_op_NAME from NAME_plan, NAME_queue and NAME_reference. */
-#define OPERATION(op, ...)                                                                         \
-    const qd_op qd_op_##op = {.name = #op,                                                         \
-                              .slot = QD_SLOT(op),                                                 \
-                              .plan = op##_plan,                                                   \
-                              .queue = op##_queue,                                                 \
-                              .reference = op##_reference,                                         \
-                              __VA_ARGS__}
-
-#define OPERANDS(...) ((qd_plan){.operands = {__VA_ARGS__}})
-
-QD_PRINTF(2) static qd_plan described(qd_plan plan, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    vsnprintf(plan.shape, sizeof plan.shape, format, args);
-    va_end(args);
-    return plan;
-}
-
-static void set_scales(qd_view view, size_t count, double scale)
-{
-    for (size_t i = 0; i < count; i++)
-        view.scale[i] = scale;
-}
-
-/* A sum's rounding error goes with the sum of its terms' magnitudes. That is the same operation on
- * the magnitudes of its inputs, which this leaves in their scales. */
-static const double *magnitudes(qd_view input, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        input.scale[i] = fabs(input.value[i]);
-    return input.scale;
-}
+/* Sampling, products, activations, windows and learning. */
+#include "kernels/conformance/describe.h"
 
 enum { CANDIDATES = 5, CANDIDATE_GAP = 3 };
 
@@ -170,7 +129,8 @@ OPERATION(product, .tolerance = 2e-6, .may_use_tf32 = true);
 
 static qd_plan with_units(qd_plan plan, qd_units u)
 {
-    static const char *const names[] = {"identity", "ReLU", "leaky ReLU", "tanh", "sigmoid"};
+    static const char *const names[] = {"identity", "ReLU",     "leaky ReLU", "tanh", "sigmoid",
+                                        "ELU",      "softplus", "GELU",       "SiLU"};
     return described(plan, "%s of [%d, %d, %d]", names[u.activation], u.rows, u.channels, u.area);
 }
 
@@ -189,7 +149,14 @@ static void activate_queue(qd_backend *b, int members, const qd_span *s, const q
 static void activate_reference(const qd_view *v, const qd_case *c)
 {
     qd_reference_activate(v[0].value, v[1].present ? v[1].value : NULL, c->units);
-    set_scales(v[0], qd_units_size(c->units), 0.01);
+    /* GELU's usual form, with 1 + erf, cancels below zero. */
+    set_scales(v[0], qd_units_size(c->units), c->units.activation == QD_GELU ? 0.25 : 0.01);
+    for (size_t i = 0; i < qd_units_size(c->units); i++) {
+        float x;
+        memcpy(&x, &v[0].words[i], sizeof x);
+        if (x == -INFINITY && qd_activation_needs_input(c->units.activation))
+            v[0].scale[i] = INFINITY; /* an infinity times zero, or nearly zero */
+    }
 }
 
 OPERATION(activate, .tolerance = 2e-6);
@@ -332,6 +299,34 @@ static void bce_reference(const qd_view *v, const qd_case *c)
 
 OPERATION(bce, .tolerance = 2e-6);
 
+static qd_plan sum_squares_plan(const qd_case *c)
+{
+    return described(OPERANDS({"total", QD_OUTPUT, .words = 1 + QD_SCRATCH_WORDS,
+                               .scratch_words = QD_SCRATCH_WORDS},
+                              {"x", QD_INPUT, .words = c->count, c->values}),
+                     "%zu values", c->count);
+}
+
+static void sum_squares_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
+{
+    b->ops->sum_squares(b, members, s[0], s[1], c->count);
+}
+
+static void sum_squares_reference(const qd_view *v, const qd_case *c)
+{
+    *v[0].value = 0;
+    for (size_t i = 0; i < c->count; i++)
+        *v[0].value += v[1].value[i] * v[1].value[i];
+}
+
+OPERATION(sum_squares, .tolerance = 2e-6);
+
+/* Half of the norms are then above the limit. */
+static void straddle_max_norm(uint32_t *words, const qd_case *c)
+{
+    rescale(words, 1, 0, 2 * c->adam.rule.max_norm * c->adam.rule.max_norm);
+}
+
 static qd_plan adam_plan(const qd_case *c)
 {
     size_t count = c->adam.count;
@@ -340,13 +335,15 @@ static qd_plan adam_plan(const qd_case *c)
                               {"second_moment", QD_UPDATED, .words = count, QD_POSITIVE},
                               {"average", QD_UPDATED, .words = count, .optional = true},
                               {"gradient", QD_INPUT, .words = count, c->values},
-                              {"steps", QD_INPUT, .words = QD_WORDS(qd_adam_step), QD_POSITIVE}),
+                              {"steps", QD_INPUT, .words = QD_WORDS(qd_adam_step), QD_POSITIVE},
+                              {"squared_norm", QD_INPUT, .words = 1, QD_POSITIVE, .optional = true,
+                               .adjust = straddle_max_norm}),
                      "%zu weights, betas %g and %g", count, c->adam.rule.beta1, c->adam.rule.beta2);
 }
 
 static void adam_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
 {
-    qd_adam_state state = {s[0], s[1], s[2], s[3]};
+    qd_adam_state state = {s[0], s[1], s[2], s[3], s[6]};
     b->ops->adam(b, members, state, s[4], s[5], c->adam.count, c->adam.rule);
 }
 
@@ -356,13 +353,14 @@ static void adam_reference(const qd_view *v, const qd_case *c)
     double *w = v[0].value, *first = v[1].value, *second = v[2].value, *average = v[3].value;
     qd_adam_step step;
     memcpy(&step, v[5].words, sizeof step);
+    double clip = v[6].present ? fmin(1, c->adam.rule.max_norm / (sqrt(*v[6].value) + 1e-6)) : 1;
     for (size_t i = 0; i < c->adam.count; i++) {
-        double g = v[4].value[i];
+        double g = clip * v[4].value[i];
         v[1].scale[i] = fabs(first[i]) + fabs(g);
         first[i] = beta1 * first[i] + (1 - beta1) * g;
         second[i] = beta2 * second[i] + (1 - beta2) * g * g;
         double rate = step.step_size / (sqrt(second[i]) * step.root_scale + c->adam.rule.epsilon);
-        w[i] -= rate * first[i];
+        w[i] -= step.shrink * w[i] + rate * first[i];
         average[i] += step.average_rate * (w[i] - average[i]);
         v[0].scale[i] = v[3].scale[i] = 1 + rate * v[1].scale[i];
     }

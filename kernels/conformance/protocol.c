@@ -176,27 +176,81 @@ static void *drive(void *context)
     return NULL;
 }
 
-/* A new thread drives the backend and records graphs, while this one peeks. */
-static bool peeks_disturb_nothing(qd_workbench *b, qd_error *err)
+/* A new thread drives the backend and records graphs, while this one keeps looking at it. */
+static bool disturbs_nothing(qd_workbench *b, bool (*look)(qd_workbench *, qd_error *),
+                             qd_error *err)
 {
-    qd_span settled = qd_span_at(b->memory, FEW);
-    make_pattern(b->want, FEW, 7);
-    b->ops->upload(b->backend, settled, b->want, FEW);
-    if (!b->ops->finish(b->backend, err))
-        return false;
     driver d = {.bench = b};
     pthread_t thread;
     if (pthread_create(&thread, NULL, drive, &d) != 0)
         return qd_fail(err, "cannot start a thread");
     bool ok;
     do {
-        memset(b->got, 0, FEW * sizeof *b->got);
-        ok = b->ops->peek(b->backend, b->got, settled, FEW, err) &&
-             same_words(b->got, b->want, FEW, err);
+        ok = look(b, err);
         usleep(100); /* locks need not be fair */
     } while (ok && !atomic_load(&d.done));
     pthread_join(thread, NULL);
     return ok && total_is(b, DRIVER_ROUNDS * 14, err);
+}
+
+static bool peek_finds_wanted(qd_workbench *b, qd_error *err)
+{
+    memset(b->got, 0, FEW * sizeof *b->got);
+    return b->ops->peek(b->backend, b->got, qd_span_at(b->memory, FEW), FEW, err) &&
+           same_words(b->got, b->want, FEW, err);
+}
+
+static bool peeks_disturb_nothing(qd_workbench *b, qd_error *err)
+{
+    make_pattern(b->want, FEW, 7);
+    b->ops->upload(b->backend, qd_span_at(b->memory, FEW), b->want, FEW);
+    return b->ops->finish(b->backend, err) && disturbs_nothing(b, peek_finds_wanted, err);
+}
+
+/* Other programs share the memory, so only a wrong unit or an unset number can be told. */
+static bool room_is_plausible(qd_workbench *b, qd_error *err)
+{
+    size_t bytes = b->ops->available_bytes(b->backend);
+    return (bytes >= (size_t)4 * WORDS && bytes < (size_t)1 << 48) ||
+           qd_fail(err, "it reports %zu bytes", bytes);
+}
+
+static bool any_thread_may_ask_for_room(qd_workbench *b, qd_error *err)
+{
+    b->ops->free(b->backend, b->spare.mem); /* so there is at least that much */
+    b->spare.mem = b->ops->alloc(b->backend, FEW, err);
+    return b->spare.mem && disturbs_nothing(b, room_is_plausible, err);
+}
+
+enum { SIDE = 384, SQUARE = SIDE * SIDE, RESULTS = 4 * SQUARE };
+
+/* A product and the three convolutions, each large enough to be shared between threads. */
+static bool compute_with(qd_workbench *b, int threads, int callers, uint32_t *results,
+                         qd_error *err)
+{
+    qd_backend *backend = b->backend;
+    qd_span left = b->spare, right = qd_span_at(left, SQUARE), out = b->memory;
+    qd_window w = {16, 16, 24, 24, 16, 12, 12, .kernel = 4, .stride = 2, .padding = 1};
+    memset(results, 0, RESULTS * sizeof *results);
+    b->ops->upload(backend, out, results, RESULTS);
+    if (!b->ops->configure(backend, (qd_backend_settings){.threads = threads, .callers = callers},
+                           err))
+        return false;
+    b->ops->product(backend, 1, out, left, right, (qd_product){SIDE, SIDE, .k = SIDE});
+    b->ops->convolve(backend, 1, qd_span_at(out, SQUARE), left, right, w);
+    b->ops->convolve_backward(backend, 1, qd_span_at(out, 2 * SQUARE), left, right, w);
+    b->ops->convolve_filter_gradient(backend, 1, qd_span_at(out, 3 * SQUARE), left, right, w);
+    return b->ops->download(backend, results, out, RESULTS, err);
+}
+
+/* The cases check the other setting, precision. */
+static bool threads_change_no_result(qd_workbench *b, qd_error *err)
+{
+    qd_span zero_key = b->memory;
+    b->ops->normal(b->backend, 1, b->spare, zero_key, 2 * SQUARE);
+    return compute_with(b, 3, 1, b->want, err) && compute_with(b, 4, 2, b->got, err) &&
+           same_words(b->got, b->want, RESULTS, err) && compute_with(b, 1, 1, b->got, err) &&
+           same_words(b->got, b->want, RESULTS, err);
 }
 
 #define CHECK(op, function)                                                                        \
@@ -205,11 +259,18 @@ static bool peeks_disturb_nothing(qd_workbench *b, qd_error *err)
     }
 
 const qd_protocol_check qd_protocol_checks[] = {
-    CHECK(alloc, memory_starts_as_zeros),        CHECK(share, shared_memory_has_the_contents),
-    CHECK(upload, uploads_land_in_order),        CHECK(download, download_takes_one_run),
-    CHECK(finish, finish_completes_writes),      CHECK(copy_each, copies_go_where_listed),
-    CHECK(free, free_spares_queued_work),        CHECK(replay, each_replay_runs_once),
-    CHECK(graph_free, graphs_free_at_any_stage), CHECK(peek, peeks_disturb_nothing),
+    CHECK(alloc, memory_starts_as_zeros),
+    CHECK(share, shared_memory_has_the_contents),
+    CHECK(upload, uploads_land_in_order),
+    CHECK(download, download_takes_one_run),
+    CHECK(finish, finish_completes_writes),
+    CHECK(copy_each, copies_go_where_listed),
+    CHECK(free, free_spares_queued_work),
+    CHECK(replay, each_replay_runs_once),
+    CHECK(graph_free, graphs_free_at_any_stage),
+    CHECK(peek, peeks_disturb_nothing),
+    CHECK(available_bytes, any_thread_may_ask_for_room),
+    CHECK(configure, threads_change_no_result),
 };
 
 const size_t qd_protocol_check_count = QD_COUNT(qd_protocol_checks);

@@ -1,4 +1,4 @@
-/* Checks of the operations that manage memory, order and replay, and compute nothing. */
+/* Checks of the operations that manage memory, order, replay and settings. */
 #pragma once
 
 #include "kernels/backend.h"

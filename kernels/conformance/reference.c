@@ -56,6 +56,11 @@ static double sigmoid(double x)
     return 1 / (1 + exp(-x));
 }
 
+static double normal_share_below(double x)
+{
+    return erfc(-x / sqrt(2)) / 2;
+}
+
 void qd_reference_activate(double *y, const double *bias, qd_units u)
 {
     for (size_t i = 0; i < qd_units_size(u); i++) {
@@ -68,6 +73,14 @@ void qd_reference_activate(double *y, const double *bias, qd_units u)
             x = 0;
         else if (u.activation == QD_LEAKY_RELU && x < 0)
             x *= u.slope;
+        else if (u.activation == QD_ELU && x < 0)
+            x = expm1(x);
+        else if (u.activation == QD_SOFTPLUS && x < 40) /* beyond, it is x in double */
+            x = log1p(exp(x));
+        else if (u.activation == QD_GELU)
+            x *= normal_share_below(x);
+        else if (u.activation == QD_SILU)
+            x *= sigmoid(x);
         y[i] = x;
     }
 }
@@ -80,6 +93,14 @@ void qd_reference_activate_backward(double *dy, double *dbias, const double *y, 
             dy[i] *= (1 - y[i]) * (1 + y[i]);
         else if (u.activation == QD_SIGMOID)
             dy[i] *= y[i] - y[i] * y[i];
+        else if (u.activation == QD_ELU)
+            dy[i] *= fmin(y[i] + 1, 1);
+        else if (u.activation == QD_SOFTPLUS)
+            dy[i] *= 1 - exp(-y[i]);
+        else if (u.activation == QD_GELU)
+            dy[i] *= normal_share_below(y[i]) + y[i] * exp(-y[i] * y[i] / 2) / sqrt(2 * M_PI);
+        else if (u.activation == QD_SILU)
+            dy[i] *= sigmoid(y[i]) * (1 + y[i] * sigmoid(-y[i]));
         else if (u.activation != QD_IDENTITY && y[i] <= 0)
             dy[i] *= u.activation == QD_RELU ? 0 : u.slope;
         dbias[i / u.area % u.channels] += dy[i];
@@ -177,6 +198,84 @@ void qd_reference_max_pool_backward(double *dx, const double *dy, const double *
     memset(dx, 0, qd_window_input_size(w) * sizeof *dx);
     for (int out = 0; out < (int)qd_window_output_size(w); out++)
         dx[pool_winner(x, w, out)] += dy[out];
+}
+
+size_t qd_zoom_input_size(qd_zoom z)
+{
+    return (size_t)z.planes * z.height * z.width;
+}
+
+size_t qd_zoom_output_size(qd_zoom z)
+{
+    return qd_zoom_input_size(z) * z.scale_y * z.scale_x;
+}
+
+static size_t nearest_input(qd_zoom z, size_t out)
+{
+    size_t out_width = (size_t)z.width * z.scale_x, out_height = (size_t)z.height * z.scale_y;
+    size_t plane = out / (out_height * out_width), row = out / out_width % out_height;
+    return (plane * z.height + row / z.scale_y) * z.width + out % out_width / z.scale_x;
+}
+
+void qd_reference_upsample(double *y, const double *x, qd_zoom z)
+{
+    for (size_t out = 0; out < qd_zoom_output_size(z); out++)
+        y[out] = x[nearest_input(z, out)];
+}
+
+void qd_reference_upsample_backward(double *dx, const double *dy, qd_zoom z)
+{
+    memset(dx, 0, qd_zoom_input_size(z) * sizeof *dx);
+    for (size_t out = 0; out < qd_zoom_output_size(z); out++)
+        dx[nearest_input(z, out)] += dy[out];
+}
+
+void qd_reference_dropout(double *y, const double *x, const uint32_t key[2], size_t count,
+                          uint32_t stream, double rate)
+{
+    uint32_t words[4];
+    for (size_t i = 0; i < count; i++) {
+        if (i % 4 == 0)
+            qd_reference_philox(words, key, (uint32_t[4]){(uint32_t)(i / 4), stream});
+        y[i] = ((words[i % 4] >> 9) + 0.5) / 0x1p23 < rate ? 0 : x[i] / (1 - rate);
+    }
+}
+
+enum { INPUT_GATE, FORGET_GATE, CANDIDATE, OUTPUT_GATE, GATES };
+
+void qd_reference_lstm_cell(double *h, qd_reference_lstm step, const double *recurrent,
+                            const double *bias)
+{
+    int hidden = step.hidden;
+    for (int i = 0; i < step.rows * GATES * hidden; i++) {
+        double sum = step.gates[i] + recurrent[i] + bias[i % (GATES * hidden)];
+        step.gates[i] = i / hidden % GATES == CANDIDATE ? tanh(sum) : sigmoid(sum);
+    }
+    for (int i = 0; i < step.rows * hidden; i++) {
+        const double *gate = step.gates + i / hidden * GATES * hidden + i % hidden;
+        step.cell[i] = gate[FORGET_GATE * hidden] * step.previous_cell[i] +
+                       gate[INPUT_GATE * hidden] * gate[CANDIDATE * hidden];
+        h[i] = gate[OUTPUT_GATE * hidden] * tanh(step.cell[i]);
+    }
+}
+
+void qd_reference_lstm_cell_backward(double *dgates, double *dprevious_cell, const double *dh,
+                                     const double *later_dcell, qd_reference_lstm step)
+{
+    int hidden = step.hidden;
+    for (int i = 0; i < step.rows * hidden; i++) {
+        int first = i / hidden * GATES * hidden + i % hidden;
+        const double *gate = step.gates + first;
+        double dcell =
+            later_dcell[i] + dh[i] * gate[OUTPUT_GATE * hidden] / pow(cosh(step.cell[i]), 2);
+        dgates[first + INPUT_GATE * hidden] = dcell * gate[CANDIDATE * hidden];
+        dgates[first + FORGET_GATE * hidden] = dcell * step.previous_cell[i];
+        dgates[first + CANDIDATE * hidden] = dcell * gate[INPUT_GATE * hidden];
+        dgates[first + OUTPUT_GATE * hidden] = dh[i] * tanh(step.cell[i]);
+        dprevious_cell[i] = dcell * gate[FORGET_GATE * hidden];
+    }
+    for (int i = 0; i < step.rows * GATES * hidden; i++)
+        dgates[i] *= (i / hidden % GATES == CANDIDATE ? 1 : step.gates[i]) - pow(step.gates[i], 2);
 }
 
 /* -ln sigmoid(x). Below -40 that is -x to within double's precision. */

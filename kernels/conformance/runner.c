@@ -1,6 +1,5 @@
 /* Lays a case's operands out in device memory, runs it and judges the result. */
 #include "kernels/conformance/cases.h"
-#include "kernels/device.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -27,8 +26,8 @@ static const layout layouts[] = {
     {"alone", 1, .same = ~0U},
     {"packed", 3, .gap = 0},
     {"unaligned, without optional spans", 2, .shift = 1, .gap = 3, .without_optional = true},
-    {"even inputs at stride 0", 2, .shift = 3, .gap = 2, .same = 0x15},
-    {"odd inputs at stride 0", 2, .shift = 2, .gap = 1, .same = 0x2A},
+    {"even inputs at stride 0", 2, .shift = 3, .gap = 2, .same = 0x55},
+    {"odd inputs at stride 0", 2, .shift = 2, .gap = 1, .same = 0xAA},
     {"replayed", 2, .alignment = 16, .replays = 4},
 };
 
@@ -43,6 +42,7 @@ typedef struct {
 typedef struct {
     const qd_case *item;
     qd_backend *backend;
+    bool tf32;
     layout layout;
     int count;
     buffer buffers[QD_MOST_OPERANDS];
@@ -122,7 +122,7 @@ static bool place_operand(trial *t, int index, qd_operand operand, qd_error *err
         !(b->after = qd_alloc(b->words, sizeof *b->after, err)) ||
         !(b->numbers = qd_alloc(2 * operand.words, sizeof *b->numbers, err)))
         return false;
-    if (operand.optional && l->without_optional)
+    if (operand.optional && (l->without_optional || (t->item->left_out >> index & 1)))
         return true;
     if (shared)
         fill(t, index);
@@ -169,8 +169,7 @@ static bool judge_member(trial *t, int member, qd_error *err)
     }
     op->reference(views, t->item);
 
-    bool rounded =
-        op->may_use_tf32 && t->item->values != QD_COARSE && qd_device_uses_tf32(t->backend);
+    bool rounded = op->may_use_tf32 && t->item->values != QD_COARSE && t->tf32;
     double tolerance = op->tolerance + (rounded ? TF32_TOLERANCE : 0);
     for (int i = 0; i < t->count; i++) {
         const qd_operand *operand = &t->buffers[i].operand;
@@ -178,7 +177,8 @@ static bool judge_member(trial *t, int member, qd_error *err)
             continue;
         uint32_t *got = t->buffers[i].after + qd_span_from(t->spans[i], member).offset;
         for (size_t at = 0; at < operand->words; at++) {
-            if (!acceptable(got[at], views[i].value[at], views[i].scale[at], tolerance))
+            if (at < operand->words - operand->scratch_words &&
+                !acceptable(got[at], views[i].value[at], views[i].scale[at], tolerance))
                 return qd_fail(err, "member %d: %s[%zu] is %.9g%s, not %.9g", member, operand->name,
                                at, as_number(got[at]), got[at] == UNTOUCHED ? " (unwritten)" : "",
                                views[i].value[at]);
@@ -254,10 +254,10 @@ static bool run_layout(trial *t, const qd_plan *plan, qd_error *err)
            qd_wrap(err, "%s (group of %d, %s)", plan->shape, t->layout.members, t->layout.name);
 }
 
-bool qd_case_run(const qd_case *item, qd_backend *backend, qd_error *err)
+bool qd_case_run(const qd_case *item, qd_backend *backend, bool tf32, qd_error *err)
 {
     qd_plan plan = item->op->plan(item);
-    trial t = {.item = item, .backend = backend};
+    trial t = {.item = item, .backend = backend, .tf32 = tf32};
     if (item->members) {
         t.layout = (layout){"aligned", item->members, .alignment = 4};
         return run_layout(&t, &plan, err);

@@ -3,6 +3,7 @@
 #include "kernels/conformance/cases.h"
 #include "kernels/conformance/foundations.h"
 #include "kernels/conformance/protocol.h"
+#include "kernels/device.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -74,17 +75,39 @@ static void count_check(tally *t, const char *name, bool passed, qd_error *failu
         say(t, "ok      %s\n", name);
 }
 
-static void run_cases(tally *t, qd_backend *backend)
+static void run_cases(tally *t, qd_backend *backend, bool tf32)
 {
     qd_error failure;
     for (size_t first = 0, end = 0; first < qd_case_count; first = end) {
         const qd_op *op = qd_cases[first].op;
-        bool passed = true;
+        char name[80];
+        snprintf(name, sizeof name, "%s%s", op->name, tf32 ? " in TF32" : "");
+        bool passed = true, wanted = !tf32 || op->may_use_tf32;
         for (; end < qd_case_count && qd_cases[end].op == op; end++)
-            passed &= count(t, op->name, qd_case_run(&qd_cases[end], backend, &failure), &failure);
-        if (passed)
-            say(t, "ok      %s (%zu cases)\n", op->name, end - first);
+            if (wanted)
+                passed &=
+                    count(t, name, qd_case_run(&qd_cases[end], backend, tf32, &failure), &failure);
+        if (wanted && passed)
+            say(t, "ok      %s (%zu cases)\n", name, end - first);
     }
+}
+
+static bool set_precision(tally *t, qd_backend *backend, bool strict_fp32)
+{
+    qd_error failure;
+    qd_backend_settings settings = {.threads = 1, .callers = 1, .strict_fp32 = strict_fp32};
+    return backend->ops->configure(backend, settings, &failure) ||
+           count(t, "configure", false, &failure);
+}
+
+/* Only a GPU is allowed TF32's error, and only in the operations that the setting is about. */
+static void run_both_precisions(tally *t, qd_backend *backend)
+{
+    bool gpu = qd_device_is_gpu(backend);
+    if (set_precision(t, backend, gpu))
+        run_cases(t, backend, false);
+    if (gpu && set_precision(t, backend, false))
+        run_cases(t, backend, true);
 }
 
 bool qd_conformance_run(qd_backend *backend, FILE *report, qd_error *err)
@@ -102,7 +125,7 @@ bool qd_conformance_run(qd_backend *backend, FILE *report, qd_error *err)
         const qd_protocol_check *check = &qd_protocol_checks[i];
         count_check(&t, check->name, qd_protocol_check_run(check, backend, &failure), &failure);
     }
-    run_cases(&t, backend);
+    run_both_precisions(&t, backend);
     say(&t, "%d passed, %d failed\n", t.passed, t.failed);
     return t.failed == 0 || qd_wrap(err, "%s failed %d of %d conformance cases; the first",
                                     backend->name, t.failed, t.passed + t.failed);

@@ -6,7 +6,8 @@
 #include <stdio.h>
 
 /* Runs every case, and writes a line for each operation and each failure to `report`, which may be
- * NULL. `err` gets the first failure. Nothing else may use the backend meanwhile. */
+ * NULL. `err` gets the first failure. Nothing else may use the backend meanwhile. On a GPU,
+ * products and convolutions run in both precisions. The backend is left with its first settings. */
 bool qd_conformance_run(qd_backend *, FILE *report, qd_error *err);
 
 /* Fails if a table of operations of this size has an entry that no case runs. */

@@ -6,17 +6,14 @@
 #define QD_CUDA_PLUGIN_SYMBOL "qd_cuda_plugin_entry"
 
 /* Raise this when a type in backend.h or the meaning of an operation changes. */
-enum { QD_CUDA_PLUGIN_VERSION = 1 };
-
-/* In the name of a backend whose products and convolutions may keep only 10 mantissa bits. */
-#define QD_TF32_LABEL "TF32"
+enum { QD_CUDA_PLUGIN_VERSION = 2 };
 
 typedef struct {
     /* These three stay first in every version. */
     uint32_t version, ops_size, backend_size;
     /* At least 1, or 0 and the reason. */
     int (*count_gpus)(qd_error *);
-    qd_backend *(*open)(int index, bool strict_fp32, qd_error *);
+    qd_backend *(*open)(int index, qd_error *);
 } qd_cuda_plugin;
 
 /* The plug-in's one exported symbol. */

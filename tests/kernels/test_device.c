@@ -8,7 +8,6 @@ static char why[500];
 
 static int use_double(void **state)
 {
-    unsetenv("QUADRILLE_FP32");
     unsetenv("QUADRILLE_DOUBLE_DEVICES");
     return setenv("QUADRILLE_CUDA_PLUGIN", CUDA_DOUBLE_PLUGIN, 1);
 }
@@ -24,6 +23,7 @@ static void assert_opens(const char *device, const char *name, const char *reaso
     assert_ok(backend);
     assert_contains(backend->name, name);
     assert_contains(why, reason);
+    assert_int_equal(qd_device_is_gpu(backend), strstr(name, "cuda") != NULL);
     qd_device_close(backend);
 }
 
@@ -69,15 +69,6 @@ static void stale_plugins_are_refused(void **state)
     assert_no_gpu("another version");
 }
 
-static void precision_comes_from_the_environment(void **state)
-{
-    assert_opens("cuda", "TF32)", "");
-    setenv("QUADRILLE_FP32", "1", 1);
-    assert_opens("cuda", "FP32)", "");
-    setenv("QUADRILLE_FP32", "yes", 1);
-    assert_fails(open_device("auto"), QD_BAD_INPUT, "QUADRILLE_FP32 is 'yes'");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -85,7 +76,6 @@ int main(void)
         cmocka_unit_test_setup(devices_open_by_name, use_double),
         cmocka_unit_test_setup(only_auto_falls_back, use_double),
         cmocka_unit_test_setup(stale_plugins_are_refused, use_double),
-        cmocka_unit_test_setup(precision_comes_from_the_environment, use_double),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,16 +4,15 @@
 #include "kernels/conformance/suite.h"
 #include "kernels/device.h"
 
-static qd_backend *open_gpu(const char *strict_fp32)
+static qd_backend *open_gpu(void)
 {
     char why[200];
-    setenv("QUADRILLE_FP32", strict_fp32, 1);
     return qd_device_open("cuda", why, sizeof why, &err);
 }
 
-static void gpu_conforms(void **strict_fp32)
+static void gpu_conforms(void **state)
 {
-    qd_backend *gpu = open_gpu(*strict_fp32);
+    qd_backend *gpu = open_gpu();
     assert_ok(gpu);
     assert_null(strstr(gpu->name, "test double"));
     assert_ok(qd_conformance_run(gpu, stdout, &err));
@@ -26,11 +25,10 @@ int main(void)
     if (qd_device_count_gpus() == 0) {
         const char *setting = getenv("QUADRILLE_REQUIRE_GPU");
         bool required = setting && strcmp(setting, "1") == 0;
-        qd_device_close(open_gpu("0")); /* for the reason */
+        qd_device_close(open_gpu()); /* for the reason */
         printf("%s: %s\n", required ? "FAILED, as a GPU is required" : "SKIPPED", err.message);
         return required ? 1 : EXIT_SKIPPED;
     }
-    const struct CMUnitTest tests[] = {cmocka_unit_test_prestate(gpu_conforms, "0"),
-                                       cmocka_unit_test_prestate(gpu_conforms, "1")};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(gpu_conforms)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

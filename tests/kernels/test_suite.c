@@ -8,6 +8,7 @@
 static qd_backend *backend;
 static const qd_backend_ops *right;
 static qd_backend_ops wrong;
+static bool judged_as_tf32;
 
 static int open_cpu(void **state)
 {
@@ -15,6 +16,7 @@ static int open_cpu(void **state)
     assert_ok(backend = qd_device_open("cpu", why, sizeof why, &err));
     right = backend->ops;
     wrong = *right;
+    judged_as_tf32 = false;
     backend->ops = &wrong;
     return 0;
 }
@@ -28,7 +30,8 @@ static int close_cpu(void **state)
 static bool cases_pass(size_t slot)
 {
     for (size_t i = 0; i < qd_case_count; i++)
-        if (qd_cases[i].op->slot == slot && !qd_case_run(&qd_cases[i], backend, &err))
+        if (qd_cases[i].op->slot == slot &&
+            !qd_case_run(&qd_cases[i], backend, judged_as_tf32, &err))
             return false;
     return true;
 }
@@ -111,9 +114,38 @@ static void lossy_product(qd_backend *b, int members, qd_span c, qd_span a, qd_s
 
 static void a_lost_term_is_caught_under_tf32(void **state)
 {
-    snprintf(backend->name, sizeof backend->name, "cpu, judged as TF32");
-    assert_true(qd_device_uses_tf32(backend));
+    judged_as_tf32 = true;
     assert_caught(product, lossy_product, "k 785");
+}
+
+static void greedy_sum_squares(qd_backend *b, int members, qd_span total, qd_span x, size_t count)
+{
+    right->sum_squares(b, members, total, x, count);
+    right->upload(b, qd_span_at(total, QD_SCRATCH_WORDS), (float[2]){0}, 2);
+}
+
+static void only_scratch_words_are_free_to_use(void **state)
+{
+    assert_caught(sum_squares, greedy_sum_squares, "stray write 257 words from the start of total");
+}
+
+/* Takes the first group's variance as mean(x^2) - mean(x)^2, with those two rounded to floats. */
+static void cancelling_batch_norm(qd_backend *b, int members, qd_span y, qd_span x,
+                                  qd_norm_state state, qd_norm norm)
+{
+    float pair[2];
+    right->batch_norm(b, members, y, x, state, norm);
+    assert_ok(right->download(b, pair, state.statistics, 2, &err));
+    if (pair[0] < 10)
+        return;
+    float square = pair[0] * pair[0], mean_square = square + 1 / (pair[1] * pair[1]);
+    pair[1] = 1 / sqrtf(mean_square - square + norm.epsilon);
+    right->upload(b, state.statistics, pair, 2);
+}
+
+static void a_cancelling_variance_is_caught(void **state)
+{
+    assert_caught(batch_norm, cancelling_batch_norm, "far from zero");
 }
 
 static void lazy_replay(qd_backend *b, qd_graph **graph, void (*body)(void *), void *context)
@@ -153,7 +185,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ON_CPU(wrong_extents_and_strides_are_caught), ON_CPU(small_errors_and_nans_are_caught),
         ON_CPU(a_lost_term_is_caught_under_tf32),     ON_CPU(the_report_names_the_failure),
-        ON_CPU(a_missing_operation_or_case_fails),
+        ON_CPU(a_missing_operation_or_case_fails),    ON_CPU(only_scratch_words_are_free_to_use),
+        ON_CPU(a_cancelling_variance_is_caught),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
