@@ -32,3 +32,9 @@ if(QUADRILLE_TESTS)
     enable_testing()
     add_subdirectory(tests)
 endif()
+
+# What one subject adds to the targets above: its libraries, plug-ins and further tests.
+file(GLOB parts CONFIGURE_DEPENDS cmake/parts/*.cmake)
+foreach(part IN LISTS parts)
+    include("${part}")
+endforeach()

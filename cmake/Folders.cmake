@@ -1,7 +1,7 @@
 # Warnings for the product's C source.
 function(qd_warnings target)
     set(flags -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
-              -Wno-format-nonliteral -Wno-format-truncation)
+              -Wno-format-nonliteral -Wno-format-truncation -Wno-missing-field-initializers)
     if(QUADRILLE_WERROR)
         list(APPEND flags -Werror)
     endif()

@@ -130,18 +130,39 @@ typedef struct {
     qd_sample_type type;
     uint32_t count;
     int size;
+    int width; /* of the lines that mirroring reverses; it divides size */
 } qd_samples;
 
-/* Row r of a batch is the sample at p = (first + r) mod count, or at qd_shuffled(key, p, count). */
+/* With n = share, or count if that is 0, row r of a batch has the place p = (first + r) mod n, or
+ * with `shuffle` qd_shuffled(key, p, n). It is the sample at p, or with a share the one at
+ * qd_shuffled(share_key, p, count). With `mirror` it is mirrored if word 0 of
+ * qd_philox(key, first + r, 1, 0, 0) is odd. */
 typedef struct {
     qd_key key;
     uint32_t first;
     uint32_t shuffle;
+    uint32_t mirror;
+    uint32_t share; /* at most count */
+    qd_key share_key;
 } qd_batch_pick;
+
+/* The loss of a logit x against a target t of 0 or 1, where s = 2 t - 1. */
+typedef enum {
+    QD_CROSS_ENTROPY, /* ln(1 + e^(-s x)) */
+    QD_SQUARED_ERROR, /* (sigmoid(x) - t)^2 */
+    QD_HINGE,         /* max(0, 1 - s x); its gradient is 0 at the corner */
+    QD_LINEAR_LOSS,   /* -s x */
+} qd_loss_form;
+
+typedef struct {
+    uint32_t form; /* a qd_loss_form */
+    float weight;
+} qd_loss_choice;
 
 typedef struct {
     float beta1, beta2, epsilon;
-    float max_norm; /* of the gradient, if the state has its squared_norm */
+    float max_norm;   /* of the gradient, if the state has its squared_norm */
+    float max_weight; /* unless it is 0, each updated weight is clamped to this size; NaN stays */
 } qd_adam;
 
 /* What changes from one Adam step t to the next, and so lives on the device. */
@@ -282,6 +303,16 @@ typedef struct {
      * dlogits. Finite for every finite logit; a logit that is not finite makes the total so. */
     void (*bce)(qd_backend *, int members, qd_span total, qd_span dlogits, qd_span logits, int rows,
                 float target, float scale);
+
+    /* With each member's qd_loss_choice, and L = scale * weight * the summed loss of logits[rows]:
+     * adds L to each member's one float in `total`, and writes dL/dlogits to the optional
+     * dlogits. A logit that is not finite makes the total so, and no other does. */
+    void (*loss)(qd_backend *, int members, qd_span total, qd_span dlogits, qd_span logits,
+                 qd_span choices, int rows, float target, float scale);
+
+    /* y += factor x, with each member's one float in `factors`. */
+    void (*add_scaled)(qd_backend *, int members, qd_span y, qd_span x, qd_span factors,
+                       size_t count);
 
     /* Each member's first float in `total` becomes the sum of the squares of x[count]. The next
      * QD_SCRATCH_WORDS floats there are for the backend's use. */

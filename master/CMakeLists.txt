@@ -1,2 +1,11 @@
 qd_program(master)
-target_link_libraries(qd_master PUBLIC qd_common PRIVATE PNG::PNG JPEG::JPEG ZLIB::ZLIB lib::yaml)
+target_link_libraries(qd_master PUBLIC qd_common
+    PRIVATE PNG::PNG JPEG::JPEG ZLIB::ZLIB CURL::libcurl lib::yaml)
+
+# The list behind qd_master_commands.
+file(GLOB commands CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/commands" commands/*.c)
+list(REMOVE_ITEM commands commands.c)
+list(TRANSFORM commands REPLACE "(.*)\\.c" "DO(\\1)")
+list(JOIN commands " " commands)
+file(CONFIGURE OUTPUT command_list.h CONTENT "#define QD_EACH_COMMAND(DO) ${commands}\n")
+target_include_directories(qd_master PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")

@@ -5,7 +5,8 @@ target_link_libraries(qd_test_support PUBLIC
     qd_master qd_client lib::cmocka lib::civetweb PNG::PNG JPEG::JPEG ZLIB::ZLIB)
 target_compile_definitions(qd_test_support PUBLIC
     QD_SOURCE_DIR="${PROJECT_SOURCE_DIR}" QD_BINARY_DIR="${PROJECT_BINARY_DIR}")
-target_compile_options(qd_test_support PUBLIC -Wall -Wextra -Wno-unused-parameter)
+target_compile_options(qd_test_support PUBLIC -Wall -Wextra -Wno-unused-parameter
+    -Wno-missing-field-initializers)
 
 # Each FOLDER/test_NAME.c is one cmocka program, which ctest knows as FOLDER/NAME.
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" test_*.c)

@@ -15,7 +15,7 @@ bool qd_view_network(const qd_experiment *experiment, qd_role role, qd_span para
 {
     const qd_context *context = &experiment->context;
     return qd_network_encode(out, qd_role_names[role], &context->nets[role], context->data.shape,
-                             context->backend, parameters, err);
+                             context->data.scaling, context->backend, parameters, err);
 }
 
 cJSON *qd_view_weights(qd_experiment *experiment, int index)

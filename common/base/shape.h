@@ -2,9 +2,11 @@
 
 #include <stdbool.h>
 
-/* The shape of one sample: an image, or with height and width 1 a flat row of `channels` values. */
+/* The shape of one sample: an image, or with height and width 1 a flat row of `channels` values.
+ * A sequence has one channel, `height` steps, and `width` values at each step. */
 typedef struct {
     int channels, height, width;
+    bool sequence;
 } qd_shape;
 
 /* The most values in one sample, at any layer. */
@@ -23,5 +25,6 @@ static inline bool qd_shape_valid(qd_shape shape)
 
 static inline bool qd_shape_equal(qd_shape a, qd_shape b)
 {
-    return a.channels == b.channels && a.height == b.height && a.width == b.width;
+    return a.channels == b.channels && a.height == b.height && a.width == b.width &&
+           a.sequence == b.sequence;
 }

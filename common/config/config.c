@@ -3,7 +3,6 @@
 #include "common/config/config.h"
 
 #include "common/config/keys.h"
-#include "common/config/nodes.h"
 #include "common/config/value.h"
 
 #include <stdlib.h>
@@ -153,8 +152,8 @@ static bool resolve_setting(loading *state, qd_config *config, const qd_setting 
     void *field = (char *)config + setting->offset;
     if (!given->value)
         return !setting->size || read_default(state, config, setting, field, err);
-    if (setting->type == QD_TYPE_NODES)
-        return qd_nodes_read(config, given, setting->key, err);
+    if (setting->codec)
+        return setting->codec->read(config, given, setting->key, err);
     bool ok = setting->size ? qd_value_read(setting, given->value, field, err)
                             : check_unstored(state, config, setting, err);
     return ok || qd_wrap_at(err, given->place, setting->key);
@@ -202,7 +201,7 @@ static void log_keys_without_effect(const loading *state)
         bool say = state->given[i].needs_note;
         for (int earlier = 0; say && earlier < i; earlier++)
             say = !state->given[earlier].needs_note ||
-                  qd_settings[earlier].help != qd_settings[i].help;
+                  strcmp(qd_settings[earlier].help, qd_settings[i].help) != 0;
         if (say)
             qd_info("%s: %s has no effect. %s",
                     qd_place_label_of(state->given[i].branch.place).text, qd_settings[i].key,
@@ -268,7 +267,7 @@ bool qd_config_from_json(qd_config *config, const cJSON *json, qd_error *err)
 
 void qd_config_release(qd_config *config)
 {
-    free(config->distribution.client_nodes);
-    config->distribution.client_nodes = NULL;
-    config->distribution.client_node_count = 0;
+    for (const qd_setting *row = qd_settings; row < qd_settings + qd_setting_count; row++)
+        if (row->codec && row->codec->release)
+            row->codec->release(config);
 }

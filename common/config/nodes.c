@@ -4,6 +4,7 @@
 #include "common/config/value.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 static const qd_node default_node = {"127.0.0.1", 5000, 5000};
 static const char *const part_names[] = {"address", "port", NULL};
@@ -41,7 +42,7 @@ static bool read_node(qd_node *node, const qd_branch *entry, const char *list_ke
     return true;
 }
 
-bool qd_nodes_read(qd_config *config, const qd_branch *list, const char *key, qd_error *err)
+static bool read_nodes(qd_config *config, const qd_branch *list, const char *key, qd_error *err)
 {
     if (list->value->kind != QD_TREE_LIST) {
         qd_tree_mismatch(list->value, "a list, each entry starting with \"- \"", err);
@@ -65,7 +66,7 @@ bool qd_nodes_read(qd_config *config, const qd_branch *list, const char *key, qd
     return true;
 }
 
-void qd_nodes_write(const qd_config *config, int indent, qd_bytes *out)
+static void write_nodes(const qd_config *config, int indent, qd_bytes *out)
 {
     for (int i = 0; i < config->distribution.client_node_count; i++) {
         const char *node = (const char *)&config->distribution.client_nodes[i];
@@ -75,3 +76,13 @@ void qd_nodes_write(const qd_config *config, int indent, qd_bytes *out)
         }
     }
 }
+
+static void release_nodes(qd_config *config)
+{
+    free(config->distribution.client_nodes);
+    config->distribution.client_nodes = NULL;
+    config->distribution.client_node_count = 0;
+}
+
+const qd_codec qd_nodes_codec = {"a list of {address, port}", read_nodes, write_nodes,
+                                 release_nodes};

@@ -9,7 +9,7 @@
 static const char introduction[] =
     "# Config reference\n"
     "\n"
-    "<!-- Generated: edit common/config/settings.c or reference.c, then run\n"
+    "<!-- Generated: edit common/config/rows/ or reference.c, then run\n"
     "     build/bin/master --config-reference > docs/config.md -->\n"
     "\n"
     "A config is one YAML document in Lipizzaner's layout. Every key is optional.\n"
@@ -98,8 +98,6 @@ static void write_refusals(const qd_setting *row, qd_bytes *out)
         qd_bytes_printf(out, "| `%s` | any value. %s |\n", row->key, row->help);
     else if (row->role == QD_FIXED && !row->choices && row->type != QD_TYPE_FORMAT)
         qd_bytes_printf(out, "| `%s` | any value but %s |\n", row->key, row->fallback);
-    else if (row->type == QD_TYPE_FEATURES)
-        qd_bytes_printf(out, "| `%s` | FILE.onnx |\n", row->key);
     int listed = 0;
     for (const qd_choice *choice = row->choices; choice && choice->name; choice++) {
         if (choice->value != QD_UNSUPPORTED_CHOICE)

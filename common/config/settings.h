@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/config/config.h"
+#include "common/config/tree.h"
 
 enum { QD_CONFIG_FORMAT = 1, QD_MAX_SETTINGS = 256 };
 
@@ -20,7 +21,8 @@ typedef enum {
     QD_TYPE_HOST,
     QD_TYPE_SUBNET,
     QD_TYPE_PORTS, /* two ints, first and last */
-    QD_TYPE_NODES,
+    QD_TYPE_TEXT,  /* in an array of char */
+    QD_TYPE_OWN,   /* its codec reads and writes it */
 } qd_setting_type;
 
 typedef enum {
@@ -40,6 +42,16 @@ typedef struct {
     int value;
 } qd_choice;
 
+/* A value with a structure of its own, which is zero unless it is given. */
+typedef struct {
+    const char *phrase; /* what is allowed */
+    /* The keys before it in the table have been read. An error names place and key. */
+    bool (*read)(qd_config *config, const qd_branch *given, const char *key, qd_error *err);
+    /* Appends what follows "key:". Each further line starts with `indent` spaces or more. */
+    void (*write)(const qd_config *config, int indent, qd_bytes *out);
+    void (*release)(qd_config *config); /* optional */
+} qd_codec;
+
 typedef struct {
     const char *key;
     qd_setting_type type;
@@ -49,7 +61,8 @@ typedef struct {
     const char *lipizzaner_fallback; /* for lipizzaner_gan, where that differs */
     double min, max;                 /* max INFINITY: as much as an int64_t or a float holds */
     const qd_choice *choices;        /* ends with a NULL name */
-    const char *help;
+    const qd_codec *codec;
+    const char *help; /* keys without effect that share one are reported in one line */
 } qd_setting;
 
 /* Keys of one section are adjacent, and trainer.name precedes all whose default it picks. */

@@ -86,16 +86,18 @@ qd_phrase qd_value_describe(const qd_setting *setting)
         [QD_TYPE_REAL] = "a number",
         [QD_TYPE_REAL_PAIR] = "a list of two numbers",
         [QD_TYPE_PATH] = "a path",
-        [QD_TYPE_FEATURES] = "auto, classifier, random, raw or FILE.safetensors",
+        [QD_TYPE_FEATURES] = "auto, classifier, random, raw, FILE.safetensors or FILE.onnx",
         [QD_TYPE_DIGEST] = "64 hexadecimal digits",
         [QD_TYPE_HOST] = "a host name or IPv4 address, without a port",
         [QD_TYPE_SUBNET] = "an IPv4 subnet such as 10.0.1.0/24, /16 or smaller",
         [QD_TYPE_PORTS] = "a port from 1 to 65535, or a rising range such as 5000-5003",
-        [QD_TYPE_NODES] = "a list of {address, port}",
+        [QD_TYPE_TEXT] = "text",
     };
     qd_phrase phrase = {""};
     if (setting->type == QD_TYPE_CHOICE)
         describe_choices(setting->choices, &phrase);
+    else if (setting->codec)
+        snprintf(phrase.text, sizeof phrase.text, "%s", setting->codec->phrase);
     else if (setting->min == setting->max)
         snprintf(phrase.text, sizeof phrase.text, "%s", nouns[setting->type]);
     else if (isinf(setting->max))
@@ -228,7 +230,7 @@ static bool read_features(const qd_setting *setting, const char *text, qd_path *
     const char *nearest = qd_name_nearest(feature_names, text);
     if (strcasecmp(nearest, text) == 0)
         return read_path(nearest, path, err);
-    if (ends_with(text, ".safetensors"))
+    if (ends_with(text, ".safetensors") || ends_with(text, ".onnx"))
         return read_path(text, path, err);
     return strpbrk(text, "./") ? reject_unsupported(setting, text, err)
                                : reject_unknown(setting, text, nearest, err);
@@ -314,6 +316,9 @@ bool qd_value_read(const qd_setting *setting, const qd_tree *value, void *field,
         return read_choice(setting, value, field, err);
     case QD_TYPE_PATH:
         return read_path(value->text, field, err);
+    case QD_TYPE_TEXT:
+        return (size_t)snprintf(field, setting->size, "%s", value->text) < setting->size ||
+               qd_reject(err, "the text is longer than %zu bytes", setting->size - 1);
     case QD_TYPE_FEATURES:
         return read_features(setting, value->text, field, err);
     case QD_TYPE_DIGEST:
@@ -349,7 +354,7 @@ static bool emit_quoted(yaml_emitter_t *emitter, const char *text)
 }
 
 /* Unquoted only where every YAML reader takes it for the same text. */
-static void write_text(const char *text, qd_bytes *out)
+void qd_text_write(const char *text, qd_bytes *out)
 {
     bool wordlike = strspn(text, LETTERS "/") || strncmp(text, "./", 2) == 0;
     bool reserved = find_choice(flags, text) || strcasecmp(text, "null") == 0;
@@ -419,6 +424,6 @@ void qd_value_write(const qd_setting *setting, const void *field, qd_bytes *out)
         write_ports(field, out);
         break;
     default:
-        write_text(field, out);
+        qd_text_write(field, out);
     }
 }

@@ -2,7 +2,6 @@
 #include "common/config/config.h"
 
 #include "common/config/keys.h"
-#include "common/config/nodes.h"
 #include "common/config/value.h"
 
 #include <string.h>
@@ -13,6 +12,8 @@ static void write_value(const qd_config *config, const qd_setting *setting, qd_b
 {
     if (setting->role == QD_FIXED)
         qd_bytes_printf(out, "%s", setting->fallback);
+    else if (setting->codec)
+        setting->codec->write(config, 0, out);
     else
         qd_value_write(setting, (const char *)config + setting->offset, out);
 }
@@ -38,8 +39,8 @@ void qd_config_write_yaml(const qd_config *config, qd_bytes *out)
         previous = row->key;
         qd_bytes value = {0};
         qd_bytes_printf(out, "%*s%s:", indent, "", qd_key_leaf(row->key));
-        if (row->type == QD_TYPE_NODES)
-            qd_nodes_write(config, indent + INDENT, out);
+        if (row->codec)
+            row->codec->write(config, indent + INDENT, out);
         else
             write_value(config, row, &value);
         qd_bytes_printf(out, "%s%s\n", value.size ? " " : "", qd_bytes_text(&value));

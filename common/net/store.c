@@ -132,7 +132,6 @@ void qd_description_write(qd_tensor_writer *writer, const qd_net *net, qd_shape 
     qd_writer_json(writer, "layers", layers);
     qd_writer_json(writer, "input_shape", shape_to_json(net->input));
     qd_writer_json(writer, "sample_shape", shape_to_json(sample));
-    qd_writer_text(writer, "scaling", "{\"scale\":127.5,\"offset\":127.5}");
 }
 
 bool qd_description_read(const qd_tensors *file, qd_net *net, qd_shape *sample, qd_error *err)
@@ -153,11 +152,12 @@ bool qd_description_read(const qd_tensors *file, qd_net *net, qd_shape *sample, 
 }
 
 bool qd_network_encode(qd_bytes *out, const char *kind, const qd_net *net, qd_shape sample,
-                       qd_backend *backend, qd_span parameters, qd_error *err)
+                       const char *scaling, qd_backend *backend, qd_span parameters, qd_error *err)
 {
     qd_tensor_writer writer;
     qd_writer_init(&writer, kind);
     qd_description_write(&writer, net, sample);
+    qd_writer_text(&writer, "scaling", scaling);
     qd_parameters_write(&writer, "", net, backend, parameters);
     return qd_writer_finish(&writer, out, err);
 }
@@ -181,6 +181,7 @@ bool qd_model_load_generator(qd_model *model, qd_backend *backend, const char *p
               qd_description_read(&file, &model->net, &model->sample, err) &&
               (qd_shape_size(model->net.output) == qd_shape_size(model->sample) ||
                qd_reject(err, "its last layer does not give its sample shape")) &&
+              (model->scaling = qd_tensors_json(&file, "scaling", err)) &&
               qd_model_read_parameters(model, &file, err);
     qd_tensors_release(&file);
     qd_mapping_release(&contents);
@@ -192,4 +193,6 @@ void qd_model_release(qd_model *model)
     if (model->parameters.mem)
         model->backend->ops->free(model->backend, model->parameters.mem);
     model->parameters.mem = NULL;
+    cJSON_Delete(model->scaling);
+    model->scaling = NULL;
 }

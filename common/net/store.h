@@ -10,19 +10,20 @@ void qd_parameters_write(qd_tensor_writer *writer, const char *prefix, const qd_
 bool qd_parameters_read(const qd_tensors *file, const char *prefix, const qd_net *net,
                         qd_backend *backend, qd_span parameters, qd_error *err);
 
-/* The metadata that makes a file usable with no config: layers, sample shape and scaling. */
+/* The metadata that makes a file usable with no config: layers and sample shape. */
 void qd_description_write(qd_tensor_writer *writer, const qd_net *net, qd_shape sample);
 bool qd_description_read(const qd_tensors *file, qd_net *net, qd_shape *sample, qd_error *err);
 
-/* A whole file: the description and the parameters. */
+/* A whole file: the description, the data set's scaling and the parameters. */
 bool qd_network_encode(qd_bytes *out, const char *kind, const qd_net *net, qd_shape sample,
-                       qd_backend *backend, qd_span parameters, qd_error *err);
+                       const char *scaling, qd_backend *backend, qd_span parameters, qd_error *err);
 
 /* A network with its parameters on a device. */
 typedef struct {
     qd_backend *backend;
     qd_net net;
     qd_shape sample;
+    cJSON *scaling; /* of a generator: its data set's */
     qd_span parameters;
 } qd_model;
 

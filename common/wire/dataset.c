@@ -33,13 +33,14 @@ static bool share_samples(qd_dataset *data, const qd_tensors *file, qd_error *er
         .type = QD_SAMPLE_BYTES,
         .count = (uint32_t)tensor.dims[0],
         .size = qd_shape_size(data->shape),
+        .width = data->shape.width,
     };
     return data->samples.mem;
 }
 
 bool qd_dataset_open(qd_dataset *data, qd_backend *backend, const qd_digest *digest, qd_error *err)
 {
-    *data = (qd_dataset){.backend = backend};
+    *data = (qd_dataset){.backend = backend, .scaling = "{\"scale\":127.5,\"offset\":127.5}"};
     qd_tensors file = {0};
     bool ok = qd_blob_map(&data->blob, digest, err) &&
               qd_tensors_parse(&file, data->blob.data, data->blob.size, err) &&

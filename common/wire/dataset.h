@@ -12,6 +12,7 @@ typedef struct {
     qd_mapping blob;
     qd_shape shape;
     qd_samples samples;
+    const char *scaling; /* JSON: how the networks' values map back to the data's own */
 } qd_dataset;
 
 /* pixels[count, channels, height, width] */

@@ -35,7 +35,7 @@ static const char *device_of(const qd_roster_options *options)
 static bool prepare(qd_plan *plan, qd_token *token, const qd_config *config,
                     const qd_roster_options *options, qd_error *err)
 {
-    bool local = options->local || config->launcher_local;
+    bool local = options->local || config->launcher.local;
     return qd_plan_make(plan, config, local, in_docker(), err) &&
            qd_device_check_name(device_of(options), err) &&
            (plan->source == QD_FROM_LOCAL || qd_token_load(token, options->token_file, err));

@@ -21,6 +21,8 @@ static const qd_flag flags[] = {
     {0},
 };
 
+extern const qd_master_command qd_command_generate;
+
 typedef struct {
     const char *source, *output;
     int count;
@@ -67,15 +69,13 @@ static bool find_mixture(const char *source, qd_path *folder, qd_error *err)
                                           : "is not a folder");
 }
 
-bool qd_command_generate(int argc, char **argv, qd_error *err)
+static bool generate(int argc, char **argv, qd_error *err)
 {
     request r = {.seed = 1, .format = QD_AS_FITS};
     if (!qd_flags_parse(flags, argc, argv, take_flag, &r, err))
         return false;
     if (r.help) {
-        puts("usage: master generate --mixture-source DIR -o DIR --sample-size N [FLAGS]\n\n"
-             "Draws samples from a saved mixture.\n");
-        qd_flags_print(flags, stdout);
+        qd_command_print_help(&qd_command_generate, stdout);
         return true;
     }
     if (!r.source || !r.output || !r.count)
@@ -99,3 +99,11 @@ bool qd_command_generate(int argc, char **argv, qd_error *err)
     qd_device_close(backend);
     return ok;
 }
+
+const qd_master_command qd_command_generate = {
+    .name = "generate",
+    .arguments = "--mixture-source DIR -o DIR --sample-size N [FLAGS]",
+    .summary = "Draws samples from a saved mixture.",
+    .flags = flags,
+    .run = generate,
+};

@@ -66,10 +66,12 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
 
 static void print_help(FILE *out)
 {
-    fputs("usage: master --config FILE [FLAGS]\n"
-          "       master generate --mixture-source DIR -o DIR --sample-size N [FLAGS]\n\n"
-          "Trains a grid of coevolving GANs, and writes their mixtures and scores.\n\n",
-          out);
+    fputs(
+        "usage: master --config FILE [FLAGS]\n       master COMMAND [FLAGS]; each takes --help\n\n",
+        out);
+    for (const qd_master_command *const *command = qd_master_commands; *command; command++)
+        fprintf(out, "  %-10s %s\n", (*command)->name, (*command)->summary);
+    fputc('\n', out);
     qd_flags_print(flags, out);
     fputs(
         "\nExit status: 0 done, 1 the run failed, 2 bad usage, config or data, 130 interrupted.\n",
@@ -121,7 +123,7 @@ static bool obey(const request *r, qd_error *err)
     }
 }
 
-bool qd_command_train(int argc, char **argv, qd_error *err)
+static bool train(int argc, char **argv, qd_error *err)
 {
     if (argc < 2) {
         print_help(stderr);
@@ -132,3 +134,11 @@ bool qd_command_train(int argc, char **argv, qd_error *err)
     free(r.overrides);
     return ok;
 }
+
+const qd_master_command qd_command_train = {
+    .name = "train",
+    .arguments = "--config FILE [FLAGS]",
+    .summary = "Trains a grid of GANs, and writes its mixtures and scores. The default.",
+    .flags = flags,
+    .run = train,
+};

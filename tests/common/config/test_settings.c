@@ -18,7 +18,7 @@ static void the_trainer_picks_the_defaults(void **state)
     assert_int_equal(config.general.image_format, QD_IMAGE_PNG);
     assert_int_equal(config.grid.size, 0);
     assert_int_equal(config.distribution.discovery.last_port, 5000);
-    assert_false(config.launcher_local);
+    assert_false(config.launcher.local);
 
     assert_ok(load("master: {score_sample_size: 77}\ntrainer: {name: lipizzaner_gan}"));
     assert_int_equal(config.master.score_sample_size, 77);
@@ -54,7 +54,7 @@ static void values_are_read_as_people_write_them(void **state)
     assert_int_equal(config.master.score_sample_size, 50000);
     assert_string_equal(config.dataloader.path.text, "/home/ada/data");
     assert_int_equal(config.dataloader.dataset_name, QD_DATASET_MNIST);
-    assert_true(config.launcher_local);
+    assert_true(config.launcher.local);
     assert_true(config.general.seed == INT64_MAX);
     assert_string_equal(config.general.output_dir.text, "2024");
     assert_int_equal(config.general.log_level, QD_LOG_ERROR);
@@ -213,7 +213,7 @@ static void the_table_is_consistent(void **state)
     for (const qd_setting *row = qd_settings; row < qd_settings + qd_setting_count; row++) {
         bool stored = row->role == QD_FOR_MASTER || row->role == QD_FOR_CLIENTS;
         check(qd_key_find(row->key) == row && !qd_key_is_section(row->key), "%s", row->key);
-        check(stored == (row->size || row->type == QD_TYPE_NODES), "%s: field", row->key);
+        check(stored == (row->size || row->codec), "%s: field", row->key);
         check((row->type == QD_TYPE_CHOICE) == (row->choices != NULL), "%s: choices", row->key);
         check(row->role != QD_FIXED || row->fallback, "%s: default", row->key);
         check(row->size != sizeof(int) || row->max <= INT_MAX, "%s: range", row->key);

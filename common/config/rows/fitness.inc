@@ -1,0 +1,8 @@
+{"trainer.params.fitness.fitness_sample_size", QD_TYPE_INTEGER, QD_FOR_CLIENTS,
+ FIELD(trainer.fitness_sample_size), .fallback = "1000", RANGE(1, MILLION),
+ .help = "Samples in the batch on which networks are rated against each other."},
+{"trainer.params.fitness.fitness_mode", QD_TYPE_CHOICE, QD_FOR_CLIENTS,
+ FIELD(trainer.fitness_mode), .fallback = "average",
+ CHOICES({"average", QD_FITNESS_AVERAGE}, {"best", QD_FITNESS_BEST}, {"worst", QD_FITNESS_WORST},
+         {"worse", QD_FITNESS_WORST}),
+ .help = "Which of a network's losses against its opponents is its fitness."},

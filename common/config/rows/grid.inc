@@ -1,0 +1,14 @@
+{"grid.size", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_CLIENTS, FIELD(grid.size),
+ .fallback = "auto", RANGE(1, QD_MAX_CELLS),
+ .help = "Cells along a side of the torus, or in the whole ring. `auto` is one cell for each "
+         "free client, or four cells if the master starts the clients."},
+{"grid.topology", QD_TYPE_CHOICE, QD_FOR_CLIENTS, FIELD(grid.topology),
+ .fallback = "torus",
+ CHOICES({"torus", QD_TORUS}, {"ring", QD_RING}),
+ .help = "A square whose edges wrap round, or a closed line."},
+{"grid.radius", QD_TYPE_INTEGER, QD_FOR_CLIENTS, FIELD(grid.radius),
+ .fallback = "1", RANGE(0, QD_MAX_RADIUS),
+ .help = "How many steps away a neighbour may be. 0 leaves each cell on its own."},
+{"grid.synchronous", QD_TYPE_FLAG, QD_FOR_CLIENTS, FIELD(grid.synchronous), .fallback = "true",
+ .help = "Cells wait for their neighbours' previous iteration, so that a run repeats exactly. "
+         "`false` takes each neighbour's latest, which suits unequal machines."},

@@ -1,0 +1,18 @@
+#define NO_LAYER_LISTS "The only network is four_layer_perceptron."
+
+{"network.name", QD_TYPE_CHOICE, QD_FOR_CLIENTS, FIELD(network.name),
+ .fallback = "four_layer_perceptron",
+ CHOICES({"four_layer_perceptron", QD_NETWORK_FOUR_LAYER_PERCEPTRON},
+         {"mooc_net", QD_NETWORK_FOUR_LAYER_PERCEPTRON},
+         {"circular_problem_perceptron", LACKING}, {"convolutional", LACKING}, {"rnn", LACKING},
+         {"custom", LACKING}),
+ .help = "Generator and discriminator, each with two hidden layers of 256 leaky ReLUs."},
+{"network.loss", QD_TYPE_CHOICE, QD_FIXED, .fallback = "bceloss",
+ CHOICES({"bceloss", 0}, {"mseloss", LACKING}, {"heuristicloss", LACKING}, {"mustangs", LACKING}),
+ .help = "Binary cross-entropy."},
+{"network.latent_size", QD_TYPE_INTEGER, QD_FOR_CLIENTS, FIELD(network.latent_size),
+ .fallback = "64", RANGE(1, 4096), .help = "Noise values that a generator takes."},
+{"network.randomized", QD_TYPE_ANY, QD_NO_EFFECT,
+ .help = "Every network trains with network.loss."},
+{"network.generator", QD_TYPE_ANY, QD_UNSUPPORTED, .help = NO_LAYER_LISTS},
+{"network.discriminator", QD_TYPE_ANY, QD_UNSUPPORTED, .help = NO_LAYER_LISTS},

@@ -1,0 +1,6 @@
+{"master.calculate_score", QD_TYPE_FLAG, QD_FOR_CLIENTS, FIELD(master.calculate_score),
+ .fallback = "true", .help = "Score each cell and the ensemble at the end."},
+{"master.score_sample_size", QD_TYPE_INTEGER, QD_FOR_CLIENTS, FIELD(master.score_sample_size),
+ .fallback = "10000", .lipizzaner_fallback = "50000", RANGE(2, 10 * MILLION),
+ .help = "Samples behind a final score."},
+{"master.cuda", QD_TYPE_FLAG, QD_NO_EFFECT, .fallback = "false", .help = DEVICE_BY_FLAG},
