@@ -313,12 +313,14 @@ INLINE void adam_loop(bool averaged, float *restrict w, float *restrict m, float
 {
     qd_adam rule = update.rule;
     qd_adam_step step = update.step;
+    float limit = rule.max_weight != 0 ? rule.max_weight : INFINITY;
     for (size_t i = 0; i < count; i++) {
         float g = gradient[i] * update.gradient_scale;
         m[i] = rule.beta1 * m[i] + (1.0F - rule.beta1) * g;
         v[i] = rule.beta2 * v[i] + (1.0F - rule.beta2) * g * g;
-        w[i] -= step.shrink * w[i] +
-                step.step_size * m[i] / (sqrtf(v[i]) * step.root_scale + rule.epsilon);
+        float change = step.shrink * w[i] +
+                       step.step_size * m[i] / (sqrtf(v[i]) * step.root_scale + rule.epsilon);
+        w[i] = clamp(w[i] - change, limit);
         if (averaged)
             average[i] += step.average_rate * (w[i] - average[i]);
     }

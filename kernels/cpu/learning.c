@@ -24,6 +24,53 @@ void qd_cpu_bce(qd_backend *backend, int members, qd_span total, qd_span dlogits
     }
 }
 
+/* The loss and its slope, as functions of the margin: the logit, signed to favour the target. */
+static double margin_loss(qd_loss_form form, double margin, double *slope)
+{
+    if (form == QD_LINEAR_LOSS || form == QD_HINGE) {
+        *slope = form == QD_LINEAR_LOSS || margin < 1 ? -1 : 0;
+        return *slope * (margin - (form == QD_HINGE));
+    }
+    double tail = exp(-fabs(margin));
+    double miss = (margin > 0 ? tail : 1) / (1 + tail), hit = (margin > 0 ? 1 : tail) / (1 + tail);
+    if (form == QD_SQUARED_ERROR) {
+        *slope = -2 * miss * miss * hit;
+        return miss * miss;
+    }
+    *slope = -miss;
+    return (margin < 0 ? -margin : 0) + log1p(tail);
+}
+
+void qd_cpu_loss(qd_backend *backend, int members, qd_span total, qd_span dlogits, qd_span logits,
+                 qd_span choices, int rows, float target, float scale)
+{
+    (void)backend;
+    double sign = 2.0 * target - 1;
+    for (int i = 0; i < members; i++) {
+        qd_loss_choice choice;
+        memcpy(&choice, required(choices, i, QD_WORDS(choice)), sizeof choice);
+        const float *x = required(logits, i, rows);
+        float *dx = optional(dlogits, i, rows);
+        double sum = 0, factor = (double)scale * choice.weight;
+        for (int row = 0; row < rows; row++) {
+            double slope, loss = margin_loss(choice.form, sign * x[row], &slope);
+            sum += isfinite(x[row]) ? loss : NAN;
+            if (dx)
+                dx[row] = (float)(factor * sign * slope);
+        }
+        *(float *)required(total, i, 1) += (float)(factor * sum);
+    }
+}
+
+void qd_cpu_add_scaled(qd_backend *backend, int members, qd_span y, qd_span x, qd_span factors,
+                       size_t count)
+{
+    WITHOUT_SUBNORMALS;
+    for (int i = 0; i < members; i++)
+        cpu_of(backend)->elements->add_scaled(required(y, i, count), required(x, i, count),
+                                              *(float *)required(factors, i, 1), count);
+}
+
 void qd_cpu_sum_squares(qd_backend *backend, int members, qd_span total, qd_span x, size_t count)
 {
     WITHOUT_SUBNORMALS;

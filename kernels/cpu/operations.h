@@ -54,6 +54,8 @@ QD_CPU_OPERATION(spectral_norm_backward);
 
 /* learning.c */
 QD_CPU_OPERATION(bce);
+QD_CPU_OPERATION(loss);
+QD_CPU_OPERATION(add_scaled);
 QD_CPU_OPERATION(sum_squares);
 QD_CPU_OPERATION(adam);
 QD_CPU_OPERATION(all_finite);

@@ -13,6 +13,26 @@ void qd_cpu_normal(qd_backend *backend, int members, qd_span y, qd_span keys, si
     }
 }
 
+static uint32_t sample_of(qd_batch_pick pick, int row, uint32_t count)
+{
+    uint32_t places = pick.share ? pick.share : count;
+    uint32_t place = (uint32_t)(((uint64_t)pick.first + row) % places);
+    if (pick.shuffle)
+        place = qd_shuffled(pick.key, place, places);
+    return pick.share ? qd_shuffled(pick.share_key, place, count) : place;
+}
+
+static void mirror(float *values, size_t size, int width)
+{
+    for (float *line = values; line < values + size; line += width) {
+        for (float *left = line, *right = line + width - 1; left < right; left++, right--) {
+            float kept = *left;
+            *left = *right;
+            *right = kept;
+        }
+    }
+}
+
 void qd_cpu_batch(qd_backend *backend, int members, qd_span y, qd_samples samples, qd_span picks,
                   int rows)
 {
@@ -23,13 +43,13 @@ void qd_cpu_batch(qd_backend *backend, int members, qd_span y, qd_samples sample
         memcpy(&pick, required(picks, i, QD_WORDS(pick)), sizeof pick);
         float *out = required(y, i, rows * size);
         for (int row = 0; row < rows; row++, out += size) {
-            uint32_t at = (uint32_t)(((uint64_t)pick.first + row) % samples.count);
-            if (pick.shuffle)
-                at = qd_shuffled(pick.key, at, samples.count);
+            uint32_t at = sample_of(pick, row, samples.count);
             if (samples.type == QD_SAMPLE_BYTES)
                 cpu_of(backend)->elements->scale_bytes(out, bytes + at * size, size);
             else
                 memcpy(out, bytes + 4 * size * at, 4 * size);
+            if (pick.mirror && qd_philox(pick.key, pick.first + row, 1, 0, 0).word[0] & 1)
+                mirror(out, size, samples.width);
         }
     }
 }
