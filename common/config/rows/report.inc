@@ -1,0 +1,6 @@
+{"report.enabled", QD_TYPE_FLAG, QD_FOR_MASTER, FIELD(report.enabled), .fallback = "true",
+ .help = "Keep `report.html`, the TensorBoard events and the CSVs of individuals current during "
+         "the run. `master report DIR` writes them later either way."},
+{"report.real_samples", QD_TYPE_FLAG, QD_FOR_MASTER, FIELD(report.real_samples),
+ .fallback = "true",
+ .help = "Show training data in the report and in TensorBoard. Turn it off for a report to share."},

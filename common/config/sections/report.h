@@ -4,5 +4,5 @@
 #include <stdbool.h>
 
 typedef struct {
-    bool real_samples;
+    bool enabled, real_samples;
 } qd_report_settings;
