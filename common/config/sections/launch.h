@@ -24,3 +24,7 @@ typedef struct {
 typedef struct {
     bool local; /* launcher.type is local; overrides client_nodes and discovery */
 } qd_launcher_settings;
+
+typedef struct {
+    char *yaml;
+} qd_sweep_settings;
