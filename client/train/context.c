@@ -3,8 +3,11 @@
 bool qd_context_init(qd_context *context, qd_backend *backend, const qd_config *config,
                      const qd_digest blobs[QD_BLOB_COUNT], const atomic_bool *stop, qd_error *err)
 {
-    *context = (qd_context){
-        .backend = backend, .config = config, .stop = stop, .grid = qd_grid_of(config)};
+    *context = (qd_context){.backend = backend,
+                            .config = config,
+                            .stop = stop,
+                            .grid = qd_grid_of(config),
+                            .population = config->trainer.population_size};
     if (!qd_dataset_open(&context->data, backend, &blobs[QD_BLOB_DATA], err) ||
         !qd_preset_gan(context->nets, config, context->data.shape, err))
         return false;

@@ -17,6 +17,7 @@ typedef struct {
     qd_grid grid;
     qd_dataset data;
     qd_workload workload;
+    int population; /* the individuals of each role that a cell owns */
     qd_net nets[QD_ROLE_COUNT];
     qd_species species[QD_ROLE_COUNT];
     qd_extractor extractor; /* these two only if scores are enabled */

@@ -1,6 +1,7 @@
 /* A network with its optimizer state. Immutable once it is shared, and counted by reference. */
 #pragma once
 
+#include "client/train/traits.h"
 #include "common/net/adam.h"
 #include "common/net/net.h"
 
@@ -19,12 +20,6 @@ typedef struct {
     pthread_mutex_t lock;
     qd_individual *spare;
 } qd_species;
-
-/* What is inherited beside the arrays. */
-typedef struct {
-    double learning_rate;
-    int64_t steps; /* of the optimizer */
-} qd_traits;
 
 struct qd_individual {
     qd_species *species;

@@ -15,6 +15,9 @@
          {"independent_probability", QD_INDEPENDENT_PROBABILITY}),
  .help = "Whether each generator of a mixture makes its exact share of the samples, or each "
          "sample draws its generator."},
+{"trainer.strict_fp32", QD_TYPE_FLAG, QD_FOR_CLIENTS, FIELD(trainer.strict_fp32),
+ .fallback = "false",
+ .help = "Keep a GPU from rounding the inputs of products and convolutions to TF32."},
 {"trainer.calculate_net_weights_dist", QD_TYPE_FLAG, QD_NO_EFFECT, .fallback = "false",
  .help = "Distances between networks are not recorded."},
 

@@ -29,4 +29,5 @@ typedef struct {
     int discriminator_skip_each_nth_step;
     int fitness_sample_size;
     qd_fitness_mode fitness_mode;
+    bool strict_fp32;
 } qd_trainer_settings;

@@ -1,0 +1,126 @@
+#include "client/engine.h"
+
+#include "client/train/footprint.h"
+#include "common/base/parallel.h"
+
+#include <stdlib.h>
+
+struct qd_engine {
+    int cells, group_size, workers;
+    qd_turn *turns;
+    int iteration;
+    qd_workshop *workshops[]; /* one a worker */
+};
+
+/* The rest is for what the backend and its libraries allocate on their own. */
+static size_t budget_of(qd_backend *backend)
+{
+    return backend->ops->available_bytes(backend) / 8 * 7;
+}
+
+static bool fits(const qd_context *context, int cells, int rows, size_t budget)
+{
+    qd_footprint need = qd_footprint_of(context, cells, rows);
+    return need.fixed + need.workshop + need.group_cell <= budget;
+}
+
+static bool explain_shortage(const qd_context *context, int cells, size_t budget, qd_error *err)
+{
+    int rows = context->workload.rows, fitting = 0;
+    for (int too_large = rows; too_large - fitting > 1;) {
+        int middle = fitting + (too_large - fitting) / 2;
+        *(fits(context, cells, middle, budget) ? &fitting : &too_large) = middle;
+    }
+    qd_footprint need = qd_footprint_of(context, cells, rows);
+    char advice[128] = "no batch size would fit: use more clients or smaller networks";
+    if (fitting)
+        snprintf(advice, sizeof advice,
+                 "the largest dataloader.batch_size that would fit is %d; auto picks one", fitting);
+    return qd_fail(err,
+                   "hosting %d cell%s and stepping one at a time with batches of %d needs %.1f MB, "
+                   "and %s has %.1f MB to spare; %s",
+                   cells, cells == 1 ? "" : "s", rows,
+                   (double)(need.fixed + need.workshop + need.group_cell) / 1e6,
+                   context->backend->name, (double)budget / 1e6, advice);
+}
+
+bool qd_engine_choose_batch(const qd_context *context, int cells, int *rows, qd_error *err)
+{
+    size_t budget = budget_of(context->backend);
+    for (*rows = context->workload.rows; *rows > 0; *rows /= 2)
+        if (fits(context, cells, *rows, budget))
+            return true;
+    return explain_shortage(context, cells, budget, err);
+}
+
+static int divide_up(int total, int part)
+{
+    return (total + part - 1) / part;
+}
+
+/* A CPU thread keeps one cell in its cache; a GPU needs them all to be busy. */
+static bool lay_out(qd_engine *e, const qd_context *context, int threads, qd_error *err)
+{
+    size_t budget = budget_of(context->backend);
+    qd_footprint need = qd_footprint_of(context, e->cells, context->workload.rows);
+    if (need.fixed + need.workshop + need.group_cell > budget)
+        return explain_shortage(context, e->cells, budget, err);
+    size_t room = budget - need.fixed;
+    e->workers = e->group_size = 1;
+    if (context->backend->concurrent) {
+        e->workers = (int)QD_MIN((size_t)QD_MIN(threads, e->cells),
+                                 room / (need.workshop + need.group_cell));
+        return true;
+    }
+    int most = (int)QD_MIN((size_t)e->cells, (room - need.workshop) / need.group_cell);
+    int groups = divide_up(e->cells, most);
+    e->group_size = divide_up(e->cells, groups);
+    if (groups > 1)
+        qd_info("stepping %d cells in %d groups, to fit the device's memory", e->cells, groups);
+    return true;
+}
+
+qd_engine *qd_engine_new(qd_context *context, int cells, int threads, qd_error *err)
+{
+    qd_backend *backend = context->backend;
+    qd_engine *e = qd_alloc(1, sizeof *e + threads * sizeof(qd_workshop *), err);
+    if (!e)
+        return NULL;
+    e->cells = cells;
+    bool ok =
+        lay_out(e, context, threads, err) &&
+        backend->ops->configure(
+            backend,
+            (qd_backend_settings){threads, e->workers, context->config->trainer.strict_fp32}, err);
+    for (int i = 0; ok && i < e->workers; i++) {
+        e->workshops[i] = qd_workshop_new(context, e->group_size, err);
+        ok = e->workshops[i];
+    }
+    if (ok)
+        return e;
+    qd_engine_free(e);
+    return NULL;
+}
+
+void qd_engine_free(qd_engine *engine)
+{
+    for (int i = 0; engine && i < engine->workers; i++)
+        qd_workshop_free(engine->workshops[i]);
+    free(engine);
+}
+
+static bool advance_group(void *engine, int group, int worker, qd_error *err)
+{
+    const qd_engine *e = engine;
+    int first = group * e->group_size;
+    return qd_workshop_advance(e->workshops[worker], e->turns + first,
+                               QD_MIN(e->group_size, e->cells - first), e->iteration, err);
+}
+
+bool qd_engine_advance(qd_engine *engine, qd_turn *turns, int iteration, qd_error *err)
+{
+    engine->turns = turns;
+    engine->iteration = iteration;
+    return qd_parallel(divide_up(engine->cells, engine->group_size), engine->workers, advance_group,
+                       engine, err);
+}

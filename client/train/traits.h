@@ -1,0 +1,18 @@
+/* What an individual inherits beside its arrays. */
+#pragma once
+
+#include "common/config/config.h"
+#include "kernels/random.h"
+
+typedef struct {
+    double learning_rate; /* before the schedule's factor */
+    int64_t steps;        /* of the optimizer */
+    int loss_draw;        /* which of Mustangs' losses it trains with, from 0 to 2 */
+} qd_traits;
+
+/* Of a newly made individual. */
+qd_traits qd_traits_first(const qd_config *config, qd_key key);
+
+cJSON *qd_traits_to_json(const qd_traits *traits);
+/* Faults are bad input. */
+bool qd_traits_from_json(qd_traits *traits, const cJSON *json, qd_error *err);
