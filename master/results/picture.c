@@ -142,6 +142,25 @@ bool qd_picture_write(const char *path, qd_image_format format, const float *sam
     return ok;
 }
 
+bool qd_picture_encode(qd_bytes *png, const float *samples, int count, qd_shape shape,
+                       qd_error *err)
+{
+    canvas sheet = {0};
+    if (!draw_sheet(&sheet, samples, count, shape, err))
+        return false;
+    char *encoded = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&encoded, &size);
+    bool ok = stream ? encode_png(&sheet, stream, err) : qd_fail(err, "out of memory");
+    if (stream && fclose(stream) != 0)
+        ok = qd_fail(err, "out of memory");
+    if (ok)
+        qd_bytes_append(png, encoded, size);
+    free(encoded);
+    free(sheet.bytes);
+    return ok && qd_bytes_check(png, err);
+}
+
 const char *qd_picture_extension(qd_image_format format)
 {
     return format == QD_IMAGE_JPG ? "jpg" : "png";

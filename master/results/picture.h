@@ -9,6 +9,10 @@
 bool qd_picture_write(const char *path, qd_image_format format, const float *samples, int count,
                       qd_shape shape, qd_error *err);
 
+/* Appends the same picture as a PNG. */
+bool qd_picture_encode(qd_bytes *png, const float *samples, int count, qd_shape shape,
+                       qd_error *err);
+
 /* "png" or "jpg". */
 const char *qd_picture_extension(qd_image_format format);
 

@@ -4,12 +4,60 @@
 #include "common/base/file.h"
 #include "common/base/secret.h"
 
-typedef enum { QD_DATASET_MNIST, QD_DATASET_FASHION_MNIST } qd_dataset_name;
+typedef enum {
+    QD_DATASET_MNIST,
+    QD_DATASET_FASHION_MNIST,
+    QD_DATASET_CIFAR,
+    QD_DATASET_CELEBA,
+    QD_DATASET_NETWORK_TRAFFIC,
+    QD_DATASET_MOOC_FILE,
+    QD_DATASET_CIRCULAR,
+    QD_DATASET_GRID,
+    QD_DATASET_GAUSSIAN,
+    QD_DATASET_MOOC,
+} qd_dataset_name;
+
+typedef enum { QD_ARRAY_AUTO, QD_ARRAY_IMAGES, QD_ARRAY_SEQUENCES } qd_array_kind;
+typedef enum { QD_LABELS_AUTO, QD_LABELS_NONE } qd_label_use;
+typedef enum { QD_HEADER_AUTO, QD_HEADER_PRESENT, QD_HEADER_ABSENT } qd_header_use;
+typedef enum { QD_SCALE_AUTO, QD_SCALE_QUANTILE, QD_SCALE_LINEAR } qd_scale_method;
+
+typedef enum {
+    QD_COLUMN_REAL,
+    QD_COLUMN_INTEGER,
+    QD_COLUMN_CATEGORY,
+    QD_COLUMN_AUTO,
+    QD_COLUMN_IGNORE,
+} qd_column_type;
+
+typedef struct {
+    char name[256];
+    qd_column_type type;
+} qd_column_choice;
+
+typedef struct {
+    qd_column_choice *choices;
+    int count;
+    bool exclusive; /* the columns that are not named are left out */
+} qd_column_choices;
 
 typedef struct {
     qd_dataset_name dataset_name;
-    qd_path path;
+    qd_path path, file_name;
+    qd_digest sha256;
+    qd_array_kind kind;
+
+    int image_size, channels;
+    qd_label_use labels;
+    bool flip;
+
+    qd_column_choices columns;
+    qd_scale_method scaling;
+    qd_header_use header;
+    int delimiter, decimal; /* characters; 0 is auto */
+    char encoding[32];
+
     bool use_batch, shuffle;
     int batch_size, n_batches;
-    qd_digest sha256;
+    double sampling_ratio;
 } qd_dataloader_settings;

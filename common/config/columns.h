@@ -1,0 +1,6 @@
+/* The value of dataloader.columns. */
+#pragma once
+
+#include "common/config/settings.h"
+
+extern const qd_codec qd_columns_codec;
