@@ -1,13 +1,13 @@
 #include "client/server.h"
 
 #include "client/http/routes.h"
-#include "common/base/text.h"
+#include "common/base/clock.h"
 
 #include <arpa/inet.h>
 #include <civetweb.h>
-#include <netdb.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 static const struct route {
     const char *method, *pattern; /* a star stands for one part of the path */
@@ -140,13 +140,16 @@ qd_server *qd_server_start(qd_service *service, qd_endpoint *endpoint, qd_error 
     int first = search ? QD_FIRST_PORT : endpoint->port, last = search ? QD_LAST_PORT : first;
     mg_init_library(0);
     for (int port = first; port <= last; port++) {
+        /* Each request takes the lock before it looks at the endpoint. */
+        pthread_mutex_lock(&service->lock);
         qd_server *server = listen_on(service, endpoint->host, port);
-        if (!server)
-            continue;
         struct mg_server_port taken = {0};
-        mg_get_server_ports(server, 1, &taken);
-        endpoint->port = taken.port;
-        return server;
+        if (server && mg_get_server_ports(server, 1, &taken) == 1)
+            endpoint->port = taken.port;
+        service->endpoint = *endpoint;
+        pthread_mutex_unlock(&service->lock);
+        if (server)
+            return server;
     }
     mg_exit_library();
     qd_error_set(err, QD_FAILED, "cannot listen on %s%s: %s", endpoint->host,
@@ -154,29 +157,26 @@ qd_server *qd_server_start(qd_service *service, qd_endpoint *endpoint, qd_error 
     return NULL;
 }
 
-void qd_server_stop(qd_server *server)
+static void *stop(void *server)
 {
     mg_stop(server);
-    mg_exit_library();
+    return NULL;
 }
 
-bool qd_endpoint_parse(qd_endpoint *endpoint, const char *text, qd_error *err)
+/* CivetWeb's listener sees that it is to stop only when a connection comes, or after 2 s. */
+void qd_server_stop(qd_server *server)
 {
-    char host[256];
-    const char *colon = strchrnul(text, ':');
-    int64_t port = QD_FIRST_FREE_PORT;
-    snprintf(host, sizeof host, "%.*s", (int)(colon - text), text);
-    /* The resolver would take a bare port such as 5000 for the address 0.0.19.136. */
-    if (!host[strspn(host, "0123456789")] ||
-        (*colon && !qd_parse_integer(colon + 1, 0, 65535, &port)))
-        return qd_reject(err, "'%s' is not HOST[:PORT], such as 0.0.0.0:5000 (IPv4 only)", text);
-    struct addrinfo hints = {.ai_family = AF_INET, .ai_socktype = SOCK_STREAM}, *found = NULL;
-    int status = getaddrinfo(host, NULL, &hints, &found);
-    if (status != 0)
-        return qd_reject(err, "'%s': %s", host, gai_strerror(status));
-    struct in_addr address = ((const struct sockaddr_in *)found->ai_addr)->sin_addr;
-    freeaddrinfo(found);
-    *endpoint = (qd_endpoint){.port = (int)port, .loopback = ntohl(address.s_addr) >> 24 == 127};
-    inet_ntop(AF_INET, &address, endpoint->host, sizeof endpoint->host);
-    return true;
+    const qd_service *service = mg_get_user_data(server);
+    struct sockaddr_in own = {.sin_family = AF_INET, .sin_port = htons(service->endpoint.port)};
+    inet_pton(AF_INET, service->endpoint.host, &own.sin_addr);
+    pthread_t stopper;
+    bool waking = pthread_create(&stopper, NULL, stop, server) == 0;
+    if (!waking)
+        mg_stop(server);
+    for (; waking && pthread_tryjoin_np(stopper, NULL) != 0; qd_sleep_ms(5)) {
+        int knock = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        (void)connect(knock, (struct sockaddr *)&own, sizeof own);
+        close(knock);
+    }
+    mg_exit_library();
 }

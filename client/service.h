@@ -1,11 +1,13 @@
 /* The client's one place for an experiment, shared by the server's threads. */
 #pragma once
 
+#include "client/endpoint.h"
 #include "client/experiment.h"
 
 typedef struct {
     qd_host host;
     qd_id id;
+    qd_endpoint endpoint; /* set before the first request */
     pthread_mutex_t lock;
     pthread_cond_t changed;
     qd_experiment *experiment;

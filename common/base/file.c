@@ -4,7 +4,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -54,6 +56,51 @@ bool qd_folder_make(const char *path, qd_error *err)
         *slash = '/';
     }
     return true;
+}
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)
+{
+    (void)info, (void)kind, (void)place;
+    return remove(path);
+}
+
+bool qd_path_remove(const char *path, qd_error *err)
+{
+    return nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS) == 0 || errno == ENOENT ||
+           qd_fail(err, "cannot remove %s: %s", path, strerror(errno));
+}
+
+bool qd_path_sync(const char *path, qd_error *err)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    /* Some file systems cannot sync a folder. */
+    bool ok = (file >= 0 && (fsync(file) == 0 || errno == EINVAL)) ||
+              qd_fail(err, "cannot write %s: %s", path, strerror(errno));
+    if (file >= 0)
+        close(file);
+    return ok;
+}
+
+static int is_own_entry(const struct dirent *entry)
+{
+    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+}
+
+bool qd_listing_init(qd_listing *listing, const char *folder, qd_error *err)
+{
+    *listing = (qd_listing){0};
+    int count = scandir(folder, &listing->entries, is_own_entry, alphasort);
+    listing->count = QD_MAX(count, 0);
+    return count >= 0 || errno == ENOENT ||
+           qd_reject(err, "cannot read %s: %s", folder, strerror(errno));
+}
+
+void qd_listing_release(qd_listing *listing)
+{
+    for (int i = 0; i < listing->count; i++)
+        free(listing->entries[i]);
+    free(listing->entries);
+    *listing = (qd_listing){0};
 }
 
 bool qd_file_map(qd_mapping *mapping, const char *path, qd_error *err)
@@ -115,23 +162,50 @@ void qd_draft_discard(qd_draft *draft)
     unlink(draft->temporary.text);
 }
 
-bool qd_file_write(const char *path, const void *data, size_t size, qd_error *err)
+static bool write_whole(const char *path, const void *data, size_t size, bool synced, qd_error *err)
 {
     qd_draft draft;
     if (!qd_draft_open(&draft, path, err))
         return false;
     if (size)
         fwrite(data, 1, size, draft.stream);
-    return qd_draft_commit(&draft, err);
+    /* A failed write is the commit's to report. */
+    if (!synced || fflush(draft.stream) != 0 || qd_path_sync(draft.temporary.text, err))
+        return qd_draft_commit(&draft, err);
+    qd_draft_discard(&draft);
+    return false;
+}
+
+bool qd_file_write(const char *path, const void *data, size_t size, qd_error *err)
+{
+    return write_whole(path, data, size, false, err);
+}
+
+bool qd_file_write_synced(const char *path, const void *data, size_t size, qd_error *err)
+{
+    return write_whole(path, data, size, true, err);
+}
+
+/* Not through a mapping, which would fault if the file shrank meanwhile. */
+bool qd_file_copy(const char *existing, const char *path, qd_error *err)
+{
+    FILE *source = fopen(existing, "re");
+    if (!source)
+        return qd_reject(err, "cannot read %s: %s", existing, strerror(errno));
+    qd_draft draft;
+    char buffer[1 << 15];
+    bool ok = qd_draft_open(&draft, path, err);
+    for (size_t got; ok && (got = fread(buffer, 1, sizeof buffer, source));)
+        if (fwrite(buffer, 1, got, draft.stream) != got)
+            break;
+    ok = ok && (!ferror(source) || qd_fail(err, "cannot read %s: %s", existing, strerror(errno))) &&
+         qd_draft_commit(&draft, err);
+    qd_draft_discard(&draft);
+    fclose(source);
+    return ok;
 }
 
 bool qd_file_link(const char *existing, const char *path, qd_error *err)
 {
-    if (link(existing, path) == 0)
-        return true;
-    qd_mapping contents = {0};
-    bool ok = qd_file_map(&contents, existing, err) &&
-              qd_file_write(path, contents.data, contents.size, err);
-    qd_mapping_release(&contents);
-    return ok;
+    return link(existing, path) == 0 || qd_file_copy(existing, path, err);
 }

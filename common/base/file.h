@@ -3,6 +3,7 @@
 
 #include "kernels/error.h"
 
+#include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
 
@@ -19,6 +20,20 @@ bool qd_is_file(const char *path);
 bool qd_is_folder(const char *path);
 /* Makes the parents too. An existing folder is fine. */
 bool qd_folder_make(const char *path, qd_error *err);
+/* Removes a file, or a folder with all in it. Follows no link. An absent one is fine. */
+bool qd_path_remove(const char *path, qd_error *err);
+/* Returns once the file's contents, or the folder's entries, would survive a loss of power. */
+bool qd_path_sync(const char *path, qd_error *err);
+
+/* The names in a folder, sorted, without "." and "..". */
+typedef struct {
+    struct dirent **entries;
+    int count;
+} qd_listing;
+
+/* An absent folder has none. */
+bool qd_listing_init(qd_listing *listing, const char *folder, qd_error *err);
+void qd_listing_release(qd_listing *listing);
 
 /* A regular file's contents, read-only and shared between processes. */
 typedef struct {
@@ -44,5 +59,8 @@ void qd_draft_discard(qd_draft *draft);
 
 /* Through a draft. */
 bool qd_file_write(const char *path, const void *data, size_t size, qd_error *err);
+/* The same, and synced before it appears, so that a loss of power leaves the old or the new. */
+bool qd_file_write_synced(const char *path, const void *data, size_t size, qd_error *err);
+bool qd_file_copy(const char *existing, const char *path, qd_error *err);
 /* A hard link, or a copy on file systems that have none. */
 bool qd_file_link(const char *existing, const char *path, qd_error *err);

@@ -4,10 +4,14 @@
 #include <stdatomic.h>
 
 static atomic_int signals_seen;
+static atomic_bool insisted;
 
 static void note_signal(int number)
 {
-    if (atomic_fetch_add(&signals_seen, 1) >= 2) {
+    int earlier = atomic_fetch_add(&signals_seen, 1);
+    if (earlier && number == SIGINT)
+        atomic_store(&insisted, true);
+    if (earlier >= 2) {
         signal(number, SIG_DFL);
         raise(number);
     }
@@ -15,7 +19,7 @@ static void note_signal(int number)
 
 void qd_interrupt_catch(void)
 {
-    static const int caught[] = {SIGINT, SIGTERM, SIGHUP};
+    static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1};
     struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART}, before;
     for (size_t i = 0; i < QD_COUNT(caught); i++) {
         sigaction(caught[i], NULL, &before);
@@ -23,6 +27,18 @@ void qd_interrupt_catch(void)
             sigaction(caught[i], &action, NULL);
     }
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+void qd_interrupt_request(void)
+{
+    int none = 0;
+    atomic_compare_exchange_strong(&signals_seen, &none, 1);
+}
+
+bool qd_interrupted_again(void)
+{
+    return atomic_load(&insisted);
 }
 
 bool qd_interrupted(void)

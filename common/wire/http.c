@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { LONGEST_POLL_MS = 100 };
+
 typedef struct transfer {
     struct transfer *next;
     CURL *easy;
@@ -24,6 +26,7 @@ struct qd_http {
     CURLM *multi;
     transfer *open;
     int open_count;
+    int64_t attended_ms;
 };
 
 bool qd_http_setup(qd_error *err)
@@ -186,7 +189,11 @@ static void explain_failure(const transfer *self, CURLcode result, qd_reply *rep
     long system_error = 0;
     curl_easy_getinfo(self->easy, CURLINFO_OS_ERRNO, &system_error);
     reply->refused = system_error == ECONNREFUSED;
-    if (self->too_long)
+    bool foreign = result == CURLE_UNSUPPORTED_PROTOCOL || result == CURLE_WEIRD_SERVER_REPLY;
+    reply->garbled = foreign || self->too_long;
+    if (foreign)
+        snprintf(reply->problem, sizeof reply->problem, "the reply is not HTTP");
+    else if (self->too_long)
         snprintf(reply->problem, sizeof reply->problem, "the reply is over %zu bytes", self->limit);
     else if (result == CURLE_ABORTED_BY_CALLBACK || result == CURLE_OPERATION_TIMEDOUT)
         snprintf(reply->problem, sizeof reply->problem, "no answer for %g s",
@@ -222,6 +229,14 @@ static bool take_finished(qd_http *http, qd_reply *reply)
     return true;
 }
 
+static void forgive_own_absence(qd_http *http)
+{
+    int64_t now_ms = qd_now_ms(), away_ms = now_ms - http->attended_ms;
+    for (transfer *self = http->open; away_ms > 2 * LONGEST_POLL_MS && self; self = self->next)
+        self->heard_ms = QD_MIN(now_ms, self->heard_ms + away_ms);
+    http->attended_ms = now_ms;
+}
+
 bool qd_http_next(qd_http *http, int wait_ms, qd_reply *reply)
 {
     int64_t deadline_ms = qd_now_ms() + wait_ms;
@@ -229,12 +244,13 @@ bool qd_http_next(qd_http *http, int wait_ms, qd_reply *reply)
         return true;
     for (;;) {
         int running = 0;
+        forgive_own_absence(http);
         curl_multi_perform(http->multi, &running);
         if (take_finished(http, reply))
             return true;
         int64_t left_ms = deadline_ms - qd_now_ms();
         if (left_ms <= 0)
             return false;
-        curl_multi_poll(http->multi, NULL, 0, (int)QD_MIN(left_ms, 100), NULL);
+        curl_multi_poll(http->multi, NULL, 0, (int)QD_MIN(left_ms, LONGEST_POLL_MS), NULL);
     }
 }

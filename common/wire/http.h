@@ -22,6 +22,7 @@ typedef struct {
     int tag;
     int status;   /* 0 if no whole reply came */
     bool refused; /* the host is there, but nothing listens on the port */
+    bool garbled; /* something answered, but not in HTTP or at too great a length */
     qd_bytes body;
     char problem[1024]; /* unless the status is 2xx: the server's "error", or what went wrong */
 } qd_reply;
@@ -38,5 +39,6 @@ bool qd_http_send(qd_http *http, const qd_request *request, qd_error *err);
 void qd_http_cancel(qd_http *http, int tag);
 int qd_http_open_count(const qd_http *http);
 
-/* Gives one reply, whose body the caller releases; false if none came within about wait_ms. */
+/* Gives one reply, whose body the caller releases; false if none came within about wait_ms. Time in
+ * which this process was stalled or busy elsewhere does not count as a server's silence. */
 bool qd_http_next(qd_http *http, int wait_ms, qd_reply *reply);

@@ -21,6 +21,7 @@ int isolate(void **state)
     for (size_t i = 0; i < QD_COUNT(inherited); i++)
         unsetenv(inherited[i]);
     setenv("QUADRILLE_CACHE", scratch("cache"), 1);
+    setenv("QUADRILLE_DATA_MIRROR", "http://127.0.0.1:1", 1); /* no test downloads anything */
     return !qd_http_setup(&err);
 }
 
@@ -152,8 +153,9 @@ const char *bar_images(void)
 
 program start_master(const char *out, const char *const *args)
 {
-    char text[PATH_MAX + 512];
+    char text[2 * PATH_MAX + 512];
     snprintf(text, sizeof text,
+             "general: {output_dir: '%s'}\n"
              "dataloader: {path: '%s', batch_size: 50}\n"
              "master: {score_sample_size: 200}\n"
              "trainer:\n"
@@ -161,7 +163,7 @@ program start_master(const char *out, const char *const *args)
              "  params:\n"
              "    fitness: {fitness_sample_size: 30}\n"
              "    score: {score_sample_size: 100, period: 1}\n",
-             bar_images());
+             scratch("output"), bar_images());
     const char *argv[MOST_ARGS] = {"--config", scratch_file("quick.yml", text),
                                    "--device", "cpu",
                                    "--out",    scratch("%s", out)};

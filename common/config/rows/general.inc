@@ -23,8 +23,9 @@
  .fallback = "png", .lipizzaner_fallback = "jpg",
  CHOICES({"png", QD_IMAGE_PNG}, {"jpg", QD_IMAGE_JPG}, {"jpeg", QD_IMAGE_JPG}),
  .help = "The format of the sheets of samples."},
-{"general.logging.print_discriminator", QD_TYPE_FLAG, QD_NO_EFFECT, .fallback = "false",
- .help = "Pictures show samples only."},
+{"general.logging.print_discriminator", QD_TYPE_FLAG, QD_FOR_MASTER,
+ FIELD(general.print_discriminator), .fallback = "false",
+ .help = "Shade the plots of two-column data by the verdict of the discriminators."},
 {"general.logging.log_server", QD_TYPE_ANY, QD_NO_EFFECT,
  .help = "Nothing is sent to a database; logs and figures go to the run folder."},
 

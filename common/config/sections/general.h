@@ -11,7 +11,7 @@ typedef enum { QD_IMAGE_PNG, QD_IMAGE_JPG } qd_image_format;
 typedef struct {
     qd_path output_dir;
     int64_t seed;
-    bool logging_enabled;
+    bool logging_enabled, print_discriminator;
     qd_log_level log_level;
     qd_image_format image_format;
 } qd_general_settings;
