@@ -1,7 +1,7 @@
 #include "client/experiment.h"
 
+#include "client/engine.h"
 #include "client/exchange.h"
-#include "common/base/parallel.h"
 
 #include <stdlib.h>
 
@@ -9,9 +9,8 @@
 typedef struct {
     qd_experiment *experiment;
     qd_exchange *exchange;
-    int group_size, group_count, workers;
-    qd_workshop **workshops; /* one a worker */
-    qd_turn *turns;          /* one a cell */
+    qd_engine *engine;
+    qd_turn *turns; /* one a cell */
     int iteration;
 } engine;
 
@@ -22,21 +21,12 @@ static bool engine_init(engine *e, qd_error *err)
     if (!qd_context_init(&x->context, host->backend, &x->config, x->order.blobs, &x->stop, err) ||
         !qd_board_init(&x->board, x->context.grid.cells, err))
         return false;
-    /* A CPU thread keeps one cell in its cache; a GPU needs them all to be busy. */
-    e->group_size = host->backend->concurrent ? 1 : x->cell_count;
-    e->group_count = x->cell_count / e->group_size;
-    e->workers = QD_MIN(host->threads, e->group_count);
-    e->workshops = qd_alloc(e->workers, sizeof *e->workshops, err);
+    e->engine = qd_engine_new(&x->context, x->cell_count, host->threads, err);
     e->turns = qd_alloc(x->cell_count, sizeof *e->turns, err);
-    if (!e->workshops || !e->turns)
+    if (!e->engine || !e->turns)
         return false;
     for (int i = 0; i < x->cell_count; i++)
         e->turns[i].cell = x->cells[i];
-    for (int i = 0; i < e->workers; i++) {
-        e->workshops[i] = qd_workshop_new(&x->context, e->group_size, err);
-        if (!e->workshops[i])
-            return false;
-    }
     x->mixer = qd_mixer_new(&x->context, x->cell_count, host->threads, err);
     if (x->mixer)
         e->exchange = qd_exchange_new(&x->context, &x->order, &host->token, &x->board, err);
@@ -68,18 +58,9 @@ static void engine_release(engine *e)
     drop_neighbourhoods(e);
     for (int i = 0; e->turns && i < e->experiment->cell_count; i++)
         qd_version_drop(e->turns[i].version);
-    for (int i = 0; e->workshops && i < e->workers; i++)
-        qd_workshop_free(e->workshops[i]);
+    qd_engine_free(e->engine);
     qd_exchange_free(e->exchange);
-    free(e->workshops);
     free(e->turns);
-}
-
-static bool advance_group(void *context, int group, int worker, qd_error *err)
-{
-    engine *e = context;
-    return qd_workshop_advance(e->workshops[worker], e->turns + group * e->group_size,
-                               e->group_size, e->iteration, err);
 }
 
 static void publish(engine *e)
@@ -110,7 +91,7 @@ static bool iterate(engine *e, qd_error *err)
 {
     qd_experiment *x = e->experiment;
     for (;; e->iteration++) {
-        if (!qd_parallel(e->group_count, e->workers, advance_group, e, err))
+        if (!qd_engine_advance(e->engine, e->turns, e->iteration, err))
             return false;
         publish(e);
         if (!exchange(e, err))

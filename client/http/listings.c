@@ -66,7 +66,7 @@ typedef bool piece_writer(qd_bytes *out, qd_experiment *experiment, const listin
 static bool parameters_piece(qd_bytes *out, qd_experiment *experiment, const listing *what,
                              int piece, qd_error *err)
 {
-    int each = what->best_only ? 1 : experiment->config.trainer.population_size;
+    int each = what->best_only ? 1 : experiment->context.population;
     int pieces = what->count * each;
     if (piece == pieces)
         return true;

@@ -14,7 +14,7 @@ qd_version *qd_version_new(const qd_context *context, int cell, int iteration, q
         atomic_init(&version->references, 1);
         version->cell = cell;
         version->iteration = iteration;
-        version->population = context->config->trainer.population_size;
+        version->population = context->population;
     }
     return version;
 }
@@ -26,13 +26,15 @@ qd_version *qd_version_first(qd_context *context, int cell, qd_error *err)
     qd_version *version = qd_version_new(context, cell, 0, err);
     for (int role = 0; version && role < QD_ROLE_COUNT; role++) {
         for (int i = 0; i < version->population; i++) {
-            version->members[role][i] =
-                qd_individual_spawn(&context->species[role], qd_key_derive(key, role, i, 0),
-                                    config->trainer.default_adam_learning_rate, err);
-            if (!version->members[role][i]) {
+            qd_key own = qd_key_derive(key, role, i, 0);
+            qd_individual *member = qd_individual_spawn(
+                &context->species[role], own, config->trainer.default_adam_learning_rate, err);
+            if (!member) {
                 qd_version_drop(version);
                 return NULL;
             }
+            member->traits = qd_traits_first(config, own);
+            version->members[role][i] = member;
         }
     }
     return version;
@@ -80,24 +82,12 @@ bool qd_version_encode(const qd_version *version, qd_bytes *out, qd_error *err)
         cJSON *list = cJSON_AddArrayToObject(state, qd_role_names[role]);
         for (int i = 0; i < version->population; i++) {
             const qd_individual *member = version->members[role][i];
-            cJSON *traits = cJSON_CreateObject();
-            qd_json_add_exact(traits, "learning_rate", member->traits.learning_rate);
-            qd_json_add_exact(traits, "steps", (double)member->traits.steps);
-            cJSON_AddItemToArray(list, traits);
+            cJSON_AddItemToArray(list, qd_traits_to_json(&member->traits));
             qd_individual_write(member, prefix_of(role, i).text, QD_WEIGHTS, QD_AVERAGE, &writer);
         }
     }
     qd_writer_json(&writer, "state", state);
     return qd_writer_finish(&writer, out, err);
-}
-
-static bool read_traits(qd_traits *traits, const cJSON *json, qd_error *err)
-{
-    traits->learning_rate = qd_json_number(json, "learning_rate");
-    if (!(traits->learning_rate >= 0) || !qd_json_is_integer(qd_json_item(json, "steps"), 0, 1e15))
-        return qd_reject(err, "an individual lacks its learning rate or step count");
-    traits->steps = (int64_t)qd_json_number(json, "steps");
-    return true;
 }
 
 static bool read_version(qd_version *version, qd_context *context, const qd_tensors *file,
@@ -112,7 +102,8 @@ static bool read_version(qd_version *version, qd_context *context, const qd_tens
         for (int i = 0; i < version->population; i++) {
             qd_individual *member = qd_individual_new(&context->species[role], err);
             version->members[role][i] = member;
-            if (!member || !read_traits(&member->traits, cJSON_GetArrayItem(list, i), err) ||
+            if (!member ||
+                !qd_traits_from_json(&member->traits, cJSON_GetArrayItem(list, i), err) ||
                 !qd_individual_read(member, prefix_of(role, i).text, file, err))
                 return false;
         }
@@ -146,6 +137,6 @@ size_t qd_version_size_limit(const qd_context *context)
     size_t words =
         context->species[QD_GENERATOR].state_words + context->species[QD_DISCRIMINATOR].state_words;
     size_t features = (size_t)context->extractor.features + 1;
-    return 4 * words * context->config->trainer.population_size +
-           8 * (features * features + QD_MAX_CLASSES) + QD_MAX_JSON_BYTES;
+    return 4 * words * context->population + 8 * (features * features + QD_MAX_CLASSES) +
+           QD_MAX_JSON_BYTES;
 }

@@ -14,4 +14,5 @@ typedef struct {
     bool logging_enabled, print_discriminator;
     qd_log_level log_level;
     qd_image_format image_format;
+    bool resuming; /* no key: the config is that of a run that has begun */
 } qd_general_settings;
