@@ -19,10 +19,12 @@ enum { LONG_RUN = 270001, CROWD = 65539 };
 #define FORWARD_CASES(activation)                                                                  \
     {&qd_op_activate, .units = {7, 37, 1, activation, 0.2F}},                                      \
     {&qd_op_activate, .units = {3, 5, 35, activation, 0.01F}},                                     \
+    {&qd_op_activate, .units = {3, 12, 1, activation, 0.2F}},                                      \
     {&qd_op_activate, QD_NONFINITE, .units = {4, 33, 2, activation, 0.2F}}
 
 #define BACKWARD_CASES(activation)                                                                 \
     {&qd_op_activate_backward, .units = {19, 37, 1, activation, 0.2F}},                            \
+    {&qd_op_activate_backward, .units = {3, 5, 12, activation, 0.2F}},                             \
     {&qd_op_activate_backward, QD_COARSE, .units = {9, 3, 35, activation, 0.01F}}
 
 #define CONVOLUTION_CASES(op)                                                                      \
@@ -54,6 +56,8 @@ enum { LONG_RUN = 270001, CROWD = 65539 };
     {&(op), .norm = {{1, 1, 1, 1, 1e-5F, false, 0.1F}}},                                           \
     {&(op), .norm = {{1, 2, 3, 1, 1e-5F, false, 1}}},                                              \
     {&(op), .norm = {{3, 19, 37, 1, 0.8F, false, 0.1F}}},                                          \
+    {&(op), .norm = {{2, 3, 5, 12, 1e-5F, false, 0.1F}}, .wide = true},                            \
+    {&(op), .norm = {{2, 7, 3, 4, 1e-5F, false, 0.1F}}},                                           \
     {&(op), .norm = {{2, 5, 3, 35, 1e-5F, false, 0}}},                                             \
     {&(op), .norm = {{2, 9, 3, 33, 1e-5F, false, 1}, .far_from_zero = true}},                      \
     {&(op), .norm = {{1, 50, 5, 1, 1e-5F, false, 0.1F}, .far_from_zero = true}},                   \
@@ -70,16 +74,29 @@ enum { LONG_RUN = 270001, CROWD = 65539 };
     {&(op), .members = 2, .spectral = {{1, 9001, 2}, iterate}},                                    \
     {&(op), .members = 1, .spectral = {{129, 131, 16}, iterate}}
 
-/* The optional operands of lstm_cell_backward. */
-enum { DH = 1 << 5, LATER_DH = 1 << 6, LATER_DCELL = 1 << 7 };
+#define LOSS_CASES(form)                                                                           \
+    {&qd_op_loss, .loss = {1, 1, form}},                                                           \
+    {&qd_op_loss, .loss = {100, 0, form}},                                                         \
+    {&qd_op_loss, QD_COARSE, .loss = {37, 0, form}},     /* has the hinge's corner */              \
+    {&qd_op_loss, QD_COARSE, .loss = {37, 1, form}},                                               \
+    {&qd_op_loss, .members = 2, .loss = {9001, 1, form}},                                          \
+    {&qd_op_loss, QD_EXTREME, .loss = {300, 0, form}},                                             \
+    {&qd_op_loss, QD_EXTREME, .loss = {7, 1, form}},                                               \
+    {&qd_op_loss, QD_ONE_BAD, .loss = {35, 0, form}, .left_out = DLOGITS},                         \
+    {&qd_op_loss, QD_ONE_BAD, .loss = {35, 1, form}, .left_out = DLOGITS}
+
+/* The optional operands of activate_backward, loss and lstm_cell_backward. */
+enum { DBIAS = 1 << 1, DLOGITS = 1 << 1, DH = 1 << 5, LATER_DH = 1 << 6, LATER_DCELL = 1 << 7 };
 
 const qd_case qd_cases[] = {
     {&qd_op_choose, .count = 1},
     {&qd_op_choose, QD_NONFINITE, .count = 1031},
+    {&qd_op_choose, .count = 36, .wide = true},
 
     {&qd_op_swap_axes, .axes = {1, 1, 1}},
     {&qd_op_swap_axes, .axes = {1, 5, 67}},
     {&qd_op_swap_axes, .axes = {33, 7, 1}},
+    {&qd_op_swap_axes, .axes = {3, 5, 8}, .wide = true},
     {&qd_op_swap_axes, QD_NONFINITE, .axes = {3, 5, 19}},
     {&qd_op_swap_axes, .members = 1, .axes = {101, 27, 100}},
 
@@ -88,10 +105,11 @@ const qd_case qd_cases[] = {
     {&qd_op_normal, .count = 1027},
     {&qd_op_normal, .members = 1, .count = LONG_RUN},
 
-    {&qd_op_batch, .batch = {1, 1, 1, QD_SAMPLE_BYTES}},
-    {&qd_op_batch, .batch = {9, 101, 67, QD_SAMPLE_BYTES}},
-    {&qd_op_batch, .batch = {12, 5, 3, QD_SAMPLE_BYTES}}, /* wraps round twice */
-    {&qd_op_batch, .batch = {33, 70, 5, QD_SAMPLE_FLOATS}},
+    {&qd_op_batch, .batch = {1, 1, 1, QD_SAMPLE_BYTES, 1}},
+    {&qd_op_batch, .batch = {9, 101, 67, QD_SAMPLE_BYTES, 67}},
+    {&qd_op_batch, .batch = {12, 5, 3, QD_SAMPLE_BYTES, 3}}, /* wraps round twice */
+    {&qd_op_batch, .batch = {5, 19, 784, QD_SAMPLE_BYTES, 28}},
+    {&qd_op_batch, .batch = {33, 70, 15, QD_SAMPLE_FLOATS, 5}},
 
     {&qd_op_product, .product = {1, 1, 1, false, false}},
     {&qd_op_product, .product = {7, 33, 5, false, false}},
@@ -117,6 +135,8 @@ const qd_case qd_cases[] = {
     FORWARD_CASES(QD_GELU),
     FORWARD_CASES(QD_SILU),
     {&qd_op_activate, .units = {1, 1, 1, QD_TANH, 0}},
+    {&qd_op_activate, .units = {3, 5, 12, QD_TANH, 0}, .wide = true},
+    {&qd_op_activate, .units = {2, 4, 2, QD_TANH, 0}},
     {&qd_op_activate, .members = 2, .units = {LONG_RUN / 7, 7, 1, QD_LEAKY_RELU, 0.2F}},
     {&qd_op_activate, .members = CROWD, .units = {1, 2, 1, QD_LEAKY_RELU, 0.2F}},
 
@@ -133,6 +153,9 @@ const qd_case qd_cases[] = {
     {&qd_op_activate_backward, QD_EXTREME, .units = {9, 33, 1, QD_SILU, 0}},
     {&qd_op_activate_backward, .members = 2, .units = {5, 3, 4099, QD_TANH, 0}}, /* long sums */
     {&qd_op_activate_backward, .members = 2, .units = {1100, 35, 1, QD_IDENTITY, 0}},
+    {&qd_op_activate_backward, .members = 2, .units = {9, 3, 4096, QD_TANH, 0}},
+    {&qd_op_activate_backward, .units = {3, 5, 4, QD_TANH, 0}, .wide = true},
+    {&qd_op_activate_backward, .units = {4, 3, 5, QD_TANH, 0}, .left_out = DBIAS},
     {&qd_op_activate_backward, .units = {1, 1, 1, QD_TANH, 0}},
     {&qd_op_activate_backward, .members = 2, .units = {100, 256, 1, QD_LEAKY_RELU, 0.2F}},
 
@@ -187,7 +210,17 @@ const qd_case qd_cases[] = {
     {&qd_op_bce, QD_ONE_BAD, .bce = {35, 0}},
     {&qd_op_bce, QD_ONE_BAD, .bce = {35, 1}},
 
+    LOSS_CASES(QD_CROSS_ENTROPY),
+    LOSS_CASES(QD_SQUARED_ERROR),
+    LOSS_CASES(QD_HINGE),
+    LOSS_CASES(QD_LINEAR_LOSS),
+
+    {&qd_op_add_scaled, .count = 1},
+    {&qd_op_add_scaled, QD_ONE_BAD, .count = 1031},
+    {&qd_op_add_scaled, .members = 1, .count = LONG_RUN},
+
     {&qd_op_sum_squares, .count = 1},
+    {&qd_op_sum_squares, .count = 36, .wide = true},
     {&qd_op_sum_squares, .count = 1031},
     {&qd_op_sum_squares, .count = 9001},
     {&qd_op_sum_squares, QD_ONE_BAD, .count = 67},
@@ -196,6 +229,9 @@ const qd_case qd_cases[] = {
     {&qd_op_adam, .adam = {1, {0.9F, 0.999F, 1e-8F, 1}}},
     {&qd_op_adam, .adam = {1031, {0.5F, 0.999F, 0.1F, 5}}}, /* shows where epsilon is added */
     {&qd_op_adam, QD_COARSE, .adam = {67, {0, 0.99F, 1e-8F, 1e-5F}}}, /* and the norm's 1e-6 */
+    {&qd_op_adam, .adam = {36, {0.5F, 0.99F, 1e-8F, 1}}, .wide = true},
+    {&qd_op_adam, .adam = {36, {0, 0.99F, 1e-8F, 1, .max_weight = 0.3F}}},
+    {&qd_op_adam, QD_ONE_BAD, .adam = {67, {0.5F, 0.99F, 1e-8F, 1, .max_weight = 0.3F}}},
     {&qd_op_adam, .members = 1, .adam = {LONG_RUN, {0.9F, 0.99F, 1e-8F, 0.1F}}},
 
     {&qd_op_all_finite, QD_ONE_BAD, .count = 1},

@@ -32,11 +32,17 @@ typedef struct {
         struct {
             int rows, count, size;
             qd_sample_type type;
+            int width;
         } batch;
         struct {
             int rows;
             float target;
         } bce;
+        struct {
+            int rows;
+            float target;
+            qd_loss_form form; /* of most members */
+        } loss;
         struct {
             size_t count;
             qd_adam rule;
@@ -61,6 +67,8 @@ typedef struct {
         } lstm;
     };
     unsigned left_out; /* bit i leaves out operand i, which is optional, in every layout */
+    /* For shapes that suit wide loads: also tries each operand as the only unaligned one. */
+    bool wide;
 } qd_case;
 
 typedef enum {

@@ -62,6 +62,7 @@ typedef struct problem {
     size_t outputs;
     qd_units units;
     qd_window window;
+    qd_loss_form form;
     double x[MOST_VALUES], w[MOST_VALUES], dy[MOST_VALUES];
 } problem;
 
@@ -245,22 +246,30 @@ static bool check_lstm(problem *p, qd_error *err)
     return matches_differences(p, p->x, dx, QD_COUNT(dx), "dgates and dprevious_cell", err);
 }
 
-enum { LOGITS = 9 };
+enum { LOGITS = 20 };
 
+/* The targets alternate. */
 static void loss_forward(const problem *p, double *y)
 {
-    double unused[LOGITS];
-    *y = qd_reference_bce(unused, p->x, LOGITS, 0.9, 0.25);
+    double unused;
+    for (int i = 0; i < LOGITS; i++)
+        y[i] = qd_reference_loss(&unused, p->x[i], p->form, i % 2);
 }
 
-static bool check_loss(problem *p, qd_error *err)
+static bool check_losses(problem *p, qd_error *err)
 {
     double dlogits[LOGITS];
     p->forward = loss_forward;
-    p->outputs = 1;
-    p->dy[0] = 1;
-    qd_reference_bce(dlogits, p->x, LOGITS, 0.9, 0.25);
-    return matches_differences(p, p->x, dlogits, LOGITS, "dlogits", err);
+    p->outputs = LOGITS;
+    for (p->form = QD_CROSS_ENTROPY; p->form <= QD_LINEAR_LOSS; p->form++) {
+        for (int i = 0; i < LOGITS; i++) {
+            qd_reference_loss(&dlogits[i], p->x[i], p->form, i % 2);
+            dlogits[i] *= p->dy[i];
+        }
+        if (!matches_differences(p, p->x, dlogits, LOGITS, "dlogits", err))
+            return false;
+    }
+    return true;
 }
 
 bool qd_check_reference_gradients(qd_error *err)
@@ -276,5 +285,5 @@ bool qd_check_reference_gradients(qd_error *err)
             return false;
     return check_convolution(&p, err) && check_pooling(&p, err) && check_upsampling(&p, err) &&
            check_batch_norm(&p, err) && check_spectral_norm(&p, err) && check_lstm(&p, err) &&
-           check_loss(&p, err);
+           check_losses(&p, err);
 }

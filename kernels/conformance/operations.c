@@ -1,7 +1,7 @@
-/* Sampling, products, activations, windows and learning. */
+/* Sampling, products, activations and windows. */
 #include "kernels/conformance/describe.h"
 
-enum { CANDIDATES = 5, CANDIDATE_GAP = 3 };
+enum { CANDIDATES = 5, CANDIDATE_GAP = 4 };
 
 static void name_a_candidate(uint32_t *words, const qd_case *c)
 {
@@ -52,13 +52,15 @@ static void normal_reference(const qd_view *v, const qd_case *c)
 
 OPERATION(normal, .tolerance = 2e-6);
 
-/* Half of the picks shuffle, and a quarter start where first + row overflows 32 bits. */
+/* Half of the picks shuffle, half mirror, half have a share, and a quarter start where first + row
+ * overflows 32 bits. */
 static void vary_pick(uint32_t *words, const qd_case *c)
 {
-    (void)c;
     qd_batch_pick pick;
     memcpy(&pick, words, sizeof pick);
     pick.shuffle &= 2;
+    pick.mirror &= 2;
+    pick.share = pick.share % 2 ? 1 + pick.share / 2 % c->batch.count : 0;
     if (pick.first % 4 == 0)
         pick.first = UINT32_MAX - 1;
     memcpy(words, &pick, sizeof pick);
@@ -80,7 +82,7 @@ static qd_plan batch_plan(const qd_case *c)
 
 static void batch_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
 {
-    qd_samples samples = {s[1].mem, c->batch.type, c->batch.count, c->batch.size};
+    qd_samples samples = {s[1].mem, c->batch.type, c->batch.count, c->batch.size, c->batch.width};
     b->ops->batch(b, members, s[0], samples, s[2], c->batch.rows);
 }
 
@@ -90,10 +92,20 @@ static void batch_reference(const qd_view *v, const qd_case *c)
     size_t size = c->batch.size;
     qd_batch_pick pick;
     memcpy(&pick, v[2].words, sizeof pick);
+    uint32_t places = pick.share ? pick.share : (uint32_t)c->batch.count;
     for (size_t i = 0; i < c->batch.rows * size; i++) {
-        uint32_t place = (pick.first + (uint64_t)(i / size)) % c->batch.count;
-        size_t sample = pick.shuffle ? qd_shuffled(pick.key, place, c->batch.count) : place;
-        size_t at = sample * size + i % size;
+        uint64_t position = pick.first + (uint64_t)(i / size);
+        uint32_t sample = position % places, coin[4];
+        if (pick.shuffle)
+            sample = qd_shuffled(pick.key, sample, places);
+        if (pick.share)
+            sample = qd_shuffled(pick.share_key, sample, c->batch.count);
+        qd_reference_philox(coin, (uint32_t[2]){pick.key.low, pick.key.high},
+                            (uint32_t[4]){(uint32_t)position, 1});
+        size_t width = c->batch.width, line = i % size / width, column = i % width;
+        if (pick.mirror && coin[0] % 2)
+            column = width - 1 - column;
+        size_t at = sample * size + line * width + column;
         v[0].value[i] = bytes ? ((const uint8_t *)v[1].words)[at] / 127.5 - 1 : v[1].value[at];
         v[0].scale[i] = bytes;
     }
@@ -270,122 +282,3 @@ static void max_pool_backward_reference(const qd_view *v, const qd_case *c)
 }
 
 OPERATION(max_pool_backward, .tolerance = 1e-6);
-
-static qd_plan bce_plan(const qd_case *c)
-{
-    return described(OPERANDS({"total", QD_UPDATED, .words = 1},
-                              {"dlogits", QD_OUTPUT, .words = c->bce.rows, .optional = true},
-                              {"logits", QD_INPUT, .words = c->bce.rows, c->values}),
-                     "%d rows, target %g", c->bce.rows, c->bce.target);
-}
-
-static float bce_scale(const qd_case *c)
-{
-    return 0.5F / (float)c->bce.rows;
-}
-
-static void bce_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
-{
-    b->ops->bce(b, members, s[0], s[1], s[2], c->bce.rows, c->bce.target, bce_scale(c));
-}
-
-static void bce_reference(const qd_view *v, const qd_case *c)
-{
-    *v[0].value +=
-        qd_reference_bce(v[1].value, v[2].value, c->bce.rows, c->bce.target, bce_scale(c));
-    *v[0].scale = isfinite(*v[0].value) ? 1 : INFINITY;
-    set_scales(v[1], c->bce.rows, bce_scale(c));
-}
-
-OPERATION(bce, .tolerance = 2e-6);
-
-static qd_plan sum_squares_plan(const qd_case *c)
-{
-    return described(OPERANDS({"total", QD_OUTPUT, .words = 1 + QD_SCRATCH_WORDS,
-                               .scratch_words = QD_SCRATCH_WORDS},
-                              {"x", QD_INPUT, .words = c->count, c->values}),
-                     "%zu values", c->count);
-}
-
-static void sum_squares_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
-{
-    b->ops->sum_squares(b, members, s[0], s[1], c->count);
-}
-
-static void sum_squares_reference(const qd_view *v, const qd_case *c)
-{
-    *v[0].value = 0;
-    for (size_t i = 0; i < c->count; i++)
-        *v[0].value += v[1].value[i] * v[1].value[i];
-}
-
-OPERATION(sum_squares, .tolerance = 2e-6);
-
-/* Half of the norms are then above the limit. */
-static void straddle_max_norm(uint32_t *words, const qd_case *c)
-{
-    rescale(words, 1, 0, 2 * c->adam.rule.max_norm * c->adam.rule.max_norm);
-}
-
-static qd_plan adam_plan(const qd_case *c)
-{
-    size_t count = c->adam.count;
-    return described(OPERANDS({"weights", QD_UPDATED, .words = count},
-                              {"first_moment", QD_UPDATED, .words = count},
-                              {"second_moment", QD_UPDATED, .words = count, QD_POSITIVE},
-                              {"average", QD_UPDATED, .words = count, .optional = true},
-                              {"gradient", QD_INPUT, .words = count, c->values},
-                              {"steps", QD_INPUT, .words = QD_WORDS(qd_adam_step), QD_POSITIVE},
-                              {"squared_norm", QD_INPUT, .words = 1, QD_POSITIVE, .optional = true,
-                               .adjust = straddle_max_norm}),
-                     "%zu weights, betas %g and %g", count, c->adam.rule.beta1, c->adam.rule.beta2);
-}
-
-static void adam_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
-{
-    qd_adam_state state = {s[0], s[1], s[2], s[3], s[6]};
-    b->ops->adam(b, members, state, s[4], s[5], c->adam.count, c->adam.rule);
-}
-
-static void adam_reference(const qd_view *v, const qd_case *c)
-{
-    double beta1 = c->adam.rule.beta1, beta2 = c->adam.rule.beta2;
-    double *w = v[0].value, *first = v[1].value, *second = v[2].value, *average = v[3].value;
-    qd_adam_step step;
-    memcpy(&step, v[5].words, sizeof step);
-    double clip = v[6].present ? fmin(1, c->adam.rule.max_norm / (sqrt(*v[6].value) + 1e-6)) : 1;
-    for (size_t i = 0; i < c->adam.count; i++) {
-        double g = clip * v[4].value[i];
-        v[1].scale[i] = fabs(first[i]) + fabs(g);
-        first[i] = beta1 * first[i] + (1 - beta1) * g;
-        second[i] = beta2 * second[i] + (1 - beta2) * g * g;
-        double rate = step.step_size / (sqrt(second[i]) * step.root_scale + c->adam.rule.epsilon);
-        w[i] -= step.shrink * w[i] + rate * first[i];
-        average[i] += step.average_rate * (w[i] - average[i]);
-        v[0].scale[i] = v[3].scale[i] = 1 + rate * v[1].scale[i];
-    }
-}
-
-OPERATION(adam, .tolerance = 1e-6);
-
-static qd_plan all_finite_plan(const qd_case *c)
-{
-    return described(
-        OPERANDS({"flag", QD_OUTPUT, .words = 1}, {"x", QD_INPUT, .words = c->count, c->values}),
-        "%zu values", c->count);
-}
-
-static void all_finite_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
-{
-    b->ops->all_finite(b, members, s[0], s[1], c->count);
-}
-
-static void all_finite_reference(const qd_view *v, const qd_case *c)
-{
-    *v[0].value = 1;
-    for (size_t i = 0; i < c->count; i++)
-        if (!isfinite(v[1].value[i]))
-            *v[0].value = 0;
-}
-
-OPERATION(all_finite, .tolerance = 0);

@@ -104,20 +104,30 @@ static bool finish_completes_writes(qd_workbench *b, qd_error *err)
            same_words(b->got, b->want, FEW, err);
 }
 
+enum { COPIES = 300, COPY_PITCH = 268, COPY_TOTAL = COPIES * COPY_PITCH };
+
+/* Every run starts at a multiple of four words, but for the shifts of the last one. */
+static bool copy_runs(qd_workbench *b, size_t size, size_t dst_shift, size_t src_shift,
+                      qd_error *err)
+{
+    qd_span dst[COPIES], src[COPIES];
+    make_pattern(b->got, COPY_TOTAL, (uint32_t)(size + 2 * dst_shift + 4 * src_shift));
+    b->ops->upload(b->backend, b->spare, b->got, COPY_TOTAL);
+    for (size_t i = 0; i < COPIES; i++) {
+        bool last = i == COPIES - 1;
+        dst[i] = (qd_span){b->memory.mem, i * 7 % COPIES * COPY_PITCH + last * dst_shift, 99};
+        src[i] = (qd_span){b->spare.mem, i / 2 * COPY_PITCH + last * src_shift, 77};
+        memcpy(b->want + dst[i].offset, b->got + src[i].offset, size * sizeof *b->want);
+    }
+    b->ops->copy_each(b->backend, COPIES, dst, src, size);
+    memset(src, 0, sizeof src);
+    return holds_wanted(b, b->memory, COPY_TOTAL, err);
+}
+
 static bool copies_go_where_listed(qd_workbench *b, qd_error *err)
 {
-    enum { MEMBERS = 300, SIZE = 261, PITCH = SIZE + 2, TOTAL = MEMBERS * PITCH };
-    qd_span dst[MEMBERS], src[MEMBERS];
-    make_pattern(b->got, TOTAL, 6);
-    b->ops->upload(b->backend, b->spare, b->got, TOTAL);
-    for (size_t i = 0; i < MEMBERS; i++) {
-        dst[i] = (qd_span){b->memory.mem, i * 7 % MEMBERS * PITCH + 1, .stride = 99};
-        src[i] = (qd_span){b->spare.mem, i / 2 * SIZE, .stride = 77};
-        memcpy(b->want + dst[i].offset, b->got + src[i].offset, SIZE * sizeof *b->want);
-    }
-    b->ops->copy_each(b->backend, MEMBERS, dst, src, SIZE);
-    memset(src, 0, sizeof src);
-    return holds_wanted(b, b->memory, TOTAL, err);
+    return copy_runs(b, 260, 0, 0, err) && copy_runs(b, 261, 0, 0, err) &&
+           copy_runs(b, 260, 1, 0, err) && copy_runs(b, 260, 0, 1, err);
 }
 
 /* Adds the square of spare[0] to memory[0], by way of spare[1]. */

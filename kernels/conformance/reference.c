@@ -294,3 +294,19 @@ double qd_reference_bce(double *dlogits, const double *logits, int rows, double 
     }
     return loss;
 }
+
+double qd_reference_loss(double *slope, double logit, qd_loss_form form, double target)
+{
+    double error = sigmoid(logit) - target, sign = target == 1 ? 1 : -1;
+    if (form == QD_CROSS_ENTROPY) {
+        *slope = error;
+        return surprise(sign * logit);
+    }
+    if (form == QD_SQUARED_ERROR) {
+        *slope = 2 * error * sigmoid(logit) * sigmoid(-logit);
+        return error * error;
+    }
+    double loss = form == QD_HINGE ? fmax(0, 1 - sign * logit) : -sign * logit;
+    *slope = form == QD_HINGE && loss == 0 ? 0 : -sign;
+    return loss;
+}

@@ -28,6 +28,9 @@ void qd_reference_max_pool_backward(double *dx, const double *dy, const double *
 double qd_reference_bce(double *dlogits, const double *logits, int rows, double target,
                         double scale);
 
+/* The loss of one logit, and its derivative. */
+double qd_reference_loss(double *slope, double logit, qd_loss_form, double target);
+
 size_t qd_zoom_input_size(qd_zoom);
 size_t qd_zoom_output_size(qd_zoom);
 

@@ -20,6 +20,7 @@ typedef struct {
     size_t alignment;  /* of the stride, if not 0 */
     unsigned same;     /* bit i gives operand i stride 0, if it is an input */
     bool without_optional;
+    unsigned spared; /* bit i gives operand i no shift and no gap */
 } layout;
 
 static const layout layouts[] = {
@@ -109,12 +110,14 @@ static bool place_operand(trial *t, int index, qd_operand operand, qd_error *err
     bool shared = operand.role == QD_SHARED_INPUT;
     bool same = shared || operand.role == QD_COMMON ||
                 ((l->same >> index & 1) && (operand.role == QD_INPUT || l->members == 1));
-    size_t stride = operand.words + l->gap * (index + 1);
+    bool spared = l->spared >> index & 1;
+    size_t shift = spared ? 0 : l->shift;
+    size_t stride = operand.words + (spared ? 0 : l->gap * (l->spared ? 1 : index + 1));
     if (l->alignment)
         stride += l->alignment - stride % l->alignment;
 
     qd_span *span = &t->spans[index];
-    *span = (qd_span){.offset = shared ? 0 : GUARD_WORDS + l->shift, .stride = same ? 0 : stride};
+    *span = (qd_span){.offset = shared ? 0 : GUARD_WORDS + shift, .stride = same ? 0 : stride};
     buffer *b = &t->buffers[index];
     *b = (buffer){.operand = operand, .members = same ? 1 : l->members};
     b->words = span->offset + b->members * stride + GUARD_WORDS;
@@ -264,6 +267,13 @@ bool qd_case_run(const qd_case *item, qd_backend *backend, bool tf32, qd_error *
     }
     for (size_t i = 0; i < QD_COUNT(layouts); i++) {
         t.layout = layouts[i];
+        if (!run_layout(&t, &plan, err))
+            return false;
+    }
+    for (int i = 0, count = t.count; item->wide && i < 2 * count; i++) {
+        unsigned others = ~(1U << i / 2);
+        t.layout = i % 2 ? (layout){"one unaligned stride", 2, .gap = 2, .spared = others}
+                         : (layout){"one unaligned start", 2, .shift = 2, .spared = others};
         if (!run_layout(&t, &plan, err))
             return false;
     }

@@ -17,11 +17,6 @@ struct qd_convolver {
     cudnnTensorDescriptor_t input, output;
     cudnnFilterDescriptor_t filters;
     cudnnConvolutionDescriptor_t window;
-    /* The last is in use. Graphs hold the addresses of earlier ones, so those stay too; each is at
-     * least twice the one before, which bounds both their number and the waste. */
-    void *scratch[64];
-    int scratch_count;
-    size_t scratch_bytes;
 };
 
 static bool check_dnn(qd_gpu *gpu, cudnnStatus_t status, const char *action)
@@ -59,8 +54,6 @@ void qd_gpu_convolver_free(qd_convolver *c)
         cudnnDestroyTensorDescriptor(c->input);
     if (c->handle)
         cudnnDestroy(c->handle);
-    for (int i = 0; i < c->scratch_count; i++)
-        cudaFree(c->scratch[i]);
     free(c);
 }
 
@@ -115,20 +108,6 @@ static cudnnStatus_t compute(const qd_convolver *c, tensor result, void *const a
                                           &zero, c->filters, at[FILTERS]);
 }
 
-static char *scratch_of(qd_gpu *gpu, size_t bytes)
-{
-    qd_convolver *c = gpu->convolver;
-    if (c->scratch_count == 0 || bytes > c->scratch_bytes) {
-        size_t grown = QD_MAX(QD_MAX(bytes, 2 * c->scratch_bytes), 4096);
-        if (!qd_gpu_check(gpu, cudaMalloc(&c->scratch[c->scratch_count], grown),
-                          "allocate a convolution's workspace"))
-            return NULL;
-        c->scratch_count++;
-        c->scratch_bytes = grown;
-    }
-    return c->scratch[c->scratch_count - 1];
-}
-
 static bool copy(qd_gpu *gpu, void *dst, const void *src, size_t words)
 {
     return dst == src ||
@@ -148,7 +127,7 @@ static bool convolve_member(qd_gpu *gpu, tensor result, const qd_span spans[TENS
         if (spans[t].offset % 4)
             bytes = detour[t] + 4 * words[t];
     }
-    char *scratch = scratch_of(gpu, bytes);
+    char *scratch = qd_gpu_scratch(&gpu->base, bytes);
     if (!scratch)
         return false;
     void *home[TENSORS], *at[TENSORS];
@@ -183,20 +162,44 @@ static void convolve(qd_backend *backend, int members, tensor result, qd_span in
     }
 }
 
-void qd_gpu_convolve(qd_backend *backend, int members, qd_span y, qd_span x, qd_span filters,
-                     qd_window window)
+/* A window that covers the whole image makes a dense layer, as at both ends of a DCGAN. That is one
+ * batched product, where cuDNN would take a poorly filled launch for each member. */
+static bool is_dense(qd_window w)
 {
-    convolve(backend, members, OUTPUT, x, filters, y, window);
+    return w.kernel == w.height && w.kernel == w.width && w.padding == 0;
+}
+
+static int taps_of(qd_window w)
+{
+    return w.channels * w.kernel * w.kernel;
+}
+
+void qd_gpu_convolve(qd_backend *backend, int members, qd_span y, qd_span x, qd_span filters,
+                     qd_window w)
+{
+    if (is_dense(w))
+        qd_gpu_product(backend, members, y, x, filters,
+                       (qd_product){w.rows, w.out_channels, taps_of(w), .transpose_b = true});
+    else
+        convolve(backend, members, OUTPUT, x, filters, y, w);
 }
 
 void qd_gpu_convolve_backward(qd_backend *backend, int members, qd_span dx, qd_span dy,
-                              qd_span filters, qd_window window)
+                              qd_span filters, qd_window w)
 {
-    convolve(backend, members, INPUT, dx, filters, dy, window);
+    if (is_dense(w))
+        qd_gpu_product(backend, members, dx, dy, filters,
+                       (qd_product){.m = w.rows, .n = taps_of(w), .k = w.out_channels});
+    else
+        convolve(backend, members, INPUT, dx, filters, dy, w);
 }
 
 void qd_gpu_convolve_filter_gradient(qd_backend *backend, int members, qd_span dfilters, qd_span dy,
-                                     qd_span x, qd_window window)
+                                     qd_span x, qd_window w)
 {
-    convolve(backend, members, FILTERS, x, dfilters, dy, window);
+    if (is_dense(w))
+        qd_gpu_product(backend, members, dfilters, dy, x,
+                       (qd_product){w.out_channels, taps_of(w), w.rows, .transpose_a = true});
+    else
+        convolve(backend, members, FILTERS, x, dfilters, dy, w);
 }

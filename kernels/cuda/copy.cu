@@ -1,14 +1,14 @@
-/* Copies within the device. They move words, not floats, so any bits survive. */
+/* Copies within the device. They do no arithmetic, so any bits survive. */
 #include "kernels/cuda/launch.h"
 
 namespace
 {
 
 /* Travels as a kernel's argument, and those may total 4 KiB. */
-struct copy_list {
+template <int N> struct copy_list {
     static constexpr int capacity = 240;
-    uint32_t *dst[capacity];
-    const uint32_t *src[capacity];
+    qd_pack<N> *dst[capacity];
+    const qd_pack<N> *src[capacity];
 
     __device__ void operator()(int member, size_t i) const
     {
@@ -18,27 +18,63 @@ struct copy_list {
 
 } // namespace
 
+template <int N>
+static void copy_each(qd_backend *backend, int members, const qd_span *dst, const qd_span *src,
+                      size_t words)
+{
+    for (int first = 0; first < members; first += copy_list<N>::capacity) {
+        int count = QD_MIN(members - first, copy_list<N>::capacity);
+        copy_list<N> list = {};
+        for (int i = 0; i < count; i++) {
+            list.dst[i] = static_cast<qd_pack<N> *>(qd_gpu_address(dst[first + i], 1, words));
+            list.src[i] = static_cast<qd_pack<N> *>(qd_gpu_address(src[first + i], 1, words));
+        }
+        qd_launch_each(backend, "copy", count, words / N, list);
+    }
+}
+
 void qd_gpu_copy_each(qd_backend *backend, int members, const qd_span *dst, const qd_span *src,
                       size_t words)
 {
     assert(!reinterpret_cast<qd_gpu *>(backend)->in_body);
-    for (int first = 0; first < members; first += copy_list::capacity) {
-        int count = QD_MIN(members - first, copy_list::capacity);
-        copy_list list = {};
-        for (int i = 0; i < count; i++) {
-            list.dst[i] = static_cast<uint32_t *>(qd_gpu_address(dst[first + i], 1, words));
-            list.src[i] = static_cast<uint32_t *>(qd_gpu_address(src[first + i], 1, words));
-        }
-        qd_launch_each(backend, "copy", count, words, list);
-    }
+    size_t edges = words;
+    for (int i = 0; i < members; i++)
+        edges |= dst[i].offset | src[i].offset;
+    (edges % 4 == 0 ? copy_each<4> : copy_each<1>)(backend, members, dst, src, words);
+}
+
+template <int N>
+static void choose(qd_backend *backend, int members, qd_span dst, qd_span src, qd_span choice,
+                   size_t words)
+{
+    qd_group<qd_pack<N>> to(dst, members, words / N);
+    qd_group<const qd_pack<N>> from(src, 1, words / N);
+    qd_group<const uint32_t> chosen(choice, members, 1);
+    qd_launch_each(backend, "choose", members, words / N, [=] __device__(int member, size_t i) {
+        to[member][i] = from[*chosen[member]][i];
+    });
 }
 
 void qd_gpu_choose(qd_backend *backend, int members, qd_span dst, qd_span src, qd_span choice,
                    size_t words)
 {
-    qd_group<uint32_t> to(dst, members, words);
-    qd_group<const uint32_t> from(src, 1, words), chosen(choice, members, 1);
-    qd_launch_each(backend, "choose", members, words, [=] __device__(int member, size_t i) {
-        to[member][i] = from[*chosen[member]][i];
+    QD_PACKED(choose, words, dst, src)(backend, members, dst, src, choice, words);
+}
+
+template <int N>
+static void swap_axes(qd_backend *backend, int members, qd_span dst, qd_span src, qd_axes axes)
+{
+    size_t outer = axes.outer, middle = axes.middle, inner = axes.inner / N;
+    size_t count = outer * middle * inner;
+    qd_group<qd_pack<N>> to(dst, members, count);
+    qd_group<const qd_pack<N>> from(src, members, count);
+    qd_launch_each(backend, "swap axes", members, count, [=] __device__(int member, size_t i) {
+        size_t run = i / inner;
+        to[member][i] = from[member][(run % outer * middle + run / outer) * inner + i % inner];
     });
+}
+
+void qd_gpu_swap_axes(qd_backend *backend, int members, qd_span dst, qd_span src, qd_axes axes)
+{
+    QD_PACKED(swap_axes, axes.inner, dst, src)(backend, members, dst, src, axes);
 }

@@ -46,8 +46,7 @@ static void close_gpu(qd_backend *backend)
     if (gpu->blas)
         cublasDestroy(gpu->blas);
     cudaFree(gpu->blas_workspace);
-    if (gpu->staging)
-        cudaFreeHost(gpu->staging);
+    qd_gpu_buffers_release(gpu);
     if (gpu->peek_stream)
         cudaStreamDestroy(gpu->peek_stream);
     if (gpu->stream)
@@ -56,33 +55,18 @@ static void close_gpu(qd_backend *backend)
     free(gpu);
 }
 
+static bool configure(qd_backend *backend, qd_backend_settings settings, qd_error *err)
+{
+    qd_gpu *gpu = (qd_gpu *)backend;
+    gpu->tf32 = gpu->has_tf32 && !settings.strict_fp32;
+    if (qd_gpu_enter(backend))
+        qd_gpu_blas_set_precision(gpu);
+    return qd_gpu_report(gpu, err);
+}
+
+#define ENTRY(name) .name = qd_gpu_##name,
 static const qd_backend_ops gpu_ops = {
-    .close = close_gpu,
-    .alloc = qd_gpu_alloc,
-    .share = qd_gpu_share,
-    .free = qd_gpu_free,
-    .upload = qd_gpu_upload,
-    .download = qd_gpu_download,
-    .peek = qd_gpu_peek,
-    .finish = qd_gpu_finish,
-    .replay = qd_gpu_replay,
-    .graph_free = qd_gpu_graph_free,
-    .copy_each = qd_gpu_copy_each,
-    .choose = qd_gpu_choose,
-    .normal = qd_gpu_normal,
-    .batch = qd_gpu_batch,
-    .product = qd_gpu_product,
-    .activate = qd_gpu_activate,
-    .activate_backward = qd_gpu_activate_backward,
-    .convolve = qd_gpu_convolve,
-    .convolve_backward = qd_gpu_convolve_backward,
-    .convolve_filter_gradient = qd_gpu_convolve_filter_gradient,
-    .max_pool = qd_gpu_max_pool,
-    .max_pool_backward = qd_gpu_max_pool_backward,
-    .bce = qd_gpu_bce,
-    .adam = qd_gpu_adam,
-    .all_finite = qd_gpu_all_finite,
-};
+    .close = close_gpu, .configure = configure, QD_GPU_OPERATIONS(ENTRY)};
 
 static bool create_stream(qd_gpu *gpu, cudaStream_t *stream)
 {
@@ -90,17 +74,16 @@ static bool create_stream(qd_gpu *gpu, cudaStream_t *stream)
                         "create a stream");
 }
 
-static bool start(qd_gpu *gpu, bool strict_fp32)
+static bool start(qd_gpu *gpu)
 {
     struct cudaDeviceProp card;
     if (!qd_gpu_enter(&gpu->base) ||
         !qd_gpu_check(gpu, cudaGetDeviceProperties(&card, gpu->index), "describe itself"))
         return false;
-    gpu->tf32 = !strict_fp32 && card.major >= 8;
-    snprintf(gpu->base.name, sizeof gpu->base.name, "cuda:%d (%.100s, %s)", gpu->index, card.name,
-             gpu->tf32 ? QD_TF32_LABEL : "FP32");
+    gpu->tf32 = gpu->has_tf32 = card.major >= 8;
+    snprintf(gpu->base.name, sizeof gpu->base.name, "cuda:%d (%.100s)", gpu->index, card.name);
     return create_stream(gpu, &gpu->stream) && create_stream(gpu, &gpu->peek_stream) &&
-           qd_gpu_staging_init(gpu) && qd_gpu_blas_init(gpu, card.major);
+           qd_gpu_buffers_init(gpu) && qd_gpu_blas_init(gpu, card.major);
 }
 
 /* A card that this build has no code for fails only at a launch. Better now than in a run. */
@@ -114,7 +97,7 @@ static bool runs_kernels(qd_backend *backend, qd_error *err)
     return qd_gpu_finish(backend, err);
 }
 
-static qd_backend *open_gpu(int index, bool strict_fp32, qd_error *err)
+static qd_backend *open_gpu(int index, qd_error *err)
 {
     qd_gpu *gpu = qd_alloc(1, sizeof *gpu, err);
     if (!gpu)
@@ -122,7 +105,7 @@ static qd_backend *open_gpu(int index, bool strict_fp32, qd_error *err)
     gpu->base.ops = &gpu_ops;
     gpu->index = index;
     pthread_mutex_init(&gpu->peek_lock, NULL);
-    if (start(gpu, strict_fp32) ? runs_kernels(&gpu->base, err) : qd_gpu_report(gpu, err))
+    if (start(gpu) ? runs_kernels(&gpu->base, err) : qd_gpu_report(gpu, err))
         return &gpu->base;
     close_gpu(&gpu->base);
     return NULL;

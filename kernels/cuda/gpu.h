@@ -13,16 +13,21 @@ extern "C" {
 #endif
 
 struct qd_mem {
-    uint32_t *words; /* on the device */
+    uint32_t *words; /* as the device sees them */
     size_t count;
+    /* At most one is set, for shared memory that stays on the host: the caller's own pages, which
+     * are locked, or else a locked copy. */
+    void *registered, *host_copy;
 };
+
+enum { QD_PARTIAL_SUM_BYTES = 1 << 20 };
 
 typedef struct qd_convolver qd_convolver;
 
 typedef struct {
     qd_backend base;
     int index;
-    bool tf32;
+    bool has_tf32, tf32; /* the card's ability, and the setting */
     cudaStream_t stream;
     qd_error failure; /* the first; once there is one, operations do nothing */
     bool in_body;     /* of a replay */
@@ -30,7 +35,14 @@ typedef struct {
     char *staging; /* page-locked memory that uploads pass through */
     size_t staged_bytes;
 
-    /* Peeks have their own stream, and the lock keeps them out of a graph's recording. */
+    void *partial_sums;
+    /* The last is in use. Graphs hold the addresses of earlier ones, so those stay too; each is at
+     * least twice the one before, which bounds both their number and the waste. */
+    void *scratch[64];
+    int scratch_count;
+    size_t scratch_bytes;
+
+    /* Peeks have their own stream. The lock keeps other threads out of a graph's recording. */
     cudaStream_t peek_stream;
     pthread_mutex_t peek_lock;
 
@@ -58,38 +70,31 @@ static inline void *qd_gpu_address(qd_span span, int members, size_t words)
     return span.mem->words + span.offset;
 }
 
-/* One file's part of opening or closing the backend. */
-bool qd_gpu_staging_init(qd_gpu *);
+/* Device memory for one operation's own use, aligned to 256 bytes; NULL if the backend has failed.
+ * A replayed body finds it large enough, because its first run is not recorded. */
+void *qd_gpu_scratch(qd_backend *, size_t bytes);
+
+/* One file's part of opening, configuring or closing the backend. */
+bool qd_gpu_buffers_init(qd_gpu *);
+void qd_gpu_buffers_release(qd_gpu *);
 bool qd_gpu_blas_init(qd_gpu *, int compute_major);
+bool qd_gpu_blas_set_precision(qd_gpu *);
 void qd_gpu_convolver_free(qd_convolver *); /* accepts NULL */
 
-/* Each entry of qd_backend_ops is the function qd_gpu_NAME, with the type that it has there. */
-#define QD_GPU_OPERATION(name) __typeof__(*((qd_backend_ops *)0)->name) qd_gpu_##name
+/* Each of these entries of qd_backend_ops is the function qd_gpu_NAME. */
+/* clang-format off */
+#define QD_GPU_OPERATIONS(X)                                                                       \
+    X(available_bytes) X(alloc) X(share) X(free) X(upload) X(download) X(peek) X(finish)           \
+    X(replay) X(graph_free) X(copy_each) X(choose) X(swap_axes) X(normal) X(batch) X(dropout)      \
+    X(product) X(activate) X(activate_backward) X(lstm_cell) X(lstm_cell_backward)                 \
+    X(convolve) X(convolve_backward) X(convolve_filter_gradient)                                   \
+    X(max_pool) X(max_pool_backward) X(upsample) X(upsample_backward)                              \
+    X(batch_norm) X(batch_norm_backward) X(spectral_norm) X(spectral_norm_backward)                \
+    X(bce) X(loss) X(add_scaled) X(sum_squares) X(adam) X(all_finite)
+/* clang-format on */
 
-QD_GPU_OPERATION(alloc);
-QD_GPU_OPERATION(share);
-QD_GPU_OPERATION(free);
-QD_GPU_OPERATION(upload);
-QD_GPU_OPERATION(download);
-QD_GPU_OPERATION(peek);
-QD_GPU_OPERATION(finish);
-QD_GPU_OPERATION(replay);
-QD_GPU_OPERATION(graph_free);
-QD_GPU_OPERATION(copy_each);
-QD_GPU_OPERATION(choose);
-QD_GPU_OPERATION(normal);
-QD_GPU_OPERATION(batch);
-QD_GPU_OPERATION(product);
-QD_GPU_OPERATION(activate);
-QD_GPU_OPERATION(activate_backward);
-QD_GPU_OPERATION(convolve);
-QD_GPU_OPERATION(convolve_backward);
-QD_GPU_OPERATION(convolve_filter_gradient);
-QD_GPU_OPERATION(max_pool);
-QD_GPU_OPERATION(max_pool_backward);
-QD_GPU_OPERATION(bce);
-QD_GPU_OPERATION(adam);
-QD_GPU_OPERATION(all_finite);
+#define QD_GPU_DECLARE(name) __typeof__(*((qd_backend_ops *)0)->name) qd_gpu_##name;
+QD_GPU_OPERATIONS(QD_GPU_DECLARE)
 
 #ifdef __cplusplus
 }

@@ -1,9 +1,10 @@
-/* The two kernels that every element operation and every sum is an instance of. C++ only. */
+/* The kernel that every element operation is an instance of, and how it sees memory. C++ only. */
 #pragma once
 
 #include "kernels/cuda/gpu.h"
 
 #include <cuda_runtime.h>
+#include <initializer_list>
 #include <math.h>
 
 constexpr unsigned QD_WARP = 32, QD_BLOCK = 256;
@@ -17,6 +18,7 @@ template <class T> struct qd_group {
         : first(static_cast<uint32_t *>(qd_gpu_address(span, members, count * QD_WORDS(T)))),
           stride(span.stride)
     {
+        assert(!first || 4 * (span.offset | span.stride) % alignof(T) == 0);
     }
     __host__ __device__ bool present() const
     {
@@ -27,6 +29,30 @@ template <class T> struct qd_group {
         return reinterpret_cast<T *>(first + member * stride);
     }
 };
+
+/* N neighbouring floats, which move in one instruction. A kernel that reads one float at a time has
+ * too few bytes in flight to use a GPU's bandwidth, so the large ones come with N = 1 and N = 4. */
+template <int N> struct alignas(4 * N) qd_pack {
+    float lanes[N];
+
+    __device__ float &operator[](int lane)
+    {
+        return lanes[lane];
+    }
+};
+
+/* Whether runs of this length, from the start of each member of these spans, are packs of four. */
+static inline bool qd_packable(size_t run, std::initializer_list<qd_span> spans)
+{
+    for (qd_span span : spans)
+        if (span.mem)
+            run |= span.offset | span.stride;
+    return run % 4 == 0;
+}
+
+/* The instance of a function template that suits qd_packable(run, {spans...}). */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define QD_PACKED(function, run, ...) (qd_packable(run, {__VA_ARGS__}) ? function<4> : function<1>)
 
 static inline size_t qd_parts(size_t count, size_t part)
 {
@@ -66,43 +92,4 @@ void qd_launch_each(qd_backend *backend, const char *action, int members, size_t
     size_t threads = QD_MIN(qd_parts(count, QD_WARP) * QD_WARP, QD_BLOCK);
     dim3 grid(QD_MIN(qd_parts(count, threads), 1024), QD_MIN(members, 65535));
     qd_launch(backend, action, qd_each_kernel<Work>, grid, dim3(threads), members, count, work);
-}
-
-/* A block takes one member's blockDim.x outputs, and its rows of threads share out their terms.
- * The order of every addition is fixed, so results repeat. This is the backend's only barrier. */
-template <class Term, class Store>
-__global__ void qd_sums_kernel(unsigned outputs, size_t terms, Term term, Store store)
-{
-    using Sum = decltype(term(0, 0U, terms));
-    __shared__ Sum partial[QD_BLOCK];
-    unsigned blocks = (outputs + blockDim.x - 1) / blockDim.x;
-    int member = (int)(blockIdx.x / blocks);
-    unsigned output = blockIdx.x % blocks * blockDim.x + threadIdx.x;
-
-    Sum sum = 0;
-    for (size_t i = threadIdx.y; output < outputs && i < terms; i += blockDim.y)
-        sum += term(member, output, i);
-    partial[threadIdx.y * blockDim.x + threadIdx.x] = sum;
-    __syncthreads();
-    if (threadIdx.y != 0 || output >= outputs)
-        return;
-    for (unsigned row = 1; row < blockDim.y; row++)
-        sum += partial[row * blockDim.x + threadIdx.x];
-    store(member, output, sum);
-}
-
-/* Which neighbours lie side by side in memory, and so go to the threads of one warp. */
-enum class qd_adjacent { outputs, terms };
-
-/* Queues store(member, output, the sum over i of term(member, output, i)). Each term is evaluated
- * exactly once, and so may write. */
-template <class Term, class Store>
-void qd_launch_sums(qd_backend *backend, const char *action, int members, unsigned outputs,
-                    size_t terms, qd_adjacent adjacent, Term term, Store store)
-{
-    size_t width = adjacent == qd_adjacent::outputs ? QD_MIN(outputs, QD_WARP) : 1;
-    dim3 block(width, QD_MIN(QD_BLOCK / width, QD_MAX(terms, 1)));
-    dim3 grid(members * qd_parts(outputs, width));
-    qd_launch(backend, action, qd_sums_kernel<Term, Store>, grid, block, outputs, terms, term,
-              store);
 }

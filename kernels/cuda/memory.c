@@ -3,16 +3,57 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { STAGING_BYTES = 4 << 20 };
 
-bool qd_gpu_staging_init(qd_gpu *gpu)
+bool qd_gpu_buffers_init(qd_gpu *gpu)
 {
     void *staging = NULL;
     if (!qd_gpu_check(gpu, cudaMallocHost(&staging, STAGING_BYTES), "lock host memory"))
         return false;
     gpu->staging = staging;
-    return true;
+    return qd_gpu_check(gpu, cudaMalloc(&gpu->partial_sums, QD_PARTIAL_SUM_BYTES),
+                        "allocate a workspace");
+}
+
+void qd_gpu_buffers_release(qd_gpu *gpu)
+{
+    for (int i = 0; i < gpu->scratch_count; i++)
+        cudaFree(gpu->scratch[i]);
+    cudaFree(gpu->partial_sums);
+    if (gpu->staging)
+        cudaFreeHost(gpu->staging);
+}
+
+void *qd_gpu_scratch(qd_backend *backend, size_t bytes)
+{
+    qd_gpu *gpu = qd_gpu_enter(backend);
+    if (!gpu)
+        return NULL;
+    if (gpu->scratch_count == 0 || bytes > gpu->scratch_bytes) {
+        size_t grown = QD_MAX(QD_MAX(bytes, 2 * gpu->scratch_bytes), 4096);
+        if (!qd_gpu_check(gpu, cudaMalloc(&gpu->scratch[gpu->scratch_count], grown),
+                          "allocate a workspace"))
+            return NULL;
+        gpu->scratch_count++;
+        gpu->scratch_bytes = grown;
+    }
+    return gpu->scratch[gpu->scratch_count - 1];
+}
+
+/* Holds some back for what comes later and no caller can count: workspaces, graphs, and the kernels
+ * that cuBLAS and cuDNN load at their first use. */
+size_t qd_gpu_available_bytes(qd_backend *backend)
+{
+    qd_gpu *gpu = (qd_gpu *)backend;
+    size_t unused = 0, total = 0;
+    pthread_mutex_lock(&gpu->peek_lock);
+    bool known =
+        cudaSetDevice(gpu->index) == cudaSuccess && cudaMemGetInfo(&unused, &total) == cudaSuccess;
+    pthread_mutex_unlock(&gpu->peek_lock);
+    size_t held_back = QD_MIN(total / 8, (size_t)2 << 30);
+    return known && unused > held_back ? unused - held_back : 0;
 }
 
 /* For the operations that a replayed body must not use. */
@@ -97,8 +138,53 @@ qd_mem *qd_gpu_alloc(qd_backend *backend, size_t words, qd_error *err)
     return create(backend, words, NULL, 0, err);
 }
 
+/* Locking the caller's pages lets the clients of one machine share them. Not every driver and file
+ * system allows that, nor does CUDA lock the same pages twice; a copy always works. */
+static cudaError_t lock_pages(qd_mem *mem, const void *host, size_t bytes)
+{
+    void *pages = (void *)host, *words = NULL;
+    unsigned flags = cudaHostRegisterMapped | cudaHostRegisterReadOnly;
+    if (cudaHostRegister(pages, bytes, flags) == cudaSuccess) {
+        mem->registered = pages;
+    } else {
+        cudaGetLastError();
+        cudaError_t status = cudaHostAlloc(&pages, 4 * mem->count, cudaHostAllocMapped);
+        if (status != cudaSuccess)
+            return status;
+        mem->host_copy = memcpy(pages, host, bytes);
+    }
+    cudaError_t status = cudaHostGetDevicePointer(&words, pages, 0);
+    mem->words = words;
+    return status;
+}
+
+/* Kernels then read it across the bus, which costs little: a step takes one batch. */
+static qd_mem *leave_on_host(qd_backend *backend, const void *host, size_t bytes, qd_error *err)
+{
+    qd_gpu *gpu = (qd_gpu *)backend;
+    qd_mem *mem = qd_gpu_finish(backend, err) ? qd_alloc(1, sizeof *mem, err) : NULL;
+    if (!mem)
+        return NULL;
+    mem->count = (bytes + 3) / 4;
+    /* Locked pages cannot be evicted, so too many would take the machine down. */
+    bool fits = bytes / sysconf(_SC_PAGESIZE) < (size_t)sysconf(_SC_PHYS_PAGES) / 4 * 3;
+    cudaError_t status = fits ? lock_pages(mem, host, bytes) : cudaErrorMemoryAllocation;
+    if (status == cudaSuccess)
+        return mem;
+    cudaGetLastError();
+    qd_gpu_free(backend, mem);
+    qd_error_set(err, QD_FAILED,
+                 "%.1f MB of data are too much for cuda:%d, and cannot be locked in this machine's "
+                 "memory either (%s); use fewer or smaller samples, or --device cpu",
+                 (double)bytes / 1e6, gpu->index, cudaGetErrorString(status));
+    return NULL;
+}
+
 qd_mem *qd_gpu_share(qd_backend *backend, const void *host, size_t bytes, qd_error *err)
 {
+    /* The networks need the device's memory more than the data does. */
+    if (bytes > qd_gpu_available_bytes(backend) / 2)
+        return leave_on_host(backend, host, bytes, err);
     return create(backend, (bytes + 3) / 4, host, bytes, err);
 }
 
@@ -111,7 +197,10 @@ void qd_gpu_free(qd_backend *backend, qd_mem *mem)
     assert(!gpu->in_body);
     qd_gpu_check(gpu, cudaSetDevice(gpu->index), "become current");
     drain(gpu);
-    qd_gpu_check(gpu, cudaFree(mem->words), "free memory");
+    cudaError_t status = mem->registered  ? cudaHostUnregister(mem->registered)
+                         : mem->host_copy ? cudaFreeHost(mem->host_copy)
+                                          : cudaFree(mem->words);
+    qd_gpu_check(gpu, status, "free memory");
     free(mem);
 }
 
@@ -122,10 +211,11 @@ void qd_gpu_upload(qd_backend *backend, qd_span dst, const void *src, size_t wor
         stage(gpu, qd_gpu_address(dst, 1, words), src, 4 * words);
 }
 
+/* CUDA tells the direction from the addresses, since shared memory may be on either side. */
 static cudaError_t fetch(void *dst, qd_span src, size_t words, cudaStream_t stream)
 {
-    cudaError_t status = cudaMemcpyAsync(dst, qd_gpu_address(src, 1, words), 4 * words,
-                                         cudaMemcpyDeviceToHost, stream);
+    cudaError_t status =
+        cudaMemcpyAsync(dst, qd_gpu_address(src, 1, words), 4 * words, cudaMemcpyDefault, stream);
     return status == cudaSuccess ? cudaStreamSynchronize(stream) : status;
 }
 

@@ -10,12 +10,17 @@ static bool check_blas(qd_gpu *gpu, cublasStatus_t status, const char *action)
            qd_gpu_fail(gpu, action, cublasGetStatusString(status));
 }
 
+bool qd_gpu_blas_set_precision(qd_gpu *gpu)
+{
+    cublasMath_t math = gpu->tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH;
+    return check_blas(gpu, cublasSetMathMode(gpu->blas, math), "set the precision");
+}
+
 bool qd_gpu_blas_init(qd_gpu *gpu, int compute_major)
 {
     /* With a workspace of ours, cuBLAS allocates nothing inside a graph. Setting the stream
      * discards the workspace, so that comes first. */
     size_t bytes = (size_t)(compute_major >= 9 ? 32 : 4) << 20;
-    cublasMath_t math = gpu->tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH;
     const char *action = "start cuBLAS";
     cublasHandle_t handle;
     if (!check_blas(gpu, cublasCreate(&handle), action))
@@ -24,7 +29,7 @@ bool qd_gpu_blas_init(qd_gpu *gpu, int compute_major)
     return qd_gpu_check(gpu, cudaMalloc(&gpu->blas_workspace, bytes), action) &&
            check_blas(gpu, cublasSetStream(gpu->blas, gpu->stream), action) &&
            check_blas(gpu, cublasSetWorkspace(gpu->blas, gpu->blas_workspace, bytes), action) &&
-           check_blas(gpu, cublasSetMathMode(gpu->blas, math), action);
+           qd_gpu_blas_set_precision(gpu);
 }
 
 /* cuBLAS is column-major, and so sees every matrix transposed: c' = b' a' needs no copy. */

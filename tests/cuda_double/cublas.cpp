@@ -7,10 +7,6 @@
 #include <algorithm>
 #include <vector>
 
-extern "C" {
-#include "kernels/cpu/product.h"
-}
-
 using namespace machine;
 
 struct cublasContext {
@@ -53,29 +49,39 @@ struct matrices {
         return check_device_range(first, (batch - 1) * stride * sizeof(float) + bytes(), 4);
     }
 
-    std::vector<float> row_major(int i, bool tf32) const
+    size_t size() const
     {
-        std::vector<float> values(static_cast<size_t>(rows) * columns);
+        return static_cast<size_t>(rows) * columns;
+    }
+    std::vector<float> row_major(int batch, bool tf32) const
+    {
+        std::vector<float> values(batch * size());
         float *next = values.data();
-        for (int row = 0; row < rows; row++)
-            for (int column = 0; column < columns; column++)
-                *next++ = as_input(member(i)[index(row, column)], tf32);
+        for (int i = 0; i < batch; i++)
+            for (int row = 0; row < rows; row++)
+                for (int column = 0; column < columns; column++)
+                    *next++ = as_input(member(i)[index(row, column)], tf32);
         return values;
     }
 };
 
-void multiply(const matrices &a, const matrices &b, const matrices &c, int i, float alpha,
+void multiply(const matrices &a, const matrices &b, const matrices &c, int batch, float alpha,
               float beta, bool tf32)
 {
-    std::vector<float> product(static_cast<size_t>(c.rows) * c.columns);
-    if (!qd_cpu_product(product.data(), a.row_major(i, tf32).data(), b.row_major(i, tf32).data(),
-                        {c.rows, c.columns, a.columns, false, false}, false))
-        fault("the host is out of memory");
-    const float *next = product.data();
-    for (int row = 0; row < c.rows; row++) {
-        for (int column = 0; column < c.columns; column++) {
-            float &result = const_cast<float *>(c.member(i))[c.index(row, column)];
-            result = alpha * *next++ + (beta == 0 ? 0 : beta * result);
+    std::vector<float> products(batch * c.size());
+    compute_on_cpu(
+        products.data(), products.size(), a.row_major(batch, tf32), b.row_major(batch, tf32),
+        [&](qd_backend *cpu, qd_mem *result, qd_mem *left, qd_mem *right) {
+            cpu->ops->product(cpu, batch, {result, 0, c.size()}, {left, 0, a.size()},
+                              {right, 0, b.size()}, {c.rows, c.columns, a.columns, false, false});
+        });
+    const float *next = products.data();
+    for (int i = 0; i < batch; i++) {
+        for (int row = 0; row < c.rows; row++) {
+            for (int column = 0; column < c.columns; column++) {
+                float &result = const_cast<float *>(c.member(i))[c.index(row, column)];
+                result = alpha * *next++ + (beta == 0 ? 0 : beta * result);
+            }
         }
     }
 }
@@ -170,8 +176,7 @@ cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_
         REFUSE(CUBLAS_STATUS_EXECUTION_FAILED,
                check_device_range(handle->workspace, handle->workspace_bytes));
     work products = [=, alpha = *alpha, beta = *beta, tf32 = handle->tf32] {
-        for (int i = 0; i < batch; i++)
-            multiply(left, right, result, i, alpha, beta, tf32);
+        multiply(left, right, result, batch, alpha, beta, tf32);
     };
     REFUSE(CUBLAS_STATUS_EXECUTION_FAILED, submit(handle->stream, std::move(products)));
     return CUBLAS_STATUS_SUCCESS;

@@ -9,10 +9,6 @@
 #include <set>
 #include <vector>
 
-extern "C" {
-#include "kernels/cpu/window.h"
-}
-
 using namespace machine;
 
 struct extents {
@@ -114,12 +110,13 @@ void compute(const operands &o, const std::array<size_t, 3> &sizes, part result,
     }
     memset(o.workspace, 0xFF, o.workspace_bytes);
     float *out = static_cast<float *>(const_cast<void *>(o.at[result]));
-    bool ok = result == Y ? qd_cpu_convolve(out, in[X].data(), in[W].data(), window)
-              : result == X
-                  ? qd_cpu_convolve_backward(out, in[Y].data(), in[W].data(), window)
-                  : qd_cpu_convolve_filter_gradient(out, in[Y].data(), in[X].data(), window);
-    if (!ok)
-        fault("the host is out of memory");
+    compute_on_cpu(out, sizes[result], in[result == Y ? X : Y], in[result == W ? X : W],
+                   [&](qd_backend *cpu, qd_mem *to, qd_mem *a, qd_mem *b) {
+                       auto *operation = result == Y   ? cpu->ops->convolve
+                                         : result == X ? cpu->ops->convolve_backward
+                                                       : cpu->ops->convolve_filter_gradient;
+                       operation(cpu, 1, {to, 0, 0}, {a, 0, 0}, {b, 0, 0}, window);
+                   });
 }
 
 /* The interface's three directions share these two, and so are named alike in a rejection. */

@@ -1,5 +1,5 @@
-/* What tests can ask of the CUDA test double. docs/gpu.md says what it proves.
- * QUADRILLE_DOUBLE_DEVICES sets how many devices it shows; the default is 1. */
+/* What tests can ask of the CUDA test double. docs/gpu.md says what it proves, and lists the
+ * environment variables that control it. */
 #pragma once
 
 #ifdef __cplusplus
@@ -13,11 +13,14 @@ extern "C" {
 typedef struct {
     long launches;       /* kernels, cuBLAS and cuDNN calls, and copies, queued one by one */
     long graph_launches; /* what a graph holds is not counted above */
-    long waits;          /* calls that waited for a stream */
-    long rejections;     /* misuses; each is printed to standard error too */
-    long intrusions;     /* calls made while another thread was capturing */
-    long pending;        /* work that is queued now */
-    long objects;        /* allocations, streams, graphs, handles and descriptors alive now */
+    long graph_nodes;    /* what those graphs held, counted at each launch */
+    long uploads, uploaded_bytes, downloads, downloaded_bytes;
+    long peak_bytes; /* of one device's memory */
+    long waits;      /* calls that waited for a stream */
+    long rejections; /* misuses; each is printed to standard error too */
+    long intrusions; /* calls made while another thread was capturing */
+    long pending;    /* work that is queued now */
+    long objects;    /* allocations, streams, graphs, handles and descriptors alive now */
 } cuda_double_counts;
 
 cuda_double_counts cuda_double_count(void);

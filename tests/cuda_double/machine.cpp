@@ -1,15 +1,21 @@
 /* Devices, errors and the tests' controls. */
 #include "tests/cuda_double/machine.h"
 
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
+
+extern "C" {
+#include "kernels/cpu/cpu.h"
+}
 
 namespace machine
 {
 
 cuda_double_counts counts;
 thread_local int current_device;
+int used_device = -1;
 thread_local cudaError_t call::last_error;
 
 static std::mutex lock;
@@ -39,10 +45,60 @@ void call::note_rejection(problem reason) const
     fprintf(stderr, "CUDA test double: %s\n", last_rejection);
 }
 
+long long setting(const char *name, long long fallback)
+{
+    const char *text = getenv(name);
+    return text ? strtoll(text, nullptr, 10) : fallback;
+}
+
 static int device_count()
 {
-    const char *text = getenv("QUADRILLE_DOUBLE_DEVICES");
-    return text ? static_cast<int>(strtol(text, nullptr, 10)) : 1;
+    return static_cast<int>(setting("QUADRILLE_DOUBLE_DEVICES", 1));
+}
+
+void compute_on_cpu(
+    float *result, size_t count, const std::vector<float> &a, const std::vector<float> &b,
+    const std::function<void(qd_backend *, qd_mem *result, qd_mem *a, qd_mem *b)> &operation)
+{
+    static qd_error err;
+    static qd_backend *cpu = qd_cpu_open(&err);
+    if (!cpu)
+        return fault(err.message);
+    qd_mem *out = cpu->ops->alloc(cpu, count, &err);
+    qd_mem *left = cpu->ops->share(cpu, a.data(), 4 * a.size(), &err);
+    qd_mem *right = cpu->ops->share(cpu, b.data(), 4 * b.size(), &err);
+    bool ready = out && left && right;
+    if (ready)
+        operation(cpu, out, left, right);
+    if (!ready || !cpu->ops->download(cpu, result, {out, 0, 0}, count, &err))
+        fault(err.message);
+    for (qd_mem *mem : {out, left, right})
+        cpu->ops->free(cpu, mem);
+}
+
+/* One line, written at once, so that several processes can share the file. */
+__attribute__((destructor)) static void write_report()
+{
+    const char *path = getenv("QUADRILLE_DOUBLE_REPORT");
+    FILE *file = path && used_device >= 0 ? fopen(path, "a") : nullptr;
+    if (!file)
+        return;
+    fprintf(file, R"({"program": "%s", "device": %d)", program_invocation_short_name, used_device);
+#define REPORT(name) fprintf(file, ", \"" #name "\": %ld", counts.name)
+    REPORT(launches);
+    REPORT(graph_launches);
+    REPORT(graph_nodes);
+    REPORT(uploads);
+    REPORT(uploaded_bytes);
+    REPORT(downloads);
+    REPORT(downloaded_bytes);
+    REPORT(peak_bytes);
+    REPORT(waits);
+    REPORT(rejections);
+    REPORT(intrusions);
+    REPORT(objects);
+    fputs("}\n", file);
+    fclose(file);
 }
 
 } // namespace machine

@@ -1,6 +1,7 @@
 /* The state that the double's files share. One lock covers it, and the running of queued work. */
 #pragma once
 
+#include "kernels/backend.h"
 #include "tests/cuda_double/double.h"
 
 #include <cuda_runtime_api.h>
@@ -11,6 +12,7 @@
 #include <map>
 #include <mutex>
 #include <typeindex>
+#include <vector>
 
 namespace machine
 {
@@ -21,6 +23,10 @@ using problem = const char *;
 
 extern cuda_double_counts counts;
 extern thread_local int current_device;
+extern int used_device; /* that of the latest stream, or -1 */
+
+/* The whole number in an environment variable. */
+long long setting(const char *name, long long fallback);
 
 /* Holds the lock for one call of the interface. */
 class call
@@ -99,6 +105,11 @@ bool another_thread_captures();
 problem check_unsafe_call();
 /* For running work: the wait that is in progress fails. */
 void fault(problem);
+
+/* For running work: lets `operation` compute result[count] from a and b on the CPU backend. */
+void compute_on_cpu(
+    float *result, size_t count, const std::vector<float> &a, const std::vector<float> &b,
+    const std::function<void(qd_backend *, qd_mem *result, qd_mem *a, qd_mem *b)> &operation);
 
 /* A float as tensor cores may read it, at their worst: cut off after 10 mantissa bits. */
 inline float as_input(float value, bool tf32)

@@ -12,7 +12,7 @@ using namespace machine;
 namespace
 {
 
-constexpr size_t CAPACITY = size_t{16} << 30, ALIGNMENT = 256;
+constexpr size_t ALIGNMENT = 256;
 constexpr unsigned char UNWRITTEN = 0xFF; /* four make a NaN */
 
 struct allocation {
@@ -22,7 +22,26 @@ struct allocation {
 };
 
 std::map<uintptr_t, allocation> device_memory;
-std::map<uintptr_t, size_t> locked_memory;
+
+struct locked_run {
+    size_t bytes;
+    bool registered, mapped;
+};
+
+std::map<uintptr_t, locked_run> locked_memory;
+
+size_t capacity()
+{
+    return setting("QUADRILLE_DOUBLE_MEMORY", 16LL << 30);
+}
+
+size_t used_bytes()
+{
+    size_t used = 0;
+    for (const auto &[key, run] : device_memory)
+        used += run.device == current_device ? run.bytes : 0;
+    return used;
+}
 
 uintptr_t address(const void *pointer)
 {
@@ -46,7 +65,8 @@ const allocation *allocation_at(const void *pointer)
 bool is_locked(const void *pointer, size_t bytes)
 {
     return std::any_of(locked_memory.begin(), locked_memory.end(), [=](const auto &run) {
-        return run.first <= address(pointer) && address(pointer) + bytes <= run.first + run.second;
+        return run.first <= address(pointer) &&
+               address(pointer) + bytes <= run.first + run.second.bytes;
     });
 }
 
@@ -113,12 +133,21 @@ problem machine::close_memory()
     return intact ? nullptr : "queued work wrote outside an allocation";
 }
 
+cudaError_t cudaMemGetInfo(size_t *unused, size_t *total)
+{
+    BEGIN_CALL(cudaErrorUnknown);
+    REFUSE(cudaErrorStreamCaptureUnsupported, check_unsafe_call());
+    *total = capacity();
+    *unused = *total - std::min(used_bytes(), *total);
+    return cudaSuccess;
+}
+
 cudaError_t cudaMalloc(void **pointer, size_t bytes)
 {
     BEGIN_CALL(cudaErrorMemoryAllocation);
     REFUSE(cudaErrorStreamCaptureUnsupported, check_unsafe_call());
     REQUIRE(cudaErrorInvalidValue, bytes > 0, "no bytes, which would give no address");
-    if (bytes > CAPACITY)
+    if (bytes > capacity() || used_bytes() > capacity() - bytes)
         return cudaErrorMemoryAllocation;
     size_t page = sysconf(_SC_PAGESIZE), page_bytes = round_up(bytes, page);
     void *mapping =
@@ -132,6 +161,7 @@ cudaError_t cudaMalloc(void **pointer, size_t bytes)
     mprotect(pages, page_bytes, PROT_NONE);
     unsigned char *first = pages + page_bytes - round_up(bytes, ALIGNMENT);
     device_memory[address(first)] = {pages, first, page_bytes, bytes, current_device};
+    counts.peak_bytes = std::max(counts.peak_bytes, static_cast<long>(used_bytes()));
     counts.objects++;
     *pointer = first;
     return cudaSuccess;
@@ -153,24 +183,70 @@ cudaError_t cudaFree(void *pointer)
     return emptied == MAP_FAILED ? cudaErrorMemoryAllocation : cudaSuccess;
 }
 
-cudaError_t cudaMallocHost(void **pointer, size_t bytes)
+cudaError_t cudaHostAlloc(void **pointer, size_t bytes, unsigned flags)
 {
     BEGIN_CALL(cudaErrorMemoryAllocation);
     REFUSE(cudaErrorStreamCaptureUnsupported, check_unsafe_call());
     if (!(*pointer = malloc(bytes)))
         return cudaErrorMemoryAllocation;
-    locked_memory[address(*pointer)] = bytes;
+    locked_memory[address(*pointer)] = {bytes, false, flags == cudaHostAllocMapped};
     counts.objects++;
+    return cudaSuccess;
+}
+
+cudaError_t cudaMallocHost(void **pointer, size_t bytes)
+{
+    return cudaHostAlloc(pointer, bytes, 0);
+}
+
+/* Pages that are locked already are no misuse: a caller cannot always know. */
+cudaError_t cudaHostRegister(void *pointer, size_t bytes, unsigned flags)
+{
+    BEGIN_CALL(cudaErrorUnknown);
+    REFUSE(cudaErrorStreamCaptureUnsupported, check_unsafe_call());
+    REQUIRE(cudaErrorInvalidValue, flags & cudaHostRegisterReadOnly,
+            "the pages may be read-only, and writable ones are not modelled");
+    for (const auto &[first, run] : locked_memory)
+        if (first < address(pointer) + bytes && address(pointer) < first + run.bytes)
+            return cudaErrorHostMemoryAlreadyRegistered;
+    locked_memory[address(pointer)] = {bytes, true, (flags & cudaHostRegisterMapped) != 0};
+    counts.objects++;
+    return cudaSuccess;
+}
+
+static problem unlock(void *pointer, bool registered)
+{
+    auto found = locked_memory.find(address(pointer));
+    if (found == locked_memory.end() || found->second.registered != registered)
+        return "not page-locked memory of this kind";
+    locked_memory.erase(found);
+    counts.objects--;
+    return check_unsafe_call();
+}
+
+cudaError_t cudaHostUnregister(void *pointer)
+{
+    BEGIN_RELEASE;
+    REFUSE(cudaErrorInvalidValue, unlock(pointer, true));
     return cudaSuccess;
 }
 
 cudaError_t cudaFreeHost(void *pointer)
 {
     BEGIN_RELEASE;
-    REFUSE(cudaErrorStreamCaptureUnsupported, check_unsafe_call());
-    REQUIRE(cudaErrorInvalidValue, locked_memory.erase(address(pointer)), "not page-locked memory");
+    REFUSE(cudaErrorInvalidValue, unlock(pointer, false));
     free(pointer);
-    counts.objects--;
+    return cudaSuccess;
+}
+
+cudaError_t cudaHostGetDevicePointer(void **device, void *host, unsigned flags)
+{
+    BEGIN_CALL(cudaErrorUnknown);
+    auto found = locked_memory.find(address(host));
+    REQUIRE(cudaErrorInvalidValue,
+            flags == 0 && found != locked_memory.end() && found->second.mapped,
+            "not mapped memory");
+    *device = host;
     return cudaSuccess;
 }
 
@@ -187,9 +263,18 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t bytes, cudaMemcpy
                             cudaStream_t stream)
 {
     BEGIN_CALL(cudaErrorUnknown);
-    REFUSE(cudaErrorInvalidValue, check_side(dst, bytes, kind != cudaMemcpyDeviceToHost, stream));
-    REFUSE(cudaErrorInvalidValue, check_side(src, bytes, kind != cudaMemcpyHostToDevice, stream));
+    bool inferred = kind == cudaMemcpyDefault;
+    bool to_device = inferred ? is_device_address(dst) : kind != cudaMemcpyDeviceToHost;
+    bool from_device = inferred ? is_device_address(src) : kind != cudaMemcpyHostToDevice;
+    REQUIRE(cudaErrorInvalidValue, to_device || from_device || is_locked(src, bytes),
+            "CUDA knows neither address");
+    REFUSE(cudaErrorInvalidValue, check_side(dst, bytes, to_device, stream));
+    REFUSE(cudaErrorInvalidValue, check_side(src, bytes, from_device, stream));
     REQUIRE(cudaErrorInvalidValue, !overlap(dst, bytes, src, bytes), "the two sides overlap");
     REFUSE(cudaErrorInvalidResourceHandle, submit(stream, [=] { memcpy(dst, src, bytes); }));
+    if (to_device != from_device) {
+        (to_device ? counts.uploads : counts.downloads)++;
+        (to_device ? counts.uploaded_bytes : counts.downloaded_bytes) += static_cast<long>(bytes);
+    }
     return cudaSuccess;
 }

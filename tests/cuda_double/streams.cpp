@@ -112,6 +112,7 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags)
     REQUIRE(cudaErrorInvalidValue, flags == cudaStreamNonBlocking,
             "blocking streams are not modelled");
     *stream = create<CUstream_st>();
+    used_device = current_device;
     return cudaSuccess;
 }
 
@@ -195,6 +196,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream)
             node();
     });
     counts.graph_launches++;
+    counts.graph_nodes += static_cast<long>(executable->nodes->size());
     return cudaSuccess;
 }
 

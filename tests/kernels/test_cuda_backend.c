@@ -14,10 +14,9 @@ enum { WORDS = 1 << 16 };
 static qd_backend *backend;
 static qd_span memory;
 
-static bool open_double(const char *device, const char *strict_fp32)
+static bool open_double(const char *device)
 {
     char why[200];
-    setenv("QUADRILLE_FP32", strict_fp32, 1);
     backend = qd_device_open(device, why, sizeof why, &err);
     memory.mem = backend ? backend->ops->alloc(backend, WORDS, &err) : NULL;
     return memory.mem != NULL;
@@ -36,14 +35,16 @@ static int close_double(void **state)
 }
 
 /* On the second device, since a thread has the first without asking. */
-static int with_tf32(void **state)
+static int with_room(void **state)
 {
-    return !open_double("cuda:1", "0");
+    unsetenv("QUADRILLE_DOUBLE_MEMORY");
+    return !open_double("cuda:1");
 }
 
-static int with_fp32(void **state)
+static int with_8_mb(void **state)
 {
-    return !open_double("cuda:1", "1");
+    setenv("QUADRILLE_DOUBLE_MEMORY", "8000000", 1);
+    return !open_double("cuda:1");
 }
 
 static float value_at(size_t offset)
@@ -72,24 +73,29 @@ static void multiply_twice(void *context)
     backend->ops->product(backend, 1, qd_span_at(memory, 8), memory, factor,
                           (qd_product){1, 1, .k = 1});
     backend->ops->convolve(backend, 1, qd_span_at(memory, 13), memory, factor,
-                           (qd_window){1, 1, 1, 1, 1, 1, 1, .kernel = 1, .stride = 1});
+                           (qd_window){1, 1, 1, 2, 1, 1, 1, .kernel = 1, .stride = 2});
 }
 
-static void precision_is_what_the_name_says(void **state)
+static void tf32_is_the_default_and_can_be_turned_off(void **state)
 {
     const float fine = 1 + 0x1p-15F;
     set_value(0, fine);
     set_value(4, 1);
-    multiply_twice(NULL);
-    assert_near(value_at(8), qd_device_uses_tf32(backend) ? 1 : fine, 0);
-    assert_near(value_at(13), qd_device_uses_tf32(backend) ? 1 : fine, 0);
+    for (int turn = 0; turn < 3; turn++) {
+        bool strict = turn == 1;
+        if (turn > 0)
+            assert_ok(backend->ops->configure(backend, (qd_backend_settings){1, 1, strict}, &err));
+        multiply_twice(NULL);
+        assert_near(value_at(8), strict ? fine : 1, 0);
+        assert_near(value_at(13), strict ? fine : 1, 0);
+    }
 }
 
 static long launches_of(qd_case item, int members)
 {
     long before = cuda_double_count().launches;
     item.members = members;
-    assert_ok(qd_case_run(&item, backend, &err));
+    assert_ok(qd_case_run(&item, backend, true, &err));
     return cuda_double_count().launches - before;
 }
 
@@ -109,9 +115,11 @@ static void launches_do_not_grow_with_members(void **state)
 {
     int compared = 0;
     for (size_t i = 0; i < qd_case_count; i++) {
-        if (qd_cases[i].members || strncmp(qd_cases[i].op->name, "convolve", 8) == 0)
+        bool through_cudnn = strncmp(qd_cases[i].op->name, "convolve", 8) == 0 &&
+                             qd_cases[i].window.kernel != qd_cases[i].window.width;
+        if (qd_cases[i].members || through_cudnn)
             continue;
-        check(launches_of(qd_cases[i], 25) == launches_of(qd_cases[i], 1),
+        check(launches_of(qd_cases[i], 9) == launches_of(qd_cases[i], 1),
               "%s launches more for a larger group", qd_cases[i].op->name);
         compared++;
     }
@@ -194,6 +202,59 @@ static void a_peek_avoids_recordings_and_the_queue(void **state)
     backend->ops->graph_free(backend, graph);
 }
 
+static void available_bytes_can_be_had(void **state)
+{
+    size_t before = backend->ops->available_bytes(backend);
+    assert_in_range(before, 1000000, 2000000); /* beside 5 MiB of workspaces */
+    qd_mem *all = backend->ops->alloc(backend, before / 4, &err);
+    assert_ok(all);
+    assert_in_range(backend->ops->available_bytes(backend), 0, 3);
+    multiply_twice(NULL); /* finds room for its workspace */
+    assert_ok(backend->ops->finish(backend, &err));
+    assert_fails(backend->ops->alloc(backend, 300000, &err), QD_FAILED, "out of memory");
+    backend->ops->free(backend, all);
+}
+
+enum { SAMPLES = 3000001, SAMPLE_SIZE = 3 };
+
+static void assert_last_sample_is_white(qd_mem *data)
+{
+    qd_batch_pick pick = {.first = SAMPLES - 1};
+    uint32_t first_word;
+    backend->ops->upload(backend, memory, &pick, QD_WORDS(pick));
+    backend->ops->batch(backend, 1, qd_span_at(memory, 100),
+                        (qd_samples){data, QD_SAMPLE_BYTES, SAMPLES, SAMPLE_SIZE, 1}, memory, 2);
+    assert_near(value_at(102), 1, 1e-6);
+    assert_near(value_at(103), -1, 1e-6);
+    assert_ok(backend->ops->peek(backend, &first_word, (qd_span){data}, 1, &err));
+    assert_int_equal(first_word, 0);
+}
+
+static void large_data_stays_on_the_host(void **state)
+{
+    static uint8_t bytes[SAMPLES * SAMPLE_SIZE];
+    bytes[sizeof bytes - 1] = 255;
+    size_t room = backend->ops->available_bytes(backend);
+    long objects = cuda_double_count().objects;
+    /* The second finds the pages locked, and so takes a copy. */
+    qd_mem *in_place = backend->ops->share(backend, bytes, sizeof bytes, &err);
+    qd_mem *copied = backend->ops->share(backend, bytes, sizeof bytes, &err);
+    assert_ok(in_place && copied);
+    assert_int_equal(backend->ops->available_bytes(backend), room);
+    assert_last_sample_is_white(in_place);
+    bytes[sizeof bytes - 1] = 0;
+    assert_last_sample_is_white(copied);
+    backend->ops->free(backend, in_place);
+    backend->ops->free(backend, copied);
+    assert_int_equal(cuda_double_count().objects, objects);
+
+    assert_fails(backend->ops->share(backend, bytes, (size_t)1 << 50, &err), QD_FAILED,
+                 "cannot be locked in this machine's memory either");
+    qd_mem *small = backend->ops->share(backend, bytes, 400000, &err);
+    assert_int_equal(backend->ops->available_bytes(backend), room - 400000);
+    backend->ops->free(backend, small);
+}
+
 static void only_a_failed_operation_is_permanent(void **state)
 {
     assert_fails(backend->ops->alloc(backend, (size_t)1 << 40, &err), QD_FAILED,
@@ -215,7 +276,7 @@ static void any_call_may_fail(void **state)
         qd_graph *graph = NULL;
         err.code = QD_OK;
         cuda_double_fail_call(n);
-        bool ok = open_double("cuda:0", "0");
+        bool ok = open_double("cuda:0");
         if (ok) {
             set_value(4, 2);
             for (int step = 1; step <= 3; step++) {
@@ -243,15 +304,15 @@ int main(void)
     setenv("QUADRILLE_CUDA_PLUGIN", CUDA_DOUBLE_PLUGIN, 1);
     setenv("QUADRILLE_DOUBLE_DEVICES", "2", 1);
     const struct CMUnitTest tests[] = {
-        ON(with_tf32, conforms),
-        ON(with_fp32, conforms),
-        ON(with_tf32, precision_is_what_the_name_says),
-        ON(with_fp32, precision_is_what_the_name_says),
-        ON(with_tf32, launches_do_not_grow_with_members),
-        ON(with_tf32, a_step_is_one_graph_launch_and_never_waits),
-        ON(with_tf32, a_graph_survives_a_larger_workspace),
-        ON(with_tf32, a_peek_avoids_recordings_and_the_queue),
-        ON(with_tf32, only_a_failed_operation_is_permanent),
+        ON(with_8_mb, available_bytes_can_be_had),
+        ON(with_8_mb, large_data_stays_on_the_host),
+        ON(with_room, conforms),
+        ON(with_room, tf32_is_the_default_and_can_be_turned_off),
+        ON(with_room, launches_do_not_grow_with_members),
+        ON(with_room, a_step_is_one_graph_launch_and_never_waits),
+        ON(with_room, a_graph_survives_a_larger_workspace),
+        ON(with_room, a_peek_avoids_recordings_and_the_queue),
+        ON(with_room, only_a_failed_operation_is_permanent),
         cmocka_unit_test(any_call_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,6 +11,7 @@
 #define __global__
 #define __host__
 #define __device__
+#define __launch_bounds__(threads)
 #define __shared__ static  /* blocks run one at a time */
 #define __grid_constant__ &/* one copy for the whole grid */
 void __syncthreads();
@@ -29,6 +30,11 @@ inline void sincospif(float half_turns, float *sine, float *cosine)
 {
     *sine = static_cast<float>(std::sin(M_PI * half_turns));
     *cosine = static_cast<float>(std::cos(M_PI * half_turns));
+}
+
+inline float normcdff(float x)
+{
+    return static_cast<float>(std::erfc(-x * M_SQRT1_2) / 2);
 }
 
 struct cudaLaunchConfig_t {

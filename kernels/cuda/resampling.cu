@@ -1,4 +1,4 @@
-/* Max-pooling. cuDNN's backward pass is not deterministic, so both directions are ours. */
+/* Max-pooling and upsampling. cuDNN's backward pooling is not deterministic, so these are ours. */
 #include "kernels/cuda/launch.h"
 
 /* The index in `plane` of the maximum under output (row, column). */
@@ -58,4 +58,34 @@ void qd_gpu_max_pool_backward(qd_backend *backend, int members, qd_span dx, qd_s
         input_gradient[member][i] = sum;
     };
     qd_launch_each(backend, "differentiate pooling", members, planes * area, collect);
+}
+
+/* Both directions see the planes as one tall image. */
+void qd_gpu_upsample(qd_backend *backend, int members, qd_span y, qd_span x, qd_zoom z)
+{
+    size_t inputs = (size_t)z.planes * z.height * z.width, out_width = (size_t)z.width * z.scale_x;
+    size_t outputs = inputs * z.scale_y * z.scale_x;
+    qd_group<float> output(y, members, outputs);
+    qd_group<const float> input(x, members, inputs);
+    qd_launch_each(backend, "upsample", members, outputs, [=] __device__(int member, size_t i) {
+        output[member][i] =
+            input[member][i / out_width / z.scale_y * z.width + i % out_width / z.scale_x];
+    });
+}
+
+void qd_gpu_upsample_backward(qd_backend *backend, int members, qd_span dx, qd_span dy, qd_zoom z)
+{
+    size_t inputs = (size_t)z.planes * z.height * z.width, out_width = (size_t)z.width * z.scale_x;
+    qd_group<float> input_gradient(dx, members, inputs);
+    qd_group<const float> gradient(dy, members, inputs * z.scale_y * z.scale_x);
+    auto collect = [=] __device__(int member, size_t i) {
+        const float *corner =
+            gradient[member] + i / z.width * z.scale_y * out_width + i % z.width * z.scale_x;
+        float sum = 0;
+        for (int down = 0; down < z.scale_y; down++)
+            for (int across = 0; across < z.scale_x; across++)
+                sum += corner[down * out_width + across];
+        input_gradient[member][i] = sum;
+    };
+    qd_launch_each(backend, "differentiate upsampling", members, inputs, collect);
 }
