@@ -51,6 +51,11 @@ static void append_trouble(const qd_sighting *first, int last_port, qd_bytes *ou
         qd_bytes_printf(out, "holds a different token. Give master and client the same one, "
                              "through " QD_TOKEN_VARIABLE " or --token-file");
         break;
+    case QD_SEEN_INDIRECT:
+        qd_bytes_printf(out, "passes requests on to a client at another address, so it is not "
+                             "sent the token. If it is your own tunnel or published port, list "
+                             "it in client_nodes");
+        break;
     case QD_SEEN_BUSY:
         qd_bytes_printf(out, "busy with another run. Wait for that, or end it with: ");
         append_stop_command(first, last_port, out);
@@ -113,6 +118,7 @@ qd_tally qd_tally_of(const qd_survey *survey)
         [QD_SEEN_WRONG_PROTOCOL] = "of another version",
         [QD_SEEN_NEEDS_TOKEN] = "asking for a token",
         [QD_SEEN_WRONG_TOKEN] = "with another token",
+        [QD_SEEN_INDIRECT] = "relayed",
         [QD_SEEN_BUSY] = "busy",
         [QD_SEEN_ALIAS] = "reached twice",
     };

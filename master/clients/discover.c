@@ -33,7 +33,8 @@ typedef struct {
 typedef struct {
     const char *name;
     int first_port, last_port, expected;
-    const qd_token *token;
+    const qd_inquiry *inquiry;
+    bool silent;
     subnet_list own, scanned;
     const char *name_problem; /* from the latest round */
 } search;
@@ -185,7 +186,7 @@ static bool probe_hosts(const search *self, const host *hosts, int count, qd_sur
         }
     }
     int timeout_ms = self->scanned.count ? QD_SCAN_TIMEOUT_MS : QD_PROBE_TIMEOUT_MS;
-    ok = ok && qd_probe(&block, self->token, timeout_ms, err);
+    ok = ok && qd_probe(&block, self->inquiry, timeout_ms, err);
     int port_count = ports_per_host(self);
     for (int i = 0; ok && block.at && i < count; i++)
         ok = keep_answers(found, &block.at[i * port_count], port_count, hosts[i].named, err);
@@ -214,11 +215,13 @@ static bool search_once(search *self, qd_survey *found, qd_error *err)
         char status[80];
         snprintf(status, sizeof status, "Discovery: %zu of %zu hosts asked, %d clients free", done,
                  count, qd_survey_count(found, QD_SEEN_FREE));
-        qd_log_status(status);
+        if (!self->silent)
+            qd_log_status(status);
         ok = probe_hosts(self, hosts + done, (int)QD_MIN(block, count - done), found, err) &&
              qd_survey_merge_aliases(found, self->own.at, self->own.count, err);
     }
-    qd_log_status("");
+    if (!self->silent)
+        qd_log_status("");
     qd_bytes_release(&storage);
     return ok;
 }
@@ -246,20 +249,37 @@ static bool search_until_enough(search *self, int wait_seconds, qd_survey *found
     }
 }
 
-bool qd_discover(qd_survey *found, const qd_config *config, const qd_token *token, qd_error *err)
+static bool prepare(search *self, const qd_discovery_settings *where, const qd_inquiry *inquiry,
+                    qd_error *err)
 {
-    search self = {
-        .name = config->distribution.discovery.name,
-        .first_port = config->distribution.discovery.first_port,
-        .last_port = config->distribution.discovery.last_port,
-        .expected = config->distribution.discovery.expected_clients,
-        .token = token,
+    *self = (search){
+        .name = where->name,
+        .first_port = where->first_port,
+        .last_port = where->last_port,
+        .expected = where->expected_clients,
+        .inquiry = inquiry,
     };
-    if (!list_own_subnets(&self.own, err) ||
-        !choose_subnets(&self, config->distribution.discovery.subnet, err))
+    return list_own_subnets(&self->own, err) && choose_subnets(self, where->subnet, err);
+}
+
+bool qd_discover_again(qd_survey *found, const qd_discovery_settings *where,
+                       const qd_inquiry *inquiry, qd_error *err)
+{
+    search self;
+    if (!prepare(&self, where, inquiry, err))
+        return false;
+    self.silent = true;
+    return search_once(&self, found, err);
+}
+
+bool qd_discover(qd_survey *found, const qd_discovery_settings *where, const qd_inquiry *inquiry,
+                 qd_error *err)
+{
+    search self;
+    if (!prepare(&self, where, inquiry, err))
         return false;
     announce(&self);
-    if (!search_until_enough(&self, config->distribution.discovery.wait_seconds, found, err))
+    if (!search_until_enough(&self, where->wait_seconds, found, err))
         return false;
     if (!self.name_problem)
         return true;

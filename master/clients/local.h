@@ -1,10 +1,12 @@
 /* Clients that the master starts on its own machine. They never outlive it. */
 #pragma once
 
-#include "master/clients/roster.h"
+#include "common/base/file.h"
 #include "master/clients/survey.h"
 
 #define QD_CLIENT_PROGRAM_VARIABLE "QUADRILLE_CLIENT_PROGRAM"
+
+typedef struct qd_local_clients qd_local_clients;
 
 typedef struct {
     const char *program, *log_folder;
@@ -26,7 +28,7 @@ bool qd_local_program(qd_path *program, qd_error *err);
  * running. Heeds qd_interrupted. */
 qd_local_clients *qd_local_start(const qd_launch *launch, qd_survey *survey, qd_error *err);
 
-/* See qd_roster_member_ended. */
+/* If it has ended, `how` gets its exit status or signal, the end of its log and the log's path. */
 bool qd_local_ended(const qd_local_clients *local, int index, char *how, size_t how_size);
 /* Fails with "local client N PROBLEM" and the end of that client's log. */
 bool qd_local_blame(const qd_local_clients *local, int index, const char *problem, qd_error *err);

@@ -29,13 +29,15 @@ static int batch_size(void)
     return QD_MAX(1, QD_MIN(fitting, LARGEST_BATCH));
 }
 
-static bool send_hello(qd_http *http, probe *asked, int tag, int timeout_ms, qd_error *err)
+static bool send_hello(qd_http *http, probe *asked, int tag, const qd_id *run, int timeout_ms,
+                       qd_error *err)
 {
     if (!qd_id_make(&asked->nonce, err))
         return false;
-    char path[64];
-    snprintf(path, sizeof path, "/hello?nonce=%s", asked->nonce.text);
     qd_address address = qd_sighting_address(asked->sighting);
+    char path[sizeof address + 128];
+    snprintf(path, sizeof path, "/hello?nonce=%s&at=%s%s%s", asked->nonce.text, address.text,
+             *run->text ? "&run=" : "", run->text);
     qd_request request = {
         .tag = tag,
         .address = address.text,
@@ -48,31 +50,32 @@ static bool send_hello(qd_http *http, probe *asked, int tag, int timeout_ms, qd_
 }
 
 /* Each batch has its own qd_http, so that kept-alive connections do not pile up. */
-static bool probe_batch(probe *batch, int count, const qd_token *token, int timeout_ms,
+static bool probe_batch(probe *batch, int count, const qd_inquiry *inquiry, int timeout_ms,
                         qd_error *err)
 {
     qd_http *http = qd_http_new(err);
     bool ok = http;
     for (int i = 0; ok && i < count; i++)
-        ok = send_hello(http, &batch[i], i, timeout_ms, err);
+        ok = send_hello(http, &batch[i], i, &inquiry->run, timeout_ms, err);
     /* A server that trickles bytes is never silent for long enough to time out. */
     int64_t deadline_ms = qd_now_ms() + 2 * timeout_ms + QD_SCAN_TIMEOUT_MS;
     while (ok && qd_http_open_count(http)) {
         qd_reply reply;
         if (qd_http_next(http, INTERRUPT_CHECK_MS, &reply)) {
             const probe *answered = &batch[reply.tag];
-            qd_sighting_judge(answered->sighting, &reply, token, answered->nonce.text);
+            qd_sighting_judge(answered->sighting, &reply, inquiry, answered->nonce.text);
             qd_bytes_release(&reply.body);
         } else if (qd_now_ms() > deadline_ms) {
             break;
         }
-        ok = qd_interrupt_check(err);
+        ok = qd_interrupt_check(err) &&
+             (!inquiry->stop || !*inquiry->stop || qd_fail(err, "called off"));
     }
     qd_http_free(http);
     return ok;
 }
 
-bool qd_probe(qd_survey *survey, const qd_token *token, int timeout_ms, qd_error *err)
+bool qd_probe(qd_survey *survey, const qd_inquiry *inquiry, int timeout_ms, qd_error *err)
 {
     probe batch[LARGEST_BATCH];
     int size = batch_size();
@@ -81,7 +84,7 @@ bool qd_probe(qd_survey *survey, const qd_token *token, int timeout_ms, qd_error
         for (; next < survey->count && count < size; next++)
             if (survey->at[next].seen == QD_SEEN_UNREACHABLE)
                 batch[count++].sighting = &survey->at[next];
-        if (!probe_batch(batch, count, token, timeout_ms, err))
+        if (!probe_batch(batch, count, inquiry, timeout_ms, err))
             return false;
     }
     return true;

@@ -6,6 +6,6 @@
 /* For an address at which a client is expected, and for one of the many in a subnet. */
 enum { QD_PROBE_TIMEOUT_MS = 5000, QD_SCAN_TIMEOUT_MS = 1000 };
 
-/* Sends GET /hello to each sighting that is still unreachable, and records what answers. The
- * token only checks proofs, and is never sent. Heeds qd_interrupted. */
-bool qd_probe(qd_survey *survey, const qd_token *token, int timeout_ms, qd_error *err);
+/* Sends GET /hello to each sighting that is still unreachable, and records what answers. Heeds
+ * qd_interrupted. */
+bool qd_probe(qd_survey *survey, const qd_inquiry *inquiry, int timeout_ms, qd_error *err);

@@ -6,7 +6,7 @@
 #include "master/clients/discover.h"
 #include "master/clients/local.h"
 #include "master/clients/plan.h"
-#include "master/clients/probe.h"
+#include "master/clients/scout.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +20,18 @@ enum {
     MOST_MEMBERS_SHOWN = 16,
 };
 
+/* Where members come from. The scout's thread only reads it, but for next_scan_ms. */
+struct qd_sources {
+    qd_plan plan;
+    qd_discovery_settings discovery;
+    qd_inquiry inquiry;
+    qd_local_clients *local;
+    qd_survey addresses; /* of listed or local clients, not yet asked */
+    int wanted;          /* members that are not lost */
+    int64_t next_scan_ms;
+    qd_scout *scout;
+};
+
 static bool in_docker(void)
 {
     const char *value = getenv("DOCKER");
@@ -31,14 +43,22 @@ static const char *device_of(const qd_roster_options *options)
     return options->device ? options->device : "auto";
 }
 
-/* Everything that can be known without the network. Local clients get a token of their own. */
+/* Everything that can be known without the network. Clients that the master starts get a token of
+ * their own. */
 static bool prepare(qd_plan *plan, qd_token *token, const qd_config *config,
                     const qd_roster_options *options, qd_error *err)
 {
     bool local = options->local || config->launcher.local;
-    return qd_plan_make(plan, config, local, in_docker(), err) &&
-           qd_device_check_name(device_of(options), err) &&
-           (plan->source == QD_FROM_LOCAL || qd_token_load(token, options->token_file, err));
+    if (!qd_plan_make(plan, config, local, in_docker(), err) ||
+        !qd_device_check_name(device_of(options), err))
+        return false;
+    if (plan->source == QD_FROM_LIST || plan->source == QD_FROM_DISCOVERY)
+        return qd_token_load(token, options->token_file, err);
+    qd_id secret;
+    if (!qd_id_make(&secret, err))
+        return false;
+    snprintf(token->text, sizeof token->text, "%s", secret.text);
+    return true;
 }
 
 bool qd_roster_check(const qd_config *config, const qd_roster_options *options, qd_error *err)
@@ -79,39 +99,46 @@ static bool check_local_answers(const qd_local_clients *local, const qd_survey *
     return true;
 }
 
-static bool start_local(qd_roster *roster, const qd_plan *plan, const qd_roster_options *options,
+static bool copy_survey(const qd_survey *from, qd_survey *to, qd_error *err)
+{
+    for (int i = 0; i < from->count; i++)
+        if (!qd_survey_add(to, &from->at[i], err))
+            return false;
+    return true;
+}
+
+static bool start_local(qd_sources *sources, const qd_roster_options *options,
                         const char *log_folder, qd_survey *found, qd_error *err)
 {
     qd_path program;
-    qd_id secret;
-    if (!qd_local_program(&program, err) || !qd_id_make(&secret, err))
+    if (!qd_local_program(&program, err))
         return false;
-    snprintf(roster->token.text, sizeof roster->token.text, "%s", secret.text);
     const char *device = device_of(options);
     const qd_launch launch = {
         .program = program.text,
         .log_folder = log_folder,
-        .token = &roster->token,
+        .token = &sources->inquiry.token,
         .device = device,
-        .count = qd_local_client_count(device, qd_device_count_gpus, qd_plan_cell_count(plan)),
+        .count =
+            qd_local_client_count(device, qd_device_count_gpus, qd_plan_cell_count(&sources->plan)),
         .threads = options->threads,
         .start_limit_ms = LOCAL_START_LIMIT_MS,
         .stop_limit_ms = LOCAL_STOP_LIMIT_MS,
     };
-    roster->local = qd_local_start(&launch, found, err);
-    return roster->local && qd_probe(found, &roster->token, QD_PROBE_TIMEOUT_MS, err) &&
-           check_local_answers(roster->local, found, err);
+    sources->local = qd_local_start(&launch, &sources->addresses, err);
+    return sources->local && copy_survey(&sources->addresses, found, err) &&
+           qd_probe(found, &sources->inquiry, QD_PROBE_TIMEOUT_MS, err) &&
+           check_local_answers(sources->local, found, err);
 }
 
 /* A script that starts clients and then the master should not have to sleep in between. */
-static bool probe_listed(const qd_survey *listed, const qd_token *token, qd_survey *found,
-                         qd_error *err)
+static bool probe_listed(qd_sources *sources, qd_survey *found, qd_error *err)
 {
-    for (int i = 0; i < listed->count; i++)
-        if (!qd_survey_add(found, &listed->at[i], err))
-            return false;
+    if (!copy_survey(&sources->plan.listed, &sources->addresses, err) ||
+        !copy_survey(&sources->addresses, found, err))
+        return false;
     int64_t deadline_ms = qd_now_ms() + LISTED_GRACE_MS;
-    while (qd_probe(found, token, QD_PROBE_TIMEOUT_MS, err)) {
+    while (qd_probe(found, &sources->inquiry, QD_PROBE_TIMEOUT_MS, err)) {
         if (!qd_survey_count(found, QD_SEEN_UNREACHABLE) || qd_now_ms() >= deadline_ms)
             return qd_survey_merge_aliases(found, NULL, 0, err);
         qd_sleep_ms(LISTED_RETRY_MS);
@@ -119,45 +146,53 @@ static bool probe_listed(const qd_survey *listed, const qd_token *token, qd_surv
     return false;
 }
 
-static bool find_running(qd_plan *plan, const qd_config *config, const qd_roster_options *options,
-                         const qd_token *token, qd_survey *found, qd_error *err)
+static bool find_running(qd_sources *sources, const qd_config *config,
+                         const qd_roster_options *options, qd_survey *found, qd_error *err)
 {
-    bool listed = plan->source == QD_FROM_LIST;
+    bool listed = sources->plan.source == QD_FROM_LIST;
     if (options->threads || strcmp(device_of(options), "auto") != 0)
         qd_warn("--device and --threads only apply to clients that the master starts. Give them "
                 "to each client, or add --local");
     if (!listed && config->distribution.client_node_count)
         qd_info("Discovery is on%s, so client_nodes is not used",
                 in_docker() ? " (DOCKER=True)" : "");
-    if (!(listed ? probe_listed(&plan->listed, token, found, err)
-                 : qd_discover(found, config, token, err)))
+    if (!(listed ? probe_listed(sources, found, err)
+                 : qd_discover(found, &sources->discovery, &sources->inquiry, err)))
         return false;
-    bool ok = qd_plan_settle(plan, found, err);
+    sources->wanted = listed ? found->count - qd_survey_count(found, QD_SEEN_ALIAS)
+                             : sources->discovery.expected_clients;
+    bool ok = qd_plan_settle(&sources->plan, found, err);
     qd_bytes advice = {0};
     qd_advise_on_clients(found, listed, &advice);
     if (ok)
-        qd_advise_on_members(found, qd_plan_cell_count(plan), &advice);
+        qd_advise_on_members(found, qd_plan_cell_count(&sources->plan), &advice);
     log_lines(ok ? QD_LOG_WARNING : QD_LOG_ERROR, &advice);
     return ok;
 }
 
-static bool enrol(qd_roster *roster, const qd_plan *plan, const qd_survey *found, qd_error *err)
+static bool add_member(qd_roster *roster, const qd_sighting *client, qd_error *err)
 {
-    int wanted = QD_MIN(qd_survey_count(found, QD_SEEN_FREE), qd_plan_cell_count(plan));
-    roster->grid_size = plan->grid_size;
-    roster->members = qd_alloc(wanted, sizeof *roster->members, err);
-    if (!roster->members)
-        return false;
-    for (int i = 0; i < found->count && roster->count < wanted; i++) {
-        const qd_sighting *client = &found->at[i];
-        if (client->seen != QD_SEEN_FREE)
-            continue;
-        qd_member *member = &roster->members[roster->count++];
-        member->address = qd_sighting_address(client);
-        member->wants_token = client->wants_token;
-        snprintf(member->id, sizeof member->id, "%s", client->id);
-        snprintf(member->device, sizeof member->device, "%s", client->device);
-    }
+    qd_member *members = realloc(roster->members, (roster->count + 1) * sizeof *members);
+    if (!members)
+        return qd_fail(err, "out of memory for %d clients", roster->count + 1);
+    roster->members = members;
+    qd_member *member = &members[roster->count++];
+    *member =
+        (qd_member){.address = qd_sighting_address(client), .wants_token = client->wants_token};
+    snprintf(member->id, sizeof member->id, "%s", client->id);
+    snprintf(member->device, sizeof member->device, "%s", client->device);
+    return true;
+}
+
+static bool enrol(qd_roster *roster, const qd_survey *found, qd_error *err)
+{
+    qd_sources *sources = roster->sources;
+    int cells = qd_plan_cell_count(&sources->plan);
+    roster->grid_size = sources->plan.grid_size;
+    for (int i = 0; i < found->count && roster->count < cells; i++)
+        if (found->at[i].seen == QD_SEEN_FREE && !add_member(roster, &found->at[i], err))
+            return false;
+    sources->wanted = QD_MAX(roster->count, QD_MIN(sources->wanted, cells));
     return true;
 }
 
@@ -177,32 +212,133 @@ static void log_grid(const qd_roster *roster, const qd_plan *plan, int usable)
                roster->members[i].address.text, roster->members[i].device);
 }
 
+static bool look_again(void *context, bool wanted, const atomic_bool *stop, qd_survey *found,
+                       qd_error *err)
+{
+    qd_sources *sources = context;
+    qd_inquiry inquiry = sources->inquiry;
+    inquiry.stop = stop;
+    if (!wanted || qd_now_ms() < sources->next_scan_ms)
+        return true;
+    if (sources->plan.source != QD_FROM_DISCOVERY)
+        return copy_survey(&sources->addresses, found, err) &&
+               qd_probe(found, &inquiry, QD_PROBE_TIMEOUT_MS, err) &&
+               qd_survey_merge_aliases(found, NULL, 0, err);
+    int64_t began_ms = qd_now_ms();
+    bool ok = qd_discover_again(found, &sources->discovery, &inquiry, err);
+    /* A scan troubles every host of a subnet, so it takes at most a tenth of the time. */
+    if (*sources->discovery.subnet || !*sources->discovery.name)
+        sources->next_scan_ms = qd_now_ms() + 9 * (qd_now_ms() - began_ms);
+    return ok;
+}
+
 bool qd_roster_gather(qd_roster *roster, const qd_config *config, const qd_roster_options *options,
                       const char *log_folder, qd_error *err)
 {
-    *roster = (qd_roster){0};
-    qd_plan plan;
+    qd_sources *sources = qd_alloc(1, sizeof *sources, err);
+    *roster = (qd_roster){.sources = sources};
+    if (!sources || !prepare(&sources->plan, &roster->token, config, options, err))
+        return false;
+    qd_source source = sources->plan.source;
+    roster->local = source == QD_FROM_LOCAL;
+    sources->discovery = config->distribution.discovery;
+    sources->inquiry = (qd_inquiry){roster->token, .discovered = source == QD_FROM_DISCOVERY};
+    snprintf(sources->inquiry.run.text, sizeof(qd_id), "%s", options->run ? options->run : "");
     qd_survey found = {0};
-    bool ok = prepare(&plan, &roster->token, config, options, err) &&
-              (plan.source == QD_FROM_LOCAL
-                   ? start_local(roster, &plan, options, log_folder, &found, err)
-                   : find_running(&plan, config, options, &roster->token, &found, err)) &&
-              enrol(roster, &plan, &found, err);
-    if (ok)
-        log_grid(roster, &plan, qd_survey_count(&found, QD_SEEN_FREE));
+    bool ok = (source == QD_FROM_LOCAL ? start_local(sources, options, log_folder, &found, err)
+                                       : find_running(sources, config, options, &found, err)) &&
+              enrol(roster, &found, err);
+    if (ok) {
+        log_grid(roster, &sources->plan, qd_survey_count(&found, QD_SEEN_FREE));
+        sources->scout = qd_scout_start(look_again, sources, err);
+    }
     qd_survey_release(&found);
-    qd_plan_release(&plan);
-    return ok;
+    return sources->scout;
 }
 
 bool qd_roster_member_ended(qd_roster *roster, int member, char *how, size_t how_size)
 {
-    return roster->local && qd_local_ended(roster->local, member, how, how_size);
+    const qd_sources *sources = roster->sources;
+    return sources->local && member < sources->addresses.count &&
+           qd_local_ended(sources->local, member, how, how_size);
+}
+
+void qd_roster_lose(qd_roster *roster, int member)
+{
+    roster->members[member].lost = true;
+    roster->members[member].lost_ms = qd_now_ms();
+}
+
+static bool is_short(const qd_roster *roster)
+{
+    int present = 0;
+    for (int i = 0; i < roster->count; i++)
+        present += !roster->members[i].lost;
+    return present < roster->sources->wanted;
+}
+
+static qd_member *member_with_id(const qd_roster *roster, const char *id)
+{
+    for (int i = 0; i < roster->count; i++)
+        if (strcmp(roster->members[i].id, id) == 0)
+            return &roster->members[i];
+    return NULL;
+}
+
+void qd_roster_refresh(qd_roster *roster)
+{
+    qd_survey found;
+    int64_t asked_ms = 0;
+    if (!roster->sources->scout ||
+        !qd_scout_collect(roster->sources->scout, is_short(roster), &found, &asked_ms))
+        return;
+    for (const qd_sighting *client = found.at; client < found.at + found.count; client++) {
+        if (client->seen != QD_SEEN_FREE)
+            continue;
+        qd_member *known = member_with_id(roster, client->id);
+        qd_error problem;
+        /* An answer from before the loss says nothing about now. */
+        if (known && known->lost && asked_ms >= known->lost_ms) {
+            known->lost = false;
+            known->address = qd_sighting_address(client);
+        } else if (!known && is_short(roster) && !add_member(roster, client, &problem)) {
+            qd_warn("%s", problem.message);
+        }
+    }
+    qd_survey_release(&found);
+}
+
+bool qd_roster_may_grow(const qd_roster *roster)
+{
+    const qd_sources *sources = roster->sources;
+    if (!sources->local)
+        return sources->scout;
+    char how[64];
+    for (int i = 0; i < sources->addresses.count; i++)
+        if (roster->members[i].lost && !qd_local_ended(sources->local, i, how, sizeof how))
+            return true;
+    return false;
+}
+
+void qd_roster_dismiss(qd_roster *roster)
+{
+    qd_sources *sources = roster->sources;
+    if (!sources)
+        return;
+    qd_scout_free(sources->scout);
+    qd_local_free(sources->local);
+    sources->scout = NULL;
+    sources->local = NULL;
 }
 
 void qd_roster_release(qd_roster *roster)
 {
-    qd_local_free(roster->local);
+    qd_roster_dismiss(roster);
+    if (roster->sources) {
+        qd_plan_release(&roster->sources->plan);
+        qd_survey_release(&roster->sources->addresses);
+    }
+    free(roster->sources);
     free(roster->members);
     *roster = (qd_roster){0};
 }

@@ -9,6 +9,7 @@ typedef struct {
     const char *device;     /* for local clients: auto, cpu, cuda or cuda:N */
     int threads;            /* for local clients; 0 leaves it to them */
     const char *token_file; /* optional */
+    const char *run;        /* optional: a client that still works for this run counts as free */
 } qd_roster_options;
 
 typedef struct {
@@ -16,16 +17,21 @@ typedef struct {
     char id[65];
     char device[160];
     bool wants_token; /* it proved that it holds ours; no other client is sent it */
+    bool lost;
+    int64_t lost_ms;
 } qd_member;
 
-typedef struct qd_local_clients qd_local_clients;
+typedef struct qd_sources qd_sources;
 
 typedef struct {
-    qd_member *members; /* free, distinct, in a repeatable order, and no more than the cells */
+    /* Distinct, and in a repeatable order. At first they are free and no more than the cells. A
+     * refresh appends, and may move them. */
+    qd_member *members;
     int count;
     int grid_size; /* grid.size, resolved */
     qd_token token;
-    qd_local_clients *local; /* NULL unless the master started the clients */
+    bool local; /* the clients are the master's child processes */
+    qd_sources *sources;
 } qd_roster;
 
 /* Rejects, as bad input, what no set of clients could make work. Touches no network. */
@@ -41,5 +47,16 @@ bool qd_roster_gather(qd_roster *roster, const qd_config *config, const qd_roste
  * signal, the end of its log and the log's path. Never waits. */
 bool qd_roster_member_ended(qd_roster *roster, int member, char *how, size_t how_size);
 
-/* Ends the local clients, and waits for them. */
+/* Marks the member as lost, so that it or a replacement is looked for. */
+void qd_roster_lose(qd_roster *roster, int member);
+/* Takes in what was found since the last call: a lost member that is free again stops being lost,
+ * and a new client is appended. Looks only while the run has fewer clients than it was meant to.
+ * Never waits; call it often. */
+void qd_roster_refresh(qd_roster *roster);
+/* False if no client can come or return any more. */
+bool qd_roster_may_grow(const qd_roster *roster);
+
+/* Ends the clients that the master started, and waits for them. The members stay. */
+void qd_roster_dismiss(qd_roster *roster);
+/* Dismisses too. */
 void qd_roster_release(qd_roster *roster);

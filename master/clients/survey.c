@@ -1,6 +1,7 @@
 #include "master/clients/survey.h"
 
 #include "common/wire/json.h"
+#include "common/wire/place_proof.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -36,7 +37,7 @@ static bool is_client_id(const char *text)
     return text && strlen(text) == length && strspn(text, "0123456789abcdef") == length;
 }
 
-static qd_seen judge_hello(qd_sighting *sighting, const cJSON *hello, const qd_token *token,
+static qd_seen judge_hello(qd_sighting *sighting, const cJSON *hello, const qd_inquiry *inquiry,
                            const char *nonce)
 {
     const char *product = qd_json_text(hello, "product"), *id = qd_json_text(hello, "id");
@@ -55,27 +56,34 @@ static qd_seen judge_hello(qd_sighting *sighting, const cJSON *hello, const qd_t
     snprintf(sighting->id, sizeof sighting->id, "%s", id);
     snprintf(sighting->device, sizeof sighting->device, "%s", device ? device : "unknown device");
     if (qd_json_flag(hello, "auth")) {
+        const qd_token *token = &inquiry->token;
         if (!*token->text)
             return QD_SEEN_NEEDS_TOKEN;
         if (!proof || !qd_secret_equal(proof, qd_token_proof(token, nonce, id).text))
             return QD_SEEN_WRONG_TOKEN;
+        qd_digest bound = qd_place_proof(token, nonce, id, qd_sighting_address(sighting).text);
+        proof = qd_json_text(hello, "place_proof");
+        if (inquiry->discovered && (!proof || !qd_secret_equal(proof, bound.text))) {
+            *sighting->id = '\0'; /* or a relay could make an alias of the real client */
+            return QD_SEEN_INDIRECT;
+        }
         sighting->wants_token = true;
     }
     return qd_json_flag(hello, "busy") ? QD_SEEN_BUSY : QD_SEEN_FREE;
 }
 
-void qd_sighting_judge(qd_sighting *sighting, const qd_reply *reply, const qd_token *token,
+void qd_sighting_judge(qd_sighting *sighting, const qd_reply *reply, const qd_inquiry *inquiry,
                        const char *nonce)
 {
     *sighting = qd_sighting_at(sighting->host, sighting->port);
     if (reply->status != 200) {
-        sighting->seen = reply->status ? QD_SEEN_FOREIGN : QD_SEEN_UNREACHABLE;
+        sighting->seen = reply->status || reply->garbled ? QD_SEEN_FOREIGN : QD_SEEN_UNREACHABLE;
         snprintf(sighting->detail, sizeof sighting->detail, "%s", reply->problem);
         return;
     }
     qd_error ignored;
     cJSON *hello = qd_json_parse(qd_bytes_text(&reply->body), reply->body.size, &ignored);
-    sighting->seen = judge_hello(sighting, hello, token, nonce);
+    sighting->seen = judge_hello(sighting, hello, inquiry, nonce);
     cJSON_Delete(hello);
 }
 

@@ -4,12 +4,15 @@
 #include "common/wire/http.h"
 #include "master/clients/subnet.h"
 
+#include <stdatomic.h>
+
 typedef enum {
     QD_SEEN_UNREACHABLE,
     QD_SEEN_FOREIGN, /* a server, but not Quadrille */
     QD_SEEN_WRONG_PROTOCOL,
     QD_SEEN_NEEDS_TOKEN, /* and the master has none */
     QD_SEEN_WRONG_TOKEN,
+    QD_SEEN_INDIRECT, /* it has the token, but answers for another address */
     QD_SEEN_BUSY,
     QD_SEEN_FREE,
     QD_SEEN_ALIAS, /* a client that counts under another address */
@@ -32,13 +35,21 @@ typedef struct {
     int count, capacity;
 } qd_survey;
 
+/* How addresses are asked who they are. */
+typedef struct {
+    qd_token token;          /* only checks proofs, and is never sent */
+    qd_id run;               /* if not empty, a client that still works for this run is free */
+    bool discovered;         /* nobody vouches for the addresses, so a proof must name them */
+    const atomic_bool *stop; /* optional; fails the asking once it is set */
+} qd_inquiry;
+
 /* An address that has not answered yet. */
 qd_sighting qd_sighting_at(const char *host, int port);
 qd_address qd_sighting_address(const qd_sighting *sighting);
 bool qd_sighting_is_loopback(const qd_sighting *sighting);
 
 /* Takes in the reply to GET /hello?nonce=NONCE. */
-void qd_sighting_judge(qd_sighting *sighting, const qd_reply *reply, const qd_token *token,
+void qd_sighting_judge(qd_sighting *sighting, const qd_reply *reply, const qd_inquiry *inquiry,
                        const char *nonce);
 
 bool qd_survey_add(qd_survey *survey, const qd_sighting *sighting, qd_error *err);

@@ -10,15 +10,17 @@ typedef struct {
 } qd_node;
 
 typedef struct {
+    char name[256], subnet[32]; /* the subnet as A.B.C.D/BITS, its host bits zero */
+    int first_port, last_port;
+    int expected_clients, wait_seconds;
+} qd_discovery_settings;
+
+typedef struct {
     bool auto_discover;
     qd_node *client_nodes;
     int client_node_count;
     int client_timeout_seconds;
-    struct {
-        char name[256], subnet[32]; /* the subnet as A.B.C.D/BITS, its host bits zero */
-        int first_port, last_port;
-        int expected_clients, wait_seconds;
-    } discovery;
+    qd_discovery_settings discovery;
 } qd_distribution_settings;
 
 typedef struct {

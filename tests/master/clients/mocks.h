@@ -3,7 +3,9 @@
 
 #include "tests/support/check.h"
 
+#include "common/base/clock.h"
 #include "common/wire/http.h"
+#include "common/wire/place_proof.h"
 #include "master/clients/roster.h"
 
 #include <civetweb.h>
@@ -16,6 +18,7 @@ typedef struct {
     const char *token; /* NULL: it asks for none */
     int protocol;
     bool busy, foreign;
+    const char *relays_to; /* it passes on the answers of the client at this address */
     int hellos_to_drop, hellos;
 } mock;
 
@@ -65,6 +68,9 @@ static inline void mock_write_hello(const mock *self, const char *address, const
         snprintf(token.text, sizeof token.text, "%s", self->token);
         mg_get_var(query, strlen(query), "nonce", nonce, sizeof nonce);
         qd_bytes_printf(out, ",\"proof\":\"%s\"", qd_token_proof(&token, nonce, id).text);
+        qd_bytes_printf(
+            out, ",\"place_proof\":\"%s\"",
+            qd_place_proof(&token, nonce, id, self->relays_to ? self->relays_to : address).text);
     }
     qd_bytes_printf(out, "}");
 }
@@ -159,6 +165,12 @@ static inline void discover_at(const char *name, const char *subnet, int first_p
     config.distribution.discovery.first_port = first_port;
     config.distribution.discovery.last_port = last_port;
 }
+
+#define refresh_until(condition)                                                                   \
+    for (int64_t give_up_ms = qd_now_ms() + 120000; !(condition); qd_sleep_ms(5)) {                \
+        check(qd_now_ms() < give_up_ms, "never %s", #condition);                                   \
+        qd_roster_refresh(&roster);                                                                \
+    }
 
 #define assert_logged(part) assert_contains(file_text(log_path), part)
 #define assert_not_logged(part) assert_null(strstr(file_text(log_path), part))

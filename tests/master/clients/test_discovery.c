@@ -251,6 +251,35 @@ static void an_interrupt_ends_the_wait(void **state)
     assert_fails(gather(), QD_INTERRUPTED, "interrupted");
 }
 
+static void a_relay_is_not_sent_the_token(void **state)
+{
+    setenv(QD_TOKEN_VARIABLE, "secret", 1);
+    mock *relay = mock_at("10.2.0.1", 5000), *real = mock_at("10.2.0.2", 5000);
+    relay->token = real->token = "secret";
+    relay->id = real->id;
+    relay->relays_to = "10.2.0.2:5000";
+    discover_at("", "10.2.0.0/30", 5000, 5000);
+    assert_ok(gather());
+    assert_int_equal(roster.count, 1);
+    assert_string_equal(roster.members[0].address.text, "10.2.0.2:5000");
+    assert_logged("10.2.0.1:5000: passes requests on");
+    assert_null(strstr(mocks.heard, "secret"));
+}
+
+static void a_replacement_under_the_name_is_taken_in(void **state)
+{
+    mock_at("10.2.0.3", 5000);
+    mock_at("10.2.0.4", 5000);
+    config.grid.size = 2;
+    assert_true(overwrite(hosts_file, "10.2.0.3 " SERVICE "\n"));
+    discover_at(SERVICE, "", 5000, 5000);
+    assert_ok(gather());
+    assert_true(overwrite(hosts_file, "10.2.0.4 " SERVICE "\n"));
+    qd_roster_lose(&roster, 0);
+    refresh_until(roster.count == 2);
+    assert_string_equal(roster.members[1].address.text, "10.2.0.4:5000");
+}
+
 int main(void)
 {
     signal(SIGPIPE, SIG_IGN);
@@ -274,6 +303,8 @@ int main(void)
         roster_test(a_long_scan_stops_at_the_expected_number),
         roster_test(hundreds_are_found_with_few_descriptors),
         roster_test(mixing_loopback_with_other_addresses_gets_a_warning),
+        roster_test(a_relay_is_not_sent_the_token),
+        roster_test(a_replacement_under_the_name_is_taken_in),
         roster_test(an_interrupt_ends_the_wait),
     };
     return cmocka_run_group_tests(tests, listen_everywhere, mocks_stop);

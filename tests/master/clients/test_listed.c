@@ -68,7 +68,7 @@ static void four_clients_make_two_by_two_in_listed_order(void **state)
         assert_int_equal(roster.members[i].id[31], '1' + i);
     }
     char how[64];
-    assert_null(roster.local);
+    assert_false(roster.local);
     assert_false(qd_roster_member_ended(&roster, 0, how, sizeof how));
     assert_logged("2x2 on 4 clients; the size comes from general.distribution.client_nodes");
     assert_not_logged("warning");
@@ -186,7 +186,7 @@ static void a_silent_server_times_out(void **state)
     int port = 0, held = hold_port(&port);
     assert_int_equal(listen(held, 1), 0);
     qd_sighting silent = qd_sighting_at("127.0.0.1", port);
-    assert_ok(qd_probe(&(qd_survey){.at = &silent, .count = 1}, &(qd_token){0}, 50, &err));
+    assert_ok(qd_probe(&(qd_survey){.at = &silent, .count = 1}, &(qd_inquiry){0}, 50, &err));
     assert_int_equal(silent.seen, QD_SEEN_UNREACHABLE);
     assert_contains(silent.detail, "no answer");
     close(held);
@@ -227,7 +227,7 @@ static void local_keeps_the_listed_size_and_contacts_none_of_them(void **state)
     options.local = false;
     config.launcher.local = true;
     assert_ok(gather());
-    assert_non_null(roster.local);
+    assert_true(roster.local);
     assert_int_equal(launched->hellos, 2);
     assert_int_equal(mocks.at[0].hellos, 0);
 }
@@ -238,6 +238,42 @@ static void a_local_client_of_another_version_is_refused(void **state)
     mocks.at[0].protocol = 99;
     assert_fails(gather(), QD_FAILED, "local client 0 cannot be used");
     assert_contains(err.message, "speaks protocol 99");
+}
+
+static void a_lost_client_returns_and_a_restarted_one_is_new(void **state)
+{
+    list_mocks(4);
+    options.run = "0123456789abcdef0123456789abcdef";
+    assert_ok(gather());
+    assert_contains(mocks.heard, "&run=0123456789abcdef0123456789abcdef");
+    pthread_mutex_lock(&mocks.lock);
+    mocks.at[2].id = 77;
+    mocks.at[3].busy = true;
+    pthread_mutex_unlock(&mocks.lock);
+    for (int i = 1; i < 4; i++)
+        qd_roster_lose(&roster, i);
+    refresh_until(roster.count == 5);
+    assert_false(roster.members[1].lost);
+    assert_true(roster.members[2].lost);
+    assert_true(roster.members[3].lost);
+    assert_false(roster.members[4].lost);
+    assert_string_equal(roster.members[4].address.text, at_port(ports[2], ""));
+    assert_true(qd_roster_may_grow(&roster));
+}
+
+static void a_spare_is_taken_only_after_a_loss(void **state)
+{
+    list_mocks(3);
+    config.grid.size = 1;
+    assert_ok(gather());
+    assert_int_equal(roster.count, 1);
+    pthread_mutex_lock(&mocks.lock);
+    mocks.at[0].busy = true;
+    pthread_mutex_unlock(&mocks.lock);
+    qd_roster_lose(&roster, 0);
+    refresh_until(roster.count > 1);
+    assert_int_equal(roster.count, 2);
+    assert_string_equal(roster.members[1].address.text, at_port(ports[1], ""));
 }
 
 int main(void)
@@ -252,6 +288,8 @@ int main(void)
         roster_test(every_probe_has_its_own_nonce),
         roster_test(bad_input_is_found_before_any_contact),
         roster_test(local_only_options_get_a_warning),
+        roster_test(a_lost_client_returns_and_a_restarted_one_is_new),
+        roster_test(a_spare_is_taken_only_after_a_loss),
         roster_test(a_silent_server_times_out),
         roster_test(discovery_replaces_the_list),
         roster_test(local_keeps_the_listed_size_and_contacts_none_of_them),

@@ -55,7 +55,7 @@ static qd_sighting judge(const char *body, const qd_token *token, const char *no
     qd_reply reply = {.status = 200};
     qd_bytes_printf(&reply.body, "%s", body);
     qd_sighting sighting = qd_sighting_at("host", 5000);
-    qd_sighting_judge(&sighting, &reply, token, nonce);
+    qd_sighting_judge(&sighting, &reply, &(qd_inquiry){*token}, nonce);
     qd_bytes_release(&reply.body);
     return sighting;
 }
