@@ -6,7 +6,7 @@
 #include <getopt.h>
 #include <string.h>
 
-enum { MAX_FLAGS = 32, FIRST_CODE = 256 };
+enum { MAX_FLAGS = 32, OPERAND_CODE = 1, FIRST_CODE = 256 };
 
 static bool reject_unknown(const char *const *names, const char *word, qd_error *err)
 {
@@ -19,13 +19,21 @@ static bool reject_unknown(const char *const *names, const char *word, qd_error 
                      qd_name_nearest(names, name));
 }
 
+static bool take_operand(const qd_flag *ending, const char *word, qd_flag_handler *handle,
+                         void *context, qd_error *err)
+{
+    return ending->value ? handle(context, QD_OPERAND, word, err)
+                         : qd_reject(err, "'%s' belongs to no flag; see --help", word);
+}
+
 bool qd_flags_parse(const qd_flag *flags, int argc, char **argv, qd_flag_handler *handle,
                     void *context, qd_error *err)
 {
     struct option options[MAX_FLAGS + 1] = {{0}};
     const char *names[MAX_FLAGS + 1] = {0};
-    char letters[2 * MAX_FLAGS + 3] = "+:";
-    for (int i = 0; flags[i].name; i++) {
+    char letters[2 * MAX_FLAGS + 3] = "-:";
+    int i = 0;
+    for (; flags[i].name; i++) {
         assert(i < MAX_FLAGS);
         names[i] = flags[i].name;
         options[i] = (struct option){flags[i].name, flags[i].value != NULL, NULL, FIRST_CODE + i};
@@ -37,6 +45,11 @@ bool qd_flags_parse(const qd_flag *flags, int argc, char **argv, qd_flag_handler
     optind = 0;
     for (int word = 1, code; (code = getopt_long(argc, argv, letters, options, NULL)) != -1;
          word = optind) {
+        if (code == OPERAND_CODE) {
+            if (!take_operand(&flags[i], optarg, handle, context, err))
+                return false;
+            continue;
+        }
         if (code == '?')
             return reject_unknown(names, argv[word], err);
         if (code == ':')
@@ -47,7 +60,10 @@ bool qd_flags_parse(const qd_flag *flags, int argc, char **argv, qd_flag_handler
         if (!handle(context, flag, optarg, err))
             return qd_wrap(err, "--%s", flags[flag].name);
     }
-    return optind >= argc || qd_reject(err, "'%s' belongs to no flag; see --help", argv[optind]);
+    for (int word = optind; word < argc; word++)
+        if (!take_operand(&flags[i], argv[word], handle, context, err))
+            return false;
+    return true;
 }
 
 void qd_flags_print(const qd_flag *flags, FILE *out)

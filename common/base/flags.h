@@ -12,7 +12,10 @@ typedef struct {
     char letter; /* optional */
 } qd_flag;
 
-/* `flag` is an index into the table. */
+/* If the row that ends the table has a `value`, words that belong to no flag are operands. */
+enum { QD_OPERAND = -1 };
+
+/* `flag` is an index into the table, or QD_OPERAND. */
 typedef bool qd_flag_handler(void *context, int flag, const char *value, qd_error *err);
 
 /* argv[0] is skipped. An unknown flag or a stray word is bad input. */

@@ -25,6 +25,7 @@ typedef struct {
     qd_general_settings general;
     qd_distribution_settings distribution;
     qd_launcher_settings launcher;
+    qd_sweep_settings sweep;
 } qd_config;
 
 /* Reads `path` (NULL: defaults alone), then applies each "KEY=VALUE" of `overrides`. Mistakes are

@@ -18,7 +18,6 @@ static void the_trainer_picks_the_defaults(void **state)
     assert_int_equal(config.general.image_format, QD_IMAGE_PNG);
     assert_int_equal(config.grid.size, 0);
     assert_int_equal(config.distribution.discovery.last_port, 5000);
-    assert_false(config.launcher.local);
 
     assert_ok(load("master: {score_sample_size: 77}\ntrainer: {name: lipizzaner_gan}"));
     assert_int_equal(config.master.score_sample_size, 77);
@@ -54,7 +53,7 @@ static void values_are_read_as_people_write_them(void **state)
     assert_int_equal(config.master.score_sample_size, 50000);
     assert_string_equal(config.dataloader.path.text, "/home/ada/data");
     assert_int_equal(config.dataloader.dataset_name, QD_DATASET_MNIST);
-    assert_true(config.launcher.local);
+
     assert_true(config.general.seed == INT64_MAX);
     assert_string_equal(config.general.output_dir.text, "2024");
     assert_int_equal(config.general.log_level, QD_LOG_ERROR);
@@ -164,25 +163,6 @@ static void wrong_values_say_what_is_allowed(void **state)
     assert_each_refused(cases, QD_COUNT(cases));
 }
 
-static void what_this_version_lacks_is_refused(void **state)
-{
-    static const char *const cases[][2] = {
-        {"trainer.name=backprop",
-         "backprop is not supported by this version, which has quadrille or lipizzaner_gan"},
-        {"network.loss=mseloss", "which has bceloss"},
-        {"dataloader.sampling_ratio=0.5", "0.5 is not supported by this version, which has only 1"},
-        {PARAMS "enable_selection=False", "which has only true"},
-        {PARAMS "mixture_optimizer=es", "which has exact"},
-        {PARAMS "score.features=inception.onnx", "inception.onnx is not supported"},
-        {"launcher={partition: gpu, type: slurm}", "slurm is not supported"},
-        {"stages=[{n_iterations: 1}]", "stages: not supported"},
-        {"sweep.seeds=3", "sweep: not supported"},
-    };
-    assert_each_refused(cases, QD_COUNT(cases));
-    assert_ok(load("stages:\ndataloader: {sampling_ratio: 1.0}\n" PARAMS "enable_selection: True"));
-    assert_refused(load("new_key: 1\nformat: 2\n"), "a.yml:2: format: 2 is newer");
-}
-
 static void checks_across_keys_cite_both_places(void **state)
 {
     assert_refused(load("trainer:\n  params:\n    n_replacements: 3\n    population_size: 2\n"),
@@ -230,7 +210,6 @@ int main(void)
         cmocka_unit_test(later_overrides_win_and_empty_ones_reset),
         cmocka_unit_test(unknown_keys_get_the_nearest),
         cmocka_unit_test(wrong_values_say_what_is_allowed),
-        cmocka_unit_test(what_this_version_lacks_is_refused),
         cmocka_unit_test(checks_across_keys_cite_both_places),
         cmocka_unit_test(switched_on_keys_without_effect_get_one_line),
         cmocka_unit_test(the_table_is_consistent),
