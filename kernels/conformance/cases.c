@@ -34,6 +34,7 @@ enum { LONG_RUN = 270001, CROWD = 65539 };
     {&(op), WINDOW(2, 2, 8, 7, 2, 2, 3, 0)},             /* gaps between windows */                \
     {&(op), WINDOW(2, 1, 2, 3, 3, 5, 1, 2)},             /* a kernel larger than the image */      \
     {&(op), WINDOW(3, 4, 4, 4, 2, 4, 1, 0)},             /* one output for each channel */         \
+    {&(op), QD_COARSE, 9, WINDOW(2, 3, 5, 5, 2, 3, 2, 1)},    /* more members than streams */      \
     {&(op), QD_COARSE, 2, WINDOW(5, 1, 16, 15, 3, 3, 1, 1)},  /* several tiles on the CPU */       \
     {&(op), QD_COARSE, 2, WINDOW(4, 16, 8, 8, 16, 4, 2, 1)},  /* tensor-core sizes */              \
     {&(op), QD_ORDINARY, 1, WINDOW(4, 16, 8, 8, 16, 4, 2, 1)}

@@ -1,4 +1,6 @@
-/* Convolutions through cuDNN, one member at a time. */
+/* Convolutions through cuDNN. It takes one member at a time, whose convolution often has fewer
+ * tiles than a GPU has multiprocessors, so the members are dealt to a few streams that run side by
+ * side. */
 #include "kernels/cuda/gpu.h"
 
 #include <cudnn.h>
@@ -12,8 +14,16 @@
 /* The three tensors of a convolution. Each operation computes one from the other two. */
 typedef enum { INPUT, FILTERS, OUTPUT, TENSORS } tensor;
 
-struct qd_convolver {
+enum { LANES = 4, SCRATCH_ALIGNMENT = 256 };
+
+typedef struct {
+    cudaStream_t stream;
     cudnnHandle_t handle;
+} lane;
+
+struct qd_convolver {
+    lane lanes[LANES];
+    cudaEvent_t baton;
     cudnnTensorDescriptor_t input, output;
     cudnnFilterDescriptor_t filters;
     cudnnConvolutionDescriptor_t window;
@@ -24,16 +34,26 @@ static bool check_dnn(qd_gpu *gpu, cudnnStatus_t status, const char *action)
     return status == CUDNN_STATUS_SUCCESS || qd_gpu_fail(gpu, action, cudnnGetErrorString(status));
 }
 
+static bool start_lane(qd_gpu *gpu, lane *l)
+{
+    cudnnHandle_t handle;
+    if (!qd_gpu_create_stream(gpu, &l->stream) ||
+        !check_dnn(gpu, cudnnCreate(&handle), "start cuDNN"))
+        return false;
+    l->handle = handle;
+    return check_dnn(gpu, cudnnSetStream(l->handle, l->stream), "start cuDNN");
+}
+
 /* cuDNN is slow to start and large, and many runs never need it. */
 static bool start_cudnn(qd_gpu *gpu)
 {
     qd_convolver *c = gpu->convolver = qd_alloc(1, sizeof *c, &gpu->failure);
     const char *action = "start cuDNN";
-    cudnnHandle_t handle;
-    if (!c || !check_dnn(gpu, cudnnCreate(&handle), action))
-        return false;
-    c->handle = handle;
-    return check_dnn(gpu, cudnnSetStream(c->handle, gpu->stream), action) &&
+    bool ok = c != NULL;
+    for (int i = 0; ok && i < LANES; i++)
+        ok = start_lane(gpu, &c->lanes[i]);
+    return ok &&
+           qd_gpu_check(gpu, cudaEventCreateWithFlags(&c->baton, cudaEventDisableTiming), action) &&
            check_dnn(gpu, cudnnCreateTensorDescriptor(&c->input), action) &&
            check_dnn(gpu, cudnnCreateTensorDescriptor(&c->output), action) &&
            check_dnn(gpu, cudnnCreateFilterDescriptor(&c->filters), action) &&
@@ -52,8 +72,14 @@ void qd_gpu_convolver_free(qd_convolver *c)
         cudnnDestroyTensorDescriptor(c->output);
     if (c->input)
         cudnnDestroyTensorDescriptor(c->input);
-    if (c->handle)
-        cudnnDestroy(c->handle);
+    if (c->baton)
+        cudaEventDestroy(c->baton);
+    for (int i = 0; i < LANES; i++) {
+        if (c->lanes[i].handle)
+            cudnnDestroy(c->lanes[i].handle);
+        if (c->lanes[i].stream)
+            cudaStreamDestroy(c->lanes[i].stream);
+    }
     free(c);
 }
 
@@ -81,85 +107,119 @@ static bool describe(qd_gpu *gpu, qd_window w)
 
 static cudnnStatus_t size_workspace(const qd_convolver *c, tensor result, size_t *bytes)
 {
+    cudnnHandle_t handle = c->lanes[0].handle;
     if (result == OUTPUT)
-        return cudnnGetConvolutionForwardWorkspaceSize(c->handle, c->input, c->filters, c->window,
+        return cudnnGetConvolutionForwardWorkspaceSize(handle, c->input, c->filters, c->window,
                                                        c->output, FORWARD_ALGORITHM, bytes);
     if (result == INPUT)
         return cudnnGetConvolutionBackwardDataWorkspaceSize(
-            c->handle, c->filters, c->output, c->window, c->input, DATA_ALGORITHM, bytes);
-    return cudnnGetConvolutionBackwardFilterWorkspaceSize(c->handle, c->input, c->output, c->window,
+            handle, c->filters, c->output, c->window, c->input, DATA_ALGORITHM, bytes);
+    return cudnnGetConvolutionBackwardFilterWorkspaceSize(handle, c->input, c->output, c->window,
                                                           c->filters, FILTER_ALGORITHM, bytes);
 }
 
-static cudnnStatus_t compute(const qd_convolver *c, tensor result, void *const at[TENSORS],
-                             void *workspace, size_t bytes)
+static cudnnStatus_t compute(const qd_convolver *c, cudnnHandle_t handle, tensor result,
+                             void *const at[TENSORS], void *workspace, size_t bytes)
 {
     static const float one = 1, zero = 0;
     if (result == OUTPUT)
-        return cudnnConvolutionForward(c->handle, &one, c->input, at[INPUT], c->filters,
-                                       at[FILTERS], c->window, FORWARD_ALGORITHM, workspace, bytes,
-                                       &zero, c->output, at[OUTPUT]);
+        return cudnnConvolutionForward(handle, &one, c->input, at[INPUT], c->filters, at[FILTERS],
+                                       c->window, FORWARD_ALGORITHM, workspace, bytes, &zero,
+                                       c->output, at[OUTPUT]);
     if (result == INPUT)
-        return cudnnConvolutionBackwardData(c->handle, &one, c->filters, at[FILTERS], c->output,
+        return cudnnConvolutionBackwardData(handle, &one, c->filters, at[FILTERS], c->output,
                                             at[OUTPUT], c->window, DATA_ALGORITHM, workspace, bytes,
                                             &zero, c->input, at[INPUT]);
-    return cudnnConvolutionBackwardFilter(c->handle, &one, c->input, at[INPUT], c->output,
-                                          at[OUTPUT], c->window, FILTER_ALGORITHM, workspace, bytes,
-                                          &zero, c->filters, at[FILTERS]);
+    return cudnnConvolutionBackwardFilter(handle, &one, c->input, at[INPUT], c->output, at[OUTPUT],
+                                          c->window, FILTER_ALGORITHM, workspace, bytes, &zero,
+                                          c->filters, at[FILTERS]);
 }
 
-static bool copy(qd_gpu *gpu, void *dst, const void *src, size_t words)
+/* One operation, for every member. */
+typedef struct {
+    tensor result;
+    qd_span spans[TENSORS];
+    size_t words[TENSORS];
+    /* A lane's scratch memory holds the workspace. cuDNN's kernels may load 16 bytes at a time, so
+     * a tensor that is not aligned to that takes a detour through a place behind it. */
+    size_t workspace_bytes, detours[TENSORS], lane_bytes;
+} task;
+
+static size_t aligned(size_t bytes)
+{
+    return (bytes + SCRATCH_ALIGNMENT - 1) / SCRATCH_ALIGNMENT * SCRATCH_ALIGNMENT;
+}
+
+static bool plan(qd_gpu *gpu, task *t, qd_window w)
+{
+    if (!(gpu->convolver || start_cudnn(gpu)) || !describe(gpu, w) ||
+        !check_dnn(gpu, size_workspace(gpu->convolver, t->result, &t->workspace_bytes),
+                   "plan a convolution"))
+        return false;
+    t->words[INPUT] = (size_t)w.rows * w.channels * w.height * w.width;
+    t->words[FILTERS] = (size_t)w.out_channels * w.channels * w.kernel * w.kernel;
+    t->words[OUTPUT] = (size_t)w.rows * w.out_channels * w.out_height * w.out_width;
+    t->lane_bytes = aligned(QD_MAX(t->workspace_bytes, 1));
+    for (tensor i = INPUT; i < TENSORS; i++) {
+        t->detours[i] = t->lane_bytes;
+        if ((t->spans[i].offset | t->spans[i].stride) % 4)
+            t->lane_bytes += aligned(4 * t->words[i]);
+    }
+    return true;
+}
+
+static bool copy(qd_gpu *gpu, lane l, void *dst, const void *src, size_t words)
 {
     return dst == src ||
            qd_gpu_check(gpu,
-                        cudaMemcpyAsync(dst, src, 4 * words, cudaMemcpyDeviceToDevice, gpu->stream),
+                        cudaMemcpyAsync(dst, src, 4 * words, cudaMemcpyDeviceToDevice, l.stream),
                         "align a tensor");
 }
 
-/* cuDNN's kernels may load 16 bytes at a time, so a tensor that is not aligned to that takes a
- * detour through the scratch memory, behind the workspace. */
-static bool convolve_member(qd_gpu *gpu, tensor result, const qd_span spans[TENSORS],
-                            const size_t words[TENSORS], size_t workspace_bytes)
+static bool convolve_member(qd_gpu *gpu, const task *t, int member, lane l, char *scratch)
 {
-    size_t detour[TENSORS], bytes = workspace_bytes;
-    for (tensor t = INPUT; t < TENSORS; t++) {
-        detour[t] = (bytes + 255) / 256 * 256;
-        if (spans[t].offset % 4)
-            bytes = detour[t] + 4 * words[t];
-    }
-    char *scratch = qd_gpu_scratch(&gpu->base, bytes);
-    if (!scratch)
-        return false;
     void *home[TENSORS], *at[TENSORS];
-    for (tensor t = INPUT; t < TENSORS; t++) {
-        home[t] = qd_gpu_address(spans[t], 1, words[t]);
-        at[t] = spans[t].offset % 4 ? scratch + detour[t] : home[t];
-        if (t != result && !copy(gpu, at[t], home[t], words[t]))
+    for (tensor i = INPUT; i < TENSORS; i++) {
+        qd_span span = qd_span_from(t->spans[i], member);
+        home[i] = qd_gpu_address(span, 1, t->words[i]);
+        at[i] = span.offset % 4 ? scratch + t->detours[i] : home[i];
+        if (i != t->result && !copy(gpu, l, at[i], home[i], t->words[i]))
             return false;
     }
-    return check_dnn(gpu, compute(gpu->convolver, result, at, scratch, workspace_bytes),
+    return check_dnn(gpu,
+                     compute(gpu->convolver, l.handle, t->result, at, scratch, t->workspace_bytes),
                      "convolve") &&
-           copy(gpu, home[result], at[result], words[result]);
+           copy(gpu, l, home[t->result], at[t->result], t->words[t->result]);
+}
+
+/* In a recording, this is also how a lane enters and leaves the graph. */
+static void hand_over(qd_gpu *gpu, cudaStream_t from, cudaStream_t to)
+{
+    qd_gpu_check(gpu, cudaEventRecord(gpu->convolver->baton, from), "order its streams");
+    qd_gpu_check(gpu, cudaStreamWaitEvent(to, gpu->convolver->baton, 0), "order its streams");
 }
 
 static void convolve(qd_backend *backend, int members, tensor result, qd_span input,
                      qd_span filters, qd_span output, qd_window w)
 {
     qd_gpu *gpu = qd_gpu_enter(backend);
-    size_t workspace_bytes = 0;
-    bool ok = gpu && (gpu->convolver || start_cudnn(gpu)) && describe(gpu, w) &&
-              check_dnn(gpu, size_workspace(gpu->convolver, result, &workspace_bytes),
-                        "plan a convolution");
-    const size_t words[TENSORS] = {
-        [INPUT] = (size_t)w.rows * w.channels * w.height * w.width,
-        [FILTERS] = (size_t)w.out_channels * w.channels * w.kernel * w.kernel,
-        [OUTPUT] = (size_t)w.rows * w.out_channels * w.out_height * w.out_width,
-    };
-    for (int i = 0; ok && i < members; i++) {
-        const qd_span spans[TENSORS] = {qd_span_from(input, i), qd_span_from(filters, i),
-                                        qd_span_from(output, i)};
-        ok = convolve_member(gpu, result, spans, words, workspace_bytes);
-    }
+    task t = {result, {[INPUT] = input, [FILTERS] = filters, [OUTPUT] = output}};
+    if (!gpu || !plan(gpu, &t, w))
+        return;
+    /* Convolutions too large for this share of the memory fill the GPU on their own. */
+    size_t affordable = QD_MAX(gpu->held_back_bytes / 4 / t.lane_bytes, 1);
+    int count = (int)QD_MIN(affordable, (size_t)QD_MIN(members, LANES));
+    char *scratch = qd_gpu_scratch(backend, count * t.lane_bytes);
+    if (!scratch)
+        return;
+    const lane *lanes = gpu->convolver->lanes;
+    for (int i = 0; i < count; i++)
+        hand_over(gpu, gpu->stream, lanes[i].stream);
+    for (int i = 0; i < members; i++)
+        if (!convolve_member(gpu, &t, i, lanes[i % count], scratch + i % count * t.lane_bytes))
+            break;
+    for (int i = 0; i < count; i++)
+        hand_over(gpu, lanes[i].stream, gpu->stream);
 }
 
 /* A window that covers the whole image makes a dense layer, as at both ends of a DCGAN. That is one

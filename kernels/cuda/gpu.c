@@ -68,7 +68,7 @@ static bool configure(qd_backend *backend, qd_backend_settings settings, qd_erro
 static const qd_backend_ops gpu_ops = {
     .close = close_gpu, .configure = configure, QD_GPU_OPERATIONS(ENTRY)};
 
-static bool create_stream(qd_gpu *gpu, cudaStream_t *stream)
+bool qd_gpu_create_stream(qd_gpu *gpu, cudaStream_t *stream)
 {
     return qd_gpu_check(gpu, cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking),
                         "create a stream");
@@ -81,9 +81,11 @@ static bool start(qd_gpu *gpu)
         !qd_gpu_check(gpu, cudaGetDeviceProperties(&card, gpu->index), "describe itself"))
         return false;
     gpu->tf32 = gpu->has_tf32 = card.major >= 8;
+    gpu->held_back_bytes = QD_MIN(card.totalGlobalMem / 8, (size_t)2 << 30);
     snprintf(gpu->base.name, sizeof gpu->base.name, "cuda:%d (%.100s)", gpu->index, card.name);
-    return create_stream(gpu, &gpu->stream) && create_stream(gpu, &gpu->peek_stream) &&
-           qd_gpu_buffers_init(gpu) && qd_gpu_blas_init(gpu, card.major);
+    return qd_gpu_create_stream(gpu, &gpu->stream) &&
+           qd_gpu_create_stream(gpu, &gpu->peek_stream) && qd_gpu_buffers_init(gpu) &&
+           qd_gpu_blas_init(gpu, card.major);
 }
 
 /* A card that this build has no code for fails only at a launch. Better now than in a run. */

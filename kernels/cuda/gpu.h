@@ -35,6 +35,9 @@ typedef struct {
     char *staging; /* page-locked memory that uploads pass through */
     size_t staged_bytes;
 
+    /* Of the device's memory, for what no caller can count: workspaces, graphs, and the kernels
+     * that cuBLAS and cuDNN load at their first use. */
+    size_t held_back_bytes;
     void *partial_sums;
     /* The last is in use. Graphs hold the addresses of earlier ones, so those stay too; each is at
      * least twice the one before, which bounds both their number and the waste. */
@@ -60,6 +63,8 @@ bool qd_gpu_fail(qd_gpu *, const char *action, const char *reason);
 bool qd_gpu_check(qd_gpu *, cudaError_t status, const char *action);
 /* Whether the backend has not failed; otherwise fills err. */
 bool qd_gpu_report(const qd_gpu *, qd_error *err);
+
+bool qd_gpu_create_stream(qd_gpu *, cudaStream_t *);
 
 /* The device address of a group's first member, or NULL for a span that is left out. */
 static inline void *qd_gpu_address(qd_span span, int members, size_t words)

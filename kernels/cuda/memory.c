@@ -42,8 +42,6 @@ void *qd_gpu_scratch(qd_backend *backend, size_t bytes)
     return gpu->scratch[gpu->scratch_count - 1];
 }
 
-/* Holds some back for what comes later and no caller can count: workspaces, graphs, and the kernels
- * that cuBLAS and cuDNN load at their first use. */
 size_t qd_gpu_available_bytes(qd_backend *backend)
 {
     qd_gpu *gpu = (qd_gpu *)backend;
@@ -52,8 +50,7 @@ size_t qd_gpu_available_bytes(qd_backend *backend)
     bool known =
         cudaSetDevice(gpu->index) == cudaSuccess && cudaMemGetInfo(&unused, &total) == cudaSuccess;
     pthread_mutex_unlock(&gpu->peek_lock);
-    size_t held_back = QD_MIN(total / 8, (size_t)2 << 30);
-    return known && unused > held_back ? unused - held_back : 0;
+    return known && unused > gpu->held_back_bytes ? unused - gpu->held_back_bytes : 0;
 }
 
 /* For the operations that a replayed body must not use. */

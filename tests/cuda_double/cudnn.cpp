@@ -145,6 +145,9 @@ cudnnStatus_t convolve(const convolution &c, part result, const operands &o)
         c.handle->rehearsed.insert(shape);
     REQUIRE(CUDNN_STATUS_EXECUTION_FAILED, c.handle->rehearsed.count(shape),
             "a shape's first run may load kernels, and so must not be captured");
+    REFUSE(CUDNN_STATUS_BAD_PARAM, claim(c.handle->stream, o.workspace, o.workspace_bytes, true));
+    for (part p : {X, W, Y})
+        REFUSE(CUDNN_STATUS_BAD_PARAM, claim(c.handle->stream, o.at[p], 4 * sizes[p], p == result));
     bool tf32 = c.rule->math != CUDNN_FMA_MATH;
     REFUSE(CUDNN_STATUS_EXECUTION_FAILED,
            submit(c.handle->stream, [=] { compute(o, sizes, result, w, tf32); }));

@@ -156,7 +156,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device)
 {
     BEGIN_CALL(cudaErrorUnknown);
     REQUIRE(cudaErrorInvalidDevice, device >= 0 && device < device_count(), "no such device");
-    *properties = {"test double, not a GPU", 8};
+    *properties = {"test double, not a GPU", capacity(), 8};
     return cudaSuccess;
 }
 

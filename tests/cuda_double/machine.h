@@ -58,8 +58,10 @@ class call
     if (this_call.ordered_to_fail())                                                               \
     return failure
 #define REFUSE(status, found)                                                                      \
-    if (machine::problem reason = (found))                                                         \
-    return this_call.reject(status, reason)
+    do {                                                                                           \
+        if (machine::problem reason = (found))                                                     \
+            return this_call.reject(status, reason);                                               \
+    } while (0)
 #define REQUIRE(status, condition, text) REFUSE(status, (condition) ? nullptr : (text))
 
 /* Handles are looked up before use, so that a stale or mistyped one is an error, not a crash. */
@@ -90,6 +92,7 @@ template <class T> problem destroy(T *object)
 }
 
 /* Memory */
+size_t capacity();
 bool is_device_address(const void *);
 problem check_device_range(const void *first, size_t bytes, size_t alignment = 1);
 bool overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes);
@@ -99,6 +102,9 @@ problem close_memory();
 
 /* Streams */
 problem submit(cudaStream_t, work);
+/* Says what the next work on a stream touches. Streams that run side by side may only share what
+ * both just read. */
+problem claim(cudaStream_t, const void *first, size_t bytes, bool writes);
 bool is_capturing(cudaStream_t);
 bool another_thread_captures();
 /* For calls that a capture forbids, such as cudaMalloc. It spoils the captures that forbid it. */

@@ -30,11 +30,6 @@ struct locked_run {
 
 std::map<uintptr_t, locked_run> locked_memory;
 
-size_t capacity()
-{
-    return setting("QUADRILLE_DOUBLE_MEMORY", 16LL << 30);
-}
-
 size_t used_bytes()
 {
     size_t used = 0;
@@ -90,6 +85,11 @@ problem check_side(const void *pointer, size_t bytes, bool on_device, cudaStream
 }
 
 } // namespace
+
+size_t machine::capacity()
+{
+    return setting("QUADRILLE_DOUBLE_MEMORY", 16LL << 30);
+}
 
 bool machine::is_device_address(const void *pointer)
 {
@@ -271,6 +271,8 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t bytes, cudaMemcpy
     REFUSE(cudaErrorInvalidValue, check_side(dst, bytes, to_device, stream));
     REFUSE(cudaErrorInvalidValue, check_side(src, bytes, from_device, stream));
     REQUIRE(cudaErrorInvalidValue, !overlap(dst, bytes, src, bytes), "the two sides overlap");
+    REFUSE(cudaErrorInvalidValue, claim(stream, dst, bytes, true));
+    REFUSE(cudaErrorInvalidValue, claim(stream, src, bytes, false));
     REFUSE(cudaErrorInvalidResourceHandle, submit(stream, [=] { memcpy(dst, src, bytes); }));
     if (to_device != from_device) {
         (to_device ? counts.uploads : counts.downloads)++;

@@ -219,6 +219,48 @@ static void captures_forbid_what_the_manual_does(void **state)
     assert_int_equal(cuda_double_count().intrusions, 3);
 }
 
+static cudaError_t hand_over(cudaEvent_t event, cudaStream_t from, cudaStream_t to)
+{
+    assert_works(cudaEventRecord(event, from));
+    return cudaStreamWaitEvent(to, event, 0);
+}
+
+static cudaError_t copy_word(size_t to, size_t from, cudaStream_t on)
+{
+    return cudaMemcpyAsync(floats(to), floats(from), 4, cudaMemcpyDeviceToDevice, on);
+}
+
+static void branches_must_fork_join_and_keep_apart(void **state)
+{
+    cudaStream_t left, right;
+    cudaEvent_t event;
+    float words[3];
+    assert_works(cudaStreamCreateWithFlags(&left, cudaStreamNonBlocking));
+    assert_works(cudaStreamCreateWithFlags(&right, cudaStreamNonBlocking));
+    assert_works(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    assert_works(cudaMemcpyAsync(memory, &one, 4, cudaMemcpyHostToDevice, stream));
+    assert_works(copy_word(1, 0, left));
+    assert_rejected(hand_over(event, left, stream), "only forks and their joins");
+    assert_works(cudaStreamSynchronize(left));
+
+    assert_works(hand_over(event, stream, left) || hand_over(event, stream, right));
+    assert_works(cudaEventRecord(event, left));
+    assert_works(copy_word(1, 0, left) || copy_word(2, 0, right));
+    assert_rejected(cudaStreamWaitEvent(stream, event, 0), "after its stream's last work");
+    assert_rejected(copy_word(1, 0, right), "race");
+    assert_rejected(copy_word(3, 1, right), "race");
+    assert_works(hand_over(event, left, stream));
+    assert_rejected(copy_word(4, 0, stream), "has not joined");
+    assert_works(hand_over(event, right, stream));
+    copy_and_wait(words, memory, 3, cudaMemcpyDeviceToHost);
+    assert_memory_equal(words, ((float[]){1, 1, 1}), sizeof words);
+
+    begin_capture();
+    assert_works(hand_over(event, stream, left));
+    assert_rejected(cudaStreamEndCapture(stream, &(cudaGraph_t){NULL}), "has not joined");
+    assert_works(cudaEventDestroy(event) || cudaStreamDestroy(left) || cudaStreamDestroy(right));
+}
+
 static cublasHandle_t open_blas(void)
 {
     cublasHandle_t blas;
@@ -340,6 +382,7 @@ int main(void)
         WITH_MEMORY(each_thread_must_select_the_device),
         WITH_MEMORY(launches_keep_to_the_limits),
         WITH_MEMORY(captures_forbid_what_the_manual_does),
+        WITH_MEMORY(branches_must_fork_join_and_keep_apart),
         WITH_MEMORY(graphs_freeze_arguments_and_products_are_column_major),
         WITH_MEMORY(bad_products_are_rejected),
         WITH_MEMORY(bad_convolutions_are_rejected),
