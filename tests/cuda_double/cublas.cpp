@@ -68,6 +68,7 @@ struct matrices {
 void multiply(const matrices &a, const matrices &b, const matrices &c, int batch, float alpha,
               float beta, bool tf32)
 {
+    open_memory();
     std::vector<float> products(batch * c.size());
     compute_on_cpu(
         products.data(), products.size(), a.row_major(batch, tf32), b.row_major(batch, tf32),

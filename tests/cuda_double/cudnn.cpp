@@ -101,6 +101,7 @@ problem check_memory(const operands &o, const std::array<size_t, 3> &sizes, part
 void compute(const operands &o, const std::array<size_t, 3> &sizes, part result, qd_window window,
              bool tf32)
 {
+    open_memory();
     std::array<std::vector<float>, 3> in;
     for (part p : {X, W, Y}) {
         const float *values = static_cast<const float *>(o.at[p]);

@@ -50,6 +50,7 @@ uint64_t volume(dim3 extent)
 
 void run_grid(dim3 grid, dim3 threads, const work &thread)
 {
+    open_memory();
     gridDim = grid;
     blockDim = threads;
     for (blockIdx = {0, 0, 0}; blockIdx.z < grid.z; advance(blockIdx, grid)) {

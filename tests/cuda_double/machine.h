@@ -96,7 +96,7 @@ size_t capacity();
 bool is_device_address(const void *);
 problem check_device_range(const void *first, size_t bytes, size_t alignment = 1);
 bool overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes);
-/* Device memory can be touched only between these two. Closing reports writes beside it. */
+/* Running work opens device memory, and the wait closes it, which reports writes beside it. */
 void open_memory();
 problem close_memory();
 

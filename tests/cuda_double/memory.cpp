@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <utility>
 
 using namespace machine;
 
@@ -19,6 +20,7 @@ struct allocation {
     unsigned char *pages, *first;
     size_t page_bytes, bytes;
     int device;
+    bool open;
 };
 
 std::map<uintptr_t, allocation> device_memory;
@@ -48,13 +50,20 @@ size_t round_up(size_t size, size_t unit)
     return (size + unit - 1) / unit * unit;
 }
 
-const allocation *allocation_at(const void *pointer)
+allocation *allocation_at(const void *pointer)
 {
     auto next = device_memory.upper_bound(address(pointer));
     if (next == device_memory.begin())
         return nullptr;
-    const allocation &found = std::prev(next)->second;
+    allocation &found = std::prev(next)->second;
     return address(pointer) <= address(found.first) + found.bytes ? &found : nullptr;
+}
+
+/* Accepts NULL, which the host's side of a copy gives. */
+void open_allocation(allocation *run)
+{
+    if (run && !std::exchange(run->open, true))
+        mprotect(run->pages, run->page_bytes, PROT_READ | PROT_WRITE);
 }
 
 bool is_locked(const void *pointer, size_t bytes)
@@ -115,16 +124,16 @@ bool machine::overlap(const void *a, size_t a_bytes, const void *b, size_t b_byt
 
 void machine::open_memory()
 {
-    for (const auto &[key, run] : device_memory)
+    for (auto &[key, run] : device_memory)
         if (run.device == current_device)
-            mprotect(run.pages, run.page_bytes, PROT_READ | PROT_WRITE);
+            open_allocation(&run);
 }
 
 problem machine::close_memory()
 {
     bool intact = true;
-    for (const auto &[key, run] : device_memory) {
-        if (run.device != current_device)
+    for (auto &[key, run] : device_memory) {
+        if (!std::exchange(run.open, false))
             continue;
         intact &= restore_margin(run.pages, run.first);
         intact &= restore_margin(run.first + run.bytes, run.pages + run.page_bytes);
@@ -160,7 +169,7 @@ cudaError_t cudaMalloc(void **pointer, size_t bytes)
     memset(pages, UNWRITTEN, page_bytes);
     mprotect(pages, page_bytes, PROT_NONE);
     unsigned char *first = pages + page_bytes - round_up(bytes, ALIGNMENT);
-    device_memory[address(first)] = {pages, first, page_bytes, bytes, current_device};
+    device_memory[address(first)] = {pages, first, page_bytes, bytes, current_device, false};
     counts.peak_bytes = std::max(counts.peak_bytes, static_cast<long>(used_bytes()));
     counts.objects++;
     *pointer = first;
@@ -254,7 +263,11 @@ cudaError_t cudaMemsetAsync(void *dst, int value, size_t bytes, cudaStream_t str
 {
     BEGIN_CALL(cudaErrorUnknown);
     REFUSE(cudaErrorInvalidValue, check_device_range(dst, bytes));
-    REFUSE(cudaErrorInvalidResourceHandle, submit(stream, [=] { memset(dst, value, bytes); }));
+    work fill = [=] {
+        open_allocation(allocation_at(dst));
+        memset(dst, value, bytes);
+    };
+    REFUSE(cudaErrorInvalidResourceHandle, submit(stream, std::move(fill)));
     return cudaSuccess;
 }
 
@@ -273,7 +286,12 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t bytes, cudaMemcpy
     REQUIRE(cudaErrorInvalidValue, !overlap(dst, bytes, src, bytes), "the two sides overlap");
     REFUSE(cudaErrorInvalidValue, claim(stream, dst, bytes, true));
     REFUSE(cudaErrorInvalidValue, claim(stream, src, bytes, false));
-    REFUSE(cudaErrorInvalidResourceHandle, submit(stream, [=] { memcpy(dst, src, bytes); }));
+    work copy = [=] {
+        open_allocation(allocation_at(dst));
+        open_allocation(allocation_at(src));
+        memcpy(dst, src, bytes);
+    };
+    REFUSE(cudaErrorInvalidResourceHandle, submit(stream, std::move(copy)));
     if (to_device != from_device) {
         (to_device ? counts.uploads : counts.downloads)++;
         (to_device ? counts.uploaded_bytes : counts.downloaded_bytes) += static_cast<long>(bytes);

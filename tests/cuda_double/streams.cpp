@@ -63,7 +63,6 @@ problem drain(cudaStream_t stream)
 {
     if (stream->queue.empty())
         return nullptr;
-    open_memory();
     for (const work &item : stream->queue)
         item();
     counts.pending -= static_cast<long>(stream->queue.size());
