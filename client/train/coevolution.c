@@ -1,6 +1,7 @@
 #include "client/train/coevolution.h"
 
-#include "client/train/judge.h"
+#include "client/train/distances.h"
+#include "client/train/evolver.h"
 #include "client/train/selection.h"
 #include "client/train/stepper.h"
 #include "common/base/clock.h"
@@ -18,46 +19,77 @@ typedef struct {
 struct qd_workshop {
     qd_context *context;
     int population, candidates; /* of one role, in a cell and in its neighbourhood */
+    qd_arena arena;
+    qd_brood brood;
+    qd_span finite; /* a flag for each offspring */
     qd_judge judge;
-    qd_stepper stepper;
+    qd_stepper stepper; /* one of these two */
+    qd_evolver *evolver;
     qd_meter meter;
+    qd_ruler ruler;
 
-    /* The group at hand. */
+    /* The group at hand. The arrays last as long as the arena. */
     qd_turn *turns;
     int count, iteration;
     int *cells;
-    qd_key *fitness_keys;
+    qd_trial *trials;
     lineup rivals[QD_ROLE_COUNT], offspring[QD_ROLE_COUNT];
     int *parents[QD_ROLE_COUNT]; /* the cell that each offspring was copied from */
     qd_span *copy_to, *copy_from;
+    float *host_finite;
+    double *distances;
 };
 
-static bool lineup_init(lineup *line, size_t count, qd_error *err)
+static lineup lineup_in(qd_arena *arena, size_t count)
 {
-    line->weights = qd_alloc(count, sizeof *line->weights, err);
-    line->fitness = qd_alloc(count, sizeof *line->fitness, err);
-    return line->weights && line->fitness;
+    return (lineup){qd_arena_host(arena, count, sizeof(qd_span)),
+                    qd_arena_host(arena, count, sizeof(double))};
+}
+
+static bool take_buffers(qd_workshop *w, int cells, qd_error *err)
+{
+    const qd_trainer_settings *trainer = &w->context->config->trainer;
+    qd_arena *arena = &w->arena;
+    qd_brood *brood = &w->brood;
+    int members = cells * w->population, rivals = cells * w->candidates;
+    brood->cells = w->cells = qd_arena_host(arena, cells, sizeof *w->cells);
+    brood->first_guest = members;
+    if (!trainer->enable_selection && qd_trainer_uses_gradients(trainer))
+        brood->guests = w->candidates - w->population;
+    for (int role = 0; role < QD_ROLE_COUNT; role++) {
+        brood->states[role] = qd_arena_take(arena, members + cells * brood->guests,
+                                            w->context->species[role].state_words);
+        brood->trainees[role] = qd_arena_host(arena, members, sizeof(qd_trainee));
+        w->parents[role] = qd_arena_host(arena, members, sizeof(int));
+        w->offspring[role] = lineup_in(arena, members);
+        w->rivals[role] = lineup_in(arena, rivals);
+    }
+    w->finite = qd_arena_take(arena, members, 1);
+    w->finite.stride = 1;
+    w->host_finite = qd_arena_host(arena, members, sizeof *w->host_finite);
+    w->trials = qd_arena_host(arena, cells, sizeof *w->trials);
+    w->distances = qd_arena_host(arena, cells, sizeof *w->distances);
+    w->copy_to = qd_arena_host(arena, rivals, sizeof *w->copy_to);
+    w->copy_from = qd_arena_host(arena, rivals, sizeof *w->copy_from);
+    return qd_arena_check(arena, err);
 }
 
 static bool workshop_init(qd_workshop *w, int cells, qd_error *err)
 {
-    qd_context *context = w->context;
-    size_t members = (size_t)cells * w->population;
-    for (int role = 0; role < QD_ROLE_COUNT; role++) {
-        w->parents[role] = qd_alloc(members, sizeof(int), err);
-        if (!w->parents[role] || !lineup_init(&w->offspring[role], members, err) ||
-            !lineup_init(&w->rivals[role], (size_t)cells * w->candidates, err))
-            return false;
-    }
-    w->cells = qd_alloc(cells, sizeof *w->cells, err);
-    w->fitness_keys = qd_alloc(cells, sizeof *w->fitness_keys, err);
-    w->copy_to = qd_alloc(members, sizeof *w->copy_to, err);
-    w->copy_from = qd_alloc(members, sizeof *w->copy_from, err);
-    return w->cells && w->fitness_keys && w->copy_to && w->copy_from &&
-           qd_judge_init(&w->judge, context, cells, w->candidates, err) &&
-           qd_stepper_init(&w->stepper, context, cells, err) &&
-           (!context->config->score.enabled ||
-            qd_meter_init(&w->meter, &context->extractor, &context->nets[QD_GENERATOR], err));
+    const qd_context *context = w->context;
+    const qd_config *config = context->config;
+    if (!take_buffers(w, cells, err) ||
+        !qd_judge_init(&w->judge, context, cells,
+                       QD_MAX(w->candidates, 2 * config->trainer.population_size), err) ||
+        (config->trainer.calculate_net_weights_dist &&
+         !qd_ruler_init(&w->ruler, context, cells, err)) ||
+        (config->score.enabled &&
+         !qd_meter_init(&w->meter, &context->extractor, &context->nets[QD_GENERATOR], err)))
+        return false;
+    if (qd_trainer_uses_gradients(&config->trainer))
+        return qd_stepper_init(&w->stepper, context, &w->brood, cells, err);
+    w->evolver = qd_evolver_new(&w->brood, &w->judge, cells, err);
+    return w->evolver;
 }
 
 qd_workshop *qd_workshop_new(qd_context *context, int cells, qd_error *err)
@@ -66,7 +98,8 @@ qd_workshop *qd_workshop_new(qd_context *context, int cells, qd_error *err)
     if (!w)
         return NULL;
     w->context = context;
-    w->population = context->config->trainer.population_size;
+    w->arena.backend = context->backend;
+    w->population = context->population;
     w->candidates = w->population * qd_grid_neighbourhood(context->grid, 0).count;
     if (workshop_init(w, cells, err))
         return w;
@@ -78,20 +111,12 @@ void qd_workshop_free(qd_workshop *workshop)
 {
     if (!workshop)
         return;
+    qd_ruler_release(&workshop->ruler);
     qd_meter_release(&workshop->meter);
+    qd_evolver_free(workshop->evolver);
     qd_stepper_release(&workshop->stepper);
     qd_judge_release(&workshop->judge);
-    for (int role = 0; role < QD_ROLE_COUNT; role++) {
-        free(workshop->rivals[role].weights);
-        free(workshop->rivals[role].fitness);
-        free(workshop->offspring[role].weights);
-        free(workshop->offspring[role].fitness);
-        free(workshop->parents[role]);
-    }
-    free(workshop->cells);
-    free(workshop->fitness_keys);
-    free(workshop->copy_to);
-    free(workshop->copy_from);
+    qd_arena_release(&workshop->arena);
     free(workshop);
 }
 
@@ -119,18 +144,48 @@ static qd_side side_of(const lineup *line, int count, bool rated)
     return (qd_side){count, line->weights, rated ? line->fitness : NULL};
 }
 
+static bool rate(qd_workshop *w, const qd_side sides[QD_ROLE_COUNT], qd_error *err)
+{
+    return qd_judge_rate(&w->judge, w->count, w->trials,
+                         w->context->config->trainer.fitness_sample_size, sides, err);
+}
+
 static bool rate_rivals(qd_workshop *w, qd_error *err)
 {
     for (int c = 0; c < w->count; c++) {
         w->cells[c] = w->turns[c].cell;
-        w->fitness_keys[c] = key_for(w, c, QD_FOR_FITNESS);
+        qd_trial *trial = &w->trials[c];
+        trial->real = qd_training_batch(w->context, w->cells[c], w->iteration, 0);
+        trial->real.key = trial->noise = key_for(w, c, QD_FOR_FITNESS);
+        trial->real.shuffle = true;
         for (int role = 0; role < QD_ROLE_COUNT; role++)
             for (int i = 0; i < w->candidates; i++)
                 w->rivals[role].weights[c * w->candidates + i] = candidate(w, c, role, i)->state;
     }
-    return qd_judge_rate(&w->judge, w->count, w->fitness_keys,
-                         side_of(&w->rivals[QD_GENERATOR], w->candidates, true),
-                         side_of(&w->rivals[QD_DISCRIMINATOR], w->candidates, true), err);
+    const qd_side sides[] = {side_of(&w->rivals[QD_GENERATOR], w->candidates, true),
+                             side_of(&w->rivals[QD_DISCRIMINATOR], w->candidates, true)};
+    return rate(w, sides, err);
+}
+
+static bool record_distances(qd_workshop *w, qd_role role, qd_error *err)
+{
+    if (!qd_ruler_measure(&w->ruler, role, w->count, w->rivals[role].weights, w->distances, err))
+        return false;
+    for (int c = 0; c < w->count; c++)
+        w->turns[c].record.figures[QD_DISTANCE + role] = w->distances[c];
+    return true;
+}
+
+/* Which of its neighbourhood's networks the cell's offspring number `rank` starts from. */
+static int choose_parent(const qd_workshop *w, qd_role role, int c, int rank)
+{
+    const qd_trainer_settings *trainer = &w->context->config->trainer;
+    const double *fitness = w->rivals[role].fitness + c * w->candidates;
+    int own = own_place(&w->turns[c]) * w->population + rank;
+    if (!trainer->enable_selection && isfinite(fitness[own]))
+        return own;
+    return qd_tournament(fitness, w->candidates, trainer->tournament_size,
+                         qd_key_derive(key_for(w, c, QD_FOR_SELECTION), role, rank, 0));
 }
 
 static void select_parents(qd_workshop *w, qd_role role)
@@ -138,43 +193,78 @@ static void select_parents(qd_workshop *w, qd_role role)
     qd_context *context = w->context;
     int members = w->count * w->population;
     for (int member = 0; member < members; member++) {
-        int c = member / w->population;
-        qd_key key =
-            qd_key_derive(key_for(w, c, QD_FOR_SELECTION), role, member % w->population, 0);
-        int winner = qd_tournament(w->rivals[role].fitness + c * w->candidates, w->candidates,
-                                   context->config->trainer.tournament_size, key);
+        int c = member / w->population, winner = choose_parent(w, role, c, member % w->population);
         const qd_individual *parent = candidate(w, c, role, winner);
         w->parents[role][member] = w->turns[c].neighbourhood[winner / w->population]->cell;
-        w->stepper.trainees[role][member].traits = parent->traits;
+        w->brood.trainees[role][member].traits = parent->traits;
         w->copy_from[member] = parent->state;
-        w->offspring[role].weights[member] = qd_span_from(w->stepper.states[role], member);
+        w->offspring[role].weights[member] = qd_span_from(w->brood.states[role], member);
     }
     context->backend->ops->copy_each(context->backend, members, w->offspring[role].weights,
                                      w->copy_from, context->species[role].state_words);
 }
 
+static void invite_guests(qd_workshop *w, qd_role role)
+{
+    qd_backend *backend = w->context->backend;
+    int guests = 0;
+    for (int i = 0; i < w->count * w->candidates; i++) {
+        if (i % w->candidates / w->population == own_place(&w->turns[i / w->candidates]))
+            continue;
+        w->copy_to[guests] = qd_span_from(w->brood.states[role], w->brood.first_guest + guests);
+        w->copy_from[guests++] = w->rivals[role].weights[i];
+    }
+    backend->ops->copy_each(backend, guests, w->copy_to, w->copy_from,
+                            w->context->nets[role].words);
+}
+
+/* The weights that are scored and saved get their own buffers, unless gradient steps kept those. */
+static void calibrate_generators(qd_workshop *w)
+{
+    qd_backend *backend = w->context->backend;
+    const qd_species *species = &w->context->species[QD_GENERATOR];
+    size_t trained = species->net->trained_words, buffers = species->net->words - trained;
+    if (!buffers || !(species->averaged || w->evolver))
+        return;
+    qd_span weights = w->brood.states[QD_GENERATOR];
+    qd_span shown = qd_span_at(weights, species->averaged ? QD_AVERAGE * species->net->words : 0);
+    if (species->averaged) /* spectral norm's vectors start from those of the raw weights */
+        backend->ops->swap_axes(backend, w->count * w->population, qd_span_at(shown, trained),
+                                qd_span_at(weights, trained), (qd_axes){1, 1, (int)buffers});
+    for (int rank = 0; rank < w->population; rank++) {
+        qd_span one_a_cell = qd_span_from(shown, rank);
+        one_a_cell.stride *= w->population;
+        qd_judge_calibrate(&w->judge, w->count, w->trials, one_a_cell);
+    }
+}
+
 static bool rate_offspring(qd_workshop *w, qd_role role, qd_error *err)
 {
+    qd_backend *backend = w->context->backend;
+    int members = w->count * w->population;
     qd_side sides[QD_ROLE_COUNT];
     sides[role] = side_of(&w->offspring[role], w->population, true);
     sides[!role] = side_of(&w->rivals[!role], w->candidates, false);
-    if (!qd_judge_rate(&w->judge, w->count, w->fitness_keys, sides[QD_GENERATOR],
-                       sides[QD_DISCRIMINATOR], err))
+    backend->ops->all_finite(backend, members, w->finite, w->brood.states[role],
+                             w->context->species[role].state_words);
+    if (!rate(w, sides, err) ||
+        !backend->ops->download(backend, w->host_finite, w->finite, members, err))
         return false;
-    for (int member = 0; member < w->count * w->population; member++)
-        if (!w->stepper.trainees[role][member].finite)
+    for (int member = 0; member < members; member++)
+        if (w->host_finite[member] != 1)
             w->offspring[role].fitness[member] = INFINITY;
     return true;
 }
 
 /* Fills one role of a cell's new version and record. The offspring that stay are listed, from
- * *copies on, to be copied out of the stepper. */
+ * *copies on, to be copied out of the brood. */
 static bool replace_in_cell(qd_workshop *w, qd_role role, int c, int *copies, qd_error *err)
 {
     const qd_config *config = w->context->config;
     qd_turn *turn = &w->turns[c];
     int size = w->population, own = own_place(turn) * size, first = c * size, best = first;
     double fitness[2 * QD_MAX_POPULATION] = {0}, *figures = turn->record.figures + role;
+    double part = 1.0 / w->context->workload.steps;
     int survivors[QD_MAX_POPULATION] = {0};
     for (int i = 0; i < size; i++) {
         fitness[i] = w->rivals[role].fitness[c * w->candidates + own + i];
@@ -182,9 +272,12 @@ static bool replace_in_cell(qd_workshop *w, qd_role role, int c, int *copies, qd
         if (fitness[size + i] < w->offspring[role].fitness[best])
             best = first + i;
     }
-    qd_survivors(fitness, size, config->trainer.n_replacements, config->trainer.replacement,
-                 survivors);
-    figures[QD_LOSS] = w->stepper.trainees[role][best].loss;
+    /* Without selection a cell simply goes on with its networks, and an evolver has chosen already.
+     */
+    bool competes = config->trainer.enable_selection && !w->evolver;
+    qd_survivors(fitness, size, competes ? config->trainer.n_replacements : size,
+                 competes ? config->trainer.replacement : QD_REPLACE_ALWAYS, survivors);
+    figures[QD_LOSS] = w->brood.trainees[role][best].loss;
     figures[QD_PARENT] = w->parents[role][best];
     figures[QD_FITNESS] = fitness[survivors[0]];
     figures[QD_REPLACED] = 0;
@@ -198,13 +291,14 @@ static bool replace_in_cell(qd_workshop *w, qd_role role, int c, int *copies, qd
             return false;
         if (is_offspring) {
             int trainee = first + survivors[i] - size;
-            member->traits = w->stepper.trainees[role][trainee].traits;
+            member->traits = w->brood.trainees[role][trainee].traits;
             w->copy_from[*copies] = w->offspring[role].weights[trainee];
             w->copy_to[(*copies)++] = member->state;
             figures[QD_REPLACED]++;
         }
         if (i == 0)
-            figures[QD_LEARNING_RATE] = member->traits.learning_rate;
+            figures[QD_LEARNING_RATE] = member->traits.learning_rate *
+                                        qd_schedule_factor(config, w->iteration - part, part);
     }
     return true;
 }
@@ -226,10 +320,18 @@ static bool evolve(qd_workshop *w, qd_error *err)
 {
     if (!rate_rivals(w, err))
         return false;
-    for (int role = 0; role < QD_ROLE_COUNT; role++)
+    for (int role = 0; role < QD_ROLE_COUNT; role++) {
+        if (w->ruler.context && !record_distances(w, role, err))
+            return false;
         select_parents(w, role);
-    if (!qd_stepper_train(&w->stepper, w->cells, w->count, w->iteration, err))
+        if (w->brood.guests)
+            invite_guests(w, role);
+    }
+    w->brood.cell_count = w->count;
+    w->brood.iteration = w->iteration;
+    if (!(w->evolver ? qd_evolver_train(w->evolver, err) : qd_stepper_train(&w->stepper, err)))
         return false;
+    calibrate_generators(w);
     for (int role = 0; role < QD_ROLE_COUNT; role++)
         if (!rate_offspring(w, role, err) || !replace(w, role, err))
             return false;
@@ -244,10 +346,12 @@ static bool measure(qd_workshop *w, int c, qd_error *err)
     if (qd_iteration_is_scored(config, w->iteration)) {
         version->moments = qd_meter_new_moments(&w->meter, err);
         return version->moments && qd_context_may_continue(w->context, err) &&
-               qd_meter_add_generated(&w->meter,
-                                      qd_individual_showcase(version->members[QD_GENERATOR][0]),
-                                      key_for(w, c, QD_FOR_MIXTURE_FIT),
-                                      config->score.score_sample_size, version->moments, err);
+               qd_meter_add_generated(
+                   &w->meter, qd_individual_showcase(version->members[QD_GENERATOR][0]),
+                   key_for(w, c, QD_FOR_MIXTURE_FIT),
+                   qd_score_sample_count(&config->score,
+                                         w->iteration == config->trainer.n_iterations),
+                   version->moments, err);
     }
     /* An asynchronous neighbour may be at a scored iteration, and makes do with older moments. */
     if (config->grid.synchronous || !w->iteration || !turn->neighbourhood[own_place(turn)]->moments)

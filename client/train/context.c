@@ -7,14 +7,15 @@ bool qd_context_init(qd_context *context, qd_backend *backend, const qd_config *
                             .config = config,
                             .stop = stop,
                             .grid = qd_grid_of(config),
-                            .population = config->trainer.population_size};
+                            .population = qd_trainer_population(&config->trainer)};
     if (!qd_dataset_open(&context->data, backend, &blobs[QD_BLOB_DATA], err) ||
         !qd_preset_gan(context->nets, config, context->data.shape, err))
         return false;
     context->workload = qd_workload_of(config, context->data.samples.count);
     for (int role = 0; role < QD_ROLE_COUNT; role++)
         qd_species_init(&context->species[role], backend, &context->nets[role],
-                        role == QD_GENERATOR && config->trainer.ema_decay > 0);
+                        role == QD_GENERATOR && config->trainer.ema_decay > 0 &&
+                            qd_trainer_uses_gradients(&config->trainer));
     return !config->score.enabled ||
            (qd_extractor_open(&context->extractor, backend, &blobs[QD_BLOB_EXTRACTOR],
                               context->data.shape, err) &&

@@ -6,13 +6,19 @@
  * from ever drifting from the allocations. */
 typedef struct {
     qd_backend backend;
-    size_t bytes;
+    size_t bytes, rounding;
 } tally;
+
+/* A GPU rounds each large block up to a multiple of this. */
+enum { PAGE_BYTES = 2 << 20 };
 
 static qd_mem *count_alloc(qd_backend *backend, size_t words, qd_error *err)
 {
     (void)err;
-    ((tally *)backend)->bytes += 4 * words;
+    tally *counter = (tally *)backend;
+    counter->bytes += 4 * words;
+    if (!backend->concurrent && 4 * words > PAGE_BYTES / 2)
+        counter->rounding += PAGE_BYTES;
     return (qd_mem *)backend;
 }
 
@@ -22,7 +28,7 @@ static void ignore_free(qd_backend *backend, qd_mem *mem)
     (void)mem;
 }
 
-static size_t workshop_bytes(const qd_context *context, int group_size, int rows)
+static tally count_workshop(const qd_context *context, int group_size, int rows)
 {
     static const qd_backend_ops ops = {.alloc = count_alloc, .free = ignore_free};
     tally counter = {.backend = {.ops = &ops, .concurrent = context->backend->concurrent}};
@@ -31,7 +37,7 @@ static size_t workshop_bytes(const qd_context *context, int group_size, int rows
     trial.backend = trial.extractor.model.backend = &counter.backend;
     trial.workload.rows = rows;
     qd_workshop_free(qd_workshop_new(&trial, group_size, &ignored));
-    return counter.bytes;
+    return counter;
 }
 
 qd_footprint qd_footprint_of(const qd_context *context, int cells, int rows)
@@ -40,9 +46,17 @@ qd_footprint qd_footprint_of(const qd_context *context, int cells, int rows)
      * successor. */
     int near = qd_grid_neighbourhood(context->grid, 0).count;
     size_t versions = 3 * cells + 2 * QD_MIN(context->grid.cells - cells, cells * (near - 1));
-    size_t words =
-        context->species[QD_GENERATOR].state_words + context->species[QD_DISCRIMINATOR].state_words;
-    size_t one = workshop_bytes(context, 1, rows), two = workshop_bytes(context, 2, rows);
-    size_t each = two > one ? QD_MIN(two - one, one) : one;
-    return (qd_footprint){4 * words * context->population * versions, one - each, QD_MAX(each, 1)};
+    size_t version = 0;
+    for (int role = 0; role < QD_ROLE_COUNT; role++) {
+        size_t bytes = 4 * context->species[role].state_words;
+        bool rounded = !context->backend->concurrent && bytes > PAGE_BYTES / 2;
+        version += context->population *
+                   (rounded ? (bytes + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES : bytes);
+    }
+    /* A lone cell needs less than its share of a group, so the slope comes from two and three. */
+    tally two = count_workshop(context, 2, rows), three = count_workshop(context, 3, rows);
+    size_t each =
+        three.bytes > two.bytes ? QD_MIN(three.bytes - two.bytes, two.bytes / 2) : two.bytes / 2;
+    return (qd_footprint){version * versions, two.bytes - 2 * each + three.rounding,
+                          QD_MAX(each, 1)};
 }

@@ -30,6 +30,16 @@ typedef struct {
     double *fitness; /* the result; NULL if it is not wanted */
 } qd_side;
 
-/* Each cell's key fixes its batch of noise and of real samples. */
-bool qd_judge_rate(qd_judge *judge, int cells, const qd_key *keys, qd_side generators,
-                   qd_side discriminators, qd_error *err);
+/* The samples that a cell's networks are rated on. */
+typedef struct {
+    qd_key noise; /* and dropout */
+    qd_batch_pick real;
+} qd_trial;
+
+/* Each cell's trial has `samples` real and as many generated samples. */
+bool qd_judge_rate(qd_judge *judge, int cells, const qd_trial *trials, int samples,
+                   const qd_side sides[QD_ROLE_COUNT], qd_error *err);
+
+/* Gives one generator of each cell the buffers that suit its weights, by running it on the trial's
+ * noise: averaged or mutated weights have had no batches of their own. */
+void qd_judge_calibrate(qd_judge *judge, int cells, const qd_trial *trials, qd_span generators);

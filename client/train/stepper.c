@@ -3,47 +3,41 @@
 #include "client/train/selection.h"
 #include "common/base/keys.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-/* Plans are uploaded this many steps at a time. */
-enum { SCHEDULE_STEPS = 128 };
-
-/* The floats that come back for each member. A qd_role is added to each. */
-enum { RESULT_LOSS = 0, RESULT_FINITE = QD_ROLE_COUNT, RESULT_COUNT = 2 * QD_ROLE_COUNT };
-
-bool qd_stepper_init(qd_stepper *stepper, const qd_context *context, int cells, qd_error *err)
+bool qd_stepper_init(qd_stepper *stepper, const qd_context *context, qd_brood *brood, int cells,
+                     qd_error *err)
 {
     const qd_net *nets = context->nets;
-    int population = context->config->trainer.population_size, members = cells * population;
+    int members = cells * context->population;
     size_t rows = context->workload.rows, batch = rows * context->data.samples.size;
-    *stepper = (qd_stepper){.context = context, .arena.backend = context->backend};
+    *stepper = (qd_stepper){.context = context, .brood = brood, .arena.backend = context->backend};
     qd_arena *arena = &stepper->arena;
-    if (rows > INT32_MAX / 2)
+    if (2.0 * (double)rows * QD_MAX(context->data.shape.height, 1) > INT32_MAX)
         return qd_reject(err, "a batch of %zu samples is too large", rows);
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
-        stepper->states[role] = qd_arena_take(arena, members, context->species[role].state_words);
-        stepper->gradients[role] = qd_arena_take(arena, members, nets[role].words);
+        stepper->gradients[role] = qd_arena_take(arena, members, nets[role].trained_words);
         /* A discriminator sees the real and the generated batch in one pass. */
         qd_pass_init(&stepper->passes[role], arena, &nets[role], members,
                      (int)(role == QD_GENERATOR ? rows : 2 * rows), true);
-        stepper->trainees[role] = qd_alloc(members, sizeof(qd_trainee), err);
     }
-    if (population > 1)
+    if (context->population + brood->guests > 1)
         stepper->opponents = qd_arena_take(arena, members, QD_MAX(nets[0].words, nets[1].words));
+    if (context->config->trainer.max_gradient_norm > 0)
+        stepper->squared_norms = qd_arena_take(arena, members, 1 + QD_SCRATCH_WORDS);
     stepper->noise = qd_arena_take(arena, members, rows * qd_shape_size(nets[QD_GENERATOR].input));
     stepper->samples = qd_arena_take(arena, members, 2 * batch);
     stepper->dsamples = qd_arena_take(arena, members, batch);
     stepper->logits = qd_arena_take(arena, members, 2 * rows);
     stepper->dlogits = qd_arena_take(arena, members, 2 * rows);
-    stepper->schedule = qd_arena_take(arena, members * SCHEDULE_STEPS, QD_WORDS(qd_step_plan));
+    stepper->schedule = qd_arena_take(arena, members * QD_SCHEDULE_STEPS, QD_WORDS(qd_step_plan));
     stepper->plan = qd_arena_take(arena, members, QD_WORDS(qd_step_plan));
     stepper->plan.stride = QD_WORDS(qd_step_plan);
-    stepper->results = qd_arena_take(arena, members, RESULT_COUNT);
-    stepper->host_schedule = qd_alloc(members, SCHEDULE_STEPS * sizeof(qd_step_plan), err);
-    stepper->host_results = qd_alloc(members * stepper->results.stride, sizeof(float), err);
-    return stepper->trainees[0] && stepper->trainees[1] && stepper->host_schedule &&
-           stepper->host_results && qd_arena_check(arena, err);
+    stepper->losses = qd_arena_take(arena, members, QD_ROLE_COUNT);
+    stepper->host_schedule =
+        qd_arena_host(arena, members, QD_SCHEDULE_STEPS * sizeof(qd_step_plan));
+    stepper->host_losses = qd_arena_host(arena, members * stepper->losses.stride, sizeof(float));
+    return qd_arena_check(arena, err);
 }
 
 static void forget_graphs(qd_stepper *stepper)
@@ -60,46 +54,7 @@ void qd_stepper_release(qd_stepper *stepper)
 {
     forget_graphs(stepper);
     qd_arena_release(&stepper->arena);
-    for (int role = 0; role < QD_ROLE_COUNT; role++)
-        free(stepper->trainees[role]);
-    free(stepper->host_schedule);
-    free(stepper->host_results);
     *stepper = (qd_stepper){0};
-}
-
-static qd_adam rule_of(const qd_config *config)
-{
-    return qd_adam_rule(config->trainer.adam_betas[0], config->trainer.adam_betas[1]);
-}
-
-static bool discriminators_step(const qd_context *context, int step)
-{
-    return step % context->workload.discriminator_every == 0;
-}
-
-qd_step_plan qd_step_plan_for(const qd_context *context, int cell, int rank, int iteration,
-                              int step, qd_traits *generator, qd_traits *discriminator)
-{
-    enum { NOISE, MUTATION, OPPONENT };
-    const qd_config *config = context->config;
-    int64_t seed = config->general.seed;
-    qd_step_plan plan = {.real = {qd_key_for(seed, cell, iteration, QD_FOR_BATCHES),
-                                  (uint32_t)step * (uint32_t)context->workload.rows,
-                                  config->dataloader.shuffle}};
-    qd_key steps = qd_key_for(seed, cell, iteration, QD_FOR_STEPS);
-    for (int role = 0; role < (discriminators_step(context, step) ? 2 : 1); role++) {
-        qd_traits *traits = role == QD_GENERATOR ? generator : discriminator;
-        qd_key key = qd_key_derive(steps, step, rank, role);
-        traits->learning_rate = qd_mutate_learning_rate(traits->learning_rate, config,
-                                                        qd_key_derive(key, MUTATION, 0, 0));
-        plan.moves[role] = (struct qd_move){
-            .noise = qd_key_derive(key, NOISE, 0, 0),
-            .adam = qd_adam_step_at(rule_of(config), traits->learning_rate, ++traits->steps,
-                                    config->trainer.ema_decay),
-            .opponent = qd_draw_below(key, OPPONENT, config->trainer.population_size),
-        };
-    }
-    return plan;
 }
 
 /* Where a field of this role's move lies in each member's current plan. */
@@ -107,27 +62,49 @@ qd_step_plan qd_step_plan_for(const qd_context *context, int cell, int rank, int
     qd_span_at((stepper)->plan,                                                                    \
                (role)*QD_WORDS(struct qd_move) + offsetof(struct qd_move, field) / 4)
 
-/* The weights of the networks that this role's trainees step against. */
-static qd_span opponents_of(const qd_stepper *s, qd_role role)
+/* The networks of `role` during the step of `mover`: the trainees themselves, or their opponents.
+ */
+static qd_flow flow_of(const qd_stepper *s, qd_role role, qd_role mover)
 {
-    qd_backend *backend = s->context->backend;
-    if (!s->opponents.mem)
-        return s->states[!role];
-    backend->ops->choose(backend, s->members, s->opponents, s->states[!role],
-                         MOVE(s, role, opponent), s->context->nets[!role].words);
-    return s->opponents;
+    qd_flow flow = {.members = s->members,
+                    .rows = s->context->workload.rows,
+                    .parameters = s->brood->states[role],
+                    .mode = role == mover ? QD_LEARN : QD_PLAY,
+                    .batches = 1,
+                    .keys = MOVE(s, mover, noise),
+                    .stream = role,
+                    .momentum = QD_NORM_MOMENTUM};
+    if (role != mover && s->opponents.mem) {
+        qd_backend *backend = s->context->backend;
+        backend->ops->choose(backend, s->members, s->opponents, flow.parameters,
+                             MOVE(s, mover, opponent), s->context->nets[role].words);
+        flow.parameters = s->opponents;
+    }
+    return flow;
 }
 
-/* Fills the second half of the samples, from the noise of this role's move. */
-static qd_flow generate(const qd_stepper *s, qd_role role, qd_span generators)
+/* Fills the second half of the samples. */
+static qd_flow generate(const qd_stepper *s, qd_role mover)
 {
     const qd_context *context = s->context;
-    size_t rows = context->workload.rows;
-    qd_flow flow = {s->members, (int)rows, generators, s->noise,
-                    qd_span_at(s->samples, rows * context->data.samples.size)};
-    context->backend->ops->normal(context->backend, s->members, s->noise, MOVE(s, role, noise),
-                                  rows * qd_shape_size(context->nets[QD_GENERATOR].input));
+    qd_flow flow = flow_of(s, QD_GENERATOR, mover);
+    flow.input = s->noise;
+    flow.output = qd_span_at(s->samples, (size_t)flow.rows * context->data.samples.size);
+    context->backend->ops->normal(context->backend, s->members, s->noise, flow.keys,
+                                  (size_t)flow.rows *
+                                      qd_shape_size(context->nets[QD_GENERATOR].input));
     qd_pass_forward(&s->passes[QD_GENERATOR], flow);
+    return flow;
+}
+
+static qd_flow discriminate(const qd_stepper *s, qd_role mover, qd_span samples, int batches)
+{
+    qd_flow flow = flow_of(s, QD_DISCRIMINATOR, mover);
+    flow.input = samples;
+    flow.output = s->logits;
+    flow.batches = batches;
+    flow.rows *= batches;
+    qd_pass_forward(&s->passes[QD_DISCRIMINATOR], flow);
     return flow;
 }
 
@@ -136,45 +113,45 @@ static void take_loss(const qd_stepper *s, qd_role role, size_t first, float tar
 {
     qd_backend *backend = s->context->backend;
     int rows = s->context->workload.rows;
-    backend->ops->bce(backend, s->members, qd_span_at(s->results, RESULT_LOSS + role),
-                      qd_span_at(s->dlogits, first), qd_span_at(s->logits, first), rows, target,
-                      1.0F / (float)rows);
+    backend->ops->loss(backend, s->members, qd_span_at(s->losses, role),
+                       qd_span_at(s->dlogits, first), qd_span_at(s->logits, first),
+                       MOVE(s, role, loss), rows, target, 1.0F / (float)rows);
 }
 
 static void descend(const qd_stepper *s, qd_role role)
 {
     const qd_context *context = s->context;
-    size_t words = context->nets[role].words;
-    context->backend->ops->adam(
-        context->backend, s->members,
-        qd_adam_state_in(s->states[role], words, context->species[role].averaged),
-        s->gradients[role], MOVE(s, role, adam), words, rule_of(context->config));
+    qd_backend *backend = context->backend;
+    const qd_net *net = &context->nets[role];
+    qd_adam_state state =
+        qd_adam_state_in(s->brood->states[role], net->words, context->species[role].averaged);
+    state.squared_norm = s->squared_norms;
+    if (state.squared_norm.mem)
+        backend->ops->sum_squares(backend, s->members, state.squared_norm, s->gradients[role],
+                                  net->trained_words);
+    backend->ops->adam(backend, s->members, state, s->gradients[role], MOVE(s, role, adam),
+                       net->trained_words, qd_optimizer_rule(context->config, role));
 }
 
-static void step_generators(void *stepper)
+static void step_generators(const qd_stepper *s)
 {
-    const qd_stepper *s = stepper;
     const qd_span none = {0};
-    qd_flow made = generate(s, QD_GENERATOR, s->states[QD_GENERATOR]);
-    qd_flow judged = {s->members, made.rows, opponents_of(s, QD_GENERATOR), made.output, s->logits};
-    qd_pass_forward(&s->passes[QD_DISCRIMINATOR], judged);
+    qd_flow made = generate(s, QD_GENERATOR),
+            judged = discriminate(s, QD_GENERATOR, made.output, 1);
     take_loss(s, QD_GENERATOR, 0, 1);
     qd_pass_backward(&s->passes[QD_DISCRIMINATOR], judged, s->dlogits, none, s->dsamples);
     qd_pass_backward(&s->passes[QD_GENERATOR], made, s->dsamples, s->gradients[QD_GENERATOR], none);
     descend(s, QD_GENERATOR);
 }
 
-static void step_both(void *stepper)
+static void step_discriminators(const qd_stepper *s)
 {
-    const qd_stepper *s = stepper;
     const qd_context *context = s->context;
     int rows = context->workload.rows;
-    step_generators(stepper);
     context->backend->ops->batch(context->backend, s->members, s->samples, context->data.samples,
                                  qd_span_at(s->plan, offsetof(qd_step_plan, real) / 4), rows);
-    generate(s, QD_DISCRIMINATOR, opponents_of(s, QD_DISCRIMINATOR));
-    qd_flow judged = {s->members, 2 * rows, s->states[QD_DISCRIMINATOR], s->samples, s->logits};
-    qd_pass_forward(&s->passes[QD_DISCRIMINATOR], judged);
+    generate(s, QD_DISCRIMINATOR);
+    qd_flow judged = discriminate(s, QD_DISCRIMINATOR, s->samples, 2);
     take_loss(s, QD_DISCRIMINATOR, 0, 1);
     take_loss(s, QD_DISCRIMINATOR, rows, 0);
     qd_pass_backward(&s->passes[QD_DISCRIMINATOR], judged, s->dlogits,
@@ -182,72 +159,102 @@ static void step_both(void *stepper)
     descend(s, QD_DISCRIMINATOR);
 }
 
-static void upload_schedule(qd_stepper *s, const int *cells, int iteration, int first_step)
+static void take_step(void *stepper)
 {
-    const qd_context *context = s->context;
-    int population = context->config->trainer.population_size;
-    int steps = QD_MIN(SCHEDULE_STEPS, context->workload.steps - first_step);
-    qd_step_plan *plan = s->host_schedule;
-    for (int step = first_step; step < first_step + steps; step++) {
-        for (int member = 0; member < s->members; member++, plan++) {
-            int rank = member % population;
-            *plan = qd_step_plan_for(context, cells[member / population], rank, iteration, step,
-                                     &s->trainees[QD_GENERATOR][member].traits,
-                                     &s->trainees[QD_DISCRIMINATOR][member].traits);
-            for (int role = 0; role < QD_ROLE_COUNT; role++)
-                plan->moves[role].opponent += member - rank;
-        }
+    const qd_stepper *s = stepper;
+    bool critic_first = s->context->config->trainer.name == QD_TRAINER_LIPIZZANER_WGAN;
+    for (int turn = 0; turn < QD_ROLE_COUNT; turn++) {
+        int role = critic_first ? !turn : turn;
+        if (s->moving >> role & 1)
+            (role == QD_GENERATOR ? step_generators : step_discriminators)(s);
     }
-    context->backend->ops->upload(context->backend, s->schedule, s->host_schedule,
-                                  (plan - s->host_schedule) * QD_WORDS(qd_step_plan));
 }
 
-static bool take_results(qd_stepper *s, qd_error *err)
+/* Also advances the trainee's traits. */
+static struct qd_move plan_move(const qd_stepper *s, int member, qd_role role, int step,
+                                double factor)
+{
+    enum { NOISE, MUTATION, OPPONENT, LOSS };
+    const qd_config *config = s->context->config;
+    const qd_brood *brood = s->brood;
+    int population = s->context->population, c = member / population;
+    qd_traits *traits = &brood->trainees[role][member].traits;
+    qd_key key = qd_key_derive(
+        qd_key_for(config->general.seed, brood->cells[c], brood->iteration, QD_FOR_STEPS), step,
+        member % population, role);
+    traits->learning_rate =
+        qd_mutate_learning_rate(traits->learning_rate, config, qd_key_derive(key, MUTATION, 0, 0));
+    traits->steps++;
+    int opponent = qd_draw_below(key, OPPONENT, population + brood->guests);
+    return (struct qd_move){
+        .noise = qd_key_derive(key, NOISE, 0, 0),
+        .adam = qd_optimizer_step(config, traits, factor),
+        .loss = qd_training_loss(config, role, traits, qd_key_derive(key, LOSS, 0, 0)),
+        .opponent = opponent < population
+                        ? c * population + opponent
+                        : brood->first_guest + c * brood->guests + opponent - population,
+    };
+}
+
+/* Plans the steps from `first` on, while the device works through the earlier ones. */
+static bool upload_schedule(qd_stepper *s, int first, int taken[QD_ROLE_COUNT], qd_error *err)
 {
     const qd_context *context = s->context;
-    qd_backend *backend = context->backend;
-    for (int role = 0; role < QD_ROLE_COUNT; role++)
-        backend->ops->all_finite(backend, s->members, qd_span_at(s->results, RESULT_FINITE + role),
-                                 s->states[role], context->species[role].state_words);
-    if (!backend->ops->download(backend, s->host_results, s->results,
-                                s->members * s->results.stride, err))
-        return false;
-    int steps = context->workload.steps, every = context->workload.discriminator_every;
-    const int taken[QD_ROLE_COUNT] = {steps, (steps - 1) / every + 1};
-    for (int member = 0; member < s->members; member++) {
-        const float *results = s->host_results + member * s->results.stride;
-        for (int role = 0; role < QD_ROLE_COUNT; role++) {
-            s->trainees[role][member].loss = (double)results[RESULT_LOSS + role] / taken[role];
-            s->trainees[role][member].finite = results[RESULT_FINITE + role] == 1;
+    const qd_brood *brood = s->brood;
+    double part = 1.0 / context->workload.steps;
+    qd_step_plan *plan = s->host_schedule;
+    for (int step = first; step < QD_MIN(first + QD_SCHEDULE_STEPS, context->workload.steps);
+         step++) {
+        unsigned movers = s->movers[step - first] = qd_rota_next(&s->rota, context);
+        double factor =
+            qd_schedule_factor(context->config, brood->iteration - 1 + step * part, part);
+        for (int member = 0; member < s->members; member++, plan++) {
+            plan->real = qd_training_batch(context, brood->cells[member / context->population],
+                                           brood->iteration, step);
+            for (int role = 0; role < QD_ROLE_COUNT; role++)
+                if (movers >> role & 1)
+                    plan->moves[role] = plan_move(s, member, role, step, factor);
         }
+        for (int role = 0; role < QD_ROLE_COUNT; role++)
+            taken[role] += (int)(movers >> role & 1);
     }
+    /* Without this wait the host would run so far ahead that a stop took seconds to act. */
+    if (!context->backend->ops->finish(context->backend, err))
+        return false;
+    context->backend->ops->upload(context->backend, s->schedule, s->host_schedule,
+                                  (plan - s->host_schedule) * QD_WORDS(qd_step_plan));
     return true;
 }
 
-bool qd_stepper_train(qd_stepper *stepper, const int *cells, int cell_count, int iteration,
-                      qd_error *err)
+bool qd_stepper_train(qd_stepper *stepper, qd_error *err)
 {
     const qd_context *context = stepper->context;
     qd_backend *backend = context->backend;
-    int members = cell_count * context->config->trainer.population_size;
+    int members = stepper->brood->cell_count * context->population, taken[QD_ROLE_COUNT] = {0};
     if (members != stepper->members)
         forget_graphs(stepper);
     stepper->members = members;
-    size_t result_words = members * stepper->results.stride;
-    memset(stepper->host_results, 0, result_words * sizeof(float));
-    backend->ops->upload(backend, stepper->results, stepper->host_results, result_words);
+    size_t loss_words = members * stepper->losses.stride,
+           plan_words = members * QD_WORDS(qd_step_plan);
+    memset(stepper->host_losses, 0, loss_words * sizeof(float));
+    backend->ops->upload(backend, stepper->losses, stepper->host_losses, loss_words);
+    qd_rota_start(&stepper->rota, context, stepper->brood->iteration);
 
-    size_t plan_words = members * QD_WORDS(qd_step_plan);
     for (int step = 0; step < context->workload.steps; step++) {
-        if (!qd_context_may_continue(context, err))
+        int slot = step % QD_SCHEDULE_STEPS;
+        if (!qd_context_may_continue(context, err) ||
+            (!slot && !upload_schedule(stepper, step, taken, err)))
             return false;
-        if (step % SCHEDULE_STEPS == 0)
-            upload_schedule(stepper, cells, iteration, step);
-        qd_span plan = qd_span_at(stepper->schedule, step % SCHEDULE_STEPS * plan_words);
+        qd_span plan = qd_span_at(stepper->schedule, slot * plan_words);
         backend->ops->copy_each(backend, 1, &stepper->plan, &plan, plan_words);
-        bool both = discriminators_step(context, step);
-        backend->ops->replay(backend, &stepper->graphs[both], both ? step_both : step_generators,
-                             stepper);
+        stepper->moving = stepper->movers[slot];
+        backend->ops->replay(backend, &stepper->graphs[stepper->moving], take_step, stepper);
     }
-    return take_results(stepper, err);
+    if (!backend->ops->download(backend, stepper->host_losses, stepper->losses, loss_words, err))
+        return false;
+    for (int member = 0; member < members; member++)
+        for (int role = 0; role < QD_ROLE_COUNT; role++)
+            stepper->brood->trainees[role][member].loss =
+                (double)stepper->host_losses[member * stepper->losses.stride + role] / taken[role];
+    return true;
 }

@@ -113,9 +113,7 @@ static bool gather_override(loading *state, const char *override, qd_error *err)
 static bool read_default(loading *state, const qd_config *config, const qd_setting *setting,
                          void *field, qd_error *err)
 {
-    const char *text = setting->fallback;
-    if (setting->lipizzaner_fallback && config->trainer.name == QD_TRAINER_LIPIZZANER_GAN)
-        text = setting->lipizzaner_fallback;
+    const char *text = qd_setting_default(setting, config->trainer.name);
     if (!text)
         return true;
     const qd_tree *value = qd_tree_read_text(&state->pool, text, "", setting->key, false, err);
@@ -165,6 +163,21 @@ static qd_place place_of(loading *state, const char *key)
     return given->value ? given->place : (qd_place){"the default", 0};
 }
 
+static bool check_layer_lists(loading *state, const qd_network_settings *network, qd_error *err)
+{
+    const char *given = network->generator.count ? "network.generator" : "network.discriminator";
+    int lists = (network->generator.count > 0) + (network->discriminator.count > 0);
+    bool custom = network->name == QD_NETWORK_CUSTOM;
+    if (lists && !custom && network->name != QD_NETWORK_AUTO)
+        return qd_reject_at(err, place_of(state, given), given,
+                            "layers are only for network.name: custom (%s)",
+                            qd_place_label_of(place_of(state, "network.name")).text);
+    given = lists ? given : "network.name";
+    return lists == 2 || (!lists && !custom) ||
+           qd_reject_at(err, place_of(state, given), given,
+                        "a custom network needs both network.generator and network.discriminator");
+}
+
 static bool check_across_keys(loading *state, const qd_config *config, qd_error *err)
 {
     const char *key = "trainer.params.n_replacements", *other = "trainer.params.population_size";
@@ -179,7 +192,7 @@ static bool check_across_keys(loading *state, const qd_config *config, qd_error 
                             "%d is more than %d, the longest side when %s is torus (%s)",
                             config->grid.size, QD_MAX_GRID_SIDE, other,
                             qd_place_label_of(place_of(state, other)).text);
-    return true;
+    return check_layer_lists(state, &config->network, err);
 }
 
 static bool resolve(loading *state, qd_config *config, qd_error *err)

@@ -13,7 +13,8 @@
 #include <cjson/cJSON.h>
 #include <stdint.h>
 
-/* Fields carry their keys' names; docs/config.md gives the meanings. An `auto` number is 0. */
+/* Fields carry their keys' names; docs/config.md gives the meanings. An `auto` number is 0,
+ * unless its row says otherwise. */
 typedef struct {
     qd_grid_settings grid;
     qd_trainer_settings trainer;

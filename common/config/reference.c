@@ -35,7 +35,8 @@ static const char introduction[] =
     "- A mistake, such as an unknown or repeated key, gives exit status 2 and\n"
     "  `FILE:LINE: dotted.key: what is wrong`.\n"
     "\n"
-    "Of two defaults, the second applies when `trainer.name` is `lipizzaner_gan`.\n";
+    "Of two defaults, the second applies to every trainer but `quadrille`. Some trainers have\n"
+    "[further defaults](#defaults-of-single-trainers).\n";
 
 static void write_default(const qd_setting *row, qd_bytes *out)
 {
@@ -77,6 +78,19 @@ static void write_settings(qd_bytes *out)
         qd_bytes_printf(out, " | ");
         write_values(row, out);
         qd_bytes_printf(out, " | %s |\n", row->help);
+    }
+}
+
+static void write_trainer_defaults(qd_bytes *out)
+{
+    qd_bytes_printf(
+        out, "\n## Defaults of single trainers\n\n| Key | Default | Trainers |\n|---|---|---|\n");
+    for (const qd_trainer_default *row = qd_trainer_defaults; row->key; row++) {
+        qd_bytes_printf(out, "| `%s` | `%s` |", row->key, row->value);
+        for (unsigned trainer = 0; row->trainers >> trainer; trainer++)
+            if (row->trainers >> trainer & 1)
+                qd_bytes_printf(out, " `%s`", qd_trainer_name_text(trainer));
+        qd_bytes_printf(out, " |\n");
     }
 }
 
@@ -134,6 +148,7 @@ void qd_config_write_reference(qd_bytes *out)
 {
     qd_bytes_printf(out, "%s", introduction);
     write_settings(out);
+    write_trainer_defaults(out);
     write_keys_without_effect(out);
     qd_bytes_printf(out, "\n## Not supported by this version\n\n"
                          "These would change the training, so they are refused, not ignored.\n\n"

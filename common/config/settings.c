@@ -1,10 +1,13 @@
 #include "common/config/settings.h"
 
+#include "common/config/columns.h"
 #include "common/config/keys.h"
+#include "common/config/layers.h"
 #include "common/config/nodes.h"
 
 #include <assert.h>
 #include <math.h>
+#include <string.h>
 
 #define FIELD(member) .offset = offsetof(qd_config, member), .size = sizeof((qd_config *)0)->member
 #define RANGE(lowest, highest) .min = (lowest), .max = (highest)
@@ -50,6 +53,39 @@ const qd_setting qd_settings[] = {
 
 const int qd_setting_count = QD_COUNT(qd_settings);
 static_assert(QD_COUNT(qd_settings) <= QD_MAX_SETTINGS, "raise QD_MAX_SETTINGS");
+
+enum {
+    WGAN = 1 << QD_TRAINER_LIPIZZANER_WGAN,
+    BACKPROP = 1 << QD_TRAINER_BACKPROP,
+    EA = 1 << QD_TRAINER_PARALLEL_EA | 1 << QD_TRAINER_ALTERNATING_EA,
+    GRADIENT_FREE = EA | 1 << QD_TRAINER_PARALLEL_NES,
+};
+
+const qd_trainer_default qd_trainer_defaults[] = {
+    {WGAN, "trainer.params.default_adam_learning_rate", "0.00005"},
+    {WGAN, "trainer.params.weight_clip", "0.01"},
+    {WGAN, "network.loss", "wasserstein"},
+    {BACKPROP, "trainer.params.mutation_probability", "0"},
+    {BACKPROP, "trainer.params.discriminator_skip_each_nth_step", "0"},
+    {BACKPROP | GRADIENT_FREE, "trainer.params.enable_selection", "false"},
+    {BACKPROP | GRADIENT_FREE, "trainer.params.fitness.fitness_sample_size", "100"},
+    {BACKPROP | GRADIENT_FREE, "grid.size", "1"},
+    {BACKPROP | GRADIENT_FREE, "grid.radius", "0"},
+    {GRADIENT_FREE, "trainer.params.population_size", "20"},
+    {GRADIENT_FREE, "trainer.params.alpha", "0.001"},
+    {EA, "trainer.params.fitness.fitness_mode", "worst"},
+    {0},
+};
+
+const char *qd_setting_default(const qd_setting *setting, qd_trainer_name trainer)
+{
+    for (const qd_trainer_default *row = qd_trainer_defaults; row->key; row++)
+        if (row->trainers >> trainer & 1 && strcmp(row->key, setting->key) == 0)
+            return row->value;
+    return trainer != QD_TRAINER_QUADRILLE && setting->lipizzaner_fallback
+               ? setting->lipizzaner_fallback
+               : setting->fallback;
+}
 
 const char *qd_trainer_name_text(qd_trainer_name name)
 {

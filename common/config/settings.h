@@ -58,8 +58,9 @@ typedef struct {
     qd_setting_role role;
     size_t offset, size;             /* of the field in qd_config; size 0 if there is none */
     const char *fallback;            /* the default as YAML; NULL leaves the field zero */
-    const char *lipizzaner_fallback; /* for lipizzaner_gan, where that differs */
+    const char *lipizzaner_fallback; /* for the other trainers, where that differs */
     double min, max;                 /* max INFINITY: as much as an int64_t or a float holds */
+    int automatic;                   /* what `auto` is stored as */
     const qd_choice *choices;        /* ends with a NULL name */
     const qd_codec *codec;
     const char *help; /* keys without effect that share one are reported in one line */
@@ -68,6 +69,18 @@ typedef struct {
 /* Keys of one section are adjacent, and trainer.name precedes all whose default it picks. */
 extern const qd_setting qd_settings[];
 extern const int qd_setting_count;
+
+/* Defaults that only some trainers have. They win over both of the setting's own. */
+typedef struct {
+    unsigned trainers; /* a bit for each qd_trainer_name */
+    const char *key, *value;
+} qd_trainer_default;
+
+/* Ends with a NULL key. */
+extern const qd_trainer_default qd_trainer_defaults[];
+
+/* The default as YAML, or NULL. */
+const char *qd_setting_default(const qd_setting *setting, qd_trainer_name trainer);
 
 /* Whether the setting belongs in a resolved config. */
 static inline bool qd_setting_has_effect(const qd_setting *setting)

@@ -158,7 +158,7 @@ static bool read_integer(const qd_setting *setting, const qd_tree *value, void *
     const char *text = value->text;
     int64_t number = 0;
     if (setting->type == QD_TYPE_INTEGER_OR_AUTO && strcasecmp(text, "auto") == 0) {
-        store_integer(setting, field, 0);
+        store_integer(setting, field, setting->automatic);
         return true;
     }
     if (!qd_parse_integer(without_underscores(text).text, INT64_MIN, INT64_MAX, &number)) {
@@ -405,7 +405,8 @@ void qd_value_write(const qd_setting *setting, const void *field, qd_bytes *out)
     }
     case QD_TYPE_INTEGER:
     case QD_TYPE_INTEGER_OR_AUTO:
-        if (setting->type == QD_TYPE_INTEGER_OR_AUTO && !load_integer(setting, field))
+        if (setting->type == QD_TYPE_INTEGER_OR_AUTO &&
+            load_integer(setting, field) == setting->automatic)
             qd_bytes_printf(out, "auto");
         else
             qd_bytes_printf(out, "%" PRId64, load_integer(setting, field));

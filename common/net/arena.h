@@ -1,4 +1,4 @@
-/* Device buffers that are made together and freed together. */
+/* Buffers that are made together and freed together. */
 #pragma once
 
 #include "common/base/bytes.h"
@@ -7,11 +7,13 @@
 /* Set `backend` and zero the rest. Requests do not fail one by one: check once, at the end. */
 typedef struct {
     qd_backend *backend;
-    qd_bytes buffers;
+    qd_bytes buffers, host_arrays;
     qd_error failure;
 } qd_arena;
 
 /* A group of zeroed, aligned arrays of `words` each. */
 qd_span qd_arena_take(qd_arena *arena, int members, size_t words);
+/* A zeroed array on the host. */
+void *qd_arena_host(qd_arena *arena, size_t count, size_t size);
 bool qd_arena_check(const qd_arena *arena, qd_error *err);
 void qd_arena_release(qd_arena *arena);

@@ -8,7 +8,9 @@
 typedef struct {
     qd_backend *backend;
     const qd_net *net;
-    qd_span inputs[QD_MAX_LAYERS]; /* of each layer but the first and the activations */
+    int rows;
+    qd_span inputs[QD_MAX_LAYERS]; /* of each layer but the first and the fused activations */
+    qd_span kept[QD_MAX_LAYERS];   /* whatever else a layer needs; its kind lays that out */
     qd_span gradients[2];
 } qd_pass;
 
@@ -16,9 +18,25 @@ typedef struct {
 void qd_pass_init(qd_pass *pass, qd_arena *arena, const qd_net *net, int members, int rows,
                   bool with_backward);
 
+typedef enum {
+    QD_INFER, /* running statistics, no dropout. With batch norm, no backward pass may follow. */
+    QD_PLAY,  /* the batch's statistics, and dropout; the parameters stay as they are */
+    QD_LEARN, /* the same, and the buffers of batch norm and spectral norm advance */
+} qd_mode;
+
+enum { QD_MAX_BATCHES = 2 };
+#define QD_NORM_EPSILON 1e-5F
+#define QD_NORM_MOMENTUM 0.1F
+
 typedef struct {
     int members, rows;
     qd_span parameters, input, output;
+    qd_mode mode;
+    /* For modes other than QD_INFER. */
+    int batches;     /* equal runs of rows, each with its own statistics */
+    qd_span keys;    /* each member's qd_key for dropout */
+    uint32_t stream; /* tells apart the networks that share those keys */
+    float momentum;  /* of the running statistics */
 } qd_flow;
 
 void qd_pass_forward(const qd_pass *pass, qd_flow flow);

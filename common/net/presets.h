@@ -9,6 +9,9 @@ typedef enum { QD_GENERATOR, QD_DISCRIMINATOR, QD_ROLE_COUNT } qd_role;
 /* "generator", "discriminator" */
 extern const char *const qd_role_names[QD_ROLE_COUNT];
 
+/* Replaces each `auto` by what suits samples of this shape. */
+void qd_network_resolve(qd_network_settings *network, qd_shape sample);
+
 /* The pair that the config names, for samples of this shape. A discriminator ends in a logit. */
 bool qd_preset_gan(qd_net nets[QD_ROLE_COUNT], const qd_config *config, qd_shape sample,
                    qd_error *err);

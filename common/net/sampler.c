@@ -2,7 +2,7 @@
 
 int qd_chunk_rows(qd_shape sample)
 {
-    return QD_MAX(1, QD_MIN(250, (4 << 20) / qd_shape_size(sample)));
+    return QD_MAX(1, QD_MIN(250, (1 << 20) / qd_shape_size(sample)));
 }
 
 void qd_sampler_init(qd_sampler *sampler, qd_arena *arena, const qd_net *generator, int rows)

@@ -1,16 +1,12 @@
 #include "common/net/store.h"
 
 #include "common/base/file.h"
-#include "common/base/text.h"
+#include "common/config/layers.h"
 #include "common/net/presets.h"
 #include "common/wire/json.h"
 
 #include <math.h>
 #include <string.h>
-
-static const char *const kind_names[] = {
-    "linear", "convolution", "max_pool", "relu", "leaky_relu", "tanh", "sigmoid", NULL,
-};
 
 static qd_tensor with_prefix(const char *prefix, const qd_tensor *tensor)
 {
@@ -44,69 +40,22 @@ bool qd_parameters_read(const qd_tensors *file, const char *prefix, const qd_net
 {
     for (qd_parameter p = {0}; qd_net_next_parameter(net, &p);) {
         qd_tensor tensor = with_prefix(prefix, &p.tensor);
-        size_t count = qd_tensor_bytes(&tensor) / sizeof(float);
+
         const void *values = qd_tensors_need(file, &tensor, err);
         if (!values)
             return false;
-        if (!all_finite(values, count))
+        if (!all_finite(values, p.count))
             return qd_reject(err, "tensor '%s' holds a value that is not finite", tensor.name);
-        backend->ops->upload(backend, qd_span_at(parameters, p.at), values, count);
+        backend->ops->upload(backend, qd_span_at(parameters, p.at), values, p.count);
     }
     return true;
 }
 
-static bool has_window(qd_layer_kind kind)
-{
-    return kind == QD_LAYER_CONVOLUTION || kind == QD_LAYER_MAX_POOL;
-}
-
-static cJSON *layer_to_json(const qd_layer *layer)
-{
-    cJSON *json = cJSON_CreateObject();
-    cJSON_AddStringToObject(json, "type", kind_names[layer->kind]);
-    if (qd_layer_has_parameters(layer)) {
-        cJSON_AddStringToObject(json, "name", layer->name);
-        cJSON_AddNumberToObject(json, "outputs", layer->outputs);
-    }
-    if (has_window(layer->kind)) {
-        cJSON_AddNumberToObject(json, "kernel", layer->kernel);
-        cJSON_AddNumberToObject(json, "stride", layer->stride);
-    }
-    if (layer->kind == QD_LAYER_CONVOLUTION)
-        cJSON_AddNumberToObject(json, "padding", layer->padding);
-    if (layer->kind == QD_LAYER_LEAKY_RELU)
-        qd_json_add_exact(json, "slope", layer->slope);
-    return json;
-}
-
-static bool layer_from_json(qd_layer *layer, const cJSON *json, qd_error *err)
-{
-    enum { WIDEST = 4096 };
-    const char *type = qd_json_text(json, "type"), *name = qd_json_text(json, "name");
-    int kind = qd_name_index(kind_names, type);
-    if (kind < 0)
-        return qd_reject(err, "'%s' is no layer type", type ? type : "");
-    *layer = (qd_layer){.kind = (qd_layer_kind)kind};
-    snprintf(layer->name, sizeof layer->name, "%s", name ? name : "");
-    if (kind == QD_LAYER_LEAKY_RELU) {
-        layer->slope = qd_json_number(json, "slope");
-        if (!(layer->slope >= 0 && layer->slope <= 1))
-            return qd_reject(err, "'slope' must be from 0 to 1");
-    }
-    if (qd_layer_has_parameters(layer) &&
-        !qd_json_integer(json, "outputs", 1, QD_MAX_SAMPLE_SIZE, &layer->outputs, err))
-        return false;
-    if (has_window(layer->kind) &&
-        !(qd_json_integer(json, "kernel", 1, WIDEST, &layer->kernel, err) &&
-          qd_json_integer(json, "stride", 1, WIDEST, &layer->stride, err)))
-        return false;
-    return kind != QD_LAYER_CONVOLUTION ||
-           qd_json_integer(json, "padding", 0, WIDEST, &layer->padding, err);
-}
-
+/* [channels, height, width], or for a sequence [steps, values]. */
 static cJSON *shape_to_json(qd_shape shape)
 {
-    return cJSON_CreateIntArray((int[]){shape.channels, shape.height, shape.width}, 3);
+    const int sizes[] = {shape.channels, shape.height, shape.width};
+    return cJSON_CreateIntArray(sizes + shape.sequence, 3 - shape.sequence);
 }
 
 static bool read_shape(const qd_tensors *file, const char *key, qd_shape *shape, qd_error *err)
@@ -114,22 +63,27 @@ static bool read_shape(const qd_tensors *file, const char *key, qd_shape *shape,
     cJSON *json = qd_tensors_json(file, key, err);
     if (!json)
         return false;
-    int dims[3] = {0};
-    for (int i = 0; i < 3 && cJSON_GetArraySize(json) == 3; i++)
+    int rank = cJSON_GetArraySize(json), sizes[3] = {rank == 2};
+    for (int i = 0; (rank == 2 || rank == 3) && i < rank; i++)
         if (qd_json_is_integer(cJSON_GetArrayItem(json, i), 1, QD_MAX_SAMPLE_SIZE))
-            dims[i] = cJSON_GetArrayItem(json, i)->valueint;
+            sizes[3 - rank + i] = cJSON_GetArrayItem(json, i)->valueint;
     cJSON_Delete(json);
-    *shape = (qd_shape){dims[0], dims[1], dims[2]};
+    *shape = (qd_shape){sizes[0], sizes[1], sizes[2], rank == 2};
     return qd_shape_valid(*shape) ||
-           qd_reject(err, "metadata '%s' must be [channels, height, width]", key);
+           qd_reject(err, "metadata '%s' must be [channels, height, width] or [steps, values]",
+                     key);
 }
 
 void qd_description_write(qd_tensor_writer *writer, const qd_net *net, qd_shape sample)
 {
-    cJSON *layers = cJSON_CreateArray();
-    for (int i = 0; i < net->count; i++)
-        cJSON_AddItemToArray(layers, layer_to_json(&net->layers[i]));
-    qd_writer_json(writer, "layers", layers);
+    qd_bytes text = {0};
+    for (int i = 0; i < net->count; i++) {
+        qd_bytes_printf(&text, i ? ", " : "[");
+        qd_layer_write(&net->layers[i].spec, &text);
+    }
+    qd_bytes_printf(&text, "]");
+    qd_writer_json(writer, "layers", text.failed ? NULL : cJSON_CreateRaw(text.data));
+    qd_bytes_release(&text);
     qd_writer_json(writer, "input_shape", shape_to_json(net->input));
     qd_writer_json(writer, "sample_shape", shape_to_json(sample));
 }
@@ -140,15 +94,16 @@ bool qd_description_read(const qd_tensors *file, qd_net *net, qd_shape *sample, 
     if (!read_shape(file, "input_shape", &input, err) ||
         !read_shape(file, "sample_shape", sample, err))
         return false;
-    cJSON *json = qd_tensors_json(file, "layers", err);
-    qd_layer layers[QD_MAX_LAYERS];
-    int count = cJSON_GetArraySize(json);
-    bool ok = json;
-    for (int i = 0; ok && i < QD_MIN(count, QD_MAX_LAYERS); i++)
-        ok = layer_from_json(&layers[i], cJSON_GetArrayItem(json, i), err) ||
-             qd_wrap(err, "layer %d", i);
-    cJSON_Delete(json);
-    return ok && qd_net_build(net, input, layers, count, err);
+    const char *text = qd_tensors_text(file, "layers");
+    qd_tree_pool pool = {0};
+    qd_layer_list list;
+    qd_branch given = {.place = {"metadata", 0}};
+    given.value =
+        qd_tree_read_text(&pool, text ? text : "", given.place.origin, "layers", false, err);
+    bool ok = given.value && qd_layers_read(&list, &given, "layers", err) &&
+              qd_net_build(net, input, &list, err);
+    qd_tree_pool_release(&pool);
+    return ok;
 }
 
 bool qd_network_encode(qd_bytes *out, const char *kind, const qd_net *net, qd_shape sample,

@@ -15,6 +15,9 @@ const char *const qd_figure_names[QD_FIGURE_COUNT] = {
     "discriminators_replaced",
     "fid",
     "tvd",
+    "inception_score",
+    "generator_distance",
+    "discriminator_distance",
     "seconds",
 };
 

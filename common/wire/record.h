@@ -14,7 +14,9 @@ typedef enum {
     QD_REPLACED = QD_PARENT + 2,
     QD_FID = QD_REPLACED + 2,
     QD_TVD,
-    QD_SECONDS,
+    QD_INCEPTION_SCORE,
+    QD_DISTANCE,
+    QD_SECONDS = QD_DISTANCE + 2,
     QD_FIGURE_COUNT
 } qd_figure;
 

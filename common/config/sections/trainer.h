@@ -5,11 +5,29 @@
 
 enum { QD_MAX_GRID_SIDE = 64, QD_MAX_CELLS = 4096, QD_MAX_POPULATION = 64, QD_MAX_RADIUS = 4 };
 
-typedef enum { QD_TRAINER_QUADRILLE, QD_TRAINER_LIPIZZANER_GAN } qd_trainer_name;
+/* Stands for `auto` until the data is known, since 0 is a number of iterations. */
+enum { QD_AUTO_ITERATIONS = -1 };
+
+typedef enum {
+    QD_TRAINER_QUADRILLE,
+    QD_TRAINER_LIPIZZANER_GAN,
+    QD_TRAINER_LIPIZZANER_WGAN,
+    QD_TRAINER_BACKPROP,
+    QD_TRAINER_PARALLEL_EA,
+    QD_TRAINER_ALTERNATING_EA,
+    QD_TRAINER_PARALLEL_NES,
+} qd_trainer_name;
+
 typedef enum { QD_TORUS, QD_RING } qd_topology;
 typedef enum { QD_FITNESS_AVERAGE, QD_FITNESS_BEST, QD_FITNESS_WORST } qd_fitness_mode;
 typedef enum { QD_EXACT_PROPORTION, QD_INDEPENDENT_PROBABILITY } qd_sampling_mode;
 typedef enum { QD_REPLACE_IF_BETTER, QD_REPLACE_ALWAYS } qd_replacement;
+typedef enum {
+    QD_CONSTANT,
+    QD_LINEAR_DECAY,
+    QD_COSINE_DECAY,
+    QD_EXPONENTIAL_DECAY
+} qd_rate_schedule;
 
 typedef struct {
     int size;
@@ -22,12 +40,26 @@ typedef struct {
     qd_trainer_name name;
     int n_iterations;
     qd_sampling_mode mixture_generator_samples_mode;
+    bool strict_fp32, calculate_net_weights_dist, enable_selection;
     int population_size, tournament_size, n_replacements;
     qd_replacement replacement;
     double default_adam_learning_rate, adam_betas[2], ema_decay;
-    double alpha, mutation_probability;
+    qd_rate_schedule learning_rate_schedule;
+    double final_learning_rate_factor, warmup_iterations;
+    double max_gradient_norm, weight_decay, weight_clip;
+    double alpha, sigma, mutation_probability;
     int discriminator_skip_each_nth_step;
     int fitness_sample_size;
     qd_fitness_mode fitness_mode;
-    bool strict_fp32;
 } qd_trainer_settings;
+
+static inline bool qd_trainer_uses_gradients(const qd_trainer_settings *trainer)
+{
+    return trainer->name < QD_TRAINER_PARALLEL_EA;
+}
+
+/* The individuals of each role that a cell owns. */
+static inline int qd_trainer_population(const qd_trainer_settings *trainer)
+{
+    return trainer->name == QD_TRAINER_PARALLEL_NES ? 1 : trainer->population_size;
+}
