@@ -1,15 +1,16 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c cpu/*.c conformance/*.c)
-list(REMOVE_ITEM sources "${CMAKE_CURRENT_SOURCE_DIR}/cpu/elements.c")
+list(FILTER sources EXCLUDE REGEX "/cpu/(elements|matrices)\\.c$")
 qd_folder(kernels ${sources})
 target_link_libraries(qd_kernels
     PUBLIC m Threads::Threads
-    PRIVATE lib::dnnl OpenMP::OpenMP_C ${CMAKE_DL_LIBS})
+    PRIVATE ${CMAKE_DL_LIBS})
 
-# The element kernels are compiled once for each instruction set, and picked at start-up.
+# The inner loops are compiled once for each instruction set, and picked at start-up.
 function(qd_element_kernels name)
-    add_library(qd_elements_${name} OBJECT cpu/elements.c)
+    add_library(qd_elements_${name} OBJECT cpu/elements.c cpu/matrices.c)
     target_include_directories(qd_elements_${name} PRIVATE "${PROJECT_BINARY_DIR}/include/kernels")
-    target_compile_definitions(qd_elements_${name} PRIVATE QD_ELEMENTS=qd_elements_${name})
+    target_compile_definitions(qd_elements_${name} PRIVATE
+        QD_ELEMENTS=qd_elements_${name} QD_MATRICES=qd_matrices_${name})
     target_compile_options(qd_elements_${name} PRIVATE
         -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast ${ARGN})
     qd_warnings(qd_elements_${name})

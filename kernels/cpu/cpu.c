@@ -5,7 +5,6 @@
 #include "kernels/cpu/instance.h"
 #include "kernels/cpu/operations.h"
 
-#include <dnnl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -87,53 +86,57 @@ static const qd_backend_ops cpu_ops = {
     .all_finite = qd_cpu_all_finite,
 };
 
-/* oneDNN takes a limit only before its first work in this process, and refuses a later one. */
-static void limit_onednn(const qd_elements *elements)
-{
-#ifdef __x86_64__
-    (void)dnnl_set_max_cpu_isa(elements == &qd_elements_portable ? dnnl_cpu_isa_sse41
-                               : elements == &qd_elements_avx2   ? dnnl_cpu_isa_avx2
-                                                                 : dnnl_cpu_isa_avx512_core);
-#else
-    (void)elements;
-#endif
-}
+typedef struct {
+    const char *name;
+    const qd_elements *elements;
+    const qd_matrices *matrices;
+} instruction_set;
 
-static const qd_elements *pick_elements(qd_error *err)
-{
-    const qd_elements *usable[3] = {&qd_elements_portable};
-    int count = 1;
+static const instruction_set instruction_sets[] = {
+    {"portable", &qd_elements_portable, &qd_matrices_portable},
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        usable[count++] = &qd_elements_avx2;
+    {"avx2", &qd_elements_avx2, &qd_matrices_avx2},
+    {"avx512", &qd_elements_avx512, &qd_matrices_avx512},
+#endif
+};
+
+static const instruction_set *widest_usable(void)
+{
+#ifdef __x86_64__
     if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
         __builtin_cpu_supports("avx512vl"))
-        usable[count++] = &qd_elements_avx512;
+        return &instruction_sets[2];
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return &instruction_sets[1];
 #endif
+    return instruction_sets;
+}
+
+static const instruction_set *pick_instructions(qd_error *err)
+{
+    const instruction_set *widest = widest_usable();
     const char *wanted = getenv("QUADRILLE_CPU");
     if (!wanted || !*wanted)
-        return usable[count - 1];
-    for (int i = 0; i < count; i++) {
-        if (strcmp(usable[i]->name, wanted) == 0) {
-            limit_onednn(usable[i]);
-            return usable[i];
-        }
-    }
+        return widest;
+    for (const instruction_set *set = instruction_sets; set <= widest; set++)
+        if (strcmp(set->name, wanted) == 0)
+            return set;
     qd_error_set(
         err, QD_BAD_INPUT,
         "QUADRILLE_CPU is '%s'; of portable, avx2 and avx512, this processor runs up to %s", wanted,
-        usable[count - 1]->name);
+        widest->name);
     return NULL;
 }
 
 qd_backend *qd_cpu_open(qd_error *err)
 {
-    const qd_elements *elements = pick_elements(err);
-    qd_cpu *cpu = elements ? qd_alloc(1, sizeof *cpu, err) : NULL;
+    const instruction_set *set = pick_instructions(err);
+    qd_cpu *cpu = set ? qd_alloc(1, sizeof *cpu, err) : NULL;
     if (!cpu)
         return NULL;
     cpu->base = (qd_backend){.ops = &cpu_ops, .concurrent = true};
-    snprintf(cpu->base.name, sizeof cpu->base.name, "cpu (%s)", elements->name);
-    cpu->elements = elements;
+    snprintf(cpu->base.name, sizeof cpu->base.name, "cpu (%s)", set->name);
+    cpu->elements = set->elements;
+    cpu->matrices = set->matrices;
     return &cpu->base;
 }

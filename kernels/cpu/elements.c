@@ -344,11 +344,7 @@ static bool all_finite(const float *x, size_t count)
     return !found;
 }
 
-#define QUOTED(name) #name
-#define SUFFIX(symbol) (&QUOTED(symbol)[sizeof "qd_elements_" - 1])
-
 const qd_elements QD_ELEMENTS = {
-    .name = SUFFIX(QD_ELEMENTS),
     .normal = normal,
     .scale_bytes = scale_bytes,
     .activate = activate,

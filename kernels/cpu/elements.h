@@ -33,7 +33,6 @@ typedef struct {
 } qd_adam_update;
 
 typedef struct {
-    const char *name;
     void (*normal)(float *y, qd_key key, size_t count);
     void (*scale_bytes)(float *y, const uint8_t *bytes, size_t count);
     /* x starts at value 4 * first_block of its stream. */

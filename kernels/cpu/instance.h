@@ -2,10 +2,12 @@
 #pragma once
 
 #include "kernels/cpu/elements.h"
+#include "kernels/cpu/matrices.h"
 #include "kernels/cpu/team.h"
 
 #include <assert.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
 struct qd_mem {
     float *words;
@@ -16,6 +18,7 @@ struct qd_mem {
 typedef struct {
     qd_backend base;
     const qd_elements *elements;
+    const qd_matrices *matrices;
     qd_team *team; /* NULL without spare threads */
     atomic_bool out_of_memory;
 } qd_cpu;
@@ -52,8 +55,18 @@ static inline float *window_output(qd_span span, int member, qd_window w)
     return required(span, member, (size_t)w.rows * w.out_channels * w.out_height * w.out_width);
 }
 
-static inline void note_memory(qd_cpu *cpu, bool sufficed)
+/* Unset memory on a cache line's boundary, for `free`. NULL fails the backend. */
+static inline void *take_scratch(qd_cpu *cpu, size_t count, size_t size)
 {
-    if (!sufficed)
+    void *scratch = aligned_alloc(64, (count * size | 63) + 1);
+    if (!scratch)
         cpu->out_of_memory = true;
+    return scratch;
+}
+
+static inline size_t *fill_steps(size_t *table, int count, size_t step)
+{
+    for (int i = 0; i < count; i++)
+        table[i] = i * step;
+    return table;
 }

@@ -21,3 +21,9 @@ static inline int qd_tile_count(size_t total, size_t tile_size)
 {
     return (int)((total + tile_size - 1) / tile_size);
 }
+
+/* The size that cuts `total` into as few tiles as `limit` does, but evenly. */
+static inline int qd_even_size(size_t total, size_t limit)
+{
+    return qd_tile_count(total, qd_tile_count(total, limit));
+}
