@@ -1,12 +1,13 @@
 #include "client/mixer.h"
 
+#include "common/base/keys.h"
 #include "common/base/parallel.h"
 #include "common/score/mixture.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { RECORDS_PER_REPLY = 2048 };
+enum { RECORDS_PER_REPLY = 2048, LONGEST_BACKLOG = 16 };
 
 /* One iteration of all the client's cells. */
 typedef struct batch {
@@ -37,6 +38,54 @@ static void drop_moments(const qd_mixer *mixer, batch *b)
     b->moments = NULL;
 }
 
+/* The steps that the evolution strategy has earned since the previous scored iteration. */
+static bool evolve(const qd_config *config, const qd_record *record, const qd_objective *objective,
+                   qd_team *team, qd_error *err)
+{
+    const qd_score_settings *score = &config->score;
+    int now = record->iteration, period = QD_MAX(score->period, 1);
+    qd_key key = qd_key_derive(
+        qd_key_for(config->general.seed, record->cell, 0, QD_FOR_MIXTURE_FIT), 0, 1, 0);
+    qd_evolution plan = {(now - 1) / period * period + 1, now, score->mixture_sigma, key};
+    if (qd_evolves_at_end(score)) {
+        if (now < config->trainer.n_iterations)
+            return true;
+        plan = (qd_evolution){1, score->optimize_mixture.es_generations,
+                              score->optimize_mixture.mixture_sigma, key};
+        for (int i = 0; i < team->count; i++)
+            team->weights[i] = score->optimize_mixture.es_random_init ? qd_draw_unit(key, i) : 1;
+        qd_weights_normalise(team->weights, team->count);
+    }
+    return qd_team_evolve(team, objective, plan, err);
+}
+
+/* Takes the cell's weights so far. A member whose moments are not finite gets none, unless all are
+ * so. */
+static bool fit_weights(const qd_context *context, const qd_record *record,
+                        const qd_moments *const *members, int count, double *weights, qd_error *err)
+{
+    const qd_score_settings *score = &context->config->score;
+    if (score->type == QD_BY_NOTHING || count == 1)
+        return true;
+    qd_objective objective;
+    qd_team team;
+    bool ok = qd_objective_init(&objective, &context->reference, score->type, count, err);
+    for (int i = 0; ok && i < count; i++)
+        ok = qd_objective_enter(&objective, i, members[i], err);
+    if (ok)
+        qd_team_of_usable(&team, &objective, weights);
+    if (ok && team.count) {
+        ok = score->mixture_optimizer == QD_MIXTURE_ES
+                 ? evolve(context->config, record, &objective, &team, err)
+                 : qd_team_solve(&team, &objective, err);
+        memset(weights, 0, count * sizeof *weights);
+        for (int i = 0; i < team.count; i++)
+            weights[team.members[i]] = team.weights[i];
+    }
+    qd_objective_release(&objective);
+    return ok;
+}
+
 static bool fit_cell(void *context, int index, int worker, qd_error *err)
 {
     (void)worker;
@@ -52,15 +101,15 @@ static bool fit_cell(void *context, int index, int worker, qd_error *err)
     const qd_reference *reference = &mixer->context->reference;
     double weights[QD_MAX_NEIGHBOURHOOD] = {0};
     qd_score score;
+    qd_mixer_weights(mixer, index, weights);
     if (!qd_context_may_continue(mixer->context, err) ||
-        !qd_mixture_fit(reference, members, near.count, weights, err) ||
+        !fit_weights(mixer->context, record, members, near.count, weights, err) ||
         !qd_mixture_estimate(reference, members, near.count, weights, &score, err))
         return false;
     record->figures[QD_FID] = score.fid;
     record->figures[QD_TVD] = score.tvd;
-    pthread_mutex_lock(&mixer->lock);
-    memcpy(mixer->weights[index], weights, sizeof weights);
-    pthread_mutex_unlock(&mixer->lock);
+    record->figures[QD_INCEPTION_SCORE] = score.inception_score;
+    qd_mixer_restore(mixer, index, weights);
     return true;
 }
 
@@ -157,6 +206,28 @@ static bool unlock_and_report(qd_mixer *mixer, qd_error *err)
     return ok;
 }
 
+static int backlog(const qd_mixer *mixer)
+{
+    int count = 0;
+    for (const batch *b = mixer->pending; b && (b = b->next);)
+        count += b->moments != NULL;
+    return count;
+}
+
+/* Call with the lock held. Evolved weights depend on every scored iteration, so to leave one out
+ * would make them depend on the machine's speed. */
+static void catch_up(qd_mixer *mixer)
+{
+    const qd_score_settings *score = &mixer->context->config->score;
+    if (score->mixture_optimizer == QD_MIXTURE_ES && !qd_evolves_at_end(score)) {
+        while (backlog(mixer) >= LONGEST_BACKLOG)
+            pthread_cond_wait(&mixer->changed, &mixer->lock);
+        return;
+    }
+    for (batch *behind = mixer->pending; behind && behind->next; behind = behind->next)
+        drop_moments(mixer, behind->next);
+}
+
 bool qd_mixer_submit(qd_mixer *mixer, const qd_turn *turns, qd_error *err)
 {
     batch *b = qd_alloc(1, sizeof *b + mixer->count * sizeof *b->records, err);
@@ -171,9 +242,8 @@ bool qd_mixer_submit(qd_mixer *mixer, const qd_turn *turns, qd_error *err)
         return false;
     }
     pthread_mutex_lock(&mixer->lock);
-    for (batch *behind = mixer->pending; b->moments && behind && behind->next;
-         behind = behind->next)
-        drop_moments(mixer, behind->next);
+    if (b->moments)
+        catch_up(mixer);
     *(mixer->oldest ? &mixer->newest->next : &mixer->oldest) = b;
     mixer->newest = b;
     if (!mixer->pending)
@@ -194,6 +264,14 @@ void qd_mixer_weights(qd_mixer *mixer, int index, double *weights)
 {
     pthread_mutex_lock(&mixer->lock);
     memcpy(weights, mixer->weights[index], sizeof *mixer->weights);
+    pthread_mutex_unlock(&mixer->lock);
+}
+
+void qd_mixer_restore(qd_mixer *mixer, int index, const double *weights)
+{
+    int near = qd_grid_neighbourhood(mixer->context->grid, 0).count;
+    pthread_mutex_lock(&mixer->lock);
+    memcpy(mixer->weights[index], weights, near * sizeof *weights);
     pthread_mutex_unlock(&mixer->lock);
 }
 

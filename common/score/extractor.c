@@ -63,7 +63,7 @@ static bool read_network(qd_extractor *extractor, const qd_tensors *file, qd_err
                          in.channels, in.height, in.width, sample.channels, sample.height,
                          sample.width);
     bool hidden = extractor->source == QD_FEATURES_HIDDEN;
-    if (hidden && (net->count < 2 || last->kind != QD_LAYER_LINEAR))
+    if (hidden && (net->count < 2 || last->spec.kind != QD_LAYER_LINEAR))
         return qd_reject(err, "hidden features need a last, linear layer after others");
     extractor->features = qd_shape_size(hidden ? last->in : net->output);
     extractor->classes = extractor->source == QD_FEATURES_OUTPUT ? 0 : qd_shape_size(net->output);
@@ -96,6 +96,13 @@ static bool read_extractor(qd_extractor *extractor, const qd_tensors *file, qd_e
     return extractor->means && extractor->scales;
 }
 
+static bool check_limits(const qd_extractor *extractor, qd_error *err)
+{
+    return (extractor->features <= QD_MAX_FEATURES && extractor->classes <= QD_MAX_CLASSES) ||
+           qd_reject(err, "it gives %d features and %d classes; the limits are %d and %d",
+                     extractor->features, extractor->classes, QD_MAX_FEATURES, QD_MAX_CLASSES);
+}
+
 bool qd_extractor_open(qd_extractor *extractor, qd_backend *backend, const qd_digest *digest,
                        qd_shape sample, qd_error *err)
 {
@@ -107,14 +114,25 @@ bool qd_extractor_open(qd_extractor *extractor, qd_backend *backend, const qd_di
               read_extractor(extractor, &file, err);
     qd_tensors_release(&file);
     qd_mapping_release(&blob);
-    if (ok && (extractor->features > QD_MAX_FEATURES || extractor->classes > QD_MAX_CLASSES))
-        return qd_reject(err, "it gives %d features and %d classes; the limits are %d and %d",
-                         extractor->features, extractor->classes, QD_MAX_FEATURES, QD_MAX_CLASSES);
-    return ok;
+    return ok && check_limits(extractor, err);
+}
+
+bool qd_extractor_open_onnx(qd_extractor *extractor, qd_backend *backend, const qd_digest *digest,
+                            qd_shape sample, int threads, qd_error *err)
+{
+    *extractor = (qd_extractor){QD_FEATURES_ONNX, .model = {.backend = backend, .sample = sample}};
+    qd_mapping blob = {0};
+    bool ok = qd_blob_map(&blob, digest, err) &&
+              qd_onnx_open(&extractor->onnx, blob, sample, threads, err);
+    qd_mapping_release(&blob);
+    extractor->features = extractor->onnx.model.features;
+    extractor->classes = extractor->onnx.model.classes;
+    return ok && check_limits(extractor, err);
 }
 
 void qd_extractor_release(qd_extractor *extractor)
 {
+    qd_onnx_release(&extractor->onnx);
     qd_model_release(&extractor->model);
     free(extractor->means);
     free(extractor->scales);

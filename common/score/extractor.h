@@ -3,19 +3,22 @@
 
 #include "common/base/secret.h"
 #include "common/net/store.h"
+#include "common/score/onnx.h"
 
 typedef enum {
     QD_FEATURES_LOGITS, /* a classifier's output */
     QD_FEATURES_HIDDEN, /* the input of a classifier's last layer */
     QD_FEATURES_OUTPUT, /* the output of a network that predicts no classes */
     QD_FEATURES_VALUES, /* the sample itself, standardised */
+    QD_FEATURES_ONNX,   /* what ONNX Runtime makes of it, on the master alone */
 } qd_feature_source;
 
 typedef struct {
     qd_feature_source source;
     int features, classes;
-    qd_model model;        /* only its backend and sample shape, for QD_FEATURES_VALUES */
+    qd_model model;        /* only its backend and sample shape, for the last two sources */
     float *means, *scales; /* for QD_FEATURES_VALUES alone */
+    qd_onnx onnx;
 } qd_extractor;
 
 bool qd_extractor_encode_network(qd_bytes *out, qd_feature_source source, const qd_net *net,
@@ -28,4 +31,7 @@ bool qd_extractor_encode_values(qd_bytes *out, qd_shape sample, const float *mea
  * does not take this shape of sample is bad input. Release it whether or not this succeeds. */
 bool qd_extractor_open(qd_extractor *extractor, qd_backend *backend, const qd_digest *digest,
                        qd_shape sample, qd_error *err);
+/* The same for a blob that holds an ONNX model, which will compute on this many threads. */
+bool qd_extractor_open_onnx(qd_extractor *extractor, qd_backend *backend, const qd_digest *digest,
+                            qd_shape sample, int threads, qd_error *err);
 void qd_extractor_release(qd_extractor *extractor);

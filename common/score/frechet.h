@@ -4,11 +4,19 @@
 #include "common/base/secret.h"
 #include "common/score/moments.h"
 
-/* The real features, with their principal components worked out once. */
+#include <math.h>
+
+enum { QD_FIT_COMPONENTS = 64 };
+
+/* The real features, with what every comparison needs worked out once. */
 typedef struct {
     qd_moments *moments;
-    double *variances;  /* [features], falling */
-    double *components; /* [features, features], one a row */
+    double total_variance;
+    int size;           /* of the principal components: QD_FIT_COMPONENTS, or all the features */
+    double *variances;  /* [size], rising */
+    double *components; /* [size, features] */
+    int rank, *pivots;
+    double *factor; /* the covariance's pivoted Cholesky factor, as LAPACK has it */
 } qd_reference;
 
 /* Takes over the moments, also on failure. Release the reference either way. */
@@ -19,18 +27,21 @@ bool qd_reference_open(qd_reference *reference, const qd_digest *digest, int fea
 void qd_reference_release(qd_reference *reference);
 
 typedef struct {
-    double fid, tvd; /* NaN where there is none */
+    double fid, tvd, inception_score; /* NaN where there is none */
 } qd_score;
+
+#define QD_NO_SCORE ((qd_score){NAN, NAN, NAN})
 
 /* Over every feature, with unbiased covariances. Moments that are not finite score NaN. */
 bool qd_score_of(const qd_reference *reference, const qd_moments *generated, qd_score *score,
                  qd_error *err);
 
 /* The mean[size] and second moment[size, size] of the features about the real mean, along the
- * first `size` principal components. Both are linear in a mixture's weights. */
-bool qd_reference_project(const qd_reference *reference, const qd_moments *moments, int size,
-                          double *mean, double *second, qd_error *err);
+ * principal components. Both are linear in a mixture's weights. */
+bool qd_reference_project(const qd_reference *reference, const qd_moments *moments, double *mean,
+                          double *second, qd_error *err);
 
 /* Replaces a symmetric matrix[size, size] by its eigenvectors, one a row, if they are wanted.
  * The values rise. */
 bool qd_eigen(double *matrix, int size, double *values, bool want_vectors, qd_error *err);
+double qd_dot(const double *a, const double *b, size_t size);

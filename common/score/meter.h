@@ -1,4 +1,5 @@
-/* Measures the moments of real or generated samples, which take the same path. One a thread. */
+/* Measures the moments of real or generated samples, which take the same path. The features stay
+ * on the device, which sums them a block at a time. One a thread. */
 #pragma once
 
 #include "common/net/sampler.h"
@@ -10,11 +11,20 @@ typedef struct {
     qd_arena arena;
     qd_sampler sampler;
     qd_pass pass;
-    qd_span pick, output;
-    float *features, *logits; /* the latest chunk's, on the host */
+    qd_span pick, samples, output; /* of a chunk */
+    qd_span features, logits;      /* of a block */
+    qd_span ones, totals;
+    int chunk_rows, block_rows, filled;
+    float *host;
+    double *centre;
+
+    /* For the caller to set: the features of the next `wanted` samples go to `kept`, which moves
+     * on past them. */
+    float *kept;
+    int wanted;
 } qd_meter;
 
-/* Borrows both. Release the meter whether or not this succeeds. */
+/* Borrows both; the generator is optional. Release the meter whether or not this succeeds. */
 bool qd_meter_init(qd_meter *meter, const qd_extractor *extractor, const qd_net *generator,
                    qd_error *err);
 void qd_meter_release(qd_meter *meter);

@@ -1,5 +1,5 @@
-/* The Fréchet distance of a mixture is convex in its weights, so projected gradient descent with
- * Barzilai-Borwein steps finds the best ones in a few dozen evaluations, without sampling again. */
+/* A mixture's cost is convex in its weights, so projected gradient descent with Barzilai-Borwein
+ * steps finds the best ones in a few dozen evaluations, without sampling again. */
 #include "common/score/mixture.h"
 
 #include "common/base/keys.h"
@@ -7,81 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SIZE = QD_FIT_COMPONENTS };
-
-/* Of the mean real variance. It keeps the gradient finite where a covariance is singular. */
-static const double RIDGE = 1e-6;
-
 typedef struct {
-    double mean[SIZE], second[SIZE * SIZE];
-} projection;
-
-typedef struct {
-    int size, count;
-    double ridge, roots[SIZE]; /* of the real variances plus the ridge */
-    projection mixed;
-    double matrix[SIZE * SIZE], transport[SIZE * SIZE];
-    projection members[];
-} problem;
-
-typedef struct {
-    double distance;
+    double cost;
     double *weights, *gradient;
 } point;
-
-/* transport = sqrt(R) (sqrt(R) C sqrt(R))^(-1/2) sqrt(R), from that matrix's eigenvectors. */
-static void find_transport(problem *p, const double *values)
-{
-    int size = p->size;
-    memset(p->transport, 0, sizeof p->transport);
-    for (int k = 0; k < size; k++) {
-        double scaled[SIZE], inverse_root = 1 / sqrt(fmax(values[k], p->ridge * p->ridge));
-        for (int a = 0; a < size; a++)
-            scaled[a] = p->matrix[k * size + a] * p->roots[a];
-        for (int a = 0; a < size; a++)
-            for (int b = 0; b < size; b++)
-                p->transport[a * size + b] += inverse_root * scaled[a] * scaled[b];
-    }
-}
-
-/* Up to a constant, the distance is tr S - 2 tr sqrt(sqrt(R) C sqrt(R)), with C = S - m m^T. */
-static bool evaluate(problem *p, point *at, qd_error *err)
-{
-    int size = p->size;
-    projection *mixed = &p->mixed;
-    memset(mixed, 0, sizeof *mixed);
-    for (int i = 0; i < p->count; i++) {
-        for (int a = 0; a < size; a++)
-            mixed->mean[a] += at->weights[i] * p->members[i].mean[a];
-        for (int a = 0; a < size * size; a++)
-            mixed->second[a] += at->weights[i] * p->members[i].second[a];
-    }
-    for (int a = 0; a < size; a++)
-        for (int b = 0; b < size; b++)
-            p->matrix[a * size + b] = (mixed->second[a * size + b] -
-                                       mixed->mean[a] * mixed->mean[b] + (a == b ? p->ridge : 0)) *
-                                      p->roots[a] * p->roots[b];
-    double values[SIZE];
-    if (!qd_eigen(p->matrix, size, values, true, err))
-        return false;
-    at->distance = 0;
-    for (int a = 0; a < size; a++)
-        at->distance += mixed->second[a * size + a] - 2 * sqrt(fmax(values[a], 0));
-
-    find_transport(p, values);
-    for (int i = 0; i < p->count; i++) {
-        const projection *member = &p->members[i];
-        double slope = 0;
-        for (int a = 0; a < size; a++) {
-            slope += member->second[a * size + a];
-            for (int b = 0; b < size; b++)
-                slope -= p->transport[a * size + b] *
-                         (member->second[a * size + b] - 2 * member->mean[a] * mixed->mean[b]);
-        }
-        at->gradient[i] = slope;
-    }
-    return true;
-}
 
 /* How freely a weight moves. The distance curves ever more sharply towards a weight of 0, like a
  * square root, and unscaled steps would zigzag there. */
@@ -124,21 +53,26 @@ static double duality_gap(const point *at, int count)
     return expected - lowest;
 }
 
-static bool descend(problem *p, point *best, point *trial, qd_error *err)
+static bool evaluate(const qd_objective *objective, const qd_team *team, point *at, qd_error *err)
 {
-    int count = p->count;
-    for (int i = 0; i < count; i++)
-        best->weights[i] = 1.0 / count;
-    if (!evaluate(p, best, err))
+    return qd_objective_cost(objective, team->members, at->weights, team->count, &at->cost,
+                             at->gradient, err);
+}
+
+static bool descend(const qd_objective *objective, const qd_team *team, point *best, point *trial,
+                    qd_error *err)
+{
+    int count = team->count;
+    if (!evaluate(objective, team, best, err))
         return false;
-    double step = 1 / (duality_gap(best, count) + p->ridge), longest = 1e6 * step;
-    for (int used = 1; used < QD_FIT_EVALUATIONS; used++) {
-        if (duality_gap(best, count) <= 10 * p->ridge * p->size)
-            break;
+    /* Only the FID's evaluations are costly, and a large team needs more of them. */
+    int budget = objective->criterion != QD_BY_FID ? 5000 : count > 16 ? 200 : 60;
+    double step = 1 / (duality_gap(best, count) + objective->tolerance), longest = 1e6 * step;
+    for (int used = 1; used < budget && duality_gap(best, count) > objective->tolerance; used++) {
         step_down(best, step, trial->weights, count);
-        if (!evaluate(p, trial, err))
+        if (!evaluate(objective, team, trial, err))
             return false;
-        if (!(trial->distance < best->distance)) {
+        if (!(trial->cost < best->cost)) {
             step /= 4;
             continue;
         }
@@ -156,43 +90,72 @@ static bool descend(problem *p, point *best, point *trial, qd_error *err)
     return true;
 }
 
-static bool pose(problem *p, const qd_reference *reference, const qd_moments *const *members,
-                 int count, qd_error *err)
+bool qd_team_solve(qd_team *team, const qd_objective *objective, qd_error *err)
 {
-    p->size = QD_MIN(reference->moments->features, SIZE);
-    p->ridge = 1e-12;
-    for (int a = 0; a < p->size; a++)
-        p->ridge += RIDGE * reference->variances[a] / p->size;
-    for (int a = 0; a < p->size; a++)
-        p->roots[a] = sqrt(reference->variances[a] + p->ridge);
-    for (int i = 0; i < count; i++) {
-        if (!qd_moments_finite(members[i]))
-            continue;
-        projection *member = &p->members[p->count++];
-        if (!qd_reference_project(reference, members[i], p->size, member->mean, member->second,
-                                  err))
-            return false;
-    }
-    return true;
+    size_t count = team->count;
+    double *work = qd_alloc(count, 4 * sizeof *work, err);
+    if (!work)
+        return false;
+    point best = {0, work, work + count}, trial = {0, work + 2 * count, work + 3 * count};
+    for (size_t i = 0; i < count; i++)
+        best.weights[i] = 1.0 / (double)count;
+    bool ok = descend(objective, team, &best, &trial, err);
+    memcpy(team->weights, best.weights, count * sizeof *work);
+    team->cost = best.cost;
+    free(work);
+    return ok;
 }
 
-bool qd_mixture_fit(const qd_reference *reference, const qd_moments *const *members, int count,
-                    double *weights, qd_error *err)
+void qd_team_of_usable(qd_team *team, const qd_objective *objective, const double *weights)
 {
-    problem *p = qd_alloc(1, sizeof *p + count * sizeof *p->members, err);
-    double *work = qd_alloc(count, 4 * sizeof *work, err);
-    bool ok = p && work && pose(p, reference, members, count, err);
-    if (ok) {
-        point best = {0, work, work + count}, trial = {0, work + 2 * count, work + 3 * count};
-        ok = !p->count || descend(p, &best, &trial, err);
-        for (int i = 0, fitted = 0; i < count; i++)
-            weights[i] = !p->count                       ? 1.0 / count
-                         : qd_moments_finite(members[i]) ? best.weights[fitted++]
-                                                         : 0;
+    team->count = 0;
+    for (int member = 0; member < objective->count; member++)
+        if (objective->usable[member])
+            qd_team_add(team, member, weights ? weights[member] : 1);
+    qd_weights_normalise(team->weights, team->count);
+}
+
+void qd_team_prune(qd_team *team)
+{
+    for (int place = team->count - 1; place >= 0; place--)
+        if (team->weights[place] < 1e-4)
+            qd_team_remove(team, place);
+    qd_weights_normalise(team->weights, team->count);
+}
+
+void qd_weights_normalise(double *weights, int count)
+{
+    double sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += weights[i];
+    for (int i = 0; i < count; i++)
+        weights[i] = sum > 0 ? weights[i] / sum : 1.0 / count;
+}
+
+bool qd_team_rate(qd_team *team, const qd_objective *objective, qd_error *err)
+{
+    return qd_objective_cost(objective, team->members, team->weights, team->count, &team->cost,
+                             NULL, err);
+}
+
+bool qd_team_evolve(qd_team *team, const qd_objective *objective, qd_evolution plan, qd_error *err)
+{
+    double weights[QD_MAX_CELLS], cost = 0;
+    if (!qd_team_rate(team, objective, err))
+        return false;
+    for (int generation = plan.first; generation <= plan.last; generation++) {
+        qd_key key = qd_key_derive(plan.key, generation, 0, 0);
+        for (int i = 0; i < team->count; i++)
+            weights[i] = fmax(team->weights[i] + plan.sigma * qd_draw_normal(key, 2 * i), 0);
+        qd_weights_normalise(weights, team->count);
+        if (!qd_objective_cost(objective, team->members, weights, team->count, &cost, NULL, err))
+            return false;
+        if (cost < team->cost) {
+            memcpy(team->weights, weights, team->count * sizeof *weights);
+            team->cost = cost;
+        }
     }
-    free(work);
-    free(p);
-    return ok;
+    return true;
 }
 
 bool qd_mixture_estimate(const qd_reference *reference, const qd_moments *const *members, int count,

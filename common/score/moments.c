@@ -8,7 +8,7 @@
 
 static size_t value_count(int features, int classes)
 {
-    return 1 + (size_t)features * (features + 1) + classes;
+    return 2 + (size_t)features * (features + 1) + 2 * (size_t)classes;
 }
 
 qd_moments *qd_moments_new(int features, int classes, qd_error *err)
@@ -16,13 +16,12 @@ qd_moments *qd_moments_new(int features, int classes, qd_error *err)
     qd_moments *moments =
         qd_alloc(1, sizeof *moments + value_count(features, classes) * sizeof(double), err);
     if (moments) {
-        double *values = (double *)(moments + 1);
-        *moments = (qd_moments){features,
-                                classes,
-                                values,
-                                values + 1,
-                                values + 1 + features,
-                                values + value_count(features, 0)};
+        *moments = (qd_moments){features, classes, (double *)(moments + 1)};
+        moments->sums = moments->count + 1;
+        moments->products = moments->sums + features;
+        moments->class_counts = moments->products + (size_t)features * features;
+        moments->beliefs = moments->class_counts + classes;
+        moments->entropy = moments->beliefs + classes;
     }
     return moments;
 }
@@ -40,25 +39,38 @@ qd_moments *qd_moments_copy(const qd_moments *moments, qd_error *err)
     return from_values(moments->features, moments->classes, moments->count, err);
 }
 
-void qd_moments_add(qd_moments *moments, const float *features, const float *logits, int rows)
+void qd_moments_add_centred(qd_moments *moments, int rows, const double *centre,
+                            const double *scales, const float *sums, const float *products)
 {
-    int size = moments->features;
-    for (int i = 0; i < size; i++) {
-        double *products = moments->products + (size_t)i * size;
-        for (const float *row = features; row < features + (size_t)rows * size; row += size) {
-            double value = row[i];
-            moments->sums[i] += value;
-            for (int j = 0; j <= i; j++)
-                products[j] += value * row[j];
-        }
-    }
-    for (int row = 0; moments->classes && row < rows; row++, logits += moments->classes) {
-        int best = 0;
-        for (int c = 1; c < moments->classes; c++)
-            best = logits[c] > logits[best] ? c : best;
-        moments->class_counts[best]++;
+    size_t size = moments->features;
+    for (size_t i = 0; i < size; i++) {
+        double sum = scales[i] * sums[i], total = sum + rows * centre[i];
+        moments->sums[i] += total;
+        for (size_t j = 0; j <= i; j++)
+            moments->products[i * size + j] +=
+                scales[j] * (scales[i] * products[i * size + j] + centre[i] * sums[j]) +
+                total * centre[j];
     }
     *moments->count += rows;
+}
+
+void qd_moments_add_classes(qd_moments *moments, const float *logits, int rows)
+{
+    int classes = moments->classes;
+    for (int row = 0; classes && row < rows; row++, logits += classes) {
+        int best = 0;
+        for (int c = 1; c < classes; c++)
+            best = logits[c] > logits[best] ? c : best;
+        moments->class_counts[best]++;
+        double odds[QD_MAX_CLASSES], total = 0, weighted = 0;
+        for (int c = 0; c < classes; c++) {
+            total += odds[c] = expf(logits[c] - logits[best]);
+            weighted += odds[c] * (logits[c] - logits[best]);
+        }
+        for (int c = 0; c < classes; c++)
+            moments->beliefs[c] += odds[c] / total;
+        *moments->entropy += log(total) - weighted / total;
+    }
 }
 
 void qd_moments_blend(qd_moments *moments, const qd_moments *other, double count)
@@ -82,6 +94,16 @@ double qd_moments_tvd(const qd_moments *a, const qd_moments *b)
     for (int c = 0; c < a->classes; c++)
         distance += fabs(a->class_counts[c] / *a->count - b->class_counts[c] / *b->count);
     return a->classes ? distance / 2 : NAN;
+}
+
+double qd_moments_inception_score(const qd_moments *moments)
+{
+    double divergence = -*moments->entropy / *moments->count;
+    for (int c = 0; c < moments->classes; c++) {
+        double belief = moments->beliefs[c] / *moments->count;
+        divergence -= belief > 0 ? belief * log(belief) : 0;
+    }
+    return moments->classes ? exp(divergence) : NAN;
 }
 
 static qd_tensor tensor_for(int features, int classes)

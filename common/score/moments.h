@@ -8,23 +8,31 @@ enum { QD_MAX_FEATURES = 2048, QD_MAX_CLASSES = 4096 };
 /* One allocation, for free(). */
 typedef struct {
     int features, classes;
-    double *count;        /* [1]; the four arrays are contiguous, in this order */
+    double *count;        /* [1]; the arrays are contiguous, in this order */
     double *sums;         /* [features] */
     double *products;     /* [features, features]; only the lower triangle is filled */
-    double *class_counts; /* [classes] */
+    double *class_counts; /* [classes]: the samples whose highest logit each has */
+    double *beliefs;      /* [classes]: the sums of the softmax */
+    double *entropy;      /* [1]: the sum of the softmax's entropies */
 } qd_moments;
 
 qd_moments *qd_moments_new(int features, int classes, qd_error *err);
 qd_moments *qd_moments_copy(const qd_moments *moments, qd_error *err);
 
-/* Adds features[rows, features], and counts each row's highest of logits[rows, classes]. */
-void qd_moments_add(qd_moments *moments, const float *features, const float *logits, int rows);
+/* Adds `rows` samples by the sums[features] and products[features, features] of their x, where a
+ * feature is centre + scale * x. */
+void qd_moments_add_centred(qd_moments *moments, int rows, const double *centre,
+                            const double *scales, const float *sums, const float *products);
+/* Adds the classes of the same samples, from logits[rows, classes]. */
+void qd_moments_add_classes(qd_moments *moments, const float *logits, int rows);
 /* Adds other's sums as if it had `count` samples. */
 void qd_moments_blend(qd_moments *moments, const qd_moments *other, double count);
 bool qd_moments_finite(const qd_moments *moments);
 
 /* Half the L1 distance between the class frequencies; NaN without classes. */
 double qd_moments_tvd(const qd_moments *a, const qd_moments *b);
+/* exp of the mean divergence of a sample's softmax from the mean one; NaN without classes. */
+double qd_moments_inception_score(const qd_moments *moments);
 
 void qd_moments_write(const qd_moments *moments, qd_tensor_writer *writer);
 bool qd_moments_present(const qd_tensors *file);

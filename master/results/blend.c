@@ -1,6 +1,7 @@
 #include "master/results/blend.h"
 
 #include "common/base/text.h"
+#include "common/wire/json.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -33,6 +34,17 @@ void qd_blend_add(qd_blend *blend, const char *file, double weight)
     blend->weights[blend->count++] = weight;
 }
 
+bool qd_blend_of_file(qd_blend *blend, const char *path, qd_error *err)
+{
+    const char *slash = strrchr(path, '/');
+    if (!qd_blend_init(blend, slash ? path : ".", 1, err))
+        return false;
+    if (slash)
+        blend->folder.text[slash - path] = '\0';
+    qd_blend_add(blend, slash ? slash + 1 : path, 1);
+    return true;
+}
+
 bool qd_blend_save(const qd_blend *blend, qd_error *err)
 {
     qd_path path;
@@ -45,6 +57,20 @@ bool qd_blend_save(const qd_blend *blend, qd_error *err)
     for (int i = 0; i < blend->count; i++)
         fprintf(draft.stream, "%s: %.12f\n", blend->files[i], blend->weights[i]);
     return qd_draft_commit(&draft, err);
+}
+
+void qd_blend_add_to(cJSON *object, const qd_blend *blend)
+{
+    cJSON *weights = cJSON_AddObjectToObject(object, "weights");
+    for (int i = 0; i < blend->count; i++)
+        qd_json_add_exact(weights, blend->files[i], blend->weights[i]);
+}
+
+bool qd_blend_present(const char *folder)
+{
+    qd_path path;
+    qd_error too_long;
+    return qd_path_format(&path, &too_long, "%s/" FILE_NAME, folder) && qd_is_file(path.text);
 }
 
 static bool add_member(qd_blend *blend, const char *file, const char *weight_text, qd_error *err)

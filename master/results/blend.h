@@ -16,9 +16,15 @@ typedef struct {
 bool qd_blend_init(qd_blend *blend, const char *folder, int capacity, qd_error *err);
 void qd_blend_release(qd_blend *blend);
 void qd_blend_add(qd_blend *blend, const char *file, double weight);
+/* One generator alone. Release the blend whether or not this succeeds. */
+bool qd_blend_of_file(qd_blend *blend, const char *path, qd_error *err);
 
 /* The names must need no quoting. */
 bool qd_blend_save(const qd_blend *blend, qd_error *err);
+/* As "weights": {file: weight}. */
+void qd_blend_add_to(cJSON *object, const qd_blend *blend);
+/* Whether the folder has a mixture.yml. */
+bool qd_blend_present(const char *folder);
 /* Scales the weights to sum to 1. Release the blend whether or not this succeeds. */
 bool qd_blend_load(qd_blend *blend, const char *folder, qd_error *err);
 

@@ -7,15 +7,12 @@
 #include <math.h>
 #include <string.h>
 
-enum { FORMAT = 1, MOST_CELLS_PRINTED = 36 };
+enum { FORMAT = 1, MOST_CELLS_PRINTED = 36, NAME_WIDTH = 12 };
 
 static void add_rated(cJSON *json, const qd_rated_blend *rated)
 {
-    qd_json_add_exact(json, "fid", rated->score.fid);
-    qd_json_add_exact(json, "tvd", rated->score.tvd);
-    cJSON *weights = cJSON_AddObjectToObject(json, "weights");
-    for (int i = 0; i < rated->blend.count; i++)
-        qd_json_add_exact(weights, rated->blend.files[i], rated->blend.weights[i]);
+    qd_rating_add_to(json, &rated->rating);
+    qd_blend_add_to(json, &rated->blend);
 }
 
 static void add_text(cJSON *json, const char *key, const char *text)
@@ -43,7 +40,12 @@ static cJSON *describe(const qd_standing *standing)
     if (failure && failure->code != QD_INTERRUPTED)
         add_text(json, "error", failure->message);
     cJSON_AddNumberToObject(json, "iterations", standing->harvest->metrics.written);
-    add_text(json, "features", standing->inputs->scored ? standing->inputs->features : NULL);
+    const char *guide = standing->inputs->scored ? standing->inputs->features : NULL;
+    const qd_panel *panel = verdict && verdict->panel.inputs ? &verdict->panel : NULL;
+    add_text(json, "features", panel ? panel->features.text : guide);
+    add_text(json, "training_features", guide);
+    if (panel)
+        add_text(json, "ranked_by", qd_rank_name(verdict->criterion));
     add_text(json, "best",
              verdict && verdict->best >= 0 ? qd_grid_label(grid, "cell", verdict->best).text
                                            : NULL);
@@ -55,10 +57,14 @@ static cJSON *describe(const qd_standing *standing)
         add_text(entry, "device", client_of(standing, cell)->device);
         if (verdict)
             add_rated(entry, &verdict->cells[cell]);
+        if (panel && panel->extractor == &panel->onnx)
+            qd_json_add_exact(entry, "training_fid", verdict->cells[cell].training_score.fid);
         cJSON_AddItemToArray(cells, entry);
     }
     if (verdict)
         add_rated(cJSON_AddObjectToObject(json, "ensemble"), &verdict->ensemble);
+    if (panel)
+        qd_panel_add_to(json, panel);
     return json;
 }
 
@@ -78,35 +84,56 @@ bool qd_scores_write(const qd_standing *standing, qd_error *err)
     return ok && qd_draft_commit(&draft, err);
 }
 
-static void print_row(const char *name, qd_score score, const char *note, FILE *out)
+static void print_scores(const qd_standing *standing, FILE *out)
 {
-    char tvd[32] = "-";
-    if (!isnan(score.tvd))
-        snprintf(tvd, sizeof tvd, "%.3f", score.tvd);
-    fprintf(out, "%-12s %9.2f %7s  %s\n", name, score.fid, tvd, note);
+    const qd_verdict *verdict = standing->verdict;
+    qd_grid grid = standing->harvest->grid;
+    qd_label best = qd_grid_label(grid, "cell", verdict->best);
+    char note[64];
+    qd_score_print_heading(NAME_WIDTH, standing->inputs->features, out);
+    for (int cell = 0; cell < grid.cells; cell++)
+        if (grid.cells <= MOST_CELLS_PRINTED || cell == verdict->best)
+            qd_score_print(NAME_WIDTH, qd_grid_label(grid, "cell", cell).text,
+                           verdict->cells[cell].training_score,
+                           client_of(standing, cell)->address.text, out);
+    snprintf(note, sizeof note, "%d of %d generators", verdict->ensemble.blend.count, grid.cells);
+    if (verdict->panel.extractor != &verdict->panel.onnx)
+        qd_score_print(NAME_WIDTH, "ensemble", verdict->ensemble.score, note, out);
+    fprintf(out, "best cell: %s\n\n", best.text);
+    qd_panel_print(
+        &verdict->panel, (const char *[]){"ensemble", best.text},
+        (const qd_rating *[]){&verdict->ensemble.rating, &verdict->cells[verdict->best].rating}, 2,
+        out);
+    fputc('\n', out);
 }
 
 void qd_scores_print(const qd_standing *standing, const qd_config *config, FILE *out)
 {
     const qd_verdict *verdict = standing->verdict;
-    qd_grid grid = standing->harvest->grid;
-    if (verdict->best >= 0) {
-        char note[64];
-        fprintf(out, "%-12s %9s %7s  (features: %s)\n", "mixture", "FID", "TVD",
-                standing->inputs->features);
-        for (int cell = 0; cell < grid.cells; cell++)
-            if (grid.cells <= MOST_CELLS_PRINTED || cell == verdict->best)
-                print_row(qd_grid_label(grid, "cell", cell).text, verdict->cells[cell].score,
-                          client_of(standing, cell)->address.text, out);
-        snprintf(note, sizeof note, "%d of %d generators", verdict->ensemble.blend.count,
-                 grid.cells);
-        print_row("ensemble", verdict->ensemble.score, note, out);
-        fprintf(out, "best cell: %s\n", qd_grid_label(grid, "cell", verdict->best).text);
-    }
+    if (verdict->best >= 0)
+        print_scores(standing, out);
     fprintf(out, "run folder: %s\n", standing->harvest->folder);
     if (qd_shape_is_image(standing->inputs->data.shape))
         fprintf(out, "pictures: %s/mixture-1.%s\n", verdict->ensemble.blend.folder.text,
                 qd_picture_extension(config->general.image_format));
+}
+
+static double rank_of(const cJSON *entry, const char *ranked_by)
+{
+    qd_score score = {qd_json_number(entry, "fid"), NAN, qd_json_number(entry, "inception_score")};
+    bool by_inception = ranked_by && strcmp(ranked_by, qd_rank_name(QD_BY_INCEPTION_SCORE)) == 0;
+    return qd_score_rank(score, by_inception ? QD_BY_INCEPTION_SCORE : QD_BY_FID);
+}
+
+static bool pick_best_so_far(const char *state, const char *run_folder, qd_path *folder,
+                             qd_error *err)
+{
+    if (!qd_path_format(folder, err, "%s/best", run_folder))
+        return false;
+    if (!qd_blend_present(folder->text))
+        return qd_reject(err, "the run's state is '%s', so it has no mixture", state);
+    qd_info("the run's state is '%s'; taking its best mixture so far", state);
+    return true;
 }
 
 static bool pick_best(const cJSON *json, const char *run_folder, qd_path *folder, qd_error *err)
@@ -119,12 +146,13 @@ static bool pick_best(const cJSON *json, const char *run_folder, qd_path *folder
                          format, FORMAT);
     const char *state = qd_json_text(json, "state"), *best = "ensemble";
     if (!state || strcmp(state, "finished") != 0)
-        return qd_reject(err, "the run's state is '%s', so it has no mixture", state ? state : "");
-    double lowest = qd_json_number(qd_json_item(json, "ensemble"), "fid");
+        return pick_best_so_far(state ? state : "", run_folder, folder, err);
+    const char *ranked_by = qd_json_text(json, "ranked_by");
+    double lowest = rank_of(qd_json_item(json, "ensemble"), ranked_by);
     const cJSON *cells = qd_json_item(json, "cells");
     for (const cJSON *cell = cells ? cells->child : NULL; cell; cell = cell->next) {
-        if (qd_json_number(cell, "fid") < lowest && qd_json_text(cell, "name")) {
-            lowest = qd_json_number(cell, "fid");
+        if (rank_of(cell, ranked_by) < lowest && qd_json_text(cell, "name")) {
+            lowest = rank_of(cell, ranked_by);
             best = qd_json_text(cell, "name");
         }
     }

@@ -16,6 +16,6 @@ bool qd_scores_write(const qd_standing *standing, qd_error *err);
 /* For a finished run. */
 void qd_scores_print(const qd_standing *standing, const qd_config *config, FILE *out);
 
-/* The folder of a run's mixture with the lowest FID: the ensemble, unless a cell beat it. A run
- * that did not finish is bad input. */
+/* The folder of a run's best mixture: the ensemble, unless a cell beat it. A run that did not
+ * finish gives its best so far, and is bad input without one. */
 bool qd_scores_best_mixture(const char *run_folder, qd_path *folder, qd_error *err);

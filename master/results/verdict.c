@@ -1,10 +1,8 @@
 #include "master/results/verdict.h"
 
-#include "common/base/keys.h"
 #include "common/base/parallel.h"
-#include "common/score/meter.h"
-#include "common/score/mixture.h"
 #include "master/results/sheets.h"
+#include "master/scoring/ensemble.h"
 
 #include <stdlib.h>
 
@@ -13,53 +11,9 @@ typedef struct {
     const qd_config *config;
     const qd_inputs *inputs;
     const qd_harvest *harvest;
-    qd_meter *meters;     /* one a worker */
-    qd_moments **moments; /* of each cell's generator, to fit the ensemble to */
-    double *ensemble_weights;
+    int threads;
+    qd_team ensemble;
 } jury;
-
-/* A generator has the same noise in every mixture, so that their scores differ less by chance. */
-static bool measure(const jury *j, int worker, int cell, qd_purpose purpose, int count,
-                    qd_moments *moments, qd_error *err)
-{
-    qd_path path;
-    qd_model model = {0};
-    bool ok = qd_harvest_network_path(j->harvest, QD_GENERATOR, cell, &path, err) &&
-              qd_model_load_generator(&model, j->inputs->backend, path.text, err) &&
-              (model.net.words == j->inputs->nets[QD_GENERATOR].words ||
-               qd_fail(err, "%s is not this run's network", path.text)) &&
-              qd_meter_add_generated(&j->meters[worker], model.parameters,
-                                     qd_key_for(j->config->general.seed, cell, 0, purpose), count,
-                                     moments, err);
-    qd_model_release(&model);
-    return ok;
-}
-
-static bool measure_for_ensemble(void *context, int cell, int worker, qd_error *err)
-{
-    jury *j = context;
-    j->moments[cell] = qd_meter_new_moments(&j->meters[worker], err);
-    return j->moments[cell] && measure(j, worker, cell, QD_FOR_ENSEMBLE_FIT,
-                                       j->config->master.score_sample_size, j->moments[cell], err);
-}
-
-static bool score_blend(const jury *j, int worker, const int *cells, qd_rated_blend *rated,
-                        qd_error *err)
-{
-    const qd_config *config = j->config;
-    int shares[QD_MAX_CELLS];
-    qd_mixture_share(rated->blend.weights, rated->blend.count, config->master.score_sample_size,
-                     config->trainer.mixture_generator_samples_mode,
-                     qd_key_for(config->general.seed, 0, 1, QD_FOR_FINAL_SCORE), shares);
-    qd_moments *moments = qd_meter_new_moments(&j->meters[worker], err);
-    bool ok = moments;
-    for (int i = 0; ok && i < rated->blend.count; i++)
-        ok =
-            !shares[i] || measure(j, worker, cells[i], QD_FOR_FINAL_SCORE, shares[i], moments, err);
-    ok = ok && qd_score_of(&j->inputs->reference, moments, &rated->score, err);
-    free(moments);
-    return ok;
-}
 
 static bool link_networks(const qd_harvest *harvest, int cell, const char *folder, qd_error *err)
 {
@@ -74,92 +28,127 @@ static bool link_networks(const qd_harvest *harvest, int cell, const char *folde
     return true;
 }
 
-/* Task 0 is the ensemble, and the others are the cells. */
-static bool settle_mixture(void *context, int task, int worker, qd_error *err)
+static qd_source samples_of(const jury *j, const qd_rated_blend *rated)
 {
-    const jury *j = context;
-    qd_grid grid = j->harvest->grid;
-    qd_rated_blend *rated = task ? &j->verdict->cells[task - 1] : &j->verdict->ensemble;
-    qd_neighbourhood near = qd_grid_neighbourhood(grid, QD_MAX(task - 1, 0));
-    int candidates = task ? near.count : grid.cells, cells[QD_MAX_CELLS] = {0};
+    return qd_source_of_blend(&rated->blend, &j->inputs->data, j->config);
+}
+
+static bool save_mixture(const jury *j, const char *name, const int *cells, const double *weights,
+                         int count, qd_rated_blend *rated, qd_error *err)
+{
     qd_path folder;
-    rated->score = (qd_score){NAN, NAN};
-    if (!qd_path_format(&folder, err, "%s/%s", j->harvest->folder,
-                        task ? qd_grid_label(grid, "cell", task - 1).text : "ensemble") ||
-        !qd_folder_make(folder.text, err) ||
-        !qd_blend_init(&rated->blend, folder.text, candidates, err))
+    *rated = (qd_rated_blend){.score = QD_NO_SCORE, QD_NO_SCORE, {QD_NO_SCORE}};
+    if (!qd_path_format(&folder, err, "%s/%s", j->harvest->folder, name) ||
+        !qd_folder_make(folder.text, err) || !qd_blend_init(&rated->blend, folder.text, count, err))
         return false;
-    for (int i = 0; i < candidates; i++) {
-        int cell = task ? near.cells[i] : i;
-        double weight = task ? j->harvest->weights[task - 1][i] : j->ensemble_weights[i];
-        if (!task && weight == 0)
-            continue;
-        cells[rated->blend.count] = cell;
-        qd_blend_add(&rated->blend, qd_network_file_name(grid, QD_GENERATOR, cell).text, weight);
-        if (!link_networks(j->harvest, cell, folder.text, err))
+    for (int i = 0; i < count; i++) {
+        qd_blend_add(&rated->blend,
+                     qd_network_file_name(j->harvest->grid, QD_GENERATOR, cells[i]).text,
+                     weights[i]);
+        if (!link_networks(j->harvest, cells[i], folder.text, err))
             return false;
     }
     return qd_blend_save(&rated->blend, err) &&
-           qd_sheets_of_blend(&rated->blend, j->config, &j->inputs->data, err) &&
-           (!j->config->master.calculate_score || score_blend(j, worker, cells, rated, err));
+           qd_sheets_of_blend(&rated->blend, j->config, &j->inputs->data, err);
 }
 
-static bool fit_ensemble(jury *j, int threads, qd_error *err)
+/* The last task is the ensemble. */
+static bool settle_mixture(void *context, int cell, int worker, qd_error *err)
+{
+    (void)worker;
+    const jury *j = context;
+    qd_grid grid = j->harvest->grid;
+    if (cell == grid.cells)
+        return save_mixture(j, "ensemble", j->ensemble.members, j->ensemble.weights,
+                            j->ensemble.count, &j->verdict->ensemble, err);
+    qd_rated_blend *rated = &j->verdict->cells[cell];
+    qd_neighbourhood near = qd_grid_neighbourhood(grid, cell);
+    bool ok = save_mixture(j, qd_grid_label(grid, "cell", cell).text, near.cells,
+                           j->harvest->weights[cell], near.count, rated, err) &&
+              (!j->config->master.calculate_score ||
+               qd_measure_score(&j->inputs->extractor, &j->inputs->reference, samples_of(j, rated),
+                                QD_MAX(j->threads / grid.cells, 1), &rated->training_score, err));
+    if (!qd_scoring_uses_onnx(j->config))
+        rated->score = rated->rating.score = rated->training_score;
+    return ok;
+}
+
+/* Without scores, every generator gets the same weight. */
+static bool choose_ensemble(jury *j, qd_error *err)
 {
     int cells = j->harvest->grid.cells;
-    for (int cell = 0; cell < cells; cell++)
-        j->ensemble_weights[cell] = 1.0 / cells;
-    if (!j->config->master.calculate_score)
+    qd_path *files = qd_alloc(cells, sizeof *files, err);
+    bool ok = files;
+    for (int cell = 0; ok && cell < cells; cell++)
+        ok = qd_harvest_network_path(j->harvest, QD_GENERATOR, cell, &files[cell], err);
+    ok = ok && (!j->config->master.calculate_score || cells == 1 ||
+                qd_ensemble_fit(j->inputs, j->config, files, cells, j->threads, &j->ensemble, err));
+    for (int cell = j->ensemble.count ? cells : 0; cell < cells; cell++)
+        qd_team_add(&j->ensemble, cell, 1.0 / cells);
+    free(files);
+    return ok;
+}
+
+static bool rate_in_detail(const jury *j, qd_error *err)
+{
+    qd_verdict *verdict = j->verdict;
+    qd_rated_blend *ensemble = &verdict->ensemble;
+    qd_path nearest;
+    if (!qd_path_format(&nearest, err, "%s/nearest.safetensors", j->harvest->folder) ||
+        !qd_panel_open(&verdict->panel, j->config, j->inputs, j->config->master.score_sample_size,
+                       j->threads, err) ||
+        !qd_panel_rate(&verdict->panel, "the ensemble", samples_of(j, ensemble), nearest.text,
+                       &ensemble->rating, err))
+        return false;
+    ensemble->score = ensemble->rating.score;
+    if (verdict->best < 0)
         return true;
-    for (int i = 0; i < threads; i++)
-        if (!qd_meter_init(&j->meters[i], &j->inputs->extractor, &j->inputs->nets[QD_GENERATOR],
-                           err))
-            return false;
-    return cells == 1 ||
-           (qd_parallel(cells, threads, measure_for_ensemble, j, err) &&
-            qd_mixture_fit(&j->inputs->reference, (const qd_moments *const *)j->moments, cells,
-                           j->ensemble_weights, err));
+    qd_rated_blend *best = &verdict->cells[verdict->best];
+    if (verdict->cell_count == 1) {
+        best->rating = ensemble->rating;
+        best->rating.class_frequencies = cJSON_Duplicate(ensemble->rating.class_frequencies, true);
+    } else if (!qd_panel_rate(&verdict->panel,
+                              qd_grid_label(j->harvest->grid, "cell", verdict->best).text,
+                              samples_of(j, best), NULL, &best->rating, err)) {
+        return false;
+    }
+    best->score = best->rating.score;
+    return true;
 }
 
 bool qd_verdict_reach(qd_verdict *verdict, const qd_config *config, const qd_inputs *inputs,
                       const qd_harvest *harvest, int threads, qd_error *err)
 {
     int cells = harvest->grid.cells;
-    threads = QD_MIN(threads, cells + 1);
-    *verdict = (qd_verdict){
-        .cell_count = cells, .cells = qd_alloc(cells, sizeof *verdict->cells, err), .best = -1};
-    jury j = {verdict,
-              config,
-              inputs,
-              harvest,
-              qd_alloc(threads, sizeof *j.meters, err),
-              qd_alloc(cells, sizeof *j.moments, err),
-              qd_alloc(cells, sizeof *j.ensemble_weights, err)};
-    bool ok = verdict->cells && j.meters && j.moments && j.ensemble_weights &&
-              fit_ensemble(&j, threads, err) &&
-              qd_parallel(cells + 1, threads, settle_mixture, &j, err);
+    *verdict = (qd_verdict){cells, qd_alloc(cells, sizeof *verdict->cells, err),
+                            .criterion = config->score.type, .best = -1};
+    jury j = {verdict, config, inputs, harvest, threads};
+    if (!verdict->cells || !choose_ensemble(&j, err) ||
+        !qd_parallel(cells + 1, threads, settle_mixture, &j, err))
+        return false;
     double lowest = INFINITY;
-    for (int cell = 0; ok && cell < cells; cell++) {
-        if (verdict->cells[cell].score.fid < lowest) {
-            lowest = verdict->cells[cell].score.fid;
+    for (int cell = 0; cell < cells; cell++) {
+        double rank = qd_score_rank(verdict->cells[cell].training_score, verdict->criterion);
+        if (rank < lowest) {
+            lowest = rank;
             verdict->best = cell;
         }
     }
-    for (int i = 0; j.meters && i < threads; i++)
-        qd_meter_release(&j.meters[i]);
-    for (int cell = 0; j.moments && cell < cells; cell++)
-        free(j.moments[cell]);
-    free(j.meters);
-    free(j.moments);
-    free(j.ensemble_weights);
-    return ok;
+    return !config->master.calculate_score || rate_in_detail(&j, err);
+}
+
+static void release_rated(qd_rated_blend *rated)
+{
+    qd_blend_release(&rated->blend);
+    qd_rating_release(&rated->rating);
 }
 
 void qd_verdict_release(qd_verdict *verdict)
 {
     for (int cell = 0; verdict->cells && cell < verdict->cell_count; cell++)
-        qd_blend_release(&verdict->cells[cell].blend);
-    qd_blend_release(&verdict->ensemble.blend);
+        release_rated(&verdict->cells[cell]);
+    release_rated(&verdict->ensemble);
+    qd_panel_release(&verdict->panel);
     free(verdict->cells);
     *verdict = (qd_verdict){0};
 }

@@ -4,10 +4,38 @@
 
 enum { MOST_FEATURES = 80 };
 
+/* A row is its own logits. */
+static void add_row(qd_moments *moments, const float *row)
+{
+    static const float zeros[MOST_FEATURES * MOST_FEATURES];
+    double centre[MOST_FEATURES], scales[MOST_FEATURES] = {0};
+    for (int i = 0; i < moments->features; i++)
+        centre[i] = row[i];
+    qd_moments_add_centred(moments, 1, centre, scales, zeros, zeros);
+    qd_moments_add_classes(moments, row, 1);
+}
+
+static void fit(const qd_reference *reference, qd_criterion criterion,
+                const qd_moments *const *members, int count, double *weights)
+{
+    static qd_team team;
+    qd_objective objective;
+    assert_ok(qd_objective_init(&objective, reference, criterion, count, &err));
+    for (int i = 0; i < count; i++) {
+        weights[i] = 0;
+        assert_ok(qd_objective_enter(&objective, i, members[i], &err));
+    }
+    qd_team_of_usable(&team, &objective, NULL);
+    assert_ok(qd_team_solve(&team, &objective, &err));
+    for (int i = 0; i < team.count; i++)
+        weights[team.members[i]] = team.weights[i];
+    qd_objective_release(&objective);
+}
+
 /* Correlated Gaussian features about a centre that the seed picks. */
 static qd_moments *cloud(int features, int count, uint32_t seed)
 {
-    qd_moments *moments = qd_moments_new(features, 0, &err);
+    qd_moments *moments = qd_moments_new(features, features, &err);
     assert_ok(moments);
     for (uint32_t row = 0; row < (uint32_t)count; row++) {
         float values[MOST_FEATURES];
@@ -15,7 +43,7 @@ static qd_moments *cloud(int features, int count, uint32_t seed)
             values[i] = (float)(2 * qd_draw_normal((qd_key){seed, 0}, 2 * i) +
                                 qd_draw_normal((qd_key){seed, row + 1}, 2 * i) +
                                 (i ? 0.5 * values[i - 1] : 0));
-        qd_moments_add(moments, values, NULL, 1);
+        add_row(moments, values);
     }
     return moments;
 }
@@ -24,7 +52,8 @@ static qd_moments *from_rows(int features, const float *rows, int count)
 {
     qd_moments *moments = qd_moments_new(features, features, &err);
     assert_ok(moments);
-    qd_moments_add(moments, rows, rows, count);
+    for (int row = 0; row < count; row++)
+        add_row(moments, rows + row * features);
     return moments;
 }
 
@@ -63,7 +92,7 @@ static void the_fit_recovers_the_weights_behind_the_real_data(void **state)
     static const double truth[] = {0.5, 0, 0.3, 0, 0.2};
     static const int sizes[] = {10, MOST_FEATURES};
     for (size_t s = 0; s < QD_COUNT(sizes); s++) {
-        qd_moments *members[5], *real = qd_moments_new(sizes[s], 0, &err);
+        qd_moments *members[5], *real = qd_moments_new(sizes[s], sizes[s], &err);
         assert_ok(real);
         for (int i = 0; i < 5; i++) {
             members[i] = cloud(sizes[s], 400, 10 + i);
@@ -73,7 +102,7 @@ static void the_fit_recovers_the_weights_behind_the_real_data(void **state)
         qd_reference reference;
         double weights[5];
         assert_ok(qd_reference_init(&reference, real, &err));
-        assert_ok(qd_mixture_fit(&reference, (const qd_moments **)members, 5, weights, &err));
+        fit(&reference, QD_BY_FID, (const qd_moments **)members, 5, weights);
         for (int i = 0; i < 5; i++) {
             assert_near(weights[i], truth[i], 0.005);
             free(members[i]);
@@ -82,25 +111,35 @@ static void the_fit_recovers_the_weights_behind_the_real_data(void **state)
     }
 }
 
+/* By way of the reported scores, which share no code with the objective. */
+static double cost_of(const qd_reference *reference, qd_criterion criterion,
+                      const qd_moments *const *members, const double *weights)
+{
+    qd_score score;
+    assert_ok(qd_mixture_estimate(reference, members, 3, weights, &score, &err));
+    return criterion == QD_BY_FID   ? score.fid
+           : criterion == QD_BY_TVD ? score.tvd
+                                    : -score.inception_score;
+}
+
 static void no_weights_on_a_fine_grid_beat_the_fit(void **state)
 {
-    for (uint32_t seed = 0; seed < 12; seed++) {
+    for (uint32_t seed = 0; seed < 36; seed++) {
         const qd_moments *members[3];
         for (int i = 0; i < 3; i++)
             members[i] = cloud(4, 2000, 4 * seed + i);
         qd_reference reference;
         double weights[3];
-        qd_score fitted, tried;
         assert_ok(qd_reference_init(&reference, cloud(4, 2000, 4 * seed + 3), &err));
-        assert_ok(qd_mixture_fit(&reference, members, 3, weights, &err));
+        qd_criterion criterion = (qd_criterion)(seed % 3);
+        fit(&reference, criterion, members, 3, weights);
         assert_near(weights[0] + weights[1] + weights[2], 1, 1e-9);
-        assert_ok(qd_mixture_estimate(&reference, members, 3, weights, &fitted, &err));
+        double fitted = cost_of(&reference, criterion, members, weights);
         for (int a = 0; a <= 40; a++) {
             for (int b = 0; a + b <= 40; b++) {
                 double trial[] = {a / 40.0, b / 40.0, (40 - a - b) / 40.0};
-                assert_ok(qd_mixture_estimate(&reference, members, 3, trial, &tried, &err));
-                check(fitted.fid <= tried.fid + 1e-3, "seed %u: %g > %g", seed, fitted.fid,
-                      tried.fid);
+                double tried = cost_of(&reference, criterion, members, trial);
+                check(fitted <= tried + 1e-3, "seed %u: %g > %g", seed, fitted, tried);
             }
         }
         qd_reference_release(&reference);
