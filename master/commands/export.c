@@ -1,0 +1,98 @@
+#include "master/commands/commands.h"
+
+#include "master/onnx/model.h"
+#include "master/results/scores.h"
+
+#include <string.h>
+
+enum { OUTPUT, HELP };
+
+static const qd_flag flags[] = {
+    [OUTPUT] = {"output", "FILE", "the model to write; its name ends in .onnx", 'o'},
+    [HELP] = {"help", NULL, "print this", 'h'},
+    {.value = "PATH"},
+};
+
+extern const qd_master_command qd_command_export;
+
+typedef struct {
+    const char *source, *output;
+    bool help;
+} request;
+
+static bool take_flag(void *context, int flag, const char *value, qd_error *err)
+{
+    request *r = context;
+    if (flag == QD_OPERAND) {
+        if (r->source)
+            return qd_reject(err, "give one source; `master ensemble` makes a mixture of several");
+        r->source = value;
+    } else if (flag == OUTPUT) {
+        /* A slip must not replace a network's file. */
+        const char *dot = strrchr(value, '.');
+        r->output = value;
+        return (dot && strcmp(dot, ".onnx") == 0) ||
+               qd_reject(err, "'%s' does not end in .onnx", value);
+    }
+    r->help |= flag == HELP;
+    return true;
+}
+
+static bool blend_of_file(qd_blend *blend, const char *path, qd_error *err)
+{
+    const char *slash = strrchr(path, '/');
+    qd_path folder;
+    if (!qd_path_format(&folder, err, "%.*s", slash ? (int)(slash - path) : 1,
+                        slash ? path : ".") ||
+        !qd_blend_init(blend, folder.text, 1, err))
+        return false;
+    qd_blend_add(blend, slash ? slash + 1 : path, 1);
+    return true;
+}
+
+static bool blend_of_folder(qd_blend *blend, const char *source, qd_error *err)
+{
+    qd_path scores, best;
+    if (!qd_is_folder(source))
+        return qd_reject(err, "there is no file or folder %s", source);
+    if (!qd_path_format(&scores, err, "%s/scores.json", source))
+        return false;
+    return qd_is_file(scores.text)
+               ? qd_scores_best_mixture(source, &best, err) && qd_blend_load(blend, best.text, err)
+               : qd_blend_load(blend, source, err);
+}
+
+static bool export(int argc, char **argv, qd_error *err)
+{
+    request r = {0};
+    if (!qd_flags_parse(flags, argc, argv, take_flag, &r, err))
+        return false;
+    if (r.help) {
+        qd_command_print_help(&qd_command_export, stdout);
+        return true;
+    }
+    if (!r.source || !r.output)
+        return qd_reject(err, "export needs %s",
+                         r.source ? "-o FILE.onnx"
+                                  : "a run folder, a mixture's folder or a generator's file");
+    qd_blend blend = {0};
+    qd_bytes model = {0};
+    bool alone = qd_is_file(r.source);
+    bool ok = (alone ? blend_of_file : blend_of_folder)(&blend, r.source, err) &&
+              qd_onnx_encode(&model, &blend, !alone, err) &&
+              qd_file_write(r.output, model.data, model.size, err);
+    if (ok)
+        printf("wrote %s from %s, with the input%s\n", r.output,
+               alone ? r.source : blend.folder.text, alone ? " noise" : "s noise and choice");
+    qd_bytes_release(&model);
+    qd_blend_release(&blend);
+    return ok;
+}
+
+const qd_master_command qd_command_export = {
+    .name = "export",
+    .arguments = "RUN_DIR|MIXTURE_DIR|GENERATOR_FILE -o FILE.onnx",
+    .summary = "Writes a run's best mixture, any mixture or one generator as an ONNX model.",
+    .flags = flags,
+    .run = export,
+};

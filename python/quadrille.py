@@ -1,0 +1,250 @@
+"""Quadrille's networks and mixtures as PyTorch modules, from their files alone.
+
+mixture = quadrille.load("output/quadrille/master/2026-01-01_12-00-00")
+samples = mixture.sample(64)
+"""
+
+# mypy: allow-subclassing-any, disable-error-code="import-not-found,import-untyped"
+
+import json
+import math
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+from safetensors import safe_open
+from torch import Tensor, nn
+
+__all__ = ["Mixture", "Network", "build", "load", "load_network"]
+
+_FORMAT = 1
+_REACH = 0.9
+
+
+def _sizes(shape: Sequence[int]) -> tuple[int, ...]:
+    """An image of one pixel is a flat row."""
+    return (shape[0],) if tuple(shape[1:]) == (1, 1) and len(shape) == 3 else tuple(shape)
+
+
+def _image(x: Tensor) -> Tensor:
+    return x[:, :, None, None] if x.dim() == 2 else x
+
+
+class _Linear(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.flatten(1) if x.dim() == 4 else x)
+
+
+class _Convolution(nn.Conv2d):
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(_image(x))
+
+
+class _TransposedConvolution(nn.ConvTranspose2d):
+    def forward(self, x: Tensor, output_size: list[int] | None = None) -> Tensor:
+        return super().forward(_image(x), output_size)
+
+
+class _BatchNorm(nn.BatchNorm2d):
+    def forward(self, x: Tensor) -> Tensor:
+        rows = x.flatten(0, 1) if x.dim() == 3 else x
+        return super().forward(_image(rows)).reshape(x.shape)
+
+
+class _Lstm(nn.LSTM):
+    def forward(self, x: Any, hx: Any = None) -> Any:
+        return super().forward(x, hx)[0]
+
+
+class _Reshape(nn.Module):
+    def __init__(self, shape: Sequence[int]) -> None:
+        super().__init__()
+        self.shape = tuple(shape)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.reshape(-1, *self.shape)
+
+
+class _Repeat(nn.Module):
+    def __init__(self, steps: int) -> None:
+        super().__init__()
+        self.steps = steps
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.flatten(1)[:, None].repeat(1, self.steps, 1)
+
+
+class _LastStep(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x[:, -1]
+
+
+class _MaxPool(nn.MaxPool2d):
+    def forward(self, x: Tensor) -> Any:
+        return super().forward(_image(x))
+
+
+class _Upsample(nn.Upsample):
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(_image(x))
+
+
+def _module(layer: dict[str, Any], sizes: Sequence[int]) -> nn.Module:
+    channels = sizes[1] if len(sizes) == 2 else sizes[0]
+    features = channels if len(sizes) == 2 else math.prod(sizes)
+
+    def window() -> list[Any]:
+        return [channels] + [layer[key] for key in ("outputs", "kernel", "stride", "padding")]
+
+    makers: dict[str, Callable[[], nn.Module]] = {
+        "linear": lambda: _Linear(features, layer["outputs"], layer["bias"]),
+        "convolution": lambda: _Convolution(*window(), **{"bias": layer["bias"]}),
+        "transposed_convolution": lambda: _TransposedConvolution(
+            *window(), **{key: layer[key] for key in ("output_padding", "bias")}
+        ),
+        "batch_norm": lambda: _BatchNorm(channels),
+        "lstm": lambda: _Lstm(features, layer["outputs"], batch_first=True),
+        "max_pool": lambda: _MaxPool(layer["kernel"], layer["stride"]),
+        "upsample": lambda: _Upsample(scale_factor=layer["scale"]),
+        "dropout": lambda: nn.Dropout(layer["rate"]),
+        "reshape": lambda: _Reshape(layer["shape"]),
+        "flatten": nn.Flatten,
+        "repeat": lambda: _Repeat(layer["steps"]),
+        "last_step": _LastStep,
+        "relu": nn.ReLU,
+        "leaky_relu": lambda: nn.LeakyReLU(layer["slope"]),
+        "tanh": nn.Tanh,
+        "sigmoid": nn.Sigmoid,
+        "elu": nn.ELU,
+        "softplus": nn.Softplus,
+        "gelu": nn.GELU,
+        "silu": nn.SiLU,
+    }
+    if layer["type"] not in makers:
+        raise ValueError(f"unknown layer type {layer['type']!r}; upgrade this module")
+    module = makers[layer["type"]]()
+    return nn.utils.spectral_norm(module) if layer.get("spectral_norm") else module
+
+
+def build(layers: Sequence[dict[str, Any]], input_shape: Sequence[int]) -> nn.Sequential:
+    """An untrained network from a file's `layers` and `input_shape`, with the file's names."""
+    network = nn.Sequential()
+    names = {layer.get("name") for layer in layers}
+    x = torch.zeros(1, *_sizes(input_shape))
+    for position, layer in enumerate(layers):
+        module = _module(layer, x.shape[1:]).eval()
+        with torch.no_grad():
+            x = module(x)
+        spare = f"layer-{position}" if str(position) in names else str(position)
+        network.add_module(layer.get("name", spare), module)
+    return network.train()
+
+
+class Network(nn.Module):
+    """A generator, from noise to samples in the networks' units, or a discriminator, to logits."""
+
+    def __init__(self, metadata: dict[str, str]) -> None:
+        super().__init__()
+        self.kind = metadata["kind"]
+        self.input_shape = _sizes(json.loads(metadata["input_shape"]))
+        self.sample_shape = _sizes(json.loads(metadata["sample_shape"]))
+        self.scaling = json.loads(metadata["scaling"])
+        self.layers = build(json.loads(metadata["layers"]), self.input_shape)
+
+    def forward(self, x: Tensor) -> Tensor:
+        y: Tensor = self.layers(x)
+        return y.reshape(-1, *self.sample_shape) if self.kind == "generator" else y.flatten(1)
+
+    def decode(self, raw: Tensor) -> Tensor:
+        """In the data's units: bytes for images, else doubles, with a category as its index."""
+        if self.scaling["kind"] == "bytes":
+            return ((raw.clamp(-1, 1) + 1) * 127.5).round().to(torch.uint8)
+        columns = []
+        for column, x in zip(self.scaling["columns"], raw.double().unbind(-1), strict=True):
+            knots = x.new_tensor(column["knots"])
+            place = ((x + _REACH) / (2 * _REACH)).clamp(0, 1) * (len(knots) - 1)
+            below = place.long().clamp(max=len(knots) - 2)
+            value = knots[below] + (place - below) * (knots[below + 1] - knots[below])
+            if "decimals" in column:
+                value = (value * 10 ** column["decimals"]).round() / 10 ** column["decimals"]
+            columns.append(value.clamp(column["min"], column["max"]))
+        return torch.stack(columns, -1)
+
+
+class Mixture(nn.Module):
+    """Generators, of which each sample comes from one, chosen by weight."""
+
+    weights: Tensor
+
+    def __init__(self, generators: Sequence[Network], weights: Sequence[float]) -> None:
+        super().__init__()
+        self.generators = nn.ModuleList(generators)
+        self.input_shape = generators[0].input_shape
+        self.sample_shape = generators[0].sample_shape
+        self.scaling = generators[0].scaling
+        self.decode = generators[0].decode
+        if len({(g.kind, g.input_shape, g.sample_shape, str(g.scaling)) for g in generators}) > 1:
+            raise ValueError("the members of a mixture must have the same noise and the same data")
+        self.register_buffer("weights", torch.tensor(weights) / sum(weights))
+
+    def forward(self, noise: Tensor, choice: Tensor | None = None) -> Tensor:
+        """`choice` has a number from 0 to 1 for each row of noise; by default a random one."""
+        if choice is None:
+            choice = torch.rand(len(noise), device=noise.device)
+        members = torch.bucketize(choice, self.weights.cumsum(0)[:-1], right=True)
+        raw = noise.new_empty(len(noise), *self.sample_shape)
+        for member, generator in enumerate(self.generators):
+            rows = members == member
+            if rows.any():
+                raw[rows] = generator(noise[rows])
+        return raw
+
+    def sample(self, count: int, generator: torch.Generator | None = None) -> Tensor:
+        """Random samples in the data's units."""
+        device = self.weights.device
+        noise = torch.randn(count, *self.input_shape, generator=generator, device=device)
+        with torch.no_grad():
+            return self.decode(self(noise, torch.rand(count, generator=generator, device=device)))
+
+
+def load_network(path: str | os.PathLike[str]) -> Network:
+    """A generator's or discriminator's .safetensors file, ready for inference."""
+    file: Any = safe_open(path, framework="pt")
+    metadata = file.metadata() or {}
+    if metadata.get("kind") not in ("generator", "discriminator"):
+        raise ValueError(f"{path} is not a network that Quadrille saved")
+    if int(metadata["quadrille_format"]) > _FORMAT:
+        raise ValueError(f"{path} has a newer format than this module reads; upgrade it")
+    with torch.random.fork_rng(devices=[]):
+        network = Network(metadata)
+    names = file.keys()
+    network.layers.load_state_dict({name: file.get_tensor(name) for name in names})
+    return network.eval()
+
+
+def _best_folder(run: Path) -> Path:
+    scores = json.loads((run / "scores.json").read_bytes())
+    if "ensemble" not in scores:
+        return run / "best"
+    mixtures = [{**scores["ensemble"], "name": "ensemble"}, *scores["cells"]]
+    score = scores.get("ranked_by", "fid")
+    pick = min if score == "fid" else max
+    scored = [mixture for mixture in mixtures if mixture.get(score) is not None]
+    return run / str(pick(scored, key=lambda m: m[score], default=mixtures[0])["name"])
+
+
+def load(path: str | os.PathLike[str]) -> Mixture:
+    """A run folder's best mixture, a mixture's folder, or one generator, ready for inference."""
+    folder = Path(path)
+    if folder.is_file():
+        return Mixture([load_network(folder)], [1.0]).eval()
+    if (folder / "scores.json").is_file():
+        folder = _best_folder(folder)
+    listed = yaml.safe_load((folder / "mixture.yml").read_bytes())
+    weights = {file: float(weight) for file, weight in listed.items() if float(weight) != 0}
+    if not weights or not all(0 < weight < math.inf for weight in weights.values()):
+        raise ValueError(f"{folder / 'mixture.yml'} must give weights from 0 up, not all of them 0")
+    return Mixture([load_network(folder / file) for file in weights], [*weights.values()]).eval()
