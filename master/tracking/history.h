@@ -1,0 +1,31 @@
+/* metrics.csv, read back by column name. */
+#pragma once
+
+#include "common/grid/grid.h"
+
+enum { QD_MAX_HISTORY_COLUMNS = 64 };
+
+/* Besides the file's figures it has generator_origin and discriminator_origin: the cell whose
+ * first network is the ancestor, following the best offspring's parents. */
+typedef struct {
+    int cells, iterations, column_count;
+    char names[QD_MAX_HISTORY_COLUMNS][64];
+    bool holds_cells[QD_MAX_HISTORY_COLUMNS]; /* its values are cells' numbers */
+    qd_bytes values;                          /* float[iteration][column][cell]; NaN for none */
+    float *blank;
+} qd_history;
+
+/* Takes the whole iterations, since the file may be growing. Release the history whether or not
+ * this succeeds. */
+bool qd_history_read(qd_history *history, const char *path, qd_grid grid, qd_error *err);
+void qd_history_release(qd_history *history);
+
+/* A value for each cell. Iterations count from 1. All NaN if the column or iteration is absent. */
+const float *qd_history_at(const qd_history *history, int iteration, const char *column);
+/* The last iteration in which a cell has a value, or 0. */
+int qd_history_last(const qd_history *history, const char *column);
+/* The first cell with the lowest value, or -1 if all are NaN. */
+int qd_lowest_cell(const float *values, int cells);
+
+/* Reads "cell-ROW-COLUMN". Accepts NULL. */
+bool qd_cell_number(qd_grid grid, const char *name, int *cell);

@@ -1,0 +1,8 @@
+/* The run folder's tables of individuals. */
+#pragma once
+
+#include "master/tracking/dossier.h"
+
+/* Writes best.csv, with the grid's fittest generator and discriminator of each iteration, and
+ * population.csv, with each cell's at the last iteration. */
+bool qd_individuals_write(const qd_dossier *run, qd_error *err);
