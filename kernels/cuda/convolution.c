@@ -222,44 +222,20 @@ static void convolve(qd_backend *backend, int members, tensor result, qd_span in
         hand_over(gpu, lanes[i].stream, gpu->stream);
 }
 
-/* A window that covers the whole image makes a dense layer, as at both ends of a DCGAN. That is one
- * batched product, where cuDNN would take a poorly filled launch for each member. */
-static bool is_dense(qd_window w)
-{
-    return w.kernel == w.height && w.kernel == w.width && w.padding == 0;
-}
-
-static int taps_of(qd_window w)
-{
-    return w.channels * w.kernel * w.kernel;
-}
-
 void qd_gpu_convolve(qd_backend *backend, int members, qd_span y, qd_span x, qd_span filters,
-                     qd_window w)
+                     qd_window window)
 {
-    if (is_dense(w))
-        qd_gpu_product(backend, members, y, x, filters,
-                       (qd_product){w.rows, w.out_channels, taps_of(w), .transpose_b = true});
-    else
-        convolve(backend, members, OUTPUT, x, filters, y, w);
+    convolve(backend, members, OUTPUT, x, filters, y, window);
 }
 
 void qd_gpu_convolve_backward(qd_backend *backend, int members, qd_span dx, qd_span dy,
-                              qd_span filters, qd_window w)
+                              qd_span filters, qd_window window)
 {
-    if (is_dense(w))
-        qd_gpu_product(backend, members, dx, dy, filters,
-                       (qd_product){.m = w.rows, .n = taps_of(w), .k = w.out_channels});
-    else
-        convolve(backend, members, INPUT, dx, filters, dy, w);
+    convolve(backend, members, INPUT, dx, filters, dy, window);
 }
 
 void qd_gpu_convolve_filter_gradient(qd_backend *backend, int members, qd_span dfilters, qd_span dy,
-                                     qd_span x, qd_window w)
+                                     qd_span x, qd_window window)
 {
-    if (is_dense(w))
-        qd_gpu_product(backend, members, dfilters, dy, x,
-                       (qd_product){w.out_channels, taps_of(w), w.rows, .transpose_a = true});
-    else
-        convolve(backend, members, FILTERS, x, dfilters, dy, w);
+    convolve(backend, members, FILTERS, x, dfilters, dy, window);
 }

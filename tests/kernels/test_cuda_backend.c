@@ -73,7 +73,7 @@ static void multiply_twice(void *context)
     backend->ops->product(backend, 1, qd_span_at(memory, 8), memory, factor,
                           (qd_product){1, 1, .k = 1});
     backend->ops->convolve(backend, 1, qd_span_at(memory, 13), memory, factor,
-                           (qd_window){1, 1, 1, 2, 1, 1, 1, .kernel = 1, .stride = 2});
+                           (qd_window){1, 1, 1, 1, 1, 1, 1, .kernel = 1, .stride = 1});
 }
 
 static void tf32_is_the_default_and_can_be_turned_off(void **state)
@@ -115,9 +115,7 @@ static void launches_do_not_grow_with_members(void **state)
 {
     int compared = 0;
     for (size_t i = 0; i < qd_case_count; i++) {
-        bool through_cudnn = strncmp(qd_cases[i].op->name, "convolve", 8) == 0 &&
-                             qd_cases[i].window.kernel != qd_cases[i].window.width;
-        if (qd_cases[i].members || through_cudnn)
+        if (qd_cases[i].members || strncmp(qd_cases[i].op->name, "convolve", 8) == 0)
             continue;
         check(launches_of(qd_cases[i], 9) == launches_of(qd_cases[i], 1),
               "%s launches more for a larger group", qd_cases[i].op->name);
