@@ -22,6 +22,7 @@ set_target_properties(quadrille-cuda-double PROPERTIES
 foreach(test IN ITEMS cuda_double_misuse kernels_cuda_backend kernels_device)
     target_link_libraries(test_${test} PRIVATE quadrille-cuda-double)
 endforeach()
+add_dependencies(test_kernels_training quadrille-cuda-double)
 if(TARGET quadrille-cuda)
     add_dependencies(test_kernels_gpu quadrille-cuda)
 endif()
