@@ -48,7 +48,7 @@ static const char *device_of(const qd_roster_options *options)
 static bool prepare(qd_plan *plan, qd_token *token, const qd_config *config,
                     const qd_roster_options *options, qd_error *err)
 {
-    bool local = options->local || config->launcher.local;
+    bool local = options->local || config->launcher.type == QD_LAUNCHER_LOCAL;
     if (!qd_plan_make(plan, config, local, in_docker(), err) ||
         !qd_device_check_name(device_of(options), err))
         return false;

@@ -1,7 +1,7 @@
-/* The keys that say where the clients come from. */
+/* The keys that say where the clients come from, and those of a sweep. */
 #pragma once
 
-#include <stdbool.h>
+#include "common/base/file.h"
 
 /* One entry of client_nodes. */
 typedef struct {
@@ -23,10 +23,35 @@ typedef struct {
     qd_discovery_settings discovery;
 } qd_distribution_settings;
 
+typedef enum {
+    QD_LAUNCHER_NONE,
+    QD_LAUNCHER_LOCAL,
+    QD_LAUNCHER_SSH,
+    QD_LAUNCHER_TMUX,
+    QD_LAUNCHER_SLURM,
+    QD_LAUNCHER_CONDOR,
+    QD_LAUNCHER_SWARM,
+} qd_launcher_type;
+
+/* Text whose every line ends with a newline. */
 typedef struct {
-    bool local; /* launcher.type is local; overrides client_nodes and discovery */
+    char text[8192];
+} qd_lines;
+
+/* Read these through qd_launcher_resolve, which applies the preset. */
+typedef struct {
+    qd_launcher_type type; /* any overrides client_nodes and discovery */
+    int clients, cpus, gpus, memory_mb, time_seconds, wait_seconds;
+    char partition[256], ssh_command[1024], image[512], preset[64];
+    qd_lines hosts, directives, setup;
+    qd_path client_program, cache_dir;
+    char *presets; /* as one line of YAML, or NULL */
 } qd_launcher_settings;
 
+enum { QD_MAX_TRIALS = 10000 };
+
 typedef struct {
-    char *yaml;
+    char *seeds, *grid, *random, *final; /* each as one line of YAML, or NULL */
+    int samples, random_seed, parallel, timeout_seconds;
+    qd_path configs;
 } qd_sweep_settings;

@@ -225,7 +225,7 @@ static void local_keeps_the_listed_size_and_contacts_none_of_them(void **state)
     assert_ok(gather());
     assert_logged("ring of 3 on 1 local client; the size comes from general.distribution.client");
     options.local = false;
-    config.launcher.local = true;
+    config.launcher.type = QD_LAUNCHER_LOCAL;
     assert_ok(gather());
     assert_true(roster.local);
     assert_int_equal(launched->hellos, 2);
