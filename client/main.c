@@ -1,12 +1,15 @@
+#include "client/lifeline.h"
 #include "client/options.h"
+#include "common/base/build.h"
 #include "common/base/clock.h"
 #include "common/base/interrupt.h"
 #include "common/wire/http.h"
 #include "kernels/conformance/suite.h"
 #include "kernels/device.h"
 
-static bool serve(const qd_host *host, qd_endpoint endpoint, qd_error *err)
+static bool serve(const qd_host *host, const qd_client_options *options, qd_error *err)
 {
+    qd_endpoint endpoint = options->endpoint;
     qd_service service;
     qd_interrupt_catch();
     if (!qd_http_setup(err) || !qd_service_init(&service, host, err))
@@ -16,7 +19,8 @@ static bool serve(const qd_host *host, qd_endpoint endpoint, qd_error *err)
         return false;
     printf(QD_LISTENING_PREFIX "%s:%d\n", endpoint.host, endpoint.port);
     fflush(stdout);
-    while (!qd_interrupted())
+    qd_lifeline lifeline = {options->lifeline, options->lifeline_seconds, qd_now_ms()};
+    while (!qd_interrupted() && qd_lifeline_holds(&lifeline, qd_now_ms()))
         qd_sleep_ms(100);
     qd_server_stop(server);
     qd_service_delete(&service, (qd_ticket){0});
@@ -42,7 +46,7 @@ static bool run(int argc, char **argv, qd_error *err)
         if (options.help)
             qd_client_print_help(stdout);
         else
-            puts("quadrille-client " QD_VERSION);
+            qd_build_print("quadrille-client", stdout);
         return true;
     }
     qd_host host = {.threads = options.threads};
@@ -54,7 +58,7 @@ static bool run(int argc, char **argv, qd_error *err)
         return false;
     qd_info("device: %s: %s", host.backend->name, why);
     bool ok = options.self_test ? qd_conformance_run(host.backend, stdout, err)
-                                : serve(&host, options.endpoint, err);
+                                : serve(&host, &options, err);
     qd_device_close(host.backend);
     return ok;
 }

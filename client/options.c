@@ -1,18 +1,32 @@
 #include "client/options.h"
 
-#include "common/base/flags.h"
 #include "common/base/parallel.h"
 #include "kernels/device.h"
 
-enum { LISTEN, DEVICE, THREADS, TOKEN_FILE, NO_AUTH, SELF_TEST, VERSION, HELP };
+enum {
+    LISTEN,
+    DEVICE,
+    THREADS,
+    TOKEN_FILE,
+    NO_AUTH,
+    LIFELINE,
+    LIFELINE_SECONDS,
+    SELF_TEST,
+    VERSION,
+    HELP
+};
 
-static const qd_flag flags[] = {
+const qd_flag qd_client_flags[] = {
     [LISTEN] = {"listen", "HOST[:PORT]", "default: 127.0.0.1, and the first free port from 5000",
                 0},
     [DEVICE] = {"device", "D", "auto (default), cpu, cuda or cuda:N", 0},
     [THREADS] = {"threads", "N", "default: one for each core", 0},
     [TOKEN_FILE] = {"token-file", "FILE", "the run's token; or set " QD_TOKEN_VARIABLE, 0},
     [NO_AUTH] = {"no-auth", NULL, "listen beyond loopback without a token", 0},
+    [LIFELINE] = {"lifeline", "FILE",
+                  "exit once FILE is removed or stays untouched; - is the input", 0},
+    [LIFELINE_SECONDS] = {"lifeline-seconds", "N", "how long it may stay untouched; default: 300",
+                          0},
     [SELF_TEST] = {"self-test", NULL, "check every operation on the device, and exit", 0},
     [VERSION] = {"version", NULL, "print the version", 0},
     [HELP] = {"help", NULL, "print this", 'h'},
@@ -33,6 +47,11 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
     case TOKEN_FILE:
         options->token_file = value;
         return true;
+    case LIFELINE:
+        options->lifeline = value;
+        return true;
+    case LIFELINE_SECONDS:
+        return qd_flag_integer(value, 1, INT32_MAX, &options->lifeline_seconds, err);
     default:
         options->no_auth |= flag == NO_AUTH;
         options->self_test |= flag == SELF_TEST;
@@ -48,8 +67,9 @@ bool qd_client_options_parse(qd_client_options *options, int argc, char **argv, 
         .endpoint = {"127.0.0.1", QD_FIRST_FREE_PORT, true},
         .device = "auto",
         .threads = qd_core_count(),
+        .lifeline_seconds = 300,
     };
-    return qd_flags_parse(flags, argc, argv, take_flag, options, err);
+    return qd_flags_parse(qd_client_flags, argc, argv, take_flag, options, err);
 }
 
 void qd_client_print_help(FILE *out)
@@ -57,5 +77,5 @@ void qd_client_print_help(FILE *out)
     fputs("usage: client [FLAGS]\n\n"
           "Trains cells of a Quadrille grid for a master, one run after another.\n\n",
           out);
-    qd_flags_print(flags, out);
+    qd_flags_print(qd_client_flags, out);
 }

@@ -2,13 +2,17 @@
 #pragma once
 
 #include "client/server.h"
+#include "common/base/flags.h"
 
 typedef struct {
     qd_endpoint endpoint;
     const char *device, *token_file;
-    int threads;
+    const char *lifeline; /* a file, "-" for standard input, or NULL */
+    int threads, lifeline_seconds;
     bool no_auth, self_test, help, version;
 } qd_client_options;
+
+extern const qd_flag qd_client_flags[];
 
 bool qd_client_options_parse(qd_client_options *options, int argc, char **argv, qd_error *err);
 void qd_client_print_help(FILE *out);

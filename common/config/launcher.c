@@ -73,17 +73,17 @@ static double parse_units(const char *text)
     return seconds;
 }
 
-bool qd_span_read(int *seconds, const qd_branch *given, const char *key, qd_error *err)
+bool qd_time_read(int *seconds, const qd_branch *given, const char *key, qd_error *err)
 {
     const char *text = given->value->text;
     double span = strchr(text, ':') ? parse_clock(text) : parse_units(text);
     if (!(span >= 1 && span <= LONGEST_SPAN))
-        return mismatch(given, QD_SPAN_PHRASE, key, err);
+        return mismatch(given, QD_TIME_PHRASE, key, err);
     *seconds = (int)lround(span);
     return true;
 }
 
-void qd_span_write(int seconds, qd_bytes *out)
+void qd_time_write(int seconds, qd_bytes *out)
 {
     qd_bytes_printf(out, "%s", seconds ? " " : "");
     for (size_t unit = 0; seconds; seconds %= units[unit++].seconds)
@@ -93,16 +93,16 @@ void qd_span_write(int seconds, qd_bytes *out)
 
 static bool read_time(qd_config *config, const qd_branch *given, const char *key, qd_error *err)
 {
-    return qd_span_read(&config->launcher.time_seconds, given, key, err);
+    return qd_time_read(&config->launcher.time_seconds, given, key, err);
 }
 
 static void write_time(const qd_config *config, int indent, qd_bytes *out)
 {
     (void)indent;
-    qd_span_write(config->launcher.time_seconds, out);
+    qd_time_write(config->launcher.time_seconds, out);
 }
 
-const qd_codec qd_time_codec = {QD_SPAN_PHRASE, read_time, write_time};
+const qd_codec qd_time_codec = {QD_TIME_PHRASE, read_time, write_time};
 
 /* Schedulers count in powers of two, however the unit is spelled. */
 static bool read_memory(qd_config *config, const qd_branch *given, const char *key, qd_error *err)
@@ -184,14 +184,15 @@ static void write_lines(const qd_lines *lines, int indent, qd_bytes *out)
     }
 }
 
-#define LINES_ACCESSORS(field) \
-    static bool read_##field(qd_config *config, const qd_branch *given, const char *key, qd_error *err) \
-    { \
-        return read_lines(&config->launcher.field, given, key, err); \
-    } \
-    static void write_##field(const qd_config *config, int indent, qd_bytes *out) \
-    { \
-        write_lines(&config->launcher.field, indent, out); \
+#define LINES_ACCESSORS(field)                                                                     \
+    static bool read_##field(qd_config *config, const qd_branch *given, const char *key,           \
+                             qd_error *err)                                                        \
+    {                                                                                              \
+        return read_lines(&config->launcher.field, given, key, err);                               \
+    }                                                                                              \
+    static void write_##field(const qd_config *config, int indent, qd_bytes *out)                  \
+    {                                                                                              \
+        write_lines(&config->launcher.field, indent, out);                                         \
     }
 
 LINES_ACCESSORS(directives)

@@ -151,17 +151,17 @@ static bool read_keys(char **kept, entry_check *check, const char *phrase, const
     return qd_flow_keep(kept, given->value, err);
 }
 
-#define KEPT_CODEC(name, field, phrase) \
-    static void write_##field(const qd_config *config, int indent, qd_bytes *out) \
-    { \
-        (void)indent; \
-        qd_flow_write_kept(config->sweep.field, out); \
-    } \
-    static void release_##field(qd_config *config) \
-    { \
-        free(config->sweep.field); \
-        config->sweep.field = NULL; \
-    } \
+#define KEPT_CODEC(name, field, phrase)                                                            \
+    static void write_##field(const qd_config *config, int indent, qd_bytes *out)                  \
+    {                                                                                              \
+        (void)indent;                                                                              \
+        qd_flow_write_kept(config->sweep.field, out);                                              \
+    }                                                                                              \
+    static void release_##field(qd_config *config)                                                 \
+    {                                                                                              \
+        free(config->sweep.field);                                                                 \
+        config->sweep.field = NULL;                                                                \
+    }                                                                                              \
     const qd_codec name = {phrase, read_##field, write_##field, release_##field}
 
 static bool read_grid(qd_config *config, const qd_branch *given, const char *key, qd_error *err)
@@ -186,13 +186,13 @@ KEPT_CODEC(qd_sweep_final_codec, final, FINAL_PHRASE);
 
 static bool read_timeout(qd_config *config, const qd_branch *given, const char *key, qd_error *err)
 {
-    return qd_span_read(&config->sweep.timeout_seconds, given, key, err);
+    return qd_time_read(&config->sweep.timeout_seconds, given, key, err);
 }
 
 static void write_timeout(const qd_config *config, int indent, qd_bytes *out)
 {
     (void)indent;
-    qd_span_write(config->sweep.timeout_seconds, out);
+    qd_time_write(config->sweep.timeout_seconds, out);
 }
 
-const qd_codec qd_sweep_timeout_codec = {QD_SPAN_PHRASE, read_timeout, write_timeout};
+const qd_codec qd_sweep_timeout_codec = {QD_TIME_PHRASE, read_timeout, write_timeout};

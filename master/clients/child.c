@@ -2,14 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STREAMS = 3, QUOTED_LINES = 5, QUOTED_BYTES = 800 };
+enum { STREAMS = 3, QUOTED_LINES = 5, QUOTED_BYTES = 800, MOST_PRINTED = 1 << 20 };
 
 /* From here to exec, only async-signal-safe calls: the master has other threads. */
 static bool take_streams(const int streams[STREAMS])
@@ -37,12 +39,13 @@ static bool reset_signals(void)
            sigprocmask(SIG_SETMASK, &none, NULL) == 0;
 }
 
+/* It dies with `parent`, unless that is 0. */
 static _Noreturn void become(const char *const *arguments, const char *const *environment,
                              const int streams[STREAMS], pid_t parent, int report)
 {
     /* A parent that died before the prctl sends no signal, hence the look at getppid. */
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent && setpgid(0, 0) == 0 &&
-        take_streams(streams) && reset_signals())
+    if ((!parent || (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)) &&
+        setpgid(0, 0) == 0 && take_streams(streams) && reset_signals())
         execve(arguments[0], (char *const *)arguments, (char *const *)environment);
     int problem = errno;
     _exit(write(report, &problem, sizeof problem) < 0 ? 126 : 127);
@@ -50,12 +53,12 @@ static _Noreturn void become(const char *const *arguments, const char *const *en
 
 /* Returns once the program runs, with 0, or with the errno that kept it from running. */
 static int fork_and_exec(pid_t *pid, const char *const *arguments, const char *const *environment,
-                         const int streams[STREAMS])
+                         const int streams[STREAMS], bool tethered)
 {
     int report[2];
     if (pipe2(report, O_CLOEXEC) != 0)
         return errno;
-    pid_t parent = getpid(), forked = fork();
+    pid_t parent = tethered ? 0 : getpid(), forked = fork();
     if (forked == 0)
         become(arguments, environment, streams, parent, report[1]);
     int problem = forked < 0 ? errno : 0;
@@ -70,8 +73,23 @@ static int fork_and_exec(pid_t *pid, const char *const *arguments, const char *c
     return problem;
 }
 
-bool qd_child_start(qd_child *child, const char *const *arguments, const char *const *environment,
-                    const char *log, qd_error *err)
+/* A tether is a socket, so that writing to a dead child raises no signal. */
+static bool open_input(int ends[2], bool tethered)
+{
+    if (tethered)
+        return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
+    ends[0] = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    return ends[0] >= 0;
+}
+
+static void close_if_open(int descriptor)
+{
+    if (descriptor >= 0)
+        close(descriptor);
+}
+
+static bool start(qd_child *child, const char *const *arguments, const char *const *environment,
+                  const char *log, bool tethered, qd_error *err)
 {
     *child = (qd_child){0};
     if (!qd_path_format(&child->log, err, "%s", log))
@@ -80,22 +98,58 @@ bool qd_child_start(qd_child *child, const char *const *arguments, const char *c
     if (log_file < 0)
         return qd_fail(err, "cannot write %s: %s", log, strerror(errno));
     child->log_start = lseek(log_file, 0, SEEK_END);
-    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC), output[2], problem = 0;
-    if (nothing < 0 || pipe2(output, O_CLOEXEC) != 0) {
+    int input[2] = {-1, -1}, output[2] = {-1, -1}, problem = 0;
+    if (!open_input(input, tethered) || pipe2(output, O_CLOEXEC) != 0) {
         problem = errno;
     } else {
-        const int streams[STREAMS] = {nothing, output[1], log_file};
-        problem = fork_and_exec(&child->pid, arguments, environment, streams);
-        close(output[1]);
-        if (problem)
-            close(output[0]);
-        else
-            child->output = output[0];
+        const int streams[STREAMS] = {input[0], output[1], log_file};
+        problem = fork_and_exec(&child->pid, arguments, environment, streams, tethered);
     }
-    if (nothing >= 0)
-        close(nothing);
+    close_if_open(input[0]);
+    close_if_open(output[1]);
     close(log_file);
-    return !problem || qd_fail(err, "cannot run %s: %s", arguments[0], strerror(problem));
+    child->input = input[1];
+    child->output = output[0];
+    if (!problem)
+        return true;
+    close_if_open(input[1]);
+    close_if_open(output[0]);
+    return qd_fail(err, "cannot run %s: %s", arguments[0], strerror(problem));
+}
+
+bool qd_child_start(qd_child *child, const char *const *arguments, const char *const *environment,
+                    const char *log, qd_error *err)
+{
+    return start(child, arguments, environment, log, false, err);
+}
+
+bool qd_child_start_tethered(qd_child *child, const char *const *arguments, const char *log,
+                             qd_error *err)
+{
+    return start(child, arguments, (const char *const *)environ, log, true, err);
+}
+
+bool qd_child_tell(const qd_child *child, const char *text)
+{
+    size_t size = strlen(text);
+    return child->pid &&
+           send(child->input, text, size, MSG_DONTWAIT | MSG_NOSIGNAL) == (ssize_t)size;
+}
+
+void qd_child_cut_tether(qd_child *child)
+{
+    if (child->pid)
+        close_if_open(child->input);
+    child->input = -1;
+}
+
+void qd_child_read(const qd_child *child, qd_bytes *printed)
+{
+    char block[4096];
+    struct pollfd watched = {.fd = child->output, .events = POLLIN};
+    for (ssize_t size = 0; child->pid && printed->size < MOST_PRINTED && poll(&watched, 1, 0) > 0 &&
+                           (size = read(child->output, block, sizeof block)) > 0;)
+        qd_bytes_append(printed, block, (size_t)size);
 }
 
 /* Leaves an ended child unreaped, so that its id stays ours until the release. False if it is
@@ -104,6 +158,14 @@ static bool peek(const qd_child *child, siginfo_t *info)
 {
     *info = (siginfo_t){0};
     return child->pid && waitid(P_PID, child->pid, info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+int qd_child_status(const qd_child *child)
+{
+    siginfo_t info;
+    if (!peek(child, &info))
+        return 127;
+    return info.si_pid ? info.si_status + (info.si_code == CLD_EXITED ? 0 : 128) : -1;
 }
 
 bool qd_child_ended(const qd_child *child, char *how, size_t how_size)
@@ -122,13 +184,13 @@ bool qd_child_ended(const qd_child *child, char *how, size_t how_size)
 }
 
 /* Reads the log's end into `tail`, and returns where its last few lines start. */
-static const char *read_last_lines(const qd_child *child, char tail[QUOTED_BYTES + 1])
+static const char *read_last_lines(const char *path, off_t start, char tail[QUOTED_BYTES + 1])
 {
     ssize_t size = 0;
-    int file = open(child->log.text, O_RDONLY | O_CLOEXEC);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file >= 0) {
         off_t end = lseek(file, 0, SEEK_END);
-        size = pread(file, tail, QUOTED_BYTES, QD_MAX(child->log_start, end - QUOTED_BYTES));
+        size = pread(file, tail, QUOTED_BYTES, QD_MAX(start, end - QUOTED_BYTES));
         close(file);
     }
     size = QD_MAX(size, 0);
@@ -141,13 +203,18 @@ static const char *read_last_lines(const qd_child *child, char tail[QUOTED_BYTES
     return tail + size;
 }
 
-void qd_child_quote_log(const qd_child *child, char *message, size_t message_size)
+void qd_quote_log(const char *path, off_t start, char *message, size_t message_size)
 {
     char tail[QUOTED_BYTES + 1];
-    const char *lines = read_last_lines(child, tail);
+    const char *lines = read_last_lines(path, start, tail);
     size_t used = strlen(message);
-    snprintf(message + used, message_size - used, ". Its log, %s, %s%s", child->log.text,
+    snprintf(message + used, message_size - used, ". Its log, %s, %s%s", path,
              *lines ? "ends:\n" : "has nothing new", lines);
+}
+
+void qd_child_quote_log(const qd_child *child, char *message, size_t message_size)
+{
+    qd_quote_log(child->log.text, child->log_start, message, message_size);
 }
 
 static void signal_group(const qd_child *child, int number)
@@ -171,5 +238,6 @@ void qd_child_release(qd_child *child)
     while (waitpid(child->pid, NULL, 0) < 0 && errno == EINTR)
         continue;
     close(child->output);
+    qd_child_cut_tether(child);
     child->pid = 0;
 }

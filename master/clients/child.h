@@ -1,6 +1,7 @@
 /* A process that the master starts, in its own process group. */
 #pragma once
 
+#include "common/base/bytes.h"
 #include "common/base/file.h"
 
 #include <sys/types.h>
@@ -8,6 +9,7 @@
 typedef struct {
     pid_t pid;  /* 0 when there is none */
     int output; /* reads its standard output */
+    int input;  /* writes its standard input if it is tethered; else -1 */
     qd_path log;
     off_t log_start; /* what lies before is from earlier runs */
 } qd_child;
@@ -17,10 +19,24 @@ typedef struct {
 bool qd_child_start(qd_child *child, const char *const *arguments, const char *const *environment,
                     const char *log, qd_error *err);
 
+/* The same, but nothing kills it. Instead its standard input stays open until it is cut or this
+ * process ends, however that happens. */
+bool qd_child_start_tethered(qd_child *child, const char *const *arguments, const char *log,
+                             qd_error *err);
+/* Never waits: false if the child is gone or takes no more. */
+bool qd_child_tell(const qd_child *child, const char *text);
+void qd_child_cut_tether(qd_child *child);
+
+/* Appends what it has printed since the last call, up to a MiB in all. Never waits. */
+void qd_child_read(const qd_child *child, qd_bytes *printed);
+/* Its exit status, or 128 plus the signal; -1 while it runs. Never waits. */
+int qd_child_status(const qd_child *child);
 /* If it has ended, `how` gets its exit status or signal. Never waits. */
 bool qd_child_ended(const qd_child *child, char *how, size_t how_size);
 /* Appends the last lines of the log and the log's path to the text in `message`. */
 void qd_child_quote_log(const qd_child *child, char *message, size_t message_size);
+/* The same for any log, of which the first `start` bytes are old. */
+void qd_quote_log(const char *path, off_t start, char *message, size_t message_size);
 
 /* Sends SIGTERM to its group. */
 void qd_child_ask_to_end(const qd_child *child);

@@ -1,5 +1,6 @@
 #include "master/clients/plan.h"
 
+#include "common/config/launcher.h"
 #include "master/clients/advice.h"
 
 #include <math.h>
@@ -76,6 +77,11 @@ static void explain_misfit(qd_topology topology, int clients, qd_code code, qd_e
                  above);
 }
 
+static bool starts_clients(const qd_plan *plan)
+{
+    return plan->source == QD_FROM_LOCAL || plan->source == QD_FROM_LAUNCHER;
+}
+
 /* `key` promises this many clients. */
 static bool imply_size(qd_plan *plan, int clients, const char *key, qd_error *err)
 {
@@ -84,7 +90,7 @@ static bool imply_size(qd_plan *plan, int clients, const char *key, qd_error *er
         explain_misfit(plan->topology, clients, QD_BAD_INPUT, err);
         return qd_wrap(err, "%s gives %d clients", key, clients);
     }
-    if (plan->source == QD_FROM_LOCAL)
+    if (starts_clients(plan))
         plan->grid_size = size;
     if (plan->source != QD_FROM_DISCOVERY)
         plan->size_origin = key;
@@ -100,38 +106,70 @@ static bool check_subnet(const char *text, qd_error *err)
            qd_reject(err, "%s is too wide to scan; the limit is /%d", text, QD_WIDEST_PREFIX);
 }
 
+static int launched_clients(const qd_launcher_settings *launcher, const char **key)
+{
+    *key = launcher->clients ? "launcher.clients" : "launcher.hosts";
+    if (launcher->type == QD_LAUNCHER_NONE || launcher->type == QD_LAUNCHER_LOCAL)
+        return 0;
+    return launcher->clients || launcher->type != QD_LAUNCHER_SSH
+               ? launcher->clients
+               : qd_lines_count(&launcher->hosts);
+}
+
+static bool choose_size(qd_plan *plan, int expected, qd_error *err)
+{
+    const char *key = NULL;
+    int launched = launched_clients(&plan->launcher, &key);
+    if (plan->grid_size)
+        return true;
+    if (launched)
+        return imply_size(plan, launched, key, err);
+    if (plan->listed.count)
+        return imply_size(plan, plan->listed.count, QD_DISTRIBUTION_KEY "client_nodes", err);
+    if (expected)
+        return imply_size(plan, expected, QD_DISCOVERY_KEY "expected_clients", err);
+    if (starts_clients(plan)) {
+        plan->grid_size = size_with_cells(plan->topology, DEFAULT_CELLS);
+        plan->size_origin = "the default, as grid.size is not set";
+    }
+    return true;
+}
+
 bool qd_plan_make(qd_plan *plan, const qd_config *config, bool local, bool in_docker, qd_error *err)
 {
-    const char *subnet = config->distribution.discovery.subnet;
-    int expected = config->distribution.discovery.expected_clients;
-    bool discovers = config->distribution.auto_discover || *config->distribution.discovery.name ||
-                     *subnet || (in_docker && !local);
     *plan = (qd_plan){
         .topology = config->grid.topology,
         .grid_size = config->grid.size,
         .size_origin = config->grid.size ? "grid.size" : "the number of free clients",
     };
+    if (!qd_launcher_resolve(&plan->launcher, config, err))
+        return false;
+    local |= plan->launcher.type == QD_LAUNCHER_LOCAL;
+    bool launches = !local && plan->launcher.type != QD_LAUNCHER_NONE;
+    const char *subnet = config->distribution.discovery.subnet, *key = NULL;
+    bool discovers = config->distribution.auto_discover || *config->distribution.discovery.name ||
+                     *subnet || (in_docker && !local && !launches);
     if (*subnet && !check_subnet(subnet, err))
         return qd_wrap(err, QD_DISCOVERY_KEY "subnet");
     if (!discovers && !expand_nodes(config->distribution.client_nodes,
                                     config->distribution.client_node_count, &plan->listed, err))
         return qd_wrap(err, QD_DISTRIBUTION_KEY "client_nodes");
 
-    if (local || (!discovers && !plan->listed.count))
+    if (launches)
+        plan->source = QD_FROM_LAUNCHER;
+    else if (local || (!discovers && !plan->listed.count))
         plan->source = QD_FROM_LOCAL;
     else
         plan->source = discovers ? QD_FROM_DISCOVERY : QD_FROM_LIST;
 
-    if (plan->grid_size)
-        return true;
-    if (plan->listed.count)
-        return imply_size(plan, plan->listed.count, QD_DISTRIBUTION_KEY "client_nodes", err);
-    if (discovers && expected)
-        return imply_size(plan, expected, QD_DISCOVERY_KEY "expected_clients", err);
-    if (plan->source == QD_FROM_LOCAL) {
-        plan->grid_size = size_with_cells(plan->topology, DEFAULT_CELLS);
-        plan->size_origin = "the default, as grid.size is not set";
-    }
+    if (!choose_size(plan, discovers ? config->distribution.discovery.expected_clients : 0, err))
+        return false;
+    int launched = launched_clients(&plan->launcher, &key), cells = qd_plan_cell_count(plan);
+    /* A further host is a spare for one that is offline. */
+    if (launches)
+        plan->launcher.clients =
+            plan->launcher.type == QD_LAUNCHER_SSH || (launched && launched < cells) ? launched
+                                                                                     : cells;
     return true;
 }
 
@@ -168,7 +206,9 @@ bool qd_plan_settle(qd_plan *plan, const qd_survey *found, qd_error *err)
 {
     return settle_size(plan, found, err) ||
            qd_wrap(err, "clients %s (%s)",
-                   plan->source == QD_FROM_LIST ? "in client_nodes" : "found by discovery",
+                   plan->source == QD_FROM_LIST       ? "in client_nodes"
+                   : plan->source == QD_FROM_LAUNCHER ? "that the launcher started"
+                                                      : "found by discovery",
                    qd_tally_of(found).text);
 }
 

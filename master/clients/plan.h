@@ -10,18 +10,19 @@
 /* The most addresses, ports counted, that client_nodes may list. */
 enum { QD_MAX_LISTED = 4 * QD_MAX_CELLS };
 
-typedef enum { QD_FROM_LOCAL, QD_FROM_LIST, QD_FROM_DISCOVERY } qd_source;
+typedef enum { QD_FROM_LOCAL, QD_FROM_LIST, QD_FROM_DISCOVERY, QD_FROM_LAUNCHER } qd_source;
 
 typedef struct {
     qd_source source;
     qd_topology topology;
-    int grid_size;           /* 0 while it depends on the clients that are free */
-    const char *size_origin; /* completes "the size comes from ..." */
-    qd_survey listed;        /* client_nodes, if they count: expanded, each address once */
+    int grid_size;                 /* 0 while it depends on the clients that are free */
+    const char *size_origin;       /* completes "the size comes from ..." */
+    qd_survey listed;              /* client_nodes, if they count: expanded, each address once */
+    qd_launcher_settings launcher; /* with its preset applied, and `clients` never auto */
 } qd_plan;
 
-/* `local` and `in_docker` override the config, in that order. What can never work is bad input.
- * Release the plan whether or not this succeeds. */
+/* `local`, a launcher and `in_docker` override the rest of the config, in that order. What can
+ * never work is bad input. Release the plan whether or not this succeeds. */
 bool qd_plan_make(qd_plan *plan, const qd_config *config, bool local, bool in_docker,
                   qd_error *err);
 void qd_plan_release(qd_plan *plan);

@@ -7,6 +7,7 @@
 #include "master/clients/local.h"
 #include "master/clients/plan.h"
 #include "master/clients/scout.h"
+#include "master/launchers/fleet.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,12 +21,13 @@ enum {
     MOST_MEMBERS_SHOWN = 16,
 };
 
-/* Where members come from. The scout's thread only reads it, but for next_scan_ms. */
+/* Where members come from. The scout's thread only reads it, but for next_scan_ms and the fleet. */
 struct qd_sources {
     qd_plan plan;
     qd_discovery_settings discovery;
     qd_inquiry inquiry;
     qd_local_clients *local;
+    qd_fleet *fleet;
     qd_survey addresses; /* of listed or local clients, not yet asked */
     int wanted;          /* members that are not lost */
     int64_t next_scan_ms;
@@ -48,8 +50,8 @@ static const char *device_of(const qd_roster_options *options)
 static bool prepare(qd_plan *plan, qd_token *token, const qd_config *config,
                     const qd_roster_options *options, qd_error *err)
 {
-    bool local = options->local || config->launcher.type == QD_LAUNCHER_LOCAL;
-    if (!qd_plan_make(plan, config, local, in_docker(), err) ||
+    if (!qd_plan_make(plan, config, options->local, in_docker(), err) ||
+        (plan->source == QD_FROM_LAUNCHER && !qd_launcher_check(&plan->launcher, err)) ||
         !qd_device_check_name(device_of(options), err))
         return false;
     if (plan->source == QD_FROM_LIST || plan->source == QD_FROM_DISCOVERY)
@@ -66,6 +68,40 @@ bool qd_roster_check(const qd_config *config, const qd_roster_options *options, 
     qd_plan plan;
     qd_token token;
     bool ok = prepare(&plan, &token, config, options, err);
+    qd_plan_release(&plan);
+    return ok;
+}
+
+static qd_fleet *fleet_for(const qd_plan *plan, const qd_roster_options *options,
+                           const char *log_folder, qd_error *err)
+{
+    const qd_client_recipe recipe = {.settings = &plan->launcher,
+                                     .device = device_of(options),
+                                     .threads = options->threads,
+                                     .count = plan->launcher.clients};
+    return qd_fleet_new(&recipe, log_folder, err);
+}
+
+bool qd_roster_dry_run(const qd_config *config, const qd_roster_options *options,
+                       const char *folder, FILE *out, qd_error *err)
+{
+    qd_plan plan;
+    qd_token token;
+    qd_path logs;
+    qd_bytes text = {0};
+    qd_fleet *fleet = NULL;
+    bool ok = prepare(&plan, &token, config, options, err) &&
+              qd_path_format(&logs, err, "%s/logs", folder ? folder : "RUN");
+    if (ok && plan.source == QD_FROM_LAUNCHER) {
+        fleet = fleet_for(&plan, options, logs.text, err);
+        ok = fleet && qd_fleet_describe(fleet, &text, err);
+    } else if (ok) {
+        qd_info("No launcher is in use, so there are no scripts to show");
+    }
+    if (ok)
+        fputs(qd_bytes_text(&text), out);
+    qd_bytes_release(&text);
+    qd_fleet_free(fleet);
     qd_plan_release(&plan);
     return ok;
 }
@@ -114,7 +150,7 @@ static bool start_local(qd_sources *sources, const qd_roster_options *options,
     if (!qd_local_program(&program, err))
         return false;
     const char *device = device_of(options);
-    const qd_launch launch = {
+    const qd_launch how = {
         .program = program.text,
         .log_folder = log_folder,
         .token = &sources->inquiry.token,
@@ -125,7 +161,7 @@ static bool start_local(qd_sources *sources, const qd_roster_options *options,
         .start_limit_ms = LOCAL_START_LIMIT_MS,
         .stop_limit_ms = LOCAL_STOP_LIMIT_MS,
     };
-    sources->local = qd_local_start(&launch, &sources->addresses, err);
+    sources->local = qd_local_start(&how, &sources->addresses, err);
     return sources->local && copy_survey(&sources->addresses, found, err) &&
            qd_probe(found, &sources->inquiry, QD_PROBE_TIMEOUT_MS, err) &&
            check_local_answers(sources->local, found, err);
@@ -146,6 +182,32 @@ static bool probe_listed(qd_sources *sources, qd_survey *found, qd_error *err)
     return false;
 }
 
+static bool settle(qd_plan *plan, const qd_survey *found, qd_error *err)
+{
+    bool ok = qd_plan_settle(plan, found, err);
+    qd_bytes advice = {0};
+    qd_advise_on_clients(found, plan->source != QD_FROM_DISCOVERY, &advice);
+    if (ok)
+        qd_advise_on_members(found, qd_plan_cell_count(plan), &advice);
+    log_lines(ok ? QD_LOG_WARNING : QD_LOG_ERROR, &advice);
+    return ok;
+}
+
+static bool launch(qd_sources *sources, const qd_roster_options *options, const char *log_folder,
+                   qd_survey *found, qd_error *err)
+{
+    sources->wanted = sources->plan.launcher.clients;
+    sources->fleet = fleet_for(&sources->plan, options, log_folder, err);
+    if (!sources->fleet || !qd_fleet_start(sources->fleet, &sources->inquiry.token, err) ||
+        !qd_fleet_list(sources->fleet, found, err) ||
+        !qd_probe(found, &sources->inquiry, QD_PROBE_TIMEOUT_MS, err))
+        return false;
+    if (qd_survey_count(found, QD_SEEN_UNREACHABLE))
+        qd_warn("some clients run but cannot be reached. If the nodes go by other names here, add "
+                "a line such as 'export QUADRILLE_HOST=$(hostname)-ib' to launcher.setup");
+    return settle(&sources->plan, found, err);
+}
+
 static bool find_running(qd_sources *sources, const qd_config *config,
                          const qd_roster_options *options, qd_survey *found, qd_error *err)
 {
@@ -161,13 +223,7 @@ static bool find_running(qd_sources *sources, const qd_config *config,
         return false;
     sources->wanted = listed ? found->count - qd_survey_count(found, QD_SEEN_ALIAS)
                              : sources->discovery.expected_clients;
-    bool ok = qd_plan_settle(&sources->plan, found, err);
-    qd_bytes advice = {0};
-    qd_advise_on_clients(found, listed, &advice);
-    if (ok)
-        qd_advise_on_members(found, qd_plan_cell_count(&sources->plan), &advice);
-    log_lines(ok ? QD_LOG_WARNING : QD_LOG_ERROR, &advice);
-    return ok;
+    return settle(&sources->plan, found, err);
 }
 
 static bool add_member(qd_roster *roster, const qd_sighting *client, qd_error *err)
@@ -218,10 +274,13 @@ static bool look_again(void *context, bool wanted, const atomic_bool *stop, qd_s
     qd_sources *sources = context;
     qd_inquiry inquiry = sources->inquiry;
     inquiry.stop = stop;
+    if (sources->fleet && !qd_fleet_tend(sources->fleet, err))
+        return false;
     if (!wanted || qd_now_ms() < sources->next_scan_ms)
         return true;
     if (sources->plan.source != QD_FROM_DISCOVERY)
-        return copy_survey(&sources->addresses, found, err) &&
+        return (sources->fleet ? qd_fleet_list(sources->fleet, found, err)
+                               : copy_survey(&sources->addresses, found, err)) &&
                qd_probe(found, &inquiry, QD_PROBE_TIMEOUT_MS, err) &&
                qd_survey_merge_aliases(found, NULL, 0, err);
     int64_t began_ms = qd_now_ms();
@@ -245,9 +304,11 @@ bool qd_roster_gather(qd_roster *roster, const qd_config *config, const qd_roste
     sources->inquiry = (qd_inquiry){roster->token, .discovered = source == QD_FROM_DISCOVERY};
     snprintf(sources->inquiry.run.text, sizeof(qd_id), "%s", options->run ? options->run : "");
     qd_survey found = {0};
-    bool ok = (source == QD_FROM_LOCAL ? start_local(sources, options, log_folder, &found, err)
-                                       : find_running(sources, config, options, &found, err)) &&
-              enrol(roster, &found, err);
+    bool ok =
+        (source == QD_FROM_LOCAL      ? start_local(sources, options, log_folder, &found, err)
+         : source == QD_FROM_LAUNCHER ? launch(sources, options, log_folder, &found, err)
+                                      : find_running(sources, config, options, &found, err)) &&
+        enrol(roster, &found, err);
     if (ok) {
         log_grid(roster, &sources->plan, qd_survey_count(&found, QD_SEEN_FREE));
         sources->scout = qd_scout_start(look_again, sources, err);
@@ -311,6 +372,8 @@ void qd_roster_refresh(qd_roster *roster)
 bool qd_roster_may_grow(const qd_roster *roster)
 {
     const qd_sources *sources = roster->sources;
+    if (sources->fleet)
+        return qd_fleet_has_jobs(sources->fleet);
     if (!sources->local)
         return sources->scout;
     char how[64];
@@ -327,6 +390,8 @@ void qd_roster_dismiss(qd_roster *roster)
         return;
     qd_scout_free(sources->scout);
     qd_local_free(sources->local);
+    qd_fleet_free(sources->fleet);
+    sources->fleet = NULL;
     sources->scout = NULL;
     sources->local = NULL;
 }

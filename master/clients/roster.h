@@ -6,8 +6,8 @@
 
 typedef struct {
     bool local;             /* start local clients, whatever the config names */
-    const char *device;     /* for local clients: auto, cpu, cuda or cuda:N */
-    int threads;            /* for local clients; 0 leaves it to them */
+    const char *device;     /* for clients that the master starts: auto, cpu, cuda or cuda:N */
+    int threads;            /* likewise; 0 leaves it to them */
     const char *token_file; /* optional */
     const char *run;        /* optional: a client that still works for this run counts as free */
 } qd_roster_options;
@@ -37,8 +37,12 @@ typedef struct {
 /* Rejects, as bad input, what no set of clients could make work. Touches no network. */
 bool qd_roster_check(const qd_config *config, const qd_roster_options *options, qd_error *err);
 
-/* Finds the clients or starts local ones, and logs the grid's size and where that came from.
- * Local clients log to a file each in `log_folder`. Heeds qd_interrupted. Release the roster
+/* Prints the scripts that the launcher would run for a run in `folder`, which may be NULL. */
+bool qd_roster_dry_run(const qd_config *config, const qd_roster_options *options,
+                       const char *folder, FILE *out, qd_error *err);
+
+/* Finds the clients or starts them, and logs the grid's size and where that came from.
+ * Those that it starts log to a file each in `log_folder`. Heeds qd_interrupted. Release the roster
  * whether or not this succeeds. */
 bool qd_roster_gather(qd_roster *roster, const qd_config *config, const qd_roster_options *options,
                       const char *log_folder, qd_error *err);

@@ -1,0 +1,80 @@
+#include "master/launchers/shell.h"
+
+#include "common/base/clock.h"
+#include "common/base/interrupt.h"
+#include "master/clients/child.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { RUN_LIMIT_MS = 120000, POLL_MS = 5 };
+
+void qd_shell_quote(const char *text, qd_bytes *script)
+{
+    const char *end = text;
+    while (isalnum((unsigned char)*end) || (*end && strchr("_-./:@,", *end)))
+        end++;
+    if (*text && !*end) {
+        qd_bytes_printf(script, "%s", text);
+        return;
+    }
+    qd_bytes_printf(script, "'");
+    for (; *text; text++)
+        qd_bytes_printf(script, *text == '\'' ? "'\\''" : "%c", *text);
+    qd_bytes_printf(script, "'");
+}
+
+void qd_shell_assign(const char *name, const char *text, qd_bytes *script)
+{
+    qd_bytes_printf(script, "%s=", name);
+    qd_shell_quote(text, script);
+    qd_bytes_printf(script, "\n");
+}
+
+bool qd_shell_run(const qd_bytes *script, const char *log, qd_bytes *printed, qd_error *err)
+{
+    qd_child shell;
+    const char *const arguments[] = {"/bin/sh", "-c", qd_bytes_text(script), NULL};
+    if (!qd_bytes_check(script, err) ||
+        !qd_child_start(&shell, arguments, (const char *const *)environ, log, err))
+        return false;
+    int64_t deadline_ms = qd_now_ms() + RUN_LIMIT_MS;
+    int status = -1;
+    while (status < 0 && qd_interrupt_check(err) && qd_now_ms() < deadline_ms) {
+        qd_sleep_ms(POLL_MS);
+        status = qd_child_status(&shell);
+        qd_child_read(&shell, printed);
+    }
+    if (status != 0 && qd_interrupt_check(err)) {
+        qd_error_set(err, QD_FAILED, "the command %s", status < 0 ? "took too long" : "failed");
+        qd_child_quote_log(&shell, err->message, sizeof err->message);
+    }
+    qd_child_release(&shell);
+    return status == 0 && qd_bytes_check(printed, err);
+}
+
+bool qd_path_absolute(qd_path *absolute, const char *path, qd_error *err)
+{
+    if (*path == '/')
+        return qd_path_format(absolute, err, "%s", path);
+    /* This honours $PWD: nodes may know a link such as /home, and not what it leads to here. */
+    char *here = get_current_dir_name();
+    if (!here)
+        return qd_fail(err, "cannot tell the working directory: %s", strerror(errno));
+    while (strncmp(path, "./", 2) == 0)
+        path += 2;
+    bool ok = strcmp(path, ".") == 0 ? qd_path_format(absolute, err, "%s", here)
+                                     : qd_path_format(absolute, err, "%s/%s", here, path);
+    free(here);
+    return ok;
+}
+
+bool qd_master_program(qd_path *program, qd_error *err)
+{
+    *program = (qd_path){0};
+    return readlink("/proc/self/exe", program->text, sizeof program->text - 1) > 0 ||
+           qd_fail(err, "cannot tell where the master program is: %s", strerror(errno));
+}
