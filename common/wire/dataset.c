@@ -13,23 +13,6 @@
 
 enum { ALIGNMENT = 64 };
 
-static bool begin_blob(qd_draft *draft, qd_error *err)
-{
-    qd_path path;
-    return qd_cache_path(&path, "blobs", "data", err) && qd_draft_open(draft, path.text, err);
-}
-
-static bool finish_blob(qd_draft *draft, qd_digest *digest, qd_error *err)
-{
-    qd_mapping contents;
-    fflush(draft->stream);
-    if (!qd_file_map(&contents, draft->temporary.text, err))
-        return false;
-    *digest = qd_digest_of(contents.data, contents.size);
-    qd_mapping_release(&contents);
-    return qd_cache_path(&draft->path, "blobs", digest->text, err) && qd_draft_commit(draft, err);
-}
-
 static size_t sample_bytes(qd_shape shape, qd_sample_type type)
 {
     return (size_t)qd_shape_size(shape) * (type == QD_SAMPLE_BYTES ? 1 : sizeof(float));
@@ -66,7 +49,7 @@ bool qd_dataset_begin(qd_dataset_writer *writer, qd_shape shape, const char *sca
     describe(writer, QD_MAX_SAMPLES, true, &longest);
     writer->header_size = (sizeof(uint64_t) + longest.size) / ALIGNMENT * ALIGNMENT + ALIGNMENT;
     bool ok = qd_bytes_check(&writer->scaling, err) && qd_bytes_check(&longest, err) &&
-              begin_blob(&writer->draft, err);
+              qd_blob_begin(&writer->draft, err);
     qd_bytes_release(&longest);
     if (ok)
         fprintf(writer->draft.stream, "%*s", (int)writer->header_size, "");
@@ -124,7 +107,7 @@ bool qd_dataset_finish(qd_dataset_writer *writer, qd_digest *digest, qd_error *e
     if (ok)
         fwrite(header.data, 1, header.size, writer->draft.stream);
     qd_bytes_release(&header);
-    return ok && finish_blob(&writer->draft, digest, err);
+    return ok && qd_blob_finish(&writer->draft, digest, err);
 }
 
 void qd_dataset_writer_release(qd_dataset_writer *writer)

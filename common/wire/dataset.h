@@ -18,6 +18,12 @@ typedef struct {
     const char *values, *labels; /* within the blob */
 } qd_dataset;
 
+static inline bool qd_shape_is_image(qd_shape shape)
+{
+    return !shape.sequence && (shape.channels == 1 || shape.channels == 3) &&
+           shape.height * shape.width > 1;
+}
+
 /* Maps the blob and shares it with the backend. */
 bool qd_dataset_open(qd_dataset *data, qd_backend *backend, const qd_digest *digest, qd_error *err);
 void qd_dataset_release(qd_dataset *data);

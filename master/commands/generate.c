@@ -8,15 +8,17 @@
 #include "master/results/export.h"
 #include "master/results/scores.h"
 
-enum { SOURCE, OUTPUT, SAMPLE_SIZE, SEED, FORMAT, HELP };
-enum { MOST_SAMPLES = 100000000, BLOCK = 1000 };
+enum { SOURCE, OUTPUT, SAMPLE_SIZE, SEED, FORMAT, CONFIG, CONFIGURATION_FILE, HELP };
+enum { MOST_SAMPLES = 100000000 };
 
 static const qd_flag flags[] = {
     [SOURCE] = {"mixture-source", "DIR", "a mixture's folder, or a run folder for its best", 0},
     [OUTPUT] = {"output-dir", "DIR", "where the samples go", 'o'},
     [SAMPLE_SIZE] = {"sample-size", "N", "how many", 0},
     [SEED] = {"seed", "S", "the same seed and size give the same samples; default: 1", 0},
-    [FORMAT] = {"format", "F", "png, jpg, npy or csv; default: png, or csv for rows", 0},
+    [FORMAT] = {"format", "F", "png, jpg, npy or csv; default: what fits the data", 0},
+    [CONFIG] = {"config", "FILE", "gives the default seed, image format and sampling mode", 'f'},
+    [CONFIGURATION_FILE] = {"configuration-file", "FILE", "the same", 0},
     [HELP] = {"help", NULL, "print this", 'h'},
     {0},
 };
@@ -24,7 +26,7 @@ static const qd_flag flags[] = {
 extern const qd_master_command qd_command_generate;
 
 typedef struct {
-    const char *source, *output;
+    const char *source, *output, *config;
     int count;
     int64_t seed;
     qd_export_format format;
@@ -39,6 +41,10 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
     case OUTPUT:
         *(flag == SOURCE ? &r->source : &r->output) = value;
         return *value || qd_reject(err, "the folder's name is empty");
+    case CONFIG:
+    case CONFIGURATION_FILE:
+        r->config = value;
+        return true;
     case SAMPLE_SIZE:
         return qd_flag_integer(value, 1, MOST_SAMPLES, &r->count, err);
     case SEED:
@@ -69,9 +75,30 @@ static bool find_mixture(const char *source, qd_path *folder, qd_error *err)
                                           : "is not a folder");
 }
 
+static bool write_samples(const request *r, const qd_config *config, qd_error *err)
+{
+    qd_sample_plan plan = {
+        .total = r->count,
+        .mode = config->trainer.mixture_generator_samples_mode,
+        .key = qd_key_for(r->seed < 0 ? config->general.seed : r->seed, 0, 2, QD_FOR_PICTURES)};
+    qd_export_target target = {r->format, config->general.image_format, r->output};
+    qd_path folder, written;
+    qd_blend blend = {0};
+    qd_backend *backend = qd_cpu_open(err);
+    bool ok = backend && find_mixture(r->source, &folder, err) &&
+              qd_blend_load(&blend, folder.text, err) &&
+              qd_export_samples(&blend, backend, plan, target, &written, err);
+    if (ok)
+        printf("wrote %d sample%s of %s, starting at %s\n", r->count, r->count == 1 ? "" : "s",
+               folder.text, written.text);
+    qd_blend_release(&blend);
+    qd_device_close(backend);
+    return ok;
+}
+
 static bool generate(int argc, char **argv, qd_error *err)
 {
-    request r = {.seed = 1, .format = QD_AS_FITS};
+    request r = {.seed = -1, .format = QD_AS_FITS};
     if (!qd_flags_parse(flags, argc, argv, take_flag, &r, err))
         return false;
     if (r.help) {
@@ -84,19 +111,9 @@ static bool generate(int argc, char **argv, qd_error *err)
                                : !r.output ? OUTPUT
                                            : SAMPLE_SIZE]
                              .name);
-    qd_sample_plan plan = {r.count, QD_MIN(r.count, BLOCK), QD_EXACT_PROPORTION,
-                           qd_key_for(r.seed, 0, 2, QD_FOR_PICTURES)};
-    qd_path folder, written;
-    qd_blend blend = {0};
-    qd_backend *backend = qd_cpu_open(err);
-    bool ok = backend && find_mixture(r.source, &folder, err) &&
-              qd_blend_load(&blend, folder.text, err) &&
-              qd_export_samples(&blend, backend, plan, r.format, r.output, &written, err);
-    if (ok)
-        printf("wrote %d sample%s of %s, starting at %s\n", r.count, r.count == 1 ? "" : "s",
-               folder.text, written.text);
-    qd_blend_release(&blend);
-    qd_device_close(backend);
+    qd_config config;
+    bool ok = qd_config_load(&config, r.config, NULL, 0, err) && write_samples(&r, &config, err);
+    qd_config_release(&config);
     return ok;
 }
 

@@ -1,116 +1,189 @@
 #include "master/data/load.h"
 
-#include "master/data/idx.h"
+#include "common/base/interrupt.h"
+#include "common/base/parallel.h"
+#include "common/wire/blob.h"
+#include "common/wire/json.h"
 #include "master/data/locate.h"
+#include "master/data/named.h"
+#include "master/data/readers.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 
-static bool is_channel_count(int size)
-{
-    return size == 1 || size == 3;
-}
+/* Part of the cache's key: raise it when the same files would give other samples or notes. */
+enum { RECIPE = 1 };
 
-static bool move_channels_first(qd_images *images, qd_error *err)
+typedef struct {
+    const qd_origin *source;
+    qd_digest *digests;
+} hashing;
+
+/* A file that cannot be read has no digest; its reader says why. */
+static bool hash_file(void *context, int index, int worker, qd_error *err)
 {
-    size_t size = qd_shape_size(images->shape), channels = images->shape.channels;
-    size_t area = size / channels;
-    uint8_t *interleaved = qd_alloc(size, 1, err);
-    if (!interleaved)
-        return false;
-    for (size_t sample = 0; sample < images->count; sample++) {
-        uint8_t *planes = images->pixels + sample * size;
-        memcpy(interleaved, planes, size);
-        for (size_t channel = 0; channel < channels; channel++)
-            for (size_t pixel = 0; pixel < area; pixel++)
-                planes[channel * area + pixel] = interleaved[pixel * channels + channel];
+    const hashing *h = context;
+    qd_mapping contents;
+    if (worker == 0 && index % 256 == 0)
+        qd_show_progress("checking", index, h->source->count);
+    if (qd_file_map(&contents, qd_origin_file(h->source, index), err)) {
+        h->digests[index] = qd_digest_of(contents.data, contents.size);
+        qd_mapping_release(&contents);
     }
-    free(interleaved);
-    return true;
+    return qd_interrupt_check(err);
 }
 
-static bool arrange_channels(qd_images *images, int first, int middle, int last, qd_error *err)
+static void describe_settings(const qd_intake *intake, qd_bytes *key)
 {
-    if (is_channel_count(first)) {
-        images->shape = (qd_shape){first, middle, last};
-        if (is_channel_count(last))
-            qd_warn("%s: samples of %d x %d x %d could have their channels first or last; "
-                    "taking them as first",
-                    images->source.text, first, middle, last);
-        return true;
-    }
-    if (!is_channel_count(last))
-        return qd_reject(err, "%s: samples of %d x %d x %d have neither 1 nor 3 channels",
-                         images->source.text, first, middle, last);
-    images->shape = (qd_shape){last, first, middle};
-    return last == 1 || move_channels_first(images, err);
+    const qd_dataloader_settings *s = &intake->settings;
+    qd_origin_format format = intake->source.format;
+    const int numbers[] = {RECIPE,
+                           (int)format,
+                           format == QD_ORIGIN_TOY ? (int)s->dataset_name : 0,
+                           (int)s->kind,
+                           s->image_size,
+                           s->channels,
+                           (int)s->labels,
+                           (int)s->scaling,
+                           (int)s->header,
+                           s->delimiter,
+                           s->decimal,
+                           s->columns.exclusive,
+                           s->columns.count,
+                           intake->shape.channels,
+                           intake->shape.height,
+                           intake->shape.width};
+    qd_bytes_append(key, numbers, sizeof numbers);
+    qd_bytes_printf(key, "%s%c", s->encoding, '\0');
+    for (int i = 0; i < s->columns.count; i++)
+        qd_bytes_printf(key, "%d %s%c", s->columns.choices[i].type, s->columns.choices[i].name,
+                        '\0');
 }
 
-static bool load_pixels(qd_images *images, qd_error *err)
+/* The cache holds a receipt, named for all that decides the samples, with the blob's digest and
+ * the reader's notes. */
+static bool find_receipt(const qd_intake *intake, qd_path *path, qd_error *err)
 {
-    qd_idx idx;
-    if (!qd_idx_read(&idx, images->source.text, err))
-        return false;
-    images->pixels = idx.values;
-    images->count = idx.sizes[0];
-    int first = (int)idx.sizes[1], second = (int)idx.sizes[2];
-    if (idx.rank == 1)
-        return qd_reject(err, "%s: it holds labels (rank 1), not images; name the image file",
-                         images->source.text);
-    if (idx.rank == 4)
-        return arrange_channels(images, first, second, (int)idx.sizes[3], err);
-    images->shape = idx.rank == 2 ? (qd_shape){first, 1, 1} : (qd_shape){1, first, second};
-    return true;
-}
-
-static bool renumber_labels(qd_images *images, const uint8_t *labels, qd_error *err)
-{
-    bool occurs[UINT8_MAX + 1] = {false};
-    int32_t number[UINT8_MAX + 1] = {0};
-    for (size_t i = 0; i < images->count; i++)
-        occurs[labels[i]] = true;
-    for (int label = 0; label <= UINT8_MAX; label++)
-        if (occurs[label])
-            number[label] = images->classes++;
-    images->labels = qd_alloc(images->count, sizeof *images->labels, err);
-    for (size_t i = 0; images->labels && i < images->count; i++)
-        images->labels[i] = number[labels[i]];
-    return images->labels != NULL;
-}
-
-static bool load_labels(qd_images *images, const char *path, qd_error *err)
-{
-    qd_idx idx;
-    if (!qd_idx_read(&idx, path, err))
-        return false;
-    bool ok = false;
-    if (idx.rank != 1)
-        qd_error_set(err, QD_BAD_INPUT, "%s: its rank is %d, but labels have rank 1", path,
-                     idx.rank);
-    else if (idx.sizes[0] != images->count)
-        qd_error_set(err, QD_BAD_INPUT, "%s: it holds %u labels for the %u images in %s", path,
-                     idx.sizes[0], images->count, images->source.text);
-    else
-        ok = renumber_labels(images, idx.values, err);
-    free(idx.values);
+    const qd_origin *source = &intake->source;
+    hashing h = {source, qd_alloc(source->count, sizeof *h.digests, err)};
+    qd_bytes key = {0};
+    bool ok = h.digests && qd_parallel(source->count, qd_core_count(), hash_file, &h, err);
+    describe_settings(intake, &key);
+    for (int i = 0; ok && i < source->count; i++)
+        qd_bytes_printf(&key, "%s%c%s%c", qd_origin_name(source, i), '\0', h.digests[i].text, '\0');
+    ok = ok && qd_bytes_check(&key, err) &&
+         qd_cache_path(path, "data", qd_digest_of(key.data, key.size).text, err);
+    qd_bytes_release(&key);
+    free(h.digests);
     return ok;
 }
 
-bool qd_images_load(qd_images *images, const qd_config *config, qd_error *err)
+/* NULL unless it is there, and its blob is whole. */
+static cJSON *read_receipt(const char *path, qd_digest *digest)
 {
-    *images = (qd_images){0};
-    qd_path labels;
-    bool ok = qd_locate_images(&images->source, config, err) && load_pixels(images, err) &&
-              qd_locate_labels(&labels, images->source.text, err) &&
-              (!*labels.text || load_labels(images, labels.text, err));
-    if (!ok)
-        qd_images_release(images);
+    qd_error absent;
+    qd_mapping text = {0};
+    cJSON *receipt =
+        qd_file_map(&text, path, &absent) ? qd_json_parse(text.data, text.size, &absent) : NULL;
+    qd_mapping_release(&text);
+    if (qd_digest_parse(digest, qd_json_text(receipt, "blob")) && qd_blob_present(digest))
+        return receipt;
+    cJSON_Delete(receipt);
+    return NULL;
+}
+
+static bool changed_since(const qd_origin *source, struct timespec start)
+{
+    struct stat info;
+    for (int i = 0; i < source->count; i++)
+        if (stat(qd_origin_file(source, i), &info) == 0 &&
+            (info.st_ctim.tv_sec != start.tv_sec ? info.st_ctim.tv_sec > start.tv_sec
+                                                 : info.st_ctim.tv_nsec > start.tv_nsec))
+            return true;
+    return false;
+}
+
+static bool write_receipt(const cJSON *notes, const qd_digest *digest, const char *path,
+                          qd_error *err)
+{
+    cJSON *receipt = cJSON_CreateObject();
+    cJSON_AddStringToObject(receipt, "blob", digest->text);
+    cJSON_AddItemToObject(receipt, "notes", cJSON_Duplicate(notes, true));
+    qd_bytes text = {0};
+    qd_json_emit(receipt, &text);
+    bool ok = qd_bytes_check(&text, err) && qd_file_write(path, text.data, text.size, err);
+    qd_bytes_release(&text);
     return ok;
 }
 
-void qd_images_release(qd_images *images)
+static void log_notes(const qd_origin *source, const cJSON *notes)
 {
-    free(images->pixels);
-    free(images->labels);
-    *images = (qd_images){0};
+    qd_log_status("");
+    for (const cJSON *note = notes ? notes->child : NULL; note; note = note->next)
+        if (qd_json_text(note, "text"))
+            qd_log(qd_json_number(note, "level") == QD_LOG_WARNING ? QD_LOG_WARNING : QD_LOG_INFO,
+                   "%s: %s", source->root.text, qd_json_text(note, "text"));
+}
+
+static bool take_in(qd_intake *intake, qd_digest *digest, qd_error *err)
+{
+    static bool (*const readers[])(qd_intake *, qd_error *) = {
+        [QD_ORIGIN_PICTURES] = qd_read_pictures, [QD_ORIGIN_IDX] = qd_read_idx,
+        [QD_ORIGIN_CIFAR] = qd_read_cifar,       [QD_ORIGIN_NPY] = qd_read_npy,
+        [QD_ORIGIN_TABLE] = qd_read_table,       [QD_ORIGIN_TOY] = qd_read_toy};
+    const qd_origin *source = &intake->source;
+    struct timespec start;
+    clock_gettime(CLOCK_REALTIME, &start);
+    qd_path path;
+    if (!find_receipt(intake, &path, err))
+        return false;
+    cJSON *receipt = read_receipt(path.text, digest);
+    bool ok = true;
+    if (!receipt) {
+        intake->notes = cJSON_CreateArray();
+        ok =
+            readers[source->format](intake, err) && qd_dataset_finish(&intake->writer, digest, err);
+        if (!ok && err->code == QD_BAD_INPUT)
+            qd_error_prefix(err, "%s", source->root.text);
+        /* What was decoded may then not be what was hashed. */
+        ok = ok &&
+             (changed_since(source, start) || write_receipt(intake->notes, digest, path.text, err));
+    }
+    log_notes(source, receipt ? qd_json_item(receipt, "notes") : intake->notes);
+    if (ok)
+        qd_info("data: %s%s", source->root.text, receipt ? " (decoded earlier)" : "");
+    cJSON_Delete(receipt);
+    return ok;
+}
+
+static void intake_release(qd_intake *intake)
+{
+    qd_log_status("");
+    qd_origin_release(&intake->source);
+    qd_dataset_writer_release(&intake->writer);
+    cJSON_Delete(intake->notes);
+}
+
+bool qd_data_load(const qd_config *config, qd_digest *digest, qd_error *err)
+{
+    qd_intake intake = {.settings = config->dataloader};
+    const char *path = config->dataloader.path.text;
+    bool ok = (*path ? qd_locate(&intake.source, path, err) || qd_wrap(err, "dataloader.path")
+                     : qd_locate_named(&intake, config->general.output_dir.text, err)) &&
+              take_in(&intake, digest, err);
+    intake_release(&intake);
+    return ok;
+}
+
+bool qd_data_load_images(const char *folder, qd_shape shape, qd_digest *digest, qd_error *err)
+{
+    if (!qd_shape_is_image(shape))
+        return qd_reject(err, "%s: images cannot be compared with this data, which has none",
+                         folder);
+    qd_intake intake = {.settings.labels = QD_LABELS_NONE, .shape = shape};
+    bool ok = qd_locate_pictures(&intake.source, folder, err) && take_in(&intake, digest, err);
+    intake_release(&intake);
+    return ok;
 }

@@ -1,18 +1,13 @@
-/* Finding and decoding the user's data. */
+/* Finding and decoding the user's data into a blob, for qd_dataset_open. The result is cached by
+ * the files' contents and the settings. Every fault in a file is bad input. Both heed
+ * qd_interrupted. */
 #pragma once
 
-#include "common/base/shape.h"
+#include "common/wire/dataset.h"
+
 #include "common/config/config.h"
 
-typedef struct {
-    uint32_t count;
-    qd_shape shape;
-    uint8_t *pixels; /* [count, channels, height, width] */
-    int32_t *labels; /* [count], renumbered from 0 without gaps; NULL if there are none */
-    int classes;
-    qd_path source; /* the image file */
-} qd_images;
-
-/* Reads what the config's dataloader section names. Every fault in a file is bad input. */
-bool qd_images_load(qd_images *images, const qd_config *config, qd_error *err);
-void qd_images_release(qd_images *images);
+/* What the config's dataloader section names. */
+bool qd_data_load(const qd_config *config, qd_digest *digest, qd_error *err);
+/* A folder of images, converted, cropped and resized to the shape, without labels. */
+bool qd_data_load_images(const char *folder, qd_shape shape, qd_digest *digest, qd_error *err);

@@ -1,5 +1,9 @@
 #include "master/data/locate.h"
 
+#include "master/data/image_file.h"
+#include "master/data/stream.h"
+#include "master/data/walk.h"
+
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
@@ -9,15 +13,6 @@
 #include <unistd.h>
 
 #define TRAINING_IMAGES "*train*images-idx[234]-ubyte"
-
-static const struct {
-    const char *title, *torchvision_folder, *system_folder, *advice;
-} datasets[] = {
-    [QD_DATASET_MNIST] = {"MNIST", "MNIST", NULL, ""},
-    [QD_DATASET_FASHION_MNIST] =
-        {"Fashion-MNIST", "FashionMNIST", "/usr/share/datasets/fashion-mnist",
-         ", or install the Debian or Ubuntu package dataset-fashion-mnist"},
-};
 
 /* A file's name without what differs between copies of it: case, punctuation and .gz. */
 typedef struct {
@@ -119,51 +114,6 @@ static bool find_training_images(qd_path *found, const char *folder, qd_error *e
     return ok;
 }
 
-static bool locate_path(qd_path *images, const qd_path *path, qd_error *err)
-{
-    if (qd_is_file(path->text)) {
-        *images = *path;
-        return true;
-    }
-    if (!qd_is_folder(path->text))
-        return qd_reject(err, "dataloader.path: cannot read %s: %s", path->text,
-                         access(path->text, F_OK) ? strerror(errno) : "not a file or folder");
-    if (!find_training_images(images, path->text, err))
-        return false;
-    return *images->text ||
-           qd_reject(err,
-                     "dataloader.path: the folder %s holds no train-images-idx3-ubyte, plain or "
-                     ".gz. This version reads only IDX files; for one with another name, give the "
-                     "file's own path",
-                     path->text);
-}
-
-static bool locate_dataset(qd_path *images, const qd_config *config, qd_error *err)
-{
-    qd_dataset_name name = config->dataloader.dataset_name;
-    const char *system_folder = datasets[name].system_folder;
-    qd_path folder;
-    if (!qd_path_format(&folder, err, "%s/data/%s", config->general.output_dir.text,
-                        datasets[name].torchvision_folder) ||
-        !find_training_images(images, folder.text, err))
-        return false;
-    if (!*images->text && system_folder && !find_training_images(images, system_folder, err))
-        return false;
-    return *images->text ||
-           qd_reject(err,
-                     "%s was not found. Put its train-images-idx3-ubyte and "
-                     "train-labels-idx1-ubyte, plain or .gz, in %s/raw, or set dataloader.path to "
-                     "their folder%s",
-                     datasets[name].title, folder.text, datasets[name].advice);
-}
-
-bool qd_locate_images(qd_path *images, const qd_config *config, qd_error *err)
-{
-    images->text[0] = '\0';
-    return *config->dataloader.path.text ? locate_path(images, &config->dataloader.path, err)
-                                         : locate_dataset(images, config, err);
-}
-
 static char *last_occurrence(char *text, const char *part)
 {
     char *last = NULL;
@@ -172,7 +122,8 @@ static char *last_occurrence(char *text, const char *part)
     return last;
 }
 
-bool qd_locate_labels(qd_path *labels, const char *images, qd_error *err)
+/* By the usual naming; an empty path if there are none. */
+static bool find_labels(qd_path *labels, const char *images, qd_error *err)
 {
     labels->text[0] = '\0';
     const char *slash = strrchr(images, '/');
@@ -195,4 +146,109 @@ bool qd_locate_labels(qd_path *labels, const char *images, qd_error *err)
     return qd_path_format(&folder, err, "%.*s", slash ? (int)(slash + 1 - images) : 1,
                           slash ? images : ".") &&
            find_in(labels, folder.text, pattern, err);
+}
+
+static bool take_file(qd_origin *source, qd_origin_format format, const char *path, qd_error *err)
+{
+    source->format = format;
+    qd_path labels = {""};
+    return qd_path_format(&source->root, err, "%s", path) && qd_origin_add(source, path, err) &&
+           (format != QD_ORIGIN_IDX || find_labels(&labels, path, err)) &&
+           (!*labels.text || qd_origin_add(source, labels.text, err));
+}
+
+bool qd_locate_idx(qd_origin *source, const char *folder, qd_error *err)
+{
+    qd_path images = {""};
+    return find_training_images(&images, folder, err) &&
+           (!*images.text || take_file(source, QD_ORIGIN_IDX, images.text, err));
+}
+
+bool qd_locate_cifar(qd_origin *source, const char *folder, qd_error *err)
+{
+    static const char *const places[] = {"", "cifar-10-batches-bin", "cifar-10-batches-py"};
+    source->format = QD_ORIGIN_CIFAR;
+    bool ok = true;
+    for (size_t place = 0; ok && !source->count && place < QD_COUNT(places); place++) {
+        listing list = {0};
+        ok = join(&source->root, folder, places[place], err) &&
+             list_folder(&list, source->root.text, err);
+        for (int i = 0; ok && i < list.count; i++) {
+            qd_path path;
+            const char *name = list.entries[i]->d_name;
+            if (fnmatch("data_batch_+([0-9])?(.bin)", name, FNM_EXTMATCH) == 0)
+                ok = join(&path, source->root.text, name, err) &&
+                     qd_origin_add(source, path.text, err);
+        }
+        listing_release(&list);
+    }
+    return ok;
+}
+
+bool qd_locate_pictures(qd_origin *source, const char *folder, qd_error *err)
+{
+    if (!qd_is_folder(folder))
+        return qd_reject(err, "%s is not a folder", folder);
+    qd_bytes others = {0};
+    source->format = QD_ORIGIN_PICTURES;
+    bool ok = qd_path_format(&source->root, err, "%s", folder) &&
+              qd_find_pictures(source, folder, &others, err);
+    if (ok && !source->count)
+        ok = qd_reject(err,
+                       "the folder %s holds no usable images (PNG, JPEG or TIFF)%s%s. For a table "
+                       "or an array, give the file's own path",
+                       folder, others.size ? ", only these files: " : "", qd_bytes_text(&others));
+    if (ok && others.size)
+        qd_info("%s: files that are not read: %s", folder, qd_bytes_text(&others));
+    qd_bytes_release(&others);
+    return ok;
+}
+
+/* By its first bytes, except for CIFAR's batches, which have no header. */
+static bool recognise(const char *path, qd_origin_format *format, qd_error *err)
+{
+    static const struct {
+        size_t at;
+        const char *mark, *advice;
+    } foreign[] = {
+        {0, "PK\x03\x04", "it is a zip file. Unpack an archive or an .npz; save a workbook as CSV"},
+        {257, "ustar", "it is an archive; unpack it, and give the folder"},
+        {0, "\xD0\xCF\x11\xE0", "it is an Excel workbook; save it as CSV"},
+        {0, "PAR1\x15", "it is a Parquet file; save it as CSV"},
+        {0, "\x89HDF", "it is an HDF5 file; save its array with numpy.save"},
+    };
+    char start[512] = "";
+    size_t size = 0;
+    gzFile file = qd_stream_open(path, err);
+    bool ok = file && qd_stream_read(file, start, sizeof start, &size, err);
+    gzclose(file);
+    if (!ok)
+        return false;
+    for (size_t i = 0; i < QD_COUNT(foreign); i++)
+        if (memcmp(start + foreign[i].at, foreign[i].mark, strlen(foreign[i].mark)) == 0)
+            return qd_reject(err, "%s", foreign[i].advice);
+    if (qd_is_image_start(start, size))
+        return qd_reject(err, "it is one image; give the folder that holds them all");
+    *format = QD_ORIGIN_TABLE;
+    if (memcmp(start, "\x93NUMPY", 6) == 0)
+        *format = QD_ORIGIN_NPY;
+    else if (fnmatch("*@(.bin|data_batch_[0-9]|test_batch)", path, FNM_EXTMATCH) == 0)
+        *format = QD_ORIGIN_CIFAR;
+    else if (size && !start[0] && !start[1])
+        *format = QD_ORIGIN_IDX;
+    return true;
+}
+
+bool qd_locate(qd_origin *source, const char *path, qd_error *err)
+{
+    qd_origin_format format = QD_ORIGIN_TABLE;
+    if (qd_is_file(path))
+        return (recognise(path, &format, err) || qd_wrap(err, "%s", path)) &&
+               take_file(source, format, path, err);
+    if (!qd_is_folder(path))
+        return qd_reject(err, "cannot read %s: %s", path,
+                         access(path, F_OK) ? strerror(errno) : "not a file or folder");
+    return qd_locate_idx(source, path, err) &&
+           (source->count || qd_locate_cifar(source, path, err)) &&
+           (source->count || qd_locate_pictures(source, path, err));
 }

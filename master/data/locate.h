@@ -1,8 +1,13 @@
-/* Which files hold the data that a config names. */
+/* Which files at a path hold the data, and in what format. Each sets the source's format, root and
+ * files. */
 #pragma once
 
-#include "common/config/config.h"
+#include "master/data/intake.h"
 
-bool qd_locate_images(qd_path *images, const qd_config *config, qd_error *err);
-/* The labels beside an image file, by the usual naming; an empty path if there are none. */
-bool qd_locate_labels(qd_path *labels, const char *images, qd_error *err);
+/* Any file or folder. */
+bool qd_locate(qd_origin *source, const char *path, qd_error *err);
+bool qd_locate_pictures(qd_origin *source, const char *folder, qd_error *err);
+
+/* For these two, finding nothing is no error, and adds no file. */
+bool qd_locate_idx(qd_origin *source, const char *folder, qd_error *err);
+bool qd_locate_cifar(qd_origin *source, const char *folder, qd_error *err);

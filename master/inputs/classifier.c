@@ -14,7 +14,6 @@ static const double FIRST_LEARNING_RATE = 0.004; /* it falls to 0 in a straight 
 
 typedef struct {
     const qd_dataset *data;
-    const int32_t *labels;
     int classes;
     qd_net net;
     qd_arena arena;
@@ -52,7 +51,8 @@ static bool take_step(lesson *l, int step, int steps, int *right, qd_error *err)
     if (!backend->ops->download(backend, l->host_logits, l->logits, logit_count, err))
         return false;
     for (uint32_t row = 0; row < BATCH; row++) {
-        int label = l->labels[qd_shuffled(pick.key, (pick.first + row) % count, count)];
+        int label =
+            qd_dataset_label(l->data, qd_shuffled(pick.key, (pick.first + row) % count, count));
         *right += cross_entropy_gradient(l->host_logits + row * l->classes, l->classes, label);
     }
     /* The last layer is linear, so its backward pass does not need the logits themselves. */
@@ -67,11 +67,11 @@ static bool take_step(lesson *l, int step, int steps, int *right, qd_error *err)
     return qd_interrupt_check(err);
 }
 
-bool qd_classifier_train(const qd_dataset *data, const int32_t *labels, int classes, qd_bytes *out,
-                         double *accuracy, qd_error *err)
+bool qd_classifier_train(const qd_dataset *data, qd_bytes *out, double *accuracy, qd_error *err)
 {
     qd_backend *backend = data->backend;
-    lesson l = {.data = data, .labels = labels, .classes = classes, .arena.backend = backend};
+    int classes = data->classes;
+    lesson l = {.data = data, .classes = classes, .arena.backend = backend};
     if (!qd_preset_extractor(&l.net, data->shape, classes, err))
         return false;
     qd_pass_init(&l.pass, &l.arena, &l.net, 1, BATCH, true);

@@ -11,28 +11,30 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool encode_values(qd_bytes *out, const qd_images *images, qd_error *err)
+static bool encode_values(qd_bytes *out, const qd_dataset *data, qd_error *err)
 {
-    size_t size = qd_shape_size(images->shape);
+    int size = data->samples.size;
+    uint32_t count = data->samples.count;
     if (size > QD_MAX_FEATURES)
-        return qd_reject(err, "a sample has %zu values, and the limit is %d; use random", size,
+        return qd_reject(err, "a sample has %d values, and the limit is %d; use random", size,
                          QD_MAX_FEATURES);
     double sums[QD_MAX_FEATURES] = {0}, squares[QD_MAX_FEATURES] = {0};
-    float means[QD_MAX_FEATURES], scales[QD_MAX_FEATURES];
-    for (const uint8_t *row = images->pixels; row < images->pixels + images->count * size;
-         row += size) {
-        for (size_t i = 0; i < size; i++) {
-            sums[i] += row[i];
-            squares[i] += row[i] * row[i];
+    float values[QD_MAX_FEATURES], means[QD_MAX_FEATURES], scales[QD_MAX_FEATURES];
+    for (uint32_t sample = 0; sample < count; sample++) {
+        qd_dataset_sample(data, sample, values);
+        for (int i = 0; i < size; i++) {
+            sums[i] += values[i];
+            squares[i] += (double)values[i] * values[i];
         }
     }
-    for (size_t i = 0; i < size; i++) {
-        double mean = sums[i] / images->count, variance = squares[i] / images->count - mean * mean;
-        means[i] = (float)(mean / 127.5 - 1);
-        /* A value that hardly varies would drown the others, so one level is the least spread. */
-        scales[i] = (float)(127.5 / sqrt(fmax(variance, 1)));
+    for (int i = 0; i < size; i++) {
+        double mean = sums[i] / count, variance = squares[i] / count - mean * mean;
+        means[i] = (float)mean;
+        /* A value that hardly varies would drown the others, so a byte's step is the least spread.
+         */
+        scales[i] = (float)fmin(1 / sqrt(fmax(variance, 0)), 127.5);
     }
-    return qd_extractor_encode_values(out, images->shape, means, scales, err);
+    return qd_extractor_encode_values(out, data->shape, means, scales, err);
 }
 
 static bool encode_random(qd_bytes *out, const qd_dataset *data, qd_error *err)
@@ -60,17 +62,20 @@ static bool encode_random(qd_bytes *out, const qd_dataset *data, qd_error *err)
     return ok;
 }
 
-/* The cache holds a note, named for the data, the labels and the recipe, with the blob's digest. */
-static bool store_classifier(const qd_images *images, const qd_dataset *data,
-                             const qd_digest *data_digest, qd_digest *digest, qd_error *err)
+static bool can_classify(const qd_dataset *data)
 {
-    if (!images->labels || images->classes < 2 || images->classes > QD_MAX_CLASSES)
+    return data->classes >= 2 && data->classes <= QD_MAX_CLASSES;
+}
+
+/* The cache holds a note, named for the labelled data and the recipe, with the blob's digest. */
+static bool store_classifier(const qd_dataset *data, const qd_digest *data_digest,
+                             qd_digest *digest, qd_error *err)
+{
+    if (!can_classify(data))
         return qd_reject(err, "it needs labels of 2 to %d classes, and the data has %d; use random",
-                         QD_MAX_CLASSES, images->classes);
+                         QD_MAX_CLASSES, data->classes);
     char name[96];
-    qd_digest labels = qd_digest_of(images->labels, images->count * sizeof *images->labels);
-    snprintf(name, sizeof name, "%d-%s", QD_CLASSIFIER_RECIPE,
-             qd_digest_keyed(data_digest->text, labels.text).text);
+    snprintf(name, sizeof name, "%d-%s", QD_CLASSIFIER_RECIPE, data_digest->text);
     qd_path path;
     if (!qd_cache_path(&path, "classifiers", name, err))
         return false;
@@ -85,7 +90,7 @@ static bool store_classifier(const qd_images *images, const qd_dataset *data,
     qd_info("training a classifier to score with; it is kept for later runs on this data");
     qd_bytes file = {0};
     double accuracy = 0;
-    bool ok = qd_classifier_train(data, images->labels, images->classes, &file, &accuracy, err) &&
+    bool ok = qd_classifier_train(data, &file, &accuracy, err) &&
               qd_blob_store(file.data, file.size, digest, err) &&
               qd_file_write(path.text, digest->text, sizeof digest->text, err);
     qd_bytes_release(&file);
@@ -94,26 +99,23 @@ static bool store_classifier(const qd_images *images, const qd_dataset *data,
     return ok;
 }
 
-static const char *resolve_auto(const qd_images *images)
+static const char *resolve_auto(const qd_dataset *data)
 {
-    if (images->shape.height * images->shape.width == 1 &&
-        images->shape.channels <= QD_MAX_FEATURES)
+    if (!qd_shape_is_image(data->shape) && data->samples.size <= QD_MAX_FEATURES)
         return "raw";
-    return images->labels && images->classes >= 2 && images->classes <= QD_MAX_CLASSES
-               ? "classifier"
-               : "random";
+    return can_classify(data) ? "classifier" : "random";
 }
 
-bool qd_features_store(qd_path *choice, const qd_images *images, const qd_dataset *data,
-                       const qd_digest *data_digest, qd_digest *digest, qd_error *err)
+bool qd_features_store(qd_path *choice, const qd_dataset *data, const qd_digest *data_digest,
+                       qd_digest *digest, qd_error *err)
 {
     if (strcmp(choice->text, "auto") == 0)
-        snprintf(choice->text, sizeof choice->text, "%s", resolve_auto(images));
+        snprintf(choice->text, sizeof choice->text, "%s", resolve_auto(data));
     if (strcmp(choice->text, "classifier") == 0)
-        return store_classifier(images, data, data_digest, digest, err);
+        return store_classifier(data, data_digest, digest, err);
     qd_bytes made = {0};
     qd_mapping file = {0};
-    bool ok = strcmp(choice->text, "raw") == 0      ? encode_values(&made, images, err)
+    bool ok = strcmp(choice->text, "raw") == 0      ? encode_values(&made, data, err)
               : strcmp(choice->text, "random") == 0 ? encode_random(&made, data, err)
                                                     : qd_file_map(&file, choice->text, err);
     ok = ok && (made.data ? qd_blob_store(made.data, made.size, digest, err)

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "common/wire/dataset.h"
-#include "master/data/load.h"
 
-/* Stores it as a blob. Replaces a choice of `auto` by what it stands for. `data` holds the images,
- * as the blob `data_digest`. */
-bool qd_features_store(qd_path *choice, const qd_images *images, const qd_dataset *data,
-                       const qd_digest *data_digest, qd_digest *digest, qd_error *err);
+/* Stores it as a blob. Replaces a choice of `auto` by what it stands for. `data` is the
+ * blob `data_digest`. */
+bool qd_features_store(qd_path *choice, const qd_dataset *data, const qd_digest *data_digest,
+                       qd_digest *digest, qd_error *err);

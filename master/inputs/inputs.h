@@ -19,10 +19,9 @@ typedef struct {
     char features[NAME_MAX + 32]; /* the extractor's name, as results give it */
 } qd_inputs;
 
-/* Also freezes the config's `auto` features and period, and its hashes. It must not move. Release
+/* Also freezes the config's `auto` values, and its hashes. It must not move. Release
  * it whether or not this succeeds. */
 bool qd_inputs_prepare(qd_inputs *inputs, qd_config *config, qd_error *err);
+/* The same, with scores whatever the config says of them. */
+bool qd_inputs_prepare_scoring(qd_inputs *inputs, qd_config *config, qd_error *err);
 void qd_inputs_release(qd_inputs *inputs);
-
-/* The fewest iterations between scores that keep them under 5% of the work. */
-int qd_score_period(const qd_config *config, const qd_inputs *inputs);

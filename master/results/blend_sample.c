@@ -1,4 +1,4 @@
-/* One generator is in memory at a time, so a mixture of a thousand costs no more than one of two.
+/* Generators are loaded in turn, so a mixture of a thousand needs no more memory than one of two.
  */
 #include "master/results/blend.h"
 
@@ -29,22 +29,27 @@ static bool load_member(const drawing *d, int member, qd_model *model, qd_error 
 }
 
 /* Reads every member that has weight, so that a bad one is found before anything is written. */
-static bool find_shape(drawing *d, qd_error *err)
+static bool check_members(drawing *d, qd_error *err)
 {
-    for (int member = 0; member < d->blend->count; member++) {
-        if (!(d->blend->weights[member] > 0))
-            continue;
-        qd_model model = {0};
-        bool ok = load_member(d, member, &model, err);
-        qd_model_release(&model);
-        if (!ok)
-            return false;
-        if (d->shape.channels && !qd_shape_equal(d->shape, model.sample))
-            return qd_reject(err, "%s makes samples of another shape than the generators before it",
-                             d->blend->files[member]);
-        d->shape = model.sample;
+    qd_model first = {0};
+    bool ok = true;
+    for (int member = 0; ok && member < d->blend->count; member++) {
+        qd_model other = {0}, *model = first.scaling ? &other : &first;
+        ok = !(d->blend->weights[member] > 0) ||
+             (load_member(d, member, model, err) &&
+              (qd_shape_equal(first.sample, model->sample) ||
+               qd_reject(err, "%s makes samples of another shape than the generators before it",
+                         d->blend->files[member])) &&
+              (cJSON_Compare(first.scaling, model->scaling, true) ||
+               qd_reject(err,
+                         "%s was trained on other columns or scales than the generators "
+                         "before it",
+                         d->blend->files[member])));
+        qd_model_release(&other);
     }
-    return true;
+    d->shape = first.sample;
+    qd_model_release(&first);
+    return ok;
 }
 
 static bool draw_member(const drawing *d, int member, int first, int count, qd_error *err)
@@ -96,7 +101,7 @@ bool qd_blend_sample(const qd_blend *blend, qd_backend *backend, qd_sample_plan 
                      qd_sample_sink *sink, void *context, qd_error *err)
 {
     drawing d = {.blend = blend, .backend = backend, .plan = plan};
-    if (!find_shape(&d, err))
+    if (!check_members(&d, err))
         return false;
     d.shares = qd_alloc(blend->count, sizeof *d.shares, err);
     d.sources = qd_alloc(plan.block, sizeof *d.sources, err);

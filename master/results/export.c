@@ -1,29 +1,111 @@
 #include "master/results/export.h"
 
+#include "common/base/text.h"
+#include "common/net/store.h"
+#include "common/wire/dataset.h"
+#include "master/data/cell.h"
 #include "master/results/picture.h"
-#include "master/results/sheets.h"
+
+#include <csv.h>
+#include <math.h>
+#include <string.h>
 
 const char *const qd_export_names[] = {"png", "jpg", "npy", "csv", NULL};
+
+enum { MOST_AT_ONCE = 1000, MOST_VALUES_AT_ONCE = 1 << 25 };
 
 typedef struct {
     qd_export_format format;
     const char *folder;
     int total;
+    qd_shape shape;
+    qd_scaling scaling;
+    bool whole_numbers; /* an array's type */
     qd_path *first_file;
     qd_draft draft; /* of an array or table */
 } exporter;
 
-static void write_npy_header(FILE *out, int total, qd_shape shape)
+static void write_npy_header(const exporter *e)
 {
     enum { PREFIX = 10, LENGTH = 128 - PREFIX };
+    qd_shape shape = e->shape;
     char dims[64], header[LENGTH];
-    if (shape.height * shape.width == 1)
+    if (shape.sequence)
+        snprintf(dims, sizeof dims, "%d, %d", shape.height, shape.width);
+    else if (shape.height * shape.width == 1)
         snprintf(dims, sizeof dims, "%d", shape.channels);
     else
         snprintf(dims, sizeof dims, "%d, %d, %d", shape.channels, shape.height, shape.width);
-    snprintf(header, sizeof header, "{'descr': '|u1', 'fortran_order': False, 'shape': (%d, %s), }",
-             total, dims);
-    fprintf(out, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, LENGTH, 0, LENGTH - 1, header);
+    const char *type =
+        e->scaling.kind == QD_DATA_BYTES ? "|u1" : (e->whole_numbers ? "<i8" : "<f8");
+    snprintf(header, sizeof header, "{'descr': '%s', 'fortran_order': False, 'shape': (%d, %s), }",
+             type, e->total, dims);
+    fprintf(e->draft.stream, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, LENGTH, 0, LENGTH - 1, header);
+}
+
+static void write_npy_sample(const exporter *e, const float *sample)
+{
+    for (int at = 0; at < qd_shape_size(e->shape); at++) {
+        if (e->scaling.kind == QD_DATA_BYTES) {
+            fputc(qd_picture_byte(sample[at]), e->draft.stream);
+            continue;
+        }
+        double value =
+            qd_column_decode(&e->scaling.columns[at % e->scaling.column_count], sample[at]);
+        if (e->whole_numbers)
+            fwrite(&(int64_t){(int64_t)value}, sizeof(int64_t), 1, e->draft.stream);
+        else
+            fwrite(&value, sizeof value, 1, e->draft.stream);
+    }
+}
+
+/* An apostrophe keeps a spreadsheet from running a text as a formula. */
+static void write_text(FILE *out, const char *text)
+{
+    bool formula = *text && strchr("=+-@\t\r", *text) && text[1] && !qd_cell_is_number(text);
+    qd_bytes cell = {0};
+    qd_bytes_printf(&cell, "%s%s", formula ? "'" : "", text);
+    if (strpbrk(text, ",;\"\t\r\n"))
+        csv_fwrite(out, cell.data, cell.size);
+    else
+        fputs(qd_bytes_text(&cell), out);
+    qd_bytes_release(&cell);
+}
+
+static void write_csv_header(const exporter *e)
+{
+    if (e->shape.sequence)
+        fputs("sequence,step,", e->draft.stream);
+    for (int i = 0; (e->scaling.header || e->shape.sequence) && i < e->scaling.column_count; i++) {
+        write_text(e->draft.stream, e->scaling.columns[i].name);
+        fputc(i + 1 < e->scaling.column_count ? ',' : '\n', e->draft.stream);
+    }
+}
+
+static void write_cell(FILE *out, const qd_column *column, float generated)
+{
+    double value = qd_column_decode(column, generated);
+    if (column->categories)
+        write_text(out, column->categories[(int)value]);
+    else if (column->decimals >= 0)
+        fprintf(out, "%.*f", column->decimals, value);
+    else
+        fputs(qd_decimal_of(value).text, out);
+}
+
+static void write_csv_sample(const exporter *e, const float *sample, int index)
+{
+    FILE *out = e->draft.stream;
+    int size = qd_shape_size(e->shape), width = e->shape.sequence ? e->shape.width : size;
+    for (int at = 0; at < size; at++) {
+        if (e->shape.sequence && at % width == 0)
+            fprintf(out, "%d,%d,", index + 1, at / width + 1);
+        if (e->scaling.kind == QD_DATA_BYTES)
+            fprintf(out, "%d", qd_picture_byte(sample[at]));
+        else
+            write_cell(out, &e->scaling.columns[at % width], sample[at]);
+        fputc((at + 1) % width ? ',' : '\n', out);
+    }
 }
 
 static bool is_picture(qd_export_format format)
@@ -38,12 +120,8 @@ static bool picture_path(const exporter *e, int index, qd_path *path, qd_error *
                           qd_export_names[e->format]);
 }
 
-static bool begin(exporter *e, qd_shape shape, qd_error *err)
+static bool begin(exporter *e, qd_error *err)
 {
-    if (e->format == QD_AS_FITS)
-        e->format = qd_shape_is_image(shape) ? QD_AS_PNG : QD_AS_CSV;
-    if (is_picture(e->format) && !qd_shape_is_image(shape))
-        return qd_reject(err, "these samples are no images; use --format npy or csv");
     if (!qd_folder_make(e->folder, err))
         return false;
     if (is_picture(e->format))
@@ -52,8 +130,7 @@ static bool begin(exporter *e, qd_shape shape, qd_error *err)
                         qd_export_names[e->format]) ||
         !qd_draft_open(&e->draft, e->first_file->text, err))
         return false;
-    if (e->format == QD_AS_NPY)
-        write_npy_header(e->draft.stream, e->total, shape);
+    (e->format == QD_AS_NPY ? write_npy_header : write_csv_header)(e);
     return true;
 }
 
@@ -61,33 +138,73 @@ static bool take_samples(void *context, const float *samples, int first, int cou
                          qd_error *err)
 {
     exporter *e = context;
-    int size = qd_shape_size(shape);
-    if (first == 0 && !begin(e, shape, err))
+    if (first == 0 && !begin(e, err))
         return false;
-    for (int i = 0; i < count; i++, samples += size) {
+    for (int i = 0; i < count; i++, samples += qd_shape_size(shape)) {
         qd_path path;
-        if (is_picture(e->format) &&
-            !(picture_path(e, first + i, &path, err) &&
-              qd_picture_write(path.text, e->format == QD_AS_PNG ? QD_IMAGE_PNG : QD_IMAGE_JPG,
-                               samples, 1, shape, err)))
+        if (e->format == QD_AS_NPY)
+            write_npy_sample(e, samples);
+        else if (e->format == QD_AS_CSV)
+            write_csv_sample(e, samples, first + i);
+        else if (!picture_path(e, first + i, &path, err) ||
+                 !qd_picture_write(path.text, e->format == QD_AS_PNG ? QD_IMAGE_PNG : QD_IMAGE_JPG,
+                                   samples, 1, shape, err))
             return false;
-        for (int at = 0; e->draft.stream && at < size; at++) {
-            if (e->format == QD_AS_NPY)
-                fputc(qd_picture_byte(samples[at]), e->draft.stream);
-            else
-                fprintf(e->draft.stream, "%d%c", qd_picture_byte(samples[at]),
-                        at + 1 < size ? ',' : '\n');
-        }
+    }
+    return true;
+}
+
+/* From the first member that has weight; qd_blend_sample checks that the others agree. */
+static bool read_scaling(exporter *e, const qd_blend *blend, qd_backend *backend, qd_error *err)
+{
+    int member = 0;
+    while (member + 1 < blend->count && !(blend->weights[member] > 0))
+        member++;
+    qd_path path;
+    qd_model model = {0};
+    bool ok = qd_path_format(&path, err, "%s/%s", blend->folder.text, blend->files[member]) &&
+              qd_model_load_generator(&model, backend, path.text, err) &&
+              (qd_scaling_read(&e->scaling, model.scaling, model.sample, err) ||
+               qd_wrap(err, "%s", path.text));
+    e->shape = model.sample;
+    qd_model_release(&model);
+    return ok;
+}
+
+static bool choose_format(exporter *e, qd_image_format image_format, qd_error *err)
+{
+    bool images = qd_shape_is_image(e->shape);
+    if (e->format == QD_AS_FITS && images)
+        e->format = image_format == QD_IMAGE_JPG ? QD_AS_JPG : QD_AS_PNG;
+    if (e->format == QD_AS_FITS)
+        e->format = e->shape.sequence ? QD_AS_NPY : QD_AS_CSV;
+    if (is_picture(e->format) && !images)
+        return qd_reject(err, "these samples are no images; use --format npy or csv");
+    e->whole_numbers = true;
+    for (int i = 0; i < e->scaling.column_count; i++) {
+        const qd_column *column = &e->scaling.columns[i];
+        e->whole_numbers &= column->decimals == 0 && fmax(-column->min, column->max) < 0x1p63;
+        if (column->categories && e->format == QD_AS_NPY)
+            return qd_reject(err,
+                             "column \"%s\" holds categories, which an array of numbers "
+                             "cannot; use --format csv",
+                             column->name);
     }
     return true;
 }
 
 bool qd_export_samples(const qd_blend *blend, qd_backend *backend, qd_sample_plan plan,
-                       qd_export_format format, const char *folder, qd_path *written, qd_error *err)
+                       qd_export_target target, qd_path *written, qd_error *err)
 {
-    exporter e = {.format = format, .folder = folder, .total = plan.total, .first_file = written};
-    bool ok = qd_blend_sample(blend, backend, plan, take_samples, &e, err) &&
-              (!e.draft.stream || qd_draft_commit(&e.draft, err));
+    exporter e = {target.format, target.folder, plan.total, .first_file = written};
+    bool ok = read_scaling(&e, blend, backend, err) && choose_format(&e, target.image_format, err);
+    if (ok) {
+        plan.block = QD_MIN(MOST_AT_ONCE, MOST_VALUES_AT_ONCE / qd_shape_size(e.shape));
+        plan.block = QD_MIN(plan.block, plan.total);
+        ok = qd_blend_sample(blend, backend, plan, take_samples, &e, err) &&
+             (!e.draft.stream || qd_draft_commit(&e.draft, err));
+    }
     qd_draft_discard(&e.draft);
+    qd_scaling_release(&e.scaling);
     return ok;
 }

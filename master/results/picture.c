@@ -12,18 +12,14 @@
 /* Grey gaps set off samples with black backgrounds and with white ones. */
 enum { GAP_PIXELS = 2, GAP_SHADE = 96, JPEG_QUALITY = 95, MAX_SIDE = 1000000 };
 
-typedef struct {
-    uint8_t *bytes; /* [height, width, channels] */
-    size_t height, width, channels;
-} canvas;
-
 /* NaN is black. */
 uint8_t qd_picture_byte(float value)
 {
     return (uint8_t)lrintf((fminf(fmaxf(value, -1), 1) + 1) * 127.5F);
 }
 
-static void draw_sample(canvas *sheet, size_t top, size_t left, const float *sample, qd_shape shape)
+static void draw_sample(qd_canvas *sheet, size_t top, size_t left, const float *sample,
+                        qd_shape shape)
 {
     for (int channel = 0; channel < shape.channels; channel++)
         for (int y = 0; y < shape.height; y++) {
@@ -33,7 +29,7 @@ static void draw_sample(canvas *sheet, size_t top, size_t left, const float *sam
         }
 }
 
-static bool draw_sheet(canvas *sheet, const float *samples, int count, qd_shape shape,
+static bool draw_sheet(qd_canvas *sheet, const float *samples, int count, qd_shape shape,
                        qd_error *err)
 {
     if (count < 1 || !qd_shape_valid(shape) || (shape.channels != 1 && shape.channels != 3))
@@ -42,7 +38,7 @@ static bool draw_sheet(canvas *sheet, const float *samples, int count, qd_shape 
                          count, shape.channels, shape.height, shape.width);
     size_t columns = (size_t)ceil(sqrt(count)), rows = (count + columns - 1) / columns;
     size_t gap = count > 1 ? GAP_PIXELS : 0, down = shape.height + gap, across = shape.width + gap;
-    *sheet = (canvas){NULL, rows * down + gap, columns * across + gap, shape.channels};
+    *sheet = (qd_canvas){NULL, rows * down + gap, columns * across + gap, shape.channels};
     if (sheet->height > MAX_SIDE || sheet->width > MAX_SIDE)
         return qd_reject(err, "%zu x %zu pixels are too many", sheet->width, sheet->height);
     sheet->bytes = qd_alloc(sheet->height * sheet->width, sheet->channels, err);
@@ -55,7 +51,7 @@ static bool draw_sheet(canvas *sheet, const float *samples, int count, qd_shape 
     return true;
 }
 
-static bool encode_png(const canvas *sheet, FILE *stream, qd_error *err)
+static bool encode_png(const qd_canvas *sheet, FILE *stream, qd_error *err)
 {
     png_image image = {.version = PNG_IMAGE_VERSION,
                        .width = sheet->width,
@@ -78,7 +74,7 @@ static void escape_from_libjpeg(j_common_ptr codec)
 }
 
 /* The writer is the caller's, because longjmp leaves changed locals of this function undefined. */
-static bool run_libjpeg(jpeg_writer *writer, const canvas *sheet, FILE *stream)
+static bool run_libjpeg(jpeg_writer *writer, const qd_canvas *sheet, FILE *stream)
 {
     struct jpeg_compress_struct *codec = &writer->codec;
     if (setjmp(writer->escape))
@@ -102,7 +98,7 @@ static bool run_libjpeg(jpeg_writer *writer, const canvas *sheet, FILE *stream)
     return true;
 }
 
-static bool encode_jpeg(const canvas *sheet, FILE *stream, qd_error *err)
+static bool encode_jpeg(const qd_canvas *sheet, FILE *stream, qd_error *err)
 {
     jpeg_writer writer = {0};
     writer.codec.err = jpeg_std_error(&writer.errors);
@@ -118,7 +114,7 @@ static bool encode_jpeg(const canvas *sheet, FILE *stream, qd_error *err)
     return ok;
 }
 
-static bool save(const canvas *sheet, const char *path, qd_image_format format, qd_error *err)
+bool qd_canvas_save(const qd_canvas *sheet, const char *path, qd_image_format format, qd_error *err)
 {
     qd_draft draft;
     if (!qd_draft_open(&draft, path, err))
@@ -134,10 +130,10 @@ static bool save(const canvas *sheet, const char *path, qd_image_format format, 
 bool qd_picture_write(const char *path, qd_image_format format, const float *samples, int count,
                       qd_shape shape, qd_error *err)
 {
-    canvas sheet = {0};
+    qd_canvas sheet = {0};
     if (!draw_sheet(&sheet, samples, count, shape, err))
         return qd_wrap(err, "cannot write %s", path);
-    bool ok = save(&sheet, path, format, err);
+    bool ok = qd_canvas_save(&sheet, path, format, err);
     free(sheet.bytes);
     return ok;
 }
@@ -145,7 +141,7 @@ bool qd_picture_write(const char *path, qd_image_format format, const float *sam
 bool qd_picture_encode(qd_bytes *png, const float *samples, int count, qd_shape shape,
                        qd_error *err)
 {
-    canvas sheet = {0};
+    qd_canvas sheet = {0};
     if (!draw_sheet(&sheet, samples, count, shape, err))
         return false;
     char *encoded = NULL;

@@ -4,6 +4,14 @@
 #include "common/base/shape.h"
 #include "common/config/config.h"
 
+typedef struct {
+    uint8_t *bytes; /* [height, width, channels] */
+    size_t height, width, channels;
+} qd_canvas;
+
+bool qd_canvas_save(const qd_canvas *sheet, const char *path, qd_image_format format,
+                    qd_error *err);
+
 /* Writes samples[count, channels, height, width], with values from -1 to 1 and 1 or 3 channels,
  * as one picture: a single sample as it is, several as a near-square sheet with gaps. */
 bool qd_picture_write(const char *path, qd_image_format format, const float *samples, int count,

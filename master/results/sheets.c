@@ -1,66 +1,112 @@
 #include "master/results/sheets.h"
 
 #include "common/base/keys.h"
-#include "common/net/arena.h"
-#include "master/results/picture.h"
+#include "master/results/shades.h"
 
 #include <stdlib.h>
 
-enum { SHEETS = 10, SHEET_SAMPLES = 100 };
+enum { SHEETS = 10, SHEET_SAMPLES = 100, PLOT_SAMPLES = 2000, PLOT_VALUES = 1 << 20 };
 
-bool qd_shape_is_image(qd_shape shape)
+typedef struct {
+    const qd_dataset *data;
+    const char *folder;
+    qd_image_format format;
+    qd_scaling scaling;
+    int count; /* of samples in a picture */
+    qd_plot plot;
+    float *real;
+} album;
+
+/* Release it whether or not this succeeds. */
+static bool album_init(album *a, const qd_dataset *data, qd_error *err)
 {
-    return (shape.channels == 1 || shape.channels == 3) && shape.height * shape.width > 1;
+    a->data = data;
+    if (!qd_scaling_parse(&a->scaling, data->scaling, data->shape, err))
+        return false;
+    int size = data->samples.size;
+    a->count = a->scaling.kind == QD_DATA_BYTES ? SHEET_SAMPLES
+                                                : QD_MIN(PLOT_SAMPLES, PLOT_VALUES / size + 1);
+    a->plot = (qd_plot){&a->scaling, data->shape};
+    return true;
+}
+
+static void album_release(album *a)
+{
+    qd_scaling_release(&a->scaling);
+    free(a->real);
+}
+
+static bool pick_real(album *a, qd_error *err)
+{
+    const qd_samples *samples = &a->data->samples;
+    qd_key key = qd_key_for(0, 0, 0, QD_FOR_PICTURES);
+    a->plot.real_count = (int)QD_MIN(samples->count, (uint32_t)a->count);
+    a->plot.real = a->real = qd_alloc(a->plot.real_count, samples->size * sizeof(float), err);
+    for (int i = 0; a->real && i < a->plot.real_count; i++)
+        qd_dataset_sample(a->data, qd_shuffled(key, i, samples->count),
+                          a->real + (size_t)i * samples->size);
+    return a->real != NULL;
+}
+
+static bool has_pictures(const album *a)
+{
+    return a->scaling.kind != QD_DATA_BYTES || qd_shape_is_image(a->data->shape);
 }
 
 bool qd_sheet_of_real(const qd_dataset *data, const char *folder, qd_error *err)
 {
-    if (!qd_shape_is_image(data->shape))
-        return true;
-    qd_backend *backend = data->backend;
-    int count = (int)QD_MIN(data->samples.count, (uint32_t)SHEET_SAMPLES);
-    size_t words = (size_t)count * data->samples.size;
-    qd_batch_pick pick = {qd_key_for(0, 0, 0, QD_FOR_PICTURES), 0, true};
-    qd_arena arena = {.backend = backend};
-    qd_span picks = qd_arena_take(&arena, 1, QD_WORDS(pick)),
-            batch = qd_arena_take(&arena, 1, words);
-    float *samples = qd_alloc(words, sizeof *samples, err);
+    album a = {0};
     qd_path path;
-    bool ok = samples && qd_arena_check(&arena, err);
-    if (ok) {
-        backend->ops->upload(backend, picks, &pick, QD_WORDS(pick));
-        backend->ops->batch(backend, 1, batch, data->samples, picks, count);
-    }
-    ok = ok && backend->ops->download(backend, samples, batch, words, err) &&
-         qd_path_format(&path, err, "%s/real.png", folder) &&
-         qd_picture_write(path.text, QD_IMAGE_PNG, samples, count, data->shape, err);
-    free(samples);
-    qd_arena_release(&arena);
+    bool ok = album_init(&a, data, err) && qd_path_format(&path, err, "%s/real.png", folder);
+    if (ok && has_pictures(&a))
+        ok = pick_real(&a, err) && (a.scaling.kind == QD_DATA_BYTES
+                                        ? qd_picture_write(path.text, QD_IMAGE_PNG, a.real,
+                                                           a.plot.real_count, data->shape, err)
+                                        : qd_plot_write(&a.plot, path.text, QD_IMAGE_PNG, err));
+    album_release(&a);
     return ok;
 }
 
-typedef struct {
-    const char *folder;
-    qd_image_format format;
-} album;
-
-static bool write_sheet(void *context, const float *samples, int first, int count, qd_shape shape,
-                        qd_error *err)
+static bool write_picture(void *context, const float *samples, int first, int count, qd_shape shape,
+                          qd_error *err)
 {
     const album *a = context;
+    qd_plot plot = a->plot;
+    plot.generated = samples;
+    plot.generated_count = count;
     qd_path path;
-    return qd_path_format(&path, err, "%s/mixture-%d.%s", a->folder, first / SHEET_SAMPLES + 1,
-                          qd_picture_extension(a->format)) &&
-           qd_picture_write(path.text, a->format, samples, count, shape, err);
+    if (!qd_path_format(&path, err, "%s/mixture-%d.%s", a->folder, first / a->count + 1,
+                        qd_picture_extension(a->format)))
+        return false;
+    if (!qd_shape_equal(shape, plot.shape))
+        return qd_reject(err, "the generators' samples do not have the data's shape");
+    return a->scaling.kind == QD_DATA_BYTES
+               ? qd_picture_write(path.text, a->format, samples, count, shape, err)
+               : qd_plot_write(&plot, path.text, a->format, err);
+}
+
+static bool fill_album(album *a, const qd_blend *blend, const qd_config *config, qd_error *err)
+{
+    bool sheets = a->scaling.kind == QD_DATA_BYTES;
+    qd_sample_plan plan = {(sheets ? SHEETS : 1) * a->count, a->count,
+                           config->trainer.mixture_generator_samples_mode,
+                           qd_key_for(config->general.seed, 0, 1, QD_FOR_PICTURES)};
+    float shades[QD_SHADE_SIDE * QD_SHADE_SIDE];
+    bool shaded = config->general.print_discriminator && qd_plot_is_scatter(&a->scaling);
+    a->plot.shades = shaded ? shades : NULL;
+    bool ok = (sheets || pick_real(a, err)) &&
+              (!shaded || qd_shades_of_blend(blend, a->data->backend, &a->scaling, shades, err)) &&
+              qd_blend_sample(blend, a->data->backend, plan, write_picture, a, err);
+    a->plot.shades = NULL;
+    return ok;
 }
 
 bool qd_sheets_of_blend(const qd_blend *blend, const qd_config *config, const qd_dataset *data,
                         qd_error *err)
 {
-    album a = {blend->folder.text, config->general.image_format};
-    qd_sample_plan plan = {SHEETS * SHEET_SAMPLES, SHEET_SAMPLES,
-                           config->trainer.mixture_generator_samples_mode,
-                           qd_key_for(config->general.seed, 0, 1, QD_FOR_PICTURES)};
-    return !qd_shape_is_image(data->shape) ||
-           qd_blend_sample(blend, data->backend, plan, write_sheet, &a, err);
+    album a = {.folder = blend->folder.text, .format = config->general.image_format};
+    bool ok =
+        album_init(&a, data, err) && (!has_pictures(&a) || fill_album(&a, blend, config, err));
+    album_release(&a);
+    return ok;
 }

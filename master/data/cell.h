@@ -1,0 +1,17 @@
+/* What the text of a table's cell stands for. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Empty, or a mark such as NA. Among numbers, a dash, None and inf count too. */
+bool qd_cell_is_missing(const char *text, bool among_numbers);
+
+/* With the decimal mark '.' or ','. The other one, a space or an apostrophe may group thousands. */
+bool qd_cell_parse(const char *text, int decimal, double *value);
+/* With either mark. */
+bool qd_cell_is_number(const char *text);
+
+/* Digits with a currency or percent sign. */
+bool qd_cell_has_unit(const char *text);
+/* Digits alone that start with a needless 0, as postal codes do. */
+bool qd_cell_is_code(const char *text);

@@ -1,0 +1,26 @@
+/* What type a table's column has, as all its cells show. */
+#pragma once
+
+#include "master/data/rows.h"
+
+typedef struct {
+    size_t count, line; /* how many there are, and where the first is */
+    char text[48];      /* its start */
+} qd_cell_example;
+
+/* Starts zeroed. */
+typedef struct {
+    size_t numbers;
+    qd_cell_example texts, units, codes;
+    qd_cell_example need_point, need_comma; /* numbers with that decimal mark alone */
+    qd_cell_example ambiguous;              /* such as 1,234 */
+    double last, steps_of_one; /* the latest number, and how many were one above the one before */
+    int decimal;               /* the verdict: the mark that its numbers are read with */
+} qd_column_survey;
+
+void qd_column_survey_add(qd_column_survey *survey, const char *cell, size_t line);
+
+/* Makes each field a category or leaves it a number, and gives its survey a decimal mark; an empty
+ * column becomes QD_COLUMN_IGNORE. A column that could be misread is bad input. */
+bool qd_column_survey_conclude(qd_column_survey *surveys, qd_rows *rows, int delimiter,
+                               qd_intake *intake, qd_error *err);
