@@ -78,7 +78,6 @@ static const qd_backend_ops cpu_ops = {
     .batch_norm_backward = qd_cpu_batch_norm_backward,
     .spectral_norm = qd_cpu_spectral_norm,
     .spectral_norm_backward = qd_cpu_spectral_norm_backward,
-    .bce = qd_cpu_bce,
     .loss = qd_cpu_loss,
     .add_scaled = qd_cpu_add_scaled,
     .sum_squares = qd_cpu_sum_squares,

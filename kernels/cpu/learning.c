@@ -6,24 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-void qd_cpu_bce(qd_backend *backend, int members, qd_span total, qd_span dlogits, qd_span logits,
-                int rows, float target, float scale)
-{
-    (void)backend;
-    for (int i = 0; i < members; i++) {
-        const float *x = required(logits, i, rows);
-        float *dx = optional(dlogits, i, rows);
-        double sum = 0;
-        for (int row = 0; row < rows; row++) {
-            double logit = x[row], tail = exp(-fabs(logit));
-            sum += (logit > 0 ? logit : 0) - logit * target + log1p(tail);
-            if (dx)
-                dx[row] = (float)(scale * ((logit > 0 ? 1 : tail) / (1 + tail) - target));
-        }
-        *(float *)required(total, i, 1) += (float)(scale * sum);
-    }
-}
-
 /* The loss and its slope, as functions of the margin: the logit, signed to favour the target. */
 static double margin_loss(qd_loss_form form, double margin, double *slope)
 {

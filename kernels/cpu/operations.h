@@ -53,7 +53,6 @@ QD_CPU_OPERATION(spectral_norm);
 QD_CPU_OPERATION(spectral_norm_backward);
 
 /* learning.c */
-QD_CPU_OPERATION(bce);
 QD_CPU_OPERATION(loss);
 QD_CPU_OPERATION(add_scaled);
 QD_CPU_OPERATION(sum_squares);
