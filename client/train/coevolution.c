@@ -209,10 +209,15 @@ static void invite_guests(qd_workshop *w, qd_role role)
     qd_backend *backend = w->context->backend;
     int guests = 0;
     for (int i = 0; i < w->count * w->candidates; i++) {
-        if (i % w->candidates / w->population == own_place(&w->turns[i / w->candidates]))
+        int c = i / w->candidates;
+        if (i % w->candidates / w->population == own_place(&w->turns[c]))
             continue;
         w->copy_to[guests] = qd_span_from(w->brood.states[role], w->brood.first_guest + guests);
-        w->copy_from[guests++] = w->rivals[role].weights[i];
+        /* A broken guest would break everyone who met it, so the cell's own stands in. */
+        int guest = isfinite(w->rivals[role].fitness[i])
+                        ? i
+                        : c * w->candidates + choose_parent(w, role, c, 0);
+        w->copy_from[guests++] = w->rivals[role].weights[guest];
     }
     backend->ops->copy_each(backend, guests, w->copy_to, w->copy_from,
                             w->context->nets[role].words);

@@ -1,21 +1,32 @@
 #include "client/train/context.h"
 
-bool qd_context_init(qd_context *context, qd_backend *backend, const qd_config *config,
-                     const qd_digest blobs[QD_BLOB_COUNT], const atomic_bool *stop, qd_error *err)
+bool qd_context_init_with(qd_context *context, const qd_config *config, qd_dataset data,
+                          const atomic_bool *stop, qd_error *err)
 {
-    *context = (qd_context){.backend = backend,
+    *context = (qd_context){.backend = data.backend,
+                            .data = data,
                             .config = config,
                             .stop = stop,
                             .grid = qd_grid_of(config),
                             .population = qd_trainer_population(&config->trainer)};
-    if (!qd_dataset_open(&context->data, backend, &blobs[QD_BLOB_DATA], err) ||
-        !qd_preset_gan(context->nets, config, context->data.shape, err))
+    if (!qd_preset_gan(context->nets, config, context->data.shape, err))
         return false;
     context->workload = qd_workload_of(config, context->data.samples.count);
     for (int role = 0; role < QD_ROLE_COUNT; role++)
-        qd_species_init(&context->species[role], backend, &context->nets[role],
+        qd_species_init(&context->species[role], data.backend, &context->nets[role],
                         role == QD_GENERATOR && config->trainer.ema_decay > 0 &&
                             qd_trainer_uses_gradients(&config->trainer));
+    return true;
+}
+
+bool qd_context_init(qd_context *context, qd_backend *backend, const qd_config *config,
+                     const qd_digest blobs[QD_BLOB_COUNT], const atomic_bool *stop, qd_error *err)
+{
+    qd_dataset data;
+    *context = (qd_context){0};
+    if (!qd_dataset_open(&data, backend, &blobs[QD_BLOB_DATA], err) ||
+        !qd_context_init_with(context, config, data, stop, err))
+        return false;
     return !config->score.enabled ||
            (qd_extractor_open(&context->extractor, backend, &blobs[QD_BLOB_EXTRACTOR],
                               context->data.shape, err) &&

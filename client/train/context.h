@@ -27,6 +27,9 @@ typedef struct {
 /* Borrows its arguments, and must not move. Release it whether or not this succeeds. */
 bool qd_context_init(qd_context *context, qd_backend *backend, const qd_config *config,
                      const qd_digest blobs[QD_BLOB_COUNT], const atomic_bool *stop, qd_error *err);
+/* The same without scores, on data that it takes over. */
+bool qd_context_init_with(qd_context *context, const qd_config *config, qd_dataset data,
+                          const atomic_bool *stop, qd_error *err);
 void qd_context_release(qd_context *context);
 
 /* Fails with QD_INTERRUPTED once `stop` is set. */

@@ -65,9 +65,9 @@ qd_adam_step qd_optimizer_step(const qd_config *config, const qd_traits *traits,
 double qd_schedule_factor(const qd_config *config, double done, double step)
 {
     const qd_trainer_settings *trainer = &config->trainer;
-    double last = trainer->final_learning_rate_factor, progress = done / trainer->n_iterations;
+    double last = trainer->final_lr_factor, progress = done / trainer->n_iterations;
     double warmth = fmin(1, (done + step) / fmax(trainer->warmup_iterations, step));
-    switch (trainer->learning_rate_schedule) {
+    switch (trainer->lr_schedule) {
     case QD_LINEAR_DECAY:
         return warmth * (1 + (last - 1) * progress);
     case QD_COSINE_DECAY:

@@ -5,7 +5,7 @@
          {"parallel_nes", QD_TRAINER_PARALLEL_NES}),
  .help = "The algorithm, and the defaults of other keys; see [training](training.md)."},
 {"trainer.n_iterations", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_CLIENTS, FIELD(trainer.n_iterations),
- .fallback = "20", .lipizzaner_fallback = "200", RANGE(0, 10 * MILLION),
+ .fallback = "auto", .lipizzaner_fallback = "200", RANGE(0, 10 * MILLION),
  .automatic = QD_AUTO_ITERATIONS,
  .help = "Passes over the data. 0 scores the untrained networks. `auto` is 20, or on small data "
          "as many as make 4000 batches, up to 1000."},
@@ -45,14 +45,14 @@
  FIELD(trainer.default_adam_learning_rate),
  .fallback = "0.001", .lipizzaner_fallback = "0.0002", RANGE(0, INFINITY),
  .help = "The learning rate that networks start with."},
-{"trainer.params.learning_rate_schedule", QD_TYPE_CHOICE, QD_FOR_CLIENTS,
- FIELD(trainer.learning_rate_schedule), .fallback = "constant",
+{"trainer.params.lr_schedule", QD_TYPE_CHOICE, QD_FOR_CLIENTS,
+ FIELD(trainer.lr_schedule), .fallback = "constant",
  CHOICES({"constant", QD_CONSTANT}, {"linear", QD_LINEAR_DECAY}, {"cosine", QD_COSINE_DECAY},
          {"exponential", QD_EXPONENTIAL_DECAY}),
- .help = "How a factor on every learning rate goes from 1 to `final_learning_rate_factor` over "
+ .help = "How a factor on every learning rate goes from 1 to `final_lr_factor` over "
          "the run."},
-{"trainer.params.final_learning_rate_factor", QD_TYPE_REAL, QD_FOR_CLIENTS,
- FIELD(trainer.final_learning_rate_factor), .fallback = "0.01", RANGE(0, 1),
+{"trainer.params.final_lr_factor", QD_TYPE_REAL, QD_FOR_CLIENTS,
+ FIELD(trainer.final_lr_factor), .fallback = "0.01", RANGE(0, 1),
  .help = "Where a schedule other than `constant` ends."},
 {"trainer.params.warmup_iterations", QD_TYPE_REAL, QD_FOR_CLIENTS,
  FIELD(trainer.warmup_iterations), .fallback = "0", RANGE(0, 10 * MILLION),

@@ -44,8 +44,8 @@ typedef struct {
     int population_size, tournament_size, n_replacements;
     qd_replacement replacement;
     double default_adam_learning_rate, adam_betas[2], ema_decay;
-    qd_rate_schedule learning_rate_schedule;
-    double final_learning_rate_factor, warmup_iterations;
+    qd_rate_schedule lr_schedule;
+    double final_lr_factor, warmup_iterations;
     double max_gradient_norm, weight_decay, weight_clip;
     double alpha, sigma, mutation_probability;
     int discriminator_skip_each_nth_step;

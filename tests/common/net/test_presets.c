@@ -1,0 +1,199 @@
+/* Named and custom networks: shapes, first weights, files, and what is said about wrong lists. */
+#include "tests/common/config/loading.h"
+
+#include "common/grid/workload.h"
+#include "common/net/arena.h"
+#include "common/net/presets.h"
+#include "common/net/store.h"
+#include "kernels/device.h"
+
+static qd_net nets[QD_ROLE_COUNT];
+static const qd_shape mnist = {1, 28, 28};
+
+static bool build(const char *yaml, qd_shape sample)
+{
+    return load(yaml) && qd_preset_gan(nets, &config, sample, &err);
+}
+
+static size_t trained_count(const qd_net *net)
+{
+    size_t count = 0;
+    for (qd_parameter p = {0}; qd_net_next_parameter(net, &p);)
+        count += p.slot < QD_FIRST_BUFFER ? p.count : 0;
+    return count;
+}
+
+static void named_networks_have_the_published_sizes(void **state)
+{
+    assert_ok(build("", mnist));
+    assert_int_equal(trained_count(&nets[QD_GENERATOR]), 65 * 256 + 257 * 256 + 257 * 784);
+    assert_near(qd_net_cost(&nets[QD_DISCRIMINATOR]), (784 + 256 + 1) * 256, 0);
+    assert_ok(build("network.name: circular_problem_perceptron", (qd_shape){2, 1, 1}));
+    assert_int_equal(trained_count(&nets[QD_GENERATOR]), 257 * 128 + 129 * 128 + 129 * 2);
+    /* PyTorch's DCGAN tutorial has 3576704 and 2765568, without the convolutions' biases. */
+    assert_ok(build("network.name: convolutional", (qd_shape){3, 64, 64}));
+    assert_int_equal(trained_count(&nets[QD_GENERATOR]), 3576704 + 512 + 256 + 128 + 64 + 3);
+    assert_int_equal(trained_count(&nets[QD_DISCRIMINATOR]), 2765568 + 64 + 128 + 256 + 512 + 1);
+    assert_ok(build("network.name: rnn", (qd_shape){1, 30, 4, true}));
+    assert_int_equal(trained_count(&nets[QD_GENERATOR]), 110 + 2 * 880 + 44);
+}
+
+static void convolutional_adapts_to_the_image(void **state)
+{
+    const int sides[] = {28, 32, 48, 128};
+    for (int i = 0; i < 8; i++) {
+        qd_shape image = {1 + 2 * (i % 2), sides[i / 2], sides[i / 2]};
+        assert_ok(build("network: {name: convolutional, width: 8}", image));
+        assert_true(qd_shape_equal(nets[QD_GENERATOR].output, image));
+        assert_int_equal(nets[QD_DISCRIMINATOR].layers[0].out.channels, 8);
+    }
+    assert_refused(build("network.name: convolutional", (qd_shape){3, 50, 50}), "3x50x50");
+}
+
+static void auto_follows_the_data(void **state)
+{
+    static const struct {
+        qd_shape sample;
+        uint32_t count;
+        qd_network_name name;
+        int iterations, rows;
+    } cases[] = {
+        {{1, 28, 28}, 60000, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 20, 128},
+        {{3, 32, 32}, 1000, QD_NETWORK_CONVOLUTIONAL, 128, 32},
+        {{3, 50, 40}, 10, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 1000, 10},
+        {{1, 30, 4, true}, 100, QD_NETWORK_RNN, 640, 16},
+    };
+    for (size_t i = 0; i < QD_COUNT(cases); i++) {
+        assert_ok(load("trainer.n_iterations: auto\ndataloader.batch_size: auto"));
+        qd_config_fit_to_data(&config, cases[i].sample, cases[i].count);
+        assert_int_equal(config.network.name, cases[i].name);
+        assert_int_equal(config.trainer.n_iterations, cases[i].iterations);
+        assert_int_equal(qd_workload_of(&config, cases[i].count).rows, cases[i].rows);
+    }
+}
+
+static void wrong_lists_are_explained(void **state)
+{
+    static const char *const cases[][2] = {
+        {"[linaer]",
+         "a.yml:3: network.generator[0]: unknown layer type \"linaer\"; did you mean linear?"},
+        {"[{type: linear, kernel: 3}]", "generator[0].kernel: unknown key"},
+        {"[{linear: 3}]", "expected a layer such as"},
+        {"[{type: dropout, rate: 1}, linear]", "from 0 to 0.99"},
+        {"[convolution]", "needs a kernel"},
+        {"[{type: linear, name: 'a\"b'}]", "only letters"},
+        {"[{type: linear, outputs: 4, name: '1'}, linear]", "layer 0 is named 1 too"},
+        {"[linear, linear]", "layer 0 (linear) gets 64: it needs its number of outputs"},
+        {"[{type: linear, outputs: 780}, tanh]",
+         "layer 1 (tanh), its last, gives 780, and must give 1x28x28"},
+        {"[{type: reshape, shape: [2, 5, 5]}, linear]",
+         "layer 0 (reshape) gets 64: its 64 values cannot become 2x5x5"},
+        {"[{type: transposed_convolution, kernel: 27}]", "gives 1x27x27, and must give 1x28x28"},
+        {"[{type: convolution, kernel: 3}]", "a 3x3 window with padding 0 leaves nothing of 1x1"},
+        {"[lstm]", "it takes a sequence"},
+        {"[repeat, linear]", "the data is no sequence"},
+        {"[relu]", "no parameters"},
+        {"[{type: upsample, scale: 4096}, linear]", "over the limit"},
+        {"[{type: linear, outputs: 4000000}, linear]", "over 1073741824 parameters"},
+        {"[]", "needs both"},
+    };
+    for (size_t i = 0; i < QD_COUNT(cases); i++) {
+        char yaml[256];
+        snprintf(yaml, sizeof yaml, "network:\n  discriminator: [linear, sigmoid]\n  generator: %s",
+                 cases[i][0]);
+        assert_refused(build(yaml, mnist), cases[i][1]);
+    }
+    assert_refused(load("network: {name: rnn, generator: [linear]}"),
+                   "only for network.name: custom");
+    assert_refused(load("network.name: custom"), "needs both");
+}
+
+#define CUSTOM                                                                                     \
+    "network:\n"                                                                                   \
+    "  generator: [{type: linear, outputs: 392, init_std: 0.5, name: first}, {type: reshape, "     \
+    "shape: [2, 14, 14]}, batch_norm, "                                                            \
+    "{type: leaky_relu, slope: 1e-5}, {type: transposed_convolution, kernel: 4, stride: 2, "       \
+    "padding: 1, bias: no, spectral_norm: yes}]\n"                                                 \
+    "  discriminator: [max_pool, linear]\n"
+
+static void layers_reach_the_clients_and_the_saved_config(void **state)
+{
+    assert_ok(load(CUSTOM));
+    qd_layer_list given = config.network.generator;
+    qd_bytes yaml = {0};
+    qd_config copy;
+    cJSON *json = qd_config_to_json(&config);
+    qd_config_write_yaml(&config, &yaml);
+    assert_ok(qd_config_from_json(&copy, json, &err) && load(yaml.data));
+    for (int i = 0; i < 2; i++) {
+        const qd_layer_list *list = i ? &copy.network.generator : &config.network.generator;
+        assert_int_equal(list->count, given.count);
+        assert_string_equal(list->layers[0].name, "first");
+        assert_int_equal(list->layers[1].shape[2], 14);
+        assert_near(list->layers[3].slope, 1e-5, 0);
+        assert_true(list->layers[4].no_bias && list->layers[4].spectral_norm &&
+                    !list->layers[4].outputs);
+    }
+    cJSON_Delete(json);
+    qd_bytes_release(&yaml);
+    qd_config_release(&copy);
+}
+
+static double root_mean_square(const float *values, size_t count)
+{
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += (double)values[i] * values[i];
+    return sqrt(sum / (double)count);
+}
+
+static void a_new_network_starts_right_and_survives_its_file(void **state)
+{
+    assert_ok(build(CUSTOM, mnist));
+    const qd_net *net = &nets[QD_GENERATOR];
+    char why[128];
+    qd_backend *backend = qd_device_open("cpu", why, sizeof why, &err);
+    assert_ok(backend);
+    qd_arena arena = {.backend = backend};
+    qd_span parameters = qd_arena_take(&arena, 1, net->words);
+    float *first = qd_arena_host(&arena, net->words, sizeof(float)),
+          *loaded = qd_arena_host(&arena, net->words, sizeof(float));
+    qd_bytes file = {0};
+    qd_model model;
+    assert_ok(qd_arena_check(&arena, &err) &&
+              qd_net_initialise(net, backend, parameters, (qd_key){1, 2}, &err) &&
+              qd_network_encode(&file, "generator", net, mnist, "{}", backend, parameters, &err) &&
+              qd_file_write(scratch("g"), file.data, file.size, &err) &&
+              qd_model_load_generator(&model, backend, scratch("g"), &err) &&
+              backend->ops->download(backend, first, parameters, net->words, &err));
+    assert_int_equal(model.net.words, net->words);
+    assert_ok(backend->ops->download(backend, loaded, model.parameters, net->words, &err));
+    assert_memory_equal(first, loaded, net->words * sizeof(float));
+
+    assert_near(root_mean_square(first + net->layers[0].at[QD_WEIGHT], (size_t)64 * 392), 0.5,
+                0.01);
+    assert_near(root_mean_square(first + net->layers[0].at[QD_BIAS], 392), 0, 0);
+    assert_near(first[net->layers[2].at[QD_RUNNING_VARIANCE]], 1, 0);
+    /* Uniform within 1 / sqrt(1 output * 4 * 4); with one output, v is the weights' direction. */
+    const float *weights = first + net->layers[4].at[QD_WEIGHT];
+    assert_near(root_mean_square(weights, 32), 0.25 / sqrt(3), 0.025);
+    assert_near(fabsf(first[net->layers[4].at[QD_SPECTRAL_V]]),
+                fabsf(*weights) / root_mean_square(weights, 32) / sqrt(32), 1e-6);
+    qd_model_release(&model);
+    qd_bytes_release(&file);
+    qd_arena_release(&arena);
+    qd_device_close(backend);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(named_networks_have_the_published_sizes),
+        cmocka_unit_test(convolutional_adapts_to_the_image),
+        cmocka_unit_test(auto_follows_the_data),
+        cmocka_unit_test(wrong_lists_are_explained),
+        cmocka_unit_test(layers_reach_the_clients_and_the_saved_config),
+        cmocka_unit_test(a_new_network_starts_right_and_survives_its_file),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
