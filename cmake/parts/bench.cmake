@@ -1,0 +1,15 @@
+if(QUADRILLE_TESTS)
+    file(GLOB bench_sources CONFIGURE_DEPENDS tests/bench/*.c)
+    list(FILTER bench_sources EXCLUDE REGEX "/test_[^/]*$")
+    add_executable(bench ${bench_sources})
+    target_include_directories(bench PRIVATE "${PROJECT_SOURCE_DIR}")
+    target_compile_definitions(bench PRIVATE QD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+    target_link_libraries(bench PRIVATE qd_master ZLIB::ZLIB)
+    set_target_properties(bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+    # The peak must not depend on how the rest is built.
+    set_source_files_properties(tests/bench/peak.c PROPERTIES
+        COMPILE_OPTIONS "-O2;-ffp-contract=fast;-fno-sanitize=all")
+    qd_warnings(bench)
+    add_dependencies(bench master client)
+    add_dependencies(test_bench_smoke bench)
+endif()

@@ -1,0 +1,25 @@
+/* What every case of the benchmark is given. */
+#pragma once
+
+#include "common/base/file.h"
+
+typedef struct {
+    const char *device;
+    bool on_gpu, quick;
+    int batches, iterations; /* 0 leaves them to each case */
+    qd_path programs, work;  /* folders */
+    qd_path data, features;  /* features is a file, or a kind such as "random" */
+    int data_batches;        /* in one pass over the data */
+    const char *python;
+} qd_bench;
+
+enum { QD_ON_CPU = 1, QD_ON_GPU = 2 };
+
+typedef struct {
+    const char *name, *help;
+    unsigned devices; /* where it runs unless cases are named */
+    bool (*run)(const qd_bench *, qd_error *);
+} qd_bench_case;
+
+/* Ends with a NULL name. */
+extern const qd_bench_case qd_bench_cases[];

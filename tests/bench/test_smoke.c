@@ -1,0 +1,53 @@
+/* The benchmark still runs and reports. No speed is judged here. */
+#include "tests/support/programs.h"
+
+#include <arpa/inet.h>
+
+static const char *images_of(uint32_t side)
+{
+    enum { COUNT = 200 };
+    static uint32_t file[4 + COUNT * 28 * 28 / 4];
+    const uint32_t header[] = {htonl(2051), htonl(COUNT), htonl(side), htonl(side)};
+    for (size_t i = 0; i < QD_COUNT(file); i++)
+        file[i] = i < 4 ? header[i] : (uint32_t)i * 2654435761U;
+    const char *path = scratch_file("it's data/train-images-idx3-ubyte", "");
+    assert_ok(qd_file_write(path, file, sizeof header + COUNT * side * side, &err));
+    return scratch("it's data");
+}
+
+static double figure_after(const char *report, const char *name)
+{
+    assert_contains(report, name);
+    return strtod(strstr(report, name) + strlen(name), NULL);
+}
+
+static void reports_a_run_and_skips_pytorch_aloud(void **state)
+{
+    setenv("QUADRILLE_PYTHON", "false", 1);
+    const char *report =
+        run_program(0, "bench", ARGS("--data", images_of(28), "--iterations", "1", "perceptron"))
+            .out;
+    assert_contains(report, "2x2, 1 iteration of 2 batches");
+    assert_contains(report, "SKIPPED PyTorch");
+    assert_null(strstr(report, "speed, against"));
+    assert_true(figure_after(report, "the ensemble's FID") > 0);
+    assert_true(figure_after(report, "share of the peak") > 0);
+    assert_true(figure_after(report, "the client's memory") > 1);
+}
+
+static void refuses_what_it_cannot_measure(void **state)
+{
+    const char *message = run_program(2, "bench", ARGS("--data", images_of(8))).err;
+    assert_contains(message, "images of 28x28");
+    message = run_program(2, "bench", ARGS("perceptrons")).err;
+    assert_contains(message, "'perceptrons' is no case");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(reports_a_run_and_skips_pytorch_aloud, end_programs),
+        cmocka_unit_test_teardown(refuses_what_it_cannot_measure, end_programs),
+    };
+    return cmocka_run_group_tests(tests, isolate, NULL);
+}
