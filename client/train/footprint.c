@@ -42,10 +42,10 @@ static tally count_workshop(const qd_context *context, int group_size, int rows)
 
 qd_footprint qd_footprint_of(const qd_context *context, int cells, int rows)
 {
-    /* An own cell has versions k - 1 and k while it makes k + 1; a neighbour has one and its
-     * successor. */
+    /* An own cell has versions k - 1 and k while it makes k + 1, and one more for a checkpoint; a
+     * neighbour has one and its successor. */
     int near = qd_grid_neighbourhood(context->grid, 0).count;
-    size_t versions = 3 * cells + 2 * QD_MIN(context->grid.cells - cells, cells * (near - 1));
+    size_t versions = 4 * cells + 2 * QD_MIN(context->grid.cells - cells, cells * (near - 1));
     size_t version = 0;
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
         size_t bytes = 4 * context->species[role].state_words;

@@ -11,15 +11,6 @@ qd_traits qd_traits_first(const qd_config *config, qd_key key)
                        .loss_draw = qd_draw_below(key, 0, QD_MUSTANG_COUNT)};
 }
 
-void qd_traits_retune(qd_traits *traits, const qd_config *config, qd_key key, bool rate, bool loss)
-{
-    qd_traits fresh = qd_traits_first(config, key);
-    if (rate)
-        traits->learning_rate = fresh.learning_rate;
-    if (loss)
-        traits->loss_draw = fresh.loss_draw;
-}
-
 cJSON *qd_traits_to_json(const qd_traits *traits)
 {
     cJSON *json = cJSON_CreateObject();

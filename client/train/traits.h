@@ -13,10 +13,6 @@ typedef struct {
 /* Of a newly made individual. */
 qd_traits qd_traits_first(const qd_config *config, qd_key key);
 
-/* For a run that goes on under other settings: makes the chosen traits those of a new individual.
- */
-void qd_traits_retune(qd_traits *traits, const qd_config *config, qd_key key, bool rate, bool loss);
-
 cJSON *qd_traits_to_json(const qd_traits *traits);
 /* Faults are bad input. */
 bool qd_traits_from_json(qd_traits *traits, const cJSON *json, qd_error *err);

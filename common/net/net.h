@@ -22,10 +22,7 @@ typedef enum {
 } qd_slot;
 
 typedef struct {
-    union {
-        qd_layer_spec spec;
-        qd_layer_kind kind;
-    };
+    qd_layer_spec spec;
     qd_shape in, out;
     size_t at[QD_SLOT_COUNT]; /* words into the parameters, for the tensors that it has */
 } qd_layer;
