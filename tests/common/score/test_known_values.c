@@ -1,5 +1,4 @@
 /* Lipizzaner's MNIST classifier gives its known figures. Needs the shared data. */
-#include "common/net/presets.h"
 #include "common/score/frechet.h"
 #include "common/score/meter.h"
 #include "common/wire/blob.h"
@@ -11,35 +10,31 @@
 
 #define DATA QD_SOURCE_DIR "/../shared/data"
 
-static void load(const char *path, qd_backend *backend, qd_images *images, qd_dataset *data)
+static void load(const char *path, qd_backend *backend, qd_dataset *data)
 {
-    static qd_config config;
+    qd_config config;
     qd_digest digest;
+    assert_ok(qd_config_load(&config, NULL, NULL, 0, &err));
     assert_ok(qd_path_format(&config.dataloader.path, &err, "%s", path));
-    assert_ok(qd_images_load(images, &config, &err));
-    assert_ok(qd_dataset_store(images->pixels, 10000, images->shape, &digest, &err));
+    assert_ok(qd_data_load(&config, &digest, &err));
     assert_ok(qd_dataset_open(data, backend, &digest, &err));
+    qd_config_release(&config);
 }
 
 static void accuracy_fid_tvd_and_a_logit_come_out(void **state)
 {
     static qd_extractor extractor;
     static qd_meter meter;
-    static qd_net nets[QD_ROLE_COUNT];
     qd_backend *backend = qd_cpu_open(&err);
-    qd_images train_images, test_images;
     qd_dataset train, test;
-    load(DATA "/mnist/train-images-idx3-ubyte.gz", backend, &train_images, &train);
-    load(DATA "/mnist/t10k-images-idx3-ubyte.gz", backend, &test_images, &test);
+    load(DATA "/mnist/train-images-idx3-ubyte.gz", backend, &train);
+    load(DATA "/mnist/t10k-images-idx3-ubyte.gz", backend, &test);
     qd_mapping weights;
     qd_digest digest;
-    qd_config config;
     assert_ok(qd_file_map(&weights, DATA "/mnist_cnn.safetensors", &err));
     assert_ok(qd_blob_store(weights.data, weights.size, &digest, &err));
     assert_ok(qd_extractor_open(&extractor, backend, &digest, test.shape, &err));
-    assert_ok(qd_config_load(&config, NULL, NULL, 0, &err));
-    assert_ok(qd_preset_gan(nets, &config, test.shape, &err));
-    assert_ok(qd_meter_init(&meter, &extractor, &nets[QD_GENERATOR], &err));
+    assert_ok(qd_meter_init(&meter, &extractor, NULL, &err));
 
     qd_moments *real = qd_meter_new_moments(&meter, &err),
                *other = qd_meter_new_moments(&meter, &err);
@@ -47,10 +42,10 @@ static void accuracy_fid_tvd_and_a_logit_come_out(void **state)
     assert_ok(qd_meter_add_real(&meter, train.samples, (qd_batch_pick){0}, 10000, real, &err));
     int right = 0;
     for (uint32_t i = 0; i < 10000; i++) {
-        double before = other->class_counts[test_images.labels[i]];
+        double before = other->class_counts[qd_dataset_label(&test, i)];
         assert_ok(
             qd_meter_add_real(&meter, test.samples, (qd_batch_pick){.first = i}, 1, other, &err));
-        right += other->class_counts[test_images.labels[i]] > before;
+        right += other->class_counts[qd_dataset_label(&test, i)] > before;
         if (i == 0)
             assert_near(other->sums[7], 20.2657, 1e-4);
     }
@@ -66,12 +61,9 @@ static void accuracy_fid_tvd_and_a_logit_come_out(void **state)
     qd_reference_release(&reference);
     qd_meter_release(&meter);
     qd_extractor_release(&extractor);
-    qd_config_release(&config);
     qd_mapping_release(&weights);
     qd_dataset_release(&train);
     qd_dataset_release(&test);
-    qd_images_release(&train_images);
-    qd_images_release(&test_images);
     qd_device_close(backend);
 }
 

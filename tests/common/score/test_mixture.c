@@ -1,19 +1,4 @@
-#include "common/base/keys.h"
-#include "common/score/mixture.h"
-#include "tests/support/check.h"
-
-enum { MOST_FEATURES = 80 };
-
-/* A row is its own logits. */
-static void add_row(qd_moments *moments, const float *row)
-{
-    static const float zeros[MOST_FEATURES * MOST_FEATURES];
-    double centre[MOST_FEATURES], scales[MOST_FEATURES] = {0};
-    for (int i = 0; i < moments->features; i++)
-        centre[i] = row[i];
-    qd_moments_add_centred(moments, 1, centre, scales, zeros, zeros);
-    qd_moments_add_classes(moments, row, 1);
-}
+#include "tests/common/score/clouds.h"
 
 static void fit(const qd_reference *reference, qd_criterion criterion,
                 const qd_moments *const *members, int count, double *weights)
@@ -30,22 +15,6 @@ static void fit(const qd_reference *reference, qd_criterion criterion,
     for (int i = 0; i < team.count; i++)
         weights[team.members[i]] = team.weights[i];
     qd_objective_release(&objective);
-}
-
-/* Correlated Gaussian features about a centre that the seed picks. */
-static qd_moments *cloud(int features, int count, uint32_t seed)
-{
-    qd_moments *moments = qd_moments_new(features, features, &err);
-    assert_ok(moments);
-    for (uint32_t row = 0; row < (uint32_t)count; row++) {
-        float values[MOST_FEATURES];
-        for (int i = 0; i < features; i++)
-            values[i] = (float)(2 * qd_draw_normal((qd_key){seed, 0}, 2 * i) +
-                                qd_draw_normal((qd_key){seed, row + 1}, 2 * i) +
-                                (i ? 0.5 * values[i - 1] : 0));
-        add_row(moments, values);
-    }
-    return moments;
 }
 
 static qd_moments *from_rows(int features, const float *rows, int count)

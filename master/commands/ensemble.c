@@ -1,0 +1,220 @@
+#include "master/commands/commands.h"
+
+#include "common/wire/json.h"
+#include "master/results/sheets.h"
+#include "master/scoring/ensemble.h"
+#include "master/scoring/shelf.h"
+#include "master/scoring/sitting.h"
+
+#include <string.h>
+
+enum { GENERATORS = QD_SITTING_FLAG_COUNT, PREFIX, LONG_PREFIX, OUTPUT, LOG, MAX_SIZE, LAST };
+
+static const qd_flag flags[] = {
+    QD_SITTING_FLAGS,
+    [GENERATORS] = {"generators", "PATH",
+                    "a generator, or a run or any folder of them; may be repeated", 0},
+    [PREFIX] = {"prefix", "P", "take from folders only the files whose names start so", 0},
+    [LONG_PREFIX] = {"generators_prefix", "P", "the same, as Lipizzaner spells it", 0},
+    [OUTPUT] = {"output-dir", "DIR", "a new folder for the mixture", 'o'},
+    [LOG] = {"output-file", "FILE",
+             "as ensemble-generator's -o: results in FILE, mixture in FILE.mixture", 0},
+    [MAX_SIZE] = {"max-size", "N", "the most generators in it; default: max_ensemble_size", 0},
+    [LAST] = {.value = "PATH"},
+};
+
+extern const qd_master_command qd_command_ensemble;
+
+typedef struct {
+    qd_sitting sitting;
+    qd_bytes places;
+    const char *prefix, *output;
+    bool lipizzaner, output_is_file;
+    int max_size;
+    qd_path folder;
+    qd_shelf shelf;
+    qd_team team;
+    qd_blend blend;
+    qd_rating rating;
+} request;
+
+static bool take_flag(void *context, int flag, const char *value, qd_error *err)
+{
+    request *r = context;
+    switch (flag) {
+    case QD_OPERAND:
+    case GENERATORS:
+        qd_bytes_append(&r->places, &value, sizeof value);
+        return qd_bytes_check(&r->places, err);
+    case PREFIX:
+    case LONG_PREFIX:
+        r->prefix = value;
+        return true;
+    case OUTPUT:
+    case LOG:
+        r->output = value;
+        r->output_is_file = flag == LOG || r->lipizzaner;
+        return *value || qd_reject(err, "the name is empty");
+    case MAX_SIZE:
+        return qd_flag_integer(value, 1, QD_MAX_CELLS, &r->max_size, err);
+    default:
+        return qd_sitting_take_flag(&r->sitting, flag, value, err);
+    }
+}
+
+static bool choose_folder(request *r, qd_error *err)
+{
+    qd_listing listing = {0};
+    const char *folder = r->folder.text;
+    if (r->output_is_file && qd_is_folder(r->output))
+        r->output_is_file = false;
+    bool ok =
+        qd_path_format(&r->folder, err, "%s%s", r->output, r->output_is_file ? ".mixture" : "") &&
+        (qd_is_file(folder) || qd_listing_init(&listing, folder, err)) &&
+        ((!qd_is_file(folder) && !listing.count) ||
+         qd_reject(err, "%s is in use; the mixture needs a folder of its own", folder));
+    qd_listing_release(&listing);
+    return ok;
+}
+
+static bool find_generators(request *r, qd_error *err)
+{
+    const char *const *places = (const char *const *)r->places.data;
+    for (size_t i = 0; i < r->places.size / sizeof *places; i++) {
+        qd_shelf alone = {0};
+        bool ok = qd_shelf_add(&alone, places[i], r->prefix, err) &&
+                  qd_shelf_check(&alone, places[i], r->prefix, err);
+        for (int file = 0; ok && file < alone.count; file++)
+            ok = qd_shelf_add(&r->shelf, qd_shelf_paths(&alone)[file].text, "", err);
+        qd_shelf_release(&alone);
+        if (!ok)
+            return false;
+    }
+    return qd_sitting_load_config(&r->sitting, places[0], err);
+}
+
+static const char *origin_of(const request *r, int place)
+{
+    return qd_shelf_paths(&r->shelf)[r->team.members[place]].text;
+}
+
+/* The members are copied under new names, as those of different runs would clash. */
+static bool save_mixture(request *r, qd_error *err)
+{
+    if (!r->team.count)
+        return qd_reject(err, "no generator makes samples whose features are finite");
+    if (!qd_folder_make(r->folder.text, err) ||
+        !qd_blend_init(&r->blend, r->folder.text, r->team.count, err))
+        return false;
+    for (int i = 0; i < r->team.count; i++) {
+        char name[48];
+        qd_path copy;
+        snprintf(name, sizeof name, "generator-%d.safetensors", i + 1);
+        qd_blend_add(&r->blend, name, r->team.weights[i]);
+        if (!qd_path_format(&copy, err, "%s/%s", r->folder.text, name) ||
+            !qd_file_copy(origin_of(r, i), copy.text, err))
+            return false;
+    }
+    return qd_blend_save(&r->blend, err) &&
+           qd_sheets_of_blend(&r->blend, &r->sitting.config, &r->sitting.inputs.data, err);
+}
+
+static void print_tables(const request *r, FILE *out)
+{
+    fprintf(out, "%d of %d generators:\n", r->team.count, r->shelf.count);
+    for (int i = 0; i < r->team.count; i++)
+        fprintf(out, "  %.4f  %s\n", r->team.weights[i], origin_of(r, i));
+    fputc('\n', out);
+    qd_panel_print(&r->sitting.panel, (const char *[]){"ensemble"},
+                   (const qd_rating *[]){&r->rating}, 1, out);
+    fprintf(out, "\nmixture: %s\n", r->folder.text);
+}
+
+static cJSON *describe(const request *r)
+{
+    cJSON *json = qd_sitting_describe(&r->sitting),
+          *ensemble = cJSON_AddObjectToObject(json, "ensemble");
+    cJSON_AddNumberToObject(json, "candidates", r->shelf.count);
+    qd_rating_add_to(ensemble, &r->rating);
+    qd_blend_add_to(ensemble, &r->blend);
+    cJSON *origins = cJSON_AddObjectToObject(ensemble, "origins");
+    for (int i = 0; i < r->team.count; i++)
+        cJSON_AddStringToObject(origins, r->blend.files[i], origin_of(r, i));
+    return json;
+}
+
+static bool publish(const request *r, qd_error *err)
+{
+    qd_bytes text = {0};
+    qd_path path;
+    qd_draft log;
+    qd_json_emit(describe(r), &text);
+    qd_bytes_printf(&text, "\n");
+    bool ok = qd_bytes_check(&text, err) &&
+              qd_path_format(&path, err, "%s/ensemble.json", r->folder.text) &&
+              qd_file_write(path.text, text.data, text.size, err);
+    if (ok && r->sitting.json)
+        fputs(text.data, stdout);
+    else if (ok)
+        print_tables(r, stdout);
+    qd_bytes_release(&text);
+    if (!ok || !r->output_is_file)
+        return ok;
+    if (!qd_draft_open(&log, r->output, err))
+        return false;
+    print_tables(r, log.stream);
+    return qd_draft_commit(&log, err);
+}
+
+static bool obey(request *r, qd_error *err)
+{
+    qd_sitting *s = &r->sitting;
+    if (s->help) {
+        qd_command_print_help(&qd_command_ensemble, stdout);
+        return true;
+    }
+    if (!r->places.size || !r->output)
+        return qd_reject(err, "ensemble needs %s",
+                         r->places.size ? "-o, for where the mixture goes"
+                                        : "generators: their files, or folders such as runs");
+    if (!choose_folder(r, err) || !find_generators(r, err))
+        return false;
+    qd_ensemble_settings *settings = &s->config.master.ensemble;
+    if (r->max_size) {
+        settings->max_ensemble_size = r->max_size;
+        settings->ensemble_size = QD_MIN(settings->ensemble_size, r->max_size);
+    }
+    if (!qd_inputs_prepare_scoring(&s->inputs, &s->config, err))
+        return false;
+    qd_info("measuring %d generator%s", r->shelf.count, r->shelf.count == 1 ? "" : "s");
+    return qd_ensemble_fit(&s->inputs, &s->config, qd_shelf_paths(&r->shelf), r->shelf.count,
+                           s->threads, &r->team, err) &&
+           save_mixture(r, err) &&
+           qd_panel_open(&s->panel, &s->config, &s->inputs, s->config.master.score_sample_size,
+                         s->threads, err) &&
+           qd_panel_rate(&s->panel, "the ensemble",
+                         qd_source_of_blend(&r->blend, &s->inputs.data, &s->config), NULL,
+                         &r->rating, err) &&
+           publish(r, err);
+}
+
+static bool ensemble(int argc, char **argv, qd_error *err)
+{
+    request r = {.prefix = "", .lipizzaner = strcmp(argv[0], qd_command_ensemble.alias) == 0};
+    bool ok = qd_flags_parse(flags, argc, argv, take_flag, &r, err) && obey(&r, err);
+    qd_rating_release(&r.rating);
+    qd_blend_release(&r.blend);
+    qd_shelf_release(&r.shelf);
+    qd_bytes_release(&r.places);
+    qd_sitting_release(&r.sitting);
+    return ok;
+}
+
+const qd_master_command qd_command_ensemble = {
+    .name = "ensemble",
+    .alias = "ensemble-generator",
+    .arguments = "PATH... -o DIR [--config FILE] [FLAGS]",
+    .summary = "Builds the best mixture from the generators of any runs.",
+    .flags = flags,
+    .run = ensemble,
+};

@@ -1,0 +1,87 @@
+#include "master/scoring/sitting.h"
+
+#include "common/base/parallel.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { FORMAT = 1, MOST_SAMPLES = 10000000, DEEPEST_IN_RUN = 2 };
+
+bool qd_sitting_take_flag(qd_sitting *sitting, int flag, const char *value, qd_error *err)
+{
+    switch (flag) {
+    case QD_SITTING_CONFIG:
+    case QD_SITTING_LONG_CONFIG:
+        if (sitting->config_path)
+            return qd_reject(err, "give one file; it can !include others");
+        sitting->config_path = value;
+        return true;
+    case QD_SITTING_SET:
+        qd_bytes_append(&sitting->overrides, &value, sizeof value);
+        return qd_bytes_check(&sitting->overrides, err);
+    case QD_SITTING_SAMPLE_SIZE:
+        return qd_flag_integer(value, 2, MOST_SAMPLES, &sitting->samples, err);
+    case QD_SITTING_THREADS:
+        return qd_flag_integer(value, 1, QD_MAX_THREADS, &sitting->threads, err);
+    default:
+        *(flag == QD_SITTING_JSON ? &sitting->json : &sitting->help) = true;
+        return true;
+    }
+}
+
+static bool find_run_config(const char *subject, qd_path *config)
+{
+    qd_path folder;
+    qd_error too_long;
+    if (!realpath(subject, folder.text))
+        return false;
+    for (int up = 0; up <= DEEPEST_IN_RUN && *folder.text; up++) {
+        if (qd_path_format(config, &too_long, "%s/scores.json", folder.text) &&
+            qd_is_file(config->text) &&
+            qd_path_format(config, &too_long, "%s/config.yml", folder.text))
+            return qd_is_file(config->text);
+        *strrchr(folder.text, '/') = '\0';
+    }
+    return false;
+}
+
+bool qd_sitting_load_config(qd_sitting *sitting, const char *subject, qd_error *err)
+{
+    qd_path found;
+    const char *path = sitting->config_path;
+    int overrides = (int)(sitting->overrides.size / sizeof path);
+    if (!path && find_run_config(subject, &found))
+        path = found.text;
+    if (!path && !overrides)
+        return qd_reject(err,
+                         "%s is not part of a run, so name the real data with --config FILE or "
+                         "--set dataloader.path=PATH",
+                         subject);
+    if (!qd_config_load(&sitting->config, path, (const char *const *)sitting->overrides.data,
+                        overrides, err))
+        return false;
+    qd_log_set_level(sitting->config.general.log_level);
+    sitting->config.master.calculate_score = true;
+    if (sitting->samples)
+        sitting->config.master.score_sample_size = sitting->samples;
+    if (!sitting->threads)
+        sitting->threads = qd_core_count();
+    return true;
+}
+
+void qd_sitting_release(qd_sitting *sitting)
+{
+    qd_panel_release(&sitting->panel);
+    qd_inputs_release(&sitting->inputs);
+    qd_config_release(&sitting->config);
+    qd_bytes_release(&sitting->overrides);
+}
+
+cJSON *qd_sitting_describe(const qd_sitting *sitting)
+{
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddNumberToObject(json, "format", FORMAT);
+    cJSON_AddStringToObject(json, "features", sitting->panel.features.text);
+    qd_panel_add_to(json, &sitting->panel);
+    return json;
+}
