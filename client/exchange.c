@@ -27,7 +27,7 @@ struct qd_exchange {
     const qd_token *token;
     qd_board *board;
     qd_http *http;
-    int count;
+    int unreachable, count;
     neighbour neighbours[];
 };
 
@@ -47,12 +47,14 @@ qd_exchange *qd_exchange_new(qd_context *context, const qd_order *order, const q
         qd_alloc(1, sizeof *exchange + context->grid.cells * sizeof(neighbour), err);
     if (!exchange)
         return NULL;
-    *exchange = (qd_exchange){context, order, token, board, qd_http_new(err), 0};
+    *exchange = (qd_exchange){context, order, token, board, qd_http_new(err), -1, 0};
     bool ok = exchange->http;
     for (int cell = 0; ok && cell < context->grid.cells; cell++) {
         if (order->owners[cell] == order->self || !borders_own_cell(order, context->grid, cell))
             continue;
         exchange->neighbours[exchange->count++] = (neighbour){.cell = cell, .held = -1};
+        if (order->restored)
+            continue;
         qd_version *first = qd_version_first(context, cell, err);
         ok = first && context->backend->ops->finish(context->backend, err);
         if (first)
@@ -81,12 +83,20 @@ static int patience_ms(const qd_exchange *exchange)
     return 1000 * exchange->context->config->distribution.client_timeout_seconds;
 }
 
+static bool is_on_board(const qd_exchange *exchange, const neighbour *n)
+{
+    return n->held >= 0 || !exchange->order->restored;
+}
+
 static bool ask(qd_exchange *exchange, int index, int iteration, qd_error *err)
 {
     neighbour *n = &exchange->neighbours[index];
     const qd_order *order = exchange->order;
     char which[48], path[160];
-    if (iteration == QD_LATEST)
+    bool optional = iteration == QD_LATEST && is_on_board(exchange, n);
+    if (iteration == QD_LATEST && !optional)
+        snprintf(which, sizeof which, "latest?");
+    else if (optional)
         snprintf(which, sizeof which, "latest?after=%d&", QD_MAX(n->held, 0));
     else
         snprintf(which, sizeof which, "%d?", iteration);
@@ -98,7 +108,7 @@ static bool ask(qd_exchange *exchange, int index, int iteration, qd_error *err)
         .path = path,
         .token = host_of(exchange, n)->wants_token ? exchange->token : NULL,
         .reply_limit = qd_version_size_limit(exchange->context),
-        .silence_ms = iteration == QD_LATEST ? REFRESH_SILENCE_MS : patience_ms(exchange),
+        .silence_ms = optional ? REFRESH_SILENCE_MS : patience_ms(exchange),
     };
     n->state = ASKED;
     n->asked_ms = qd_now_ms();
@@ -125,19 +135,23 @@ static bool take_reply(qd_exchange *exchange, const qd_reply *reply, int iterati
 {
     neighbour *n = &exchange->neighbours[reply->tag];
     int64_t now_ms = qd_now_ms();
-    n->state = reply->status == 200 || iteration == QD_LATEST ? SETTLED : DUE;
+    n->state = reply->status == 200 || (iteration == QD_LATEST && is_on_board(exchange, n))
+                   ? SETTLED
+                   : DUE;
     n->due_ms = now_ms + n->pause_ms;
     n->pause_ms = QD_MIN(2 * n->pause_ms, LONGEST_PAUSE_MS);
     if (reply->status == 200 || reply->status == 202) {
         n->failing_since_ms = 0;
         return reply->status == 202 || take_version(exchange, n, reply, iteration, err);
     }
-    /* No answer may be a passing fault, and 404 a client that the master has yet to start. */
+    /* No answer may be a passing fault, and 404 or 409 a client that has yet to get this order. */
     if (!n->failing_since_ms)
         n->failing_since_ms = n->asked_ms;
-    bool may_pass = reply->status == 0 || reply->status == 404;
-    return (may_pass && now_ms - n->failing_since_ms < patience_ms(exchange)) ||
-           qd_fail(err, "%s", reply->problem);
+    bool may_pass = reply->status == 0 || reply->status == 404 || reply->status == 409;
+    if (may_pass && now_ms - n->failing_since_ms < patience_ms(exchange))
+        return true;
+    exchange->unreachable = exchange->order->owners[n->cell];
+    return qd_fail(err, "%s", reply->problem);
 }
 
 static bool fetch(qd_exchange *exchange, int iteration, qd_error *err)
@@ -186,4 +200,9 @@ bool qd_exchange_await(qd_exchange *exchange, int iteration, qd_error *err)
 bool qd_exchange_refresh(qd_exchange *exchange, qd_error *err)
 {
     return fetch(exchange, QD_LATEST, err);
+}
+
+int qd_exchange_unreachable(const qd_exchange *exchange)
+{
+    return exchange->unreachable;
 }

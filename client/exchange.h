@@ -5,12 +5,15 @@
 
 typedef struct qd_exchange qd_exchange;
 
-/* Borrows its arguments. Posts each such neighbour's version 0, which needs no request. */
+/* Borrows its arguments. Unless the run is restored, posts each such neighbour's version 0, which
+ * needs no request. */
 qd_exchange *qd_exchange_new(qd_context *context, const qd_order *order, const qd_token *token,
                              qd_board *board, qd_error *err);
 void qd_exchange_free(qd_exchange *exchange);
 
 /* Waits until every neighbour's version `iteration` is on the board. */
 bool qd_exchange_await(qd_exchange *exchange, int iteration, qd_error *err);
-/* Takes whichever newer versions there are, and waits for no neighbour to finish one. */
+/* Takes whichever newer versions there are, and waits only for a neighbour of which it has none. */
 bool qd_exchange_refresh(qd_exchange *exchange, qd_error *err);
+/* After a failure: the client that gave no answer, or -1 if the cause was another. */
+int qd_exchange_unreachable(const qd_exchange *exchange);

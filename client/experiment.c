@@ -5,116 +5,199 @@
 
 #include <stdlib.h>
 
-/* What only the experiment's own thread, and the workers it starts, use. */
+/* What only the experiment's own thread uses. */
 typedef struct {
     qd_experiment *experiment;
     qd_exchange *exchange;
     qd_engine *engine;
     qd_turn *turns; /* one a cell */
     int iteration;
-} engine;
+} worker;
 
-static bool engine_init(engine *e, qd_error *err)
+static bool worker_init(worker *w, qd_error *err)
 {
-    qd_experiment *x = e->experiment;
+    qd_experiment *x = w->experiment;
     const qd_host *host = x->host;
-    if (!qd_context_init(&x->context, host->backend, &x->config, x->order.blobs, &x->stop, err) ||
-        !qd_board_init(&x->board, x->context.grid.cells, err))
+    if (!qd_board_init(&x->board, x->context.grid.cells, err))
         return false;
-    e->engine = qd_engine_new(&x->context, x->cell_count, host->threads, err);
-    e->turns = qd_alloc(x->cell_count, sizeof *e->turns, err);
-    if (!e->engine || !e->turns)
+    w->engine = qd_engine_new(&x->context, x->cell_count, host->threads, err);
+    w->turns = qd_alloc(x->cell_count, sizeof *w->turns, err);
+    if (!w->engine || !w->turns)
         return false;
     for (int i = 0; i < x->cell_count; i++)
-        e->turns[i].cell = x->cells[i];
+        w->turns[i].cell = x->cells[i];
     x->mixer = qd_mixer_new(&x->context, x->cell_count, host->threads, err);
     if (x->mixer)
-        e->exchange = qd_exchange_new(&x->context, &x->order, &host->token, &x->board, err);
-    return e->exchange;
+        w->exchange = qd_exchange_new(&x->context, &x->order, &host->token, &x->board, err);
+    return w->exchange;
 }
 
-static void drop_neighbourhoods(engine *e)
+static void drop_neighbourhoods(worker *w)
 {
-    for (int i = 0; e->turns && i < e->experiment->cell_count; i++) {
+    for (int i = 0; w->turns && i < w->experiment->cell_count; i++) {
         for (int place = 0; place < QD_MAX_NEIGHBOURHOOD; place++) {
-            qd_version_drop(e->turns[i].neighbourhood[place]);
-            e->turns[i].neighbourhood[place] = NULL;
+            qd_version_drop(w->turns[i].neighbourhood[place]);
+            w->turns[i].neighbourhood[place] = NULL;
         }
     }
 }
 
-static void take_neighbourhoods(engine *e)
+static void take_neighbourhoods(worker *w)
 {
-    qd_experiment *x = e->experiment;
-    for (qd_turn *turn = e->turns; turn < e->turns + x->cell_count; turn++) {
+    qd_experiment *x = w->experiment;
+    for (qd_turn *turn = w->turns; turn < w->turns + x->cell_count; turn++) {
         qd_neighbourhood near = qd_grid_neighbourhood(x->context.grid, turn->cell);
         for (int place = 0; place < near.count; place++)
             turn->neighbourhood[place] = qd_board_get(&x->board, near.cells[place], QD_LATEST);
     }
 }
 
-static void engine_release(engine *e)
+static void worker_release(worker *w)
 {
-    drop_neighbourhoods(e);
-    for (int i = 0; e->turns && i < e->experiment->cell_count; i++)
-        qd_version_drop(e->turns[i].version);
-    qd_engine_free(e->engine);
-    qd_exchange_free(e->exchange);
-    free(e->turns);
+    drop_neighbourhoods(w);
+    for (int i = 0; w->turns && i < w->experiment->cell_count; i++)
+        qd_version_drop(w->turns[i].version);
+    qd_engine_free(w->engine);
+    qd_exchange_free(w->exchange);
+    free(w->turns);
 }
 
-static void publish(engine *e)
+static void publish(worker *w)
 {
-    qd_experiment *x = e->experiment;
-    drop_neighbourhoods(e);
-    for (qd_turn *turn = e->turns; turn < e->turns + x->cell_count; turn++) {
+    qd_experiment *x = w->experiment;
+    drop_neighbourhoods(w);
+    for (qd_turn *turn = w->turns; turn < w->turns + x->cell_count; turn++) {
         qd_board_post(&x->board, turn->version, x->config.grid.synchronous);
         turn->version = NULL;
     }
-    atomic_store(&x->iteration, e->iteration);
+    atomic_store(&x->iteration, w->iteration);
     atomic_store(&x->ready, true);
     atomic_store(&x->phase, QD_RUNNING);
 }
 
-static bool exchange(engine *e, qd_error *err)
+static bool restore_cell(worker *w, int index, qd_error *err)
 {
-    const qd_config *config = &e->experiment->config;
-    /* The last exchange always waits, so that the final weights are those of the saved networks. */
-    if (e->iteration == config->trainer.n_iterations)
-        return qd_exchange_await(e->exchange, e->iteration, err);
-    if (!config->grid.synchronous)
-        return qd_exchange_refresh(e->exchange, err);
-    return e->iteration == 0 || qd_exchange_await(e->exchange, e->iteration, err);
+    qd_experiment *x = w->experiment;
+    qd_bytes state = {0};
+    double weights[QD_MAX_NEIGHBOURHOOD] = {0};
+    if (!qd_gate_await_state(&x->gate, index, &state, weights))
+        return qd_context_may_continue(&x->context, err);
+    qd_version *version =
+        qd_version_restore(&x->context, x->cells[index], &state, x->order.earlier_rate, err);
+    w->turns[index].version = version;
+    qd_mixer_restore(x->mixer, index, weights);
+    bool ok = version && x->host->backend->ops->finish(x->host->backend, err) &&
+              (version->iteration == w->iteration ||
+               qd_fail(err, "it is of iteration %d, not %d", version->iteration, w->iteration));
+    qd_bytes_release(&state);
+    return ok || qd_wrap(err, "the state of %s",
+                         qd_grid_label(x->context.grid, "cell", x->cells[index]).text);
 }
 
-static bool iterate(engine *e, qd_error *err)
+static bool restore(worker *w, qd_error *err)
 {
-    qd_experiment *x = e->experiment;
-    for (;; e->iteration++) {
-        if (!qd_engine_advance(e->engine, e->turns, e->iteration, err))
+    qd_experiment *x = w->experiment;
+    atomic_store(&x->state_size_limit, qd_version_size_limit(&x->context));
+    for (int i = 0; i < x->cell_count; i++)
+        if (!restore_cell(w, i, err))
             return false;
-        publish(e);
-        if (!exchange(e, err))
-            return false;
-        take_neighbourhoods(e);
-        if (!qd_mixer_submit(x->mixer, e->turns, err))
-            return false;
-        if (e->iteration == x->config.trainer.n_iterations)
-            return qd_mixer_drain(x->mixer, err);
+    return true;
+}
+
+static bool exchange(worker *w, qd_error *err)
+{
+    const qd_experiment *x = w->experiment;
+    /* The last exchange always waits, so that the final weights are those of the saved networks. */
+    if (w->iteration == x->config.trainer.n_iterations)
+        return qd_exchange_await(w->exchange, w->iteration, err);
+    if (!x->config.grid.synchronous)
+        return qd_exchange_refresh(w->exchange, err);
+    return (w->iteration == 0 && !x->order.restored) ||
+           qd_exchange_await(w->exchange, w->iteration, err);
+}
+
+static bool keep(worker *w, qd_error *err)
+{
+    qd_experiment *x = w->experiment;
+    qd_keepsake *keepsakes = qd_alloc(x->cell_count, sizeof *keepsakes, err);
+    bool ok = keepsakes && qd_mixer_drain(x->mixer, err);
+    for (int i = 0; ok && i < x->cell_count; i++) {
+        keepsakes[i].version = qd_board_get(&x->board, x->cells[i], QD_LATEST);
+        qd_mixer_weights(x->mixer, i, keepsakes[i].weights);
     }
+    if (ok)
+        qd_gate_keep(&x->gate, w->iteration, keepsakes);
+    free(keepsakes);
+    return ok;
+}
+
+/* After the last iteration, this returns only when the experiment is stopped. */
+static bool pass_gate(worker *w, qd_error *err)
+{
+    qd_experiment *x = w->experiment;
+    bool last = w->iteration == x->config.trainer.n_iterations;
+    if (last) {
+        if (!qd_mixer_drain(x->mixer, err))
+            return false;
+        atomic_store(&x->phase, QD_FINISHED);
+    }
+    while (qd_gate_await(&x->gate, w->iteration, last) == QD_GATE_KEEP)
+        if (!keep(w, err))
+            return false;
+    return qd_context_may_continue(&x->context, err);
+}
+
+/* Returns once it has failed or been stopped. */
+static void iterate(worker *w, qd_error *err)
+{
+    qd_experiment *x = w->experiment;
+    for (w->iteration = x->order.start;; w->iteration++) {
+        bool restoring = x->order.restored && w->iteration == x->order.start;
+        if (!(restoring ? restore(w, err)
+                        : qd_engine_advance(w->engine, w->turns, w->iteration, err)))
+            return;
+        publish(w);
+        if (!exchange(w, err)) {
+            x->unreachable = qd_exchange_unreachable(w->exchange);
+            return;
+        }
+        take_neighbourhoods(w);
+        if ((!restoring && !qd_mixer_submit(x->mixer, w->turns, err)) || !pass_gate(w, err))
+            return;
+    }
+}
+
+static bool choose_batch(qd_experiment *x, qd_error *err)
+{
+    int rows = 0;
+    if (!qd_engine_choose_batch(&x->context, x->cell_count, &rows, err))
+        return false;
+    atomic_store(&x->batch_size, rows);
+    return true;
 }
 
 static void *run(void *experiment)
 {
     qd_experiment *x = experiment;
-    engine e = {.experiment = x};
-    qd_info("run %.8s: hosting %d of %d cells for %d iterations", x->order.run.text, x->cell_count,
-            qd_grid_of(&x->config).cells, x->config.trainer.n_iterations);
-    bool ok = engine_init(&e, &x->failure) && iterate(&e, &x->failure);
-    engine_release(&e);
-    qd_log(ok || x->failure.code == QD_INTERRUPTED ? QD_LOG_INFO : QD_LOG_ERROR, "run %.8s: %s",
-           x->order.run.text, ok ? "finished" : x->failure.message);
-    atomic_store(&x->phase, ok ? QD_FINISHED : QD_HAS_FAILED);
+    worker w = {.experiment = x};
+    qd_error *err = &x->failure;
+    qd_info("run %.8s: hosting %d of %d cells, from iteration %d of %d", x->order.run.text,
+            x->cell_count, qd_grid_of(&x->config).cells, x->order.start,
+            x->config.trainer.n_iterations);
+    if (qd_context_init(&x->context, x->host->backend, &x->config, x->order.blobs, &x->stop, err)) {
+        if (!x->config.dataloader.batch_size && x->order.managed) {
+            if (choose_batch(x, err))
+                return NULL;
+        } else if (worker_init(&w, err)) {
+            iterate(&w, err);
+        }
+    }
+    worker_release(&w);
+    qd_log(err->code == QD_INTERRUPTED ? QD_LOG_INFO : QD_LOG_ERROR, "run %.8s: %s",
+           x->order.run.text,
+           err->code == QD_INTERRUPTED && atomic_load(&x->phase) == QD_FINISHED ? "finished"
+                                                                                : err->message);
+    atomic_store(&x->phase, QD_HAS_FAILED);
     return NULL;
 }
 
@@ -134,7 +217,10 @@ qd_experiment *qd_experiment_new(const qd_host *host, const cJSON *order, qd_err
     if (!x)
         return NULL;
     x->host = host;
-    if (qd_order_from_json(&x->order, &x->config, order, err) && list_own_cells(x, err))
+    x->unreachable = -1;
+    if (qd_order_from_json(&x->order, &x->config, order, err) && list_own_cells(x, err) &&
+        qd_gate_init(&x->gate, x->cell_count, x->order.start,
+                     x->order.managed ? QD_NO_ITERATION : INT32_MAX, err))
         return x;
     qd_experiment_free(x);
     return NULL;
@@ -151,8 +237,11 @@ void qd_experiment_free(qd_experiment *experiment)
     if (!experiment)
         return;
     atomic_store(&experiment->stop, true);
-    if (experiment->started)
+    if (experiment->started) {
+        qd_gate_close(&experiment->gate);
         pthread_join(experiment->thread, NULL);
+    }
+    qd_gate_release(&experiment->gate);
     qd_mixer_free(experiment->mixer);
     qd_board_release(&experiment->board);
     qd_context_release(&experiment->context);

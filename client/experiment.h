@@ -3,6 +3,7 @@
 #pragma once
 
 #include "client/board.h"
+#include "client/gate.h"
 #include "client/mixer.h"
 
 /* What a client process brings to every experiment. */
@@ -26,6 +27,10 @@ typedef struct {
     _Atomic qd_phase phase;
     atomic_int iteration; /* the last that it published */
     qd_error failure;     /* set before the phase says so */
+    int unreachable;      /* if that is the failure: the neighbour's client; else -1 */
+    qd_gate gate;
+    atomic_size_t state_size_limit; /* 0 until it can take the states to start from */
+    atomic_int batch_size;          /* its choice, if the order's is `auto`; it then does no more */
 
     /* Other threads may use these once `ready` is set. */
     atomic_bool ready;

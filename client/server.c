@@ -12,10 +12,11 @@
 static const struct route {
     const char *method, *pattern; /* a star stands for one part of the path */
     void (*handle)(qd_call *call);
+    bool for_master; /* with the run's ticket, it shows that the master is alive */
 } routes[] = {
     {"GET", "/hello", qd_route_hello},
     {"GET", "/status", qd_route_status},
-    {"GET", "/progress", qd_route_progress},
+    {"GET", "/progress", qd_route_progress, true},
     {"POST", "/experiments", qd_route_start},
     {"DELETE", "/experiments", qd_route_delete},
     {"GET", "/experiments", qd_route_results},
@@ -23,7 +24,8 @@ static const struct route {
     {"GET", "/parameters/*/*", qd_route_parameters},
     {"GET", "/blobs/*", qd_route_find_blob},
     {"PUT", "/blobs/*", qd_route_put_blob},
-    {"GET", "/cells/*/*", qd_route_cell_part},
+    {"GET", "/cells/*/*", qd_route_cell_part, true},
+    {"PUT", "/cells/*/state", qd_route_put_state, true},
     {"GET", "/cells/*/versions/*", qd_route_version},
 };
 
@@ -61,11 +63,31 @@ static bool read_ticket(qd_call *call)
     return qd_call_query_number(call, "epoch", &call->ticket.epoch);
 }
 
+/* A page on a domain whose owner points it at 127.0.0.1 sends no Origin, but does name the domain.
+ * Addresses, bare names and this machine's own name belong to no such owner. */
+static bool names_foreign_domain(const char *host)
+{
+    char name[256], own[256] = "";
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(host, ":"), host);
+    gethostname(own, sizeof own - 1);
+    return strchr(name, '.') && name[strspn(name, "0123456789.")] && strcasecmp(name, own) != 0;
+}
+
+static bool from_web_page(const qd_call *call)
+{
+    const char *site = mg_get_header(call->connection, "Sec-Fetch-Site");
+    const char *host = mg_get_header(call->connection, "Host");
+    if (mg_get_header(call->connection, "Origin") || (site && strcmp(site, "none") != 0))
+        return true;
+    return host && !*call->service->host.token.text &&
+           qd_service_endpoint(call->service).loopback && names_foreign_domain(host);
+}
+
 static void dispatch(qd_call *call)
 {
     const struct mg_request_info *request = mg_get_request_info(call->connection);
     const char *path = request->local_uri ? request->local_uri : "";
-    if (mg_get_header(call->connection, "Origin")) {
+    if (from_web_page(call)) {
         qd_call_refuse(call, 403, "web pages may not use a client");
         return;
     }
@@ -79,8 +101,11 @@ static void dispatch(qd_call *call)
             continue;
         path_known = true;
         if (strcmp(route->method, request->request_method) == 0) {
-            if (read_ticket(call))
-                route->handle(call);
+            if (!read_ticket(call))
+                return;
+            call->from_master =
+                route->for_master && qd_service_greet_master(call->service, call->ticket);
+            route->handle(call);
             return;
         }
     }
@@ -96,6 +121,8 @@ static int handle_request(struct mg_connection *connection)
                     .status = 200};
     dispatch(&call);
     qd_call_send(&call);
+    if (call.from_master)
+        qd_service_farewell_master(call.service);
     qd_bytes_release(&call.body);
     return call.status;
 }
@@ -114,20 +141,20 @@ static qd_server *listen_on(qd_service *service, const char *host, int port)
 {
     char address[32];
     snprintf(address, sizeof address, "%s:%d", host, port);
-    /* An idle connection holds a thread, so there are more threads than a cell has neighbours. */
+    /* A connection holds a thread, so there are more threads than a cell has neighbours, and one
+     * that stalls is soon cut off. */
+    /* clang-format off */
     const char *options[] = {
-        "listening_ports",
-        address,
-        "num_threads",
-        "64",
-        "enable_keep_alive",
-        "yes",
-        "tcp_nodelay",
-        "1",
-        "access_control_allow_origin",
-        "",
+        "listening_ports", address,
+        "num_threads", "64",
+        "request_timeout_ms", "5000",
+        "max_request_size", "16384",
+        "enable_keep_alive", "yes",
+        "tcp_nodelay", "1",
+        "access_control_allow_origin", "",
         NULL,
     };
+    /* clang-format on */
     struct mg_callbacks callbacks = {.begin_request = handle_request,
                                      .log_message = note_complaint};
     *last_complaint = '\0';
@@ -138,9 +165,11 @@ qd_server *qd_server_start(qd_service *service, qd_endpoint *endpoint, qd_error 
 {
     bool search = endpoint->port == QD_FIRST_FREE_PORT;
     int first = search ? QD_FIRST_PORT : endpoint->port, last = search ? QD_LAST_PORT : first;
+    if (!qd_service_open(service, err))
+        return NULL;
     mg_init_library(0);
     for (int port = first; port <= last; port++) {
-        /* Each request takes the lock before it looks at the endpoint. */
+        /* The first request may come before the port is known here. */
         pthread_mutex_lock(&service->lock);
         qd_server *server = listen_on(service, endpoint->host, port);
         struct mg_server_port taken = {0};
@@ -152,6 +181,7 @@ qd_server *qd_server_start(qd_service *service, qd_endpoint *endpoint, qd_error 
             return server;
     }
     mg_exit_library();
+    qd_service_close(service);
     qd_error_set(err, QD_FAILED, "cannot listen on %s%s: %s", endpoint->host,
                  search ? " at any of the usual ports" : "", last_complaint);
     return NULL;
@@ -166,7 +196,7 @@ static void *stop(void *server)
 /* CivetWeb's listener sees that it is to stop only when a connection comes, or after 2 s. */
 void qd_server_stop(qd_server *server)
 {
-    const qd_service *service = mg_get_user_data(server);
+    qd_service *service = mg_get_user_data(server);
     struct sockaddr_in own = {.sin_family = AF_INET, .sin_port = htons(service->endpoint.port)};
     inet_pton(AF_INET, service->endpoint.host, &own.sin_addr);
     pthread_t stopper;
@@ -179,4 +209,5 @@ void qd_server_stop(qd_server *server)
         close(knock);
     }
     mg_exit_library();
+    qd_service_close(service);
 }

@@ -7,12 +7,16 @@
 typedef struct {
     qd_host host;
     qd_id id;
-    qd_endpoint endpoint; /* set before the first request */
+    qd_endpoint endpoint;
     pthread_mutex_t lock;
     pthread_cond_t changed;
     qd_experiment *experiment;
     int borrowers;
-    bool stopping; /* the experiment is out of reach, but still holds the device */
+    qd_experiment *retiring; /* out of reach, but it still holds the device */
+    pthread_t warden;        /* frees that, and retires an experiment whose master has gone */
+    bool closing;
+    int master_calls; /* under way */
+    int64_t heard_ms; /* when the last of them ended */
     /* The last run that was deleted by name, so that a start still on its way cannot revive it. */
     qd_id deleted_run;
     int deleted_epoch;
@@ -27,14 +31,25 @@ typedef struct {
 bool qd_ticket_matches(qd_ticket ticket, const qd_experiment *experiment);
 
 bool qd_service_init(qd_service *service, const qd_host *host, qd_error *err);
+/* Until it is closed, the service must not move. */
+bool qd_service_open(qd_service *service, qd_error *err);
+/* Stops the experiment, and waits for it. No request may be under way. */
+void qd_service_close(qd_service *service);
 
-typedef enum { QD_STARTED, QD_REFUSED, QD_NOT_STARTED } qd_start_result;
+qd_endpoint qd_service_endpoint(qd_service *service);
 
-/* Takes over the experiment. A repeat of the start that is running counts as started. */
-qd_start_result qd_service_start(qd_service *service, qd_experiment *experiment, qd_error *err);
+/* PENDING: an experiment is still stopping after a short wait; ask again. */
+typedef enum { QD_DONE, QD_PENDING, QD_REFUSED, QD_NOT_DONE } qd_outcome;
 
-/* Returns once the ticket's experiment is gone; false if another one is there. */
-bool qd_service_delete(qd_service *service, qd_ticket ticket);
+/* Takes over the experiment, which replaces an earlier epoch of its run. A repeat of the start that
+ * is running counts as done. */
+qd_outcome qd_service_start(qd_service *service, qd_experiment *experiment, qd_error *err);
+/* Refused if the experiment is not the ticket's. */
+qd_outcome qd_service_delete(qd_service *service, qd_ticket ticket);
+
+/* Whether the ticket names the experiment's run. If so the lease cannot end until the farewell. */
+bool qd_service_greet_master(qd_service *service, qd_ticket ticket);
+void qd_service_farewell_master(qd_service *service);
 
 /* The experiment or NULL, and whether the client is busy. Give it back before any slow I/O. */
 qd_experiment *qd_service_borrow(qd_service *service, bool *busy);

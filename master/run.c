@@ -1,22 +1,28 @@
 #include "master/run.h"
 
 #include "common/base/clock.h"
+#include "common/base/interrupt.h"
 #include "common/base/parallel.h"
 #include "common/wire/http.h"
+#include "common/wire/json.h"
+#include "master/checkpoint/resume.h"
 #include "master/coordinator/driver.h"
 #include "master/results/folder.h"
+#include "master/results/lock.h"
 #include "master/results/scores.h"
 #include "master/results/sheets.h"
+#include "master/tracking/tracker.h"
 
+#include <string.h>
 #include <sys/resource.h>
 
 typedef struct {
-    qd_config *config;
-    const qd_roster_options *options;
+    const qd_run_options *options;
     qd_path folder;
-    qd_inputs inputs;
-    qd_roster roster;
-    qd_harvest harvest;
+    qd_run_lock *lock;
+    qd_checkpoint checkpoint; /* to resume from, until the harvest takes it */
+    qd_backup *backup;
+    qd_campaign campaign;
     qd_verdict verdict;
 } run;
 
@@ -30,66 +36,199 @@ static void allow_many_connections(void)
     }
 }
 
-static bool find_clients(run *r, qd_error *err)
+static bool take_folder(run *r, qd_error *err)
 {
+    if (qd_run_folder_make(&r->folder, r->options->folder, r->campaign.config, err))
+        r->lock = qd_run_lock_take(r->folder.text, err);
+    return r->lock;
+}
+
+static bool load_heirlooms(qd_campaign *campaign, qd_error *err)
+{
+    const char *source = campaign->config->general.start_from.text;
+    return !*source || qd_heirlooms_load(&campaign->heirlooms, source, &campaign->inputs, err);
+}
+
+/* Bad input leaves no folder behind. The second check is for a master that came in between. */
+static bool prepare_new(run *r, qd_error *err)
+{
+    const char *chosen = r->options->folder;
+    bool overwrite = r->options->overwrite;
+    qd_campaign *campaign = &r->campaign;
+    return (!chosen || qd_run_folder_check(chosen, overwrite, err) || qd_wrap(err, "--out")) &&
+           qd_inputs_prepare(&campaign->inputs, campaign->config, err) &&
+           load_heirlooms(campaign, err) && take_folder(r, err) &&
+           qd_run_folder_check(r->folder.text, overwrite, err) &&
+           qd_identity_make(&campaign->identity, r->folder.text, err);
+}
+
+static bool is_finished(const run *r)
+{
+    qd_error ignored;
+    qd_path path;
+    int iterations = r->campaign.config->trainer.n_iterations;
+    cJSON *scores = qd_path_format(&path, &ignored, "%s/scores.json", r->folder.text)
+                        ? qd_json_read_file(path.text, &ignored)
+                        : NULL;
+    const char *state = qd_json_text(scores, "state");
+    bool finished = state && strcmp(state, "finished") == 0 &&
+                    qd_json_number(scores, "iterations") == iterations &&
+                    r->checkpoint.iteration == iterations;
+    cJSON_Delete(scores);
+    return finished;
+}
+
+static bool prepare_again(run *r, qd_error *err)
+{
+    qd_campaign *campaign = &r->campaign;
+    if (!qd_identity_load(&campaign->identity, r->folder.text, err))
+        return false;
+    if (r->checkpoint.iteration == QD_NO_ITERATION) {
+        qd_info("%s has no checkpoint yet, so it starts again", r->folder.text);
+        return qd_inputs_prepare(&campaign->inputs, campaign->config, err) &&
+               load_heirlooms(campaign, err);
+    }
+    if (!qd_resume_prepare(&campaign->inputs, campaign->config, &r->checkpoint, r->folder.text,
+                           err))
+        return false;
+    qd_info("resuming %s from iteration %d", r->folder.text, r->checkpoint.iteration);
+    return true;
+}
+
+static bool open_backup(run *r, qd_error *err)
+{
+    const char *place = r->campaign.config->general.backup_dir.text;
+    if (*place)
+        r->backup = qd_backup_new(place, r->folder.text, &r->campaign.identity, err);
+    return !*place || r->backup;
+}
+
+static bool find_clients(run *r, qd_roster_options *options, qd_error *err)
+{
+    qd_config *config = r->campaign.config;
     qd_path logs, log;
+    options->run = r->campaign.identity.run.text;
     allow_many_connections();
     if (!qd_path_format(&logs, err, "%s/logs", r->folder.text) ||
         !qd_path_format(&log, err, "%s/master.log", logs.text) ||
-        (r->config->general.logging_enabled && !qd_log_open_file(log.text, err)) ||
-        !qd_http_setup(err) || !qd_roster_gather(&r->roster, r->config, r->options, logs.text, err))
+        (config->general.logging_enabled && !qd_log_open_file(log.text, err)) ||
+        !qd_http_setup(err) ||
+        !qd_roster_gather(&r->campaign.roster, config, options, logs.text, err))
         return false;
-    r->config->grid.size = r->roster.grid_size;
+    config->grid.size = r->campaign.roster.grid_size;
     return true;
+}
+
+/* The first change to the folder, but for its logs. */
+static bool begin(run *r, qd_error *err)
+{
+    qd_campaign *campaign = &r->campaign;
+    const char *folder = r->folder.text;
+    bool ok =
+        qd_run_folder_clear(folder, r->options->resume ? QD_CLEAR_DRAFTS : QD_CLEAR_RUN, err) &&
+        qd_run_folder_save_config(folder, campaign->config, err) &&
+        qd_harvest_init(&campaign->harvest, folder, campaign->config, campaign->inputs.nets,
+                        &r->checkpoint, err);
+    if (ok) {
+        campaign->harvest.backup = r->backup;
+        qd_grid_deal(campaign->harvest.grid,
+                     QD_MIN(campaign->roster.count, campaign->harvest.grid.cells),
+                     campaign->harvest.owners);
+    }
+    return ok;
 }
 
 static bool train_and_judge(run *r, qd_error *err)
 {
+    qd_campaign *campaign = &r->campaign;
+    const qd_config *config = campaign->config;
     int64_t start_ms = qd_now_ms();
-    if (!qd_run_folder_save_config(r->folder.text, r->config, err) ||
-        !qd_sheet_of_real(&r->inputs.data, r->folder.text, err) ||
-        !qd_drive(r->config, &r->roster, r->inputs.blobs, &r->harvest, err))
+    if (config->report.enabled)
+        qd_info("report: %s/report.html", r->folder.text);
+    if (!qd_resume_keep_extractor(&campaign->inputs, r->folder.text, err) ||
+        !qd_sheet_of_real(&campaign->inputs.data, r->folder.text, err) || !qd_drive(campaign, err))
         return false;
+    qd_roster_dismiss(&campaign->roster);
     qd_info("trained in %s; %s the mixtures", qd_duration_of(qd_now_ms() - start_ms).text,
-            r->config->master.calculate_score ? "scoring" : "saving");
-    int threads = r->options->threads ? r->options->threads : qd_core_count();
-    return qd_verdict_reach(&r->verdict, r->config, &r->inputs, &r->harvest, threads, err);
+            config->master.calculate_score ? "scoring" : "saving");
+    int threads = r->options->roster.threads ? r->options->roster.threads : qd_core_count();
+    return qd_harvest_place_networks(&campaign->harvest, err) &&
+           qd_verdict_reach(&r->verdict, config, &campaign->inputs, &campaign->harvest, threads,
+                            err);
+}
+
+/* The half-written checkpoint goes first, which on a full disk makes room for the rest. */
+static void record_failure(run *r, qd_standing *standing, qd_error *err)
+{
+    qd_harvest *harvest = &r->campaign.harvest;
+    qd_error unwritten;
+    if (err->code == QD_BAD_INPUT)
+        err->code = QD_FAILED;
+    standing->failure = err;
+    harvest->metrics.written = QD_MAX(harvest->saved.iteration, 0);
+    if (!qd_checkpoint_abandon(r->folder.text, &unwritten) ||
+        !qd_scores_write(standing, &unwritten))
+        qd_warn("%s", unwritten.message);
+    qd_info("to go on from iteration %d: master --resume %s", harvest->metrics.written,
+            r->folder.text);
 }
 
 /* From here on scores.json tells the run's state, however it ends. */
 static bool conduct(run *r, qd_error *err)
 {
-    qd_standing standing = {&r->inputs, &r->roster, &r->harvest, NULL, NULL};
-    if (!qd_harvest_init(&r->harvest, r->folder.text, r->config, r->inputs.nets, r->roster.count,
-                         err) ||
-        !qd_scores_write(&standing, err))
-        return false;
-    if (!train_and_judge(r, err)) {
-        qd_error unwritten;
-        if (err->code == QD_BAD_INPUT)
-            err->code = QD_FAILED;
-        standing.failure = err;
-        if (!qd_scores_write(&standing, &unwritten))
-            qd_warn("%s", unwritten.message);
-        return false;
-    }
-    standing.verdict = &r->verdict;
+    qd_campaign *campaign = &r->campaign;
+    qd_standing standing = {&campaign->inputs, &campaign->roster, &campaign->harvest, NULL, NULL};
     if (!qd_scores_write(&standing, err))
         return false;
-    qd_scores_print(&standing, r->config, stdout);
-    return true;
+    qd_tracker *tracker = qd_tracker_start(r->folder.text, campaign->config);
+    bool ok = train_and_judge(r, err);
+    if (ok) {
+        standing.verdict = &r->verdict;
+        ok = qd_scores_write(&standing, err);
+    } else {
+        record_failure(r, &standing, err);
+    }
+    qd_tracker_finish(tracker);
+    if (ok)
+        qd_scores_print(&standing, campaign->config, stdout);
+    qd_error unsaved;
+    if (qd_interrupted_again() || qd_harvest_finish_backup(&campaign->harvest, ok ? err : &unsaved))
+        return ok;
+    if (!ok)
+        qd_warn("%s", unsaved.message);
+    return false;
 }
 
-bool qd_run(qd_config *config, const qd_roster_options *options, const char *folder, qd_error *err)
+/* A backup that failed at the very end is made good here. */
+static bool say_finished(run *r, qd_error *err)
 {
-    run r = {.config = config, .options = options};
-    bool ok = (!folder || qd_run_folder_check(folder, err) || qd_wrap(err, "--out")) &&
-              qd_inputs_prepare(&r.inputs, config, err) &&
-              qd_run_folder_make(&r.folder, folder, config, err) && find_clients(&r, err) &&
-              conduct(&r, err);
+    qd_info("the run has finished its %d iterations; --set trainer.n_iterations=N extends it",
+            r->checkpoint.iteration);
+    printf("run folder: %s\n", r->folder.text);
+    return qd_identity_load(&r->campaign.identity, r->folder.text, err) && open_backup(r, err) &&
+           qd_backup_finish(r->backup, err);
+}
+
+bool qd_run(qd_config *config, const qd_run_options *options, qd_error *err)
+{
+    run r = {
+        .options = options, .checkpoint.iteration = QD_NO_ITERATION, .campaign.config = config};
+    qd_roster_options roster = options->roster;
+    bool ok = !options->resume ||
+              (take_folder(&r, err) && qd_checkpoint_find(&r.checkpoint, r.folder.text, err));
+    if (ok && options->resume && !options->changed && is_finished(&r))
+        ok = say_finished(&r, err);
+    else
+        ok = ok && (options->resume ? prepare_again(&r, err) : prepare_new(&r, err)) &&
+             open_backup(&r, err) && find_clients(&r, &roster, err) && begin(&r, err) &&
+             conduct(&r, err);
+    qd_backup_free(r.backup);
     qd_verdict_release(&r.verdict);
-    qd_harvest_release(&r.harvest);
-    qd_roster_release(&r.roster);
-    qd_inputs_release(&r.inputs);
+    qd_checkpoint_release(&r.checkpoint);
+    qd_harvest_release(&r.campaign.harvest);
+    qd_roster_release(&r.campaign.roster);
+    qd_heirlooms_release(&r.campaign.heirlooms);
+    qd_inputs_release(&r.campaign.inputs);
+    qd_run_lock_free(r.lock);
     return ok;
 }

@@ -68,6 +68,33 @@ bool qd_call_query_number(qd_call *call, const char *name, int *value)
     return true;
 }
 
+int64_t qd_call_body_size(qd_call *call, int64_t limit)
+{
+    int64_t size = mg_get_request_info(call->connection)->content_length;
+    if (size < 0)
+        qd_call_refuse(call, 411, "the request needs a Content-Length");
+    else if (size > limit)
+        qd_call_refuse(call, 413, "the body is over %lld bytes", (long long)limit);
+    return size > limit ? -1 : size;
+}
+
+bool qd_call_read_body(qd_call *call, int64_t limit, qd_bytes *body)
+{
+    int64_t size = qd_call_body_size(call, limit), done = 0;
+    if (size < 0)
+        return false;
+    char *data = qd_bytes_extend(body, (size_t)size);
+    for (int got = 0; data && done < size; done += got)
+        if ((got = mg_read(call->connection, data + done, QD_MIN(size - done, 1 << 30))) <= 0)
+            break;
+    if (body->failed)
+        qd_call_refuse(call, 500, "out of memory");
+    else if (done < size)
+        qd_call_refuse(call, 400, "the body ended after %lld of %lld bytes", (long long)done,
+                       (long long)size);
+    return done == size && !body->failed;
+}
+
 qd_experiment *qd_call_borrow(qd_call *call, bool ready)
 {
     bool busy = false;

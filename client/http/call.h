@@ -10,6 +10,7 @@ typedef struct {
     qd_service *service;
     char captures[2][72]; /* the path's parts where the route has a star */
     qd_ticket ticket;
+    bool from_master;
 
     /* The answer, which is sent once the handler has returned. */
     int status;
@@ -31,6 +32,11 @@ void qd_call_not_yet(qd_call *call);
 bool qd_call_query(const qd_call *call, const char *name, char *value, size_t size);
 /* Keeps *value if the query lacks the name. Refuses the call if it is no number from 0 up. */
 bool qd_call_query_number(qd_call *call, const char *name, int *value);
+
+/* The body's declared size, or -1 with the call refused. */
+int64_t qd_call_body_size(qd_call *call, int64_t limit);
+/* The whole body, which the caller releases; else refuses the call. */
+bool qd_call_read_body(qd_call *call, int64_t limit, qd_bytes *body);
 
 /* Borrows the ticket's experiment, or answers that it is absent, another, or (with `ready`) still
  * without networks. */

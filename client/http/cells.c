@@ -3,6 +3,8 @@
 #include "client/http/views.h"
 #include "common/base/text.h"
 
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* The index of the own cell that the path names, or -1 with the call refused. */
@@ -37,7 +39,7 @@ static void answer_version(qd_call *call, qd_experiment *experiment, int cell)
     qd_version *version = qd_board_get(&experiment->board, cell, (int)wanted);
     qd_error err;
     if (version && version->iteration > after)
-        answer_file(call, qd_version_encode(version, &call->body, &err), &err);
+        answer_file(call, qd_version_encode(version, true, &call->body, &err), &err);
     else if (!version && wanted <= published)
         qd_call_refuse(call, 410, "version %d is no longer kept", (int)wanted);
     else
@@ -54,23 +56,41 @@ void qd_route_version(qd_call *call)
     qd_service_give_back(call->service, experiment);
 }
 
+static void answer_keepsake(qd_call *call, qd_experiment *experiment, const qd_keepsake *keepsake)
+{
+    const qd_version *version = keepsake->version;
+    const char *part = call->captures[1];
+    qd_error err;
+    int role = 0;
+    while (role < QD_ROLE_COUNT && strcmp(part, qd_role_names[role]) != 0)
+        role++;
+    if (role < QD_ROLE_COUNT) {
+        qd_span parameters = qd_individual_showcase(version->members[role][0]);
+        answer_file(call, qd_view_network(experiment, role, parameters, &call->body, &err), &err);
+    } else if (strcmp(part, "state") == 0) {
+        answer_file(call, qd_version_encode(version, false, &call->body, &err), &err);
+    } else if (strcmp(part, "mixture") == 0) {
+        qd_call_json(call, 200, qd_view_weights(experiment, version->cell, keepsake->weights));
+    } else {
+        qd_call_refuse(call, 404, "a cell has a generator, discriminator, mixture and state");
+    }
+}
+
 static void answer_part(qd_call *call, qd_experiment *experiment, int index)
 {
-    if (strcmp(call->captures[1], "mixture") == 0) {
-        qd_call_json(call, 200, qd_view_weights(experiment, index));
+    int iteration = QD_LATEST;
+    qd_keepsake keepsake = {0};
+    if (!qd_call_query_number(call, "iteration", &iteration))
+        return;
+    if (iteration == QD_LATEST) {
+        keepsake.version = qd_board_get(&experiment->board, experiment->cells[index], QD_LATEST);
+        qd_mixer_weights(experiment->mixer, index, keepsake.weights);
+    } else if (!qd_gate_keepsake(&experiment->gate, index, iteration, &keepsake)) {
+        qd_call_refuse(call, 410, "iteration %d is not kept", iteration);
         return;
     }
-    for (int role = 0; role < QD_ROLE_COUNT; role++) {
-        if (strcmp(call->captures[1], qd_role_names[role]) != 0)
-            continue;
-        qd_version *version = qd_board_get(&experiment->board, experiment->cells[index], QD_LATEST);
-        qd_span parameters = qd_individual_showcase(version->members[role][0]);
-        qd_error err;
-        answer_file(call, qd_view_network(experiment, role, parameters, &call->body, &err), &err);
-        qd_version_drop(version);
-        return;
-    }
-    qd_call_refuse(call, 404, "a cell has a generator, a discriminator and a mixture");
+    answer_keepsake(call, experiment, &keepsake);
+    qd_version_drop(keepsake.version);
 }
 
 void qd_route_cell_part(qd_call *call)
@@ -80,4 +100,50 @@ void qd_route_cell_part(qd_call *call)
     if (index >= 0)
         answer_part(call, experiment, index);
     qd_service_give_back(call->service, experiment);
+}
+
+/* From the query's weights=W,W,..., one for each cell of the neighbourhood. */
+static bool read_weights(qd_call *call, int count, double *weights)
+{
+    char text[QD_MAX_NEIGHBOURHOOD * 32] = "", *next = text;
+    double sum = 0;
+    qd_call_query(call, "weights", text, sizeof text);
+    for (int i = 0; i < count; i++) {
+        weights[i] = strtod(next, &next);
+        next += *next == ',';
+        sum += weights[i] >= 0 ? weights[i] : NAN;
+    }
+    bool valid = !*next && fabs(sum - 1) < 1e-6;
+    if (!valid)
+        qd_call_refuse(call, 400, "'weights' must list %d numbers that sum to 1", count);
+    return valid;
+}
+
+void qd_route_put_state(qd_call *call)
+{
+    qd_experiment *experiment = qd_call_borrow(call, false);
+    if (!experiment)
+        return;
+    int index = named_cell(call, experiment);
+    int near = qd_grid_neighbourhood(qd_grid_of(&experiment->config), 0).count;
+    size_t limit = atomic_load(&experiment->state_size_limit);
+    bool wanted = experiment->order.restored;
+    call->ticket = (qd_ticket){experiment->order.run, experiment->order.epoch};
+    qd_service_give_back(call->service, experiment);
+
+    double weights[QD_MAX_NEIGHBOURHOOD] = {0};
+    qd_bytes state = {0};
+    if (index < 0 || !read_weights(call, near, weights))
+        return;
+    if (!wanted) {
+        qd_call_refuse(call, 409, "its order was to start from the seed");
+    } else if (!limit) {
+        qd_call_not_yet(call);
+    } else if (qd_call_read_body(call, (int64_t)limit, &state) &&
+               (experiment = qd_call_borrow(call, false))) {
+        qd_gate_deliver(&experiment->gate, index, &state, weights);
+        qd_service_give_back(call->service, experiment);
+        qd_route_status(call);
+    }
+    qd_bytes_release(&state);
 }

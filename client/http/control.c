@@ -1,15 +1,45 @@
 #include "client/http/routes.h"
 
+#include "client/own_address.h"
 #include "common/wire/blob.h"
 #include "common/wire/json.h"
+#include "common/wire/place_proof.h"
 
 #include <civetweb.h>
+#include <string.h>
+
+/* A run's own master may take over from its earlier self. */
+static bool busy_for_asker(qd_call *call)
+{
+    bool busy = false;
+    qd_id run = {""};
+    qd_call_query(call, "run", run.text, sizeof run.text);
+    qd_experiment *experiment = qd_service_borrow(call->service, &busy);
+    busy = experiment && strcmp(experiment->order.run.text, run.text) != 0;
+    qd_service_give_back(call->service, experiment);
+    return busy;
+}
+
+static void add_proofs(qd_call *call, cJSON *json)
+{
+    const qd_token *token = &call->service->host.token;
+    const char *id = call->service->id.text;
+    qd_endpoint own = qd_service_endpoint(call->service);
+    qd_id nonce;
+    char address[32];
+    if (!*token->text || !qd_call_query(call, "nonce", nonce.text, sizeof nonce.text))
+        return;
+    cJSON_AddStringToObject(json, "proof", qd_token_proof(token, nonce.text, id).text);
+    if (qd_call_query(call, "at", address, sizeof address) &&
+        qd_address_is_own(address, own.host, own.port,
+                          mg_get_request_info(call->connection)->remote_addr))
+        cJSON_AddStringToObject(json, "place_proof",
+                                qd_place_proof(token, nonce.text, id, address).text);
+}
 
 void qd_route_hello(qd_call *call)
 {
     const qd_host *host = &call->service->host;
-    bool busy = false;
-    qd_service_give_back(call->service, qd_service_borrow(call->service, &busy));
     cJSON *json = cJSON_CreateObject();
     cJSON_AddStringToObject(json, "product", "quadrille");
     cJSON_AddNumberToObject(json, "protocol", QD_PROTOCOL);
@@ -17,12 +47,9 @@ void qd_route_hello(qd_call *call)
     cJSON_AddStringToObject(json, "id", call->service->id.text);
     cJSON_AddStringToObject(json, "device", host->backend->name);
     cJSON_AddNumberToObject(json, "threads", host->threads);
-    cJSON_AddBoolToObject(json, "busy", busy);
+    cJSON_AddBoolToObject(json, "busy", busy_for_asker(call));
     cJSON_AddBoolToObject(json, "auth", *host->token.text != '\0');
-    qd_id nonce;
-    if (*host->token.text && qd_call_query(call, "nonce", nonce.text, sizeof nonce.text))
-        cJSON_AddStringToObject(
-            json, "proof", qd_token_proof(&host->token, nonce.text, call->service->id.text).text);
+    add_proofs(call, json);
     qd_call_json(call, 200, json);
 }
 
@@ -40,12 +67,17 @@ static cJSON *describe(qd_experiment *experiment, bool busy)
     if (!experiment)
         return json;
     cJSON_AddStringToObject(json, "run", experiment->order.run.text);
+    cJSON_AddNumberToObject(json, "epoch", experiment->order.epoch);
     cJSON_AddNumberToObject(json, "iteration", atomic_load(&experiment->iteration));
     cJSON_AddNumberToObject(json, "iterations", experiment->config.trainer.n_iterations);
     cJSON_AddItemToObject(json, "cells",
                           cJSON_CreateIntArray(experiment->cells, experiment->cell_count));
     if (phase == QD_HAS_FAILED)
         cJSON_AddStringToObject(json, "error", experiment->failure.message);
+    if (phase == QD_HAS_FAILED && experiment->unreachable >= 0)
+        cJSON_AddNumberToObject(json, "unreachable", experiment->unreachable);
+    if (atomic_load(&experiment->batch_size))
+        cJSON_AddNumberToObject(json, "batch_size", atomic_load(&experiment->batch_size));
     return json;
 }
 
@@ -60,77 +92,57 @@ void qd_route_status(qd_call *call)
 void qd_route_progress(qd_call *call)
 {
     int after = 0;
-    qd_experiment *experiment =
-        qd_call_query_number(call, "after", &after) ? qd_call_borrow(call, false) : NULL;
+    qd_grant grant = {0, QD_NO_ITERATION, QD_NO_ITERATION};
+    bool understood = qd_call_query_number(call, "after", &after) &&
+                      qd_call_query_number(call, "turn", &grant.turn) &&
+                      qd_call_query_number(call, "until", &grant.until) &&
+                      qd_call_query_number(call, "keep", &grant.keep);
+    qd_experiment *experiment = understood ? qd_call_borrow(call, false) : NULL;
     if (!experiment)
         return;
+    /* Only the master, who names the run, grants, and confirms that it has the earlier records. */
+    qd_position position =
+        qd_gate_grant(&experiment->gate, call->from_master ? grant : (qd_grant){0});
     cJSON *json = describe(experiment, true);
-    /* Only the master, who names the run, confirms that it has the earlier records. */
+    cJSON_AddNumberToObject(json, "begun", position.begun);
+    cJSON_AddNumberToObject(json, "kept", position.kept);
     cJSON_AddItemToObject(json, "records",
                           atomic_load(&experiment->ready)
-                              ? qd_mixer_records(experiment->mixer, after, *call->ticket.run.text)
+                              ? qd_mixer_records(experiment->mixer, after, call->from_master)
                               : cJSON_CreateArray());
     qd_service_give_back(call->service, experiment);
     qd_call_json(call, 200, json);
 }
 
-/* The body's size, or -1 with the call refused. */
-static int64_t declared_size(qd_call *call, int64_t limit)
+static void answer_outcome(qd_call *call, qd_outcome outcome, const qd_error *err)
 {
-    int64_t size = mg_get_request_info(call->connection)->content_length;
-    if (size < 0)
-        qd_call_refuse(call, 411, "the request needs a Content-Length");
-    else if (size > limit)
-        qd_call_refuse(call, 413, "the body is over %lld bytes", (long long)limit);
-    return size > limit ? -1 : size;
-}
-
-static int read_body(void *connection, void *buffer, size_t capacity)
-{
-    return mg_read(connection, buffer, capacity);
-}
-
-static cJSON *read_json(qd_call *call, size_t size, qd_error *err)
-{
-    qd_bytes body = {0};
-    char *text = qd_bytes_extend(&body, size);
-    size_t done = 0;
-    for (int got = 0; text && done < size; done += got)
-        if ((got = read_body(call->connection, text + done, size - done)) <= 0)
-            break;
-    bool whole =
-        qd_bytes_check(&body, err) &&
-        (done == size || qd_reject(err, "the body ended after %zu of %zu bytes", done, size));
-    cJSON *json = whole ? qd_json_parse(text, size, err) : NULL;
-    qd_bytes_release(&body);
-    return json;
+    if (outcome == QD_DONE)
+        qd_route_status(call);
+    else if (outcome == QD_PENDING)
+        qd_call_not_yet(call);
+    else if (outcome == QD_REFUSED)
+        qd_call_refuse(call, 409, "%s", err->message);
+    else
+        qd_call_fail(call, err);
 }
 
 void qd_route_start(qd_call *call)
 {
-    int64_t size = declared_size(call, QD_MAX_JSON_BYTES);
-    if (size < 0)
-        return;
+    qd_bytes body = {0};
     qd_error err;
-    cJSON *order = read_json(call, (size_t)size, &err);
-    qd_experiment *experiment = order ? qd_experiment_new(&call->service->host, order, &err) : NULL;
-    cJSON_Delete(order);
-    qd_start_result result =
-        experiment ? qd_service_start(call->service, experiment, &err) : QD_NOT_STARTED;
-    if (result == QD_STARTED)
-        qd_route_status(call);
-    else if (result == QD_REFUSED)
-        qd_call_refuse(call, 409, "%s", err.message);
-    else
-        qd_call_fail(call, &err);
+    if (qd_call_read_body(call, QD_MAX_JSON_BYTES, &body)) {
+        cJSON *order = qd_json_parse(qd_bytes_text(&body), body.size, &err);
+        qd_experiment *x = order ? qd_experiment_new(&call->service->host, order, &err) : NULL;
+        cJSON_Delete(order);
+        answer_outcome(call, x ? qd_service_start(call->service, x, &err) : QD_NOT_DONE, &err);
+    }
+    qd_bytes_release(&body);
 }
 
 void qd_route_delete(qd_call *call)
 {
-    if (qd_service_delete(call->service, call->ticket))
-        qd_route_status(call);
-    else
-        qd_call_refuse(call, 409, "it is busy with another run");
+    static const qd_error other = {QD_FAILED, "it is busy with another run"};
+    answer_outcome(call, qd_service_delete(call->service, call->ticket), &other);
 }
 
 static bool read_digest(qd_call *call, qd_digest *digest)
@@ -155,10 +167,15 @@ void qd_route_find_blob(qd_call *call)
         answer_presence(call, qd_blob_present(&digest));
 }
 
+static int read_body(void *connection, void *buffer, size_t capacity)
+{
+    return mg_read(connection, buffer, capacity);
+}
+
 void qd_route_put_blob(qd_call *call)
 {
     qd_digest digest;
-    int64_t size = read_digest(call, &digest) ? declared_size(call, (int64_t)1 << 40) : -1;
+    int64_t size = read_digest(call, &digest) ? qd_call_body_size(call, (int64_t)1 << 40) : -1;
     if (size < 0)
         return;
     qd_error err;

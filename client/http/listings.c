@@ -98,7 +98,9 @@ static bool results_piece(qd_bytes *out, qd_experiment *experiment, const listin
     qd_version_drop(version);
     if (piece == QD_ROLE_COUNT * near.count - 1) {
         qd_bytes_printf(out, "},\"weights_generators\":");
-        qd_json_emit(qd_view_weights(experiment, what->first), out);
+        double weights[QD_MAX_NEIGHBOURHOOD];
+        qd_mixer_weights(experiment->mixer, what->first, weights);
+        qd_json_emit(qd_view_weights(experiment, experiment->cells[what->first], weights), out);
         qd_bytes_printf(out, "}\n");
     }
     return ok;

@@ -15,6 +15,7 @@ void qd_route_put_blob(qd_call *call);
 /* cells.c: a cell's networks, for neighbours and the master. */
 void qd_route_version(qd_call *call);
 void qd_route_cell_part(qd_call *call);
+void qd_route_put_state(qd_call *call);
 
 /* listings.c: Lipizzaner's JSON views of the networks. */
 void qd_route_parameters(qd_call *call);

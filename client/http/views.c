@@ -18,12 +18,10 @@ bool qd_view_network(const qd_experiment *experiment, qd_role role, qd_span para
                              context->data.scaling, context->backend, parameters, err);
 }
 
-cJSON *qd_view_weights(qd_experiment *experiment, int index)
+cJSON *qd_view_weights(const qd_experiment *experiment, int cell, const double *weights)
 {
     qd_grid grid = experiment->context.grid;
-    qd_neighbourhood near = qd_grid_neighbourhood(grid, experiment->cells[index]);
-    double weights[QD_MAX_NEIGHBOURHOOD];
-    qd_mixer_weights(experiment->mixer, index, weights);
+    qd_neighbourhood near = qd_grid_neighbourhood(grid, cell);
     cJSON *json = cJSON_CreateObject();
     for (int i = 0; i < near.count; i++)
         qd_json_add_exact(json, qd_grid_label(grid, "cell", near.cells[i]).text, weights[i]);

@@ -10,5 +10,5 @@ int qd_view_own_cell(qd_call *call, const qd_experiment *experiment, int cell);
 bool qd_view_network(const qd_experiment *experiment, qd_role role, qd_span parameters,
                      qd_bytes *out, qd_error *err);
 
-/* {"cell-R-C": weight, ...} over the neighbourhood of the own cell at this index. */
-cJSON *qd_view_weights(qd_experiment *experiment, int index);
+/* {"cell-R-C": weight, ...} over the cell's neighbourhood. */
+cJSON *qd_view_weights(const qd_experiment *experiment, int cell, const double *weights);

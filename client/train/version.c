@@ -1,11 +1,10 @@
 #include "client/train/version.h"
 
 #include "common/base/keys.h"
+#include "common/net/store.h"
 #include "common/wire/json.h"
 
 #include <stdlib.h>
-
-#define KIND "version"
 
 qd_version *qd_version_new(const qd_context *context, int cell, int iteration, qd_error *err)
 {
@@ -69,11 +68,11 @@ static prefix prefix_of(int role, int rank)
     return p;
 }
 
-bool qd_version_encode(const qd_version *version, qd_bytes *out, qd_error *err)
+bool qd_version_encode(const qd_version *version, bool with_moments, qd_bytes *out, qd_error *err)
 {
     qd_tensor_writer writer;
-    qd_writer_init(&writer, KIND);
-    if (version->moments)
+    qd_writer_init(&writer, QD_VERSION_KIND);
+    if (with_moments && version->moments)
         qd_moments_write(version->moments, &writer);
     cJSON *state = cJSON_CreateObject();
     cJSON_AddNumberToObject(state, "cell", version->cell);
@@ -120,8 +119,9 @@ qd_version *qd_version_decode(qd_context *context, int cell, const qd_bytes *byt
     qd_tensors file;
     if (!qd_tensors_parse(&file, bytes->data, bytes->size, err))
         return NULL;
-    cJSON *state =
-        qd_tensors_check_kind(&file, KIND, err) ? qd_tensors_json(&file, "state", err) : NULL;
+    cJSON *state = qd_tensors_check_kind(&file, QD_VERSION_KIND, err)
+                       ? qd_tensors_json(&file, "state", err)
+                       : NULL;
     qd_version *version = state ? qd_version_new(context, cell, 0, err) : NULL;
     if (version && !read_version(version, context, &file, state, err)) {
         qd_version_drop(version);
@@ -129,6 +129,49 @@ qd_version *qd_version_decode(qd_context *context, int cell, const qd_bytes *byt
     }
     cJSON_Delete(state);
     qd_tensors_release(&file);
+    return version;
+}
+
+/* The optimizer starts afresh, and a role that the file lacks keeps its initial weights. */
+static bool adopt(qd_version *version, qd_context *context, const qd_tensors *file, qd_error *err)
+{
+    for (int role = 0; role < QD_ROLE_COUNT; role++) {
+        char name[32];
+        snprintf(name, sizeof name, "%s.", qd_role_names[role]);
+        for (int i = 0; qd_tensors_text(file, qd_role_names[role]) && i < version->population;
+             i++) {
+            const qd_individual *member = version->members[role][i];
+            const qd_net *net = &context->nets[role];
+            if (!qd_parameters_read(file, name, net, context->backend, member->state, err) ||
+                !qd_parameters_read(file, name, net, context->backend,
+                                    qd_individual_showcase(member), err))
+                return false;
+        }
+    }
+    return true;
+}
+
+qd_version *qd_version_restore(qd_context *context, int cell, const qd_bytes *bytes,
+                               double earlier_rate, qd_error *err)
+{
+    qd_tensors file;
+    if (!qd_tensors_parse(&file, bytes->data, bytes->size, err))
+        return NULL;
+    bool inherited = qd_tensors_check_kind(&file, QD_HEIRLOOM_KIND, err);
+    qd_version *version = inherited ? qd_version_first(context, cell, err)
+                                    : qd_version_decode(context, cell, bytes, err);
+    if (version && inherited && !adopt(version, context, &file, err)) {
+        qd_version_drop(version);
+        version = NULL;
+    }
+    qd_tensors_release(&file);
+    double rate = context->config->trainer.default_adam_learning_rate;
+    for (int role = 0; version && rate != earlier_rate && role < QD_ROLE_COUNT; role++) {
+        for (int i = 0; i < version->population; i++) {
+            double *own = &version->members[role][i]->traits.learning_rate;
+            *own = earlier_rate > 0 ? *own * rate / earlier_rate : rate;
+        }
+    }
     return version;
 }
 

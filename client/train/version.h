@@ -19,7 +19,11 @@ qd_version *qd_version_hold(qd_version *version);
 void qd_version_drop(qd_version *version);
 
 /* From any thread. */
-bool qd_version_encode(const qd_version *version, qd_bytes *out, qd_error *err);
+bool qd_version_encode(const qd_version *version, bool with_moments, qd_bytes *out, qd_error *err);
 qd_version *qd_version_decode(qd_context *context, int cell, const qd_bytes *bytes, qd_error *err);
+/* From a checkpoint's encoding, or as version 0 from the networks of an earlier run. Learning
+ * rates are scaled by as much as the config's differs from `earlier_rate`. */
+qd_version *qd_version_restore(qd_context *context, int cell, const qd_bytes *bytes,
+                               double earlier_rate, qd_error *err);
 /* No encoding is longer. */
 size_t qd_version_size_limit(const qd_context *context);

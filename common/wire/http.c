@@ -105,7 +105,7 @@ static bool add_header(transfer *self, const char *header)
 
 static bool configure(transfer *self, const qd_request *request)
 {
-    char text[1024];
+    char text[4096];
     if (request->token && *request->token->text) {
         snprintf(text, sizeof text, "Authorization: Bearer %s", request->token->text);
         if (!add_header(self, text))
@@ -189,6 +189,7 @@ static void explain_failure(const transfer *self, CURLcode result, qd_reply *rep
     long system_error = 0;
     curl_easy_getinfo(self->easy, CURLINFO_OS_ERRNO, &system_error);
     reply->refused = system_error == ECONNREFUSED;
+    reply->silent_ms = (int)(qd_now_ms() - self->heard_ms);
     bool foreign = result == CURLE_UNSUPPORTED_PROTOCOL || result == CURLE_WEIRD_SERVER_REPLY;
     reply->garbled = foreign || self->too_long;
     if (foreign)

@@ -1,5 +1,6 @@
 #include "common/wire/json.h"
 
+#include "common/base/file.h"
 #include "common/base/text.h"
 
 #include <ctype.h>
@@ -40,6 +41,18 @@ cJSON *qd_json_parse(const char *text, size_t size, qd_error *err)
     return NULL;
 }
 
+cJSON *qd_json_read_file(const char *path, qd_error *err)
+{
+    qd_mapping text;
+    if (!qd_file_map(&text, path, err))
+        return NULL;
+    cJSON *json = qd_json_parse(text.data, text.size, err);
+    qd_mapping_release(&text);
+    if (!json)
+        qd_error_prefix(err, "%s", path);
+    return json;
+}
+
 void qd_json_emit(cJSON *json, qd_bytes *out)
 {
     char *text = cJSON_PrintUnformatted(json);
@@ -49,6 +62,16 @@ void qd_json_emit(cJSON *json, qd_bytes *out)
         out->failed = true;
     cJSON_free(text);
     cJSON_Delete(json);
+}
+
+bool qd_json_write_file(const char *path, cJSON *json, qd_error *err)
+{
+    qd_bytes text = {0};
+    qd_json_emit(json, &text);
+    qd_bytes_append(&text, "\n", 1);
+    bool ok = qd_bytes_check(&text, err) && qd_file_write(path, text.data, text.size, err);
+    qd_bytes_release(&text);
+    return ok;
 }
 
 const cJSON *qd_json_item(const cJSON *object, const char *key)

@@ -10,8 +10,13 @@ enum { QD_MAX_JSON_DEPTH = 32 };
 
 /* The whole text as one value. Deep nesting is refused, since server threads have small stacks. */
 cJSON *qd_json_parse(const char *text, size_t size, qd_error *err);
+/* Of a whole file; an error names it. */
+cJSON *qd_json_read_file(const char *path, qd_error *err);
 /* Appends the value as one line, and deletes it. NULL counts as having run out of memory. */
 void qd_json_emit(cJSON *json, qd_bytes *out);
+
+/* Writes the value as a whole file, and deletes it. */
+bool qd_json_write_file(const char *path, cJSON *json, qd_error *err);
 
 /* The readers accept a NULL object. */
 const cJSON *qd_json_item(const cJSON *object, const char *key);

@@ -3,6 +3,7 @@
 #include "common/grid/grid.h"
 #include "common/wire/json.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +15,13 @@ cJSON *qd_order_to_json(const qd_order *order, const qd_config *config)
     cJSON_AddNumberToObject(json, "protocol", QD_PROTOCOL);
     cJSON_AddStringToObject(json, "run", order->run.text);
     cJSON_AddNumberToObject(json, "epoch", order->epoch);
+    cJSON_AddStringToObject(json, "client", order->client.text);
+    cJSON_AddBoolToObject(json, "managed", order->managed);
+    if (order->restored) {
+        cJSON *restore = cJSON_AddObjectToObject(json, "restore");
+        cJSON_AddNumberToObject(restore, "iteration", order->start);
+        qd_json_add_exact(restore, "learning_rate", order->earlier_rate);
+    }
     cJSON_AddItemToObject(json, "config", qd_config_to_json(config));
     for (int i = 0; i < QD_BLOB_COUNT; i++)
         if (*order->blobs[i].text)
@@ -43,7 +51,20 @@ static bool read_identity(qd_order *order, const cJSON *json, qd_error *err)
     if (!run || strlen(run) != sizeof order->run.text - 1 || run[strspn(run, "0123456789abcdef")])
         return qd_reject(err, "'run' must be 32 hexadecimal digits");
     memcpy(order->run.text, run, sizeof order->run.text);
+    const char *client = qd_json_text(json, "client");
+    snprintf(order->client.text, sizeof order->client.text, "%s", client ? client : "");
+    order->managed = qd_json_flag(json, "managed");
     return qd_json_integer(json, "epoch", 1, INT32_MAX, &order->epoch, err);
+}
+
+static bool read_restore(qd_order *order, const qd_config *config, const cJSON *json, qd_error *err)
+{
+    order->restored = json;
+    order->earlier_rate = qd_json_number(json, "learning_rate");
+    return !json || (qd_json_integer(json, "iteration", 0, config->trainer.n_iterations,
+                                     &order->start, err) &&
+                     ((order->earlier_rate >= 0 && isfinite(order->earlier_rate)) ||
+                      qd_reject(err, "'learning_rate' must be a number from 0 up")));
 }
 
 static bool read_blobs(qd_order *order, const qd_config *config, const cJSON *json, qd_error *err)
@@ -98,7 +119,8 @@ bool qd_order_from_json(qd_order *order, qd_config *config, const cJSON *json, q
         return false;
     if (!config->grid.size || (config->score.enabled && !config->score.period))
         return qd_reject(err, "the config's grid.size and score.period must not be auto");
-    return read_blobs(order, config, json, err) && read_clients(order, json, err) &&
+    return read_restore(order, config, qd_json_item(json, "restore"), err) &&
+           read_blobs(order, config, json, err) && read_clients(order, json, err) &&
            read_owners(order, qd_grid_of(config).cells, json, err);
 }
 

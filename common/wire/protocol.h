@@ -12,6 +12,11 @@ enum {
 
 #define QD_TOKEN_VARIABLE "QUADRILLE_TOKEN"
 
+/* The kinds of safetensors file that a cell's state travels in: all of it, or to start from an
+ * earlier run, one network of each role. */
+#define QD_VERSION_KIND "version"
+#define QD_HEIRLOOM_KIND "heirloom"
+
 /* A client prints this, its HOST:PORT and a newline on standard output once it answers. */
 #define QD_LISTENING_PREFIX "listening on "
 
@@ -19,6 +24,15 @@ enum {
 typedef struct {
     char text[264];
 } qd_address;
+
+enum { QD_NO_ITERATION = -1 };
+
+/* How far a client may go. It comes with each of the master's polls. */
+typedef struct {
+    int turn;  /* rises with each change, so that a late copy is known for one */
+    int until; /* the last iteration that it may begin; QD_NO_ITERATION is no further one */
+    int keep;  /* the iteration whose versions it holds on to, for a checkpoint */
+} qd_grant;
 
 /* Empty when there is none. */
 typedef struct {

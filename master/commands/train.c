@@ -1,22 +1,60 @@
 #include "master/commands/commands.h"
 
+#include "common/base/build.h"
 #include "common/base/flags.h"
 #include "common/base/parallel.h"
 #include "kernels/device.h"
+#include "master/clients/local.h"
+#include "master/results/folder.h"
 #include "master/run.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-enum { CONFIG, SET, OUT, LOCAL, DEVICE, THREADS, TOKEN_FILE, CHECK, REFERENCE, VERSION, HELP };
+enum {
+    CONFIG,
+    SET,
+    OUT,
+    OVERWRITE,
+    RESUME,
+    LOCAL,
+    DEVICE,
+    THREADS,
+    TOKEN_FILE,
+    CONFIGURATION_FILE,
+    DISTRIBUTED,
+    MASTER,
+    CUDA_DEVICE,
+    /* Each of these asks for something other than a run. */
+    CLIENT,
+    DRY_RUN,
+    CHECK,
+    REFERENCE,
+    VERSION,
+    HELP,
+};
 
 static const qd_flag flags[] = {
-    [CONFIG] = {"config", "FILE", "the run's settings, in YAML; every key is optional", 'f'},
+    [CONFIG] = {"config", "FILE", "the run's settings, in YAML; every key is optional", 0},
     [SET] = {"set", "KEY=VALUE", "overrides a dotted key with a YAML value; may be repeated", 0},
     [OUT] = {"out", "DIR", "the run folder; default: <output_dir>/<trainer>/master/<time>", 0},
+    [OVERWRITE] = {"overwrite", NULL, "replace the run that --out holds", 0},
+    [RESUME] = {"resume", "DIR", "go on with that run; with --config, start it if there is none",
+                0},
     [LOCAL] = {"local", NULL, "start clients here, whichever the config names", 0},
     [DEVICE] = {"device", "D", "for local clients: auto (default), cpu, cuda or cuda:N", 0},
     [THREADS] = {"threads", "N", "for local clients and the final scores", 0},
     [TOKEN_FILE] = {"token-file", "FILE", "the clients' token; or set " QD_TOKEN_VARIABLE, 0},
+    [CONFIGURATION_FILE] = {"configuration-file", "FILE",
+                            "Lipizzaner's --config; `train -f FILE` alone runs on this machine",
+                            'f'},
+    [DISTRIBUTED] = {"distributed", NULL, "Lipizzaner's: use the config's clients", 0},
+    [MASTER] = {"master", NULL, "Lipizzaner's: the default role", 0},
+    [CUDA_DEVICE] = {"cuda-device", "N", "Lipizzaner's --device cuda:N", 0},
+    [CLIENT] = {"client", NULL, "Lipizzaner's: become the client program", 0},
+    [DRY_RUN] = {"dry-run", NULL, "print the launcher's scripts; starts nothing", 0},
     [CHECK] = {"check", NULL, "print the resolved config; reads no data, contacts no client", 0},
     [REFERENCE] = {"config-reference", NULL, "describe every config key", 0},
     [VERSION] = {"version", NULL, "print the version", 0},
@@ -25,50 +63,55 @@ static const qd_flag flags[] = {
 };
 
 typedef struct {
-    const char *config, *out;
+    const char *values[QD_COUNT(flags)]; /* "" for a given flag that takes none */
+    const char *config;
     const char **overrides;
     int override_count;
-    qd_roster_options roster;
+    bool named; /* by the word `train` */
+    char cuda_device[16];
+    qd_run_options run;
     int instead; /* the flag that asks for something other than a run, or 0 */
 } request;
 
 static bool take_flag(void *context, int flag, const char *value, qd_error *err)
 {
     request *r = context;
+    int number = 0;
+    r->values[flag] = flags[flag].value ? value : "";
     switch (flag) {
     case CONFIG:
+    case CONFIGURATION_FILE:
         if (r->config)
             return qd_reject(err, "give one file; it can !include others");
         r->config = value;
-        break;
+        return true;
     case SET:
         r->overrides[r->override_count++] = value;
-        break;
-    case OUT:
-        r->out = value;
-        break;
-    case LOCAL:
-        r->roster.local = true;
-        break;
+        return true;
+    case RESUME:
+        return *value || qd_reject(err, "the run folder's name is empty");
+    case CUDA_DEVICE:
+        if (!qd_flag_integer(value, 0, 999, &number, err))
+            return false;
+        snprintf(r->cuda_device, sizeof r->cuda_device, "cuda:%d", number);
+        r->run.roster.device = r->cuda_device;
+        return true;
     case DEVICE:
-        r->roster.device = value;
+        r->run.roster.device = value;
         return qd_device_check_name(value, err);
     case THREADS:
-        return qd_flag_integer(value, 1, QD_MAX_THREADS, &r->roster.threads, err);
-    case TOKEN_FILE:
-        r->roster.token_file = value;
-        break;
+        return qd_flag_integer(value, 1, QD_MAX_THREADS, &r->run.roster.threads, err);
     default:
-        r->instead = QD_MAX(r->instead, flag);
+        r->instead = flag >= CLIENT ? QD_MAX(r->instead, flag) : r->instead;
+        return true;
     }
-    return true;
 }
 
 static void print_help(FILE *out)
 {
-    fputs(
-        "usage: master --config FILE [FLAGS]\n       master COMMAND [FLAGS]; each takes --help\n\n",
-        out);
+    fputs("usage: master --config FILE [FLAGS]\n       master --resume DIR [FLAGS]\n"
+          "       master COMMAND [FLAGS]; each takes --help\n\n",
+          out);
     for (const qd_master_command *const *command = qd_master_commands; *command; command++)
         fprintf(out, "  %-10s %s\n", (*command)->name, (*command)->summary);
     fputc('\n', out);
@@ -88,24 +131,89 @@ static bool print(qd_bytes *text, qd_error *err)
     return ok;
 }
 
-static bool check_or_run(const request *r, qd_error *err)
+/* Settles the run folder, and the file that the config comes from. */
+static bool choose_source(request *r, qd_path *saved, qd_error *err)
+{
+    const char *resumed = r->values[RESUME];
+    r->run.folder = resumed ? resumed : r->values[OUT];
+    r->run.overwrite = r->values[OVERWRITE];
+    r->run.changed = r->override_count && !r->config;
+    if (resumed && (r->values[OUT] || r->run.overwrite))
+        return qd_reject(err, "--resume goes on in its own folder, without --out or --overwrite; "
+                              "to branch a run, copy its folder and resume the copy");
+    if (r->run.overwrite && !r->run.folder)
+        return qd_reject(err, "--overwrite needs --out");
+    r->run.resume = resumed && qd_run_folder_holds_run(resumed);
+    if (!r->run.resume)
+        return !resumed || r->config ||
+               qd_reject(err, "--resume: %s holds no run%s", resumed,
+                         qd_is_folder(resumed) ? ": a run's folder has config.yml and logs/"
+                                               : "; there is no such folder");
+    if (r->config)
+        qd_info("%s holds a run, which goes on with its own config.yml, not %s", resumed,
+                r->config);
+    r->config = saved->text;
+    return qd_path_format(saved, err, "%s/config.yml", resumed);
+}
+
+/* Without --distributed Lipizzaner trains where it is started, whichever clients its file lists. */
+static bool is_undistributed(const request *r, const qd_config *config)
+{
+    return r->named && r->values[CONFIGURATION_FILE] && !r->values[DISTRIBUTED] &&
+           !r->values[MASTER] && !config->launcher.type;
+}
+
+static bool check_or_run(request *r, qd_error *err)
 {
     qd_config config = {0};
     qd_bytes text = {0};
-    bool ok = qd_config_load(&config, r->config, r->overrides, r->override_count, err) &&
-              qd_roster_check(&config, &r->roster, err);
+    qd_path saved;
+    bool ok = choose_source(r, &saved, err) &&
+              qd_config_load(&config, r->config, r->overrides, r->override_count, err);
+    r->run.roster.local = r->values[LOCAL] || is_undistributed(r, &config);
+    r->run.roster.token_file = r->values[TOKEN_FILE];
+    ok = ok && qd_roster_check(&config, &r->run.roster, err);
     if (ok && r->instead == CHECK) {
         qd_config_write_yaml(&config, &text);
         ok = print(&text, err);
+    } else if (ok && r->instead == DRY_RUN) {
+        ok = qd_roster_dry_run(&config, &r->run.roster, r->run.folder, stdout, err);
     } else if (ok) {
         qd_log_set_level(config.general.log_level);
-        ok = qd_run(&config, &r->roster, r->out, err);
+        ok = qd_run(&config, &r->run, err);
     }
     qd_config_release(&config);
     return ok;
 }
 
-static bool obey(const request *r, qd_error *err)
+/* Lipizzaner's clients listen on every address. That takes a token here. */
+static bool become_client(const request *r, qd_error *err)
+{
+    qd_path program;
+    qd_token token;
+    if (r->values[MASTER])
+        return qd_reject(err, "give --master or --client, not both");
+    if (!qd_local_program(&program, err) || !qd_token_load(&token, r->values[TOKEN_FILE], err))
+        return false;
+    if (!*token.text)
+        qd_info("without a token this client serves only this machine; set " QD_TOKEN_VARIABLE
+                " here and for the master to serve others");
+    const char *passed[][2] = {{"--device", r->run.roster.device},
+                               {"--threads", r->values[THREADS]},
+                               {"--token-file", r->values[TOKEN_FILE]},
+                               {"--listen", *token.text ? "0.0.0.0" : NULL}};
+    const char *argv[2 * QD_COUNT(passed) + 2] = {program.text};
+    for (size_t i = 0, count = 1; i < QD_COUNT(passed); i++) {
+        if (passed[i][1]) {
+            argv[count++] = passed[i][0];
+            argv[count++] = passed[i][1];
+        }
+    }
+    execv(program.text, (char *const *)argv);
+    return qd_fail(err, "cannot start %s: %s", program.text, strerror(errno));
+}
+
+static bool obey(request *r, qd_error *err)
 {
     qd_bytes text = {0};
     switch (r->instead) {
@@ -113,8 +221,10 @@ static bool obey(const request *r, qd_error *err)
         print_help(stdout);
         return true;
     case VERSION:
-        puts("quadrille-master " QD_VERSION);
+        qd_build_print("quadrille-master", stdout);
         return true;
+    case CLIENT:
+        return become_client(r, err);
     case REFERENCE:
         qd_config_write_reference(&text);
         return print(&text, err);
@@ -129,7 +239,9 @@ static bool train(int argc, char **argv, qd_error *err)
         print_help(stderr);
         return qd_reject(err, "say what to run, for example --config configs/grid.yml");
     }
-    request r = {.overrides = qd_alloc(argc, sizeof *r.overrides, err), .roster.device = "auto"};
+    request r = {.overrides = qd_alloc(argc, sizeof *r.overrides, err),
+                 .named = strcmp(argv[0], "train") == 0,
+                 .run.roster.device = "auto"};
     bool ok = r.overrides && qd_flags_parse(flags, argc, argv, take_flag, &r, err) && obey(&r, err);
     free(r.overrides);
     return ok;

@@ -1,146 +1,416 @@
 #include "master/coordinator/coordinator.h"
 
-enum { RETRY_MS = 250, STOP_PATIENCE_MS = 8000 };
+#include <stdio.h>
 
-static void plan(qd_follower *client, qd_command command, int item, int64_t due_ms)
+enum {
+    RETRY_MS = 100,
+    QUICKEST_POLL_MS = 5,
+    STOP_PATIENCE_MS = 8000,
+    MOST_FAILURES = 3,  /* a failure that goes with the cells from client to client is the run's */
+    SPARE_SETBACKS = 10, /* beyond one for each client */
+    MOST_STRIKES = 10,
+};
+
+static bool in_epoch(const qd_follower *client)
 {
-    client->next.command = command;
-    client->next.item = item;
-    client->due_ms = due_ms;
-    client->asked = false;
-    client->waiting_since_ms = -1;
+    return client->stands >= QD_SHIPPING && client->stands <= QD_WORKING;
 }
 
-static bool all_at(const qd_coordinator *c, int stage)
+static bool is_eligible(const qd_follower *client, int64_t now_ms)
 {
-    for (int i = 0; i < c->count; i++)
-        if ((int)c->clients[i].stage != stage)
-            return false;
-    return true;
+    return client->stands != QD_ABSENT && !client->to_drop && client->barred_until_ms <= now_ms;
 }
 
-static void stop_all(qd_coordinator *c)
+static int count_at(const qd_coordinator *c, qd_standpoint first, qd_standpoint last)
+{
+    int count = 0;
+    for (qd_follower *client = c->clients; client < c->clients + c->count; client++)
+        count += client->stands >= first && client->stands <= last;
+    return count;
+}
+
+static void move_to(qd_follower *client, qd_standpoint standpoint)
+{
+    client->stands = standpoint;
+    client->asked = client->lacks_blob = false;
+    client->item = 0;
+    client->due_ms = 0;
+    client->failing_since_ms = -1;
+}
+
+static void end_epoch(qd_coordinator *c)
 {
     for (qd_follower *client = c->clients; client < c->clients + c->count; client++) {
-        if (client->stage >= QD_STOPPING)
+        if (in_epoch(client))
+            move_to(client, client->maybe_busy ? QD_STOPPING : QD_SPARE);
+    }
+    if (c->phase == QD_IN_EPOCH)
+        c->phase = QD_BETWEEN_EPOCHS;
+}
+
+static void end_run(qd_coordinator *c, qd_code code, const char *preface, const char *reason)
+{
+    if (!c->outcome.code)
+        qd_error_set(&c->outcome, code, "%s%s", preface, reason);
+    end_epoch(c);
+}
+
+static bool is_ending(const qd_coordinator *c)
+{
+    return c->outcome.code || c->trained;
+}
+
+/* One that still answers would be back at once, so it counts double. */
+static void lose(qd_coordinator *c, qd_follower *client, bool answers, const char *verb,
+                 const qd_event *event)
+{
+    bool mattered = in_epoch(client);
+    if (!answers || !client->maybe_busy)
+        move_to(client, QD_SPARE);
+    client->to_drop = true;
+    client->strikes = QD_MIN(client->strikes + 1 + answers, MOST_STRIKES);
+    client->barred_until_ms =
+        event->now_ms + c->silence_limit_ms * ((1 << (client->strikes - 1)) - 1);
+    if (is_ending(c) && !mattered)
+        return;
+    qd_error_set(&c->loss, QD_FAILED, "client %s %s: %s", client->name, verb, event->reason);
+    c->lost_one = true;
+    if (!c->heals && client->chosen)
+        end_run(c, QD_FAILED, "", c->loss.message);
+    else if (mattered && ++c->setbacks > c->most_chosen + SPARE_SETBACKS)
+        end_run(c, QD_FAILED, "clients keep being lost before any checkpoint; ", c->loss.message);
+    else if (mattered)
+        end_epoch(c);
+}
+
+static void take_failure(qd_coordinator *c, qd_follower *client, const qd_event *event)
+{
+    c->failures += client->stands >= QD_STARTING;
+    lose(c, client, true, "failed", event);
+    bool others = false;
+    for (qd_follower *other = c->clients; other < c->clients + c->count; other++)
+        others |= is_eligible(other, event->now_ms);
+    if (!others || c->failures > MOST_FAILURES)
+        end_run(c, QD_FAILED, "", c->loss.message);
+}
+
+/* A client that is accused, and yet answers the master afterwards, shows a partition. Of the two,
+ * the one that has been a party to more of them goes. */
+static void judge_partitions(qd_coordinator *c, qd_follower *accused, qd_event event)
+{
+    for (qd_follower *accuser = c->clients; accuser < c->clients + c->count; accuser++) {
+        if (!in_epoch(accuser) || accuser->accuses != accused - c->clients ||
+            accuser->accused_ms >= accused->asked_ms)
             continue;
-        client->stage = client->maybe_busy ? QD_STOPPING : QD_RELEASED;
-        plan(client, QD_STOP, 0, 0);
+        bool accuser_goes = accuser->suspicion++ > accused->suspicion++;
+        char reason[sizeof accuser->name + 64];
+        snprintf(reason, sizeof reason, "the master reaches it, but it has no link to %s",
+                 accuser_goes ? accused->name : accuser->name);
+        event.reason = reason;
+        lose(c, accuser_goes ? accuser : accused, true, "is cut off", &event);
+        return;
     }
 }
 
-static void fail(qd_coordinator *c, const qd_follower *client, const char *verb, const char *reason)
+static void take_poll(const qd_coordinator *c, qd_follower *client, const qd_event *event)
 {
-    if (!c->outcome.code)
-        qd_error_set(&c->outcome, QD_FAILED, "client %s %s: %s", client->name, verb, reason);
-    stop_all(c);
+    client->turn = client->asked_turn;
+    client->begun = event->begun;
+    client->kept = event->kept;
+    /* Quickly after a new grant, since a short run or period is soon through it. */
+    int64_t pause_ms = (event->now_ms - c->schedule.granted_ms) / 8;
+    client->due_ms = event->now_ms + QD_MAX(QUICKEST_POLL_MS, QD_MIN(pause_ms, c->heartbeat_ms));
 }
 
-static void take_answer(const qd_coordinator *c, qd_follower *client, qd_event event)
+static void take_answer(const qd_coordinator *c, qd_follower *client, const qd_event *event)
 {
-    qd_command command = client->next.command;
-    int following = client->next.item + 1;
-    if (command == QD_ASK_FOR_BLOB && !event.yes)
-        plan(client, QD_SEND_BLOB, client->next.item, 0);
-    else if (command == QD_ASK_FOR_BLOB || command == QD_SEND_BLOB) {
-        plan(client, QD_ASK_FOR_BLOB, following, 0);
-        client->stage = following < c->blobs ? QD_SHIPPING : QD_SHIPPED;
-    } else if (command == QD_POLL && event.yes)
-        plan(client, QD_COLLECT, 0, 0);
-    else if (command == QD_START || command == QD_POLL)
-        plan(client, QD_POLL, 0, event.now_ms + c->heartbeat_ms);
-    else {
-        plan(client, QD_COLLECT, following, 0);
-        client->stage = following < client->results ? QD_WORKING : QD_COLLECTED;
+    switch (client->request.command) {
+    case QD_ASK_FOR_BLOB:
+    case QD_SEND_BLOB:
+        client->lacks_blob = client->request.command == QD_ASK_FOR_BLOB && !event->has_blob;
+        if (!client->lacks_blob && ++client->item == c->blobs)
+            move_to(client, QD_SHIPPED);
+        break;
+    case QD_START:
+        move_to(client, c->deal.restores ? QD_RESTORING : QD_WORKING);
+        break;
+    case QD_RESTORE:
+        if (++client->item == client->cells)
+            move_to(client, QD_WORKING);
+        break;
+    case QD_POLL:
+        take_poll(c, client, event);
+        break;
+    default:
+        client->item++;
     }
 }
 
 /* Every request is idempotent, so one without an answer is simply made again. */
-static bool retry(qd_follower *client, int64_t now_ms, int64_t patience_ms)
+static bool retry(qd_follower *client, const qd_event *event, int64_t patience_ms)
+{
+    if (client->failing_since_ms < 0)
+        client->failing_since_ms = QD_MAX(event->now_ms - event->silent_ms, 0);
+    client->due_ms = event->now_ms + RETRY_MS;
+    return event->now_ms - client->failing_since_ms < patience_ms;
+}
+
+static void take_stop_result(qd_coordinator *c, qd_follower *client, const qd_event *event)
+{
+    bool needed = !is_ending(c) && !client->to_drop;
+    if (event->kind == QD_UNANSWERED) {
+        if (!retry(client, event, needed ? c->silence_limit_ms : STOP_PATIENCE_MS))
+            lose(c, client, false, "is lost", event);
+        return;
+    }
+    /* One that is still stopping says so to its next order too. */
+    client->maybe_busy = false;
+    move_to(client, QD_SPARE);
+}
+
+static void take_result(qd_coordinator *c, qd_follower *client, const qd_event *event)
 {
     client->asked = false;
-    client->due_ms = now_ms + RETRY_MS;
-    return now_ms - client->waiting_since_ms < patience_ms;
-}
-
-static void take_stop_result(qd_follower *client, qd_event event)
-{
-    if (event.kind == QD_UNANSWERED && !client->lost &&
-        retry(client, event.now_ms, STOP_PATIENCE_MS))
+    if (client->stands == QD_STOPPING) {
+        take_stop_result(c, client, event);
         return;
-    client->stage = QD_RELEASED;
-    client->maybe_busy = event.kind == QD_UNANSWERED;
-}
-
-static void take_client_event(qd_coordinator *c, qd_event event)
-{
-    qd_follower *client = &c->clients[event.client];
-    if (client->stage == QD_RELEASED || (!client->asked && event.kind != QD_CLIENT_GONE))
+    }
+    if (event->kind == QD_UNANSWERED) {
+        if (!retry(client, event, c->silence_limit_ms))
+            lose(c, client, false, "is lost", event);
         return;
-    if (client->stage == QD_STOPPING) {
-        take_stop_result(client, event);
-    } else if (event.kind == QD_ANSWERED) {
+    }
+    client->failing_since_ms = -1;
+    if (event->kind == QD_CLIENT_FAILED) {
+        take_failure(c, client, event);
+        return;
+    }
+    if (event->kind == QD_CLIENT_CUT_OFF && client->accuses < 0) {
+        client->accuses = event->other;
+        client->accused_ms = event->now_ms;
+    }
+    if (event->kind == QD_ANSWERED)
         take_answer(c, client, event);
-    } else if (event.kind == QD_CLIENT_FAILED) {
-        fail(c, client, "failed", event.reason);
-    } else if (event.kind == QD_CLIENT_GONE) {
+    else
+        client->due_ms = event->now_ms + RETRY_MS;
+    judge_partitions(c, client, *event);
+}
+
+static void begin_epoch(qd_coordinator *c, const qd_event *event)
+{
+    c->phase = QD_IN_EPOCH;
+    c->deal = event->deal;
+    c->closing = false;
+    c->collecting_ms = 0;
+    qd_schedule_begin(&c->schedule, c->deal.saved, c->deal.goal, event->now_ms);
+    for (qd_follower *client = c->clients; client < c->clients + c->count; client++) {
+        if (!client->chosen)
+            continue;
+        move_to(client, QD_SHIPPING);
+        client->turn = 0;
+        client->kept = QD_NO_ITERATION;
+        client->accuses = -1;
+    }
+    c->most_chosen = QD_MAX(c->most_chosen, count_at(c, QD_SHIPPING, QD_SHIPPING));
+}
+
+static void take_seal(qd_coordinator *c, int64_t now_ms)
+{
+    if (!c->deal.measures) {
+        qd_schedule_sealed(&c->schedule, now_ms - c->collecting_ms, now_ms);
+        c->trained = c->schedule.saved == c->iterations;
+        c->setbacks = c->failures = 0;
+        c->collecting_ms = 0;
+    }
+    for (qd_follower *client = c->clients; client < c->clients + c->count; client++)
+        client->item = 0;
+    /* All stop together, since a neighbour may need a client's last version until now. */
+    if (c->deal.measures || c->schedule.saved == c->schedule.goal)
+        end_epoch(c);
+}
+
+static void take_event(qd_coordinator *c, const qd_event *event)
+{
+    qd_follower *client = &c->clients[event->client];
+    switch (event->kind) {
+    case QD_TICK:
+        break;
+    case QD_CLIENT_GONE:
         client->maybe_busy = false;
-        fail(c, client, "died", event.reason);
-    } else if (!retry(client, event.now_ms, c->silence_limit_ms)) {
-        client->lost = true;
-        fail(c, client, "is lost", event.reason);
+        if (client->stands != QD_ABSENT)
+            lose(c, client, false, "is gone", event);
+        break;
+    case QD_CLIENT_JOINED:
+        if (client->stands == QD_ABSENT)
+            move_to(client, QD_SPARE);
+        break;
+    case QD_INTERRUPT:
+        if (!c->outcome.code) {
+            qd_error_set(&c->outcome, QD_INTERRUPTED, "interrupted");
+            c->deadline_ms = event->now_ms + QD_INTERRUPT_PATIENCE_MS;
+        }
+        break;
+    case QD_ABORT:
+        /* A checkpoint that cannot be written must not pass for a clean stop. */
+        if (c->outcome.code == QD_INTERRUPTED)
+            c->outcome.code = QD_OK;
+        end_run(c, event->code, "", event->reason);
+        break;
+    case QD_DEALT:
+        begin_epoch(c, event);
+        break;
+    case QD_SEALED:
+        take_seal(c, event->now_ms);
+        break;
+    default:
+        if (client->asked)
+            take_result(c, client, event);
     }
 }
 
-static bool has_request(const qd_coordinator *c, const qd_follower *client)
+static int parts_of(const qd_coordinator *c, const qd_follower *client)
 {
-    /* The first client on a host goes ahead, so that the others find the blobs in its cache. */
+    return c->deal.measures ? 0 : client->cells * c->parts;
+}
+
+static bool keeps_checkpoint(const qd_coordinator *c, const qd_follower *client)
+{
+    return client->stands == QD_WORKING && client->kept == c->schedule.grant.keep;
+}
+
+static void steer_epoch(qd_coordinator *c, int64_t now_ms)
+{
+    qd_schedule *schedule = &c->schedule;
+    int active = 0, working = 0, held = 0, collected = 0, newcomers = 0, begun = 0;
+    for (qd_follower *client = c->clients; client < c->clients + c->count; client++) {
+        active += in_epoch(client);
+        working += client->stands == QD_WORKING;
+        newcomers += client->stands == QD_SPARE && is_eligible(client, now_ms);
+        collected += keeps_checkpoint(c, client) && client->item == parts_of(c, client);
+        if (client->stands == QD_WORKING && client->turn >= schedule->hold_turn) {
+            held++;
+            begun = QD_MAX(begun, client->begun);
+        }
+    }
+    bool trains = working && !c->deal.measures;
+    if (collected == active) {
+        c->chore = QD_SEAL;
+    } else if (c->outcome.code && (!trains || now_ms >= c->deadline_ms)) {
+        end_epoch(c);
+    } else if (count_at(c, QD_SHIPPED, QD_SHIPPED) == active) {
+        /* Together, since a neighbour waits only so long for a client with no experiment. */
+        for (qd_follower *client = c->clients; client < c->clients + c->count; client++) {
+            if (client->stands == QD_SHIPPED) {
+                move_to(client, QD_STARTING);
+                client->maybe_busy = true;
+            }
+        }
+    } else if (trains && !c->closing && (c->outcome.code || (newcomers && active < c->cells))) {
+        c->closing = true;
+        qd_schedule_hold(schedule, now_ms);
+    } else if (schedule->hold_turn && held == active) {
+        if (!qd_schedule_settle(schedule, begun, c->closing, now_ms))
+            end_epoch(c);
+    } else if (trains && !c->closing && qd_schedule_is_due(schedule, now_ms)) {
+        qd_schedule_hold(schedule, now_ms);
+    }
+}
+
+/* A client that is barred is still better than none. */
+static int choose_clients(qd_coordinator *c, int64_t now_ms)
+{
+    int chosen = 0;
+    for (int desperate = 0; desperate < 2 && !chosen; desperate++) {
+        for (qd_follower *client = c->clients; client < c->clients + c->count; client++) {
+            client->chosen = chosen < c->cells && client->stands == QD_SPARE &&
+                             (desperate || is_eligible(client, now_ms));
+            chosen += client->chosen;
+        }
+    }
+    return chosen;
+}
+
+static void steer_between_epochs(qd_coordinator *c, int64_t now_ms)
+{
+    if (count_at(c, QD_STOPPING, QD_STOPPING))
+        return;
+    if (!is_ending(c) && choose_clients(c, now_ms)) {
+        c->deadline_ms = 0;
+        c->chore = QD_DEAL;
+        return;
+    }
+    if (!c->deadline_ms)
+        c->deadline_ms = now_ms + c->silence_limit_ms;
+    if (!is_ending(c) && (!c->may_grow || now_ms >= c->deadline_ms))
+        end_run(c, QD_FAILED, "no client is left; ", c->loss.message);
+    if (is_ending(c))
+        c->phase = QD_OVER;
+}
+
+static bool plan_request(const qd_coordinator *c, qd_follower *client, int64_t now_ms)
+{
     const qd_follower *leader = &c->clients[client->host];
-    if (client->stage == QD_SHIPPING)
-        return leader == client || leader->stage != QD_SHIPPING;
-    return client->stage == QD_WORKING || client->stage == QD_STOPPING;
+    bool due = client->due_ms <= now_ms, informed = client->turn == c->schedule.grant.turn;
+    bool steady = client->failing_since_ms < 0 && client->accuses < 0;
+    qd_command *command = &client->request.command;
+    client->request.item = client->item;
+    switch (client->stands) {
+    case QD_SHIPPING:
+        *command = client->lacks_blob ? QD_SEND_BLOB : QD_ASK_FOR_BLOB;
+        /* The first client on a host goes ahead, so that the others find the blobs in its cache. */
+        return due && (leader == client || leader->stands != QD_SHIPPING);
+    case QD_STARTING:
+        *command = QD_START;
+        return due;
+    case QD_RESTORING:
+        *command = QD_RESTORE;
+        return due;
+    case QD_WORKING:
+        *command = informed && keeps_checkpoint(c, client) && client->item < parts_of(c, client)
+                       ? QD_COLLECT
+                       : QD_POLL;
+        return due || (steady && (!informed || *command == QD_COLLECT));
+    case QD_STOPPING:
+        *command = QD_STOP;
+        return due;
+    default:
+        return false;
+    }
+}
+
+static void drop_the_lost(qd_coordinator *c)
+{
+    for (qd_follower *client = c->clients; client < c->clients + c->count; client++) {
+        if (client->to_drop && client->stands == QD_SPARE) {
+            client->to_drop = false;
+            client->stands = QD_ABSENT;
+            c->actions[c->action_count++] = (qd_action){(int)(client - c->clients), QD_DROP, 0};
+        }
+    }
 }
 
 void qd_coordinator_step(qd_coordinator *coordinator, qd_event event)
 {
     qd_coordinator *c = coordinator;
-    for (int i = 0; !c->begun && i < c->count; i++) {
-        c->clients[i].next.client = i;
-        plan(&c->clients[i], QD_ASK_FOR_BLOB, 0, 0);
-    }
-    c->begun = true;
-
-    if (event.kind == QD_ABORT) {
-        if (!c->outcome.code)
-            qd_error_set(&c->outcome, event.code, "%s", event.reason);
-        stop_all(c);
-    } else if (event.kind != QD_TICK) {
-        take_client_event(c, event);
-    }
-    /* All start together, since a neighbour waits only so long for a client with no experiment.
-     * All stop together, since a neighbour may still need a finished client's last version. */
-    if (all_at(c, QD_SHIPPED)) {
-        for (int i = 0; i < c->count; i++) {
-            c->clients[i].stage = QD_WORKING;
-            c->clients[i].maybe_busy = true;
-            plan(&c->clients[i], QD_START, 0, 0);
-        }
-    } else if (all_at(c, QD_COLLECTED)) {
-        stop_all(c);
-    }
-
     c->action_count = 0;
+    c->chore = QD_NO_CHORE;
+    c->lost_one = false;
+    take_event(c, &event);
+    if (c->phase == QD_IN_EPOCH)
+        steer_epoch(c, event.now_ms);
+    drop_the_lost(c);
+    if (c->phase == QD_BETWEEN_EPOCHS)
+        steer_between_epochs(c, event.now_ms);
+
     for (qd_follower *client = c->clients; client < c->clients + c->count; client++) {
-        if (client->asked || client->due_ms > event.now_ms || !has_request(c, client))
+        if (client->asked || !plan_request(c, client, event.now_ms))
             continue;
         client->asked = true;
-        if (client->waiting_since_ms < 0)
-            client->waiting_since_ms = event.now_ms;
-        c->actions[c->action_count++] = client->next;
+        client->asked_ms = event.now_ms;
+        client->asked_turn = c->schedule.grant.turn;
+        client->request.client = (int)(client - c->clients);
+        c->actions[c->action_count++] = client->request;
+        if (client->request.command == QD_COLLECT && !c->collecting_ms)
+            c->collecting_ms = event.now_ms;
     }
-}
-
-bool qd_coordinator_done(const qd_coordinator *coordinator)
-{
-    return all_at(coordinator, QD_RELEASED);
 }

@@ -1,18 +1,23 @@
-/* The decisions of a run, as a state machine: an event goes in, and requests to make come out.
- * It touches no socket, file or clock. A client has at most one request open. */
+/* The decisions of a run, as a state machine: an event goes in, and things to do come out. It
+ * touches no socket, file or clock. A client has at most one request open.
+ *
+ * A run is a series of epochs. Each deals the cells to the clients at hand and goes on from the last
+ * checkpoint, until it reaches its goal, loses a client, or closes early to take one in. */
 #pragma once
 
-#include "kernels/error.h"
+#include "master/coordinator/schedule.h"
 
-#include <stdint.h>
+enum { QD_INTERRUPT_PATIENCE_MS = 20000 };
 
 typedef enum {
     QD_ASK_FOR_BLOB, /* item: the blob */
     QD_SEND_BLOB,    /* item: the blob */
     QD_START,
-    QD_POLL,
-    QD_COLLECT, /* item: which of the client's results */
+    QD_RESTORE, /* item: which of the client's cells */
+    QD_POLL,    /* it carries the schedule's grant */
+    QD_COLLECT, /* item: which part of which of the client's cells */
     QD_STOP,    /* replaces the open request, if there is one */
+    QD_DROP,    /* no request: abandon the open one, and count the client as lost */
 } qd_command;
 
 typedef struct {
@@ -21,50 +26,110 @@ typedef struct {
     int item;
 } qd_action;
 
+/* What the caller does before any other event, and reports with QD_DEALT, QD_SEALED or QD_ABORT. */
+typedef enum {
+    QD_NO_CHORE,
+    QD_DEAL, /* give `cells` and `host` to the followers that are `chosen` */
+    QD_SEAL, /* everything of the grant's `keep` has been collected */
+} qd_chore;
+
 typedef enum {
     QD_TICK,
-    QD_ANSWERED,      /* the open request succeeded */
-    QD_UNANSWERED,    /* it got no reply, for a reason that may pass */
-    QD_CLIENT_FAILED, /* it was refused, or the client reports a failure */
-    QD_CLIENT_GONE,   /* the process has ended; at any time */
-    QD_ABORT,         /* the master has to stop, with `code`; at any time */
+    /* About the client's open request. */
+    QD_ANSWERED,
+    QD_NOT_YET,    /* it is alive, and wants to be asked again */
+    QD_UNANSWERED, /* for a reason that may pass */
+    QD_CLIENT_FAILED,
+    QD_CLIENT_CUT_OFF, /* it cannot reach the client `other` */
+    /* At any time. */
+    QD_CLIENT_GONE, /* its process has ended, or has forgotten the run */
+    QD_CLIENT_JOINED,
+    QD_INTERRUPT, /* stop, with a checkpoint if one can be had soon */
+    QD_ABORT,     /* stop now, with `code` */
+    /* After a chore. */
+    QD_DEALT,
+    QD_SEALED,
 } qd_event_kind;
+
+typedef struct {
+    int saved, goal; /* as in qd_schedule */
+    bool restores;   /* the clients are sent states to start from */
+    bool measures;   /* they only choose a batch size, and then say that they keep the goal */
+} qd_deal;
 
 typedef struct {
     qd_event_kind kind;
     int64_t now_ms;
-    int client;
-    bool yes; /* the client has the blob; or it has finished, and all its records have come */
+    int client, other;
+    bool has_blob;
+    int begun, kept; /* of a poll; `kept` once that iteration's records have come too */
+    int silent_ms;   /* before it went unanswered */
+    qd_deal deal;
     qd_code code;
     const char *reason;
 } qd_event;
 
-typedef struct {
-    /* The caller fills in these three. */
-    const char *name;
-    int host;    /* the first client on the same host, whose cache it may share */
-    int results; /* at least 1 */
+typedef enum {
+    QD_ABSENT,
+    QD_SPARE,
+    QD_SHIPPING,
+    QD_SHIPPED,
+    QD_STARTING,
+    QD_RESTORING,
+    QD_WORKING,
+    QD_STOPPING,
+} qd_standpoint;
 
-    enum { QD_SHIPPING, QD_SHIPPED, QD_WORKING, QD_COLLECTED, QD_STOPPING, QD_RELEASED } stage;
-    qd_action next; /* or the open request */
-    bool asked, lost;
+/* A client starts zeroed but for its name, and then joins; or as QD_SPARE. */
+typedef struct {
+    char name[sizeof(qd_address)];
+    bool chosen;
+    int cells;
+    int host; /* the first chosen client on the same host, whose cache it may share */
+
+    qd_standpoint stands;
+    qd_action request; /* the open one, or the last */
+    bool asked, lacks_blob;
     bool maybe_busy; /* it was started, and has not confirmed the stop */
+    bool to_drop;    /* once it has stopped */
+    int item;        /* the blobs, states or parts that are done */
+    int asked_turn, turn; /* of the grant that it was last sent, and that it has confirmed */
+    int begun, kept;
     int64_t due_ms;
-    int64_t waiting_since_ms; /* for any answer; -1 if the last request got one */
+    int64_t failing_since_ms; /* -1 while it answers */
+
+    int accuses;    /* the client that it cannot reach, or -1 */
+    int64_t accused_ms;
+    int64_t asked_ms;
+    int suspicion;  /* the partitions that it has been a party to */
+    int strikes;    /* each loss doubles its wait for another chance */
+    int64_t barred_until_ms;
 } qd_follower;
 
 typedef struct {
-    /* The caller fills in these, and zeroes the rest. */
+    /* The caller fills in these, and zeroes the rest. It may add clients between steps. */
     qd_follower *clients;
-    int count, blobs;
-    int64_t silence_limit_ms, heartbeat_ms;
+    int count;
     qd_action *actions; /* room for `count` */
+    int cells, parts, blobs, iterations;
+    int64_t silence_limit_ms, heartbeat_ms;
+    bool heals;    /* else a lost client ends the run */
+    bool may_grow; /* whether a client may still join */
+    qd_schedule schedule;
 
-    bool begun;
-    int action_count; /* of the last step */
-    qd_error outcome; /* the first failure; QD_OK without one */
+    enum { QD_BETWEEN_EPOCHS, QD_IN_EPOCH, QD_OVER } phase;
+    qd_deal deal;
+    bool closing, trained;
+    int64_t deadline_ms;   /* after an interrupt, or with no client left; else 0 */
+    int64_t collecting_ms; /* since when; else 0 */
+    int most_chosen, setbacks, failures; /* the last two since the last checkpoint */
+    qd_error outcome; /* QD_OK unless the run is to end early */
+
+    /* Of the last step. */
+    int action_count;
+    qd_chore chore;
+    bool lost_one;
+    qd_error loss; /* which client, and why; it stays until the next loss */
 } qd_coordinator;
 
 void qd_coordinator_step(qd_coordinator *coordinator, qd_event event);
-/* Whether every client has been released or given up on. */
-bool qd_coordinator_done(const qd_coordinator *coordinator);

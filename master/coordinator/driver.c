@@ -2,273 +2,244 @@
 
 #include "common/base/clock.h"
 #include "common/base/interrupt.h"
-#include "common/wire/blob.h"
-#include "common/wire/http.h"
-#include "common/wire/json.h"
-#include "master/coordinator/coordinator.h"
+#include "master/coordinator/status.h"
+#include "master/results/folder.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-enum { TICK_MS = 50, STOP_SILENCE_MS = 4000 };
-
-typedef struct {
-    int cell_count;
-    int recorded;   /* the last iteration whose records have come */
-    qd_bytes order; /* the body of its start */
-} ledger;
+enum { TICK_MS = 10, LOOK_MS = 50, STATUS_MS = 500, IMPATIENT_STOP_MS = 500 };
 
 typedef struct {
-    const qd_config *config;
-    qd_roster *roster;
-    qd_harvest *harvest;
-    qd_order order;
-    qd_mapping blobs[QD_BLOB_COUNT];
-    ledger *ledgers;
+    qd_campaign *campaign;
     qd_coordinator coordinator;
+    qd_epoch epoch;
     qd_http *http;
+    bool *mourned; /* for each member: its process's end has been reported */
+    int stage;     /* the last that was announced */
+    int64_t looked_ms, status_ms, give_up_ms;
 } driver;
 
-static int first_on_same_host(const qd_roster *roster, int client)
+/* Mid-run, even a file that cannot be read is no fault of the user's input. */
+static qd_event abort_with(const qd_error *err)
 {
-    const char *address = roster->members[client].address.text;
-    int first = 0;
-    while (strncmp(roster->members[first].address.text, address, strcspn(address, ":") + 1) != 0)
-        first++;
-    return first;
+    return (qd_event){.kind = QD_ABORT, .code = QD_FAILED, .reason = err->message};
 }
 
-static bool driver_init(driver *d, const qd_digest *blobs, qd_error *err)
+static void announce(driver *d, bool first)
 {
-    int count = d->roster->count;
-    qd_coordinator *c = &d->coordinator;
-    *c = (qd_coordinator){
-        .clients = qd_alloc(count, sizeof *c->clients, err),
-        .count = count,
-        .blobs = d->config->score.enabled ? QD_BLOB_COUNT : 1,
-        .silence_limit_ms = (int64_t)1000 * d->config->distribution.client_timeout_seconds,
-        .heartbeat_ms = QD_MIN(3000, 200 + 5 * count),
-        .actions = qd_alloc(count, sizeof *c->actions, err),
-    };
-    d->order = (qd_order){.epoch = 1,
-                          .clients = qd_alloc(count, sizeof(qd_peer), err),
-                          .client_count = count,
-                          .owners = d->harvest->owners};
-    d->ledgers = qd_alloc(count, sizeof *d->ledgers, err);
-    d->http = qd_http_new(err);
-    if (!c->clients || !c->actions || !d->order.clients || !d->ledgers || !d->http ||
-        !qd_id_make(&d->order.run, err))
+    const qd_epoch *epoch = &d->epoch;
+    int clients = epoch->order.client_count, start = epoch->order.start;
+    if (epoch->deal.measures)
+        return;
+    if (epoch->stage.number != d->stage)
+        qd_info("stage %d of %d: iterations %d to %d", epoch->stage.number,
+                d->campaign->config->general.stage_count, start + 1, epoch->stage.end);
+    else if (!first)
+        qd_info("going on from iteration %d with %d client%s", start, clients,
+                clients == 1 ? "" : "s");
+    d->stage = epoch->stage.number;
+}
+
+static bool deal(driver *d, qd_error *err)
+{
+    qd_campaign *campaign = d->campaign;
+    bool first = !d->epoch.campaign || d->epoch.deal.measures;
+    for (int i = 0; i < d->coordinator.count; i++)
+        qd_http_cancel(d->http, i);
+    qd_epoch_release(&d->epoch);
+    if (!qd_harvest_rewind(&campaign->harvest, !first, err) ||
+        !qd_identity_advance(&campaign->identity, campaign->harvest.folder, err) ||
+        !qd_epoch_init(&d->epoch, campaign, &d->coordinator, err))
         return false;
-    for (int blob = 0; blob < c->blobs; blob++) {
-        d->order.blobs[blob] = blobs[blob];
-        if (!qd_blob_map(&d->blobs[blob], &blobs[blob], err))
-            return false;
-    }
-    for (int cell = 0; cell < d->harvest->grid.cells; cell++)
-        d->ledgers[d->order.owners[cell]].cell_count++;
-    for (int i = 0; i < count; i++) {
-        const qd_member *member = &d->roster->members[i];
-        d->order.clients[i] = (qd_peer){member->address, member->wants_token};
-        c->clients[i] = (qd_follower){.name = member->address.text,
-                                      .host = first_on_same_host(d->roster, i),
-                                      .results = d->ledgers[i].cell_count * QD_PART_COUNT};
-    }
+    announce(d, first);
     return true;
 }
 
-static void driver_release(driver *d)
+static bool seal(driver *d, qd_error *err)
 {
-    qd_http_free(d->http);
-    for (int i = 0; d->ledgers && i < d->roster->count; i++)
-        qd_bytes_release(&d->ledgers[i].order);
-    for (int blob = 0; blob < QD_BLOB_COUNT; blob++)
-        qd_mapping_release(&d->blobs[blob]);
-    free(d->ledgers);
-    free(d->order.clients);
-    free(d->coordinator.clients);
-    free(d->coordinator.actions);
-}
-
-/* The cell that a QD_COLLECT is about. */
-static int cell_of(const driver *d, qd_action action)
-{
-    int cell = 0;
-    for (int skip = action.item / QD_PART_COUNT; d->order.owners[cell] != action.client || skip--;)
-        cell++;
-    return cell;
+    qd_campaign *campaign = d->campaign;
+    int iteration = d->coordinator.schedule.grant.keep;
+    if (d->epoch.deal.measures) {
+        campaign->config->dataloader.batch_size = d->epoch.batch_size;
+        qd_info("dataloader.batch_size: %d suits every client", d->epoch.batch_size);
+        return qd_run_folder_save_config(campaign->harvest.folder, campaign->config, err);
+    }
+    if (!qd_harvest_seal(&campaign->harvest, iteration, campaign->config, err))
+        return qd_wrap(err, "the checkpoint of iteration %d", iteration);
+    qd_debug("checkpoint of iteration %d, in %.2f s", iteration,
+             (double)(qd_now_ms() - d->coordinator.collecting_ms) / 1e3);
+    return true;
 }
 
 static bool perform(driver *d, qd_action action, qd_error *err)
 {
-    const qd_member *member = &d->roster->members[action.client];
-    ledger *book = &d->ledgers[action.client];
-    char path[256], ticket[64];
-    snprintf(ticket, sizeof ticket, "run=%s&epoch=%d", d->order.run.text, d->order.epoch);
-    qd_request request = {.tag = action.client,
-                          .address = member->address.text,
-                          .path = path,
-                          .token = member->wants_token ? &d->roster->token : NULL,
-                          .silence_ms = (int)d->coordinator.silence_limit_ms};
-    switch (action.command) {
-    case QD_SEND_BLOB:
-        request.method = "PUT";
-        request.body = d->blobs[action.item].data;
-        request.body_size = d->blobs[action.item].size;
-        qd_debug("sending %.1f MB to %s", request.body_size / 1e6, request.address);
-        /* fall through */
-    case QD_ASK_FOR_BLOB:
-        snprintf(path, sizeof path, "/blobs/%s", d->order.blobs[action.item].text);
-        /* The client reads the whole blob before it answers. Allow for 20 MB/s. */
-        request.silence_ms += (int)QD_MIN(d->blobs[action.item].size / 20000, (size_t)3600000);
-        break;
-    case QD_START:
-        snprintf(path, sizeof path, "/experiments");
-        d->order.self = action.client;
-        if (!book->order.size)
-            qd_json_emit(qd_order_to_json(&d->order, d->config), &book->order);
-        request.method = "POST";
-        request.body = book->order.data;
-        request.body_size = book->order.size;
-        break;
-    case QD_POLL:
-        qd_bytes_release(&book->order);
-        snprintf(path, sizeof path, "/progress?%s&after=%d", ticket, book->recorded);
-        break;
-    case QD_COLLECT:
-        snprintf(path, sizeof path, "/cells/%d/%s?%s", cell_of(d, action),
-                 qd_part_names[action.item % QD_PART_COUNT], ticket);
-        request.reply_limit = d->harvest->part_size_limit;
-        break;
-    case QD_STOP:
-        qd_http_cancel(d->http, action.client);
-        qd_bytes_release(&book->order);
-        snprintf(path, sizeof path, "/experiments?%s", ticket);
-        request.method = "DELETE";
-        request.silence_ms = STOP_SILENCE_MS;
-        break;
-    }
-    return qd_bytes_check(&book->order, err) && qd_http_send(d->http, &request, err);
+    if (action.command != QD_DROP)
+        return qd_epoch_send(&d->epoch, &d->coordinator, action, d->http, err);
+    qd_http_cancel(d->http, action.client);
+    qd_roster_lose(&d->campaign->roster, action.client);
+    return true;
 }
 
-/* A request that cannot be made counts as the client's failure, so that the run still winds up. */
 static void step(driver *d, qd_event event)
 {
     qd_coordinator *c = &d->coordinator;
     qd_error err;
     event.now_ms = qd_now_ms();
+    c->may_grow = qd_roster_may_grow(&d->campaign->roster);
     qd_coordinator_step(c, event);
-    int unsent = -1;
+    if (c->lost_one && c->outcome.code != QD_FAILED)
+        qd_warn("%s", c->loss.message);
+    bool sent = true;
     for (int i = 0; i < c->action_count; i++)
-        if (!perform(d, c->actions[i], &err))
-            unsent = i;
-    if (unsent >= 0)
-        step(d, (qd_event){.kind = QD_CLIENT_FAILED,
-                           .client = c->actions[unsent].client,
-                           .reason = err.message});
-}
-
-/* What the client got wrong is bad input; any other error is the master's own. */
-static bool take_progress(driver *d, int client, const cJSON *json, bool *finished, qd_error *err)
-{
-    ledger *book = &d->ledgers[client];
-    const cJSON *records = qd_json_item(json, "records");
-    int taken = 0;
-    for (const cJSON *item = records ? records->child : NULL; item; item = item->next) {
-        qd_record record;
-        if (!qd_record_from_json(&record, item, d->harvest->grid.cells, err))
-            return false;
-        if (d->order.owners[record.cell] != client || record.iteration != book->recorded + 1 ||
-            record.iteration > d->config->trainer.n_iterations)
-            return qd_reject(err, "it sent a record out of turn");
-        if (!qd_harvest_record(d->harvest, &record, err))
-            return false;
-        book->recorded += ++taken % book->cell_count == 0;
+        sent &= perform(d, c->actions[i], &err);
+    if (!sent) {
+        /* The stops may fail to go out too, so they are not waited for. */
+        d->give_up_ms = event.now_ms + IMPATIENT_STOP_MS;
+        step(d, abort_with(&err));
+    } else if (c->chore == QD_DEAL) {
+        bool dealt = deal(d, &err);
+        step(d, dealt ? (qd_event){.kind = QD_DEALT, .deal = d->epoch.deal} : abort_with(&err));
+    } else if (c->chore == QD_SEAL) {
+        step(d, seal(d, &err) ? (qd_event){.kind = QD_SEALED} : abort_with(&err));
     }
-    const char *failure = qd_json_text(json, "error");
-    *finished = qd_json_flag(json, "finished") && book->recorded == d->config->trainer.n_iterations;
-    if (qd_json_flag(json, "finished") && !*finished && !taken)
-        return qd_reject(err, "it has lost some of its records");
-    return !failure || qd_reject(err, "%s", failure);
 }
 
-static bool take_body(driver *d, qd_action action, const qd_bytes *body, bool *yes, qd_error *err)
+static bool grow(void *array, int count, size_t size, qd_error *err)
 {
-    if (action.command == QD_COLLECT)
-        return qd_harvest_part(d->harvest, cell_of(d, action), action.item % QD_PART_COUNT, body,
-                               err);
-    cJSON *json = qd_json_parse(qd_bytes_text(body), body->size, err);
-    *yes = qd_json_flag(json, "present");
-    bool ok =
-        json && (action.command != QD_POLL || take_progress(d, action.client, json, yes, err));
-    cJSON_Delete(json);
-    return ok;
+    void *longer = reallocarray(*(void **)array, count, size);
+    if (longer)
+        *(void **)array = longer;
+    return longer || qd_fail(err, "out of memory for %d clients", count);
 }
 
-static void take_reply(driver *d, const qd_reply *reply)
+static bool follow_new_members(driver *d, qd_standpoint stands, qd_error *err)
 {
-    const qd_follower *client = &d->coordinator.clients[reply->tag];
-    qd_event event = {.kind = QD_ANSWERED, .client = reply->tag, .reason = reply->problem};
+    const qd_roster *roster = &d->campaign->roster;
+    qd_coordinator *c = &d->coordinator;
+    if (roster->count > c->count && !(grow(&c->clients, roster->count, sizeof *c->clients, err) &&
+                                      grow(&c->actions, roster->count, sizeof *c->actions, err) &&
+                                      grow(&d->mourned, roster->count, sizeof *d->mourned, err)))
+        return false;
+    for (; c->count < roster->count; c->count++) {
+        qd_follower *client = &c->clients[c->count];
+        *client = (qd_follower){.stands = stands};
+        snprintf(client->name, sizeof client->name, "%s", roster->members[c->count].address.text);
+        d->mourned[c->count] = false;
+    }
+    return true;
+}
+
+static void look_at_members(driver *d)
+{
+    qd_roster *roster = &d->campaign->roster;
+    qd_coordinator *c = &d->coordinator;
     qd_error err;
-    if (client->stage == QD_RELEASED)
-        return;
-    if (reply->status == 0) {
-        /* A local client's exit status says more than the refusal does, and is about to come. */
-        event.kind = reply->refused && !d->roster->local ? QD_CLIENT_GONE : QD_UNANSWERED;
-    } else if (reply->status != 200) {
-        event.kind = QD_CLIENT_FAILED;
-    } else if (!take_body(d, client->next, &reply->body, &event.yes, &err)) {
-        event.kind = err.code == QD_BAD_INPUT ? QD_CLIENT_FAILED : QD_ABORT;
-        event.code = err.code;
-        event.reason = err.message;
+    qd_roster_refresh(roster);
+    if (!follow_new_members(d, QD_ABSENT, &err))
+        step(d, abort_with(&err));
+    for (int i = 0; i < c->count; i++) {
+        char how[1536];
+        bool absent = c->clients[i].stands == QD_ABSENT;
+        if (absent && !roster->members[i].lost) {
+            qd_info("client %s has joined", c->clients[i].name);
+            step(d, (qd_event){.kind = QD_CLIENT_JOINED, .client = i});
+        } else if (!d->mourned[i] && qd_roster_member_ended(roster, i, how, sizeof how)) {
+            d->mourned[i] = true;
+            if (absent)
+                qd_warn("client %s: %s", c->clients[i].name, how);
+            step(d, (qd_event){.kind = QD_CLIENT_GONE, .client = i, .reason = how});
+        }
     }
-    step(d, event);
+}
+
+static void heed_the_user(driver *d)
+{
+    qd_coordinator *c = &d->coordinator;
+    if (qd_interrupted() && !c->outcome.code && !c->trained) {
+        qd_info("stopping, with a checkpoint if one can be had within %d s; Ctrl-C stops at once",
+                QD_INTERRUPT_PATIENCE_MS / 1000);
+        step(d, (qd_event){.kind = QD_INTERRUPT});
+    }
+    if (qd_interrupted_again() && !d->give_up_ms) {
+        d->give_up_ms = qd_now_ms() + IMPATIENT_STOP_MS;
+        step(d, (qd_event){.kind = QD_ABORT, .code = QD_INTERRUPTED, .reason = "interrupted"});
+    }
 }
 
 static void look_around(driver *d)
 {
-    char how[1536];
-    if (qd_interrupted() && !d->coordinator.outcome.code) {
-        qd_info("stopping the clients");
-        step(d, (qd_event){.kind = QD_ABORT, .code = QD_INTERRUPTED, .reason = "interrupted"});
+    int64_t now_ms = qd_now_ms();
+    if (now_ms - d->looked_ms < LOOK_MS)
+        return;
+    d->looked_ms = now_ms;
+    heed_the_user(d);
+    look_at_members(d);
+    qd_progress_show(&d->campaign->harvest.progress, now_ms);
+    if (now_ms - d->status_ms >= STATUS_MS) {
+        d->status_ms = now_ms;
+        qd_status_write(&d->epoch, d->campaign, &d->coordinator);
     }
-    for (int i = 0; d->roster->local && i < d->roster->count; i++)
-        if (d->coordinator.clients[i].stage != QD_RELEASED &&
-            qd_roster_member_ended(d->roster, i, how, sizeof how))
-            step(d, (qd_event){.kind = QD_CLIENT_GONE, .client = i, .reason = how});
-    step(d, (qd_event){.kind = QD_TICK});
-    qd_progress_show(&d->harvest->progress, qd_now_ms());
 }
 
-bool qd_drive(const qd_config *config, qd_roster *roster, const qd_digest blobs[QD_BLOB_COUNT],
-              qd_harvest *harvest, qd_error *err)
+static void take_next_reply(driver *d)
 {
-    driver d = {.config = config, .roster = roster, .harvest = harvest};
-    bool ok = driver_init(&d, blobs, err);
-    for (int64_t looked_ms = 0; ok && !qd_coordinator_done(&d.coordinator);) {
-        if (qd_now_ms() - looked_ms >= TICK_MS) {
-            looked_ms = qd_now_ms();
-            look_around(&d);
-        }
-        qd_reply reply;
-        if (qd_http_next(d.http, TICK_MS, &reply)) {
-            take_reply(&d, &reply);
-            qd_bytes_release(&reply.body);
-        }
+    qd_reply reply;
+    qd_error err;
+    if (!qd_http_next(d->http, TICK_MS, &reply)) {
+        step(d, (qd_event){.kind = QD_TICK});
+        return;
+    }
+    /* An epoch that ends leaves the requests of clients that it never started. */
+    if (d->coordinator.clients[reply.tag].asked)
+        step(d, qd_epoch_take(&d->epoch, &d->coordinator, &reply, &err));
+    qd_bytes_release(&reply.body);
+}
+
+static void warn_of_busy_clients(const driver *d)
+{
+    const qd_coordinator *c = &d->coordinator;
+    for (int i = 0; !d->campaign->roster.local && i < c->count; i++)
+        if (c->clients[i].maybe_busy)
+            qd_info("client %s did not confirm the stop; it frees itself after %d s",
+                    c->clients[i].name, (int)(qd_lease_ms(d->campaign->config) / 1000));
+}
+
+bool qd_drive(qd_campaign *campaign, qd_error *err)
+{
+    const qd_config *config = campaign->config;
+    int64_t silence_ms = (int64_t)1000 * config->distribution.client_timeout_seconds;
+    driver d = {.campaign = campaign, .http = qd_http_new(err)};
+    qd_coordinator *c = &d.coordinator;
+    *c = (qd_coordinator){
+        .cells = campaign->harvest.grid.cells,
+        .parts = QD_PART_COUNT,
+        .blobs = config->score.enabled ? QD_BLOB_COUNT : 1,
+        .iterations = config->trainer.n_iterations,
+        .silence_limit_ms = silence_ms,
+        .heartbeat_ms = QD_MIN(QD_MIN(3000, silence_ms / 3), 200 + 5 * campaign->roster.count),
+        .heals = !config->general.exit_clients_on_disconnect,
+        .schedule = {config->general.checkpoint_period,
+                     config->score.enabled ? config->score.period : 0},
+        .trained = campaign->harvest.saved.iteration == config->trainer.n_iterations,
+    };
+    bool ok = d.http && follow_new_members(&d, QD_SPARE, err);
+    if (ok)
+        step(&d, (qd_event){.kind = QD_TICK});
+    while (ok && c->phase != QD_OVER && (!d.give_up_ms || qd_now_ms() < d.give_up_ms)) {
+        look_around(&d);
+        take_next_reply(&d);
     }
     qd_log_status("");
-    for (int i = 0; ok && !roster->local && i < roster->count; i++)
-        if (d.coordinator.clients[i].maybe_busy)
-            qd_warn("%s did not confirm the stop; if it stays busy: curl -X DELETE%s "
-                    "http://%s/experiments",
-                    roster->members[i].address.text,
-                    roster->members[i].wants_token
-                        ? " -H \"Authorization: Bearer $" QD_TOKEN_VARIABLE "\""
-                        : "",
-                    roster->members[i].address.text);
-    if (ok && d.coordinator.outcome.code) {
-        *err = d.coordinator.outcome;
+    warn_of_busy_clients(&d);
+    qd_status_write(&d.epoch, campaign, c);
+    if (ok && c->outcome.code) {
+        *err = c->outcome;
         ok = false;
     }
-    driver_release(&d);
+    qd_http_free(d.http);
+    qd_epoch_release(&d.epoch);
+    free(c->clients);
+    free(c->actions);
+    free(d.mourned);
     return ok;
 }

@@ -1,12 +1,20 @@
-/* The loop that makes the coordinator's requests, to all clients at once. */
+/* The loop that does what the coordinator decides, with all clients at once. */
 #pragma once
 
+#include "master/checkpoint/heirlooms.h"
 #include "master/clients/roster.h"
 #include "master/results/harvest.h"
 
-#include "common/wire/order.h"
+/* What a run is made of. */
+typedef struct {
+    qd_config *config;
+    qd_inputs inputs;
+    qd_heirlooms heirlooms;
+    qd_identity identity;
+    qd_roster roster;
+    qd_harvest harvest;
+} qd_campaign;
 
-/* Runs the experiment, and passes its records and results to the harvest. However this ends, each
- * client has been told to stop; one that did not confirm it is named in a warning. */
-bool qd_drive(const qd_config *config, qd_roster *roster, const qd_digest blobs[QD_BLOB_COUNT],
-              qd_harvest *harvest, qd_error *err);
+/* Trains from the harvest's checkpoint until that is of the last iteration. Freezes an `auto` batch
+ * size in the config. However this ends, each client that answers has been told to stop. */
+bool qd_drive(qd_campaign *campaign, qd_error *err);

@@ -1,27 +1,78 @@
 #include "master/results/folder.h"
 
-#include "common/base/text.h"
-
-#include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 
-bool qd_run_folder_check(const char *path, qd_error *err)
+/* In the order of their removal: config.yml marks a run, so it goes last. */
+static const struct {
+    const char *pattern;
+    qd_clearing kind;
+} own_entries[] = {
+    {"*.part", QD_CLEAR_DRAFTS},
+    {"scores.json", QD_CLEAR_RUN},
+    {"checkpoint", QD_CLEAR_RUN},
+    {"cell-[0-9]*-*[0-9]", QD_CLEAR_MIXTURES},
+    {"ensemble", QD_CLEAR_MIXTURES},
+    {"best", QD_CLEAR_RUN},
+    {"metrics.csv", QD_CLEAR_RUN},
+    {"population.csv", QD_CLEAR_RUN},
+    {"best.csv", QD_CLEAR_RUN},
+    {"report.html", QD_CLEAR_RUN},
+    {"tensorboard", QD_CLEAR_RUN},
+    {"real.png", QD_CLEAR_RUN},
+    {"nearest.safetensors", QD_CLEAR_MIXTURES},
+    {"config.yml", QD_CLEAR_RUN},
+};
+
+bool qd_run_folder_holds_run(const char *path)
 {
-    static const char *const harmless[] = {".", "..", "logs", NULL};
+    qd_error ignored;
+    qd_path config, logs;
+    return qd_path_format(&config, &ignored, "%s/config.yml", path) && qd_is_file(config.text) &&
+           ((qd_path_format(&logs, &ignored, "%s/logs", path) && qd_is_folder(logs.text)) ||
+            (qd_path_format(&logs, &ignored, "%s/checkpoint", path) && qd_is_folder(logs.text)));
+}
+
+bool qd_run_folder_check(const char *path, bool overwrite, qd_error *err)
+{
+    qd_listing names;
     if (!*path)
         return qd_reject(err, "the run folder's name is empty");
-    DIR *folder = opendir(path);
-    if (!folder)
-        return errno == ENOENT || qd_reject(err, "cannot use %s: %s", path, strerror(errno));
-    const struct dirent *entry = readdir(folder);
-    while (entry && qd_name_index(harmless, entry->d_name) >= 0)
-        entry = readdir(folder);
-    bool empty = !entry;
-    closedir(folder);
-    return empty || qd_reject(err, "%s is not empty; a run needs a folder of its own", path);
+    if (qd_run_folder_holds_run(path))
+        return overwrite || qd_reject(err,
+                                      "%s is not empty: it holds a run, which --resume goes on "
+                                      "with and --overwrite replaces",
+                                      path);
+    bool ok = qd_listing_init(&names, path, err);
+    for (int i = 0; ok && i < names.count; i++) {
+        const char *name = names.entries[i]->d_name;
+        ok = strcmp(name, "logs") == 0 || fnmatch("config.yml.*.part", name, 0) == 0 ||
+             qd_reject(err, "%s is not empty; a run needs a folder of its own", path);
+    }
+    qd_listing_release(&names);
+    return ok;
+}
+
+bool qd_run_folder_clear(const char *path, qd_clearing what, qd_error *err)
+{
+    qd_listing names;
+    bool ok = qd_listing_init(&names, path, err);
+    for (size_t own = 0; own < QD_COUNT(own_entries); own++) {
+        for (int i = 0;
+             ok && (own_entries[own].kind == what || what == QD_CLEAR_RUN) && i < names.count;
+             i++) {
+            qd_path entry;
+            const char *name = names.entries[i]->d_name;
+            ok = fnmatch(own_entries[own].pattern, name, 0) != 0 ||
+                 (qd_path_format(&entry, err, "%s/%s", path, name) &&
+                  qd_path_remove(entry.text, err));
+        }
+    }
+    qd_listing_release(&names);
+    return ok;
 }
 
 static bool make_dated(qd_path *folder, const qd_config *config, qd_error *err)
@@ -61,7 +112,7 @@ bool qd_run_folder_save_config(const char *folder, const qd_config *config, qd_e
     qd_path path;
     qd_config_write_yaml(config, &text);
     bool ok = qd_bytes_check(&text, err) && qd_path_format(&path, err, "%s/config.yml", folder) &&
-              qd_file_write(path.text, text.data, text.size, err);
+              qd_file_write_synced(path.text, text.data, text.size, err);
     qd_bytes_release(&text);
     return ok;
 }

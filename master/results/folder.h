@@ -3,9 +3,15 @@
 
 #include "common/config/config.h"
 
-/* Bad input unless the folder is absent, empty, or holds only the logs of a run that never began.
- */
-bool qd_run_folder_check(const char *path, qd_error *err);
+/* Whether a run has begun in the folder, so that it can be resumed. */
+bool qd_run_folder_holds_run(const char *path);
+/* Bad input unless the folder is absent, empty, or holds only the logs of a run that never began;
+ * or, with `overwrite`, holds a run. */
+bool qd_run_folder_check(const char *path, bool overwrite, qd_error *err);
+
+/* The run takes in the other two. Files that Quadrille does not write are left alone. */
+typedef enum { QD_CLEAR_DRAFTS, QD_CLEAR_MIXTURES, QD_CLEAR_RUN } qd_clearing;
+bool qd_run_folder_clear(const char *path, qd_clearing what, qd_error *err);
 
 /* Makes `chosen`, or if that is NULL a new folder named for the time, with logs/ inside. */
 bool qd_run_folder_make(qd_path *folder, const char *chosen, const qd_config *config,

@@ -1,36 +1,54 @@
 /* Takes what the clients send during a run, and puts it into the run folder. */
 #pragma once
 
-#include "common/net/presets.h"
+#include "master/checkpoint/backup.h"
+#include "master/checkpoint/checkpoint.h"
 #include "master/results/metrics.h"
 #include "master/results/progress.h"
-
-/* What is collected from each cell. The first two are the qd_roles. */
-enum { QD_PART_MIXTURE = QD_ROLE_COUNT, QD_PART_COUNT };
-extern const char *const qd_part_names[QD_PART_COUNT];
 
 typedef struct {
     const char *folder;
     qd_grid grid;
-    int *owners;                             /* each cell's client */
-    double (*weights)[QD_MAX_NEIGHBOURHOOD]; /* each cell's, once collected */
+    int *owners;                             /* each cell's client, in the roster */
+    double (*weights)[QD_MAX_NEIGHBOURHOOD]; /* each cell's, once the networks are placed */
     size_t part_size_limit;
     qd_metrics metrics;
     qd_progress progress;
+    qd_checkpoint saved, next;
+    int earlier;       /* the checkpoint before the saved one, if this master wrote that */
+    qd_backup *backup; /* borrowed; may be NULL */
+    /* Each cell's last record, and the one before it that a checkpoint may still want. */
+    struct qd_cell_marks {
+        qd_record last, kept;
+    } * marks;
     bool warned_of_divergence;
+    int diverged_iterations; /* in a row, in which every cell did */
 } qd_harvest;
 
-/* Deals the cells. Borrows the folder's name. Release it whether or not this succeeds. */
+/* Borrows the folder's name, and takes over the checkpoint to go on from. Release it whether or not
+ * this succeeds. */
 bool qd_harvest_init(qd_harvest *harvest, const char *folder, const qd_config *config,
-                     const qd_net nets[QD_ROLE_COUNT], int clients, qd_error *err);
+                     const qd_net nets[QD_ROLE_COUNT], qd_checkpoint *saved, qd_error *err);
 void qd_harvest_release(qd_harvest *harvest);
 
-/* For both, what a client should not have sent is bad input. */
-bool qd_harvest_record(qd_harvest *harvest, const qd_record *record, qd_error *err);
-bool qd_harvest_part(qd_harvest *harvest, int cell, int part, const qd_bytes *body, qd_error *err);
+/* Goes back to the saved checkpoint, or to the start, and forgets all that came after. With
+ * `verify` it is read again, and the one before is taken if it has been damaged. */
+bool qd_harvest_rewind(qd_harvest *harvest, bool verify, qd_error *err);
 
+/* For both, what a client should not have sent is bad input. `keep` is the next checkpoint. It
+ * fails the run if every cell keeps diverging. */
+bool qd_harvest_record(qd_harvest *harvest, const qd_record *record, int keep, qd_error *err);
+bool qd_harvest_part(qd_harvest *harvest, int cell, int part, const qd_bytes *body, qd_error *err);
+/* Once every part of that iteration has come: makes them the saved checkpoint. */
+bool qd_harvest_seal(qd_harvest *harvest, int iteration, const qd_config *config, qd_error *err);
+
+/* Waits for the backup, removes the checkpoints that it held up, and updates it a last time. */
+bool qd_harvest_finish_backup(qd_harvest *harvest, qd_error *err);
+
+/* Makes the saved checkpoint's networks and weights the run's results. */
+bool qd_harvest_place_networks(qd_harvest *harvest, qd_error *err);
 /* "ROLE-R-C.safetensors" */
 qd_label qd_network_file_name(qd_grid grid, qd_role role, int cell);
-/* Where a cell's own network is kept. */
+/* Where a cell's own network is placed. */
 bool qd_harvest_network_path(const qd_harvest *harvest, qd_role role, int cell, qd_path *path,
                              qd_error *err);

@@ -64,6 +64,8 @@ qd_run_lock *qd_run_lock_take(const char *folder, qd_error *err)
     lock->file = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if ((lock->file >= 0 || qd_reject(err, "cannot write %s: %s", path.text, strerror(errno))) &&
         lock_file(lock->file, folder, err) && qd_path_remove(lock->stop_file.text, err) &&
+        qd_path_format(&path, err, "%s/logs/status.json", folder) &&
+        qd_path_remove(path.text, err) &&
         (pthread_create(&lock->watcher, NULL, watch, lock) == 0 ||
          qd_fail(err, "cannot start a thread")))
         return lock;

@@ -1,8 +1,12 @@
 #include "master/results/metrics.h"
 
+#include "common/base/log.h"
+
 #include <errno.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { FORMAT = 1 };
 
@@ -21,16 +25,68 @@ bool qd_metrics_init(qd_metrics *metrics, const char *folder, qd_grid grid, qd_e
     *metrics = (qd_metrics){.grid = grid};
     if (!qd_path_format(&metrics->path, err, "%s/metrics.csv", folder))
         return false;
-    metrics->file = fopen(metrics->path.text, "wxe");
+    metrics->file = fopen(metrics->path.text, "ae");
     if (!metrics->file)
         return qd_fail(err, "cannot write %s: %s", metrics->path.text, strerror(errno));
     setvbuf(metrics->file, NULL, _IONBF, 0);
+    return true;
+}
+
+/* The length of the header and of the whole iterations up to `last`, and the last of those. */
+static size_t sound_length(const qd_mapping *text, const qd_bytes *header, int cells, int *last)
+{
+    int limit = *last;
+    *last = 0;
+    if (text->size < header->size || memcmp(text->data, header->data, header->size) != 0)
+        return 0;
+    size_t length = header->size;
+    const char *line = text->data + length, *stop = text->data + text->size, *end;
+    for (int rows = 1; (end = memchr(line, '\n', stop - line)); line = end + 1, rows++) {
+        long iteration = *line > '0' && *line <= '9' ? strtol(line, NULL, 10) : 0;
+        if (iteration <= *last || iteration > limit)
+            break;
+        if (rows % cells == 0) {
+            *last = (int)iteration;
+            length = end + 1 - text->data;
+        }
+    }
+    return length;
+}
+
+/* Rows that the checkpoint has no use for go. If any others would, the file is copied first. */
+static bool cut_back(qd_metrics *metrics, qd_bytes *header, int iteration, qd_error *err)
+{
+    qd_mapping text;
+    qd_path copy;
+    int last = iteration;
+    if (!qd_bytes_check(header, err) || !qd_file_map(&text, metrics->path.text, err))
+        return false;
+    size_t length = sound_length(&text, header, metrics->grid.cells, &last);
+    bool loses_rows = last < iteration && length < text.size;
+    qd_mapping_release(&text);
+    if (loses_rows && !(qd_path_format(&copy, err, "%s.old", metrics->path.text) &&
+                        qd_file_copy(metrics->path.text, copy.text, err)))
+        return false;
+    if (last < iteration)
+        qd_warn("%s has been altered, and will lack iterations %d to %d%s", metrics->path.text,
+                last + 1, iteration, loses_rows ? "; metrics.csv.old is the file as it was" : "");
+    if (ftruncate(fileno(metrics->file), (off_t)length) != 0)
+        return qd_fail(err, "cannot write %s: %s", metrics->path.text, strerror(errno));
+    return length || append(metrics, header, err);
+}
+
+bool qd_metrics_rewind(qd_metrics *metrics, int iteration, qd_error *err)
+{
     qd_bytes header = {0};
     qd_bytes_printf(&header, "iteration,cell");
     for (int i = 0; i < QD_FIGURE_COUNT; i++)
         qd_bytes_printf(&header, ",%s", qd_figure_names[i]);
     qd_bytes_printf(&header, ",format\n");
-    return append(metrics, &header, err);
+    metrics->written = iteration;
+    qd_bytes_release(&metrics->waiting);
+    bool ok = cut_back(metrics, &header, iteration, err);
+    qd_bytes_release(&header);
+    return ok;
 }
 
 void qd_metrics_release(qd_metrics *metrics)

@@ -21,9 +21,9 @@ qd_duration qd_duration_of(int64_t duration_ms)
     return duration;
 }
 
-void qd_progress_init(qd_progress *progress, int iterations, int64_t now_ms)
+void qd_progress_init(qd_progress *progress, int done, int iterations, int64_t now_ms)
 {
-    *progress = (qd_progress){.iterations = iterations, .best_fid = NAN, .start_ms = now_ms};
+    *progress = (qd_progress){.iterations = iterations, .done = done, .first = done, .best_fid = NAN, .start_ms = now_ms};
 }
 
 void qd_progress_describe(const qd_progress *progress, int64_t now_ms, char *text, size_t size)
@@ -31,8 +31,8 @@ void qd_progress_describe(const qd_progress *progress, int64_t now_ms, char *tex
     char score[48] = "", left[48] = "";
     if (!isnan(progress->best_fid))
         snprintf(score, sizeof score, ", best FID %.2f", progress->best_fid);
-    if (progress->done > 0 && progress->done < progress->iterations) {
-        double pace_ms = (double)(progress->done_ms - progress->start_ms) / progress->done;
+    if (progress->done > progress->first && progress->done < progress->iterations) {
+        double pace_ms = (double)(progress->done_ms - progress->start_ms) / (progress->done - progress->first);
         double under_way_ms = fmin((double)(now_ms - progress->done_ms), pace_ms);
         double left_ms = pace_ms * (progress->iterations - progress->done) - under_way_ms;
         snprintf(left, sizeof left, ", %s left", qd_duration_of((int64_t)left_ms).text);
@@ -46,7 +46,7 @@ void qd_progress_advance(qd_progress *progress, double best_fid, int64_t now_ms)
     progress->done_ms = now_ms;
     if (!isnan(best_fid))
         progress->best_fid = best_fid;
-    if (progress->done > 1 && progress->done < progress->iterations &&
+    if (progress->done > progress->first + 1 && progress->done < progress->iterations &&
         now_ms - progress->logged_ms < LINE_PERIOD_MS)
         return;
     char text[160];

@@ -7,11 +7,12 @@
 
 typedef struct {
     int iterations, done;
+    int first; /* the iteration that was done at start_ms */
     double best_fid; /* of any cell at the last scored iteration; NaN before that */
     int64_t start_ms, done_ms, logged_ms;
 } qd_progress;
 
-void qd_progress_init(qd_progress *progress, int iterations, int64_t now_ms);
+void qd_progress_init(qd_progress *progress, int done, int iterations, int64_t now_ms);
 /* The whole grid has finished another iteration. best_fid is NaN if that was not scored. */
 void qd_progress_advance(qd_progress *progress, double best_fid, int64_t now_ms);
 /* Redraws the bar. */

@@ -7,9 +7,16 @@
  .help = "The source of all randomness in training."},
 {"general.num_workers", QD_TYPE_INTEGER, QD_NO_EFFECT, .fallback = "0", RANGE(0, INFINITY),
  .help = "The data is decoded once, and batches come from memory."},
-{"general.checkpoint_period", QD_TYPE_INTEGER, QD_NO_EFFECT,
- .fallback = "0", RANGE(0, INFINITY),
- .help = "No checkpoints are written; networks are saved when the run ends."},
+{"general.checkpoint_period", QD_TYPE_INTEGER, QD_FOR_MASTER, FIELD(general.checkpoint_period),
+ .fallback = "0", RANGE(0, 10 * MILLION),
+ .help = "Iterations between checkpoints. 0 goes by a timer that costs under 5% of the run's "
+         "time."},
+{"general.backup_dir", QD_TYPE_PATH, QD_FOR_MASTER, FIELD(general.backup_dir),
+ .help = "A second place that gets a copy of the run folder, after each checkpoint and at the "
+         "end."},
+{"general.start_from", QD_TYPE_PATH, QD_FOR_MASTER, FIELD(general.start_from),
+ .help = "A run folder, for its best mixture, or a mixture's folder. The cells start with its "
+         "networks, which must have this run's shapes."},
 
 {"general.logging.enabled", QD_TYPE_FLAG, QD_FOR_MASTER, FIELD(general.logging_enabled),
  .fallback = "true", .help = "Write `logs/master.log` in the run folder."},
@@ -43,6 +50,9 @@
 
 {"general.distribution.master_node.client_timeout_seconds", QD_TYPE_INTEGER, QD_FOR_CLIENTS,
  FIELD(distribution.client_timeout_seconds), .fallback = "30", RANGE(1, SECONDS_A_DAY),
- .help = "The silence after which a client counts as lost."},
-{"general.distribution.master_node.exit_clients_on_disconnect", QD_TYPE_FLAG, QD_NO_EFFECT,
- .fallback = "true", .help = "A lost client always ends the run."},
+ .help = "The silence after which a client counts as lost. A client outlasts its master by "
+         "twice as long."},
+{"general.distribution.master_node.exit_clients_on_disconnect", QD_TYPE_FLAG, QD_FOR_MASTER,
+ FIELD(general.exit_clients_on_disconnect), .fallback = "false",
+ .help = "Stop the run, resumable, when a client is lost. `false` moves its cells to the "
+         "others."},

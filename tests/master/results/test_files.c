@@ -53,6 +53,7 @@ static void metrics_come_out_in_order_whatever_order_they_come_in(void **state)
     qd_metrics metrics;
     qd_record record;
     assert_ok(qd_metrics_init(&metrics, scratch("."), (qd_grid){1, 2, 2, 1}, &err));
+    assert_ok(qd_metrics_rewind(&metrics, 0, &err));
     for (int i = 0; i < 4; i++) {
         record = (qd_record){arrivals[i][0], arrivals[i][1], {0.5, NAN, [QD_PARENT] = 1}};
         assert_ok(qd_metrics_add(&metrics, &record, &err));
@@ -70,7 +71,7 @@ static void progress_gives_the_time_left_at_the_pace_so_far(void **state)
 {
     qd_progress progress;
     char text[160];
-    qd_progress_init(&progress, 400, 1000);
+    qd_progress_init(&progress, 0, 400, 1000);
     qd_progress_describe(&progress, 2000, text, sizeof text);
     assert_string_equal(text, "iteration 0/400");
     qd_progress_advance(&progress, 41.25, 9000);
