@@ -8,8 +8,9 @@ const char *const qd_role_names[QD_ROLE_COUNT] = {"generator", "discriminator"};
 #define PLAIN(type) ((qd_layer_spec){.kind = QD_LAYER_##type})
 #define LEAKY LAYER(LEAKY_RELU, .slope = 0.2)
 
-/* Above this many values in an image, `auto` takes convolutions. */
-enum { LARGEST_FOR_PERCEPTRON = 1024 };
+/* The most values in an image, and in a sequence, for which `auto` takes the perceptron. On short
+ * sequences it learns far sooner than an LSTM. */
+enum { LARGEST_FOR_PERCEPTRON = 1024, LONGEST_FOR_PERCEPTRON = 4096 };
 
 static void add(qd_layer_list *list, qd_layer_spec layer)
 {
@@ -131,7 +132,8 @@ void qd_network_resolve(qd_network_settings *network, qd_shape sample)
     bool chosen_here = network->name == QD_NETWORK_AUTO;
     if (chosen_here)
         network->name = network->generator.count ? QD_NETWORK_CUSTOM
-                        : sample.sequence        ? QD_NETWORK_RNN
+                        : sample.sequence && qd_shape_size(sample) > LONGEST_FOR_PERCEPTRON
+                            ? QD_NETWORK_RNN
                         : halvings(sample) && qd_shape_size(sample) > LARGEST_FOR_PERCEPTRON
                             ? QD_NETWORK_CONVOLUTIONAL
                             : QD_NETWORK_FOUR_LAYER_PERCEPTRON;

@@ -5,7 +5,7 @@ import math
 import torch
 
 MASK = 0xFFFFFFFF
-FOR_BATCHES, FOR_STEPS = 3, 4
+FOR_STEPS, FOR_PICTURES = 4, 8
 
 
 def philox(key, c0, c1=0, c2=0, c3=0):
@@ -46,3 +46,8 @@ def normal(key, rows, size):
 def dropout_mask(key, stream, like, rate):
     uniform = torch.tensor(units(key, like.numel(), stream)[: like.numel()])
     return (uniform >= rate).reshape(like.shape).to(like.dtype) / (1 - rate)
+
+
+def generate_noise(seed, rows, size):
+    """What `master generate` feeds a mixture's first generator, for a few samples."""
+    return normal(derive(key_for(seed, 0, 2, FOR_PICTURES), 2), rows, size)

@@ -61,7 +61,8 @@ static void auto_follows_the_data(void **state)
         {{1, 28, 28}, 60000, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 20, 128},
         {{3, 32, 32}, 1000, QD_NETWORK_CONVOLUTIONAL, 128, 32},
         {{3, 50, 40}, 10, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 1000, 10},
-        {{1, 30, 4, true}, 100, QD_NETWORK_RNN, 640, 16},
+        {{1, 30, 4, true}, 100, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 640, 16},
+        {{1, 3000, 4, true}, 100, QD_NETWORK_RNN, 640, 16},
     };
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
         assert_ok(load("trainer.n_iterations: auto\ndataloader.batch_size: auto"));

@@ -1,0 +1,5 @@
+#!/usr/bin/env bash
+# Generators go between Lipizzaner's files, Quadrille's and PyTorch without changing their samples.
+set -euo pipefail
+cd "$(dirname "$(realpath "$0")")/../.."
+QUADRILLE_CACHE=$PWD/build-ci/cache "$(scripts/python-env.sh)" tests/reference/test_convert.py build-ci/plain/bin
