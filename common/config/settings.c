@@ -4,6 +4,7 @@
 #include "common/config/keys.h"
 #include "common/config/layers.h"
 #include "common/config/nodes.h"
+#include "common/config/stages.h"
 
 #include <assert.h>
 #include <math.h>
