@@ -298,12 +298,6 @@ typedef struct {
                                qd_span dh, qd_span later_dh, qd_span later_dcell, qd_lstm_step,
                                int rows, int hidden);
 
-    /* With L = scale * the summed binary cross-entropy of sigmoid(logits[rows]) against target:
-     * adds L to each member's one float in `total`, and writes dL/dlogits to the optional
-     * dlogits. Finite for every finite logit; a logit that is not finite makes the total so. */
-    void (*bce)(qd_backend *, int members, qd_span total, qd_span dlogits, qd_span logits, int rows,
-                float target, float scale);
-
     /* With each member's qd_loss_choice, and L = scale * weight * the summed loss of logits[rows]:
      * adds L to each member's one float in `total`, and writes dL/dlogits to the optional
      * dlogits. A logit that is not finite makes the total so, and no other does. */

@@ -202,15 +202,6 @@ const qd_case qd_cases[] = {
     {&qd_op_lstm_cell_backward, .lstm = {3, 17}, .left_out = LATER_DH | LATER_DCELL},
     {&qd_op_lstm_cell_backward, .members = 2, .lstm = {100, 128}},
 
-    {&qd_op_bce, .bce = {1, 1}},
-    {&qd_op_bce, .bce = {100, 0}},
-    {&qd_op_bce, .bce = {777, 0.9F}},
-    {&qd_op_bce, .members = 2, .bce = {9001, 1}},
-    {&qd_op_bce, QD_EXTREME, .bce = {300, 0}},
-    {&qd_op_bce, QD_EXTREME, .bce = {7, 1}},
-    {&qd_op_bce, QD_ONE_BAD, .bce = {35, 0}},
-    {&qd_op_bce, QD_ONE_BAD, .bce = {35, 1}},
-
     LOSS_CASES(QD_CROSS_ENTROPY),
     LOSS_CASES(QD_SQUARED_ERROR),
     LOSS_CASES(QD_HINGE),

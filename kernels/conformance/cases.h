@@ -37,10 +37,6 @@ typedef struct {
         struct {
             int rows;
             float target;
-        } bce;
-        struct {
-            int rows;
-            float target;
             qd_loss_form form; /* of most members */
         } loss;
         struct {

@@ -5,7 +5,7 @@
 
 extern const qd_op qd_op_choose, qd_op_normal, qd_op_batch, qd_op_product, qd_op_activate,
     qd_op_activate_backward, qd_op_convolve, qd_op_convolve_backward,
-    qd_op_convolve_filter_gradient, qd_op_max_pool, qd_op_max_pool_backward, qd_op_bce, qd_op_loss,
+    qd_op_convolve_filter_gradient, qd_op_max_pool, qd_op_max_pool_backward, qd_op_loss,
     qd_op_add_scaled, qd_op_adam, qd_op_sum_squares, qd_op_all_finite;
 
 extern const qd_op qd_op_swap_axes, qd_op_upsample, qd_op_upsample_backward, qd_op_dropout,

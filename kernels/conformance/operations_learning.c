@@ -1,34 +1,6 @@
 /* Losses and the optimizer. */
 #include "kernels/conformance/describe.h"
 
-static qd_plan bce_plan(const qd_case *c)
-{
-    return described(OPERANDS({"total", QD_UPDATED, .words = 1},
-                              {"dlogits", QD_OUTPUT, .words = c->bce.rows, .optional = true},
-                              {"logits", QD_INPUT, .words = c->bce.rows, c->values}),
-                     "%d rows, target %g", c->bce.rows, c->bce.target);
-}
-
-static float bce_scale(const qd_case *c)
-{
-    return 0.5F / (float)c->bce.rows;
-}
-
-static void bce_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
-{
-    b->ops->bce(b, members, s[0], s[1], s[2], c->bce.rows, c->bce.target, bce_scale(c));
-}
-
-static void bce_reference(const qd_view *v, const qd_case *c)
-{
-    *v[0].value +=
-        qd_reference_bce(v[1].value, v[2].value, c->bce.rows, c->bce.target, bce_scale(c));
-    *v[0].scale = isfinite(*v[0].value) ? 1 : INFINITY;
-    set_scales(v[1], c->bce.rows, bce_scale(c));
-}
-
-OPERATION(bce, .tolerance = 2e-6);
-
 /* A quarter of the members take any form, so that a group mixes them. */
 static void vary_choice(uint32_t *words, const qd_case *c)
 {

@@ -284,17 +284,6 @@ static double surprise(double x)
     return x < -40 ? -x : -log(sigmoid(x));
 }
 
-double qd_reference_bce(double *dlogits, const double *logits, int rows, double target,
-                        double scale)
-{
-    double loss = 0;
-    for (int i = 0; i < rows; i++) {
-        loss += scale * (target * surprise(logits[i]) + (1 - target) * surprise(-logits[i]));
-        dlogits[i] = scale * (sigmoid(logits[i]) - target);
-    }
-    return loss;
-}
-
 double qd_reference_loss(double *slope, double logit, qd_loss_form form, double target)
 {
     double error = sigmoid(logit) - target, sign = target == 1 ? 1 : -1;

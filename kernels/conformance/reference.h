@@ -24,10 +24,6 @@ void qd_reference_filter_gradient(double *dfilters, const double *dy, const doub
 void qd_reference_max_pool(double *y, const double *x, qd_window);
 void qd_reference_max_pool_backward(double *dx, const double *dy, const double *x, qd_window);
 
-/* Returns the loss. */
-double qd_reference_bce(double *dlogits, const double *logits, int rows, double target,
-                        double scale);
-
 /* The loss of one logit, and its derivative. */
 double qd_reference_loss(double *slope, double logit, qd_loss_form, double target);
 

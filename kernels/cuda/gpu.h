@@ -95,7 +95,7 @@ void qd_gpu_convolver_free(qd_convolver *); /* accepts NULL */
     X(convolve) X(convolve_backward) X(convolve_filter_gradient)                                   \
     X(max_pool) X(max_pool_backward) X(upsample) X(upsample_backward)                              \
     X(batch_norm) X(batch_norm_backward) X(spectral_norm) X(spectral_norm_backward)                \
-    X(bce) X(loss) X(add_scaled) X(sum_squares) X(adam) X(all_finite)
+    X(loss) X(add_scaled) X(sum_squares) X(adam) X(all_finite)
 /* clang-format on */
 
 #define QD_GPU_DECLARE(name) __typeof__(*((qd_backend_ops *)0)->name) qd_gpu_##name;

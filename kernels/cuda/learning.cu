@@ -1,25 +1,6 @@
 /* The loss, the optimizer's step, and the check that weights have survived it. */
 #include "kernels/cuda/sums.h"
 
-void qd_gpu_bce(qd_backend *backend, int members, qd_span total, qd_span dlogits, qd_span logits,
-                int rows, float target, float scale)
-{
-    qd_group<float> loss(total, members, 1), gradient(dlogits, members, rows);
-    qd_group<const float> input(logits, members, rows);
-    /* Summed in double, since a few finite logits can overflow a float before the scale. */
-    auto term = [=] __device__(int member, unsigned, size_t row) -> double {
-        float logit = input[member][row], tail = expf(-fabsf(logit));
-        if (gradient.present())
-            gradient[member][row] = scale * ((logit > 0 ? 1 : tail) / (1 + tail) - target);
-        return (logit > 0 ? logit : 0) - (double)logit * target + log1pf(tail);
-    };
-    auto store = [=] __device__(int member, unsigned, double sum) {
-        *loss[member] += (float)(scale * sum);
-    };
-    qd_launch_sums<double>(backend, "compute a loss", members, 1, rows, qd_adjacent::terms, term,
-                           store);
-}
-
 namespace
 {
 
@@ -54,6 +35,7 @@ void qd_gpu_loss(qd_backend *backend, int members, qd_span total, qd_span dlogit
     qd_group<const float> input(logits, members, rows);
     qd_group<const qd_loss_choice> choice_of(choices, members, 1);
     float sign = 2 * target - 1;
+    /* Summed in double, since a few finite logits can overflow a float before the scale. */
     auto term = [=] __device__(int member, unsigned, size_t row) -> double {
         qd_loss_choice choice = *choice_of[member];
         float logit = input[member][row];
