@@ -208,13 +208,10 @@ static bool add_cells(studio *s, qd_error *err)
 static void add_source(studio *s, const char *mixture)
 {
     qd_path path;
-    qd_mapping text = {0};
     qd_error unused;
     cJSON_AddStringToObject(s->made.json, "mixture", mixture);
-    if (qd_path_format(&path, &unused, "%s/%s/best.json", s->run->folder.text, mixture) &&
-        qd_file_map(&text, path.text, &unused))
-        cJSON_AddItemToObject(s->made.json, "source", qd_json_parse(text.data, text.size, &unused));
-    qd_mapping_release(&text);
+    if (qd_path_format(&path, &unused, "%s/%s/best.json", s->run->folder.text, mixture))
+        cJSON_AddItemToObject(s->made.json, "source", qd_json_read_file(path.text, &unused));
 }
 
 static bool add_generated(studio *s, const char *mixture, qd_error *err)

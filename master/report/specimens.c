@@ -134,6 +134,8 @@ static binning bins_of(const qd_column *column)
         int count = (int)fmin(column->max + 1, MOST_CATEGORIES);
         return (binning){-0.5, count - 0.5, count, count <= column->max};
     }
+    if (column->min == column->max)
+        return (binning){column->min - 0.5, column->max + 0.5, 1, false};
     binning bins = {column->min, column->max, BINS, false};
     /* A few outliers would squeeze everything else into one bin. */
     double low = qd_column_decode(column, (float)(-0.98 * QD_REACH)),

@@ -77,14 +77,12 @@ static bool read_config(qd_dossier *run, const char *path, qd_error *err)
 
 static bool read_scores(qd_dossier *run, const char *path, qd_error *err)
 {
-    qd_mapping text;
     int format = 0;
-    if (!qd_file_map(&text, path, err))
+    run->scores = qd_json_read_file(path, err);
+    if (!run->scores)
         return false;
-    run->scores = qd_json_parse(text.data, text.size, err);
-    qd_mapping_release(&text);
     run->state = qd_json_text(run->scores, "state");
-    return (run->scores && qd_json_integer(run->scores, "format", 1, INT32_MAX, &format, err) &&
+    return (qd_json_integer(run->scores, "format", 1, INT32_MAX, &format, err) &&
             (format <= SCORES_FORMAT ||
              qd_reject(err, "its format %d is newer than this program's %d; upgrade Quadrille",
                        format, SCORES_FORMAT)) &&

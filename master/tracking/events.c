@@ -100,17 +100,22 @@ static void forget_from(journal *j, int step)
     j->live.size = kept * sizeof(entry);
 }
 
+/* Whether its checksum follows the data. */
+static bool is_intact(const char *data, size_t size)
+{
+    uint32_t checksum = qd_event_checksum(data, size);
+    return memcmp(data + size, &checksum, sizeof checksum) == 0;
+}
+
 /* Returns the size of the whole records; a writer that was killed may have left part of one. */
 static size_t read_entries(journal *j, qd_mapping file)
 {
     size_t at = 0;
     for (uint64_t size = 0; file.size - at >= RECORD_HEAD + RECORD_TAIL;
          at += RECORD_HEAD + size + RECORD_TAIL) {
-        uint32_t checksum = 0;
         memcpy(&size, file.data + at, sizeof size);
-        memcpy(&checksum, file.data + at + sizeof size, sizeof checksum);
-        if (checksum != qd_event_checksum(&size, sizeof size) || size <= TIME_FIELD_SIZE + 2 ||
-            size > file.size - at - RECORD_HEAD - RECORD_TAIL)
+        if (!is_intact(file.data + at, sizeof size) || size <= TIME_FIELD_SIZE + 2 ||
+            size > file.size - at - RECORD_HEAD - RECORD_TAIL || !is_intact(file.data + at + RECORD_HEAD, size))
             break;
         entry found = {0, file.data + at + RECORD_HEAD + TIME_FIELD_SIZE, size - TIME_FIELD_SIZE};
         const uint8_t *byte = (const uint8_t *)found.data + 1;
@@ -266,11 +271,12 @@ static bool extend(int file, const char *path, const qd_dossier *run,
     add_picture(&j, run->history.iterations, "samples/generated", &pictures->generated);
     if (strcmp(run->state, "finished") == 0)
         add_final_scores(&j, run);
+    bool current = kept == old.size && !j.added.size;
     qd_mapping_release(&old);
     bool ok = qd_bytes_check(&j.live, err) && qd_bytes_check(&j.added, err) &&
-              (!j.added.size ||
+              (current ||
                (ftruncate(file, (off_t)kept) == 0 &&
-                write(file, j.added.data, j.added.size) == (ssize_t)j.added.size) ||
+                write(file, qd_bytes_text(&j.added), j.added.size) == (ssize_t)j.added.size) ||
                qd_fail(err, "cannot write %s: %s", path, strerror(errno)));
     qd_bytes_release(&j.live);
     qd_bytes_release(&j.added);

@@ -18,18 +18,19 @@ function logTicks(low, high) {
   return ticks.filter((tick) => tick >= low && tick <= high);
 }
 
-function widened([low, high]) {
+// A range that is under the share `least` of its values would show only their rounding.
+function widened([low, high], least) {
   if (!(low <= high)) return [0, 1];
-  const margin = Math.abs(low) / 10 || 1;
-  return high - low > 1e-9 * Math.abs(low) ? [low, high] : [low - margin, high + margin];
+  const margin = Math.abs(low) * least || 1;
+  return high - low > Math.abs(low) * least ? [low, high] : [low - margin, high + margin];
 }
 
 // Axes for the ranges x and y. Marks are added with its `add`, placed with its `x` and `y`.
 function plot(label, xRange, yRange, options = {}) {
-  const { width = 360, height = 170, log = false, wholeX = false, yLabel = number } = options;
-  const [left, right, top, bottom] = [48, width - 10, 6, height - 20];
-  const [x0, x1] = widened(xRange);
-  const [y0, y1] = widened(yRange);
+  const { width = 360, height = 170, log = false, wholeX = false, yLabel = (tick) => number(tick, 6) } = options;
+  const [left, right, top, bottom] = [54, width - 10, 6, height - 20];
+  const [x0, x1] = widened(xRange, 1e-9);
+  const [y0, y1] = widened(yRange, options.least ?? 1e-9);
   const warp = log ? Math.log : (value) => value;
   const x = (value) => left + ((value - x0) / (x1 - x0)) * (right - left);
   const y = (value) => bottom - ((warp(value) - warp(y0)) / (warp(y1) - warp(y0))) * (bottom - top);
@@ -73,7 +74,7 @@ function timeChart(name, chosen, { alone = false, width, height } = {}) {
   const [low, high] = extent(alone ? values.map((frame) => frame[chosen]) : values.flat());
   const log = low > 0 && high > 12 * low;
   const chart = plot(titleOf(name), [0, Math.max(run.iterations, 1)], [low, high],
-    { log, wholeX: true, width, height });
+    { log, wholeX: true, width, height, least: 0.02 });
   const median = alone || cellCount === 1 ? null : across(0.5);
   if (median && cellCount <= MOST_CURVES) {
     cellNumbers.forEach((cell) => chart.curve(own(cell), "thin faint"));
@@ -100,7 +101,7 @@ const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 
 
 // Shares side by side for each label. `real` may be missing.
 function barChart(title, labels, generated, real, size) {
-  const room = Math.floor((size.width - 58) / labels.length / 6.5);
+  const room = Math.floor((size.width - 64) / labels.length / 6.5);
   const every = room >= 2 ? 1 : Math.ceil((labels.length * 30) / size.width);
   const xTicks = labels.map((label, i) => [i, shortened(label, Math.max(room, 4))]);
   const chart = plot(title, [-0.5, labels.length - 0.5], extent([0, ...generated, ...(real ?? [])]),

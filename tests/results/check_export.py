@@ -1,0 +1,148 @@
+"""ONNX Runtime and the Python module must give Quadrille's own samples for the same noise."""
+
+import json
+import re
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+from safetensors import safe_open
+from safetensors.numpy import load_file
+from support import BUILD, SCRATCH, images, master, sequences, table, train
+
+SOURCE = Path(__file__).parents[2]
+sys.path.insert(0, str(SOURCE / "python"))
+import quadrille  # noqa: E402
+
+FILTER = {"type": "convolution", "outputs": 3, "kernel": 3}
+TRANSPOSED = {"type": "transposed_convolution", "outputs": 4, "kernel": 3}
+GENERATORS = {
+    "filters": [
+        {**TRANSPOSED, "spectral_norm": True, "name": "first"},
+        "batch_norm",
+        "gelu",
+        {**TRANSPOSED, "stride": 2, "padding": 1, "output_padding": 1, "bias": False},
+        "silu",
+        {"type": "upsample", "scale": 3},
+        {**FILTER, "stride": 2, "padding": 2, "spectral_norm": True},
+        "elu",
+        {"type": "max_pool", "kernel": 3, "stride": 1},
+        {"type": "dropout", "rate": 0.3},
+        {"type": "convolution", "kernel": 1, "init_std": 1},
+        "tanh",
+    ],
+    "steps": [
+        {"type": "linear", "outputs": 9, "spectral_norm": True, "bias": False},
+        "batch_norm",
+        {"type": "leaky_relu", "slope": 0.3},
+        {"type": "repeat", "steps": 4},
+        {"type": "lstm", "outputs": 6},
+        "batch_norm",
+        {"type": "linear", "outputs": 8, "init_std": 2},
+        "softplus",
+        {"type": "reshape", "shape": [2, 4, 4]},
+        {**FILTER, "padding": 1},
+        "relu",
+        "flatten",
+        {"type": "reshape", "shape": [6, 8]},
+        {"type": "lstm", "outputs": 5},
+        "last_step",
+        {"type": "linear", "outputs": 7, "init_std": 5},
+        "sigmoid",
+        {"type": "linear", "init_std": 1},
+    ],
+}
+
+
+def drawn(generator):
+    subprocess.run([BUILD / "tests/draw", generator, SCRATCH / "drawn"], check=True)
+    return load_file(SCRATCH / "drawn")
+
+
+def exported(source):
+    master("export", source, "-o", "model.onnx")
+    onnx.checker.check_model(str(SCRATCH / "model.onnx"), full_check=True)
+    return onnxruntime.InferenceSession(SCRATCH / "model.onnx")
+
+
+def flat(array):
+    return np.asarray(array).reshape(len(array), -1)
+
+
+class Export(unittest.TestCase):
+    def assert_same(self, raw, samples, own, module):
+        self.assertGreater(own["raw"].std(0).mean(), 2e-3, "the samples hardly depend on the noise")
+        np.testing.assert_allclose(flat(raw), own["raw"], rtol=0, atol=2e-5, equal_nan=False)
+        # Rounding can turn the least difference into a whole unit, so decoding is checked apart.
+        decoded = module.decode(torch.tensor(own["raw"]).reshape(raw.shape))
+        np.testing.assert_allclose(flat(decoded), own["samples"], rtol=1e-12, equal_nan=False)
+        decoded = module.decode(torch.tensor(np.asarray(raw))).numpy()
+        np.testing.assert_allclose(samples, decoded, rtol=1e-12, equal_nan=False, strict=True)
+
+    def check_generator(self, run, shape):
+        path = run / "cell-0-0/generator-0-0.safetensors"
+        own, module = drawn(path), quadrille.load_network(path)
+        samples, raw = exported(path).run(["samples", "raw"], {"noise": own["noise"]})
+        self.assertEqual(samples.shape[1:], shape)
+        self.assert_same(raw, samples, own, module)
+        raw = module(torch.tensor(own["noise"])).detach()
+        self.assert_same(raw.numpy(), module.decode(raw).numpy(), own, module)
+        critic = quadrille.load_network(run / "cell-0-0/discriminator-0-0.safetensors")
+        self.assertEqual(critic(raw).shape, (len(raw), 1))
+        with safe_open(path, "numpy") as file:
+            return {layer["type"] for layer in json.loads(file.metadata()["layers"])}
+
+    def test_every_kind_of_layer(self):
+        seen = set()
+        for name, layers in GENERATORS.items():
+            with self.subTest(name):
+                lists = {"network__generator": layers, "network__discriminator": ["linear"]}
+                run = train(name, images(), grid__size=1, **lists)
+                seen |= self.check_generator(run, (1, 8, 8))
+        listed = re.findall(
+            r"^ +QD_LAYER_(\w+),", (SOURCE / "common/net/layer.h").read_text(), re.M
+        )
+        self.assertEqual(seen, {kind.lower() for kind in listed})
+
+    def test_tables_and_sequences(self):
+        self.check_generator(train("rows", table(), grid__size=1), (4,))
+        self.check_generator(train("walks", sequences(), grid__size=1), (7, 2))
+
+    def test_a_mixture_gives_each_row_to_its_member(self):
+        folder = train("mixed", sequences()) / "cell-0-0"
+        names = [f"generator-{place}.safetensors" for place in ("0-1", "0-0", "1-0")]
+        lines = [f"{name}: {weight}\n" for name, weight in zip(names, (1, 0, 3), strict=True)]
+        (folder / "mixture.yml").write_text("".join(lines))
+        first, last = drawn(folder / names[0]), drawn(folder / names[2])
+        self.assertGreater(np.abs(first["raw"] - last["raw"]).max(1).min(), 1e-3)
+        session, module = exported(folder), quadrille.load(folder)
+        noise = first["noise"]
+        spread = np.random.default_rng(4).permutation(np.linspace(0, 1, len(noise), dtype="f"))
+        for choice in (spread, np.zeros_like(spread), np.ones_like(spread)):
+            own = {key: np.where(choice[:, None] < 0.25, first[key], last[key]) for key in first}
+            samples, raw = session.run(None, {"noise": noise, "choice": choice})
+            self.assert_same(raw, samples, own, module)
+            raw = module(torch.tensor(noise), torch.tensor(choice)).detach()
+            self.assert_same(raw.numpy(), module.decode(raw).numpy(), own, module)
+        _, raw = session.run(None, {"noise": noise[:1], "choice": np.ones(1, "f")})
+        np.testing.assert_allclose(flat(raw), last["raw"][:1], atol=2e-5, equal_nan=False)
+
+    def test_a_run_folder_means_the_same_mixture_to_both(self):
+        run = train("whole", images(), network__width=16)
+        module = quadrille.load(run)
+        noise, choice = torch.randn(50, 6), torch.linspace(0.001, 0.999, 50)
+        (raw,) = exported(run).run(["raw"], {"noise": noise.numpy(), "choice": choice.numpy()})
+        np.testing.assert_allclose(raw, module(noise, choice).detach(), atol=2e-5, equal_nan=False)
+        samples = [module.sample(5, torch.Generator().manual_seed(1)) for _ in range(2)]
+        self.assertTrue(torch.equal(*samples))
+        self.assertEqual((samples[0].shape, samples[0].dtype), ((5, 1, 8, 8), torch.uint8))
+
+
+if __name__ == "__main__":
+    torch.manual_seed(1)
+    unittest.main()
