@@ -3,7 +3,7 @@ list(FILTER sources EXCLUDE REGEX "/cpu/(elements|matrices)\\.c$")
 qd_folder(kernels ${sources})
 target_link_libraries(qd_kernels
     PUBLIC m Threads::Threads
-    PRIVATE ${CMAKE_DL_LIBS})
+    PRIVATE lib::dnnl OpenMP::OpenMP_C ${CMAKE_DL_LIBS})
 
 # The inner loops are compiled once for each instruction set, and picked at start-up.
 function(qd_element_kernels name)

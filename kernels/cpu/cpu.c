@@ -5,6 +5,7 @@
 #include "kernels/cpu/instance.h"
 #include "kernels/cpu/operations.h"
 
+#include <dnnl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -89,13 +90,14 @@ typedef struct {
     const char *name;
     const qd_elements *elements;
     const qd_matrices *matrices;
+    dnnl_cpu_isa_t for_onednn;
 } instruction_set;
 
 static const instruction_set instruction_sets[] = {
-    {"portable", &qd_elements_portable, &qd_matrices_portable},
+    {"portable", &qd_elements_portable, &qd_matrices_portable, dnnl_cpu_isa_sse41},
 #ifdef __x86_64__
-    {"avx2", &qd_elements_avx2, &qd_matrices_avx2},
-    {"avx512", &qd_elements_avx512, &qd_matrices_avx512},
+    {"avx2", &qd_elements_avx2, &qd_matrices_avx2, dnnl_cpu_isa_avx2},
+    {"avx512", &qd_elements_avx512, &qd_matrices_avx512, dnnl_cpu_isa_avx512_core},
 #endif
 };
 
@@ -117,9 +119,13 @@ static const instruction_set *pick_instructions(qd_error *err)
     const char *wanted = getenv("QUADRILLE_CPU");
     if (!wanted || !*wanted)
         return widest;
-    for (const instruction_set *set = instruction_sets; set <= widest; set++)
-        if (strcmp(set->name, wanted) == 0)
+    for (const instruction_set *set = instruction_sets; set <= widest; set++) {
+        if (strcmp(set->name, wanted) == 0) {
+            /* oneDNN takes a limit only on x86, and before its first work in this process. */
+            (void)dnnl_set_max_cpu_isa(set->for_onednn);
             return set;
+        }
+    }
     qd_error_set(
         err, QD_BAD_INPUT,
         "QUADRILLE_CPU is '%s'; of portable, avx2 and avx512, this processor runs up to %s", wanted,

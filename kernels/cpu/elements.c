@@ -307,6 +307,16 @@ static void add_scaled(float *restrict y, const float *restrict x, float factor,
         y[i] += x[i] * factor;
 }
 
+static void larger(float *y, const float *x, size_t shift, size_t count)
+{
+    /* Each value is read before it is overwritten. */
+#pragma GCC ivdep
+    for (size_t i = 0; i < count; i++) {
+        float first = x[i], second = x[i + shift], best = second > first ? second : first;
+        y[i] = isnan(second) ? second : best;
+    }
+}
+
 INLINE void adam_loop(bool averaged, float *restrict w, float *restrict m, float *restrict v,
                       float *restrict average, const float *restrict gradient, size_t count,
                       qd_adam_update update)
@@ -357,6 +367,7 @@ const qd_elements QD_ELEMENTS = {
     .dot = dot,
     .scale = scale,
     .add_scaled = add_scaled,
+    .larger = larger,
     .adam = adam,
     .all_finite = all_finite,
 };

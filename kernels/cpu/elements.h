@@ -59,6 +59,8 @@ typedef struct {
     double (*dot)(const float *a, const float *b, size_t count);
     void (*scale)(float *y, const float *x, float factor, size_t count); /* y may be x */
     void (*add_scaled)(float *y, const float *x, float factor, size_t count);
+    /* y[i] is the larger of x[i] and x[i + shift], or a NaN among them. y may be x. */
+    void (*larger)(float *y, const float *x, size_t shift, size_t count);
 
     void (*adam)(const qd_adam_update *, size_t first, size_t count);
     bool (*all_finite)(const float *x, size_t count);

@@ -1,5 +1,4 @@
-/* A few rows of a, read where they lie, meet one panel of b, with all of their sums in registers.
- * The matrices of small networks would not repay packing a as well. */
+/* A few rows of a, read where they lie, meet one panel of b, with all of their sums in registers. */
 #include "kernels/cpu/matrices.h"
 
 #include "kernels/cpu/vector.h"

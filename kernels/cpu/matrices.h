@@ -1,4 +1,4 @@
-/* The loops behind products and convolutions, each on the calling thread. */
+/* The loops behind convolutions, each on the calling thread. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,10 +17,9 @@ static inline size_t qd_panels_size(int depth, int columns)
 }
 
 /* c = a * b, or c += a * b. Tables of offsets place the rows of c and every value of a, so that a
- * can be a matrix, its transpose, or the overlapping patches of images without a copy:
+ * can be the overlapping patches of images without a copy, which no library's product allows:
  *   c[c_rows[i] + j] = the sum over p of a[a_rows[i] + a_depths[p]] * b[p, j]
- * With `accumulate` the rows of c may overlap. A sum's bytes do not depend on which other rows and
- * columns are computed with it. */
+ * With `accumulate` the rows of c may overlap. */
 typedef struct {
     float *c;
     const float *a;

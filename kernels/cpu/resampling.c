@@ -19,26 +19,38 @@ static inline int find_maximum(const float *plane, qd_window w, int oy, int ox)
     return best;
 }
 
-static void max_pool(float *y, const float *x, qd_window w)
+typedef struct {
+    qd_cpu *cpu;
+    qd_window w;
+    float *y;
+    const float *x;
+    int tile_planes;
+} pool_job;
+
+/* Finding the maximum of a window at every position vectorises, and is several times faster than
+ * finding only those that the stride keeps. */
+static void pool_tile(const void *job, int tile)
 {
-    /* Values alone need no branches, which real images would mispredict half the time. */
-    for (int plane = 0; plane < w.rows * w.channels; plane++, x += w.height * w.width) {
-        for (int oy = 0; oy < w.out_height; oy++) {
-            for (int ox = 0; ox < w.out_width; ox++) {
-                const float *corner = x + (oy * w.width + ox) * w.stride;
-                float best = *corner;
-                bool unordered = false;
-                for (int ky = 0; ky < w.kernel; ky++) {
-                    for (int kx = 0; kx < w.kernel; kx++) {
-                        float value = corner[ky * w.width + kx];
-                        best = value > best ? value : best;
-                        unordered |= isnan(value);
-                    }
-                }
-                *y++ = unordered ? NAN : best;
-            }
-        }
+    const pool_job *j = job;
+    qd_window w = j->w;
+    size_t first = (size_t)tile * j->tile_planes, area = (size_t)w.height * w.width;
+    size_t planes = QD_MIN((size_t)j->tile_planes, (size_t)w.rows * w.channels - first);
+    size_t count = planes * area;
+    const float *maxima = j->x + first * area;
+    float *widened = take_scratch(j->cpu, count, sizeof *widened);
+    if (!widened)
+        return;
+    for (int pass = 0; pass < 2 * (w.kernel - 1); pass++, maxima = widened) {
+        size_t shift = pass < w.kernel - 1 ? 1 : w.width;
+        count -= shift;
+        j->cpu->elements->larger(widened, maxima, shift, count);
     }
+    float *y = j->y + first * w.out_height * w.out_width;
+    for (size_t plane = 0; plane < planes; plane++, maxima += area)
+        for (int oy = 0; oy < w.out_height; oy++)
+            for (int ox = 0; ox < w.out_width; ox++)
+                *y++ = maxima[(oy * w.width + ox) * w.stride];
+    free(widened);
 }
 
 static void max_pool_backward(float *dx, const float *dy, const float *x, qd_window w)
@@ -53,9 +65,11 @@ static void max_pool_backward(float *dx, const float *dy, const float *x, qd_win
 
 void qd_cpu_max_pool(qd_backend *backend, int members, qd_span y, qd_span x, qd_window w)
 {
-    (void)backend;
+    qd_cpu *cpu = cpu_of(backend);
+    int planes = qd_tile_count(QD_TILE_VALUES / 4, (size_t)w.height * w.width);
     for (int i = 0; i < members; i++)
-        max_pool(window_output(y, i, w), window_input(x, i, w), w);
+        qd_team_run(cpu->team, qd_tile_count((size_t)w.rows * w.channels, planes), pool_tile,
+                    &(pool_job){cpu, w, window_output(y, i, w), window_input(x, i, w), planes});
 }
 
 void qd_cpu_max_pool_backward(qd_backend *backend, int members, qd_span dx, qd_span dy, qd_span x,

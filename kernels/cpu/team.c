@@ -10,8 +10,9 @@
 #include <string.h>
 #include <time.h>
 
-/* A thread with nothing to do polls, then offers its core to others, then sleeps. */
-enum { POLLS = 64, YIELDING_NS = 200000 };
+/* A thread with nothing to do polls, then offers its core to others, then sleeps. It stays
+ * awake through the gaps in a training step, since Linux often wakes it on its caller's core. */
+enum { POLLS = 64, YIELDING_NS = 2000000 };
 
 /* Where a caller offers its tiles. Other threads read the function and the job only while they
  * hold a tile, which keeps the caller from leaving. */

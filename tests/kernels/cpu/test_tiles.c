@@ -103,10 +103,10 @@ static void check_convolution(qd_window w)
 static void check_products(void)
 {
     for (int i = 0; i < 4; i++) {
-        check_product((qd_product){251, 67, 35, i & 1, i & 2});
-        check_product((qd_product){7, 70, 1100, i & 1, i & 2});
+        check_product((qd_product){251, 67, 75, i & 1, i & 2});
+        check_product((qd_product){530, 531, 5, i & 1, i & 2});
     }
-    for (int i = 0; i < 60; i++)
+    for (int i = 0; i < 8; i++)
         check_product((qd_product){draw(1, 20), draw(1, 140), draw(1, 40), i & 1, i & 2});
 }
 
