@@ -184,7 +184,7 @@ static void the_options_of_a_step_survive_its_recording(void **state)
              SET("dataloader.flip=true"), SET("dataloader.sampling_ratio=0.7"),
              SET("dataloader.batch_size=30"), SET("trainer.calculate_net_weights_dist=true"),
              SET("trainer.params.population_size=2"),
-             SET("trainer.params.learning_rate_schedule=cosine"),
+             SET("trainer.params.lr_schedule=cosine"),
              SET("trainer.params.max_gradient_norm=0.1"), SET("trainer.params.weight_decay=0.5")));
 }
 
@@ -279,6 +279,11 @@ static void too_little_memory_names_the_batch_that_fits(void **state)
     run_on_double("largest", ARGS(HUNGRY, SET(setting)));
     snprintf(setting, sizeof setting, "dataloader.batch_size=%ld", largest + 1);
     run_on("cuda", 1, "one-more", ARGS(HUNGRY, SET(setting)));
+
+    run_on_double("automatic", ARGS(HUNGRY, SET("dataloader.batch_size=auto")));
+    const char *chosen = strstr(file_text(scratch("automatic/config.yml")), " batch_size: ");
+    check(chosen, "config.yml has no batch size");
+    assert_in_range(strtol(strchr(chosen, ':') + 1, NULL, 10), largest / 2, largest);
 }
 
 static void data_larger_than_the_gpu_trains(void **state)
