@@ -13,6 +13,10 @@ function(qd_element_kernels name)
         QD_ELEMENTS=qd_elements_${name} QD_MATRICES=qd_matrices_${name})
     target_compile_options(qd_elements_${name} PRIVATE
         -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast ${ARGN})
+    if(QUADRILLE_SANITIZE MATCHES address)
+        # GCC would leave the stack poisoned where helpers are inlined into an unchecked function.
+        target_compile_options(qd_elements_${name} PRIVATE -fno-sanitize-address-use-after-scope)
+    endif()
     qd_warnings(qd_elements_${name})
     target_sources(qd_kernels PRIVATE $<TARGET_OBJECTS:qd_elements_${name}>)
 endfunction()
