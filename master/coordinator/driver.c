@@ -161,6 +161,7 @@ static void heed_the_user(driver *d)
         step(d, (qd_event){.kind = QD_INTERRUPT});
     }
     if (qd_interrupted_again() && !d->give_up_ms) {
+        qd_info("stopping at once");
         d->give_up_ms = qd_now_ms() + IMPATIENT_STOP_MS;
         step(d, (qd_event){.kind = QD_ABORT, .code = QD_INTERRUPTED, .reason = "interrupted"});
     }

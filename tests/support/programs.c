@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* Only to turn a hang into a failure. */
-enum { PATIENCE_MS = 120000, MOST_PROGRAMS = 64, MOST_ARGS = 96 };
+enum { PATIENCE_MS = 120000, MOST_PROGRAMS = 256, MOST_ARGS = 96 };
 
 static pid_t running[MOST_PROGRAMS];
 
@@ -86,10 +86,25 @@ int await_exit(program *p)
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-static const char *await_text(const program *p, const char *path, const char *text)
+static bool file_holds(const char *path, const char *text)
 {
-    for (int64_t start_ms = qd_now_ms(); !strstr(file_text(path), text); qd_sleep_ms(10))
-        check(qd_now_ms() - start_ms < PATIENCE_MS, "no \"%s\": %s", text, file_text(p->err_path));
+    qd_mapping contents = {0};
+    bool holds = qd_file_map(&contents, path, &err) &&
+                 memmem(contents.data, contents.size, text, strlen(text));
+    qd_mapping_release(&contents);
+    return holds;
+}
+
+const char *await_text(const program *p, const char *path, const char *text)
+{
+    for (int64_t start_ms = qd_now_ms();; qd_sleep_ms(10)) {
+        siginfo_t ended = {0};
+        waitid(P_PID, p->pid, &ended, WEXITED | WNOHANG | WNOWAIT);
+        if (file_holds(path, text))
+            break;
+        check(!ended.si_pid && qd_now_ms() - start_ms < PATIENCE_MS, "no \"%s\": %s", text,
+              file_text(p->err_path));
+    }
     return file_text(path);
 }
 
@@ -122,7 +137,7 @@ program start_client(const char *const *args)
 
 const char *nodes_setting(const program *clients, int count)
 {
-    static char text[4096];
+    static char text[MOST_PROGRAMS * 48];
     int used = snprintf(text, sizeof text, "general.distribution.client_nodes=[");
     for (int i = 0; i < count; i++)
         used += snprintf(text + used, sizeof text - used, "{address: 127.0.0.1, port: %s}%s",

@@ -29,6 +29,8 @@ program start_program(const char *name, const char *const *args);
 int await_exit(program *p);
 /* Until its standard error holds the text. */
 void await_message(const program *p, const char *text);
+/* The file's contents, once it is there and holds the text. Fails if the program ends first. */
+const char *await_text(const program *p, const char *path, const char *text);
 /* Runs it to its end, and checks the status. */
 program run_program(int expected_status, const char *name, const char *const *args);
 

@@ -1,95 +1,99 @@
 /* However a run ends, the status says so and no client is left busy or running. */
 #include "common/base/clock.h"
-#include "tests/support/programs.h"
+#include "tests/support/runs.h"
 
-#include <errno.h>
 #include <glob.h>
 #include <signal.h>
+#include <sys/resource.h>
 
-#define ENDLESS "--set", "trainer.n_iterations=1000000", "--set", "grid.size=2"
-
-static void assert_state(const char *out, const char *state)
+static void each_stop_signal_takes_a_checkpoint(void **state)
 {
-    cJSON *scores = read_json_file(scratch("%s/scores.json", out));
-    assert_string_equal(qd_json_text(scores, "state"), state);
-    cJSON_Delete(scores);
+    static const int signals[] = {SIGINT, SIGTERM, SIGUSR1};
+    program clients[] = {start_client(NULL), start_client(NULL)};
+    int reached = 0;
+    for (size_t i = 0; i < QD_COUNT(signals); i++) {
+        program master =
+            i ? start_resume("signalled", NULL)
+              : start_master("signalled", ARGS(ENDLESS, SET(nodes_setting(clients, 2))));
+        await_message(&master, "/1000000");
+        kill(master.pid, signals[i]);
+        assert_int_equal(await_exit(&master), 130);
+        assert_false(is_busy(&clients[0]) || is_busy(&clients[1]));
+        int iteration = assert_state("signalled", "interrupted");
+        assert_true(iteration > reached);
+        assert_true(qd_is_folder(scratch("signalled/checkpoint/iteration-%d", iteration)));
+        reached = iteration;
+    }
+    run_program(0, "master",
+                ARGS("generate", "--mixture-source", scratch("signalled"), "-o", scratch("early"),
+                     "--sample-size", "1"));
+    assert_as_if_undisturbed("signalled");
 }
 
-static program start_endless(const char *out, program clients[2])
+static void a_second_ctrl_c_waits_for_no_checkpoint(void **state)
 {
-    clients[0] = start_client(NULL);
-    clients[1] = start_client(NULL);
-    program master =
-        start_master(out, ARGS(ENDLESS, "--set", nodes_setting(clients, 2), "--set",
-                               "general.distribution.master_node.client_timeout_seconds=3"));
-    await_message(&master, "iteration 1/");
-    return master;
-}
-
-static void ctrl_c_frees_every_client(void **state)
-{
-    program clients[2], master = start_endless("interrupted", clients);
-    assert_true(is_busy(&clients[0]) && is_busy(&clients[1]));
-    program second = run_master(1, "second", ARGS(ENDLESS, "--set", nodes_setting(clients, 2)));
-    assert_contains(second.err, "busy");
-    assert_true(is_busy(&clients[0]) && is_busy(&clients[1]));
-
-    kill(master.pid, SIGINT);
-    assert_int_equal(await_exit(&master), 130);
-    assert_false(is_busy(&clients[0]) || is_busy(&clients[1]));
-    assert_state("interrupted", "interrupted");
-    /* The folder of a run that never began can be used again. */
-    run_master(0, "second", ARGS("--set", "grid.size=2", "--set", nodes_setting(clients, 2)));
-    program refused = run_program(2, "master",
-                                  ARGS("generate", "--mixture-source", scratch("interrupted"), "-o",
-                                       scratch("none"), "--sample-size", "1"));
-    assert_contains(refused.err, "'interrupted', so it has no mixture");
-}
-
-static void a_dead_client_fails_the_run(void **state)
-{
-    program clients[2], master = start_endless("dead", clients);
-    kill(clients[1].pid, SIGKILL);
-    assert_int_equal(await_exit(&master), 1);
-    assert_contains(strstr(master.err, "error: client"), clients[1].address.text);
-    assert_contains(master.err, "died");
-    assert_false(is_busy(&clients[0]));
-    assert_state("dead", "failed");
-}
-
-static void a_frozen_client_fails_the_run_and_is_free_when_it_thaws(void **state)
-{
-    program clients[2], master = start_endless("frozen", clients);
-    kill(clients[1].pid, SIGSTOP);
-    assert_int_equal(await_exit(&master), 1);
-    assert_contains(strstr(master.err, "error: client"), clients[1].address.text);
-    assert_contains(master.err, "no answer for 3 s");
-    assert_contains(master.err, "curl -X DELETE");
-    assert_false(is_busy(&clients[0]));
-    kill(clients[1].pid, SIGCONT);
-    while (is_busy(&clients[1]))
-        qd_sleep_ms(20);
-}
-
-static void a_client_stopped_by_hand_fails_the_run(void **state)
-{
-    program clients[2], master = start_endless("stopped", clients);
-    qd_reply reply = request(&clients[0], "DELETE", "/experiments", NULL, NULL);
-    assert_int_equal(reply.status, 200);
-    qd_bytes_release(&reply.body);
-    assert_int_equal(await_exit(&master), 1);
-    assert_contains(master.err, "it has no experiment");
-    assert_false(is_busy(&clients[1]));
-}
-
-static void a_client_that_cannot_store_the_data_gives_its_reason(void **state)
-{
-    setenv("QUADRILLE_CACHE", scratch_file("not-a-folder", "x"), 1);
     program client = start_client(NULL);
-    setenv("QUADRILLE_CACHE", scratch("cache"), 1);
-    program master = run_master(1, "unstored", ARGS("--set", nodes_setting(&client, 1)));
-    assert_contains(master.err, client.address.text);
-    assert_false(is_busy(&client));
+    program master = start_master("impatient", ARGS(ENDLESS, SET(nodes_setting(&client, 1))));
+    await_message(&master, "/1000000");
+    kill(client.pid, SIGSTOP);
+    kill(master.pid, SIGINT);
+    await_message(&master, "stopping, with a checkpoint");
+    interrupt(&master, "impatient");
+    assert_contains(master.err, "stopping at once");
+    assert_contains(master.err, "did not confirm the stop");
+}
+
+static void status_and_stop_work_on_a_running_grid(void **state)
+{
+    const char *folder = scratch("watched");
+    program master = start_master("watched", ARGS(ENDLESS));
+    await_text(&master, scratch("watched/logs/status.json"), "\"training\"");
+    program status = run_program(0, "master", ARGS("status", folder));
+    assert_contains(status.out, "state: running\nprogress: iteration ");
+    assert_contains(status.out, "training         4  cpu");
+    assert_contains(run_resume(2, "watched", NULL).err, "another master is running");
+    assert_contains(run_master(2, "watched", ARGS(TINY, "--overwrite")).err, "another master");
+
+    await_message(&master, "/1000000");
+    assert_contains(run_program(0, "master", ARGS("stop", folder)).out, "stopped");
+    assert_true(assert_state("watched", "interrupted") > 0);
+    assert_int_equal(await_exit(&master), 130);
+    assert_contains(run_program(0, "master", ARGS("status", folder)).out, "state: interrupted");
+    assert_contains(run_program(0, "master", ARGS("stop", folder)).out, "not running");
+
+    master = start_resume("watched", NULL);
+    await_message(&master, "/1000000");
+    kill(master.pid, SIGKILL);
+    await_exit(&master);
+    assert_contains(run_program(0, "master", ARGS("status", folder)).out, "state: killed");
+    assert_contains(run_program(2, "master", ARGS("status", scratch("none"))).err, "holds no run");
+}
+
+/* A limit on the size of files fails a write as a full disk does, and needs no privilege. */
+static void a_full_disk_is_an_error_and_spares_the_checkpoints(void **state)
+{
+    program client = start_client(NULL);
+    const char *nodes = nodes_setting(&client, 1);
+    run_master(0, "full", ARGS(TINY, SET(nodes), SET("general.checkpoint_period=1")));
+    kill(client.pid, SIGSTOP);
+    program master = start_resume("full", ARGS(SET("trainer.n_iterations=5")));
+    await_message(&master, "resuming");
+    assert_int_equal(prlimit(master.pid, RLIMIT_FSIZE, &(struct rlimit){16000, 16000}, NULL), 0);
+    kill(client.pid, SIGCONT);
+    assert_int_equal(await_exit(&master), 1);
+    assert_contains(strstr(master.err, "error: cannot write"), "File too large");
+    assert_int_equal(assert_state("full", "failed"), 3);
+    assert_true(qd_is_folder(scratch("full/checkpoint/iteration-2")));
+    assert_false(qd_is_folder(scratch("full/checkpoint/next.part")));
+    assert_as_if_undisturbed("full");
+}
+
+static void a_grid_that_is_all_nan_fails_with_advice(void **state)
+{
+    program master =
+        run_master(1, "wild", ARGS(ENDLESS, SET("trainer.params.default_adam_learning_rate=1e38")));
+    assert_contains(strstr(master.err, "error: every cell"), "default_adam_learning_rate");
+    assert_state("wild", "failed");
 }
 
 static pid_t only_child(const program *parent)
@@ -111,16 +115,28 @@ static pid_t only_child(const program *parent)
     return child;
 }
 
+static bool has_ended(pid_t pid)
+{
+    char path[64], line[512] = "";
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    FILE *file = fopen(path, "r");
+    bool ended = !file || !fgets(line, sizeof line, file) || strstr(line, ") Z ");
+    if (file)
+        fclose(file);
+    return ended;
+}
+
 static void local_clients_end_with_their_master(void **state)
 {
-    static const int signals[] = {SIGINT, SIGTERM};
+    static const int signals[] = {SIGTERM, SIGKILL};
     for (size_t i = 0; i < QD_COUNT(signals); i++) {
-        program master = start_master(i ? "terminated" : "cancelled", ARGS(ENDLESS));
+        program master = start_master(i ? "killed" : "terminated", ARGS(ENDLESS));
         await_message(&master, "iteration 1/");
         pid_t client = only_child(&master);
         kill(master.pid, signals[i]);
-        assert_int_equal(await_exit(&master), 130);
-        assert_true(kill(client, 0) != 0 && errno == ESRCH);
+        assert_int_equal(await_exit(&master), i ? 128 + SIGKILL : 130);
+        for (int waits = 0; !has_ended(client); waits++, qd_sleep_ms(10))
+            check(i && waits < 6000, "the client lives on");
     }
 }
 
@@ -152,6 +168,8 @@ static void bad_input_is_refused_before_any_client_starts(void **state)
 
     scratch_file("taken/notes.txt", "mine");
     assert_contains(run_master(2, "taken", NULL).err, "not empty");
+    assert_contains(run_master(2, "taken", ARGS("--overwrite")).err, "not empty");
+    assert_contains(run_resume(2, "taken", NULL).err, "holds no run");
     assert_contains(run_program(2, "master", ARGS("--confg", "x")).err, "did you mean --config?");
     assert_contains(run_program(2, "master", ARGS("genrate")).err, "did you mean generate?");
     assert_contains(run_program(2, "client", ARGS("--listen", "0.0.0.0:0")).err, "--no-auth");
@@ -161,13 +179,11 @@ static void bad_input_is_refused_before_any_client_starts(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_teardown(ctrl_c_frees_every_client, end_programs),
-        cmocka_unit_test_teardown(a_dead_client_fails_the_run, end_programs),
-        cmocka_unit_test_teardown(a_frozen_client_fails_the_run_and_is_free_when_it_thaws,
-                                  end_programs),
-        cmocka_unit_test_teardown(a_client_stopped_by_hand_fails_the_run, end_programs),
-        cmocka_unit_test_teardown(a_client_that_cannot_store_the_data_gives_its_reason,
-                                  end_programs),
+        cmocka_unit_test_teardown(each_stop_signal_takes_a_checkpoint, end_programs),
+        cmocka_unit_test_teardown(a_second_ctrl_c_waits_for_no_checkpoint, end_programs),
+        cmocka_unit_test_teardown(status_and_stop_work_on_a_running_grid, end_programs),
+        cmocka_unit_test_teardown(a_full_disk_is_an_error_and_spares_the_checkpoints, end_programs),
+        cmocka_unit_test_teardown(a_grid_that_is_all_nan_fails_with_advice, end_programs),
         cmocka_unit_test_teardown(local_clients_end_with_their_master, end_programs),
         cmocka_unit_test_teardown(a_dead_local_client_is_reported_with_its_signal, end_programs),
         cmocka_unit_test_teardown(bad_input_is_refused_before_any_client_starts, end_programs),
