@@ -33,6 +33,11 @@ static void expect(const program *client, const char *method, const char *path, 
                    int status, const char *part)
 {
     qd_reply reply = request(client, method, path, NULL, body);
+    for (int waits = 0; reply.status == 202 && status != 202 && waits < 10000; waits++) {
+        qd_bytes_release(&reply.body);
+        qd_sleep_ms(10);
+        reply = request(client, method, path, NULL, body);
+    }
     check(reply.status == status, "%s %s: %d %s", method, path, reply.status, reply.problem);
     assert_contains(qd_bytes_text(&reply.body), part);
     qd_bytes_release(&reply.body);
@@ -113,6 +118,63 @@ static void requests_are_idempotent_and_stale_ones_refused(void **state)
     expect(&client, "POST", "/experiments", order_for(&client, RUN, 1, true), 409, "stopped");
 }
 
+/* The order, with these members in place of its epoch. */
+static const char *with(const char *order, const char *members)
+{
+    static char text[2200];
+    const char *epoch = strstr(order, "\"epoch\":1");
+    snprintf(text, sizeof text, "%.*s%s%s", (int)(epoch - order), order, members,
+             epoch + strlen("\"epoch\":1"));
+    return text;
+}
+
+static void await_progress(const program *client, const char *path, const char *key, int value)
+{
+    for (int waits = 0, reached = false; !reached; qd_sleep_ms(5)) {
+        cJSON *progress = get_json(client, path);
+        reached = qd_json_number(progress, key) == value;
+        cJSON_Delete(progress);
+        check(waits++ < 20000, "%s is never %d", key, value);
+    }
+}
+
+static void a_managed_client_goes_as_far_as_it_is_granted(void **state)
+{
+    program client = start_client(NULL);
+    const char *order = order_for(&client, RUN, 100, true);
+    expect(&client, "POST", "/experiments", with(order, "\"epoch\":1,\"managed\":true"), 200, "");
+    await_state(&client, "running");
+    expect(&client, "GET", "/progress?turn=9&until=50", NULL, 200, "\"begun\":0");
+    await_progress(&client, "/progress?run=" RUN "&turn=2&keep=2&until=6", "iteration", 6);
+    expect(&client, "GET", "/progress?run=" RUN "&turn=1&keep=9&until=9", NULL, 200,
+           "\"begun\":6,\"kept\":2");
+    expect(&client, "GET", "/cells/1/state?iteration=2", NULL, 200, "");
+    expect(&client, "GET", "/cells/1/state?iteration=6", NULL, 410, "not kept");
+    await_progress(&client, "/progress?run=" RUN "&turn=3&keep=6", "kept", 6);
+    expect(&client, "GET", "/cells/1/mixture?iteration=2", NULL, 410, "not kept");
+    expect(&client, "PUT", "/cells/1/state?weights=0.5,0.5", "x", 409, "from the seed");
+}
+
+static void a_later_epoch_replaces_an_earlier_one_and_shuts_it_out(void **state)
+{
+    static const char restoring[] = "\"epoch\":2,\"restore\":{\"iteration\":1,\"learning_rate\":1}";
+    program client = start_client(NULL);
+    const char *order = order_for(&client, RUN, 1000000, true);
+    expect(&client, "POST", "/experiments", with(order, "\"epoch\":1,\"client\":\"" RUN "\""), 409,
+           "restarted");
+    expect(&client, "POST", "/experiments", order, 200, "");
+    expect(&client, "GET", "/hello?run=" OTHER_RUN, NULL, 200, "\"busy\":true");
+    expect(&client, "GET", "/hello?run=" RUN, NULL, 200, "\"busy\":false");
+    expect(&client, "POST", "/experiments", with(order, restoring), 200, "\"epoch\":2");
+    expect(&client, "POST", "/experiments", order, 409, "stopped");
+    expect(&client, "GET", "/cells/0/versions/1?run=" RUN "&epoch=1", NULL, 409, "another run");
+    expect(&client, "DELETE", "/experiments?run=" RUN "&epoch=1", NULL, 409, "another run");
+    expect(&client, "PUT", "/cells/0/state?weights=0.5,nan", "x", 400, "sum to 1");
+    expect(&client, "PUT", "/cells/0/state?weights=0.5,0.5", "no state at all", 200, "");
+    await_state(&client, "failed");
+    expect(&client, "GET", "/status", NULL, 200, "the state of cell-0-0");
+}
+
 static void a_neighbour_that_cannot_be_fetched_is_a_failure_not_a_finish(void **state)
 {
     program client = start_client(NULL);
@@ -165,6 +227,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(lipizzaners_routes_show_the_networks, end_programs),
         cmocka_unit_test_teardown(requests_are_idempotent_and_stale_ones_refused, end_programs),
+        cmocka_unit_test_teardown(a_managed_client_goes_as_far_as_it_is_granted, end_programs),
+        cmocka_unit_test_teardown(a_later_epoch_replaces_an_earlier_one_and_shuts_it_out,
+                                  end_programs),
         cmocka_unit_test_teardown(a_neighbour_that_cannot_be_fetched_is_a_failure_not_a_finish,
                                   end_programs),
         cmocka_unit_test_teardown(bad_requests_get_a_reason, end_programs),

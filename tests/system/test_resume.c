@@ -73,7 +73,7 @@ static void a_run_goes_on_from_a_folder_on_another_computer(void **state)
     setenv("QUADRILLE_CACHE", scratch("cache"), 1);
     assert_true(same_networks("there", "stayed", 2));
     check(!strstr(master.err, "warning"), "%s", master.err);
-    assert_false(qd_is_folder(scratch("other-cache/extractors")));
+    assert_false(qd_is_folder(scratch("other-cache/classifiers")));
 }
 
 static void a_change_that_cannot_apply_is_refused_by_name(void **state)

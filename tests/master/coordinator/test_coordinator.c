@@ -1,162 +1,281 @@
+/* The faults of docs/reliability.md, as sequences of events. */
 #include "common/base/keys.h"
-#include "master/coordinator/coordinator.h"
-#include "tests/support/check.h"
+#include "tests/master/coordinator/grid.h"
 
-enum { CLIENTS = 3, SILENCE_MS = 30000, HEARTBEAT_MS = 200 };
-
-static qd_follower followers[CLIENTS];
-static qd_action actions[CLIENTS];
-static qd_coordinator c;
-static int64_t now_ms;
-
-static void happen(qd_event_kind kind, int client, bool yes)
+static void join(int client)
 {
-    qd_coordinator_step(&c, (qd_event){kind, now_ms, client, yes, QD_INTERRUPTED, "the reason"});
+    clients[client].health = WELL;
+    happen((qd_event){QD_CLIENT_JOINED, .client = client});
 }
 
-static void wait_ms(int64_t duration_ms)
+static bool anyone_is_busy(void)
 {
-    now_ms += duration_ms;
-    happen(QD_TICK, 0, false);
+    return clients[0].busy || clients[1].busy || clients[2].busy;
 }
 
-static bool asks(int client, qd_command command)
+static void an_undisturbed_run_is_one_epoch_and_ships_once_to_a_host(void **state)
 {
-    for (int i = 0; i < c.action_count; i++)
-        if (actions[i].client == client && actions[i].command == command)
-            return true;
-    return false;
+    begin(10, 3);
+    run_to_end();
+    assert_true(c.outcome.code == QD_OK && epoch == 1 && !anyone_is_busy());
+    assert_int_equal(seals, 4);
+    assert_true(clients[0].blobs_received == 1 && clients[2].blobs_received == 1);
+    /* The checkpoints were collected while training went on. */
+    assert_in_range(now_ms - 1000, 10000, 12000);
+    begin(0, 0);
+    run_to_end();
+    assert_true(c.outcome.code == QD_OK && saved == 0);
 }
 
-/* Clients a and b share a host. There is one blob, and each has two results. */
-static void begin(void)
+static void the_timer_costs_under_a_twentieth(void **state)
 {
-    static const char *const names[] = {"a", "b", "c"};
-    for (int i = 0; i < CLIENTS; i++)
-        followers[i] = (qd_follower){.name = names[i], .host = i == 1 ? 0 : i, .results = 2};
-    c = (qd_coordinator){followers, CLIENTS, 1, SILENCE_MS, HEARTBEAT_MS, actions, .begun = false};
-    wait_ms(1000);
+    static const int64_t costs_ms[] = {0, 3000, 60000};
+    for (size_t i = 0; i < QD_COUNT(costs_ms); i++) {
+        begin(20000, 0);
+        seal_cost_ms = costs_ms[i];
+        run_for(15000 + seal_cost_ms);
+        assert_int_equal(seals, 1);
+        run_to_end();
+        assert_true(seals * seal_cost_ms * 20 < now_ms);
+        assert_true(now_ms / seals < QD_MAX(160000, 30 * seal_cost_ms));
+    }
 }
 
-/* Ends with a poll open to every client. */
-static void begin_training(void)
+static void the_timer_waits_for_a_scored_iteration_that_is_near(void **state)
 {
-    begin();
-    for (int round = 0; round < 2; round++)
+    begin(1000, 0);
+    c.schedule.score_period = 16;
+    run_for(25000);
+    assert_int_equal(saved, 16);
+    begin(1000, 0);
+    c.schedule.score_period = 500;
+    run_for(25000);
+    assert_in_range(saved, 8, 24);
+}
+
+static void each_stage_is_an_epoch(void **state)
+{
+    begin(10, 0);
+    stage_end = 4;
+    run_for(6000);
+    assert_true(saved == 4 && epoch == 2);
+    run_to_end();
+    assert_true(c.outcome.code == QD_OK && seals == 2);
+}
+
+static void a_dead_clients_cells_move_and_come_back_without_losing_work(void **state)
+{
+    begin(100, 5);
+    run_for(8000);
+    clients[2].health = DEAD;
+    run_for(2000);
+    assert_true(epoch == 2 && c.deal.saved == 5 &&
+                followers[0].cells + followers[1].cells == CELLS);
+    assert_string_equal(c.loss.message, "client c is gone: the reason");
+    int begun = clients[0].begun;
+    join(2);
+    run_for(3000);
+    assert_true(epoch == 3 && c.deal.saved >= begun && followers[2].cells > 0);
+    run_to_end();
+    assert_int_equal(c.outcome.code, QD_OK);
+}
+
+static void a_silent_client_is_lost_at_the_limit_and_no_sooner(void **state)
+{
+    begin(1000, 5);
+    run_for(8000);
+    clients[1].health = SILENT;
+    run_for(SILENCE_MS - 1000);
+    assert_int_equal(epoch, 1);
+    run_for(2000);
+    assert_true(epoch == 2 && followers[1].stands == QD_ABSENT);
+    /* Its late answer is not taken. */
+    happen((qd_event){QD_ANSWERED, .client = 1, .begun = 10, .kept = 10});
+    assert_true(c.action_count == 0 && followers[1].stands == QD_ABSENT);
+    join(1);
+    run_to_end();
+    assert_true(c.outcome.code == QD_OK && epoch == 3);
+}
+
+static void a_broken_connection_is_tried_again(void **state)
+{
+    begin(100, 0);
+    for (int i = 0; i < 10; i++) {
+        run_for(5000);
+        while (!followers[0].asked) {
+            now_ms += STEP_MS;
+            happen((qd_event){QD_TICK});
+        }
+        happen((qd_event){QD_UNANSWERED, .client = 0});
+    }
+    run_to_end();
+    assert_true(c.outcome.code == QD_OK && epoch == 1);
+}
+
+static void a_slow_client_is_waited_for(void **state)
+{
+    begin(3, 0);
+    clients[1].iteration_ms = 10 * SILENCE_MS;
+    run_to_end();
+    assert_true(c.outcome.code == QD_OK && epoch == 1 && seals == 3);
+}
+
+static void a_client_that_reaches_nobody_is_the_one_that_stays_out(void **state)
+{
+    begin(1000, 5);
+    run_for(8000);
+    clients[0].cannot_reach = 1;
+    run_for(2000);
+    assert_contains(c.loss.message, "client b is cut off");
+    clients[0].cannot_reach = 2;
+    run_for(2000);
+    assert_contains(c.loss.message, "client a is cut off");
+    /* Each seems well at once, and gets its chance later. */
+    join(0);
+    join(1);
+    run_for(SILENCE_MS / 2);
+    assert_int_equal(epoch, 3);
+    while (c.phase != QD_OVER) {
+        run_for(1000);
+        join(0);
+    }
+    assert_true(c.outcome.code == QD_OK && epoch < 12);
+}
+
+static void an_accused_client_that_is_silent_costs_the_accuser_nothing(void **state)
+{
+    begin(1000, 5);
+    followers[0].suspicion = 5;
+    run_for(8000);
+    clients[1].health = SILENT;
+    clients[0].cannot_reach = 1;
+    run_for(SILENCE_MS + 2000);
+    assert_contains(c.loss.message, "client b is lost");
+    assert_true(epoch == 2 && followers[0].chosen && followers[2].chosen);
+}
+
+static void with_every_client_dead_it_waits_a_while_and_fails(void **state)
+{
+    for (int may_grow = 0; may_grow < 2; may_grow++) {
+        begin(100, 5);
+        c.may_grow = may_grow;
+        run_for(8000);
+        clients[0].health = clients[1].health = clients[2].health = DEAD;
+        run_to_end();
+        assert_true(c.outcome.code == QD_FAILED && saved == 5);
+        assert_contains(c.outcome.message, "no client is left");
+        assert_in_range(now_ms - 9000, may_grow * SILENCE_MS, may_grow * SILENCE_MS + 1000);
+    }
+}
+
+static void without_healing_the_first_loss_ends_the_run(void **state)
+{
+    begin(100, 5);
+    c.heals = false;
+    run_for(8000);
+    clients[2].health = DEAD;
+    run_to_end();
+    assert_string_equal(c.outcome.message, "client c is gone: the reason");
+    assert_true(c.outcome.code == QD_FAILED && epoch == 1 && !anyone_is_busy());
+}
+
+static void a_failure_of_every_client_is_the_runs(void **state)
+{
+    begin(100, 5);
+    clients[0].health = clients[1].health = clients[2].health = BROKEN;
+    run_to_end();
+    assert_string_equal(c.outcome.message, "client c failed: the reason");
+    assert_true(now_ms < 5000 && !anyone_is_busy());
+}
+
+static void clients_that_keep_crashing_do_not_keep_a_run_alive(void **state)
+{
+    begin(100, 50);
+    for (int round = 0; c.phase != QD_OVER; round++) {
+        check(round < 100, "it goes on for ever");
+        run_for(2000);
         for (int i = 0; i < CLIENTS; i++)
-            happen(QD_ANSWERED, i, true);
-    wait_ms(HEARTBEAT_MS);
-    assert_true(asks(0, QD_POLL) && asks(1, QD_POLL) && asks(2, QD_POLL));
-}
-
-static void a_blob_goes_once_to_a_host_and_all_start_together(void **state)
-{
-    begin();
-    assert_true(c.action_count == 2 && asks(0, QD_ASK_FOR_BLOB) && asks(2, QD_ASK_FOR_BLOB));
-    happen(QD_ANSWERED, 2, true);
-    assert_int_equal(c.action_count, 0);
-    happen(QD_ANSWERED, 0, false);
-    assert_true(c.action_count == 1 && asks(0, QD_SEND_BLOB));
-    happen(QD_ANSWERED, 0, false);
-    assert_true(c.action_count == 1 && asks(1, QD_ASK_FOR_BLOB));
-    happen(QD_ANSWERED, 1, true);
-    assert_true(asks(0, QD_START) && asks(1, QD_START) && asks(2, QD_START));
-}
-
-static void nobody_is_stopped_until_everything_is_collected(void **state)
-{
-    begin_training();
-    for (int i = 0; i < CLIENTS; i++) {
-        for (int item = 0; item < 2; item++) {
-            happen(QD_ANSWERED, i, true);
-            assert_true(c.action_count == 1 && asks(i, QD_COLLECT) && actions[0].item == item);
-        }
-        happen(QD_ANSWERED, i, false);
-        assert_int_equal(c.action_count, i == CLIENTS - 1 ? CLIENTS : 0);
+            happen((qd_event){QD_CLIENT_GONE, .client = i});
+        join(0);
     }
-    for (int i = 0; i < CLIENTS; i++) {
-        assert_false(qd_coordinator_done(&c));
-        happen(QD_ANSWERED, i, false);
+    assert_contains(c.outcome.message, "keep being lost");
+}
+
+static void an_interrupt_saves_what_was_begun_if_that_is_soon_done(void **state)
+{
+    static const int64_t iterations_ms[] = {1000, 60000};
+    for (int slow = 0; slow < 2; slow++) {
+        begin(100, 5);
+        run_for(7500);
+        for (int i = 0; i < CLIENTS; i++)
+            clients[i].iteration_ms = iterations_ms[slow];
+        run_for(1000);
+        int begun = clients[0].begun;
+        int64_t start_ms = now_ms;
+        happen((qd_event){QD_INTERRUPT});
+        run_to_end();
+        assert_true(c.outcome.code == QD_INTERRUPTED && !anyone_is_busy());
+        assert_in_range(saved, slow ? 5 : begun, slow ? 5 : begun + 1);
+        assert_true(now_ms - start_ms <= (slow ? QD_INTERRUPT_PATIENCE_MS + 200 : 2000));
     }
-    assert_true(qd_coordinator_done(&c) && c.outcome.code == QD_OK);
+    begin(100, 5);
+    happen((qd_event){QD_TICK});
+    happen((qd_event){QD_INTERRUPT});
+    assert_true(c.phase == QD_OVER && c.action_count == 0);
 }
 
-static void silence_is_retried_until_the_limit(void **state)
+static void any_sequence_ends_and_frees_every_client_that_answers(void **state)
 {
-    begin_training();
-    for (int round = 0; round < 2; round++) {
-        wait_ms(SILENCE_MS - 1);
-        happen(QD_UNANSWERED, 1, false);
-        wait_ms(1000);
-        assert_true(c.outcome.code == QD_OK && asks(1, QD_POLL));
-        happen(round ? QD_UNANSWERED : QD_ANSWERED, 1, false);
-        if (!round)
-            wait_ms(HEARTBEAT_MS);
-    }
-    assert_string_equal(c.outcome.message, "client b is lost: the reason");
-    assert_true(asks(0, QD_STOP) && asks(1, QD_STOP) && asks(2, QD_STOP));
-    happen(QD_UNANSWERED, 1, false);
-    assert_true(followers[1].stage == QD_RELEASED && followers[1].maybe_busy);
-}
-
-static void the_first_failure_is_the_one_reported(void **state)
-{
-    begin_training();
-    happen(QD_CLIENT_GONE, 2, false);
-    assert_true(asks(0, QD_STOP) && asks(1, QD_STOP) && !asks(2, QD_STOP));
-    happen(QD_ABORT, 0, false);
-    happen(QD_CLIENT_FAILED, 0, false);
-    happen(QD_ANSWERED, 1, false);
-    assert_true(qd_coordinator_done(&c) && c.outcome.code == QD_FAILED);
-    assert_string_equal(c.outcome.message, "client c died: the reason");
-}
-
-static void an_interrupt_before_the_start_leaves_the_clients_alone(void **state)
-{
-    begin();
-    happen(QD_ABORT, 0, false);
-    assert_true(qd_coordinator_done(&c) && c.action_count == 0 && c.outcome.code == QD_INTERRUPTED);
-}
-
-static void any_sequence_ends_with_each_started_client_told_to_stop(void **state)
-{
-    int successes = 0;
-    for (uint32_t seed = 0; seed < 3000; seed++) {
-        bool busy[CLIENTS] = {0};
-        int collected = 0;
-        begin();
-        for (uint32_t turn = 0; !qd_coordinator_done(&c); turn++) {
-            check(turn < 5000, "seed %u never ends", seed);
+    int successes = 0, healed = 0;
+    for (uint32_t seed = 0; seed < 1500; seed++) {
+        begin(30, (int)seed % 4);
+        stage_end = seed % 3 ? QD_NO_ITERATION : 11;
+        for (uint32_t turn = 0; turn < 30 && c.phase != QD_OVER; turn++) {
             qd_key key = {seed, turn};
-            int client = qd_draw_below(key, 0, CLIENTS), luck = qd_draw_below(key, 1, 300);
-            qd_event_kind kind = luck < 200   ? QD_ANSWERED
-                                 : luck < 270 ? QD_TICK
-                                 : luck < 297 ? QD_UNANSWERED
-                                              : (qd_event_kind)(QD_CLIENT_FAILED + luck - 297);
-            collected += kind == QD_ANSWERED && followers[client].asked &&
-                         followers[client].next.command == QD_COLLECT;
-            busy[client] &= kind != QD_CLIENT_GONE;
-            now_ms += qd_draw_below(key, 2, 2000);
-            happen(kind, client, qd_draw_below(key, 3, 2));
-            for (int i = 0; i < CLIENTS; i++)
-                busy[i] = (busy[i] || asks(i, QD_START)) && !asks(i, QD_STOP);
+            int client = qd_draw_below(key, 0, CLIENTS), luck = qd_draw_below(key, 1, 100);
+            clients[client].iteration_ms = qd_draw_below(key, 2, 2000);
+            if (luck < 12)
+                clients[client].health = SILENT + luck % 3;
+            else if (luck < 16)
+                clients[client].cannot_reach = (client + 1) % CLIENTS;
+            else if (luck < 17)
+                happen((qd_event){qd_draw_below(key, 3, 2) ? QD_INTERRUPT : QD_ABORT,
+                                  .code = QD_FAILED});
+            else if (luck < 60 &&
+                     (followers[client].stands == QD_ABSENT || clients[client].health != DEAD))
+                join(client);
+            run_for(qd_draw_below(key, 4, 3000));
         }
-        check(!busy[0] && !busy[1] && !busy[2], "seed %u leaves a client busy", seed);
-        check(c.outcome.code || collected == 2 * CLIENTS, "seed %u passes for a success", seed);
+        run_to_end();
+        for (int i = 0; i < CLIENTS; i++)
+            check(!clients[i].busy || followers[i].strikes, "seed %u leaves client %d busy", seed,
+                  i);
         successes += !c.outcome.code;
+        healed += !c.outcome.code && c.loss.code;
     }
-    assert_in_range(successes, 300, 2700);
+    assert_in_range(successes, 500, 1400);
+    assert_true(healed > 400);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_blob_goes_once_to_a_host_and_all_start_together),
-        cmocka_unit_test(nobody_is_stopped_until_everything_is_collected),
-        cmocka_unit_test(silence_is_retried_until_the_limit),
-        cmocka_unit_test(the_first_failure_is_the_one_reported),
-        cmocka_unit_test(an_interrupt_before_the_start_leaves_the_clients_alone),
-        cmocka_unit_test(any_sequence_ends_with_each_started_client_told_to_stop),
+        cmocka_unit_test(an_undisturbed_run_is_one_epoch_and_ships_once_to_a_host),
+        cmocka_unit_test(the_timer_costs_under_a_twentieth),
+        cmocka_unit_test(the_timer_waits_for_a_scored_iteration_that_is_near),
+        cmocka_unit_test(each_stage_is_an_epoch),
+        cmocka_unit_test(a_dead_clients_cells_move_and_come_back_without_losing_work),
+        cmocka_unit_test(a_silent_client_is_lost_at_the_limit_and_no_sooner),
+        cmocka_unit_test(a_broken_connection_is_tried_again),
+        cmocka_unit_test(a_slow_client_is_waited_for),
+        cmocka_unit_test(a_client_that_reaches_nobody_is_the_one_that_stays_out),
+        cmocka_unit_test(an_accused_client_that_is_silent_costs_the_accuser_nothing),
+        cmocka_unit_test(with_every_client_dead_it_waits_a_while_and_fails),
+        cmocka_unit_test(without_healing_the_first_loss_ends_the_run),
+        cmocka_unit_test(a_failure_of_every_client_is_the_runs),
+        cmocka_unit_test(clients_that_keep_crashing_do_not_keep_a_run_alive),
+        cmocka_unit_test(an_interrupt_saves_what_was_begun_if_that_is_soon_done),
+        cmocka_unit_test(any_sequence_ends_and_frees_every_client_that_answers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
