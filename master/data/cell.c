@@ -92,3 +92,20 @@ bool qd_cell_is_code(const char *text)
 {
     return text[0] == '0' && text[1] && !text[strspn(text, DIGITS)];
 }
+
+static const char *after_spaces(const char *text)
+{
+    for (size_t space; (space = starts_with(text, LIST(" ", "\u00A0")));)
+        text += space;
+    return strcmp(text, ".") == 0 ? "" : text;
+}
+
+bool qd_cells_look_alike(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a = after_spaces(a);
+        b = after_spaces(b);
+        if (!*a || tolower((unsigned char)*a) != tolower((unsigned char)*b))
+            return !*a && !*b;
+    }
+}

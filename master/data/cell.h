@@ -15,3 +15,6 @@ bool qd_cell_is_number(const char *text);
 bool qd_cell_has_unit(const char *text);
 /* Digits alone that start with a needless 0, as postal codes do. */
 bool qd_cell_is_code(const char *text);
+
+/* Whether they differ at most in the case of ASCII letters, in spaces, and in a final full stop. */
+bool qd_cells_look_alike(const char *a, const char *b);

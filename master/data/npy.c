@@ -143,10 +143,10 @@ static bool find_image_range(array *a, qd_intake *intake, qd_error *err)
             return false;
     }
     for (size_t i = 0; i < QD_COUNT(usual); i++) {
-        /* A range that the values hardly use would turn every image black. */
+        /* A range that the values hardly use, as 12 bits do of 16, would make the images dark. */
         double slack = (usual[i][1] - usual[i][0]) / 1000;
         if (low >= usual[i][0] - slack && high <= usual[i][1] + slack &&
-            (i == 0 || high - low > 100 * slack)) {
+            (i == 0 || high - low > 300 * slack)) {
             low = usual[i][0];
             high = usual[i][1];
             break;

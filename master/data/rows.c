@@ -12,6 +12,8 @@
 enum { MOST_QUANTILE_COLUMNS = 256, MOST_KEPT_ROWS = 100000, MOST_KEPT_VALUES = 1 << 24 };
 enum { FOR_KEEPING, FOR_NOISE };
 static const double LARGEST_VALUE = 1e100, TOY_MARGIN = 1.25;
+/* Short of the whole step, so that rounding to a float does not carry a value into the next. */
+static const double SPREAD = 0.99;
 
 bool qd_rows_init(qd_rows *rows, size_t count, qd_error *err)
 {
@@ -175,8 +177,8 @@ static bool encode_sample(void *context, const double *values, qd_error *err)
         uint32_t i = at % f->rows->count;
         double draw = qd_draw_unit(key, at);
         double value = value_of(&f->rows->fields[i], values[at]);
-        f->sample[at] = qd_column_encode(&f->scaling.columns[i],
-                                         value + (draw - 0.5) * f->measures[i].quantum, draw);
+        f->sample[at] = qd_column_encode(
+            &f->scaling.columns[i], value + (draw - 0.5) * SPREAD * f->measures[i].quantum, draw);
     }
     return qd_dataset_add(&f->intake->writer, f->sample, QD_NO_LABEL, err);
 }

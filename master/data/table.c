@@ -205,6 +205,19 @@ static bool rank_categories(column *c, qd_field *field, qd_error *err)
     return c->ranked != NULL;
 }
 
+static void warn_of_twins(const table *t, int field)
+{
+    const column *c = &t->columns[field];
+    for (int i = 0; i < c->count; i++)
+        for (int j = 0; j < i; j++)
+            if (qd_cells_look_alike(c->ranked[j], c->ranked[i])) {
+                qd_note(t->intake, QD_LOG_WARNING,
+                        "column \"%s\": \"%s\" and \"%s\" count as different categories",
+                        t->rows.fields[field].name, c->ranked[j], c->ranked[i]);
+                return;
+            }
+}
+
 static bool is_free_text(const column *c, size_t rows)
 {
     size_t count = c->count;
@@ -264,9 +277,11 @@ static bool find_categories(table *t, qd_error *err)
 {
     if (!pass(t, count_row, err) || !report_omissions(t, err) || !refuse_free_text(t, err))
         return false;
-    for (int i = 0; i < t->rows.count; i++)
+    for (int i = 0; i < t->rows.count; i++) {
         if (t->columns[i].count && !rank_categories(&t->columns[i], &t->rows.fields[i], err))
             return false;
+        warn_of_twins(t, i);
+    }
     return true;
 }
 

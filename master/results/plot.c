@@ -97,9 +97,12 @@ static void draw_histogram(const qd_plot *plot, int index, qd_chart chart)
             chart.y.high = fmax(chart.y.high, *share);
         }
     for (side s = REAL; s <= GENERATED; s++)
-        for (int bin = 0; bin < bins; bin++)
-            qd_chart_box(&chart, part_of(part_of(chart.x, bin, bins), (int)s, 2),
-                         (qd_range){0, shares[s][bin]}, paints[s]);
+        for (int bin = 0; bin < bins; bin++) {
+            qd_range both = part_of(chart.x, bin, bins);
+            both.high = part_of(both, 4, 5).low; /* a gap sets off each pair of bars */
+            qd_chart_box(&chart, part_of(both, (int)s, 2), (qd_range){0, shares[s][bin]},
+                         paints[s]);
+        }
     qd_chart_frame(&chart, column->name, column->categories ? NULL : "", "");
     for (int bin = 0; column->categories && bins == column->max + 1 && bin < bins; bin++) {
         char name[64];

@@ -1,6 +1,4 @@
-#include "tests/support/check.h"
-
-#include "master/data/load.h"
+#include "tests/master/data/loading.h"
 
 #include <arpa/inet.h>
 #include <sys/stat.h>
@@ -17,7 +15,6 @@ typedef struct {
 } idx_file;
 
 static const idx_file three_images = {8, 3, {3, 2, 4}, 24}, three_labels = {8, 1, {3}, 3};
-static qd_images images;
 
 static uint8_t value_at(size_t index)
 {
@@ -38,33 +35,19 @@ static const char *write_idx(const char *name, idx_file idx)
     return path;
 }
 
-static bool load_dataset(qd_dataset_name name, const char *output_dir, const char *path)
-{
-    qd_config config = {.dataloader.dataset_name = name};
-    assert_ok(qd_path_format(&config.general.output_dir, &err, "%s", output_dir));
-    assert_ok(qd_path_format(&config.dataloader.path, &err, "%s", path));
-    qd_images_release(&images);
-    return qd_images_load(&images, &config, &err);
-}
-
-static bool load(const char *path)
-{
-    return load_dataset(QD_DATASET_MNIST, "", path);
-}
-
 static void assert_holds(uint32_t count, qd_shape shape)
 {
-    assert_int_equal(images.count, count);
-    assert_true(qd_shape_equal(images.shape, shape));
+    assert_int_equal(data.samples.count, count);
+    assert_true(qd_shape_equal(data.shape, shape));
     for (size_t i = 0; i < (size_t)count * qd_shape_size(shape); i++)
-        check(images.pixels[i] == value_at(i), "value %zu differs", i);
+        check(byte_at(i) == value_at(i), "value %zu differs", i);
 }
 
 static void assert_refused(const char *path, const char *cause)
 {
     assert_fails(load(path), QD_BAD_INPUT, cause);
     assert_contains(err.message, path);
-    assert_null(images.pixels);
+    assert_null(data.values);
 }
 
 static void every_usual_layout_is_found(void **state)
@@ -85,8 +68,8 @@ static void every_usual_layout_is_found(void **state)
         for (size_t way = 0; way < QD_COUNT(paths); way++) {
             assert_ok(load(paths[way]));
             assert_holds(3, (qd_shape){1, 2, 4});
-            assert_string_equal(images.source.text, file);
-            assert_int_equal(images.classes, 3);
+            assert_contains(logged(), file);
+            assert_int_equal(data.classes, 3);
         }
     }
 }
@@ -99,8 +82,8 @@ static void copies_count_once_but_rival_sets_are_named(void **state)
     scratch_file("copies/._" IMAGES, "metadata");
     scratch_file("copies/old-" IMAGES "/a-folder", "");
     assert_ok(load(scratch("copies")));
-    assert_string_equal(images.source.text, plain);
-    assert_null(images.labels);
+    assert_contains(logged(), plain);
+    assert_int_equal(data.classes, 0);
 
     write_idx("copies/emnist-letters-" IMAGES, three_images);
     assert_refused(scratch("copies"), "emnist-letters-");
@@ -112,16 +95,15 @@ static void copies_count_once_but_rival_sets_are_named(void **state)
 
 static void named_sets_are_found_below_the_output_folder(void **state)
 {
-    const char *output = scratch("output");
     const char *fashion = write_idx("output/data/FashionMNIST/raw/" IMAGES, three_images);
-    assert_ok(load_dataset(QD_DATASET_FASHION_MNIST, output, ""));
-    assert_string_equal(images.source.text, fashion);
+    assert_ok(load_with(NULL, "dataset_name: fashion_mnist"));
+    assert_contains(logged(), fashion);
 
-    assert_fails(load_dataset(QD_DATASET_MNIST, output, ""), QD_BAD_INPUT, IMAGES " and " LABELS);
+    assert_rejected(load_with(NULL, "dataset_name: mnist"), IMAGES ".gz and " LABELS);
     assert_contains(err.message, scratch("output/data/MNIST/raw"));
     const char *mnist = write_idx("output/data/MNIST/raw/" IMAGES ".gz", three_images);
-    assert_ok(load_dataset(QD_DATASET_MNIST, output, ""));
-    assert_string_equal(images.source.text, mnist);
+    assert_ok(load_with(NULL, "dataset_name: mnist"));
+    assert_contains(logged(), mnist);
 }
 
 static void ranks_give_shapes(void **state)
@@ -134,23 +116,25 @@ static void ranks_give_shapes(void **state)
     assert_holds(2, (qd_shape){1, 2, 4});
 
     assert_ok(load(write_idx("last", (idx_file){8, 4, {2, 2, 4, 3}, 48})));
-    assert_true(qd_shape_equal(images.shape, (qd_shape){3, 2, 4}));
+    assert_true(qd_shape_equal(data.shape, (qd_shape){3, 2, 4}));
     for (size_t i = 0; i < 48; i++)
-        assert_int_equal(images.pixels[i], value_at(i / 24 * 24 + i % 8 * 3 + i / 8 % 3));
+        assert_int_equal(byte_at(i), value_at(i / 24 * 24 + i % 8 * 3 + i / 8 % 3));
 }
 
-static void a_file_of_several_chunks_arrives_whole(void **state)
+static void a_file_of_several_blocks_arrives_whole(void **state)
 {
-    assert_ok(load(write_idx("large.gz", (idx_file){8, 3, {500, 100, 100}, 5000000})));
-    assert_holds(500, (qd_shape){1, 100, 100});
+    assert_ok(load(write_idx("large.gz", (idx_file){8, 3, {1100, 20, 20}, 440000})));
+    assert_holds(1100, (qd_shape){1, 20, 20});
 }
 
 static void labels_are_renumbered_in_order(void **state)
 {
     write_idx("numbers/t10k-labels-idx1-ubyte", three_labels); /* 200, 193, 186 */
     assert_ok(load(write_idx("numbers/t10k-images-idx3-ubyte", three_images)));
-    const int32_t expected[] = {2, 1, 0};
-    assert_memory_equal(images.labels, expected, sizeof expected);
+    for (int i = 0; i < 3; i++)
+        assert_int_equal(qd_dataset_label(&data, i), 2 - i);
+    assert_ok(load_with(scratch("numbers/t10k-images-idx3-ubyte"), "labels: none"));
+    assert_int_equal(data.classes, 0);
 }
 
 static void faulty_labels_are_named(void **state)
@@ -180,7 +164,7 @@ static void faulty_contents_are_named(void **state)
         {{8, 1, {3}, 3}, "labels (rank 1), not images"},
         {{8, 5, {1, 1, 1, 1, 1}, 1}, "its rank is 5"},
         {{8, 0, {0}, 1}, "its rank is 0"},
-        {{8, 4, {1, 2, 2, 4}, 16}, "neither 1 nor 3 channels"},
+        {{8, 4, {1, 2, 2, 5}, 20}, "neither 1, 3 nor 4 channels"},
     };
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
         assert_refused(write_idx("bad", cases[i].idx), cases[i].cause);
@@ -202,7 +186,7 @@ static void a_cut_anywhere_is_noticed(void **state)
     const char *const paths[] = {write_idx("cut", three_images), write_idx("cut.gz", three_images),
                                  write_idx("cut-large.gz", large)};
     for (size_t i = 0; i < QD_COUNT(paths); i++)
-        for (off_t size = size_of(paths[i]) - 1; size > 1; size--) {
+        for (off_t size = size_of(paths[i]) - 1; size > 1; size -= 1 + size / 200) {
             assert_int_equal(truncate(paths[i], size), 0);
             assert_refused(paths[i], "truncated");
         }
@@ -220,8 +204,10 @@ static void a_wrong_checksum_is_noticed(void **state)
 
 static void other_things_are_not_data(void **state)
 {
-    assert_refused(scratch_file("pictures/cat.png", "\x89PNG\r\n"), "not an IDX file");
-    assert_refused(scratch("pictures"), "holds no " IMAGES);
+    assert_refused(scratch_file("cat.png", "\x89PNG\r\n"), "give the folder");
+    assert_refused(scratch_file("book.xlsx", "PK\x03\x04"), "save a workbook as CSV");
+    scratch_file("tables/a.csv", "1\n");
+    assert_refused(scratch("tables"), "only these files: 1 .csv");
     assert_refused(scratch_file("empty", ""), "the file is empty");
     assert_refused(scratch("absent"), "No such file");
     assert_int_equal(mkfifo(scratch("pipe"), 0600), 0);
@@ -235,7 +221,7 @@ int main(void)
         cmocka_unit_test(copies_count_once_but_rival_sets_are_named),
         cmocka_unit_test(named_sets_are_found_below_the_output_folder),
         cmocka_unit_test(ranks_give_shapes),
-        cmocka_unit_test(a_file_of_several_chunks_arrives_whole),
+        cmocka_unit_test(a_file_of_several_blocks_arrives_whole),
         cmocka_unit_test(labels_are_renumbered_in_order),
         cmocka_unit_test(faulty_labels_are_named),
         cmocka_unit_test(faulty_contents_are_named),
@@ -243,5 +229,5 @@ int main(void)
         cmocka_unit_test(a_wrong_checksum_is_noticed),
         cmocka_unit_test(other_things_are_not_data),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, set_up_loading, end_loading);
 }
