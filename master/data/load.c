@@ -84,10 +84,7 @@ static bool find_receipt(const qd_intake *intake, qd_path *path, qd_error *err)
 static cJSON *read_receipt(const char *path, qd_digest *digest)
 {
     qd_error absent;
-    qd_mapping text = {0};
-    cJSON *receipt =
-        qd_file_map(&text, path, &absent) ? qd_json_parse(text.data, text.size, &absent) : NULL;
-    qd_mapping_release(&text);
+    cJSON *receipt = qd_json_read_file(path, &absent);
     if (qd_digest_parse(digest, qd_json_text(receipt, "blob")) && qd_blob_present(digest))
         return receipt;
     cJSON_Delete(receipt);
@@ -111,11 +108,7 @@ static bool write_receipt(const cJSON *notes, const qd_digest *digest, const cha
     cJSON *receipt = cJSON_CreateObject();
     cJSON_AddStringToObject(receipt, "blob", digest->text);
     cJSON_AddItemToObject(receipt, "notes", cJSON_Duplicate(notes, true));
-    qd_bytes text = {0};
-    qd_json_emit(receipt, &text);
-    bool ok = qd_bytes_check(&text, err) && qd_file_write(path, text.data, text.size, err);
-    qd_bytes_release(&text);
-    return ok;
+    return qd_json_write_file(path, receipt, err);
 }
 
 static void log_notes(const qd_origin *source, const cJSON *notes)

@@ -30,32 +30,11 @@ static stem stem_of(const char *name)
     return result;
 }
 
-/* Visible entries in name order, which puts a plain file before its gzipped copy. */
-typedef struct {
-    struct dirent **entries;
-    int count;
-} listing;
-
-static int is_visible(const struct dirent *entry)
+/* What is no folder has no entries. Their order puts a plain file before its gzipped copy. */
+static bool list_folder(qd_listing *list, const char *folder, qd_error *err)
 {
-    return entry->d_name[0] != '.';
-}
-
-/* A folder that is absent has no entries. */
-static bool list_folder(listing *list, const char *folder, qd_error *err)
-{
-    *list = (listing){0};
-    int count = scandir(folder, &list->entries, is_visible, alphasort);
-    list->count = QD_MAX(count, 0);
-    return count >= 0 || errno == ENOENT || errno == ENOTDIR ||
-           qd_reject(err, "cannot list %s: %s", folder, strerror(errno));
-}
-
-static void listing_release(listing *list)
-{
-    for (int i = 0; i < list->count; i++)
-        free(list->entries[i]);
-    free(list->entries);
+    *list = (qd_listing){0};
+    return !qd_is_folder(folder) || qd_listing_init(list, folder, err);
 }
 
 static bool join(qd_path *path, const char *folder, const char *name, qd_error *err)
@@ -68,13 +47,14 @@ static bool join(qd_path *path, const char *folder, const char *name, qd_error *
  * within a folder count once; any other second match is an error. */
 static bool find_in(qd_path *found, const char *folder, const char *pattern, qd_error *err)
 {
-    listing list;
+    qd_listing list;
     stem taken = {""};
     bool ok = list_folder(&list, folder, err);
     for (int i = 0; ok && i < list.count; i++) {
         qd_path path;
         stem name = stem_of(list.entries[i]->d_name);
-        if (fnmatch(pattern, name.text, 0) != 0 || strcmp(name.text, taken.text) == 0)
+        if (list.entries[i]->d_name[0] == '.' || fnmatch(pattern, name.text, 0) != 0 ||
+            strcmp(name.text, taken.text) == 0)
             continue;
         ok = join(&path, folder, list.entries[i]->d_name, err);
         if (!ok || !qd_is_file(path.text))
@@ -85,7 +65,7 @@ static bool find_in(qd_path *found, const char *folder, const char *pattern, qd_
         *found = path;
         taken = name;
     }
-    listing_release(&list);
+    qd_listing_release(&list);
     return ok;
 }
 
@@ -103,14 +83,14 @@ static bool find_training_images(qd_path *found, const char *folder, qd_error *e
         return false;
     if (*found->text)
         return true;
-    listing list;
+    qd_listing list;
     bool ok = list_folder(&list, folder, err);
     for (int i = 0; ok && i < list.count; i++) {
         qd_path inner;
         ok = join(&inner, folder, list.entries[i]->d_name, err) &&
              (access(inner.text, X_OK) != 0 || find_in_raw(found, inner.text, err));
     }
-    listing_release(&list);
+    qd_listing_release(&list);
     return ok;
 }
 
@@ -170,7 +150,7 @@ bool qd_locate_cifar(qd_origin *source, const char *folder, qd_error *err)
     source->format = QD_ORIGIN_CIFAR;
     bool ok = true;
     for (size_t place = 0; ok && !source->count && place < QD_COUNT(places); place++) {
-        listing list = {0};
+        qd_listing list = {0};
         ok = join(&source->root, folder, places[place], err) &&
              list_folder(&list, source->root.text, err);
         for (int i = 0; ok && i < list.count; i++) {
@@ -180,7 +160,7 @@ bool qd_locate_cifar(qd_origin *source, const char *folder, qd_error *err)
                 ok = join(&path, source->root.text, name, err) &&
                      qd_origin_add(source, path.text, err);
         }
-        listing_release(&list);
+        qd_listing_release(&list);
     }
     return ok;
 }
