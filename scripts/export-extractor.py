@@ -32,7 +32,7 @@ Recipe = tuple[Any, list[str], Any]
 
 
 def inception(weights: str | None) -> Recipe:
-    """The TensorFlow InceptionV3 of 2015, on which published FIDs, KIDs and Inception scores rest."""
+    """The TensorFlow InceptionV3 of 2015, on which published FIDs and KIDs rest."""
     network = need("torch_fidelity.feature_extractor_inceptionv3").FeatureExtractorInceptionV3(
         "inception-v3-compat", ["2048", "logits_unbiased"], feature_extractor_weights_path=weights
     )
@@ -69,7 +69,9 @@ RECIPES = {"inception": inception, "dinov2": dinov2, "timm": timm}
 
 def sample_shape(text: str) -> tuple[int, ...]:
     if not re.fullmatch(r"[13](x[1-9]\d*){2}", text):
-        raise argparse.ArgumentTypeError("expected 1 or 3 channels, height and width, as in 1x28x28")
+        raise argparse.ArgumentTypeError(
+            "expected 1 or 3 channels, height and width, as in 1x28x28"
+        )
     return tuple(int(part) for part in text.split("x"))
 
 

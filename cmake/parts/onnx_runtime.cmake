@@ -5,12 +5,13 @@ find_path(onnxruntime_INCLUDE_DIR onnxruntime_c_api.h HINTS "${QUADRILLE_ONNXRUN
     PATH_SUFFIXES onnxruntime onnxruntime/core/session)
 find_library(onnxruntime_LIBRARY onnxruntime HINTS "${QUADRILLE_ONNXRUNTIME}/lib")
 if(onnxruntime_INCLUDE_DIR AND onnxruntime_LIBRARY)
-    add_library(quadrille-onnx MODULE kernels/onnx/plugin.c kernels/error.c)
+    add_executable(quadrille-onnx kernels/onnx/plugin.c kernels/error.c)
     target_include_directories(quadrille-onnx PRIVATE "${PROJECT_BINARY_DIR}/include/kernels")
     target_include_directories(quadrille-onnx SYSTEM PRIVATE "${onnxruntime_INCLUDE_DIR}")
     target_link_libraries(quadrille-onnx PRIVATE "${onnxruntime_LIBRARY}")
-    set_target_properties(quadrille-onnx PROPERTIES C_VISIBILITY_PRESET hidden
-        INSTALL_RPATH_USE_LINK_PATH ON
-        LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/quadrille")
+    # Its own libraries may be newer than the linker's, and are found when the program starts.
+    target_link_options(quadrille-onnx PRIVATE LINKER:--allow-shlib-undefined)
+    set_target_properties(quadrille-onnx PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON
+        RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/quadrille")
     qd_warnings(quadrille-onnx)
 endif()

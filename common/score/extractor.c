@@ -125,8 +125,8 @@ bool qd_extractor_open_onnx(qd_extractor *extractor, qd_backend *backend, const 
     bool ok = qd_blob_map(&blob, digest, err) &&
               qd_onnx_open(&extractor->onnx, blob, sample, threads, err);
     qd_mapping_release(&blob);
-    extractor->features = extractor->onnx.model.features;
-    extractor->classes = extractor->onnx.model.classes;
+    extractor->features = extractor->onnx.features;
+    extractor->classes = extractor->onnx.classes;
     return ok && check_limits(extractor, err);
 }
 

@@ -7,12 +7,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The oldest interface that has all that is used here, so that any later library will do. */
 enum { API_VERSION = 16, BATCH = 16, MOST_AXES = 4, LONGEST_OUTPUT = 1 << 24 };
 enum { FEATURES, LOGITS };
 
-typedef struct qd_onnx_session {
+typedef struct {
     const OrtApi *api;
     OrtEnv *environment;
     OrtSession *runner;
@@ -83,7 +84,7 @@ static bool fit_input(session *s, const int shape[3], qd_error *err)
         wanted[QD_MAX(axis + (int)s->rank - 3, 1)] *= shape[axis];
     char taken[96] = "";
     bool fits = s->dims[0] <= 1024;
-    for (size_t axis = 1; axis < s->rank; axis++) {
+    for (size_t axis = 1; axis < MOST_AXES && axis < s->rank; axis++) {
         size_t length = strlen(taken);
         snprintf(taken + length, sizeof taken - length, s->dims[axis] > 0 ? "x%lld" : "xN",
                  (long long)s->dims[axis]);
@@ -181,51 +182,74 @@ static bool infer(const session *s, const float *samples, int rows, int *sizes, 
     return ok;
 }
 
-static bool open_model(qd_onnx_model *model, const void *bytes, size_t size, const int shape[3],
-                       int threads, qd_error *err)
+static bool open_model(session *s, qd_onnx_answer *answer)
 {
-    const OrtApi *api = OrtGetApiBase()->GetApi(API_VERSION);
-    if (!api)
-        return qd_fail(err, "ONNX Runtime is older than 1.%d", API_VERSION);
-    session *s = model->session = qd_alloc(1, sizeof *s, err);
-    if (!s)
-        return false;
-    s->api = api;
+    qd_error *err = &answer->error;
+    qd_onnx_greeting greeting;
+    if (fread(&greeting, sizeof greeting, 1, stdin) != 1 || greeting.version != QD_ONNX_VERSION)
+        return qd_reject(err, "the ONNX Runtime plug-in is of another version; rebuild it");
+    void *bytes = qd_alloc(greeting.model_size, 1, err);
     int sizes[2] = {0};
-    bool ok = start(s, bytes, size, threads, err) && read_input(s, err) &&
-              fit_input(s, shape, err) && find_outputs(s, err) &&
+    s->api = OrtGetApiBase()->GetApi(API_VERSION);
+    bool ok = bytes &&
+              (fread(bytes, 1, greeting.model_size, stdin) == greeting.model_size ||
+               qd_fail(err, "the model was cut short")) &&
+              (s->api || qd_reject(err, "ONNX Runtime is older than 1.%d", API_VERSION)) &&
+              start(s, bytes, greeting.model_size, greeting.threads, err) && read_input(s, err) &&
+              fit_input(s, greeting.shape, err) && find_outputs(s, err) &&
               infer(s, NULL, 2, sizes, (float *[2]){0}, err);
-    *model = (qd_onnx_model){s, sizes[FEATURES], sizes[LOGITS],
-                             s->dims[0] > 0 ? (int)s->dims[0] : BATCH};
+    free(bytes);
+    answer->features = sizes[FEATURES];
+    answer->classes = sizes[LOGITS];
+    answer->batch = s->dims[0] > 0 ? (int)s->dims[0] : BATCH;
     return ok;
 }
 
-static bool run_model(const qd_onnx_model *model, const float *samples, int rows, float *features,
-                      float *logits, qd_error *err)
+static bool serve_batch(const session *s, qd_onnx_answer *answer, FILE *out)
 {
-    return infer(model->session, samples, rows, (int[]){model->features, model->classes},
-                 (float *[]){features, logits}, err);
+    int rows = 0;
+    if (fread(&rows, sizeof rows, 1, stdin) != 1)
+        return false;
+    size_t given = rows * s->sample_size, features = (size_t)rows * answer->features;
+    size_t found = features + (size_t)rows * answer->classes;
+    float *values = qd_alloc(given + found, sizeof *values, &answer->error);
+    bool ok = values && fread(values, sizeof *values, given, stdin) == given &&
+              infer(s, values, rows, (int[]){answer->features, answer->classes},
+                    (float *[]){values + given, values + given + features}, &answer->error);
+    fwrite(answer, sizeof *answer, 1, out);
+    if (ok)
+        fwrite(values + given, sizeof *values, found, out);
+    free(values);
+    return fflush(out) == 0 && ok;
 }
 
-static void close_model(qd_onnx_model *model)
+static void close_model(session *s)
 {
-    session *s = model->session;
-    if (s) {
-        drop_name(s, s->input);
-        drop_name(s, s->outputs[FEATURES]);
-        drop_name(s, s->outputs[LOGITS]);
+    drop_name(s, s->input);
+    drop_name(s, s->outputs[FEATURES]);
+    drop_name(s, s->outputs[LOGITS]);
+    if (s->api) {
         s->api->ReleaseSession(s->runner);
         s->api->ReleaseEnv(s->environment);
     }
-    free(s);
-    *model = (qd_onnx_model){0};
 }
 
-const qd_onnx_plugin *qd_onnx_plugin_entry(void)
+int main(void)
 {
-    static const qd_onnx_plugin plugin = {QD_ONNX_PLUGIN_VERSION, open_model, run_model,
-                                          close_model};
-    return &plugin;
+    /* Whatever the library prints must stay out of the answers. */
+    FILE *out = fdopen(dup(STDOUT_FILENO), "w");
+    if (!out || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+        return QD_FAILED;
+    session s = {0};
+    qd_onnx_answer answer = {0};
+    bool ok = open_model(&s, &answer);
+    fwrite(&answer, sizeof answer, 1, out);
+    fflush(out);
+    while (ok)
+        ok = serve_batch(&s, &answer, out);
+    close_model(&s);
+    fclose(out);
+    return (int)answer.error.code;
 }
 
 #endif

@@ -1,27 +1,25 @@
-/* What the ONNX Runtime plug-in offers: a model as a feature extractor. */
+/* How the master talks to the ONNX Runtime plug-in, over that program's input and output.
+ *
+ * It is a process of its own since builds of ONNX Runtime, conda-forge's among them, bring a newer
+ * C++ library than the one that oneDNN has already loaded into the master.
+ *
+ * It reads a greeting and the model, and writes an answer. Then, until its input ends, it reads an
+ * int `rows` and that many samples, and writes an answer, features[rows, features] and
+ * logits[rows, classes]. An answer with an error is the last thing that it writes. */
 #pragma once
 
 #include "kernels/error.h"
 
-#define QD_ONNX_PLUGIN_SYMBOL "qd_onnx_plugin_entry"
-enum { QD_ONNX_PLUGIN_VERSION = 1 };
+enum { QD_ONNX_VERSION = 1 };
 
 typedef struct {
-    struct qd_onnx_session *session;
+    int version, threads;
+    int shape[3]; /* a sample's channels, height and width */
+    size_t model_size;
+} qd_onnx_greeting;
+
+typedef struct {
+    qd_error error;
     int features, classes; /* no classes without an output named "logits" */
-    int batch;             /* the most samples in one call */
-} qd_onnx_model;
-
-typedef struct {
-    int version;
-    /* For samples of shape[channels, height, width]. A model that cannot take them is bad input.
-     * Close it whether or not this succeeds. */
-    bool (*open)(qd_onnx_model *model, const void *bytes, size_t size, const int shape[3],
-                 int threads, qd_error *err);
-    /* Fills features[rows, features] and logits[rows, classes]. One thread at a time. */
-    bool (*run)(const qd_onnx_model *model, const float *samples, int rows, float *features,
-                float *logits, qd_error *err);
-    void (*close)(qd_onnx_model *model);
-} qd_onnx_plugin;
-
-__attribute__((visibility("default"))) const qd_onnx_plugin *qd_onnx_plugin_entry(void);
+    int batch;             /* the most rows at once */
+} qd_onnx_answer;

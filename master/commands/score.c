@@ -4,7 +4,6 @@
 #include "common/wire/json.h"
 #include "master/data/load.h"
 #include "master/results/scores.h"
-#include "master/results/sheets.h"
 #include "master/scoring/shelf.h"
 #include "master/scoring/sitting.h"
 

@@ -2,7 +2,6 @@
 
 #include "common/wire/json.h"
 #include "master/results/picture.h"
-#include "master/results/sheets.h"
 
 #include <math.h>
 #include <string.h>
@@ -113,9 +112,12 @@ void qd_scores_print(const qd_standing *standing, const qd_config *config, FILE 
     if (verdict->best >= 0)
         print_scores(standing, out);
     fprintf(out, "run folder: %s\n", standing->harvest->folder);
-    if (qd_shape_is_image(standing->inputs->data.shape))
-        fprintf(out, "pictures: %s/mixture-1.%s\n", verdict->ensemble.blend.folder.text,
-                qd_picture_extension(config->general.image_format));
+    qd_path picture;
+    qd_error too_long;
+    if (qd_path_format(&picture, &too_long, "%s/mixture-1.%s", verdict->ensemble.blend.folder.text,
+                       qd_picture_extension(config->general.image_format)) &&
+        qd_is_file(picture.text))
+        fprintf(out, "pictures: %s\n", picture.text);
 }
 
 static double rank_of(const cJSON *entry, const char *ranked_by)
@@ -162,13 +164,10 @@ static bool pick_best(const cJSON *json, const char *run_folder, qd_path *folder
 bool qd_scores_best_mixture(const char *run_folder, qd_path *folder, qd_error *err)
 {
     qd_path path;
-    qd_mapping text;
-    if (!qd_path_format(&path, err, "%s/scores.json", run_folder) ||
-        !qd_file_map(&text, path.text, err))
-        return false;
-    cJSON *json = qd_json_parse(text.data, text.size, err);
-    bool ok = json && pick_best(json, run_folder, folder, err);
+    cJSON *json = qd_path_format(&path, err, "%s/scores.json", run_folder)
+                      ? qd_json_read_file(path.text, err)
+                      : NULL;
+    bool ok = json && (pick_best(json, run_folder, folder, err) || qd_wrap(err, "%s", path.text));
     cJSON_Delete(json);
-    qd_mapping_release(&text);
-    return ok || qd_wrap(err, "%s", path.text);
+    return ok;
 }

@@ -19,8 +19,7 @@ typedef struct {
 
 /* The same samples for every seed, so that runs compare. */
 qd_source qd_source_of_data(const qd_dataset *data, int first, int count);
-/* With noise that no weights were fitted to, and that is the same for every mixture. It must make
- * samples like the data's. */
+/* With noise that no weights were fitted to. The mixture must make samples like the data's. */
 qd_source qd_source_of_blend(const qd_blend *blend, const qd_dataset *data,
                              const qd_config *config);
 
