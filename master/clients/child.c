@@ -1,5 +1,7 @@
 #include "master/clients/child.h"
 
+#include "common/base/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -92,12 +94,12 @@ static bool start(qd_child *child, const char *const *arguments, const char *con
                   const char *log, bool tethered, qd_error *err)
 {
     *child = (qd_child){0};
-    if (!qd_path_format(&child->log, err, "%s", log))
+    if (!qd_path_format(&child->log, err, "%s", log ? log : "standard error"))
         return false;
-    int log_file = open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    int log_file = log ? open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
     if (log_file < 0)
-        return qd_fail(err, "cannot write %s: %s", log, strerror(errno));
-    child->log_start = lseek(log_file, 0, SEEK_END);
+        return qd_fail(err, "cannot write %s: %s", child->log.text, strerror(errno));
+    child->log_start = log ? lseek(log_file, 0, SEEK_END) : 0;
     int input[2] = {-1, -1}, output[2] = {-1, -1}, problem = 0;
     if (!open_input(input, tethered) || pipe2(output, O_CLOEXEC) != 0) {
         problem = errno;
@@ -228,6 +230,14 @@ void qd_child_ask_to_end(const qd_child *child)
 {
     signal_group(child, SIGTERM);
     signal_group(child, SIGCONT); /* a stopped process would not act on it */
+}
+
+void qd_child_end(qd_child *child, int limit_ms)
+{
+    qd_child_ask_to_end(child);
+    for (int64_t end_ms = qd_now_ms() + limit_ms; qd_child_status(child) < 0 && qd_now_ms() < end_ms;)
+        qd_sleep_ms(10);
+    qd_child_release(child);
 }
 
 void qd_child_release(qd_child *child)

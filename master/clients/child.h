@@ -15,7 +15,7 @@ typedef struct {
 } qd_child;
 
 /* Runs arguments[0] without a shell. Its standard input is empty, and its standard error is
- * appended to `log`. The kernel kills it when the calling *thread* ends, however that happens. */
+ * appended to `log`, or is ours if that is NULL. The kernel kills it when the calling *thread* ends, however that happens. */
 bool qd_child_start(qd_child *child, const char *const *arguments, const char *const *environment,
                     const char *log, qd_error *err);
 
@@ -40,5 +40,7 @@ void qd_quote_log(const char *path, off_t start, char *message, size_t message_s
 
 /* Sends SIGTERM to its group. */
 void qd_child_ask_to_end(const qd_child *child);
+/* Asks it to end, gives it this long, and releases it. */
+void qd_child_end(qd_child *child, int limit_ms);
 /* Kills what is left of its group, and waits for it. Accepts a zeroed child. */
 void qd_child_release(qd_child *child);

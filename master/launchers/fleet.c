@@ -13,7 +13,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { TUG_PAUSE_MS = 5000, WAIT_STEP_MS = 50, SSH_START_PAUSE_MS = 100, SSH_FAILED = 255 };
+enum { TUG_PAUSE_MS = 5000, WAIT_STEP_MS = 50, NEWS_PAUSE_MS = 1000, SSH_START_PAUSE_MS = 100, SSH_FAILED = 255 };
 
 typedef struct {
     qd_address address; /* empty until it is announced */
@@ -228,31 +228,27 @@ static tally count_clients(const qd_fleet *fleet)
     return counted;
 }
 
-/* Logs the jobs' states when they differ from `shown`. */
-static void show_states(const qd_fleet *fleet, int ready, qd_bytes *shown)
-{
-    qd_bytes states = {0};
-    qd_jobs_summarise(fleet->jobs, fleet->recipe.count, &states);
-    if (strcmp(qd_bytes_text(&states), qd_bytes_text(shown)) != 0)
-        qd_info("%s: %s; %d of %d clients are ready", fleet->title, qd_bytes_text(&states), ready,
-                fleet->recipe.count);
-    qd_bytes_release(shown);
-    *shown = states;
-}
-
 static bool await_clients(qd_fleet *fleet, qd_bytes *states, qd_error *err)
 {
     int wait_seconds = fleet->recipe.settings->wait_seconds;
     bool queues = !fleet->remotes && fleet->batch.scheduler->queues;
     int64_t deadline_ms = qd_now_ms() + (int64_t)1000 * wait_seconds;
-    for (;; qd_sleep_ms(WAIT_STEP_MS)) {
+    int64_t shown_ms = 0;
+    for (int shown_ready = 0;; qd_sleep_ms(WAIT_STEP_MS)) {
         if (!qd_interrupt_check(err) || !qd_fleet_tend(fleet, err))
             return false;
         tally clients = count_clients(fleet);
         if (!clients.coming)
             return clients.ready ||
                    qd_fail(err, "%s: every client ended before it was ready", fleet->title);
-        show_states(fleet, clients.ready, states);
+        bool news = qd_jobs_summarise(fleet->jobs, fleet->recipe.count, states);
+        /* With many clients, one line for each would bury the rest. */
+        if (news || (clients.ready != shown_ready && qd_now_ms() > shown_ms + NEWS_PAUSE_MS)) {
+            qd_info("%s: %s; %d of %d clients are ready", fleet->title, qd_bytes_text(states),
+                    clients.ready, fleet->recipe.count);
+            shown_ready = clients.ready;
+            shown_ms = qd_now_ms();
+        }
         if (qd_impatience_shown())
             return qd_impatience_ask(clients.ready, fleet->recipe.count, err);
         if (qd_now_ms() < deadline_ms || (queues && !clients.ready))

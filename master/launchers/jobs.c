@@ -58,20 +58,25 @@ bool qd_script_write_surroundings(const qd_launcher_settings *settings, qd_bytes
     return true;
 }
 
-void qd_jobs_summarise(const qd_job *jobs, int count, qd_bytes *out)
+bool qd_jobs_summarise(const qd_job *jobs, int count, qd_bytes *summary)
 {
-    const char *separator = "";
+    enum { MOST_KINDS = 8 };
+    const char *states[MOST_KINDS] = {[MOST_KINDS - 1] = "in other states"};
+    int counts[MOST_KINDS] = {0};
     for (int i = 0; i < count; i++) {
-        int first = 0, alike = 0;
-        while (strcmp(jobs[first].state, jobs[i].state) != 0)
-            first++;
-        if (first < i)
-            continue;
-        for (int other = i; other < count; other++)
-            alike += strcmp(jobs[other].state, jobs[i].state) == 0;
-        qd_bytes_printf(out, "%s%d %s", separator, alike, jobs[i].state);
-        separator = ", ";
+        int kind = 0;
+        while (kind < MOST_KINDS - 1 && states[kind] && strcmp(states[kind], jobs[i].state) != 0)
+            kind++;
+        states[kind] = states[kind] ? states[kind] : jobs[i].state;
+        counts[kind]++;
     }
+    qd_bytes text = {0};
+    for (int kind = 0; kind < MOST_KINDS && counts[kind]; kind++)
+        qd_bytes_printf(&text, "%s%d %s", kind ? ", " : "", counts[kind], states[kind]);
+    bool news = strcmp(qd_bytes_text(&text), qd_bytes_text(summary)) != 0;
+    qd_bytes_release(summary);
+    *summary = text;
+    return news;
 }
 
 void qd_resources_describe(const qd_launcher_settings *settings, qd_bytes *out)

@@ -58,7 +58,7 @@ void qd_script_write_setup(const qd_launcher_settings *settings, qd_bytes *out);
 bool qd_script_write_surroundings(const qd_launcher_settings *settings, qd_bytes *out,
                                   qd_error *err);
 
-/* Appends a summary such as "2 running, 2 pending (Resources)". */
-void qd_jobs_summarise(const qd_job *jobs, int count, qd_bytes *out);
+/* Replaces `summary` by one such as "2 running, 2 pending (Resources)"; true if that is news. */
+bool qd_jobs_summarise(const qd_job *jobs, int count, qd_bytes *summary);
 /* Appends what each job asks for, such as " (2 CPUs, 1 GPU, 4096 MB, 1h)", or nothing. */
 void qd_resources_describe(const qd_launcher_settings *settings, qd_bytes *out);

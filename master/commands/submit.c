@@ -1,0 +1,137 @@
+#include "master/commands/commands.h"
+
+#include "master/clients/plan.h"
+#include "master/launchers/allocation.h"
+#include "master/launchers/shell.h"
+#include "master/results/folder.h"
+#include "master/results/lock.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static const qd_flag flags[] = {
+    [QD_ERRAND_CONFIG] = {"config", "FILE", "the run's settings; launcher.type is slurm or condor", 'f'},
+    [QD_ERRAND_SET] = {"set", "KEY=VALUE", "overrides a dotted key; may be repeated", 0},
+    [QD_ERRAND_OUT] = {"out", "DIR", "the run folder, which the nodes must see", 0},
+    [QD_ERRAND_DEVICE] = {"device", "D", "for the clients; default: by launcher.gpus", 0},
+    [QD_ERRAND_THREADS] = {"threads", "N", "for the clients; default: launcher.cpus", 0},
+    [QD_ERRAND_DRY_RUN] = {"dry-run", NULL, "print the scripts, and submit nothing", 0},
+    [QD_ERRAND_HELP] = {"help", NULL, "print this", 'h'},
+    [QD_ERRAND_OWN] = {"resume", "DIR", "go on with this run, in place of --config and --out", 0},
+    {0},
+};
+
+extern const qd_master_command qd_command_submit;
+
+typedef struct {
+    qd_errand errand;
+    qd_config config;
+    qd_plan plan;
+    qd_path master, folder;
+    qd_bytes yaml, script, file, command, printed;
+} submission;
+
+static bool load(submission *s, qd_error *err)
+{
+    const qd_errand *errand = &s->errand;
+    qd_path saved;
+    if (errand->own ? errand->config || errand->out : !errand->config)
+        return qd_reject(err, "give either --config FILE or --resume DIR");
+    if (errand->own && !qd_path_format(&saved, err, "%s/config.yml", errand->own))
+        return false;
+    if (!qd_config_load(&s->config, errand->own ? saved.text : errand->config, errand->overrides,
+                        errand->override_count, err) ||
+        !qd_roster_check(&s->config, &errand->roster, err) ||
+        !qd_plan_make(&s->plan, &s->config, false, false, err))
+        return false;
+    qd_log_set_level(s->config.general.log_level);
+    qd_config_write_yaml(&s->config, &s->yaml);
+    qd_launcher_type type = s->plan.launcher.type;
+    return type == QD_LAUNCHER_SLURM || type == QD_LAUNCHER_CONDOR ||
+           qd_reject(err, "launcher.type: submit needs slurm or condor");
+}
+
+static bool choose_folder(submission *s, qd_error *err)
+{
+    const qd_errand *errand = &s->errand;
+    const char *chosen = errand->own ? errand->own : errand->out;
+    qd_path made;
+    if (errand->dry_run)
+        return qd_path_absolute(&s->folder, chosen ? chosen : "RUN", err);
+    if (chosen && qd_run_folder_is_held(chosen))
+        return qd_reject(err, "a master is running in %s", chosen);
+    return (!errand->out || qd_run_folder_check(chosen, false, err) || qd_wrap(err, "--out")) &&
+           qd_errand_fetch(&s->config, err) && qd_run_folder_make(&made, chosen, &s->config, err) &&
+           qd_path_absolute(&s->folder, made.text, err);
+}
+
+static bool save(const submission *s, const char *extension, const qd_bytes *text, qd_error *err)
+{
+    qd_path path;
+    return qd_bytes_check(text, err) &&
+           qd_path_format(&path, err, "%s/logs/" QD_SUBMIT_STEM "%s", s->folder.text, extension) &&
+           qd_file_write(path.text, text->data, text->size, err) &&
+           (text != &s->script || chmod(path.text, 0755) == 0 ||
+            qd_fail(err, "cannot make %s a program: %s", path.text, strerror(errno)));
+}
+
+static bool hand_over(submission *s, qd_error *err)
+{
+    bool slurm = s->plan.launcher.type == QD_LAUNCHER_SLURM;
+    qd_path log;
+    if (!save(s, ".yml", &s->yaml, err) || !save(s, ".sh", &s->script, err) ||
+        (s->file.size && !save(s, ".sub", &s->file, err)) ||
+        !qd_path_format(&log, err, "%s/logs/" QD_SUBMIT_STEM ".log", s->folder.text))
+        return false;
+    if (!qd_shell_run(&s->command, log.text, &s->printed, err))
+        return qd_wrap(err, "%s did not take the job", slurm ? "Slurm" : "HTCondor");
+    const char *id = qd_bytes_text(&s->printed);
+    int length = (int)strspn(id, "0123456789.");
+    printf("job: %.*s\nrun folder: %s\nlog: %s\n", length, id, s->folder.text, log.text);
+    qd_info("`master status` shows how far it is. `master stop` ends it after a checkpoint, and "
+            "`%s %.*s` at once",
+            slurm ? "scancel" : "condor_rm", length, id);
+    return true;
+}
+
+static bool submit_run(submission *s, qd_error *err)
+{
+    const qd_allocation allocation = {&s->plan.launcher, &s->errand, s->master.text, s->folder.text};
+    if (!load(s, err) || !qd_master_program(&s->master, err) || !choose_folder(s, err) ||
+        !qd_allocation_write_script(&allocation, &s->script, err))
+        return false;
+    qd_allocation_write_file(&allocation, &s->file);
+    qd_allocation_write_command(&allocation, &s->command);
+    if (!s->errand.dry_run)
+        return hand_over(s, err);
+    printf("### " QD_SUBMIT_STEM ".sh\n%s%s%s### to start\n%s", qd_bytes_text(&s->script),
+           s->file.size ? "### " QD_SUBMIT_STEM ".sub\n" : "", qd_bytes_text(&s->file),
+           qd_bytes_text(&s->command));
+    return true;
+}
+
+static bool submit(int argc, char **argv, qd_error *err)
+{
+    submission s = {0};
+    bool ok = qd_errand_parse(&s.errand, flags, argc, argv, err);
+    if (ok && s.errand.help)
+        qd_command_print_help(&qd_command_submit, stdout);
+    else
+        ok = ok && submit_run(&s, err);
+    qd_bytes *texts[] = {&s.yaml, &s.script, &s.file, &s.command, &s.printed};
+    for (size_t i = 0; i < QD_COUNT(texts); i++)
+        qd_bytes_release(texts[i]);
+    qd_plan_release(&s.plan);
+    qd_config_release(&s.config);
+    qd_errand_release(&s.errand);
+    return ok;
+}
+
+const qd_master_command qd_command_submit = {
+    .name = "submit",
+    .arguments = "(--config FILE | --resume DIR) [FLAGS]",
+    .summary = "Hands a whole run to Slurm or HTCondor, as one job that requeues until it is done.",
+    .flags = flags,
+    .run = submit,
+};

@@ -1,0 +1,159 @@
+# shellcheck shell=bash
+# What the tests of all systems share. For `source`, by the first process of fresh namespaces.
+set -euo pipefail
+(($$ == 1)) || { echo "use ./run test-clusters" >&2 && exit 2; }
+
+step() { echo "== $*"; }
+skip() { echo "skipped: $*" && exit 77; }
+
+fail() {
+    find "$work" -name '*.log' -newer "$work/base.yml" -mmin -1 -exec tail -v -n 12 {} + | tail -n 150
+    echo "failed: $*"
+    exit 1
+}
+
+# await SECONDS COMMAND...: whether the command succeeds in time.
+await() {
+    local end=$((SECONDS + $1))
+    shift
+    until "$@"; do
+        ((SECONDS < end)) || return 1
+        sleep 0.1
+    done
+}
+
+eventually() { await 120 "$@" || fail "it never came true that: $*"; }
+holds() { grep -qsE -- "$2" "$1"; }
+expect() { holds "$1" "$2" || fail "$1 lacks '$2'"; }
+
+# From here on /tmp is the test's own, and any user may run the programs in it.
+chmod 1777 "$SCRATCH"
+mkdir "$SCRATCH"/{bin,source,fetched}
+cp "$BUILD"/bin/{master,client} "$SCRATCH/bin"
+mount --bind "$(dirname "${BASH_SOURCE[0]}")/../.." "$SCRATCH/source" || skip "it cannot mount"
+[[ ! -d $FETCHED ]] || mount --bind "$FETCHED" "$SCRATCH/fetched"
+mount --rbind "$SCRATCH" /tmp
+mount -t tmpfs tmpfs /run
+ip link set lo up
+# getaddrinfo wants an address other than 127.0.0.1, and the nodes' name must lead here.
+ip address add 127.0.0.2/8 dev lo
+echo "127.0.0.1 localhost $HOSTNAME ${HOSTNAME%%.*}" >/tmp/hosts
+mount --bind /tmp/hosts /etc/hosts
+
+work="/tmp/it's \"a\" \$(folder) \$HOME %j"
+export HOME=/tmp/home
+mkdir -p "$work/data" $HOME
+cd "$work"
+as_user=()
+
+# 240 images of 8x8. Any bytes will do.
+{
+    printf '\0\0\10\3\0\0\0\360\0\0\0\10\0\0\0\10'
+    head -c 15360 /bin/bash
+} >data/train-images-idx3-ubyte
+cat >base.yml <<'END'
+grid: {size: 2}
+trainer:
+  n_iterations: 150
+  params: {fitness: {fitness_sample_size: 20}, score: {enabled: false, features: random}}
+dataloader: {path: data, batch_size: 20, n_batches: 2}
+master: {score_sample_size: 100}
+general:
+  checkpoint_period: 10
+  distribution: {master_node: {client_timeout_seconds: 30}}
+END
+
+# configure LAUNCHER: writes run.yml, which differs from a local run's config in nothing else.
+configure() {
+    { cat base.yml && echo "launcher: $1"; } >run.yml
+}
+
+# start_master NAME ARGUMENT...: in the background, with its output in NAME.log.
+start_master() {
+    log=$1.log
+    shift
+    "${as_user[@]}" /tmp/bin/master "$@" >"$log" 2>&1 &
+    master=$!
+}
+
+master_ends_with() {
+    local status=0
+    wait "$master" || status=$?
+    ((status == $1)) || fail "the master ended with status $status, not $1"
+}
+
+run_master() {
+    start_master "${@:2}"
+    master_ends_with "$1"
+}
+
+is_training() { holds "$1/metrics.csv" '^[0-9]|^cell'; }
+pids_of() { pgrep --runstates D,R,S,T "^(quadrille-)?$1" || true; }
+nothing_is_left() {
+    [[ -z $(pids_of '(clien|maste)')$(list_jobs)$(find . -name '.quadrille-*') ]]
+}
+
+kill_a_client() {
+    local clients
+    mapfile -t clients < <(pids_of clien)
+    kill -KILL "${clients[0]}"
+}
+
+same_networks_as_local() {
+    local file
+    [[ -d local ]] || run_master 0 local --config base.yml --out local --device cpu --threads 1
+    for file in local/cell-*/*.safetensors; do
+        cmp "$file" "$1/${file#local/}" || fail "$1 differs from a local run"
+    done
+}
+
+test_dry_run() {
+    step "a dry run starts nothing"
+    run_master 0 dry --config run.yml --out dry --dry-run
+    expect dry.log "$1"
+    [[ ! -e dry ]] || fail "it made the run folder"
+    nothing_is_left || fail "it left something"
+}
+
+test_lost_client() {
+    step "a killed client changes no network"
+    start_master healed --config run.yml --out healed
+    eventually is_training healed
+    kill_a_client
+    master_ends_with 0
+    expect healed.log 'on 2 clients'
+    expect healed.log 'lost'
+    expect healed/logs/client-1.log 'device: cpu'
+    eventually nothing_is_left
+    same_networks_as_local healed
+}
+
+test_killed_master() {
+    step "a killed master leaves nothing"
+    start_master killed --config run.yml --out killed --set trainer.n_iterations=1000000 "$@"
+    eventually is_training killed
+    kill -KILL "$master"
+    master_ends_with 137
+    eventually nothing_is_left
+}
+
+test_failing_job() {
+    step "a job that dies is reported with its log"
+    run_master 1 failing --config run.yml --out failing \
+        --set 'launcher.setup=[echo its last words, "false"]'
+    expect failing.log '^its last words'
+    expect failing.log 'every client ended before it was ready'
+    eventually nothing_is_left
+}
+
+test_sweep() {
+    step "a sweep ranks its trials and skips them the next time"
+    local sweep=(sweep --config run.yml --out swept --set trainer.n_iterations=2
+        --set 'sweep={grid: {dataloader.batch_size: [10, 20]}, parallel: 1}')
+    run_master 0 sweep "${sweep[@]}"
+    [[ $(grep -c ',finished,' swept/trials.csv) == 2 ]] || fail "not all trials finished"
+    expect swept/logs/trial-1.log 'Grid: 2x2 on 1 local client'
+    run_master 0 again "${sweep[@]}"
+    expect again.log '2 finished before'
+    eventually nothing_is_left
+}
