@@ -96,7 +96,8 @@ static bool start(qd_child *child, const char *const *arguments, const char *con
     *child = (qd_child){0};
     if (!qd_path_format(&child->log, err, "%s", log ? log : "standard error"))
         return false;
-    int log_file = log ? open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    int log_file = log ? open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)
+                       : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
     if (log_file < 0)
         return qd_fail(err, "cannot write %s: %s", child->log.text, strerror(errno));
     child->log_start = log ? lseek(log_file, 0, SEEK_END) : 0;
@@ -195,7 +196,12 @@ static const char *read_last_lines(const char *path, off_t start, char tail[QUOT
         size = pread(file, tail, QUOTED_BYTES, QD_MAX(start, end - QUOTED_BYTES));
         close(file);
     }
-    size = QD_MAX(size, 0);
+    /* ssh ends its own lines as a terminal wants them. */
+    ssize_t read_size = size;
+    size = 0;
+    for (ssize_t i = 0; i < read_size; i++)
+        if (tail[i] != '\r')
+            tail[size++] = tail[i];
     while (size && tail[size - 1] == '\n')
         size--;
     tail[size] = '\0';
@@ -235,7 +241,8 @@ void qd_child_ask_to_end(const qd_child *child)
 void qd_child_end(qd_child *child, int limit_ms)
 {
     qd_child_ask_to_end(child);
-    for (int64_t end_ms = qd_now_ms() + limit_ms; qd_child_status(child) < 0 && qd_now_ms() < end_ms;)
+    for (int64_t end_ms = qd_now_ms() + limit_ms;
+         qd_child_status(child) < 0 && qd_now_ms() < end_ms;)
         qd_sleep_ms(10);
     qd_child_release(child);
 }

@@ -11,7 +11,8 @@
 #include <sys/stat.h>
 
 static const qd_flag flags[] = {
-    [QD_ERRAND_CONFIG] = {"config", "FILE", "the run's settings; launcher.type is slurm or condor", 'f'},
+    [QD_ERRAND_CONFIG] = {"config", "FILE", "the run's settings; launcher.type is slurm or condor",
+                          'f'},
     [QD_ERRAND_SET] = {"set", "KEY=VALUE", "overrides a dotted key; may be repeated", 0},
     [QD_ERRAND_OUT] = {"out", "DIR", "the run folder, which the nodes must see", 0},
     [QD_ERRAND_DEVICE] = {"device", "D", "for the clients; default: by launcher.gpus", 0},
@@ -97,7 +98,8 @@ static bool hand_over(submission *s, qd_error *err)
 
 static bool submit_run(submission *s, qd_error *err)
 {
-    const qd_allocation allocation = {&s->plan.launcher, &s->errand, s->master.text, s->folder.text};
+    const qd_allocation allocation = {&s->plan.launcher, &s->errand, s->master.text,
+                                      s->folder.text};
     if (!load(s, err) || !qd_master_program(&s->master, err) || !choose_folder(s, err) ||
         !qd_allocation_write_script(&allocation, &s->script, err))
         return false;

@@ -41,7 +41,8 @@ static void write_slurm_head(const qd_launcher_settings *settings, qd_bytes *out
     if (settings->gpus)
         qd_bytes_printf(out, "#SBATCH --gpus-per-task=%d\n", settings->gpus);
     if (settings->memory_mb)
-        qd_bytes_printf(out, "#SBATCH --mem-per-cpu=%dM\n", (settings->memory_mb + cpus - 1) / cpus);
+        qd_bytes_printf(out, "#SBATCH --mem-per-cpu=%dM\n",
+                        (settings->memory_mb + cpus - 1) / cpus);
     qd_slurm_write_limits(settings, out);
 }
 
@@ -109,11 +110,13 @@ void qd_allocation_write_file(const qd_allocation *allocation, qd_bytes *out)
 void qd_allocation_write_command(const qd_allocation *allocation, qd_bytes *out)
 {
     qd_shell_assign("run", allocation->folder, out);
-    qd_bytes_printf(out,
-                    "name=quadrille-$(basename \"$run\" | tr -cd 'A-Za-z0-9._-')\n"
-                    "cd \"$run/logs\" && exec %s\n",
-                    is_slurm(allocation)
-                        ? "sbatch --parsable --job-name=\"$name\" --output=" QD_SUBMIT_STEM
-                          ".log --open-mode=append " QD_SUBMIT_STEM ".sh"
-                        : "condor_submit -terse -batch-name \"$name\" " QD_SUBMIT_STEM ".sub");
+    qd_bytes_printf(
+        out, "name=quadrille-$(basename \"$run\" | tr -cd 'A-Za-z0-9._-')\n%s\n",
+        is_slurm(allocation)
+            ? QD_SLURM_OUTPUT_FUNCTION
+            "exec sbatch --parsable --job-name=\"$name\" --open-mode=append \\\n"
+            "    --output=\"$(output \"$run/logs\" " QD_SUBMIT_STEM ".log)\" "
+            "\"$run/logs/" QD_SUBMIT_STEM ".sh\""
+            : "cd \"$run/logs\" && exec condor_submit -terse -batch-name \"$name\" " QD_SUBMIT_STEM
+              ".sub");
 }

@@ -90,7 +90,13 @@ void qd_client_script_write_remote(const qd_client_recipe *recipe, int index, co
     bool ssh = settings->type == QD_LAUNCHER_SSH;
     /* In braces, Bash reads it all before it runs any. */
     qd_bytes_printf(out, "{\n");
+    /* Until the client watches the tether, this does, in case a set-up line hangs. */
+    if (*settings->setup.text)
+        qd_bytes_printf(out, "{ while read -r _; do :; done; kill 0; } <&0 &>/dev/null &\n"
+                             "watcher=$!\n");
     qd_script_write_setup(settings, out);
+    if (*settings->setup.text)
+        qd_bytes_printf(out, "kill $watcher\n");
     write_cache(settings, out);
     if (ssh)
         qd_bytes_printf(out,

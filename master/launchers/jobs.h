@@ -45,6 +45,16 @@ extern const qd_scheduler qd_slurm, qd_condor, qd_tmux, qd_swarm;
 /* NULL for a type that has none. */
 const qd_scheduler *qd_scheduler_for(qd_launcher_type type);
 
+/* Defines `output FOLDER NAME`, which prints a path for sbatch's --output, where Slurm's own last
+ * words go, such as "out of memory". There % has a meaning, and a backslash cannot be written. */
+#define QD_SLURM_OUTPUT_FUNCTION                                                                   \
+    "output() {\n"                                                                                 \
+    "    case $1 in\n"                                                                             \
+    "    *\\\\*) echo /dev/null ;;\n"                                                              \
+    "    *) printf '%s/%s' \"$(printf %s \"$1\" | sed 's/%/%%/g')\" \"$2\" ;;\n"                   \
+    "    esac\n"                                                                                   \
+    "}\n"
+
 /* Appends the #SBATCH lines for time, partition and the user's own options. */
 void qd_slurm_write_limits(const qd_launcher_settings *settings, qd_bytes *out);
 /* Appends a submit file's requests for `clients` clients in one slot, and the user's own lines. */

@@ -61,8 +61,7 @@ void qd_remotes_release(qd_remote *remotes, int count)
         qd_child_cut_tether(&remotes[i].child);
     int64_t deadline_ms = qd_now_ms() + STOP_LIMIT_MS;
     for (int i = 0; i < count; i++) {
-        while (remotes[i].printed.size && qd_child_status(&remotes[i].child) < 0 &&
-               qd_now_ms() < deadline_ms)
+        while (qd_child_status(&remotes[i].child) < 0 && qd_now_ms() < deadline_ms)
             qd_sleep_ms(10);
         qd_child_release(&remotes[i].child);
         qd_bytes_release(&remotes[i].printed);

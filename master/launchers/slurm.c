@@ -36,10 +36,9 @@ const qd_scheduler qd_slurm = {
     .limits_itself = true,
     .index = "$SLURM_ARRAY_TASK_ID",
     .write_head = write_head,
-    /* Slurm's own last words, such as "out of memory", go to the job's log too. Its name is
-     * relative, since Slurm gives % and \ in it a meaning. */
-    .start = "cd \"$logs\" && exec sbatch --parsable --job-name=\"$name\" "
-             "--output=\"$noun-%a.log\" --open-mode=append \"$folder/job.sh\"\n",
+    .functions = QD_SLURM_OUTPUT_FUNCTION,
+    .start = "exec sbatch --parsable --job-name=\"$name\" --open-mode=append \\\n"
+             "    --output=\"$(output \"$logs\" \"$noun-%a.log\")\" \"$folder/job.sh\"\n",
     .query = "exec squeue --noheader --all --array --states=all --name=\"$name\" "
              "--format='%K %T %r'\n",
     .cancel = "scancel --name=\"$name\"\n"

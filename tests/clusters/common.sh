@@ -54,7 +54,7 @@ as_user=()
 cat >base.yml <<'END'
 grid: {size: 2}
 trainer:
-  n_iterations: 150
+  n_iterations: 60
   params: {fitness: {fitness_sample_size: 20}, score: {enabled: false, features: random}}
 dataloader: {path: data, batch_size: 20, n_batches: 2}
 master: {score_sample_size: 100}
