@@ -23,7 +23,6 @@ static bool serve(const qd_host *host, const qd_client_options *options, qd_erro
     while (!qd_interrupted() && qd_lifeline_holds(&lifeline, qd_now_ms()))
         qd_sleep_ms(100);
     qd_server_stop(server);
-    qd_service_delete(&service, (qd_ticket){0});
     return true;
 }
 

@@ -38,13 +38,9 @@ static cJSON *read_json(const qd_trial *trial, const char *sweep_folder, const c
 {
     qd_error ignored;
     qd_path path;
-    qd_mapping text;
-    if (!qd_path_format(&path, &ignored, "%s/%s/%s", sweep_folder, trial->name, name) ||
-        !qd_file_map(&text, path.text, &ignored))
-        return NULL;
-    cJSON *json = qd_json_parse(text.data, text.size, &ignored);
-    qd_mapping_release(&text);
-    return json;
+    return qd_path_format(&path, &ignored, "%s/%s/%s", sweep_folder, trial->name, name)
+               ? qd_json_read_file(path.text, &ignored)
+               : NULL;
 }
 
 static const char *text_at(const cJSON *json, const char *key)

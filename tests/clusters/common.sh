@@ -3,11 +3,13 @@
 set -euo pipefail
 (($$ == 1)) || { echo "use ./run test-clusters" >&2 && exit 2; }
 
+trap 'exit 1' TERM
+
 step() { echo "== $*"; }
 skip() { echo "skipped: $*" && exit 77; }
 
 fail() {
-    find "$work" -name '*.log' -newer "$work/base.yml" -mmin -1 -exec tail -v -n 12 {} + | tail -n 150
+    tail -v -n 15 "${log%.log}"/logs/*.log "$log" || true
     echo "failed: $*"
     exit 1
 }
@@ -44,7 +46,7 @@ work="/tmp/it's \"a\" \$(folder) \$HOME %j"
 export HOME=/tmp/home
 mkdir -p "$work/data" $HOME
 cd "$work"
-as_user=()
+as_user=() log=none.log
 
 # 240 images of 8x8. Any bytes will do.
 {
@@ -54,13 +56,13 @@ as_user=()
 cat >base.yml <<'END'
 grid: {size: 2}
 trainer:
-  n_iterations: 60
+  n_iterations: 150
   params: {fitness: {fitness_sample_size: 20}, score: {enabled: false, features: random}}
+network: {width: 16, latent_size: 8}
 dataloader: {path: data, batch_size: 20, n_batches: 2}
 master: {score_sample_size: 100}
 general:
   checkpoint_period: 10
-  distribution: {master_node: {client_timeout_seconds: 30}}
 END
 
 # configure LAUNCHER: writes run.yml, which differs from a local run's config in nothing else.
@@ -78,7 +80,7 @@ start_master() {
 
 master_ends_with() {
     local status=0
-    wait "$master" || status=$?
+    wait "$master" 2>/dev/null || status=$?
     ((status == $1)) || fail "the master ended with status $status, not $1"
 }
 
@@ -87,8 +89,8 @@ run_master() {
     master_ends_with "$1"
 }
 
-is_training() { holds "$1/metrics.csv" '^[0-9]|^cell'; }
-pids_of() { pgrep --runstates D,R,S,T "^(quadrille-)?$1" || true; }
+is_training() { holds "$1/logs/master.log" 'checkpoint of iteration'; }
+pids_of() { ps -e -o pid=,stat=,comm= | awk -v name="^(quadrille-)?$1" '$2 !~ /Z/ && $3 ~ name { print $1 }'; }
 nothing_is_left() {
     [[ -z $(pids_of '(clien|maste)')$(list_jobs)$(find . -name '.quadrille-*') ]]
 }
@@ -122,8 +124,8 @@ test_lost_client() {
     kill_a_client
     master_ends_with 0
     expect healed.log 'on 2 clients'
-    expect healed.log 'lost'
-    expect healed/logs/client-1.log 'device: cpu'
+    expect healed.log 'going on from iteration [1-9][0-9]* with 1 client'
+    expect healed/logs/client-0.log 'device: cpu'
     eventually nothing_is_left
     same_networks_as_local healed
 }
@@ -151,7 +153,7 @@ test_sweep() {
     local sweep=(sweep --config run.yml --out swept --set trainer.n_iterations=2
         --set 'sweep={grid: {dataloader.batch_size: [10, 20]}, parallel: 1}')
     run_master 0 sweep "${sweep[@]}"
-    [[ $(grep -c ',finished,' swept/trials.csv) == 2 ]] || fail "not all trials finished"
+    [[ $(grep -c '"finished"' swept/trials.csv) == 2 ]] || fail "not all trials finished"
     expect swept/logs/trial-1.log 'Grid: 2x2 on 1 local client'
     run_master 0 again "${sweep[@]}"
     expect again.log '2 finished before'

@@ -52,9 +52,11 @@ test_system() {
     {
         [[ ! -x $here/fetch-$name.sh ]] || "$here/fetch-$name.sh" "$results/$name" ||
             { echo "skipped: it could not be fetched" && status=$SKIPPED; }
-        ((status)) || env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin LANG=C.UTF-8 BUILD="$build" \
+        ((status)) || exec env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin LANG=C.UTF-8 BUILD="$build" \
             FETCHED="$results/$name" SCRATCH="$scratch" \
-            timeout 900 "${isolated[@]}" "$here/$name.sh" || status=$?
+            timeout 900 "${isolated[@]}" "$here/$name.sh" &
+        trap 'kill $!; wait $!' TERM
+        ((status)) || wait $! || status=$?
     } >"$results/$name.log" 2>&1 </dev/null
     rm -rf "$scratch"
     echo $status >"$results/$name.status"
@@ -66,6 +68,7 @@ test_system() {
 }
 
 # They mostly wait for their schedulers, so they run side by side.
+trap 'jobs -p | xargs kill; wait; exit 130' INT TERM
 for name; do
     rm -f "$results/$name.status"
     test_system "$name" &

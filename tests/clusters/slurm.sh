@@ -56,8 +56,7 @@ expect killed.log 'starting with 1 of 2 clients'
 test_sweep
 
 step "a submitted run stops before its time limit, requeues and resumes"
-# The first time round, the job is left a few seconds before the master must stop. A frozen client
-# would hold up the checkpoint, so the run is too long to end in them.
+# The first time round, the job is left a few seconds before the master must stop.
 cat >>run.yml <<'END'
 launcher.setup:
   - '[[ -v SLURM_STEP_ID || -v SLURM_RESTART_COUNT ]] || scontrol update JobId=$SLURM_JOB_ID EndTime=now+33'

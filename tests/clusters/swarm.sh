@@ -21,17 +21,23 @@ import_base() {
 
 # Containers reach each other's published ports at this address.
 ip address add 10.99.0.1/32 dev lo
+# Swarm tries to pull an image before it takes the one that it has.
+export QUADRILLE_IMAGE=localhost:9/quadrille
 import_base
 docker run --rm base true || skip "Docker cannot run a container here"
 docker swarm init --advertise-addr 10.99.0.1 >/dev/null || skip "Swarm does not start"
-DOCKER_BUILDKIT=1 docker build --quiet -f /tmp/source/docker/Dockerfile -t quadrille \
+DOCKER_BUILDKIT=1 docker build --quiet -f /tmp/source/docker/Dockerfile -t "$QUADRILLE_IMAGE" \
     --build-arg BASE=base --build-arg PROGRAMS=base /tmp/source || fail "the image does not build"
 
 list_jobs() { docker service ls --quiet && docker secret ls --quiet; }
-configure '{type: swarm, image: quadrille, clients: 2, memory: 256M}'
+configure "{type: swarm, image: $QUADRILLE_IMAGE, clients: 2, memory: 256M}"
 
 test_dry_run 'docker stack deploy'
 test_lost_client
+
+step "a missing image is reported"
+run_master 1 missing --config run.yml --out missing --set launcher.image=localhost:9/none
+expect missing.log 'No such image: localhost:9/none'
 
 step "a replica uses the GPU that Swarm assigned, and one without is explained"
 start_master killed --config run.yml --out killed --set launcher.clients=3 --set launcher.gpus=1 \
@@ -49,7 +55,7 @@ master_ends_with 137
 eventually nothing_is_left
 
 step "the stack takes in a restarted replica, resumes a killed master, and ends once"
-mkdir output && chown 1234 output
+chown -R 1234 output
 echo a-token | docker secret create quadrille_token - >/dev/null
 QUADRILLE_CLIENTS=1 QUADRILLE_USER=1234:1234 QUADRILLE_CONFIG=run.yml QUADRILLE_FOLDER=$work \
     QUADRILLE_NODE=$HOSTNAME docker stack deploy -c /tmp/source/docker/stack.yml grid
