@@ -55,10 +55,10 @@ test_system() {
         ((status)) || exec env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin LANG=C.UTF-8 BUILD="$build" \
             FETCHED="$results/$name" SCRATCH="$scratch" \
             timeout 900 "${isolated[@]}" "$here/$name.sh" &
-        trap 'kill $!; wait $!' TERM
+        trap 'kill $!; wait $! || true' TERM
         ((status)) || wait $! || status=$?
     } >"$results/$name.log" 2>&1 </dev/null
-    rm -rf "$scratch"
+    rm -rf --one-file-system "$scratch"
     echo $status >"$results/$name.status"
     case $status in
     0) echo "passed $name in $((SECONDS - start)) s: $(sed -n 's/^== //p' "$results/$name.log" | paste -sd ';' | sed 's/;/; /g')" ;;
