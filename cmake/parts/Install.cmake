@@ -18,7 +18,7 @@ foreach(program master client)
             RENAME quadrille-${program})
 endforeach()
 install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/quadrille" DESTINATION lib OPTIONAL
-        FILES_MATCHING PATTERN "*.so")
+        USE_SOURCE_PERMISSIONS)
 install(FILES ${pages} DESTINATION share/man/man1)
 install(DIRECTORY configs DESTINATION share/quadrille)
 install(DIRECTORY python DESTINATION share/quadrille PATTERN __pycache__ EXCLUDE)

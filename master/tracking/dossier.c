@@ -99,16 +99,18 @@ static time_t changed_at(const char *path)
 bool qd_dossier_read(qd_dossier *run, const char *folder, qd_error *err)
 {
     *run = (qd_dossier){0};
-    qd_path config, scores, metrics;
+    qd_path config, scores, metrics, identity;
     if (!realpath(folder, run->folder.text))
         return qd_reject(err, "cannot read %s: %s", folder, strerror(errno));
     if (!qd_path_format(&config, err, "%s/config.yml", folder) ||
         !qd_path_format(&scores, err, "%s/scores.json", folder) ||
+        !qd_path_format(&identity, err, "%s/checkpoint/run.json", folder) ||
         !qd_path_format(&metrics, err, "%s/metrics.csv", folder))
         return false;
     if (!qd_is_file(scores.text))
         return qd_reject(err, "%s is no run folder: it has no scores.json", folder);
-    run->started = changed_at(config.text);
+    /* Resuming writes the config again. */
+    run->started = changed_at(qd_is_file(identity.text) ? identity.text : config.text);
     run->updated = QD_MAX(changed_at(scores.text), changed_at(metrics.text));
     /* Asked first, so that a run that ends meanwhile is not taken for killed. */
     bool held = qd_run_folder_is_held(folder);

@@ -2,9 +2,10 @@
 
 #include "common/net/presets.h"
 #include "common/wire/json.h"
-#include "master/results/harvest.h"
+#include "master/checkpoint/checkpoint.h"
 
 #include <math.h>
+#include <string.h>
 
 #define SHARED_COLUMNS "iteration,role,cell,fitness,loss,learning_rate,parent,origin,cell_fid"
 
@@ -52,14 +53,41 @@ static void write_best(const qd_dossier *run, FILE *out)
         }
 }
 
+/* The members of a cell's population that rank below its fittest, which only a checkpoint holds. */
+static void write_runners_up(const qd_dossier *run, qd_role role, int cell, FILE *out)
+{
+    qd_error absent;
+    qd_path name, path;
+    qd_mapping contents = {0};
+    qd_tensors file = {0};
+    cJSON *state = NULL;
+    if (qd_path_format(&name, &absent, "checkpoint/iteration-%d/%s", run->history.iterations,
+                       qd_part_file_name(run->grid, QD_PART_STATE, cell).text) &&
+        qd_path_format(&path, &absent, "%s/%s", run->folder.text, name.text) &&
+        qd_file_map(&contents, path.text, &absent) &&
+        qd_tensors_parse(&file, contents.data, contents.size, &absent))
+        state = qd_tensors_json(&file, "state", &absent);
+    const cJSON *members = qd_json_item(state, qd_role_names[role]);
+    for (int i = 1; i < cJSON_GetArraySize(members); i++) {
+        fprintf(out, "%d,%s,%s,,", run->history.iterations, qd_role_names[role],
+                qd_grid_label(run->grid, "cell", cell).text);
+        write_number(qd_json_number(cJSON_GetArrayItem(members, i), "learning_rate"), out);
+        fprintf(out, ",,,,%d,,%s,%d\n", i + 1, name.text, FORMAT);
+    }
+    cJSON_Delete(state);
+    qd_tensors_release(&file);
+    qd_mapping_release(&contents);
+}
+
 static void write_population(const qd_dossier *run, FILE *out)
 {
     const cJSON *weights = qd_json_item(qd_json_item(run->scores, "ensemble"), "weights");
-    fputs(SHARED_COLUMNS ",ensemble_weight,file,format\n", out);
+    fputs(SHARED_COLUMNS ",rank,ensemble_weight,file,format\n", out);
     for (int cell = 0; cell < run->grid.cells; cell++)
         for (int role = 0; role < QD_ROLE_COUNT; role++) {
-            qd_label file = qd_network_file_name(run->grid, role, cell);
+            qd_label file = qd_part_file_name(run->grid, role, cell);
             write_individual(run, run->history.iterations, role, cell, out);
+            fputs(",1", out);
             write_number(
                 weights && role == QD_GENERATOR ? fmax(qd_json_number(weights, file.text), 0) : NAN,
                 out);
@@ -67,6 +95,8 @@ static void write_population(const qd_dossier *run, FILE *out)
             if (weights)
                 fprintf(out, "%s/%s", qd_grid_label(run->grid, "cell", cell).text, file.text);
             fprintf(out, ",%d\n", FORMAT);
+            if (strcmp(qd_dossier_setting(run, "trainer.params.population_size"), "1") != 0)
+                write_runners_up(run, role, cell, out);
         }
 }
 

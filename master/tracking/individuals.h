@@ -4,5 +4,5 @@
 #include "master/tracking/dossier.h"
 
 /* Writes best.csv, with the grid's fittest generator and discriminator of each iteration, and
- * population.csv, with each cell's at the last iteration. */
+ * population.csv, with each cell's individuals at the last iteration. */
 bool qd_individuals_write(const qd_dossier *run, qd_error *err);

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 import json
 import shutil
 import unittest
@@ -125,17 +126,36 @@ class Page(unittest.TestCase):
         page = self.open(train("bare", images(), trainer__n_iterations=0, **bare) / "report.html")
         self.assertEqual(self.sections(page), "summary samples grid ensemble config")
 
-    def test_a_large_grid_has_samples_for_its_best_cells(self):
-        small = {"network__width": 4, "trainer__n_iterations": 2, "master__score_sample_size": 10}
-        run = train("large", table(), grid__size=32, dataloader__n_batches=1, **small)
+    def test_only_the_best_64_cells_have_samples(self):
+        small = {"network__width": 4, "trainer__n_iterations": 1, "master__score_sample_size": 10}
+        run = train("wide", table(), grid__size=9, dataloader__n_batches=1, **small)
         page = self.open(run / "report.html")
-        cells = page.locator("#grid .map button")
-        self.assertEqual(cells.count(), 1024)
         fids = [cell["fid"] for cell in json.loads((run / "scores.json").read_text())["cells"]]
         for rank, tables in ((63, 2), (64, 1)):
-            cells.nth(int(np.argsort(fids, kind="stable")[rank])).click()
+            page.locator("#grid .map button").nth(
+                int(np.argsort(fids, kind="stable")[rank])
+            ).click()
             self.assertEqual(page.locator("#cell table").count(), tables)
-        self.assertLess((run / "report.html").stat().st_size, 3e6)
+
+    def test_a_long_history_of_32x32_cells_is_thinned(self):
+        run = SCRATCH / "large"
+        run.mkdir()
+        (run / "config.yml").write_text("grid: {size: 32}")
+        (run / "scores.json").write_text('{"format": 1, "state": "running"}')
+        with open(run / "metrics.csv", "w") as file:
+            file.write("iteration,cell,generator_loss,fid\n")
+            for i, cell in itertools.product(range(1, 202), range(1024)):
+                fid = "" if i % 50 else 2000 - cell - i
+                file.write(f"{i},cell-{cell // 32}-{cell % 32},{i + cell},{fid}\n")
+        master("report", run)
+        self.assertLess((run / "report.html").stat().st_size, 1e6)
+        page = self.open(run / "report.html")
+        self.assertEqual(page.inner_text(".state"), "killed")
+        self.assertIn("777\ncell-31-31 at iteration 200", page.inner_text("#summary"))
+        cells = page.locator("#grid .map button")
+        self.assertEqual(cells.nth(33).get_attribute("title"), "cell-1-1: 1767")
+        page.select_option("#grid select", "generator_loss")
+        self.assertEqual(cells.nth(1023).get_attribute("title"), "cell-31-31: 1224")
 
     def test_a_running_page_reloads_itself(self):
         path = SCRATCH / "live.html"

@@ -24,7 +24,10 @@ static const cJSON *exhibit(const cJSON *figures, const char *name)
 
 static void a_rebuilt_report_equals_the_runs_own(void **state)
 {
-    run_master(0, "own", ARGS(QUICK));
+    run_master(0, "own",
+               ARGS(QUICK, "--set", "trainer.params.population_size=2", "--set",
+                    "trainer.params.mutation_probability=0", "--set",
+                    "trainer.params.default_adam_learning_rate=0.002"));
     run_program(0, "master", ARGS("report", "-o", scratch("again.html"), scratch("own")));
     cJSON *own = figures_of(scratch("own/report.html")), *again = figures_of(scratch("again.html"));
     assert_string_equal(qd_json_text(own, "state"), "finished");
@@ -40,6 +43,9 @@ static void a_rebuilt_report_equals_the_runs_own(void **state)
         0, "master", ARGS("runs", "--output-dir", scratch("output"), "--where", "state=finished"));
     assert_contains(listed.out, "/own\n");
     assert_contains(file_text(scratch("own/population.csv")), "cell-1-1/generator-1-1.safetensors");
+    assert_contains(file_text(scratch("own/population.csv")),
+                    "\n3,discriminator,cell-1-0,,,0.002,,,,2,,checkpoint/iteration-3/"
+                    "state-1-0.safetensors,1\n");
 }
 
 static void assert_private(const char *page)

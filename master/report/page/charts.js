@@ -34,10 +34,10 @@ function plot(label, xRange, yRange, options = {}) {
   const warp = log ? Math.log : (value) => value;
   const x = (value) => left + ((value - x0) / (x1 - x0)) * (right - left);
   const y = (value) => bottom - ((warp(value) - warp(y0)) / (warp(y1) - warp(y0))) * (bottom - top);
-  const xTicks = options.xTicks ??
-    linearTicks(x0, x1, width / 65, wholeX).map((at) => [at, number(at, 6)]);
+  const labelWidth = Math.max(45, 30 + 7 * number(Math.round(x1)).length);
+  const xTicks = linearTicks(x0, x1, width / labelWidth, wholeX).map((at) => [at, number(at, 8)]);
   const element = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
-    (log ? logTicks(y0, y1) : linearTicks(y0, y1, height / 34)).map((tick) => [
+    (log ? logTicks(y0, y1) : linearTicks(y0, y1, Math.max(height / 34, 4))).map((tick) => [
       svg("line", { class: "rule", x1: left, x2: right, y1: y(tick), y2: y(tick) }),
       svg("text", { x: left - 5, y: y(tick) + 4, "text-anchor": "end" }, yLabel(tick)),
     ]),
@@ -49,7 +49,7 @@ function plot(label, xRange, yRange, options = {}) {
   const point = ([a, b]) => `${x(a).toFixed(1)},${y(b).toFixed(1)}`;
   const add = (tag, attributes, ...children) => element.appendChild(svg(tag, attributes, children));
   return {
-    element, x, y, xAt, add, top, bottom,
+    element, x, y, xAt, add,
     // A gap in the values breaks the line, and a lone value is a dot.
     curve(points, kind) {
       const steps = points.map((p, i) => (!isNumber(p[1]) ? ""
@@ -99,22 +99,25 @@ function timeChart(name, chosen, { alone = false, width, height } = {}) {
 
 const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
-// Shares side by side for each label. `real` may be missing.
-function barChart(title, labels, generated, real, size) {
-  const room = Math.floor((size.width - 64) / labels.length / 6.5);
-  const every = room >= 2 ? 1 : Math.ceil((labels.length * 30) / size.width);
-  const xTicks = labels.map((label, i) => [i, shortened(label, Math.max(room, 4))]);
-  const chart = plot(title, [-0.5, labels.length - 0.5], extent([0, ...generated, ...(real ?? [])]),
-    { ...size, yLabel: percent, xTicks: xTicks.filter(([i]) => i % every === 0) });
-  const bars = real ? [["generated", generated, -0.4, 0], ["real", real, 0, 0.4]]
-    : [["generated", generated, -0.4, 0.4]];
-  for (const [kind, shares, from, to] of bars) {
-    shares.forEach((share, i) => chart.add("rect", {
-      class: `solid ${kind}`, x: chart.x(i + from), width: chart.x(to) - chart.x(from),
-      y: chart.y(share), height: chart.bottom - chart.y(share),
-    }, svg("title", {}, `${labels[i]}: ${percent(share)} of ${kind} samples`)));
-  }
-  return chart.element;
+// A row for each label, with a bar for each list of shares. Either list may be missing.
+function barChart(title, labels, generated, real, width) {
+  const lists = [["generated", generated], ["real", real]].filter(([, shares]) => shares);
+  const most = extent(lists.flatMap(([, shares]) => shares))[1] || 1;
+  const left = 12 + 6.5 * Math.min(extent(labels.map((label) => label.length))[1], 14);
+  const pitch = Math.min(30, Math.max(17, 130 / labels.length));
+  const thickness = (pitch - 5) / lists.length;
+  const rows = labels.map((label, i) => [
+    svg("text", { x: left - 6, y: (i + 0.5) * pitch + 2, "text-anchor": "end" }, shortened(label, 14)),
+    lists.map(([kind, shares], j) => svg("rect", {
+      class: `solid ${kind}`, x: left, y: i * pitch + j * thickness, height: thickness,
+      width: (shares[i] / most) * (width - left - 84),
+    }, svg("title", {}, `${label}: ${percent(shares[i])} of ${kind} samples`))),
+    lists.map(([kind, shares], j) => svg("text", {
+      class: kind, x: width - 40 * (lists.length - 1 - j), y: (i + 0.5) * pitch + 2, "text-anchor": "end",
+    }, `${(100 * shares[i]).toFixed(1)}%`)),
+  ]);
+  return svg("svg", { viewBox: `0 0 ${width} ${labels.length * pitch}`, role: "img", "aria-label": title },
+    rows);
 }
 
 // Generated shares as an area, under the real ones' outline. Either may be missing.

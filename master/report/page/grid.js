@@ -78,7 +78,7 @@ function cellMap() {
       button.tabIndex = cell === chosen ? 0 : -1;
     });
   });
-  const style = `grid-template-columns: repeat(${across}, 1fr); max-width: ${Math.min(130 * across, 520)}px`;
+  const style = `grid-template-columns: repeat(${across}, 1fr); max-width: ${Math.min(190 * across, 520)}px`;
   return {
     element: html("div", { class: across > 16 ? "map dense" : "map", style, onkeydown }, buttons),
     paint(cell, background, dark, text, title) {
@@ -128,7 +128,7 @@ function cellPanel() {
     const curves = ["fid", "generator_loss", "discriminator_loss", "generator_learning_rate"].filter(hasSeries);
     panel.replaceChildren(html("h3", { class: "chosen" }, cellName(cell)),
       soft(facts.filter(Boolean).join(" · ")),
-      html("div", { class: "cell-top" },
+      html("div", { class: view?.showing === "rows" ? "stacked" : "cell-top" },
         figure("Samples", samples ? showSamples(samples, "generated", 300) : soft(missing)),
         final.weights && figure("Mixture", weightsTable(final.weights))),
       html("div", { class: "quarters spaced" },
@@ -138,7 +138,7 @@ function cellPanel() {
 }
 
 function gridSection() {
-  return section("grid", "The grid", soft("Click a cell for its samples, mixture and curves."),
+  return cellCount > 1 && section("grid", "The grid", soft("Click a cell for its samples, mixture and curves."),
     mapNames.length > 0 &&
       html("div", { class: "controls" }, picker("Figure", "figure", mapNames, chosenFigure()), slider()),
     html("div", { class: "halves" }, heatMap(), cellPanel()));
@@ -169,9 +169,11 @@ function lineageChart(name) {
   const chart = plot("Share of the grid", [0, run.iterations], [0, 1],
     { width: 540, height: 260, wholeX: true, yLabel: percent });
   let lower = at.map((iteration) => [iteration, 0]);
-  for (const origin of cellNumbers) {
+  const lifetime = cellNumbers.map((origin) => counts.reduce((sum, held) => sum + held[origin], 0));
+  for (const origin of [...cellNumbers].sort((a, b) => lifetime[b] - lifetime[a])) {
     const upper = lower.map(([iteration, share], i) => [iteration, share + counts[i][origin] / cellCount]);
-    chart.band(upper, lower, { fill: lineageColour(origin) }, svg("title", {}, `from ${cellName(origin)}`));
+    chart.band(upper, lower, { fill: lineageColour(origin), "shape-rendering": "crispEdges" },
+      svg("title", {}, `from ${cellName(origin)}`));
     lower = upper;
   }
   return figure("Each lineage's share of the grid, by iteration", chart.element);

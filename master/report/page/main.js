@@ -4,8 +4,8 @@ const RELOAD_MS = 10000;
 
 document.title = `${run.name} · ${run.state} · Quadrille`;
 fill(document.querySelector("main"), {}, [
-  heading(), tiles(), samplesSection(), gridSection(), curvesSection(), lineageSection(),
-  scoresSection(), ensembleSection(), columnsSection(), nearestSection(), configSection(),
+  heading(), tiles(), samplesSection(), columnsSection(), gridSection(), curvesSection(),
+  lineageSection(), scoresSection(), ensembleSection(), nearestSection(), configSection(),
   html("footer", { class: "soft" }, `Quadrille ${run.version} (${run.commit})`),
 ]);
 

@@ -1,7 +1,8 @@
 // Samples: pictures, points, rows or sequences, and what compares them with the real ones.
 
 const view = exhibits.view;
-const columnName = (column) => view.columns[column]?.name ?? `value ${column + 1}`;
+const columnName = (column) =>
+  (view.columns[column]?.name ?? String(column + 1)).replace(/^\d+$/, "column $&");
 const shownColumns = () => [...Array(view.shown_columns).keys()];
 const fields = (row) => row.map((value, i) => view.columns[i]?.categories?.[value] ?? String(value));
 const steps = (sample, column) => sample.filter((_, i) => i % view.shown_columns === column);
@@ -18,8 +19,12 @@ function scatter(points, kind, width) {
   const padded = ([low, high]) => [low - (high - low) / 25, high + (high - low) / 25];
   const chart = plot(`${kind} points`, padded(rangeOf(0)), padded(rangeOf(1)),
     { width, height: 0.8 * width });
-  const dots = points.map(([x, y]) => `M${chart.x(x).toFixed(1)},${chart.y(y).toFixed(1)}h0`);
-  chart.add("path", { class: `curve ${kind}`, style: "stroke-width: 3; opacity: .7", d: dots.join("") });
+  const draw = (list, look, style) => chart.add("path", {
+    class: `curve ${look}`, style,
+    d: list.map(([x, y]) => `M${chart.x(x).toFixed(1)},${chart.y(y).toFixed(1)}h0`).join(""),
+  });
+  if (kind === "generated" && exhibits.real) draw(exhibits.real.samples, "real", "stroke-width: 9; opacity: .3");
+  draw(points, kind, `stroke-width: ${kind === "real" ? 5 : 3}; opacity: .8`);
   return [chart.element, soft(`${columnName(0)} across, ${columnName(1)} up`)];
 }
 
@@ -57,7 +62,7 @@ function mixtureCaption() {
 
 function samplesSection() {
   const { generated, real } = exhibits;
-  const wide = view?.showing === "rows" && view.shown_columns > 5;
+  const wide = view?.showing === "rows" && view.shown_columns > 7;
   const missing = run.state === "running" ? "They appear with the first checkpoint."
     : "The run has no saved mixture to draw from.";
   const cut = view?.showing !== "pictures" && view?.shown_columns < view?.column_count;
@@ -78,7 +83,7 @@ function nearestPairs(pairs) {
   }
   if (view.showing === "sequences") {
     return html("div", { class: "quarters" }, pairs.slice(0, 8).map((pair) =>
-      figure([`${columnName(0)} `, distance(pair)],
+      figure([`${columnName(0)}, distance `, distance(pair)],
         sequenceChart([[pair.generated, "generated"], [pair.real, "real"]], 0, { width: 260, height: 110 }))));
   }
   return table(["", "distance", ...shownColumns().map(columnName)], pairs.slice(0, 6).flatMap((pair) => [
@@ -97,7 +102,7 @@ function nearestSection() {
     view.showing === "sequences" && comparisonKey(true), nearestPairs(exhibits.nearest));
 }
 
-const MOST_CATEGORIES = 8;
+const MOST_CATEGORIES = 10;
 
 function categoryChart(column, generated, real, size) {
   const ranking = (real ?? generated).shares;
@@ -107,7 +112,7 @@ function categoryChart(column, generated, real, size) {
   const pick = ({ shares }) => [...kept.map((i) => shares[i]),
     ...(rest.length ? [rest.reduce((sum, i) => sum + shares[i], 0)] : [])];
   const labels = [...kept.map((i) => column.categories[i]), ...(rest.length ? ["others"] : [])];
-  return barChart(column.name, labels, generated ? pick(generated) : [], real && pick(real), size);
+  return barChart(column.name, labels, generated && pick(generated), real && pick(real), size.width);
 }
 
 function columnsSection() {
@@ -116,7 +121,7 @@ function columnsSection() {
   const charts = view.columns.map((column, i) => {
     const [generated, real] = [exhibits.generated?.histograms[i], exhibits.real?.histograms[i]];
     const tails = (generated ?? real).tails && html("span", { class: "soft" }, " (tails in the end bins)");
-    return figure([column.name, tails], column.categories ? categoryChart(column, generated, real, size)
+    return figure([columnName(i), tails], column.categories ? categoryChart(column, generated, real, size)
       : histogramChart(column.name, generated, real, size));
   });
   const cut = view.columns.length < view.column_count;

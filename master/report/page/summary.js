@@ -16,7 +16,8 @@ function bestScore() {
 function heading() {
   const { settings } = run;
   const facts = [settings["dataloader.path"] || settings["dataloader.dataset_name"],
-    settings["network.name"], `trainer ${settings["trainer.name"]}`, `seed ${settings["general.seed"]}`];
+    ...[["network", "network.name"], ["trainer", "trainer.name"], ["seed", "general.seed"]]
+      .map(([label, name]) => settings[name] && `${label} ${settings[name]}`)];
   const notices = [...(scores.warnings ?? []), run.note, exhibits.note,
     run.state === "killed" && "The master ended without saying why. `master --resume` continues the run.",
     !run.real_samples && "The training data is left out of this report."];
@@ -41,9 +42,9 @@ function tiles() {
     tile("Iterations", `${run.iterations} of ${run.planned}`, run.planned > 0 &&
       html("progress", { value: run.iterations, max: run.planned, "aria-label": "Iterations done" })),
     run.state === "running" ? tile("Time left", left, `as of ${moment(run.updated)}`)
-      : tile("Time", duration(Math.max(run.updated - run.started, 0)), `until ${moment(run.updated)}`),
+      : tile("Ended", new Date(1000 * run.updated).toLocaleDateString(), `started ${moment(run.started)}`),
     tile("Grid", run.settings["grid.topology"] === "ring" ? `ring of ${cellCount}`
-      : `${run.rows} × ${run.columns}`, `on ${clients} client${clients === 1 ? "" : "s"}`));
+      : `${run.rows} × ${run.columns}`, clients && `on ${clients} client${clients === 1 ? "" : "s"}`));
 }
 
 const SCORE_NOTES = [
@@ -89,13 +90,13 @@ function weightsTable(weights) {
 function ensembleSection() {
   const shares = scores.ensemble?.class_frequencies;
   const real = scores.floor?.class_frequencies;
-  return scores.ensemble?.weights && section("ensemble", "The ensemble",
+  return scores.ensemble?.weights && (cellCount > 1 || shares) && section("ensemble", "The ensemble",
     soft("The best mixture of all the grid's generators."),
     html("div", { class: "halves" },
       figure("Members", weightsTable(scores.ensemble.weights)),
       shares && html("div", { id: "classes" }, figure("Class balance, as the classifier sees it",
         comparisonKey(real),
-        barChart("Class balance", shares.map((_, i) => String(i)), shares, real, { width: 540, height: 180 })))));
+        barChart("Class balance", shares.map((_, i) => `class ${i}`), shares, real, 540)))));
 }
 
 function configSection() {

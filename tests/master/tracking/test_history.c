@@ -82,10 +82,10 @@ static void tables_hold_the_fittest_and_the_last(void **state)
         "2,generator,cell-0-0,0.125,,,cell-0-2,cell-0-1,30,1\n"
         "2,discriminator,cell-0-0,1,,,cell-0-0,cell-0-0,30,1\n");
     const char *population = file_text(scratch("tables/population.csv"));
-    assert_contains(population, "\n2,generator,cell-0-1,0.5,,,cell-0-0,cell-0-0,10,1,"
+    assert_contains(population, "\n2,generator,cell-0-1,0.5,,,cell-0-0,cell-0-0,10,1,1,"
                                 "cell-0-1/generator-0-1.safetensors,1\n");
-    assert_contains(population, ",20,0,cell-0-2/generator-0-2.safetensors,1\n");
-    assert_contains(population, ",20,,cell-0-2/discriminator-0-2.safetensors,1\n");
+    assert_contains(population, ",20,1,0,cell-0-2/generator-0-2.safetensors,1\n");
+    assert_contains(population, ",20,1,,cell-0-2/discriminator-0-2.safetensors,1\n");
     qd_dossier_release(&run);
 }
 
