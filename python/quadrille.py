@@ -189,6 +189,7 @@ class Mixture(nn.Module):
         if len({(g.kind, g.input_shape, g.sample_shape, str(g.scaling)) for g in generators}) > 1:
             raise ValueError("the members of a mixture must have the same noise and the same data")
         self.register_buffer("weights", torch.tensor(weights) / sum(weights))
+        self.eval()
 
     def forward(self, noise: Tensor, choice: Tensor | None = None) -> Tensor:
         """`choice` has a number from 0 to 1 for each row of noise; by default a random one."""
@@ -222,7 +223,8 @@ def load_network(path: str | os.PathLike[str]) -> Network:
         network = Network(metadata)
     names = file.keys()
     network.layers.load_state_dict({name: file.get_tensor(name) for name in names})
-    return network.eval()
+    network.eval()
+    return network
 
 
 def _best_folder(run: Path) -> Path:
@@ -240,11 +242,11 @@ def load(path: str | os.PathLike[str]) -> Mixture:
     """A run folder's best mixture, a mixture's folder, or one generator, ready for inference."""
     folder = Path(path)
     if folder.is_file():
-        return Mixture([load_network(folder)], [1.0]).eval()
+        return Mixture([load_network(folder)], [1.0])
     if (folder / "scores.json").is_file():
         folder = _best_folder(folder)
     listed = yaml.safe_load((folder / "mixture.yml").read_bytes())
     weights = {file: float(weight) for file, weight in listed.items() if float(weight) != 0}
     if not weights or not all(0 < weight < math.inf for weight in weights.values()):
         raise ValueError(f"{folder / 'mixture.yml'} must give weights from 0 up, not all of them 0")
-    return Mixture([load_network(folder / file) for file in weights], [*weights.values()]).eval()
+    return Mixture([load_network(folder / file) for file in weights], [*weights.values()])

@@ -54,6 +54,8 @@ static bool take_name(reader *r, const char *name)
     static const char *const special[] = {"iteration", "cell", "format", NULL};
     if (r->field >= QD_MAX_HISTORY_COLUMNS - QD_ROLE_COUNT)
         return qd_reject(r->err, "it has over %d columns", r->field);
+    if (!*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")])
+        return qd_reject(r->err, "its first line must keep the columns' names, with commas between them; found '%.40s'", name);
     int index = qd_name_index(special, name);
     r->meanings[r->field] = index >= 0 ? ITERATION - index : add_column(r->history, name);
     return true;
@@ -68,8 +70,7 @@ static bool end_header(reader *r)
     r->history->holds_cells[add_column(r->history, "generator_origin")] = true;
     r->history->holds_cells[add_column(r->history, "discriminator_origin")] = true;
     return found == 2 ||
-           qd_reject(r->err, "its first line must name the columns, with commas between them, and "
-                             "'iteration' and 'cell' among them");
+           qd_reject(r->err, "it lacks the column 'iteration' or 'cell'");
 }
 
 static bool make_room(reader *r)
@@ -112,7 +113,7 @@ static void take_field(void *text, size_t size, void *context)
 {
     reader *r = context;
     if (r->ok && !r->width)
-        r->ok = take_name(r, size ? text : "");
+        r->ok = r->ending || take_name(r, size ? text : "");
     else if (r->ok && !r->row_fault.code &&
              (r->ok = r->field || r->rows % r->history->cells || make_room(r)))
         take_value(r, size ? text : "", &r->row_fault);

@@ -23,17 +23,20 @@ const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 const soft = (text) => html("p", { class: "soft" }, text);
-const figure = (caption, ...content) => html("figure", {}, html("figcaption", {}, caption), content);
+const figure = (caption, ...content) =>
+  html("figure", {}, html("figcaption", {}, caption), content);
 const key = (kind, text) => html("span", { class: `key ${kind}` }, text);
 const section = (id, title, ...content) => html("section", { id }, html("h2", {}, title), content);
 
 // A row is a list of texts and elements, or {kind, fields}.
 function table(head, rows, kind = "") {
-  const field = (tag) => (content) =>
-    content.tagName === "TD" ? content : html(tag, {}, content);
+  const field = (tag) => (content) => (content.tagName === "TD" ? content : html(tag, {}, content));
   const line = (row) => html("tr", { class: row.kind ?? "" }, (row.fields ?? row).map(field("td")));
-  return html("div", { class: "scroll" },
-    html("table", { class: kind }, html("tr", {}, head.map(field("th"))), rows.map(line)));
+  return html(
+    "div",
+    { class: "scroll" },
+    html("table", { class: kind }, html("tr", {}, head.map(field("th"))), rows.map(line)),
+  );
 }
 
 function number(value, digits = 4) {
@@ -46,7 +49,8 @@ function number(value, digits = 4) {
 }
 
 const percent = (share) => `${number(100 * share, 3)}%`;
-const moment = (seconds) => new Date(1000 * seconds).toLocaleString();
+const moment = (seconds) =>
+  new Date(1000 * seconds).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
 function duration(seconds) {
   const minutes = Math.round(seconds / 60);
@@ -56,8 +60,12 @@ function duration(seconds) {
 
 // [lowest, highest] of the numbers among the values; [Infinity, -Infinity] without any.
 function extent(values) {
-  return values.filter(isNumber).reduce(
-    ([low, high], value) => [Math.min(low, value), Math.max(high, value)], [Infinity, -Infinity]);
+  return values
+    .filter(isNumber)
+    .reduce(
+      ([low, high], value) => [Math.min(low, value), Math.max(high, value)],
+      [Infinity, -Infinity],
+    );
 }
 
 function quantile(values, share) {
@@ -72,8 +80,11 @@ const hasSeries = (name) => run.series[name]?.at.length > 0;
 // A figure's last values at or before the iteration, as {at, values}; null before its first.
 function frameAt(name, iteration) {
   const index = run.series[name]?.at.findLastIndex((at) => at <= iteration) ?? -1;
-  return index < 0 ? null : { at: run.series[name].at[index], values: run.series[name].values[index] };
+  return index < 0
+    ? null
+    : { at: run.series[name].at[index], values: run.series[name].values[index] };
 }
 
 const TITLES = { fid: "FID", tvd: "TVD", training_fid: "FID on the training features" };
-const titleOf = (name) => TITLES[name] ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+const titleOf = (name) =>
+  TITLES[name] ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");

@@ -1,12 +1,15 @@
 // The parts that follow the chosen cell, figure and iteration.
 
 const ROLES = ["generator", "discriminator"];
-const figureNames = Object.keys(run.series)
-  .filter((name) => hasSeries(name) && !/_(parent|origin)$/.test(name));
+const figureNames = Object.keys(run.series).filter(
+  (name) => hasSeries(name) && !/_(parent|origin)$/.test(name),
+);
 const FINAL_FID = "final_fid";
 TITLES[FINAL_FID] = "Final FID";
 const mapNames = [...(scoredCells.length === cellCount ? [FINAL_FID] : []), ...figureNames];
-const stops = [...new Set(Object.values(run.series).flatMap((series) => series.at))].sort((a, b) => a - b);
+const stops = [...new Set(Object.values(run.series).flatMap((series) => series.at))].sort(
+  (a, b) => a - b,
+);
 
 // The choice is kept in the address, so that it outlasts a reload. Without an iteration it follows
 // the run.
@@ -28,8 +31,12 @@ function following(names, paint) {
 
 function chosenCell() {
   const frame = frameAt("fid", run.iterations);
-  const fallback = scores.best ?? (frame && cellName(frame.values.indexOf(extent(frame.values)[0])));
-  return Math.max(0, cellNumbers.findIndex((cell) => cellName(cell) === (choice.get("cell") ?? fallback)));
+  const fallback =
+    scores.best ?? (frame && cellName(frame.values.indexOf(extent(frame.values)[0])));
+  return Math.max(
+    0,
+    cellNumbers.findIndex((cell) => cellName(cell) === (choice.get("cell") ?? fallback)),
+  );
 }
 
 const chosenIteration = () => Number(choice.get("iteration")) || run.iterations;
@@ -38,8 +45,11 @@ const chosenFigure = () =>
   [choice.get("figure"), "fid", mapNames[0]].find((name) => mapNames.includes(name));
 
 function picker(label, name, values, current) {
-  const select = html("select", { name, onchange: () => choose(name, select.value) },
-    values.map((value) => html("option", { value }, titleOf(value))));
+  const select = html(
+    "select",
+    { name, onchange: () => choose(name, select.value) },
+    values.map((value) => html("option", { value }, titleOf(value))),
+  );
   select.value = current;
   return html("label", {}, label, select);
 }
@@ -47,11 +57,17 @@ function picker(label, name, values, current) {
 function slider() {
   const output = html("output", {});
   const input = html("input", {
-    type: "range", min: 0, max: stops.length - 1,
-    oninput: () => choose("iteration", +input.value === stops.length - 1 ? null : stops[input.value]),
+    type: "range",
+    min: 0,
+    max: stops.length - 1,
+    oninput: () =>
+      choose("iteration", +input.value === stops.length - 1 ? null : stops[input.value]),
   });
   following(["iteration"], () => {
-    input.value = Math.max(0, stops.findLastIndex((stop) => stop <= chosenIteration()));
+    input.value = Math.max(
+      0,
+      stops.findLastIndex((stop) => stop <= chosenIteration()),
+    );
     output.value = stops[input.value];
   });
   return stops.length > 0 && html("label", { class: "wide" }, "Iteration", input, output);
@@ -60,10 +76,13 @@ function slider() {
 // A button for each cell, of which the chosen one takes the focus and the arrow keys. A long ring
 // is folded into rows.
 function cellMap() {
-  const across = run.rows === 1 ? Math.min(run.columns, Math.max(12, Math.ceil(Math.sqrt(cellCount))))
-    : run.columns;
+  const across =
+    run.rows === 1
+      ? Math.min(run.columns, Math.max(12, Math.ceil(Math.sqrt(cellCount))))
+      : run.columns;
   const buttons = cellNumbers.map((cell) =>
-    html("button", { onclick: () => choose("cell", cellName(cell)) }));
+    html("button", { onclick: () => choose("cell", cellName(cell)) }),
+  );
   const onkeydown = (event) => {
     const move = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -across, ArrowDown: across }[event.key];
     if (!move) return;
@@ -97,19 +116,38 @@ function heatMap() {
   const legend = html("div", {});
   following(["figure", "iteration"], () => {
     const name = chosenFigure();
-    const frame = name === FINAL_FID ? { values: scores.cells.map((cell) => cell.fid) }
-      : frameAt(name, chosenIteration());
+    const frame =
+      name === FINAL_FID
+        ? { values: scores.cells.map((cell) => cell.fid) }
+        : frameAt(name, chosenIteration());
     const values = frame?.values ?? [];
     const [low, high] = extent(values);
     for (const cell of cellNumbers) {
       const share = (values[cell] - low) / (high - low) || 0;
       const text = number(values[cell], 3);
-      map.paint(cell, isNumber(values[cell]) ? heat(share) : "#999", share > 0.65, text, number(values[cell]));
+      map.paint(
+        cell,
+        isNumber(values[cell]) ? heat(share) : "#999",
+        share > 0.65,
+        text,
+        number(values[cell]),
+      );
     }
     const ramp = `background: linear-gradient(90deg, ${[0, 0.25, 0.5, 0.75, 1].map(heat)})`;
-    legend.replaceChildren(...(!frame ? [soft("Not measured by this iteration.")] : [
-      html("div", { class: "scale soft" }, number(low), html("div", { style: ramp }), number(high)),
-      frame.at ? soft(`As measured at iteration ${frame.at}.`) : ""]));
+    legend.replaceChildren(
+      ...(!frame
+        ? [soft("Not measured by this iteration.")]
+        : [
+            html(
+              "div",
+              { class: "scale soft" },
+              number(low),
+              html("div", { style: ramp }),
+              number(high),
+            ),
+            frame.at ? soft(`As measured at iteration ${frame.at}.`) : "",
+          ]),
+    );
   });
   return html("div", {}, map.element, legend);
 }
@@ -120,44 +158,97 @@ function cellPanel() {
     const cell = chosenCell();
     const final = finalOf(cell);
     const samples = exhibits.cells?.[cellName(cell)];
-    const facts = [isNumber(final.fid) && `final FID ${number(final.fid)}`,
-      isNumber(final.tvd) && `TVD ${number(final.tvd, 3)}`, final.client, final.device];
+    const facts = [
+      isNumber(final.fid) && `final FID ${number(final.fid)}`,
+      isNumber(final.tvd) && `TVD ${number(final.tvd, 3)}`,
+      final.client,
+      final.device,
+    ];
     const missing = final.weights
       ? `Only the ${Object.keys(exhibits.cells ?? {}).length} best cells have samples here. This one's are in its folder.`
       : "A cell's samples and weights are saved when the run finishes.";
-    const curves = ["fid", "generator_loss", "discriminator_loss", "generator_learning_rate"].filter(hasSeries);
-    panel.replaceChildren(html("h3", { class: "chosen" }, cellName(cell)),
+    const curves = [
+      "fid",
+      "generator_loss",
+      "discriminator_loss",
+      "generator_learning_rate",
+    ].filter(hasSeries);
+    panel.replaceChildren(
+      html("h3", { class: "chosen" }, cellName(cell)),
       soft(facts.filter(Boolean).join(" · ")),
-      html("div", { class: view?.showing === "rows" ? "stacked" : "cell-top" },
+      html(
+        "div",
+        { class: view?.showing === "rows" ? "stacked" : "cell-top" },
         figure("Samples", samples ? showSamples(samples, "generated", 300) : soft(missing)),
-        final.weights && figure("Mixture", weightsTable(final.weights))),
-      html("div", { class: "quarters spaced" },
-        curves.map((name) => timeChart(name, cell, { alone: true, width: 270, height: 110 }))));
+        final.weights && figure("Mixture", weightsTable(final.weights)),
+      ),
+      html(
+        "div",
+        { class: "quarters spaced" },
+        curves.map((name) => timeChart(name, cell, { alone: true, width: 270, height: 110 })),
+      ),
+    );
   });
   return panel;
 }
 
 function gridSection() {
-  return cellCount > 1 && section("grid", "The grid", soft("Click a cell for its samples, mixture and curves."),
-    mapNames.length > 0 &&
-      html("div", { class: "controls" }, picker("Figure", "figure", mapNames, chosenFigure()), slider()),
-    html("div", { class: "halves" }, heatMap(), cellPanel()));
+  return (
+    cellCount > 1 &&
+    section(
+      "grid",
+      "The grid",
+      soft("Click a cell for its samples, mixture and curves."),
+      mapNames.length > 0 &&
+        html(
+          "div",
+          { class: "controls" },
+          picker("Figure", "figure", mapNames, chosenFigure()),
+          slider(),
+        ),
+      html("div", { class: "halves" }, heatMap(), cellPanel()),
+    )
+  );
 }
 
 function curvesSection() {
-  const first = ["fid", "generator_loss", "discriminator_loss", "tvd", "generator_learning_rate",
-    "discriminator_learning_rate"].filter(hasSeries);
-  const names = [...new Set([...first, ...figureNames.filter((name) => !name.endsWith("_replaced"))])];
+  const first = [
+    "fid",
+    "generator_loss",
+    "discriminator_loss",
+    "tvd",
+    "generator_learning_rate",
+    "discriminator_learning_rate",
+  ].filter(hasSeries);
+  const names = [
+    ...new Set([...first, ...figureNames.filter((name) => !name.endsWith("_replaced"))]),
+  ];
   const content = html("div", {});
-  following(["cell"], () => content.replaceChildren(
-    html("p", {}, key("chosen", cellName(chosenCell())), cellCount > 1 && [key("generated", "median"),
-      cellCount <= MOST_CURVES ? key("faint", "other cells")
-        : html("span", { class: "soft" }, "The bands hold half of the cells, and all of them.")]),
-    html("div", { class: "thirds" }, names.map((name) => timeChart(name, chosenCell())))));
+  following(["cell"], () =>
+    content.replaceChildren(
+      html(
+        "p",
+        {},
+        key("chosen", cellName(chosenCell())),
+        cellCount > 1 && [
+          key("generated", "median"),
+          cellCount <= MOST_CURVES
+            ? key("faint", "other cells")
+            : html("span", { class: "soft" }, "The bands hold half of the cells, and all of them."),
+        ],
+      ),
+      html(
+        "div",
+        { class: "thirds" },
+        names.map((name) => timeChart(name, chosenCell())),
+      ),
+    ),
+  );
   return names.length > 0 && section("curves", "Over the iterations", content);
 }
 
-const lineageColour = (origin) => `hsl(${(210 + origin * 137.508) % 360} 58% ${origin % 2 ? 72 : 62}%)`;
+const lineageColour = (origin) =>
+  `hsl(${(210 + origin * 137.508) % 360} 58% ${origin % 2 ? 72 : 62}%)`;
 
 function lineageChart(name) {
   const at = [0, ...run.series[name].at];
@@ -166,14 +257,25 @@ function lineageChart(name) {
     origins.forEach((origin) => held[origin]++);
     return held;
   });
-  const chart = plot("Share of the grid", [0, run.iterations], [0, 1],
-    { width: 540, height: 260, wholeX: true, yLabel: percent });
+  const chart = plot("Share of the grid", [0, run.iterations], [0, 1], {
+    width: 540,
+    height: 260,
+    wholeX: true,
+    yLabel: percent,
+  });
   let lower = at.map((iteration) => [iteration, 0]);
   const lifetime = cellNumbers.map((origin) => counts.reduce((sum, held) => sum + held[origin], 0));
   for (const origin of [...cellNumbers].sort((a, b) => lifetime[b] - lifetime[a])) {
-    const upper = lower.map(([iteration, share], i) => [iteration, share + counts[i][origin] / cellCount]);
-    chart.band(upper, lower, { fill: lineageColour(origin), "shape-rendering": "crispEdges" },
-      svg("title", {}, `from ${cellName(origin)}`));
+    const upper = lower.map(([iteration, share], i) => [
+      iteration,
+      share + counts[i][origin] / cellCount,
+    ]);
+    chart.band(
+      upper,
+      lower,
+      { fill: lineageColour(origin), "shape-rendering": "crispEdges" },
+      svg("title", {}, `from ${cellName(origin)}`),
+    );
     lower = upper;
   }
   return figure("Each lineage's share of the grid, by iteration", chart.element);
@@ -185,14 +287,31 @@ function lineageSection() {
   const [caption, chart] = [soft(""), html("div", {})];
   following(["role", "iteration"], () => {
     const { at, values } = frameAt(`${chosenRole()}_origin`, Math.max(chosenIteration(), 1));
-    values.forEach((origin, cell) => map.paint(cell, lineageColour(origin), false,
-      `${run.columns <= 6 ? "from " : ""}${cellPlace(origin)}`, `from ${cellName(origin)}`));
+    values.forEach((origin, cell) =>
+      map.paint(
+        cell,
+        lineageColour(origin),
+        false,
+        `${run.columns <= 6 ? "from " : ""}${cellPlace(origin)}`,
+        `from ${cellName(origin)}`,
+      ),
+    );
     caption.textContent = `At iteration ${at}, ${new Set(values).size} of ${cellCount} lineages are left.`;
   });
   following(["role"], () => chart.replaceChildren(lineageChart(`${chosenRole()}_origin`)));
-  return section("lineage", "Lineage",
-    soft("Cells train copies of their neighbours' networks. A colour stands for the cell in which a " +
-      "network's first ancestor started."),
+  return section(
+    "lineage",
+    "Lineage",
+    soft(
+      "Cells train copies of their neighbours' networks. A colour stands for the cell in which a " +
+        "network's first ancestor started.",
+    ),
     html("div", { class: "controls" }, picker("Networks", "role", ROLES, chosenRole()), slider()),
-    html("div", { class: "halves" }, html("div", {}, map.element, html("div", { class: "spaced" }, caption)), chart));
+    html(
+      "div",
+      { class: "halves" },
+      html("div", {}, map.element, html("div", { class: "spaced" }, caption)),
+      chart,
+    ),
+  );
 }

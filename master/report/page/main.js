@@ -4,8 +4,17 @@ const RELOAD_MS = 10000;
 
 document.title = `${run.name} · ${run.state} · Quadrille`;
 fill(document.querySelector("main"), {}, [
-  heading(), tiles(), samplesSection(), columnsSection(), gridSection(), curvesSection(),
-  lineageSection(), scoresSection(), ensembleSection(), nearestSection(), configSection(),
+  heading(),
+  tiles(),
+  samplesSection(),
+  columnsSection(),
+  gridSection(),
+  curvesSection(),
+  lineageSection(),
+  scoresSection(),
+  ensembleSection(),
+  nearestSection(),
+  configSection(),
   html("footer", { class: "soft" }, `Quadrille ${run.version} (${run.commit})`),
 ]);
 
@@ -13,8 +22,10 @@ if (run.state === "running") {
   let timer;
   const postpone = () => {
     clearTimeout(timer);
-    timer = setTimeout(() => (document.querySelector("details").open ? postpone() : location.reload()),
-      RELOAD_MS);
+    timer = setTimeout(
+      () => (document.querySelector("details").open ? postpone() : location.reload()),
+      RELOAD_MS,
+    );
   };
   for (const name of ["pointermove", "keydown", "scroll"]) addEventListener(name, postpone);
   postpone();

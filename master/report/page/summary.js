@@ -15,40 +15,83 @@ function bestScore() {
 
 function heading() {
   const { settings } = run;
-  const facts = [settings["dataloader.path"] || settings["dataloader.dataset_name"],
-    ...[["network", "network.name"], ["trainer", "trainer.name"], ["seed", "general.seed"]]
-      .map(([label, name]) => settings[name] && `${label} ${settings[name]}`)];
-  const notices = [...(scores.warnings ?? []), run.note, exhibits.note,
-    run.state === "killed" && "The master ended without saying why. `master --resume` continues the run.",
-    !run.real_samples && "The training data is left out of this report."];
-  return html("header", {},
+  const facts = [
+    settings["dataloader.path"] || settings["dataloader.dataset_name"],
+    ...[
+      ["network", "network.name"],
+      ["trainer", "trainer.name"],
+      ["seed", "general.seed"],
+    ].map(([label, name]) => settings[name] && `${label} ${settings[name]}`),
+  ];
+  const notices = [
+    ...(scores.warnings ?? []),
+    run.note,
+    exhibits.note,
+    run.state === "killed" &&
+      "The master ended without saying why. `master --resume` continues the run.",
+    !run.real_samples && "The training data is left out of this report.",
+  ];
+  return html(
+    "header",
+    {},
     html("h1", {}, run.name, html("span", { class: `state ${run.state}` }, run.state)),
     html("div", { class: "soft" }, facts.filter(Boolean).join(" · ")),
     scores.error && html("p", { class: "notice error" }, scores.error),
-    notices.filter(Boolean).map((text) => html("p", { class: "notice" }, text)));
+    notices.filter(Boolean).map((text) => html("p", { class: "notice" }, text)),
+  );
 }
 
 function tiles() {
   const tile = (label, value, note) =>
-    html("div", {}, html("span", { class: "soft" }, label), html("strong", {}, value),
-      html("span", { class: "soft" }, note));
+    html(
+      "div",
+      {},
+      html("span", { class: "soft" }, label),
+      html("strong", {}, value),
+      html("span", { class: "soft" }, note),
+    );
   const best = bestScore();
   const clients = new Set(scores.cells?.map((cell) => cell.client)).size;
-  const left = run.iterations >= run.planned ? "scoring"
-    : isNumber(run.seconds_left) ? duration(run.seconds_left) : "–";
-  return html("section", { id: "summary", class: "tiles" },
+  const left =
+    run.iterations >= run.planned
+      ? "scoring"
+      : isNumber(run.seconds_left)
+        ? duration(run.seconds_left)
+        : "–";
+  return html(
+    "section",
+    { id: "summary", class: "tiles" },
     tile("Best FID", number(best?.fid), best?.where ?? "not scored"),
     isNumber(scores.floor?.fid) && tile("Floor", number(scores.floor.fid), "real against real"),
-    tile("Iterations", `${run.iterations} of ${run.planned}`, run.planned > 0 &&
-      html("progress", { value: run.iterations, max: run.planned, "aria-label": "Iterations done" })),
-    run.state === "running" ? tile("Time left", left, `as of ${moment(run.updated)}`)
-      : tile("Ended", new Date(1000 * run.updated).toLocaleDateString(), `started ${moment(run.started)}`),
-    tile("Grid", run.settings["grid.topology"] === "ring" ? `ring of ${cellCount}`
-      : `${run.rows} × ${run.columns}`, clients && `on ${clients} client${clients === 1 ? "" : "s"}`));
+    tile(
+      "Iterations",
+      `${run.iterations} of ${run.planned}`,
+      run.planned > 0 &&
+        html("progress", {
+          value: run.iterations,
+          max: run.planned,
+          "aria-label": "Iterations done",
+        }),
+    ),
+    run.state === "running"
+      ? tile("Time left", left, `as of ${moment(run.updated)}`)
+      : tile("Ended", moment(run.updated), `started ${moment(run.started)}`),
+    tile(
+      "Grid",
+      run.settings["grid.topology"] === "ring"
+        ? `ring of ${cellCount}`
+        : `${run.rows} × ${run.columns}`,
+      clients && `on ${clients} client${clients === 1 ? "" : "s"}`,
+    ),
+  );
 }
 
 const SCORE_NOTES = [
-  ["fid", "FID", "Distance between the features' distributions; lower is better. Weights are fitted to it."],
+  [
+    "fid",
+    "FID",
+    "Distance between the features' distributions; lower is better. Weights are fitted to it.",
+  ],
   ["kid", "KID", "The same without assuming a Gaussian; lower is better."],
   ["precision", "Precision", "Share of generated samples that lie among real ones."],
   ["recall", "Recall", "Share of real samples that lie among generated ones."],
@@ -56,7 +99,11 @@ const SCORE_NOTES = [
   ["coverage", "Coverage", "Like recall, but less swayed by outliers."],
   ["inception_score", "Inception-style score", "Confident and varied classes; higher is better."],
   ["tvd", "TVD", "Difference in class frequencies; lower is better."],
-  ["correlation_error", "Correlation error", "Difference in the columns' correlations; lower is better."],
+  [
+    "correlation_error",
+    "Correlation error",
+    "Difference in the columns' correlations; lower is better.",
+  ],
   ["modes_covered", "Modes covered", "Modes of the data that have samples near them."],
   ["near_mode", "Near a mode", "Share of samples that lie near a mode."],
   ["copies", "Copies", "Share of samples that all but equal a training sample."],
@@ -64,42 +111,92 @@ const SCORE_NOTES = [
 
 function scoresSection() {
   const bestCell = scores.cells?.find((cell) => cell.name === scores.best);
-  const mixtures = [["Ensemble", scores.ensemble], [`Best cell (${scores.best})`, bestCell],
-    ["Real against real", scores.floor]].filter(([, mixture]) => mixture);
-  const rows = SCORE_NOTES.filter(([name]) => mixtures.some(([, m]) => isNumber(m[name])))
-    .map(([name, title, note]) => [title, ...mixtures.map(([, m]) =>
-      number(m[name]) + (isNumber(m[`${name}_error`]) ? ` ± ${number(m[`${name}_error`], 2)}` : "")),
-    html("td", { class: "soft" }, note)]);
-  return rows.length > 0 && section("scores", "Final scores",
-    soft(`Measured on the features “${scores.features}”. Scores on other features cannot be compared ` +
-      "with these."),
-    table(["", ...mixtures.map(([title]) => title), ""], rows, "labelled"));
+  const mixtures = [
+    ["Ensemble", scores.ensemble],
+    [`Best cell (${scores.best})`, bestCell],
+    ["Real against real", scores.floor],
+  ].filter(([, mixture]) => mixture);
+  const rows = SCORE_NOTES.filter(([name]) => mixtures.some(([, m]) => isNumber(m[name]))).map(
+    ([name, title, note]) => [
+      title,
+      ...mixtures.map(
+        ([, m]) =>
+          number(m[name]) +
+          (isNumber(m[`${name}_error`]) ? ` ± ${number(m[`${name}_error`], 2)}` : ""),
+      ),
+      html("td", { class: "soft" }, note),
+    ],
+  );
+  return (
+    rows.length > 0 &&
+    section(
+      "scores",
+      "Final scores",
+      soft(
+        `Measured on the features “${scores.features}”. Scores on other features cannot be compared ` +
+          "with these.",
+      ),
+      table(["", ...mixtures.map(([title]) => title), ""], rows, "labelled"),
+    )
+  );
 }
 
 const MOST_WEIGHTS = 12;
 
 function weightsTable(weights) {
   const members = Object.entries(weights).sort((a, b) => b[1] - a[1]);
-  const rows = members.slice(0, MOST_WEIGHTS).map(([file, weight]) => [
-    file.replace(".safetensors", ""), percent(weight < 5e-4 ? 0 : weight),
-    html("div", { class: "bar", style: `width: ${(70 * weight) / members[0][1]}px` })]);
-  return [table(["Generator", "Weight", ""], rows, "labelled"),
-    members.length > MOST_WEIGHTS && soft(`and ${members.length - MOST_WEIGHTS} lighter ones`)];
+  const rows = members
+    .slice(0, MOST_WEIGHTS)
+    .map(([file, weight]) => [
+      file.replace(".safetensors", ""),
+      percent(weight < 5e-4 ? 0 : weight),
+      html("div", { class: "bar", style: `width: ${(70 * weight) / members[0][1]}px` }),
+    ]);
+  return [
+    table(["Generator", "Weight", ""], rows, "labelled"),
+    members.length > MOST_WEIGHTS && soft(`and ${members.length - MOST_WEIGHTS} lighter ones`),
+  ];
 }
 
 function ensembleSection() {
   const shares = scores.ensemble?.class_frequencies;
   const real = scores.floor?.class_frequencies;
-  return scores.ensemble?.weights && (cellCount > 1 || shares) && section("ensemble", "The ensemble",
-    soft("The best mixture of all the grid's generators."),
-    html("div", { class: "halves" },
-      figure("Members", weightsTable(scores.ensemble.weights)),
-      shares && html("div", { id: "classes" }, figure("Class balance, as the classifier sees it",
-        comparisonKey(real),
-        barChart("Class balance", shares.map((_, i) => `class ${i}`), shares, real, 540)))));
+  return (
+    scores.ensemble?.weights &&
+    (cellCount > 1 || shares) &&
+    section(
+      "ensemble",
+      "The ensemble",
+      soft("The best mixture of all the grid's generators."),
+      html(
+        "div",
+        { class: "halves" },
+        figure("Members", weightsTable(scores.ensemble.weights)),
+        shares &&
+          html(
+            "div",
+            { id: "classes" },
+            figure(
+              "Class balance, as the classifier sees it",
+              comparisonKey(real),
+              barChart(
+                "Class balance",
+                shares.map((_, i) => `class ${i}`),
+                shares,
+                real,
+                540,
+              ),
+            ),
+          ),
+      ),
+    )
+  );
 }
 
 function configSection() {
-  return html("section", { id: "config" },
-    html("details", {}, html("summary", {}, "Config"), html("pre", {}, run.config)));
+  return html(
+    "section",
+    { id: "config" },
+    html("details", {}, html("summary", {}, "Config"), html("pre", {}, run.config)),
+  );
 }
