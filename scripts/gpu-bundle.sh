@@ -23,24 +23,20 @@ archive=$build/quadrille-gpu-bundle.tar.xz
 for tool in patchelf strip objdump xz; do
     command -v "$tool" >/dev/null || fail "$tool is missing; install patchelf, binutils and xz-utils"
 done
-for file in bin/master bin/client; do
+for file in bin/master bin/client bin/bench; do
     [[ -x $build/$file ]] || fail "$build/$file is missing; build first"
 done
 [[ -f $build/$plugin ]] || fail "this build has no CUDA plug-in; see docs/gpu.md"
-for file in "$data"/{train,t10k}-{images-idx3,labels-idx1}-ubyte.gz; do
+for file in "$data"/train-{images-idx3,labels-idx1}-ubyte.gz; do
     [[ -f $file ]] || fail "$file is missing; install dataset-fashion-mnist"
 done
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 bundle=$work/quadrille-gpu-bundle
-mkdir -p "$bundle"/{bin,lib/quadrille,data}
-cp "$build"/bin/{master,client} "$bundle/bin"
-if [[ -x $build/bin/bench ]]; then
-    cp "$build/bin/bench" "$bundle/bin"
-else
-    echo "gpu-bundle: bin/bench is not built, so the bundle will skip the benchmark" >&2
-fi
+mkdir -p "$bundle"/{bin,lib/quadrille,data,share/quadrille/bench}
+cp "$build"/bin/{master,client,bench} "$bundle/bin"
+cp "$(dirname "$0")"/../tests/bench/*.py "$bundle/share/quadrille/bench"
 cp "$build/$plugin" "$bundle/$plugin"
 install -m 755 "$(dirname "$0")/gpu-check.sh" "$bundle/check"
 
@@ -64,21 +60,15 @@ glibc=$(objdump -p "$bundle"/bin/* "$bundle"/lib/*.so* "$bundle/$plugin" |
 nvidia=$(patchelf --print-needed "$bundle/$plugin" | grep '^libcu' | xargs)
 echo "$(uname -m) Linux with glibc ${glibc#GLIBC_} or later, NVIDIA's driver, $nvidia" >"$bundle/NEEDS"
 
-# Packs the bundle with this part of the data set as its training data, and tells whether it fits.
-pack() {
-    for file in images-idx3 labels-idx1; do
-        cp "$data/$1-$file-ubyte.gz" "$bundle/data/train-$file-ubyte.gz" || exit 1
-    done
-    tar -C "$work" --owner=0 --group=0 -c quadrille-gpu-bundle | xz -4 -T0 >"$work/archive" || exit 1
-    size=$(stat -c %s "$work/archive")
-    ((size < limit_mib << 20))
-}
+# Unpacked, because xz makes the images 3 MB smaller than gzip does.
+for file in train-{images-idx3,labels-idx1}-ubyte; do
+    zcat "$data/$file.gz" >"$bundle/data/$file"
+done
 
 rm -f "$archive"
-if ! pack train; then
-    echo "gpu-bundle: 60,000 images do not fit, so the bundle takes the 10,000 test images" >&2
-    pack t10k || fail "the archive has $size bytes; the limit is $limit_mib MiB"
-fi
+tar -C "$work" --owner=0 --group=0 -c quadrille-gpu-bundle | xz -4 -T0 >"$work/archive"
+size=$(stat -c %s "$work/archive")
+((size < limit_mib << 20)) || fail "the archive has $size bytes; the limit is $limit_mib MiB"
 mv "$work/archive" "$archive"
 echo "It has $((size >> 20)) MiB, and needs $(<"$bundle/NEEDS")." >&2
 echo "$archive"

@@ -22,14 +22,16 @@ while (($# > 0)); do
 done
 [[ $device =~ ^(cpu|cuda(:[0-9]+)?)$ ]] || usage
 out=${out:-quadrille-check-$(date +%Y%m%d-%H%M%S)}
-if [[ -e $out/run ]]; then
+if [[ -e $out/self-test.log ]]; then
     echo "$out holds an earlier check; name another folder" >&2
     exit 2
 fi
 mkdir -p "$out" || exit 2
 
-# Only the bundle's own plug-in counts, and each step sets its precision.
-unset QUADRILLE_CUDA_PLUGIN QUADRILLE_FP32
+# Only the bundle's own plug-in counts, and nothing is left outside the output folder.
+unset QUADRILLE_CUDA_PLUGIN
+QUADRILLE_CACHE=$(realpath "$out")/cache
+export QUADRILLE_CACHE
 PATH=$PATH:/usr/local/cuda/bin
 
 nvidia_is_missing() {
@@ -88,36 +90,50 @@ trap 'exit 130' INT
 echo "This bundle needs $(<"$here/NEEDS")."
 self_test=("$here/bin/client" --self-test --device "$device")
 
+# train NAME SECONDS SETTING...
+train() {
+    local name=$1 limit=$2 setting settings=()
+    for setting in "dataloader.path='${here//\'/\'\'}/data'" "${@:3}"; do
+        settings+=(--set "$setting")
+    done
+    step "$name" "$limit" "$here/bin/master" --local --device "$device" --out "$out/$name" \
+        "${settings[@]}"
+    if grep -qrs 'without this CUDA graph' "$out/$name.log" "$out/$name/logs"; then
+        failed=$((failed + 1))
+        note FAILED "$name" "a step could not be recorded as a graph; see $out/$name/logs"
+    fi
+}
+
 # The limits, with 5 s for each step to stop, add up to 475 s.
 if [[ $device == cpu ]]; then
     title="CPU ONLY: this checks the bundle itself, and says nothing about a GPU"
-    training=(--set trainer.n_iterations=1 --set grid.size=1)
-    step self-test 45 "${self_test[@]}"
-    skip self-test-fp32 "needs a GPU"
+    size=(grid.size=1 trainer.n_iterations=1 dataloader.n_batches=10 network.width=16
+        master.score_sample_size=500 trainer.params.score.score_sample_size=500)
+    bench_size=(--iterations 1 --batches 2 dcgan)
+    step self-test 40 "${self_test[@]}"
     skip sanitizer "needs a GPU"
 else
     title="Device $device"
-    training=(--set trainer.n_iterations=10 --set grid.size=3)
+    size=(grid.size=3 trainer.n_iterations=3 master.score_sample_size=2000)
+    bench_size=()
     find_nvidia_libraries
-    step self-test 45 "${self_test[@]}"
-    step self-test-fp32 25 env QUADRILLE_FP32=1 "${self_test[@]}"
+    step self-test 40 "${self_test[@]}"
     if command -v compute-sanitizer >/dev/null; then
         # Only memory errors count: cuBLAS and cuDNN probe the driver with calls that may fail.
-        step sanitizer 120 compute-sanitizer --tool memcheck --report-api-errors no \
+        step sanitizer 100 compute-sanitizer --tool memcheck --report-api-errors no \
             --error-exitcode 1 "${self_test[@]}"
     else
         skip sanitizer "compute-sanitizer is not installed"
     fi
 fi
-
-step training 120 "$here/bin/master" --local --device "$device" --out "$out/run" \
-    --set "dataloader.path='${here//\'/\'\'}/data'" "${training[@]}"
-
-if [[ -x $here/bin/bench ]]; then
-    step benchmark 140 "$here/bin/bench" --device "$device" --data "$here/data"
-else
-    skip benchmark "the bundle was made without bin/bench"
+train perceptron 45 network.name=four_layer_perceptron "${size[@]}"
+train dcgan 55 network.name=convolutional dataloader.n_batches=150 "${size[@]}"
+step benchmark 210 "$here/bin/bench" --device "$device" --data "$here/data" --quick \
+    "${bench_size[@]}"
+if grep -q 'SKIPPED PyTorch' "$out/benchmark.log"; then
+    skip pytorch "no PyTorch to compare with; QUADRILLE_PYTHON names a Python that has it"
 fi
+rm -rf "$QUADRILLE_CACHE"
 
 if ((failed > 0)); then
     verdict="FAILED: $failed failed, $skipped skipped" status=1
@@ -130,6 +146,7 @@ echo
 {
     echo "$title"
     grep -m 1 '^Conformance of' "$out/self-test.log"
+    grep -E '^(5x5|dcgan): |: (met|MISSED)$' "$out/benchmark.log"
     printf '%s\n' "${summary[@]}" "$verdict"
 } | tee "$out/summary.txt"
 exit "$status"
