@@ -5,11 +5,14 @@ set -euo pipefail
 
 trap 'exit 1' TERM
 
-step() { echo "== $*"; }
+step() { echo "== $*" && echo "(at $SECONDS s)"; }
+list_jobs() { :; }
 skip() { echo "skipped: $*" && exit 77; }
 
 fail() {
     tail -v -n 15 "${log%.log}"/logs/*.log "$log" || true
+    list_jobs || true
+    ps -e -o pid,stat,comm
     echo "failed: $*"
     exit 1
 }
@@ -152,7 +155,7 @@ test_sweep() {
     step "a sweep ranks its trials and skips them the next time"
     local sweep=(sweep --config run.yml --out swept --set trainer.n_iterations=2
         --set 'sweep={grid: {dataloader.batch_size: [10, 20]}, parallel: 1}')
-    run_master 0 sweep "${sweep[@]}"
+    run_master 0 swept "${sweep[@]}"
     [[ $(grep -c '"finished"' swept/trials.csv) == 2 ]] || fail "not all trials finished"
     expect swept/logs/trial-1.log 'Grid: 2x2 on 1 local client'
     run_master 0 again "${sweep[@]}"

@@ -54,7 +54,7 @@ END
 }
 
 start_condor || skip "HTCondor does not start: $(tail -qn 1 /tmp/condor.log /tmp/pool/log/MasterLog)"
-list_jobs() { "${as_user[@]}" condor_q -af ClusterId; }
+list_jobs() { "${as_user[@]}" condor_q -af ClusterId JobStatus HoldReason; }
 configure '{type: condor, clients: 2, memory: 256M, time: 10m, directives: [priority = 1]}'
 
 test_dry_run '^request_memory = 256$'
@@ -64,7 +64,7 @@ test_killed_master
 test_sweep
 
 step "a submitted run that is evicted changes no network"
-run_master 0 submit submit --config run.yml --out evicted
+run_master 0 evicted submit --config run.yml --out evicted
 eventually is_training evicted
 "${as_user[@]}" condor_vacate_job -all
 eventually nothing_is_left

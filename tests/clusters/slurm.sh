@@ -61,7 +61,7 @@ cat >>run.yml <<'END'
 launcher.setup:
   - '[[ -v SLURM_STEP_ID || -v SLURM_RESTART_COUNT ]] || scontrol update JobId=$SLURM_JOB_ID EndTime=now+33'
 END
-run_master 0 submit submit --config run.yml --out submitted --set trainer.n_iterations=1000000
+run_master 0 submitted submit --config run.yml --out submitted --set trainer.n_iterations=1000000
 eventually holds submitted/logs/submit.log 'back to the queue'
 eventually holds submitted/logs/submit.log '[Rr]esum.* iteration [1-9]'
 expect submitted/logs/submit.log 'through srun'
@@ -70,7 +70,7 @@ eventually nothing_is_left
 
 step "a requeue without warning changes no network"
 configure '{type: slurm, clients: 2, time: 10m}'
-run_master 0 submit submit --config run.yml --out requeued
+run_master 0 requeued submit --config run.yml --out requeued
 eventually is_training requeued
 scontrol requeue "$(squeue --noheader --format=%i)"
 eventually nothing_is_left
