@@ -59,7 +59,7 @@ as_user=() log=none.log
 cat >base.yml <<'END'
 grid: {size: 2}
 trainer:
-  n_iterations: 150
+  n_iterations: 100
   params: {fitness: {fitness_sample_size: 20}, score: {enabled: false, features: random}}
 network: {width: 16, latent_size: 8}
 dataloader: {path: data, batch_size: 20, n_batches: 2}

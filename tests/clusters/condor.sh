@@ -67,6 +67,17 @@ step "a submitted run that is evicted changes no network"
 run_master 0 evicted submit --config run.yml --out evicted
 eventually is_training evicted
 "${as_user[@]}" condor_vacate_job -all
-eventually nothing_is_left
+# In an idle pool, a change makes the scheduler look at the job again before its next round.
+is_done() { "${as_user[@]}" condor_prio -p $SECONDS -a &>/dev/null || true; nothing_is_left; }
+eventually is_done
 expect evicted/logs/submit.log '[Rr]esum'
 same_networks_as_local evicted
+
+step "a submitted run stops before its time limit, requeues and resumes"
+run_master 0 limited submit --config run.yml --out limited --set launcher.time=31s \
+    --set trainer.n_iterations=1000000
+has_resumed() { is_done || holds limited/logs/submit.log 'resuming .* iteration [1-9]'; }
+eventually has_resumed
+expect limited/logs/submit.log 'back to the queue'
+run_master 0 limited stop limited
+eventually nothing_is_left

@@ -9,14 +9,14 @@ here=$(dirname "$(realpath "$0")")
 source "$here/../../scripts/packages.sh"
 build=$(realpath "$1")
 shift
-(($# > 0)) || set -- swarm slurm condor ssh tmux
+(($# > 0)) || set -- swarm stack slurm condor ssh tmux
 export PATH=$PATH:/usr/sbin:/sbin
 SKIPPED=77
 
 declare -A needs=(
     [tmux]="tmux" [ssh]="openssh-server openssh-client rsync tmux"
     [slurm]="slurmctld slurmd slurm-client munge" [condor]="patchelf"
-    [swarm]="docker.io" [image]="docker.io debootstrap")
+    [swarm]="docker.io" [stack]="docker.io" [image]="docker.io debootstrap")
 packages=(iproute2 procps)
 for name; do
     [[ -v needs[$name] ]] || { echo "'$name' is none of: ${!needs[*]}" >&2 && exit 2; }
