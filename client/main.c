@@ -7,6 +7,8 @@
 #include "kernels/conformance/suite.h"
 #include "kernels/device.h"
 
+#include <malloc.h>
+
 static bool serve(const qd_host *host, const qd_client_options *options, qd_error *err)
 {
     qd_endpoint endpoint = options->endpoint;
@@ -49,6 +51,8 @@ static bool run(int argc, char **argv, qd_error *err)
         return true;
     }
     qd_host host = {.threads = options.threads};
+    /* With an arena each, the server threads would all keep the versions that they have sent. */
+    mallopt(M_ARENA_MAX, 1 + options.threads / 4);
     char why[512];
     if (!load_token(&host.token, &options, err))
         return false;

@@ -111,7 +111,8 @@ static bool write_command(const request *r, const char *host, const char *path, 
                     "exec rsync --recursive --links --copy-unsafe-links --perms --times "
                     "--hard-links --update --delay-updates --protect-args --mkpath "
                     "--out-format=%%n%s --rsh=\"$ssh -o BatchMode=yes -o ConnectTimeout=10\" "
-                    "--exclude='.quadrille-*' --exclude=runs.sqlite'*'%s -- ",
+                    "--exclude='.quadrille-*' --exclude='runs.sqlite*' --exclude=logs/master.lock "
+                    "--exclude=logs/stop%s -- ",
                     r->values[DRY_RUN] ? " --dry-run" : "", qd_bytes_text(&r->exclusions));
     if (r->values[PULL])
         write_far_path(host, far.text, true, script);

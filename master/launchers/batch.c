@@ -13,7 +13,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { SHORTEST_PAUSE_MS = 250, LONGEST_PAUSE_MS = 30000, LONGEST_UNQUEUED_PAUSE_MS = 4000 };
+enum { SHORTEST_PAUSE_MS = 250, LONGEST_PAUSE_MS = 4000 };
+/* A queue serves a whole site, which does not like it to be asked often. */
+enum { SHORTEST_QUEUE_PAUSE_MS = 1000, LONGEST_QUEUE_PAUSE_MS = 30000 };
 
 bool qd_batch_init(qd_batch *batch, const qd_job_spec *spec, qd_error *err)
 {
@@ -27,7 +29,8 @@ bool qd_batch_init(qd_batch *batch, const qd_job_spec *spec, qd_error *err)
     for (int i = 0; i < spec->count; i++)
         snprintf(batch->jobs[i].state, sizeof batch->jobs[i].state, "not yet started");
     qd_path above = spec->logs;
-    return qd_path_format(&batch->folder, err, "%s/.%s", dirname(dirname(above.text)), batch->name) &&
+    return qd_path_format(&batch->folder, err, "%s/.%s", dirname(dirname(above.text)),
+                          batch->name) &&
            qd_path_format(&batch->log, err, "%s/launcher.log", spec->logs.text);
 }
 
@@ -177,8 +180,8 @@ bool qd_batch_prepare(qd_batch *batch, qd_error *err)
 
 static void query_soon(qd_batch *batch)
 {
-    batch->query_pause_ms = SHORTEST_PAUSE_MS;
-    batch->next_query_ms = QD_MIN(batch->next_query_ms, qd_now_ms() + SHORTEST_PAUSE_MS);
+    batch->query_pause_ms = batch->scheduler->queues ? SHORTEST_QUEUE_PAUSE_MS : SHORTEST_PAUSE_MS;
+    batch->next_query_ms = QD_MIN(batch->next_query_ms, qd_now_ms() + batch->query_pause_ms);
 }
 
 static bool start_more(qd_batch *batch, qd_error *err)
@@ -270,7 +273,7 @@ bool qd_batch_advance(qd_batch *batch, qd_error *err)
         batch->next_query_ms = qd_now_ms() + batch->query_pause_ms;
         batch->query_pause_ms =
             QD_MIN(batch->query_pause_ms * 3 / 2,
-                   batch->scheduler->queues ? LONGEST_PAUSE_MS : LONGEST_UNQUEUED_PAUSE_MS);
+                   batch->scheduler->queues ? LONGEST_QUEUE_PAUSE_MS : LONGEST_PAUSE_MS);
     }
     return start_more(batch, err);
 }

@@ -13,7 +13,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { TUG_PAUSE_MS = 5000, WAIT_STEP_MS = 50, NEWS_PAUSE_MS = 1000, SSH_START_PAUSE_MS = 100, SSH_FAILED = 255 };
+enum {
+    TUG_PAUSE_MS = 5000,
+    LONGEST_STEP_MS = 2000,
+    NEWS_PAUSE_MS = 1000,
+    SSH_START_PAUSE_MS = 100,
+    SSH_FAILED = 255
+};
 
 typedef struct {
     qd_address address; /* empty until it is announced */
@@ -234,7 +240,9 @@ static bool await_clients(qd_fleet *fleet, qd_bytes *states, qd_error *err)
     bool queues = !fleet->remotes && fleet->batch.scheduler->queues;
     int64_t deadline_ms = qd_now_ms() + (int64_t)1000 * wait_seconds;
     int64_t shown_ms = 0;
-    for (int shown_ready = 0;; qd_sleep_ms(WAIT_STEP_MS)) {
+    /* Each look reads the shared folder, so a long wait takes longer steps. */
+    for (int shown_ready = 0, step_ms = 20;; qd_sleep_ms(step_ms)) {
+        step_ms = QD_MIN(step_ms + 5, LONGEST_STEP_MS);
         if (!qd_interrupt_check(err) || !qd_fleet_tend(fleet, err))
             return false;
         tally clients = count_clients(fleet);

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 /* A master that is asked to end takes up to 20 s for a checkpoint. */
-enum { GRACE_SECONDS = 30, TIMEOUT_STATUS = 124, CHILD_POLL_MS = 20, BATCH_POLL_MS = 200 };
+enum { GRACE_SECONDS = 30, TIMEOUT_STATUS = 124, CHILD_POLL_MS = 20, BATCH_POLL_MS = 500 };
 
 bool qd_launcher_places_trials(const qd_launcher_settings *launcher)
 {
@@ -93,10 +93,11 @@ static bool start_child(const qd_runner *runner, slot *free_slot, int place, qd_
 {
     qd_bytes script = {0};
     qd_path log;
-    bool ok = write_child(runner, trial, place, &script, err) &&
-              qd_path_format(&log, err, "%s/%s/logs/trial.log", runner->folder, trial->name) &&
-              qd_child_start(&free_slot->master, (const char *[]){"/bin/sh", "-c", script.data, NULL},
-                             (const char *const *)environ, log.text, err);
+    bool ok =
+        write_child(runner, trial, place, &script, err) &&
+        qd_path_format(&log, err, "%s/%s/logs/trial.log", runner->folder, trial->name) &&
+        qd_child_start(&free_slot->master, (const char *[]){"/bin/sh", "-c", script.data, NULL},
+                       (const char *const *)environ, log.text, err);
     qd_bytes_release(&script);
     if (ok) {
         qd_info("Started %s", trial->name);
@@ -170,7 +171,8 @@ static bool init_batch(const qd_runner *runner, qd_batch *batch, qd_bytes *body,
                         .count = runner->count,
                         .at_once = trials_at_once(runner),
                         .body = qd_bytes_text(body)};
-    return qd_bytes_check(body, err) && qd_path_format(&spec.logs, err, "%s/logs", runner->folder) &&
+    return qd_bytes_check(body, err) &&
+           qd_path_format(&spec.logs, err, "%s/logs", runner->folder) &&
            qd_batch_init(batch, &spec, err);
 }
 
@@ -227,7 +229,7 @@ bool qd_runner_describe(const qd_runner *runner, qd_bytes *out, qd_error *err)
 
 bool qd_runner_run(const qd_runner *runner, qd_error *err)
 {
-    return !runner->count || (qd_launcher_places_trials(runner->launcher)
-                                  ? use_batch(runner, NULL, err)
-                                  : run_children(runner, err));
+    return !runner->count ||
+           (qd_launcher_places_trials(runner->launcher) ? use_batch(runner, NULL, err)
+                                                        : run_children(runner, err));
 }

@@ -133,6 +133,7 @@ test_lost_client() {
     same_networks_as_local healed
 }
 
+# shellcheck disable=SC2120
 test_killed_master() {
     step "a killed master leaves nothing"
     start_master killed --config run.yml --out killed --set trainer.n_iterations=1000000 "$@"

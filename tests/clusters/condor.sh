@@ -63,21 +63,36 @@ test_failing_job
 test_killed_master
 test_sweep
 
+# An idle pool takes minutes to look again at any job that has come back to the queue.
+is_idle() { [[ $(list_jobs) == *' 1 undefined' ]]; }
+nudge() {
+    await 5 is_idle || return 0
+    "${as_user[@]}" condor_hold -all
+    "${as_user[@]}" condor_release -all
+}
+
+step "jobs that wait for a GPU end with the master"
+start_master waiting --config run.yml --out waiting --set launcher.gpus=1
+eventually holds waiting.log '2 idle'
+kill -TERM "$master"
+master_ends_with 130
+nothing_is_left || fail "it left something"
+
 step "a submitted run that is evicted changes no network"
 run_master 0 evicted submit --config run.yml --out evicted
 eventually is_training evicted
 "${as_user[@]}" condor_vacate_job -all
-# In an idle pool, a change makes the scheduler look at the job again before its next round.
-is_done() { "${as_user[@]}" condor_prio -p $SECONDS -a &>/dev/null || true; nothing_is_left; }
-eventually is_done
+eventually holds evicted/logs/submit.log '^interrupted'
+nudge
+eventually nothing_is_left
 expect evicted/logs/submit.log '[Rr]esum'
 same_networks_as_local evicted
 
 step "a submitted run stops before its time limit, requeues and resumes"
 run_master 0 limited submit --config run.yml --out limited --set launcher.time=31s \
     --set trainer.n_iterations=1000000
-has_resumed() { is_done || holds limited/logs/submit.log 'resuming .* iteration [1-9]'; }
-eventually has_resumed
-expect limited/logs/submit.log 'back to the queue'
+eventually holds limited/logs/submit.log 'back to the queue'
+await 3 holds limited/logs/submit.log resuming || nudge
+eventually holds limited/logs/submit.log 'resuming .* iteration [1-9]'
 run_master 0 limited stop limited
 eventually nothing_is_left

@@ -5,7 +5,8 @@ engine_answers() { timeout 20 docker version &>/dev/null; }
 
 # Its containers' cgroups are all that the end of the namespaces leaves behind.
 stop_engine() {
-    kill "$engine" 2>/dev/null && wait "$engine" || true
+    kill "$engine" || true
+    wait "$engine" || true
     find /sys/fs/cgroup -depth -type d -path "*/$cgroup*" -exec rmdir {} + || true
 }
 

@@ -25,8 +25,8 @@
          "one for each cell."},
 {"launcher.cpus", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_MASTER, FIELD(launcher.cpus),
  .fallback = "auto", RANGE(1, 1024),
- .help = "Cores for each client, and its threads. `auto` is 1 under Slurm and HTCondor, and "
-         "otherwise a share of the machine."},
+ .help = "Cores for each client, and its threads. `auto` is 1 under Slurm and HTCondor, the "
+         "node's under Swarm, and otherwise a share of the machine's."},
 {"launcher.gpus", QD_TYPE_INTEGER, QD_FOR_MASTER, FIELD(launcher.gpus),
  .fallback = "0", RANGE(0, 1), .help = "GPUs for each client."},
 {"launcher.memory", QD_TYPE_OWN, QD_FOR_MASTER, .codec = &qd_memory_codec,
