@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-    MAX_OPEN_REQUESTS = 4, /* each holds a whole version in memory */
+    MAX_OPEN_REQUESTS = 2, /* each holds a whole version in memory */
     FIRST_PAUSE_MS = 2,
     LONGEST_PAUSE_MS = 50,
     REFRESH_SILENCE_MS = 1000,

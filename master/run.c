@@ -15,6 +15,7 @@
 
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 typedef struct {
     const qd_run_options *options;
@@ -62,6 +63,28 @@ static bool prepare_new(run *r, qd_error *err)
            qd_identity_make(&campaign->identity, r->folder.text, err);
 }
 
+/* The results are not synced as the checkpoint is, so a loss of power may have left them empty. */
+static bool has_results(const run *r)
+{
+    qd_grid grid = qd_grid_of(r->campaign.config);
+    qd_error ignored;
+    bool present = true;
+    for (int cell = 0; present && cell <= grid.cells; cell++) {
+        qd_label name =
+            cell < grid.cells ? qd_grid_label(grid, "cell", cell) : (qd_label){"ensemble"};
+        qd_path path;
+        qd_blend blend = {0};
+        struct stat file;
+        present = qd_path_format(&path, &ignored, "%s/%s", r->folder.text, name.text) &&
+                  qd_blend_load(&blend, path.text, &ignored);
+        for (int i = 0; present && i < blend.count; i++)
+            present = qd_path_format(&path, &ignored, "%s/%s", blend.folder.text, blend.files[i]) &&
+                      stat(path.text, &file) == 0 && file.st_size > 0;
+        qd_blend_release(&blend);
+    }
+    return present;
+}
+
 static bool is_finished(const run *r)
 {
     qd_error ignored;
@@ -73,7 +96,8 @@ static bool is_finished(const run *r)
     const char *state = qd_json_text(scores, "state");
     bool finished = state && strcmp(state, "finished") == 0 &&
                     qd_json_number(scores, "iterations") == iterations &&
-                    r->checkpoint.iteration == iterations;
+                    r->checkpoint.iteration == iterations && r->campaign.config->grid.size &&
+                    has_results(r);
     cJSON_Delete(scores);
     return finished;
 }

@@ -90,7 +90,7 @@ bool qd_call_read_body(qd_call *call, int64_t limit, qd_bytes *body)
     if (body->failed)
         qd_call_refuse(call, 500, "out of memory");
     else if (done < size)
-        qd_call_refuse(call, 400, "the body ended after %lld of %lld bytes", (long long)done,
+        qd_call_refuse(call, 408, "the body ended after %lld of %lld bytes", (long long)done,
                        (long long)size);
     return done == size && !body->failed;
 }

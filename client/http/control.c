@@ -167,9 +167,17 @@ void qd_route_find_blob(qd_call *call)
         answer_presence(call, qd_blob_present(&digest));
 }
 
-static int read_body(void *connection, void *buffer, size_t capacity)
+typedef struct {
+    struct mg_connection *connection;
+    bool stalled;
+} upload;
+
+static int read_body(void *context, void *buffer, size_t capacity)
 {
-    return mg_read(connection, buffer, capacity);
+    upload *body = context;
+    int got = mg_read(body->connection, buffer, capacity);
+    body->stalled = got <= 0;
+    return got;
 }
 
 void qd_route_put_blob(qd_call *call)
@@ -179,8 +187,11 @@ void qd_route_put_blob(qd_call *call)
     if (size < 0)
         return;
     qd_error err;
-    if (qd_blob_receive(&digest, (size_t)size, read_body, call->connection, &err))
+    upload body = {call->connection, false};
+    if (qd_blob_receive(&digest, (size_t)size, read_body, &body, &err))
         answer_presence(call, true);
+    else if (body.stalled)
+        qd_call_refuse(call, 408, "%s", err.message);
     else
         qd_call_fail(call, &err);
 }

@@ -56,6 +56,7 @@ static bool append_individual(qd_bytes *out, const qd_experiment *experiment,
 typedef struct {
     qd_role role;
     bool best_only;
+    bool with_neighbours;
     int first, count; /* of the own cells */
 } listing;
 
@@ -106,6 +107,19 @@ static bool results_piece(qd_bytes *out, qd_experiment *experiment, const listin
     return ok;
 }
 
+/* A restored client has its own cells before it has fetched their neighbours. */
+static bool has_neighbours(qd_experiment *experiment, int cell)
+{
+    qd_neighbourhood near = qd_grid_neighbourhood(experiment->context.grid, cell);
+    bool present = true;
+    for (int i = 0; i < near.count; i++) {
+        qd_version *version = qd_board_get(&experiment->board, near.cells[i], QD_LATEST);
+        present &= version != NULL;
+        qd_version_drop(version);
+    }
+    return present;
+}
+
 /* Narrows the listing to the query's cell, and ties the rest of the call to this run. */
 static bool settle_scope(qd_call *call, listing *what)
 {
@@ -117,8 +131,14 @@ static bool settle_scope(qd_call *call, listing *what)
     call->ticket = (qd_ticket){experiment->order.run, experiment->order.epoch};
     what->first = cell < 0 ? 0 : qd_view_own_cell(call, experiment, cell);
     what->count = cell < 0 ? experiment->cell_count : 1;
+    bool ready = what->first >= 0;
+    if (ready && what->with_neighbours &&
+        !has_neighbours(experiment, experiment->cells[what->first])) {
+        qd_call_not_yet(call);
+        ready = false;
+    }
     qd_service_give_back(call->service, experiment);
-    return what->first >= 0;
+    return ready;
 }
 
 static void stream(qd_call *call, listing what, piece_writer *write_piece)
@@ -152,5 +172,5 @@ void qd_route_parameters(qd_call *call)
 
 void qd_route_results(qd_call *call)
 {
-    stream(call, (listing){0}, results_piece);
+    stream(call, (listing){.with_neighbours = true}, results_piece);
 }

@@ -65,12 +65,9 @@ static bool copy_file(qd_backup *backup, const char *from, const struct stat *in
     return qd_path_sync(to, err);
 }
 
-static bool is_listed(const qd_listing *names, const char *name)
+static int by_name(const void *left, const void *right)
 {
-    for (int i = 0; i < names->count; i++)
-        if (strcmp(names->entries[i]->d_name, name) == 0)
-            return true;
-    return false;
+    return alphasort((const struct dirent **)left, (const struct dirent **)right);
 }
 
 static bool remove_others(const char *folder, const qd_listing *kept, qd_error *err)
@@ -79,7 +76,8 @@ static bool remove_others(const char *folder, const qd_listing *kept, qd_error *
     qd_path path;
     bool ok = qd_listing_init(&names, folder, err);
     for (int i = 0; ok && i < names.count; i++)
-        if (!is_listed(kept, names.entries[i]->d_name))
+        if (!kept->count ||
+            !bsearch(&names.entries[i], kept->entries, kept->count, sizeof *kept->entries, by_name))
             ok = qd_path_format(&path, err, "%s/%s", folder, names.entries[i]->d_name) &&
                  qd_path_remove(path.text, err);
     qd_listing_release(&names);

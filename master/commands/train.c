@@ -147,7 +147,7 @@ static bool choose_source(request *r, qd_path *saved, qd_error *err)
     if (!r->run.resume)
         return !resumed || r->config ||
                qd_reject(err, "--resume: %s holds no run%s", resumed,
-                         qd_is_folder(resumed) ? ": a run's folder has config.yml and logs/"
+                         qd_is_folder(resumed) ? ": a run's folder has config.yml and checkpoint/"
                                                : "; there is no such folder");
     if (r->config)
         qd_info("%s holds a run, which goes on with its own config.yml, not %s", resumed,

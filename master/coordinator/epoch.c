@@ -117,7 +117,8 @@ static bool prepare_restore(qd_epoch *epoch, qd_action action, qd_request *reque
                         qd_decimal_of(inherits ? 1.0 / near : harvest->saved.weights[cell][i]).text,
                         i + 1 < near ? ',' : '&');
     if (inherits) {
-        const qd_bytes *file = qd_heirloom_for(&epoch->campaign->heirlooms, cell, harvest->grid.cells);
+        const qd_bytes *file =
+            qd_heirloom_for(&epoch->campaign->heirlooms, cell, harvest->grid.cells);
         request->body = file->data;
         request->body_size = file->size;
         return true;
@@ -282,7 +283,7 @@ qd_event qd_epoch_take(qd_epoch *epoch, const qd_coordinator *coordinator, const
     /* A local client's exit status says more than a refusal does, and is about to come. */
     if (reply->status == 404 || (reply->refused && !epoch->campaign->roster.local)) {
         event.kind = QD_CLIENT_GONE;
-    } else if (reply->status == 0 && !reply->garbled) {
+    } else if ((reply->status == 0 && !reply->garbled) || reply->status == 408) {
         event.kind = QD_UNANSWERED;
     } else if (reply->status != 200) {
         event.kind = reply->status == 202 ? QD_NOT_YET : QD_CLIENT_FAILED;

@@ -27,13 +27,18 @@ static const struct {
     {"config.yml", QD_CLEAR_RUN},
 };
 
-bool qd_run_folder_holds_run(const char *path)
+static bool has_file(const char *folder, const char *name)
 {
     qd_error ignored;
-    qd_path config, logs;
-    return qd_path_format(&config, &ignored, "%s/config.yml", path) && qd_is_file(config.text) &&
-           ((qd_path_format(&logs, &ignored, "%s/logs", path) && qd_is_folder(logs.text)) ||
-            (qd_path_format(&logs, &ignored, "%s/checkpoint", path) && qd_is_folder(logs.text)));
+    qd_path path;
+    return qd_path_format(&path, &ignored, "%s/%s", folder, name) && qd_is_file(path.text);
+}
+
+/* Many a folder has a config.yml that is no run's. */
+bool qd_run_folder_holds_run(const char *path)
+{
+    return has_file(path, "config.yml") &&
+           (has_file(path, "logs/master.lock") || has_file(path, "checkpoint/run.json"));
 }
 
 bool qd_run_folder_check(const char *path, bool overwrite, qd_error *err)

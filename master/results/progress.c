@@ -23,16 +23,18 @@ qd_duration qd_duration_of(int64_t duration_ms)
 
 void qd_progress_init(qd_progress *progress, int done, int iterations, int64_t now_ms)
 {
-    *progress = (qd_progress){.iterations = iterations, .done = done, .first = done, .best_fid = NAN, .start_ms = now_ms};
+    *progress = (qd_progress){
+        .iterations = iterations, .done = done, .first = done, .best_fid = NAN, .start_ms = now_ms};
 }
 
 void qd_progress_describe(const qd_progress *progress, int64_t now_ms, char *text, size_t size)
 {
     char score[48] = "", left[48] = "";
     if (!isnan(progress->best_fid))
-        snprintf(score, sizeof score, ", best FID %.2f", progress->best_fid);
+        snprintf(score, sizeof score, ", best FID %.4g", progress->best_fid);
     if (progress->done > progress->first && progress->done < progress->iterations) {
-        double pace_ms = (double)(progress->done_ms - progress->start_ms) / (progress->done - progress->first);
+        double pace_ms =
+            (double)(progress->done_ms - progress->start_ms) / (progress->done - progress->first);
         double under_way_ms = fmin((double)(now_ms - progress->done_ms), pace_ms);
         double left_ms = pace_ms * (progress->iterations - progress->done) - under_way_ms;
         snprintf(left, sizeof left, ", %s left", qd_duration_of((int64_t)left_ms).text);

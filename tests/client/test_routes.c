@@ -175,6 +175,34 @@ static void a_later_epoch_replaces_an_earlier_one_and_shuts_it_out(void **state)
     expect(&client, "GET", "/status", NULL, 200, "the state of cell-0-0");
 }
 
+static void a_restored_client_shows_no_neighbourhood_until_it_has_one(void **state)
+{
+    program client = start_client(NULL);
+    expect(&client, "POST", "/experiments", order_for(&client, OTHER_RUN, 1, true), 200, "");
+    await_state(&client, "finished");
+    qd_reply saved = request(&client, NULL, "/cells/0/state", NULL, NULL);
+    expect(&client, "DELETE", "/experiments", NULL, 200, "");
+    expect(&client, "POST", "/experiments",
+           with(order_for(&client, RUN, 2, false),
+                "\"epoch\":1,\"restore\":{\"iteration\":1,\"learning_rate\":0.001}"),
+           200, "");
+    qd_http *http = qd_http_new(&err);
+    qd_request put = {.method = "PUT",
+                      .address = client.address.text,
+                      .path = "/cells/0/state?weights=0.25,0.75",
+                      .body = saved.body.data,
+                      .body_size = saved.body.size,
+                      .silence_ms = 120000};
+    for (qd_reply reply = {0}; reply.status != 200; qd_bytes_release(&reply.body)) {
+        assert_ok(http && qd_http_send(http, &put, &err) && qd_http_next(http, 120000, &reply));
+        check(reply.status / 100 == 2, "%s", reply.problem);
+    }
+    qd_http_free(http);
+    qd_bytes_release(&saved.body);
+    expect(&client, "GET", "/cells/0/mixture", NULL, 200, "\"cell-0-1\":0.75");
+    expect(&client, "GET", "/experiments", NULL, 202, "");
+}
+
 static void a_neighbour_that_cannot_be_fetched_is_a_failure_not_a_finish(void **state)
 {
     program client = start_client(NULL);
@@ -229,6 +257,8 @@ int main(void)
         cmocka_unit_test_teardown(requests_are_idempotent_and_stale_ones_refused, end_programs),
         cmocka_unit_test_teardown(a_managed_client_goes_as_far_as_it_is_granted, end_programs),
         cmocka_unit_test_teardown(a_later_epoch_replaces_an_earlier_one_and_shuts_it_out,
+                                  end_programs),
+        cmocka_unit_test_teardown(a_restored_client_shows_no_neighbourhood_until_it_has_one,
                                   end_programs),
         cmocka_unit_test_teardown(a_neighbour_that_cannot_be_fetched_is_a_failure_not_a_finish,
                                   end_programs),

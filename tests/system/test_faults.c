@@ -166,7 +166,8 @@ static void bad_input_is_refused_before_any_client_starts(void **state)
         assert_false(qd_is_folder(scratch("junk")));
     }
 
-    scratch_file("taken/notes.txt", "mine");
+    scratch_file("taken/logs/notes.txt", "mine");
+    scratch_file("taken/config.yml", "grid: {size: 1}");
     assert_contains(run_master(2, "taken", NULL).err, "not empty");
     assert_contains(run_master(2, "taken", ARGS("--overwrite")).err, "not empty");
     assert_contains(run_resume(2, "taken", NULL).err, "holds no run");

@@ -207,6 +207,9 @@ static void one_command_starts_a_run_or_resumes_it(void **state)
     run_resume(0, "either", args);
     assert_like_five("either");
     assert_contains(run_resume(0, "either", args).err, "has finished");
+    assert_int_equal(truncate(scratch("either/cell-1-1/generator-1-1.safetensors"), 0), 0);
+    assert_contains(run_resume(0, "either", args).err, "from iteration 5");
+    assert_like_five("either");
 }
 
 static void a_backup_can_stand_in_for_the_run(void **state)

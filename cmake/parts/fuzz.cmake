@@ -1,0 +1,10 @@
+# The parsers' fuzz targets. They compile everywhere, and .ci/checks/fuzz.sh links them with clang.
+if(QUADRILLE_TESTS)
+    add_library(qd_fuzz_targets OBJECT tests/fuzz/targets.c)
+    target_link_libraries(qd_fuzz_targets PUBLIC qd_master qd_client)
+    if(CMAKE_C_FLAGS MATCHES "fuzzer-no-link")
+        add_executable(fuzz)
+        target_link_libraries(fuzz PRIVATE qd_fuzz_targets)
+        target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+    endif()
+endif()
