@@ -149,7 +149,7 @@ void qd_team_free(qd_team *team)
         return;
     team->closing = true;
     announce(team, &team->work);
-    for (int i = 0; i < team->thread_count; i++)
+    for (int i = 0; team->threads && i < team->thread_count; i++)
         pthread_join(team->threads[i], NULL);
     pthread_cond_destroy(&team->progress.changed);
     pthread_cond_destroy(&team->work.changed);

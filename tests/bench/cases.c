@@ -154,8 +154,11 @@ static bool measure_training(const qd_bench *bench, qd_trial t, qd_cost *cost, q
     t.settings = settings;
     qd_trial empty = t;
     empty.iterations = 0;
+    qd_trial warm_up = empty; /* so that both find the cache filled */
+    warm_up.side = warm_up.clients = 1;
     qd_cost overhead;
-    if (!qd_trial_run(bench, t, cost, err) || !qd_trial_run(bench, empty, &overhead, err))
+    if (!qd_trial_run(bench, warm_up, &overhead, err) || !qd_trial_run(bench, t, cost, err) ||
+        !qd_trial_run(bench, empty, &overhead, err))
         return false;
     cost->seconds -= overhead.seconds;
     cost->core_seconds -= overhead.core_seconds;
