@@ -5,7 +5,6 @@
 #include <png.h>
 
 #define PARAMS "trainer.params."
-#define ENSEMBLE "ensemble_optimization="
 
 static cJSON *held[16];
 
@@ -162,8 +161,8 @@ static const cJSON *score_pictures(const char *real, const char *folder)
 {
     char setting[PATH_MAX + 80];
     snprintf(setting, sizeof setting, "dataloader={path: %s, image_size: 8}", real);
-    return command(
-        ARGS("score", folder, "--json", "--set", setting, "--set", PARAMS "score.features=raw"));
+    return command(ARGS("score", folder, "--json", "--set", setting, "--set",
+                        "trainer.params.score.features=raw"));
 }
 
 static void copies_and_degenerate_samples_earn_a_warning_and_finite_scores(void **state)
@@ -252,14 +251,10 @@ static void an_ensemble_takes_generators_of_different_runs_and_networks(void **s
                 ARGS("generate", "--mixture-source", scratch("built"), "-o", scratch("drawn"),
                      "--sample-size", "3"));
 
-    run_program(
-        0, "master",
-        ARGS(
-            "ensemble-generator", "--generators", scratch("run"), "--generators_prefix",
-            "generator-1", "-o", scratch("log.txt"), "--configuration-file",
-            scratch("run/config.yml"), "--set",
-            ENSEMBLE
-            "{algorithm: ga, params: {mode: reo-gen, fitness_metric: tvd, max_ensemble_size: 8}}"));
+    run_program(0, "master",
+                ARGS("ensemble-generator", "--generators", scratch("run"), "--generators_prefix",
+                     "generator-1", "-o", scratch("log.txt"), "--configuration-file",
+                     scratch("run/config.yml"), "--set", genetic));
     assert_contains(file_text(scratch("log.txt")), "2 of 2 generators");
     assert_true(qd_is_file(scratch("log.txt.mixture/mixture.yml")));
 }
@@ -285,7 +280,7 @@ static void bad_requests_are_named_and_write_nothing(void **state)
         {"named x*.safetensors", {"ensemble", run, "-o", out, "--prefix", "x"}},
         {"greedy takes",
          {"ensemble", run, "-o", out, "--set",
-          ENSEMBLE "{algorithm: greedy, params: {mode: reo-gen}}"}},
+          "ensemble_optimization={algorithm: greedy, params: {mode: reo-gen}}"}},
     };
     for (size_t i = 0; i < QD_COUNT(cases); i++)
         assert_contains(run_program(2, "master", cases[i].args).err, cases[i].message);

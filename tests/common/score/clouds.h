@@ -24,7 +24,7 @@ static inline qd_moments *cloud(int features, int count, uint32_t seed)
     qd_moments *moments = qd_moments_new(features, features, &err);
     assert_ok(moments);
     for (uint32_t row = 0; row < (uint32_t)count; row++) {
-        float values[MOST_FEATURES];
+        float values[MOST_FEATURES] = {0};
         for (int i = 0; i < features; i++)
             values[i] = (float)(2 * qd_draw_normal((qd_key){seed, 0}, 2 * i) +
                                 qd_draw_normal((qd_key){seed, row + 1}, 2 * i) +
