@@ -54,7 +54,7 @@ static void a_grid_learns_every_kind_of_bar(void **state)
 
 static void the_run_folder_is_complete(void **state)
 {
-    program master = run_master(0, "run", NULL);
+    program master = run_master(0, "run", ARGS("--set", "trainer.calculate_net_weights_dist=true"));
     cJSON *scores = read_json_file(scratch("run/scores.json"));
     assert_near(qd_json_number(scores, "format"), 1, 0);
     assert_near(qd_json_number(scores, "iterations"), 3, 0);
@@ -142,12 +142,12 @@ static void every_kind_of_features_scores_and_none_is_allowed(void **state)
 
 static void networks_that_diverge_are_never_saved(void **state)
 {
-    program master = run_master(0, "wild",
-                                ARGS("--set", "trainer.params={replacement: always, "
-                                              "default_adam_learning_rate: 1e30}"));
-    assert_contains(master.err, "diverged");
+    program master = run_master(1, "wild", ARGS("--set", "trainer.params={replacement: always, default_adam_learning_rate: 1e30}",
+                                "--set", "general.checkpoint_period=1"));
+    assert_contains(master.err, "ended in NaN");
+    assert_false(qd_is_file(scratch("wild/ensemble/mixture.yml")));
     /* Loading refuses weights that are not finite. */
-    generate(0, "wild/cell-0-0", "tame", "10", "csv", "1");
+    generate(0, "wild/best", "tame", "10", "csv", "1");
 }
 
 int main(void)
