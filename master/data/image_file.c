@@ -283,7 +283,7 @@ static file_format format_of(const void *bytes, size_t size)
 {
     static const struct {
         char start[4];
-        size_t size;
+        unsigned size;
         file_format format;
     } starts[] = {{{'\x89', 'P', 'N', 'G'}, 4, PNG}, {{'\xFF', '\xD8', '\xFF'}, 3, JPEG},
                   {{'I', 'I', 42, 0}, 4, TAGGED},    {{'M', 'M', 0, 42}, 4, TAGGED},

@@ -274,8 +274,8 @@ static void a_damaged_scaling_is_refused(void **state)
         "",
         "{\"name\":\"a\",\"type\":\"real\",\"min\":0,\"max\":1,\"knots\":[0]}",
         "{\"name\":\"a\",\"type\":\"real\",\"min\":0,\"knots\":[0,1]}",
-        "{\"name\":\"a\",\"type\":\"category\",\"decimals\":0,\"min\":0,\"max\":1,\"knots\":[0,1],"
-        "\"categories\":[\"x\"]}",
+        ("{\"name\":\"a\",\"type\":\"category\",\"decimals\":0,\"min\":0,\"max\":1,\"knots\":[0,1],"
+        "\"categories\":[\"x\"]}"),
     };
     for (size_t i = 0; i < QD_COUNT(columns); i++) {
         char text[256];
