@@ -7,6 +7,10 @@ dataloader:
   columns:                      # optional: types are found from the cells
     order: ignore               # ids and free text cannot be learnt
     seats: integer
+  batch_size: 200               # large batches keep the rare categories
 
 trainer:
-  n_iterations: 500             # 400 rows make only four steps a pass
+  n_iterations: 1000            # 400 rows make only two steps a pass
+  params:
+    default_adam_learning_rate: 0.0005
+    discriminator_skip_each_nth_step: 0   # a discriminator that lags lets a table collapse
