@@ -251,6 +251,8 @@ static void an_ensemble_takes_generators_of_different_runs_and_networks(void **s
                 ARGS("generate", "--mixture-source", scratch("built"), "-o", scratch("drawn"),
                      "--sample-size", "3"));
 
+    const char *genetic = "ensemble_optimization={algorithm: ga, params: {mode: reo-gen, "
+                          "fitness_metric: tvd, max_ensemble_size: 8}}";
     run_program(0, "master",
                 ARGS("ensemble-generator", "--generators", scratch("run"), "--generators_prefix",
                      "generator-1", "-o", scratch("log.txt"), "--configuration-file",
