@@ -32,10 +32,12 @@ static bool explain_shortage(const qd_context *context, int cells, size_t budget
         *(fits(context, cells, middle, budget) ? &fitting : &too_large) = middle;
     }
     qd_footprint need = qd_footprint_of(context, cells, rows);
-    char advice[128] = "no batch size would fit: use more clients or smaller networks";
+    char advice[160] = "no batch size would fit: use more clients or smaller networks";
     if (fitting)
         snprintf(advice, sizeof advice,
-                 "the largest dataloader.batch_size that would fit is %d; auto picks one", fitting);
+                 "%sthe largest dataloader.batch_size that would fit is %d; auto picks one",
+                 context->config->dataloader.use_batch ? "" : "with dataloader.use_batch: true, ",
+                 fitting);
     return qd_fail(err,
                    "hosting %d cell%s and stepping one at a time with batches of %d needs %.1f MB, "
                    "and %s has %.1f MB to spare; %s",

@@ -5,6 +5,16 @@
 
 #include <string.h>
 
+/* The values of one network's layer must be countable in an int, which is also cuDNN's limit. */
+static size_t largest_batch(const qd_context *context)
+{
+    int widest = 1;
+    for (const qd_net *net = context->nets; net < context->nets + QD_ROLE_COUNT; net++)
+        for (const qd_layer *layer = net->layers; layer < net->layers + net->count; layer++)
+            widest = QD_MAX(widest, QD_MAX(qd_shape_size(layer->in), qd_shape_size(layer->out)));
+    return INT32_MAX / QD_MAX_BATCHES / widest;
+}
+
 bool qd_stepper_init(qd_stepper *stepper, const qd_context *context, qd_brood *brood, int cells,
                      qd_error *err)
 {
@@ -13,8 +23,9 @@ bool qd_stepper_init(qd_stepper *stepper, const qd_context *context, qd_brood *b
     size_t rows = context->workload.rows, batch = rows * context->data.samples.size;
     *stepper = (qd_stepper){.context = context, .brood = brood, .arena.backend = context->backend};
     qd_arena *arena = &stepper->arena;
-    if (2.0 * (double)rows * QD_MAX(context->data.shape.height, 1) > INT32_MAX)
-        return qd_reject(err, "a batch of %zu samples is too large", rows);
+    if (rows > largest_batch(context))
+        return qd_reject(err, "these networks take batches of at most %zu samples, not %zu",
+                         largest_batch(context), rows);
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
         stepper->gradients[role] = qd_arena_take(arena, members, nets[role].trained_words);
         /* A discriminator sees the real and the generated batch in one pass. */
@@ -238,7 +249,8 @@ bool qd_stepper_train(qd_stepper *stepper, qd_error *err)
            plan_words = members * QD_WORDS(qd_step_plan);
     memset(stepper->host_losses, 0, loss_words * sizeof(float));
     backend->ops->upload(backend, stepper->losses, stepper->host_losses, loss_words);
-    qd_rota_start(&stepper->rota, context, stepper->brood->iteration);
+    qd_rota_start(&stepper->first_rota, context, stepper->brood->iteration);
+    stepper->rota = stepper->first_rota;
 
     for (int step = 0; step < context->workload.steps; step++) {
         int slot = step % QD_SCHEDULE_STEPS;

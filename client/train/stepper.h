@@ -28,7 +28,8 @@ typedef struct {
     qd_span schedule, plan, squared_norms, losses;
     qd_step_plan *host_schedule;
     float *host_losses;
-    qd_rota rota;
+    /* Going back means replaying the run's rota, so the pass's start is kept for the next group. */
+    qd_rota first_rota, rota;
     unsigned movers[QD_SCHEDULE_STEPS], moving; /* as qd_rota_next gives them */
     int members;                                /* of the pass that the graphs were recorded for */
     qd_graph *graphs[1 << QD_ROLE_COUNT];       /* for each value of `moving` */

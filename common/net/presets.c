@@ -181,6 +181,21 @@ static bool build_to_fit(qd_net *net, qd_layer_list *list, qd_shape input, qd_sh
                      qd_shape_label_of(got).text, qd_shape_label_of(wanted).text);
 }
 
+/* The statistics of a single value would turn every input into the same output. */
+static bool normalises_batches_of_one(const qd_net *net, qd_error *err)
+{
+    for (int i = 0; i < net->count; i++) {
+        qd_shape in = net->layers[i].in;
+        if (net->layers[i].spec.kind == QD_LAYER_BATCH_NORM && in.height == 1 &&
+            (in.sequence || in.width == 1))
+            return qd_reject(err,
+                             "layer %d (batch_norm) gets %s, and so needs a "
+                             "dataloader.batch_size of at least 2",
+                             i, qd_shape_label_of(in).text);
+    }
+    return true;
+}
+
 bool qd_preset_gan(qd_net nets[QD_ROLE_COUNT], const qd_config *config, qd_shape sample,
                    qd_error *err)
 {
@@ -190,8 +205,10 @@ bool qd_preset_gan(qd_net nets[QD_ROLE_COUNT], const qd_config *config, qd_shape
     if (!list_layers(lists, &network, sample, err))
         return qd_wrap(err, "network.name");
     const qd_shape ends[] = {{network.latent_size, 1, 1}, sample, {1, 1, 1}};
+    bool one_by_one = config->dataloader.use_batch && config->dataloader.batch_size == 1;
     for (int role = 0; role < QD_ROLE_COUNT; role++)
-        if (!build_to_fit(&nets[role], &lists[role], ends[role], ends[role + 1], sample, err))
+        if (!build_to_fit(&nets[role], &lists[role], ends[role], ends[role + 1], sample, err) ||
+            (one_by_one && !normalises_batches_of_one(&nets[role], err)))
             return qd_wrap(err, "network.%s", qd_role_names[role]);
     return true;
 }

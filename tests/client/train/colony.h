@@ -16,21 +16,32 @@ typedef struct {
     int iteration; /* the next */
 } colony;
 
-static inline void colony_advance(colony *c, int iterations)
+/* Gives each turn its cell and neighbourhood. */
+static inline void colony_deal(colony *c)
 {
     qd_grid grid = c->rig->context.grid;
+    for (int cell = 0; cell < grid.cells; cell++) {
+        qd_neighbourhood near = qd_grid_neighbourhood(grid, cell);
+        c->turns[cell].cell = cell;
+        for (int i = 0; i < near.count; i++)
+            c->turns[cell].neighbourhood[i] = c->versions[near.cells[i]];
+    }
+}
+
+static inline void colony_publish(colony *c)
+{
+    for (int cell = 0; cell < c->rig->context.grid.cells; cell++) {
+        qd_version_drop(c->versions[cell]);
+        c->versions[cell] = c->turns[cell].version;
+    }
+}
+
+static inline void colony_advance(colony *c, int iterations)
+{
     for (int end = c->iteration + iterations; c->iteration < end; c->iteration++) {
-        for (int cell = 0; cell < grid.cells; cell++) {
-            qd_neighbourhood near = qd_grid_neighbourhood(grid, cell);
-            c->turns[cell].cell = cell;
-            for (int i = 0; i < near.count; i++)
-                c->turns[cell].neighbourhood[i] = c->versions[near.cells[i]];
-        }
+        colony_deal(c);
         assert_ok(qd_engine_advance(c->engine, c->turns, c->iteration, &err));
-        for (int cell = 0; cell < grid.cells; cell++) {
-            qd_version_drop(c->versions[cell]);
-            c->versions[cell] = c->turns[cell].version;
-        }
+        colony_publish(c);
     }
 }
 

@@ -107,6 +107,11 @@ static void wrong_lists_are_explained(void **state)
     assert_refused(load("network: {name: rnn, generator: [linear]}"),
                    "only for network.name: custom");
     assert_refused(load("network.name: custom"), "needs both");
+#define ONE_BY_ONE "dataloader.batch_size: 1\nnetwork.discriminator: [batch_norm, linear]\n"
+    assert_ok(build(ONE_BY_ONE "network.generator: [linear]", mnist));
+    assert_refused(
+        build(ONE_BY_ONE "network.generator: [batch_norm, linear]", mnist),
+        "layer 0 (batch_norm) gets 64, and so needs a dataloader.batch_size of at least 2");
 }
 
 #define CUSTOM                                                                                     \
