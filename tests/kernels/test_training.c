@@ -246,12 +246,13 @@ static void a_step_is_one_graph_launch(void **state)
 }
 
 /* Its activations far outweigh its weights, so the batch decides what fits. */
+static const char hungry_network[] =
+    "network={latent_size: 8, generator: [{type: linear, outputs: 64}, tanh],"
+    "discriminator: [{type: upsample, scale: 8}, {type: linear, outputs: 1}]}";
+
 #define HUNGRY                                                                                     \
-    SET("dataloader.batch_size=120"),                                                              \
-        SET("network={latent_size: 8, generator: [{type: linear, outputs: 64}, tanh],"             \
-            "discriminator: [{type: upsample, scale: 8},"                                          \
-            "{type: linear, outputs: 1}]}"),                                                       \
-        SET("trainer.params.fitness.fitness_sample_size=4"), SET("dataloader.n_batches=2")
+    SET(hungry_network), SET("dataloader.batch_size=120"), SET("dataloader.n_batches=2"),          \
+        SET("trainer.params.fitness.fitness_sample_size=4")
 
 static void cells_that_do_not_fit_are_stepped_in_groups(void **state)
 {
