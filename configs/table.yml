@@ -10,7 +10,7 @@ dataloader:
   batch_size: 200               # large batches keep the rare categories
 
 trainer:
-  n_iterations: 1000            # 400 rows make only two steps a pass
+  n_iterations: 4000            # 400 rows make two steps a pass; frequencies settle late
   params:
     default_adam_learning_rate: 0.0005
     discriminator_skip_each_nth_step: 0   # a discriminator that lags lets a table collapse

@@ -59,7 +59,7 @@ static const char *write_orders(void)
 static void a_table_comes_back_with_its_types_frequencies_and_relations(void **state)
 {
     train("table", at_path(write_orders()),
-          "trainer.n_iterations: 1000\ndataloader.batch_size: 250\n"
+          "trainer.n_iterations: 2500\ndataloader.batch_size: 250\n"
           "trainer.params.default_adam_learning_rate: 0.0005\n"
           "trainer.params.discriminator_skip_each_nth_step: 0\n");
     generate(0, "table", "4000", NULL, NULL);
