@@ -9,7 +9,7 @@ trainer:
 
 dataloader:
   dataset_name: fashion_mnist   # from Debian's package dataset-fashion-mnist
-  # path: DIR_OR_FILE           # or your own IDX files
+  # path: DIR_OR_FILE           # or your own data: docs/data.md
   batch_size: 100
 
 general:

@@ -176,13 +176,19 @@ static bool record_distances(qd_workshop *w, qd_role role, qd_error *err)
     return true;
 }
 
+static bool selects(const qd_workshop *w)
+{
+    const qd_trainer_settings *trainer = &w->context->config->trainer;
+    return trainer->enable_selection && w->iteration % QD_MAX(trainer->selection_period, 1) == 0;
+}
+
 /* Which of its neighbourhood's networks the cell's offspring number `rank` starts from. */
 static int choose_parent(const qd_workshop *w, qd_role role, int c, int rank)
 {
     const qd_trainer_settings *trainer = &w->context->config->trainer;
     const double *fitness = w->rivals[role].fitness + c * w->candidates;
     int own = own_place(&w->turns[c]) * w->population + rank;
-    if (!trainer->enable_selection && isfinite(fitness[own]))
+    if (!selects(w) && isfinite(fitness[own]))
         return own;
     return qd_tournament(fitness, w->candidates, trainer->tournament_size,
                          qd_key_derive(key_for(w, c, QD_FOR_SELECTION), role, rank, 0));
@@ -279,7 +285,7 @@ static bool replace_in_cell(qd_workshop *w, qd_role role, int c, int *copies, qd
     }
     /* Without selection a cell simply goes on with its networks, and an evolver has chosen already.
      */
-    bool competes = config->trainer.enable_selection && !w->evolver;
+    bool competes = selects(w) && !w->evolver;
     qd_survivors(fitness, size, competes ? config->trainer.n_replacements : size,
                  competes ? config->trainer.replacement : QD_REPLACE_ALWAYS, survivors);
     figures[QD_LOSS] = w->brood.trainees[role][best].loss;

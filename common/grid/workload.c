@@ -21,19 +21,32 @@ qd_workload qd_workload_of(const qd_config *config, uint32_t sample_count)
     int64_t wanted = data->batch_size ? data->batch_size : automatic_batch(samples);
     int64_t rows = data->use_batch ? QD_MIN(wanted, samples) : samples;
     int64_t steps = (samples + rows - 1) / rows;
+ int skipped = config->trainer.discriminator_skip_each_nth_step;
     return (qd_workload){(uint32_t)samples, (int)rows,
                          (int)(data->n_batches ? QD_MIN(data->n_batches, steps) : steps),
-                         config->trainer.discriminator_skip_each_nth_step + 1};
+                         skipped == QD_AUTO_COUNT ? 2 : skipped + 1};
+}
+
+/* n_batches is for quick trials, so it is not made up for. */
+static int passes_for(qd_workload workload, int64_t steps)
+{
+    return (int)QD_MIN((steps * workload.rows + workload.share - 1) / workload.share, steps);
 }
 
 void qd_config_fit_to_data(qd_config *config, qd_shape sample, uint32_t sample_count)
 {
-    enum { FEWEST = 20, MOST = 1000, STEPS = 4000 };
-    qd_network_resolve(&config->network, sample);
-    if (config->trainer.n_iterations != QD_AUTO_ITERATIONS)
-        return;
-    /* n_batches is for quick trials, so it shortens the run. */
+    /* Selecting after only a few steps picks by noise, and the grid then learns next to nothing. */
+    enum { FEWEST_PASSES = 20, MOST_PASSES = 1000, RUN_STEPS = 4000, SELECTION_STEPS = 500 };
+ enum { MANY_IMAGES = 10000 };
+    qd_trainer_settings *trainer = &config->trainer;
     qd_workload workload = qd_workload_of(config, sample_count);
-    int64_t needed = ((int64_t)STEPS * workload.rows + workload.share - 1) / workload.share;
-    config->trainer.n_iterations = (int)QD_MAX(FEWEST, QD_MIN(needed, MOST));
+    qd_network_resolve(&config->network, sample);
+    if (trainer->n_iterations == QD_AUTO_COUNT)
+        trainer->n_iterations =
+            QD_MAX(FEWEST_PASSES, QD_MIN(passes_for(workload, RUN_STEPS), MOST_PASSES));
+    /* Skipping saves a quarter of the work, but on tables and small sets generators then collapse. */
+ if (trainer->discriminator_skip_each_nth_step == QD_AUTO_COUNT)
+ trainer->discriminator_skip_each_nth_step = !sample.sequence && sample.height > 1 && sample_count >= MANY_IMAGES;
+ if (!trainer->selection_period)
+        trainer->selection_period = passes_for(workload, SELECTION_STEPS);
 }

@@ -14,7 +14,8 @@ typedef struct {
 /* A batch size of `auto` counts as the largest that the data calls for. */
 qd_workload qd_workload_of(const qd_config *config, uint32_t sample_count);
 
-/* Replaces the network's `auto`s, and that of the iterations, by what suits the data. */
+/* Replaces the `auto`s of the network and the trainer by what suits the
+ * data. */
 void qd_config_fit_to_data(qd_config *config, qd_shape sample, uint32_t sample_count);
 
 /* Whether the networks of this iteration get a mixture and a score during the run. */

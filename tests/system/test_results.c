@@ -33,7 +33,7 @@ static void a_grid_learns_every_kind_of_bar(void **state)
     run_master(0, "untrained", ARGS("--set", "trainer.n_iterations=0"));
     run_master(0, "trained",
                ARGS("--set", "trainer.n_iterations=50", "--set", "trainer.params.score.period=50",
-                    "--set", "dataloader.batch_size=8"));
+                    "--set", "dataloader.batch_size=8", "--set", "trainer.params.selection_period=auto"));
     double before = ensemble_score("untrained", "fid"), after = ensemble_score("trained", "fid");
     check(after < before / 5, "FID went from %g to %g", before, after);
 

@@ -6,7 +6,7 @@
  .help = "The algorithm, and the defaults of other keys; see [training](training.md)."},
 {"trainer.n_iterations", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_CLIENTS, FIELD(trainer.n_iterations),
  .fallback = "auto", .lipizzaner_fallback = "200", RANGE(0, 10 * MILLION),
- .automatic = QD_AUTO_ITERATIONS,
+ .automatic = QD_AUTO_COUNT,
  .help = "Passes over the data. 0 scores the untrained networks. `auto` is 20, or on small data "
          "as many as make 4000 batches, up to 1000."},
 {"trainer.mixture_generator_samples_mode", QD_TYPE_CHOICE, QD_FOR_CLIENTS,
@@ -41,6 +41,11 @@
  .fallback = "true",
  .help = "`false`: a cell keeps its own networks, and trains them against random members of its "
          "neighbourhood."},
+{"trainer.params.selection_period", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_CLIENTS,
+ FIELD(trainer.selection_period), .fallback = "auto", .lipizzaner_fallback = "1",
+ RANGE(1, 10 * MILLION),
+ .help = "Iterations from one selection to the next; in between, each cell trains on with its own "
+         "networks. `auto` is as many passes as make 500 batches."},
 {"trainer.params.default_adam_learning_rate", QD_TYPE_REAL, QD_FOR_CLIENTS,
  FIELD(trainer.default_adam_learning_rate),
  .fallback = "0.001", .lipizzaner_fallback = "0.0002", RANGE(0, INFINITY),
@@ -72,10 +77,11 @@
 {"trainer.params.weight_clip", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.weight_clip),
  .fallback = "0", RANGE(0, INFINITY),
  .help = "A discriminator's parameters are clamped to this size after each step. 0 is off."},
-{"trainer.params.discriminator_skip_each_nth_step", QD_TYPE_INTEGER, QD_FOR_CLIENTS,
- FIELD(trainer.discriminator_skip_each_nth_step), .fallback = "1", RANGE(0, MILLION),
- .help = "Batches that discriminators sit out after each of their steps. 0 never skips, and "
-         "neither does `lipizzaner_wgan`."},
+{"trainer.params.discriminator_skip_each_nth_step", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_CLIENTS,
+ FIELD(trainer.discriminator_skip_each_nth_step), .fallback = "auto", .lipizzaner_fallback = "1",
+ RANGE(0, MILLION), .automatic = QD_AUTO_COUNT,
+ .help = "Batches that discriminators sit out after each of their steps; `lipizzaner_wgan` never "
+         "skips. `auto` is 1 for 10,000 images or more, and otherwise 0."},
 {"trainer.params.mutation_probability", QD_TYPE_REAL, QD_FOR_CLIENTS,
  FIELD(trainer.mutation_probability), .fallback = "0.5", RANGE(0, 1),
  .help = "The chance that a learning rate mutates before a step; for the `_ea` trainers, that a "

@@ -5,8 +5,8 @@
 
 enum { QD_MAX_GRID_SIDE = 64, QD_MAX_CELLS = 4096, QD_MAX_POPULATION = 64, QD_MAX_RADIUS = 4 };
 
-/* Stands for `auto` until the data is known, since 0 is a number of iterations. */
-enum { QD_AUTO_ITERATIONS = -1 };
+/* Stands for `auto` until the data is known, where 0 is a value of its own. */
+enum { QD_AUTO_COUNT = -1 };
 
 typedef enum {
     QD_TRAINER_QUADRILLE,
@@ -41,7 +41,7 @@ typedef struct {
     int n_iterations;
     qd_sampling_mode mixture_generator_samples_mode;
     bool strict_fp32, calculate_net_weights_dist, enable_selection;
-    int population_size, tournament_size, n_replacements;
+    int population_size, tournament_size, n_replacements, selection_period;
     qd_replacement replacement;
     double default_adam_learning_rate, adam_betas[2], ema_decay;
     qd_rate_schedule lr_schedule;
