@@ -3,6 +3,13 @@
 
 #include "kernels/cpu/series.h"
 
+/* Promises that the next loop may be vectorised, whatever its pointers seem to overlap. */
+#ifdef __clang__
+#define VECTORISABLE _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define VECTORISABLE _Pragma("GCC ivdep")
+#endif
+
 enum { LANES = 16, DOUBLE_LANES = 8 };
 
 static void normal(float *y, qd_key key, size_t count)
@@ -200,7 +207,7 @@ static void lstm_cell_backward(float *restrict dgates, float *restrict dcell,
                                const float *restrict cell, int hidden)
 {
     /* The four quarters of dgates do not overlap. */
-#pragma GCC ivdep
+    VECTORISABLE
     for (int i = 0; i < hidden; i++) {
         float input = gates[i], forget = gates[hidden + i], candidate = gates[2 * hidden + i];
         float output = gates[3 * hidden + i], squashed = hyperbolic_tangent(cell[i]);
@@ -310,7 +317,7 @@ static void add_scaled(float *restrict y, const float *restrict x, float factor,
 static void larger(float *y, const float *x, size_t shift, size_t count)
 {
     /* Each value is read before it is overwritten. */
-#pragma GCC ivdep
+    VECTORISABLE
     for (size_t i = 0; i < count; i++) {
         float first = x[i], second = x[i + shift], best = second > first ? second : first;
         y[i] = isnan(second) ? second : best;

@@ -1,4 +1,5 @@
-/* A few rows of a, read where they lie, meet one panel of b, with all of their sums in registers. */
+/* A few rows of a, read where they lie, meet one panel of b, with all of their sums in registers.
+ */
 #include "kernels/cpu/matrices.h"
 
 #include "kernels/cpu/vector.h"

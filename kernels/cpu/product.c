@@ -32,8 +32,8 @@ static void product_tile(const void *job, int tile)
     const float *b = j->b + (size_t)column * (s.transpose_b ? s.k : 1);
     omp_set_num_threads(1);
     if (dnnl_sgemm(s.transpose_a ? 'T' : 'N', s.transpose_b ? 'T' : 'N',
-                   QD_MIN(j->tile_rows, s.m - row), QD_MIN(j->tile_columns, s.n - column), s.k, 1, a,
-                   s.transpose_a ? s.m : s.k, b, s.transpose_b ? s.k : s.n, 0,
+                   QD_MIN(j->tile_rows, s.m - row), QD_MIN(j->tile_columns, s.n - column), s.k, 1,
+                   a, s.transpose_a ? s.m : s.k, b, s.transpose_b ? s.k : s.n, 0,
                    j->c + (size_t)row * s.n + column, s.n) != dnnl_success)
         j->cpu->out_of_memory = true;
 }
@@ -41,7 +41,8 @@ static void product_tile(const void *job, int tile)
 /* Cuts a side into an even number of tiles, which two threads can share equally. */
 static int halving_size(int side, int largest)
 {
-    return UNIT * qd_tile_count(qd_tile_count(side, UNIT), 2 * (size_t)qd_tile_count(side, 2 * (size_t)largest));
+    return UNIT * qd_tile_count(qd_tile_count(side, UNIT),
+                                2 * (size_t)qd_tile_count(side, 2 * (size_t)largest));
 }
 
 void qd_cpu_product(qd_backend *backend, int members, qd_span c, qd_span a, qd_span b,
