@@ -22,7 +22,7 @@ static qd_moments *from_rows(int features, const float *rows, int count)
     qd_moments *moments = qd_moments_new(features, features, &err);
     assert_ok(moments);
     for (int row = 0; row < count; row++)
-        add_row(moments, rows + row * features);
+        add_row(moments, rows + row * features, features);
     return moments;
 }
 
