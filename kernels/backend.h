@@ -211,7 +211,8 @@ typedef struct {
     /* Reads memory whose writes have finished, without waiting for the queue. From any thread. */
     bool (*peek)(qd_backend *, void *dst, qd_span src, size_t words, qd_error *);
 
-    /* Waits, then reports the first failure of any operation so far. A failure is permanent. */
+    /* Waits, then reports the first failure of any operation so far. A failure lasts at least
+     * until all memory has been freed. */
     bool (*finish)(qd_backend *, qd_error *);
 
     /* Has the effect of body(context). *graph starts as NULL. The backend may record the body

@@ -4,12 +4,24 @@
 #include "kernels/cuda/gpu.h"
 
 #include <cudnn.h>
+#include <stdio.h>
 #include <stdlib.h>
 
-/* Deterministic, and plain sums: the transform algorithms lose precision and spread NaNs. */
-#define FORWARD_ALGORITHM CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM
-#define DATA_ALGORITHM CUDNN_CONVOLUTION_BWD_DATA_ALGO_1
-#define FILTER_ALGORITHM CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1
+/* Both choices are plain sums: the transform algorithms lose precision and spread NaNs. */
+typedef struct {
+    cudnnConvolutionFwdAlgo_t forward;
+    cudnnConvolutionBwdDataAlgo_t data;
+    cudnnConvolutionBwdFilterAlgo_t filter;
+} algorithms;
+
+/* Deterministic. */
+static const algorithms usual = {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM,
+                                 CUDNN_CONVOLUTION_BWD_DATA_ALGO_1,
+                                 CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1};
+/* With little or no workspace. The gradients add atomically, and so do not repeat exactly. */
+static const algorithms frugal = {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM,
+                                  CUDNN_CONVOLUTION_BWD_DATA_ALGO_0,
+                                  CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0};
 
 /* The three tensors of a convolution. Each operation computes one from the other two. */
 typedef enum { INPUT, FILTERS, OUTPUT, TENSORS } tensor;
@@ -27,6 +39,7 @@ struct qd_convolver {
     cudnnTensorDescriptor_t input, output;
     cudnnFilterDescriptor_t filters;
     cudnnConvolutionDescriptor_t window;
+    bool warned; /* that results may not repeat */
 };
 
 static bool check_dnn(qd_gpu *gpu, cudnnStatus_t status, const char *action)
@@ -105,33 +118,35 @@ static bool describe(qd_gpu *gpu, qd_window w)
     return check_dnn(gpu, status, "describe a convolution");
 }
 
-static cudnnStatus_t size_workspace(const qd_convolver *c, tensor result, size_t *bytes)
+static cudnnStatus_t size_workspace(const qd_convolver *c, tensor result, const algorithms *how,
+                                    size_t *bytes)
 {
     cudnnHandle_t handle = c->lanes[0].handle;
     if (result == OUTPUT)
         return cudnnGetConvolutionForwardWorkspaceSize(handle, c->input, c->filters, c->window,
-                                                       c->output, FORWARD_ALGORITHM, bytes);
+                                                       c->output, how->forward, bytes);
     if (result == INPUT)
-        return cudnnGetConvolutionBackwardDataWorkspaceSize(
-            handle, c->filters, c->output, c->window, c->input, DATA_ALGORITHM, bytes);
+        return cudnnGetConvolutionBackwardDataWorkspaceSize(handle, c->filters, c->output,
+                                                            c->window, c->input, how->data, bytes);
     return cudnnGetConvolutionBackwardFilterWorkspaceSize(handle, c->input, c->output, c->window,
-                                                          c->filters, FILTER_ALGORITHM, bytes);
+                                                          c->filters, how->filter, bytes);
 }
 
 static cudnnStatus_t compute(const qd_convolver *c, cudnnHandle_t handle, tensor result,
-                             void *const at[TENSORS], void *workspace, size_t bytes)
+                             const algorithms *how, void *const at[TENSORS], void *workspace,
+                             size_t bytes)
 {
     static const float one = 1, zero = 0;
     if (result == OUTPUT)
         return cudnnConvolutionForward(handle, &one, c->input, at[INPUT], c->filters, at[FILTERS],
-                                       c->window, FORWARD_ALGORITHM, workspace, bytes, &zero,
-                                       c->output, at[OUTPUT]);
+                                       c->window, how->forward, workspace, bytes, &zero, c->output,
+                                       at[OUTPUT]);
     if (result == INPUT)
         return cudnnConvolutionBackwardData(handle, &one, c->filters, at[FILTERS], c->output,
-                                            at[OUTPUT], c->window, DATA_ALGORITHM, workspace, bytes,
+                                            at[OUTPUT], c->window, how->data, workspace, bytes,
                                             &zero, c->input, at[INPUT]);
     return cudnnConvolutionBackwardFilter(handle, &one, c->input, at[INPUT], c->output, at[OUTPUT],
-                                          c->window, FILTER_ALGORITHM, workspace, bytes, &zero,
+                                          c->window, how->filter, workspace, bytes, &zero,
                                           c->filters, at[FILTERS]);
 }
 
@@ -140,6 +155,7 @@ typedef struct {
     tensor result;
     qd_span spans[TENSORS];
     size_t words[TENSORS];
+    const algorithms *how;
     /* A lane's scratch memory holds the workspace. cuDNN's kernels may load 16 bytes at a time, so
      * a tensor that is not aligned to that takes a detour through a place behind it. */
     size_t workspace_bytes, detours[TENSORS], lane_bytes;
@@ -150,11 +166,31 @@ static size_t aligned(size_t bytes)
     return (bytes + SCRATCH_ALIGNMENT - 1) / SCRATCH_ALIGNMENT * SCRATCH_ALIGNMENT;
 }
 
+/* cuDNN may refuse an algorithm for a shape, or want any amount of workspace for it. The choice
+ * depends on the shape alone, so a recording makes the same one as the run before it. */
+static bool choose_algorithm(qd_gpu *gpu, task *t)
+{
+    qd_convolver *c = gpu->convolver;
+    t->how = &usual;
+    cudnnStatus_t status = size_workspace(c, t->result, t->how, &t->workspace_bytes);
+    if (status == CUDNN_STATUS_SUCCESS
+            ? t->workspace_bytes > gpu->held_back_bytes / 2
+            : CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) {
+        t->how = &frugal;
+        status = size_workspace(c, t->result, t->how, &t->workspace_bytes);
+        if (t->result != OUTPUT && !c->warned)
+            fprintf(stderr,
+                    "warning: cuda:%d: cuDNN's deterministic algorithm refuses a convolution or "
+                    "needs too much memory for it, so results will not repeat exactly\n",
+                    gpu->index);
+        c->warned |= t->result != OUTPUT;
+    }
+    return check_dnn(gpu, status, "plan a convolution");
+}
+
 static bool plan(qd_gpu *gpu, task *t, qd_window w)
 {
-    if (!(gpu->convolver || start_cudnn(gpu)) || !describe(gpu, w) ||
-        !check_dnn(gpu, size_workspace(gpu->convolver, t->result, &t->workspace_bytes),
-                   "plan a convolution"))
+    if (!(gpu->convolver || start_cudnn(gpu)) || !describe(gpu, w) || !choose_algorithm(gpu, t))
         return false;
     t->words[INPUT] = (size_t)w.rows * w.channels * w.height * w.width;
     t->words[FILTERS] = (size_t)w.out_channels * w.channels * w.kernel * w.kernel;
@@ -187,7 +223,8 @@ static bool convolve_member(qd_gpu *gpu, const task *t, int member, lane l, char
             return false;
     }
     return check_dnn(gpu,
-                     compute(gpu->convolver, l.handle, t->result, at, scratch, t->workspace_bytes),
+                     compute(gpu->convolver, l.handle, t->result, t->how, at, scratch,
+                             t->workspace_bytes),
                      "convolve") &&
            copy(gpu, l, home[t->result], at[t->result], t->words[t->result]);
 }

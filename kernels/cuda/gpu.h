@@ -31,6 +31,7 @@ typedef struct {
     cudaStream_t stream;
     qd_error failure; /* the first; once there is one, operations do nothing */
     bool in_body;     /* of a replay */
+    size_t lent;      /* how many qd_mem its callers hold */
 
     char *staging; /* page-locked memory that uploads pass through */
     size_t staged_bytes;

@@ -17,10 +17,16 @@ bool qd_gpu_buffers_init(qd_gpu *gpu)
                         "allocate a workspace");
 }
 
+static void release_scratch(qd_gpu *gpu)
+{
+    while (gpu->scratch_count > 0)
+        cudaFree(gpu->scratch[--gpu->scratch_count]);
+    gpu->scratch_bytes = 0;
+}
+
 void qd_gpu_buffers_release(qd_gpu *gpu)
 {
-    for (int i = 0; i < gpu->scratch_count; i++)
-        cudaFree(gpu->scratch[i]);
+    release_scratch(gpu);
     cudaFree(gpu->partial_sums);
     if (gpu->staging)
         cudaFreeHost(gpu->staging);
@@ -121,6 +127,7 @@ static qd_mem *create(qd_backend *backend, size_t words, const void *host, size_
         free(mem);
         return NULL;
     }
+    gpu->lent++;
     mem->count = words;
     if (qd_gpu_check(gpu, cudaMemsetAsync(mem->words, 0, bytes, gpu->stream), "clear memory"))
         stage(gpu, mem->words, host, host_bytes);
@@ -130,8 +137,17 @@ static qd_mem *create(qd_backend *backend, size_t words, const void *host, size_
     return NULL;
 }
 
+/* A client outlives its runs, and a workspace that one could not get must not fail the next. With
+ * no memory left, nothing is spoilt; a fault of the GPU itself shows again at the next call. */
+static void forgive_earlier_users(qd_gpu *gpu)
+{
+    if (gpu->lent == 0)
+        gpu->failure.code = QD_OK;
+}
+
 qd_mem *qd_gpu_alloc(qd_backend *backend, size_t words, qd_error *err)
 {
+    forgive_earlier_users((qd_gpu *)backend);
     return create(backend, words, NULL, 0, err);
 }
 
@@ -162,6 +178,7 @@ static qd_mem *leave_on_host(qd_backend *backend, const void *host, size_t bytes
     qd_mem *mem = qd_gpu_finish(backend, err) ? qd_alloc(1, sizeof *mem, err) : NULL;
     if (!mem)
         return NULL;
+    gpu->lent++;
     mem->count = (bytes + 3) / 4;
     /* Locked pages cannot be evicted, so too many would take the machine down. */
     bool fits = bytes / sysconf(_SC_PAGESIZE) < (size_t)sysconf(_SC_PHYS_PAGES) / 4 * 3;
@@ -179,6 +196,7 @@ static qd_mem *leave_on_host(qd_backend *backend, const void *host, size_t bytes
 
 qd_mem *qd_gpu_share(qd_backend *backend, const void *host, size_t bytes, qd_error *err)
 {
+    forgive_earlier_users((qd_gpu *)backend);
     /* The networks need the device's memory more than the data does. */
     if (bytes > qd_gpu_available_bytes(backend) / 2)
         return leave_on_host(backend, host, bytes, err);
@@ -199,6 +217,13 @@ void qd_gpu_free(qd_backend *backend, qd_mem *mem)
                                           : cudaFree(mem->words);
     qd_gpu_check(gpu, status, "free memory");
     free(mem);
+    if (--gpu->lent > 0)
+        return;
+    if (gpu->failure.code != QD_OK) { /* it may have been started only halfway */
+        qd_gpu_convolver_free(gpu->convolver);
+        gpu->convolver = NULL;
+    }
+    release_scratch(gpu); /* no graph can run any more, and an idle client should hold little */
 }
 
 void qd_gpu_upload(qd_backend *backend, qd_span dst, const void *src, size_t words)

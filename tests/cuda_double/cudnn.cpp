@@ -47,6 +47,13 @@ struct convolution {
     cudnnFilterDescriptor_t w;
     cudnnConvolutionDescriptor_t rule;
     cudnnTensorDescriptor_t y;
+    int algorithm; /* in each direction, number 0 takes any shape and no workspace */
+
+    /* Which shapes the others refuse is not published, so this stands for any such rule. */
+    bool supported() const
+    {
+        return algorithm == 0 || rule->padding < w->h;
+    }
 
     int outputs(int size) const
     {
@@ -69,7 +76,7 @@ struct convolution {
     /* Any size would do that grows with the problem and is not round. */
     size_t workspace_bytes() const
     {
-        return 4 * y->count() + 20;
+        return algorithm == 0 ? 0 : 4 * y->count() + 20;
     }
 };
 
@@ -125,6 +132,8 @@ cudnnStatus_t size_workspace(const convolution &c, size_t *bytes)
 {
     BEGIN_CALL(CUDNN_STATUS_EXECUTION_FAILED);
     REFUSE(CUDNN_STATUS_BAD_PARAM, c.check());
+    if (!c.supported())
+        return CUDNN_STATUS_NOT_SUPPORTED_PADDING;
     *bytes = c.workspace_bytes();
     return CUDNN_STATUS_SUCCESS;
 }
@@ -133,6 +142,7 @@ cudnnStatus_t convolve(const convolution &c, part result, const operands &o)
 {
     BEGIN_CALL(CUDNN_STATUS_EXECUTION_FAILED);
     REFUSE(CUDNN_STATUS_BAD_PARAM, c.check());
+    REQUIRE(CUDNN_STATUS_NOT_SUPPORTED, c.supported(), "the algorithm does not take this shape");
     REQUIRE(CUDNN_STATUS_BAD_PARAM, o.workspace_bytes >= c.workspace_bytes(),
             "the workspace is too small");
     std::array<size_t, 3> sizes = {c.x->count(), c.w->count(), c.y->count()};
@@ -259,40 +269,39 @@ cudnnStatus_t cudnnSetConvolutionMathType(cudnnConvolutionDescriptor_t rule, cud
     return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(cudnnHandle_t handle,
-                                                      cudnnTensorDescriptor_t x,
-                                                      cudnnFilterDescriptor_t w,
-                                                      cudnnConvolutionDescriptor_t rule,
-                                                      cudnnTensorDescriptor_t y,
-                                                      cudnnConvolutionFwdAlgo_t, size_t *bytes)
+cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(
+    cudnnHandle_t handle, cudnnTensorDescriptor_t x, cudnnFilterDescriptor_t w,
+    cudnnConvolutionDescriptor_t rule, cudnnTensorDescriptor_t y,
+    cudnnConvolutionFwdAlgo_t algorithm, size_t *bytes)
 {
-    return size_workspace({handle, x, w, rule, y}, bytes);
+    return size_workspace({handle, x, w, rule, y, algorithm}, bytes);
 }
 
 cudnnStatus_t cudnnGetConvolutionBackwardDataWorkspaceSize(
     cudnnHandle_t handle, cudnnFilterDescriptor_t w, cudnnTensorDescriptor_t dy,
-    cudnnConvolutionDescriptor_t rule, cudnnTensorDescriptor_t dx, cudnnConvolutionBwdDataAlgo_t,
-    size_t *bytes)
+    cudnnConvolutionDescriptor_t rule, cudnnTensorDescriptor_t dx,
+    cudnnConvolutionBwdDataAlgo_t algorithm, size_t *bytes)
 {
-    return size_workspace({handle, dx, w, rule, dy}, bytes);
+    return size_workspace({handle, dx, w, rule, dy, algorithm}, bytes);
 }
 
 cudnnStatus_t cudnnGetConvolutionBackwardFilterWorkspaceSize(
     cudnnHandle_t handle, cudnnTensorDescriptor_t x, cudnnTensorDescriptor_t dy,
-    cudnnConvolutionDescriptor_t rule, cudnnFilterDescriptor_t dw, cudnnConvolutionBwdFilterAlgo_t,
-    size_t *bytes)
+    cudnnConvolutionDescriptor_t rule, cudnnFilterDescriptor_t dw,
+    cudnnConvolutionBwdFilterAlgo_t algorithm, size_t *bytes)
 {
-    return size_workspace({handle, x, dw, rule, dy}, bytes);
+    return size_workspace({handle, x, dw, rule, dy, algorithm}, bytes);
 }
 
 cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void *alpha,
                                       cudnnTensorDescriptor_t x_shape, const void *x,
                                       cudnnFilterDescriptor_t w_shape, const void *w,
-                                      cudnnConvolutionDescriptor_t rule, cudnnConvolutionFwdAlgo_t,
-                                      void *workspace, size_t bytes, const void *beta,
+                                      cudnnConvolutionDescriptor_t rule,
+                                      cudnnConvolutionFwdAlgo_t algorithm, void *workspace,
+                                      size_t bytes, const void *beta,
                                       cudnnTensorDescriptor_t y_shape, void *y)
 {
-    return convolve({handle, x_shape, w_shape, rule, y_shape}, Y,
+    return convolve({handle, x_shape, w_shape, rule, y_shape, algorithm}, Y,
                     {{x, w, y}, alpha, beta, workspace, bytes});
 }
 
@@ -300,11 +309,11 @@ cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t handle, const void *alp
                                            cudnnFilterDescriptor_t w_shape, const void *w,
                                            cudnnTensorDescriptor_t y_shape, const void *dy,
                                            cudnnConvolutionDescriptor_t rule,
-                                           cudnnConvolutionBwdDataAlgo_t, void *workspace,
+                                           cudnnConvolutionBwdDataAlgo_t algorithm, void *workspace,
                                            size_t bytes, const void *beta,
                                            cudnnTensorDescriptor_t x_shape, void *dx)
 {
-    return convolve({handle, x_shape, w_shape, rule, y_shape}, X,
+    return convolve({handle, x_shape, w_shape, rule, y_shape, algorithm}, X,
                     {{dx, w, dy}, alpha, beta, workspace, bytes});
 }
 
@@ -312,10 +321,10 @@ cudnnStatus_t cudnnConvolutionBackwardFilter(cudnnHandle_t handle, const void *a
                                              cudnnTensorDescriptor_t x_shape, const void *x,
                                              cudnnTensorDescriptor_t y_shape, const void *dy,
                                              cudnnConvolutionDescriptor_t rule,
-                                             cudnnConvolutionBwdFilterAlgo_t, void *workspace,
-                                             size_t bytes, const void *beta,
+                                             cudnnConvolutionBwdFilterAlgo_t algorithm,
+                                             void *workspace, size_t bytes, const void *beta,
                                              cudnnFilterDescriptor_t w_shape, void *dw)
 {
-    return convolve({handle, x_shape, w_shape, rule, y_shape}, W,
+    return convolve({handle, x_shape, w_shape, rule, y_shape, algorithm}, W,
                     {{x, dw, dy}, alpha, beta, workspace, bytes});
 }

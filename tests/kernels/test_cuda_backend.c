@@ -253,7 +253,7 @@ static void large_data_stays_on_the_host(void **state)
     backend->ops->free(backend, small);
 }
 
-static void only_a_failed_operation_is_permanent(void **state)
+static void only_a_failed_operation_lasts(void **state)
 {
     assert_fails(backend->ops->alloc(backend, (size_t)1 << 40, &err), QD_FAILED,
                  "cannot allocate 4398046.5 MB: out of memory");
@@ -263,6 +263,63 @@ static void only_a_failed_operation_is_permanent(void **state)
     for (int asked = 0; asked < 2; asked++)
         assert_fails(backend->ops->finish(backend, &err), QD_FAILED,
                      "cuda:1 failed to multiply matrices");
+}
+
+static void a_convolution_does_without_a_workspace_that_is_too_large(void **state)
+{
+    enum { SIDE = 600, LAST = SIDE * SIDE - 1 };
+    qd_span y = {.mem = backend->ops->alloc(backend, LAST + 1, &err)};
+    assert_ok(y.mem);
+    set_value(SIDE - 1, 3);
+    backend->ops->convolve(backend, 1, y, memory, memory,
+                           (qd_window){SIDE, 1, 1, 1, SIDE, 1, 1, .kernel = 1, .stride = 1});
+    float last;
+    assert_ok(backend->ops->download(backend, &last, qd_span_at(y, LAST), 1, &err));
+    assert_near(last, 9, 0);
+    backend->ops->free(backend, y.mem);
+}
+
+static void a_shape_that_cudnn_refuses_takes_its_other_algorithms(void **state)
+{
+    const qd_window padded = {1, 1, 1, 1, 1, 3, 3, .kernel = 1, .stride = 1, .padding = 1};
+    qd_span filter = qd_span_at(memory, 4), y = qd_span_at(memory, 8);
+    set_value(0, 2);
+    set_value(4, 3);
+    backend->ops->convolve(backend, 1, y, memory, filter, padded);
+    backend->ops->convolve_backward(backend, 1, qd_span_at(memory, 20), y, filter, padded);
+    backend->ops->convolve_filter_gradient(backend, 1, qd_span_at(memory, 24), y, memory, padded);
+    assert_near(value_at(8 + 4), 6, 0);
+    assert_near(value_at(20), 18, 0);
+    assert_near(value_at(24), 12, 0);
+}
+
+static void start_next_run(void)
+{
+    backend->ops->free(backend, memory.mem);
+    memory.mem = backend->ops->alloc(backend, WORDS, &err);
+    assert_ok(memory.mem);
+}
+
+/* The failure strikes each call in turn, those that start cuDNN among them. */
+static void a_failed_run_leaves_nothing_for_the_next(void **state)
+{
+    size_t room = backend->ops->available_bytes(backend);
+    long n = 0;
+    for (bool failed = true; failed;) {
+        close_double(NULL);
+        assert_ok(open_double("cuda:1"));
+        cuda_double_fail_call(++n);
+        multiply_twice(NULL);
+        cuda_double_fail_call(0);
+        failed = !backend->ops->finish(backend, &err);
+        start_next_run();
+        assert_int_equal(backend->ops->available_bytes(backend), room);
+        set_value(0, 3);
+        set_value(4, 5);
+        multiply_twice(NULL);
+        assert_near(value_at(13), 15, 0);
+    }
+    assert_true(n > 20);
 }
 
 /* Whichever call fails, the result is right or an error says why not, and nothing leaks. */
@@ -310,7 +367,10 @@ int main(void)
         ON(with_room, a_step_is_one_graph_launch_and_never_waits),
         ON(with_room, a_graph_survives_a_larger_workspace),
         ON(with_room, a_peek_avoids_recordings_and_the_queue),
-        ON(with_room, only_a_failed_operation_is_permanent),
+        ON(with_room, only_a_failed_operation_lasts),
+        ON(with_8_mb, a_convolution_does_without_a_workspace_that_is_too_large),
+        ON(with_room, a_shape_that_cudnn_refuses_takes_its_other_algorithms),
+        ON(with_room, a_failed_run_leaves_nothing_for_the_next),
         cmocka_unit_test(any_call_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
