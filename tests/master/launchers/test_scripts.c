@@ -54,33 +54,37 @@ static void like_states_are_counted_together(void **state)
 
 static program dry_run(int status, const char *command, const char *launcher)
 {
-    program master = run_program(status, "master", ARGS(command, "--config", scratch_file("a.yml", launcher),
-                                                      "--dry-run", "--out", scratch("run")));
+    program master = run_program(status, "master",
+                                 ARGS(command, "--config", scratch_file("a.yml", launcher),
+                                      "--dry-run", "--out", scratch("run")));
     assert_false(qd_is_folder(scratch("run")));
     return master;
 }
 
-#define ASKING "cpus: 3, gpus: 1, memory: 4G, time: 90s, setup: [module load cuda]"
+#define ASKING(keys)                                                                               \
+    ("launcher: {" keys ", cpus: 3, gpus: 1, memory: 4G, time: 90s, setup: [module load cuda]}")
 
 static void resources_reach_each_system(void **state)
 {
     static const char *const cases[][8] = {
-        {"train", "launcher: {type: slurm, partition: gpu, directives: [--qos=x], " ASKING "}",
-         "--array=0-3\n", "--cpus-per-task=3\n#SBATCH --gres=gpu:1\n#SBATCH --mem=4096M\n",
+        {"train", ASKING("type: slurm, partition: gpu, directives: [--qos=x]"), "--array=0-3\n",
+         "--cpus-per-task=3\n#SBATCH --gres=gpu:1\n#SBATCH --mem=4096M\n",
          "--time=2\n#SBATCH --partition=gpu\n#SBATCH --qos=x\n", "\nmodule load cuda\n",
          "--device cuda --threads 3"},
         {"train", "{launcher: {type: slurm, clients: 9}, grid: {size: 2}}", "--array=0-3\n",
          "--device cpu --threads 1"},
-        {"submit", "launcher: {type: slurm, clients: 9, " ASKING "}", "--ntasks=9 --cpus-per-task=3",
+        {"submit", ASKING("type: slurm, clients: 9"), "--ntasks=9 --cpus-per-task=3",
          "--gpus-per-task=1", "--mem-per-cpu=1366M", "scontrol requeue"},
-        {"train", "launcher: {type: condor, " ASKING "}", "request_cpus = 3\nrequest_gpus = 1\n",
+        {"train", ASKING("type: condor"), "request_cpus = 3\nrequest_gpus = 1\n",
          "request_memory = 4096\nallowed_execute_duration = 90\n", "first=0 last=3"},
-        {"submit", "launcher: {type: condor, " ASKING "}", "request_cpus = 12\nrequest_gpus = 4\n",
+        {"submit", ASKING("type: condor"), "request_cpus = 12\nrequest_gpus = 4\n",
          "--local --device cuda --threads 3", "SECONDS + 90"},
         {"train", "launcher: {type: ssh, hosts: [a, b], clients: 4, gpus: 1}", "place=1\n",
          "--device cuda:$place", "ServerAliveInterval=30 b /bin/bash"},
-        {"train", "launcher: {type: swarm, image: i, gpus: 1, directives: [\"node.labels.x==$a'\"]}",
-         "replicas: 4", "['node.labels.x==$$a''']", "{kind: GPU, value: 1}", "['--device', 'cuda']"},
+        {"train",
+         "launcher: {type: swarm, image: i, gpus: 1, directives: [\"node.labels.x==$a'\"]}",
+         "replicas: 4", "['node.labels.x==$$a''']", "{kind: GPU, value: 1}",
+         "['--device', 'cuda']"},
         {"sweep", "{launcher: {type: slurm}, sweep: {seeds: 5, parallel: 2, timeout: 1m}}",
          "--array=0-4%2\n", "--kill-after=30 60 ", "--local --device cpu --threads 1"},
     };
