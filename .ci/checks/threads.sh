@@ -7,7 +7,7 @@ cd "$(dirname "$0")/../.."
 source scripts/packages.sh
 install_packages curl
 
-build=build-ci/threads
+build=$PWD/build-ci/threads
 cmake -S . -B "$build" -G Ninja --log-level=ERROR -DQUADRILLE_CUDA=OFF -DQUADRILLE_TESTS=OFF \
     -DQUADRILLE_SANITIZE=thread -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-g1 >/dev/null
 ninja --quiet -C "$build" client

@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/wire/json.h"
 
+#include <assert.h>
 #include <curl/curl.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -211,9 +212,10 @@ static bool take_finished(qd_http *http, qd_reply *reply)
     if (!message)
         return false;
     transfer **link = &http->open;
-    while ((*link)->easy != message->easy_handle)
+    while (*link && (*link)->easy != message->easy_handle)
         link = &(*link)->next;
     transfer *self = *link;
+    assert(self);
     *reply = (qd_reply){.tag = self->tag};
     if (message->data.result == CURLE_OK) {
         long status = 0;

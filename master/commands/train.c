@@ -65,6 +65,7 @@ static const qd_flag flags[] = {
 typedef struct {
     const char *values[QD_COUNT(flags)]; /* "" for a given flag that takes none */
     const char *config;
+    qd_path saved; /* the config of a run that is resumed */
     const char **overrides;
     int override_count;
     bool named; /* by the word `train` */
@@ -132,7 +133,7 @@ static bool print(qd_bytes *text, qd_error *err)
 }
 
 /* Settles the run folder, and the file that the config comes from. */
-static bool choose_source(request *r, qd_path *saved, qd_error *err)
+static bool choose_source(request *r, qd_error *err)
 {
     const char *resumed = r->values[RESUME];
     r->run.folder = resumed ? resumed : r->values[OUT];
@@ -152,8 +153,8 @@ static bool choose_source(request *r, qd_path *saved, qd_error *err)
     if (r->config)
         qd_info("%s holds a run, which goes on with its own config.yml, not %s", resumed,
                 r->config);
-    r->config = saved->text;
-    return qd_path_format(saved, err, "%s/config.yml", resumed);
+    r->config = r->saved.text;
+    return qd_path_format(&r->saved, err, "%s/config.yml", resumed);
 }
 
 /* Without --distributed Lipizzaner trains where it is started, whichever clients its file lists. */
@@ -167,8 +168,7 @@ static bool check_or_run(request *r, qd_error *err)
 {
     qd_config config = {0};
     qd_bytes text = {0};
-    qd_path saved;
-    bool ok = choose_source(r, &saved, err) &&
+    bool ok = choose_source(r, err) &&
               qd_config_load(&config, r->config, r->overrides, r->override_count, err);
     r->run.roster.local = r->values[LOCAL] || is_undistributed(r, &config);
     r->run.roster.token_file = r->values[TOKEN_FILE];

@@ -3,7 +3,7 @@
 
 #include "tests/support/programs.h"
 
-#define SET(setting) "--set", setting
+#define SET(setting) "--set", (setting)
 #define MASTER_NODE "general.distribution.master_node."
 
 /* Arguments for start_master: a 2x2 grid whose iterations take about a millisecond. */

@@ -110,7 +110,10 @@ static holdings holdings_of(pid_t pid)
 
 static void a_client_holds_no_more_after_many_experiments(void **state)
 {
+    /* Else each of the server's threads would slowly fill a cache of freed blocks, and hide a leak. */
+    setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0", 1);
     program clients[] = {start_client(NULL), start_client(NULL)};
+    unsetenv("GLIBC_TUNABLES");
     int experiments = count_of(6, 200);
     holdings halfway = {0};
     for (int i = 1; i <= experiments; i++) {
@@ -130,7 +133,7 @@ static void a_client_holds_no_more_after_many_experiments(void **state)
     assert_true(end.threads <= halfway.threads);
     /* The first few dozen are still touching the server's threads for the first time. Leaks of
      * any size are found by the sanitizers' build, at the exit below. */
-    assert_true(experiments < 100 || end.resident_kb < halfway.resident_kb + 2048);
+    assert_true(experiments < 100 || end.resident_kb < halfway.resident_kb + 512);
     kill(clients[0].pid, SIGTERM);
     assert_int_equal(await_exit(&clients[0]), 0);
 }
