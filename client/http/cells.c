@@ -128,12 +128,16 @@ void qd_route_put_state(qd_call *call)
     int near = qd_grid_neighbourhood(qd_grid_of(&experiment->config), 0).count;
     size_t limit = atomic_load(&experiment->state_size_limit);
     bool wanted = experiment->order.restored;
+    /* The master does not poll until the states are in, so it hears of a failure only here. */
+    bool failed = atomic_load(&experiment->phase) == QD_HAS_FAILED;
+    if (failed)
+        qd_call_refuse(call, 500, "%s", experiment->failure.message);
     call->ticket = (qd_ticket){experiment->order.run, experiment->order.epoch};
     qd_service_give_back(call->service, experiment);
 
     double weights[QD_MAX_NEIGHBOURHOOD] = {0};
     qd_bytes state = {0};
-    if (index < 0 || !read_weights(call, near, weights))
+    if (failed || index < 0 || !read_weights(call, near, weights))
         return;
     if (!wanted) {
         qd_call_refuse(call, 409, "its order was to start from the seed");

@@ -175,6 +175,20 @@ static void a_later_epoch_replaces_an_earlier_one_and_shuts_it_out(void **state)
     expect(&client, "GET", "/status", NULL, 200, "the state of cell-0-0");
 }
 
+static void a_client_that_cannot_prepare_says_so_when_it_is_sent_a_state(void **state)
+{
+    program client = start_client(NULL);
+    const char *order = with(order_for(&client, RUN, 2, true),
+                             "\"epoch\":1,\"restore\":{\"iteration\":1,\"learning_rate\":1}");
+    assert_ok(qd_path_remove(scratch("cache/blobs"), &err));
+    expect(&client, "POST", "/experiments", order, 200, "");
+    await_state(&client, "failed");
+    qd_reply reply = request(&client, "PUT", "/cells/0/state?weights=0.5,0.5", NULL, "x");
+    assert_int_equal(reply.status, 500);
+    assert_contains(reply.problem, "cannot read");
+    qd_bytes_release(&reply.body);
+}
+
 static void a_restored_client_shows_no_neighbourhood_until_it_has_one(void **state)
 {
     program client = start_client(NULL);
@@ -257,6 +271,8 @@ int main(void)
         cmocka_unit_test_teardown(requests_are_idempotent_and_stale_ones_refused, end_programs),
         cmocka_unit_test_teardown(a_managed_client_goes_as_far_as_it_is_granted, end_programs),
         cmocka_unit_test_teardown(a_later_epoch_replaces_an_earlier_one_and_shuts_it_out,
+                                  end_programs),
+        cmocka_unit_test_teardown(a_client_that_cannot_prepare_says_so_when_it_is_sent_a_state,
                                   end_programs),
         cmocka_unit_test_teardown(a_restored_client_shows_no_neighbourhood_until_it_has_one,
                                   end_programs),
