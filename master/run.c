@@ -230,7 +230,7 @@ static bool say_finished(run *r, qd_error *err)
             r->checkpoint.iteration);
     printf("run folder: %s\n", r->folder.text);
     return qd_identity_load(&r->campaign.identity, r->folder.text, err) && open_backup(r, err) &&
-           qd_backup_finish(r->backup, err);
+           qd_backup_finish(r->backup, r->checkpoint.iteration, err);
 }
 
 bool qd_run(qd_config *config, const qd_run_options *options, qd_error *err)

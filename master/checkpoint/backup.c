@@ -3,6 +3,7 @@
 #include "common/base/file.h"
 #include "common/base/interrupt.h"
 #include "common/base/log.h"
+#include "master/checkpoint/checkpoint.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,6 +20,7 @@ struct qd_backup {
     qd_path source, copy;
     pthread_t thread;
     bool started;
+    int saved; /* the checkpoint that this pass is for */
     atomic_bool busy;
     void *linked; /* a tree of twins, during one pass */
 };
@@ -84,9 +86,15 @@ static bool remove_others(const char *folder, const qd_listing *kept, qd_error *
     return ok;
 }
 
-typedef enum { FILES = 1, FOLDERS = 2, REMOVALS = 4, EVERYTHING = 7 } scope;
+typedef enum { FILES = 1, FOLDERS = 2, REMOVALS = 4 } scope;
 
-/* Removals come last, so that the copy always holds a whole checkpoint. */
+/* No removal reaches the copy's checkpoints, which must outlast a run folder that is lost. */
+static scope scope_within(const char *name, scope outer)
+{
+    bool removes = outer == FOLDERS ? strcmp(name, "checkpoint") != 0 : outer & REMOVALS;
+    return FILES | FOLDERS | (removes ? REMOVALS : 0);
+}
+
 static bool mirror(qd_backup *backup, const char *source, const char *copy, scope what,
                    qd_error *err)
 {
@@ -103,7 +111,7 @@ static bool mirror(qd_backup *backup, const char *source, const char *copy, scop
             lstat(from.text, &info) != 0)
             continue;
         if (S_ISDIR(info.st_mode) && what & FOLDERS)
-            ok = mirror(backup, from.text, to.text, EVERYTHING, err);
+            ok = mirror(backup, from.text, to.text, scope_within(name, what), err);
         else if (S_ISREG(info.st_mode) && what & FILES)
             ok = copy_file(backup, from.text, &info, to.text, err);
     }
@@ -125,6 +133,7 @@ static bool update(qd_backup *backup, qd_error *err)
               qd_folder_make(backup->copy.text, err) &&
               (stat(from.text, &info) != 0 || copy_file(backup, from.text, &info, to.text, err)) &&
               mirror(backup, backup->source.text, backup->copy.text, FOLDERS, err) &&
+              qd_checkpoints_prune_if_sound(backup->copy.text, backup->saved, err) &&
               mirror(backup, backup->source.text, backup->copy.text, FILES, err);
     tdestroy(backup->linked, free);
     backup->linked = NULL;
@@ -199,11 +208,12 @@ static void await_thread(qd_backup *backup)
     }
 }
 
-void qd_backup_start(qd_backup *backup)
+void qd_backup_start(qd_backup *backup, int saved)
 {
     if (!backup || atomic_exchange(&backup->busy, true))
         return;
     await_thread(backup);
+    backup->saved = saved;
     backup->started = pthread_create(&backup->thread, NULL, update_aside, backup) == 0;
     if (!backup->started)
         update_aside(backup);
@@ -214,9 +224,11 @@ bool qd_backup_is_busy(qd_backup *backup)
     return backup && atomic_load(&backup->busy);
 }
 
-bool qd_backup_finish(qd_backup *backup, qd_error *err)
+bool qd_backup_finish(qd_backup *backup, int saved, qd_error *err)
 {
     await_thread(backup);
+    if (backup)
+        backup->saved = saved;
     return !backup || update(backup, err);
 }
 

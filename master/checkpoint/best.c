@@ -47,6 +47,7 @@ static bool copy_mixture(const char *folder, const qd_checkpoint *checkpoint, qd
     return ok;
 }
 
+/* The last step, so it syncs the small files too. */
 static bool describe(const char *folder, int iteration, qd_label cell, qd_score score,
                      qd_error *err)
 {
@@ -59,7 +60,9 @@ static bool describe(const char *folder, int iteration, qd_label cell, qd_score 
     cJSON_AddStringToObject(json, "cell", cell.text);
     qd_json_add_exact(json, "fid", score.fid);
     qd_json_add_exact(json, "inception_score", score.inception_score);
-    return qd_json_write_file(path.text, json, err);
+    return qd_json_write_file(path.text, json, err) && qd_path_sync(path.text, err) &&
+           qd_path_format(&path, err, "%s/mixture.yml", folder) && qd_path_sync(path.text, err) &&
+           qd_path_sync(folder, err);
 }
 
 /* In one step where there is an old one and the file system can swap folders. */

@@ -114,8 +114,10 @@ static bool load(qd_checkpoint *checkpoint, const char *run_folder, int iteratio
     ok = json && qd_json_integer(json, "format", 1, INT32_MAX, &format, err);
     *newer = format > FORMAT;
     ok = ok &&
-         (!*newer || qd_reject(err, "its format %d is newer than this program's %d; upgrade "
-                                    "Quadrille", format, FORMAT)) &&
+         (!*newer || qd_reject(err,
+                               "its format %d is newer than this program's %d; upgrade "
+                               "Quadrille",
+                               format, FORMAT)) &&
          read_manifest(checkpoint, json, iteration, files, err);
     cJSON_Delete(json);
     qd_mapping_release(&text);
@@ -165,8 +167,10 @@ bool qd_checkpoint_find(qd_checkpoint *checkpoint, const char *run_folder, qd_er
         return true;
     if (iteration != QD_NO_ITERATION)
         return qd_wrap(err, "%s", checkpoint->folder.text);
-    return qd_reject(err, "no checkpoint in %s is sound; restore a copy, or remove that folder to "
-                          "train from the start", parent.text);
+    return qd_reject(err,
+                     "no checkpoint in %s is sound; restore a copy, or remove that folder to "
+                     "train from the start",
+                     parent.text);
 }
 
 bool qd_checkpoint_abandon(const char *run_folder, qd_error *err)
@@ -230,7 +234,8 @@ static void write_manifest(const qd_checkpoint *checkpoint, int iteration, qd_gr
                            qd_bytes *out)
 {
     int near = qd_grid_neighbourhood(grid, 0).count;
-    qd_bytes_printf(out, "{\"format\": %d, \"iteration\": %d, \"learning_rate\": %s, \"weights\": [",
+    qd_bytes_printf(out,
+                    "{\"format\": %d, \"iteration\": %d, \"learning_rate\": %s, \"weights\": [",
                     FORMAT, iteration, qd_decimal_of(checkpoint->learning_rate).text);
     for (int cell = 0; cell < grid.cells; cell++) {
         for (int i = 0; i < near; i++)
@@ -292,4 +297,19 @@ bool qd_checkpoints_prune(const char *run_folder, int kept, int also_kept, qd_er
     }
     qd_listing_release(&names);
     return ok;
+}
+
+bool qd_checkpoints_prune_if_sound(const char *run_folder, int kept, qd_error *err)
+{
+    qd_path parent;
+    qd_listing names;
+    if (!qd_path_format(&parent, err, "%s/checkpoint", run_folder) ||
+        !qd_listing_init(&names, parent.text, err))
+        return false;
+    int earlier = newest_before(&names, kept);
+    qd_listing_release(&names);
+    qd_checkpoint checkpoint = {0};
+    bool newer = false, sound = load(&checkpoint, run_folder, kept, &newer, err);
+    qd_checkpoint_release(&checkpoint);
+    return !sound || qd_checkpoints_prune(run_folder, kept, earlier, err);
 }

@@ -43,5 +43,7 @@ bool qd_checkpoint_seal(qd_checkpoint *checkpoint, const char *run_folder, int i
 
 /* Removes every other checkpoint. None may be half written. */
 bool qd_checkpoints_prune(const char *run_folder, int kept, int also_kept, qd_error *err);
+/* If that one is there and its checksums hold, removes all others but the one before it. */
+bool qd_checkpoints_prune_if_sound(const char *run_folder, int kept, qd_error *err);
 /* Removes one that was not sealed. */
 bool qd_checkpoint_abandon(const char *run_folder, qd_error *err);

@@ -141,7 +141,7 @@ bool qd_harvest_seal(qd_harvest *harvest, int iteration, const qd_config *config
         (!qd_backup_is_busy(harvest->backup) &&
          !qd_checkpoints_prune(harvest->folder, iteration, earlier, err)))
         return false;
-    qd_backup_start(harvest->backup);
+    qd_backup_start(harvest->backup, iteration);
     return true;
 }
 
@@ -152,7 +152,7 @@ bool qd_harvest_finish_backup(qd_harvest *harvest, qd_error *err)
     return (harvest->earlier >= harvest->saved.iteration ||
             qd_checkpoints_prune(harvest->folder, harvest->saved.iteration, harvest->earlier,
                                  err)) &&
-           qd_backup_finish(harvest->backup, err);
+           qd_backup_finish(harvest->backup, harvest->saved.iteration, err);
 }
 
 qd_label qd_network_file_name(qd_grid grid, qd_role role, int cell)

@@ -1,5 +1,6 @@
 /* Going on from a run folder: extending it, copying it, damaging it, and starting from it. */
 #include "common/wire/safetensors.h"
+#include "master/checkpoint/backup.h"
 #include "tests/support/runs.h"
 
 #include <signal.h>
@@ -239,6 +240,23 @@ static void a_backup_can_stand_in_for_the_run(void **state)
     assert_contains(run_master(2, "unsafe", ARGS(TINY, SET(setting))).err, "general.backup_dir");
 }
 
+static void a_run_folder_that_is_emptied_takes_nothing_from_the_backup(void **state)
+{
+    qd_identity identity;
+    copy_folder("three", "purged");
+    assert_ok(qd_identity_load(&identity, scratch("purged"), &err));
+    qd_backup *backup = qd_backup_new(scratch("vault"), scratch("purged"), &identity, &err);
+    assert_ok(backup && qd_backup_finish(backup, 3, &err));
+    static const char *const losses[] = {"iteration-3/SHA256SUMS", "iteration-3", "iteration-2",
+                                         "run.json"};
+    for (size_t i = 0; i < QD_COUNT(losses); i++)
+        assert_ok(qd_path_remove(scratch("purged/checkpoint/%s", losses[i]), &err) &&
+                  qd_backup_finish(backup, 3, &err));
+    qd_backup_free(backup);
+    assert_contains(run_resume(0, "vault/purged", ARGS(FIVE)).err, "from iteration 3");
+    assert_like_five("vault/purged");
+}
+
 static void the_best_mixture_so_far_outlasts_worse_ones(void **state)
 {
     run_master(0, "spoilt", ARGS(TINY, SCORED, EVERY_ITERATION));
@@ -329,6 +347,7 @@ int main(void)
         TEST(a_run_is_replaced_only_with_the_flag),
         TEST(one_command_starts_a_run_or_resumes_it),
         TEST(a_backup_can_stand_in_for_the_run),
+        TEST(a_run_folder_that_is_emptied_takes_nothing_from_the_backup),
         TEST(the_best_mixture_so_far_outlasts_worse_ones),
         TEST(a_run_starts_from_an_earlier_mixture),
         TEST(an_auto_batch_size_is_frozen),
