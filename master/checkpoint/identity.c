@@ -5,8 +5,9 @@
 
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 
-enum { FORMAT = 1 };
+enum { FORMAT = 1, CLOCK_ZERO = 1700000000, LATEST_BY_CLOCK = 1000000000 };
 
 static bool read_identity(qd_identity *identity, const char *run_folder)
 {
@@ -47,6 +48,9 @@ bool qd_identity_load(qd_identity *identity, const char *run_folder, qd_error *e
 {
     if (!read_identity(identity, run_folder))
         return qd_identity_make(identity, run_folder, err);
+    /* The folder may have been put back from a copy, and clients refuse the epochs since then. */
+    int64_t by_clock = QD_MIN((int64_t)time(NULL) - CLOCK_ZERO, LATEST_BY_CLOCK);
+    identity->epoch = (int)QD_MAX(identity->epoch, by_clock);
     derive_run(identity, run_folder);
     return true;
 }

@@ -1,4 +1,5 @@
 /* Going on from a run folder: extending it, copying it, damaging it, and starting from it. */
+#include "common/base/clock.h"
 #include "common/wire/safetensors.h"
 #include "master/checkpoint/backup.h"
 #include "tests/support/runs.h"
@@ -55,6 +56,18 @@ static void a_finished_run_is_extended_on_other_clients(void **state)
     assert_like_five("longer");
     assert_true(same_bytes(scratch("longer/cell-0-0/generator-0-1.safetensors"),
                            scratch("five/cell-0-1/generator-0-1.safetensors")));
+}
+
+static void a_folder_that_is_put_back_goes_on_with_the_same_client(void **state)
+{
+    program client = start_client(NULL);
+    for (int round = 0; round < 2; round++) {
+        qd_sleep_ms(1100L * round); /* a resume counts epochs from the clock's second */
+        assert_ok(qd_path_remove(scratch("put-back/checkpoint"), &err));
+        copy_folder("three", "put-back");
+        run_resume(0, "put-back", ARGS(FIVE, SET(nodes_setting(&client, 1))));
+        assert_like_five("put-back");
+    }
 }
 
 static void a_run_goes_on_from_a_folder_on_another_computer(void **state)
@@ -340,6 +353,7 @@ int main(void)
 #define TEST(name) cmocka_unit_test_teardown(name, end_programs)
     const struct CMUnitTest tests[] = {
         TEST(a_finished_run_is_extended_on_other_clients),
+        TEST(a_folder_that_is_put_back_goes_on_with_the_same_client),
         TEST(a_run_goes_on_from_a_folder_on_another_computer),
         TEST(a_change_that_cannot_apply_is_refused_by_name),
         TEST(a_damaged_checkpoint_gives_way_to_the_one_before),
