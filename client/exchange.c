@@ -17,7 +17,7 @@ typedef struct {
     int held;                 /* the iteration last fetched, or -1 */
     int64_t failing_since_ms; /* 0 while its client answers */
     enum { DUE, ASKED, SETTLED } state;
-    int64_t asked_ms, due_ms;
+    int64_t due_ms;
     int pause_ms;
 } neighbour;
 
@@ -88,6 +88,14 @@ static bool is_on_board(const qd_exchange *exchange, const neighbour *n)
     return n->held >= 0 || !exchange->order->restored;
 }
 
+/* An asynchronous run does not wait for a neighbour, but before it gives one up it does once. */
+static int silence_ms(const qd_exchange *exchange, const neighbour *n, bool optional)
+{
+    int patience = patience_ms(exchange);
+    bool last_chance = n->failing_since_ms && qd_now_ms() - n->failing_since_ms >= patience / 2;
+    return optional && !last_chance ? QD_MIN(REFRESH_SILENCE_MS, patience / 2) : patience;
+}
+
 static bool ask(qd_exchange *exchange, int index, int iteration, qd_error *err)
 {
     neighbour *n = &exchange->neighbours[index];
@@ -108,10 +116,9 @@ static bool ask(qd_exchange *exchange, int index, int iteration, qd_error *err)
         .path = path,
         .token = host_of(exchange, n)->wants_token ? exchange->token : NULL,
         .reply_limit = qd_version_size_limit(exchange->context),
-        .silence_ms = optional ? REFRESH_SILENCE_MS : patience_ms(exchange),
+        .silence_ms = silence_ms(exchange, n, optional),
     };
     n->state = ASKED;
-    n->asked_ms = qd_now_ms();
     return qd_http_send(exchange->http, &request, err);
 }
 
@@ -146,7 +153,7 @@ static bool take_reply(qd_exchange *exchange, const qd_reply *reply, int iterati
     }
     /* No answer may be a passing fault, and 404 or 409 a client that has yet to get this order. */
     if (!n->failing_since_ms)
-        n->failing_since_ms = n->asked_ms;
+        n->failing_since_ms = now_ms - reply->silent_ms;
     bool may_pass = reply->status == 0 || reply->status == 404 || reply->status == 409;
     if (may_pass && now_ms - n->failing_since_ms < patience_ms(exchange))
         return true;

@@ -49,6 +49,8 @@ static int handle(struct mg_connection *connection)
     bool from_neighbour = strstr(mg_get_request_info(connection)->local_uri, "/versions/");
     while (mode == (from_neighbour ? RELAY_NOT_NEIGHBOURS : RELAY_NOT_MASTER))
         qd_sleep_ms(10);
+    if (from_neighbour && mode == RELAY_LATE)
+        qd_sleep_ms(1200);
     qd_reply reply = {.status = from_neighbour && mode == RELAY_SLOWLY ? 202 : 0};
     if (!reply.status)
         forward(connection, &reply);

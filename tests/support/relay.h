@@ -8,6 +8,7 @@ typedef enum {
     RELAY_NOT_MASTER,     /* its requests get no answer */
     RELAY_NOT_NEIGHBOURS, /* theirs get none */
     RELAY_SLOWLY,         /* neighbours are told that their version is not ready */
+    RELAY_LATE,           /* neighbours get each answer 1.2 s late */
     RELAY_AS_NEWER,       /* it claims another protocol */
     RELAY_AS_FREE,        /* it says that it is free, as it did just before another master came */
 } relay_mode;

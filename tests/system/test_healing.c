@@ -5,15 +5,18 @@
 
 #include <signal.h>
 
-#define HASTY SET(MASTER_NODE "client_timeout_seconds=2")
+/* Only a test that waits for the timeout has a short one, which a loaded machine may hit too. */
+enum { HASTY = 2, UNHURRIED = 6, PATIENT = 60 };
 
 static program clients[3];
 
-static program start_on(int count, const char *out, const char *extra)
+static program start_on(int count, const char *out, int timeout_seconds, const char *extra)
 {
-    program master = start_master(out, ARGS(ENDLESS, HASTY, SET("general.checkpoint_period=40"),
-                                            SET(nodes_setting(clients, count)),
-                                            SET(extra ? extra : "format=1")));
+    program master = start_master(
+        out,
+        ARGS(ENDLESS, SET(number_setting(MASTER_NODE "client_timeout_seconds", timeout_seconds)),
+             SET("general.checkpoint_period=40"), SET(nodes_setting(clients, count)),
+             SET(extra ? extra : "format=1")));
     await_message(&master, "checkpoint of iteration 40");
     return master;
 }
@@ -47,7 +50,7 @@ static void finish_with_both(program *master, const char *out)
 static void a_dead_clients_cells_move_and_its_replacement_is_used(void **state)
 {
     start_clients(2, false);
-    program master = start_on(2, "dead", NULL);
+    program master = start_on(2, "dead", PATIENT, NULL);
     kill(clients[1].pid, SIGKILL);
     await_exit(&clients[1]);
     await_message(&master, about(&clients[1], "is gone"));
@@ -60,7 +63,7 @@ static void a_dead_clients_cells_move_and_its_replacement_is_used(void **state)
 static void a_frozen_client_is_lost_and_used_again_when_it_thaws(void **state)
 {
     start_clients(2, false);
-    program master = start_on(2, "frozen", NULL);
+    program master = start_on(2, "frozen", HASTY, NULL);
     kill(clients[1].pid, SIGSTOP);
     await_message(&master, about(&clients[1], "is lost: no answer for 2 s"));
     await_message(&master, "with 1 client\n");
@@ -72,7 +75,7 @@ static void a_frozen_client_is_lost_and_used_again_when_it_thaws(void **state)
 static void a_client_cut_off_from_the_master_comes_back(void **state)
 {
     start_clients(2, true);
-    program master = start_on(2, "unheard", NULL);
+    program master = start_on(2, "unheard", HASTY, NULL);
     set_relay(RELAY_NOT_MASTER);
     await_message(&master, about(&clients[1], "is lost"));
     await_message(&master, "with 1 client\n");
@@ -83,7 +86,7 @@ static void a_client_cut_off_from_the_master_comes_back(void **state)
 static void a_client_cut_off_from_its_neighbour_comes_back(void **state)
 {
     start_clients(2, true);
-    program master = start_on(2, "parted", NULL);
+    program master = start_on(2, "parted", HASTY, NULL);
     set_relay(RELAY_NOT_NEIGHBOURS);
     await_message(&master, about(&clients[1], "is cut off"));
     await_message(&master, "with 1 client\n");
@@ -94,13 +97,26 @@ static void a_client_cut_off_from_its_neighbour_comes_back(void **state)
 static void a_slow_client_is_waited_for(void **state)
 {
     start_clients(2, true);
-    program master = start_on(2, "slow", MASTER_NODE "exit_clients_on_disconnect=true");
+    program master = start_on(2, "slow", UNHURRIED, MASTER_NODE "exit_clients_on_disconnect=true");
     set_relay(RELAY_SLOWLY);
-    qd_sleep_ms(3000);
+    qd_sleep_ms(1000L * (UNHURRIED + 1));
     set_relay(RELAY_ALL);
     await_progress(&master, "slow");
     interrupt(&master, "slow");
     assert_null(strstr(master.err, "warning: client"));
+}
+
+static void a_neighbour_that_answers_late_is_not_cut_off(void **state)
+{
+    start_clients(2, true);
+    set_relay(RELAY_LATE);
+    /* Each iteration gives up on it after a second, which in all is longer than the timeout. */
+    program master =
+        run_master(0, "late",
+                   ARGS(TINY, SET("grid={size: 2, topology: ring, synchronous: false}"),
+                        SET("trainer.n_iterations=7"), SET(nodes_setting(clients, 2)),
+                        SET(number_setting(MASTER_NODE "client_timeout_seconds", UNHURRIED))));
+    check(!strstr(master.err, "warning: client"), "%s", master.err);
 }
 
 static void a_suspended_master_goes_on_with_clients_that_gave_it_up(void **state)
@@ -119,7 +135,7 @@ static void a_suspended_master_goes_on_with_clients_that_gave_it_up(void **state
 static void an_asynchronous_run_heals_too(void **state)
 {
     start_clients(3, false);
-    program master = start_on(3, "loose", "grid.synchronous=false");
+    program master = start_on(3, "loose", PATIENT, "grid.synchronous=false");
     kill(clients[0].pid, SIGKILL);
     await_message(&master, "with 2 clients");
     await_progress(&master, "loose");
@@ -134,7 +150,7 @@ static void an_asynchronous_run_heals_too(void **state)
 static void without_healing_one_loss_stops_everything(void **state)
 {
     start_clients(2, false);
-    program master = start_on(2, "strict", MASTER_NODE "exit_clients_on_disconnect=true");
+    program master = start_on(2, "strict", PATIENT, MASTER_NODE "exit_clients_on_disconnect=true");
     kill(clients[1].pid, SIGKILL);
     assert_int_equal(await_exit(&master), 1);
     assert_contains(strstr(master.err, "error: "), about(&clients[1], "is gone"));
@@ -146,7 +162,7 @@ static void without_healing_one_loss_stops_everything(void **state)
 static void with_every_client_dead_the_run_fails_and_can_be_resumed(void **state)
 {
     start_clients(2, false);
-    program master = start_on(2, "deserted", NULL);
+    program master = start_on(2, "deserted", HASTY, NULL);
     kill(clients[0].pid, SIGKILL);
     kill(clients[1].pid, SIGKILL);
     assert_int_equal(await_exit(&master), 1);
@@ -159,16 +175,16 @@ static void with_every_client_dead_the_run_fails_and_can_be_resumed(void **state
 static void a_client_frees_itself_when_its_master_is_killed(void **state)
 {
     start_clients(1, false);
-    program master = start_on(1, "orphaned", MASTER_NODE "client_timeout_seconds=1");
+    program master = start_on(1, "orphaned", HASTY, NULL);
     kill(master.pid, SIGKILL);
     await_free(&clients[0]);
-    assert_contains(file_text(clients[0].err_path), "no word from the master for 2 s");
+    assert_contains(file_text(clients[0].err_path), "no word from the master for 4 s");
 }
 
 static void a_second_master_is_told_that_the_client_is_busy(void **state)
 {
     start_clients(1, true);
-    program master = start_on(1, "first", MASTER_NODE "exit_clients_on_disconnect=true");
+    program master = start_on(1, "first", PATIENT, MASTER_NODE "exit_clients_on_disconnect=true");
     const char *const *args = ARGS(ENDLESS, SET(nodes_setting(clients, 1)));
     assert_contains(run_master(1, "second", args).err, "busy");
     /* The same when both found it free. The folder of a run that never began can be used again. */
@@ -208,6 +224,7 @@ int main(void)
         TEST(a_client_cut_off_from_the_master_comes_back),
         TEST(a_client_cut_off_from_its_neighbour_comes_back),
         TEST(a_slow_client_is_waited_for),
+        TEST(a_neighbour_that_answers_late_is_not_cut_off),
         TEST(a_suspended_master_goes_on_with_clients_that_gave_it_up),
         TEST(an_asynchronous_run_heals_too),
         TEST(without_healing_one_loss_stops_everything),
