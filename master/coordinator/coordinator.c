@@ -6,7 +6,7 @@ enum {
     RETRY_MS = 100,
     QUICKEST_POLL_MS = 5,
     STOP_PATIENCE_MS = 8000,
-    MOST_FAILURES = 3,  /* a failure that goes with the cells from client to client is the run's */
+    MOST_FAILURES = 3,   /* a failure that goes with the cells from client to client is the run's */
     SPARE_SETBACKS = 10, /* beyond one for each client */
     MOST_STRIKES = 10,
 };
@@ -348,7 +348,13 @@ static void steer_between_epochs(qd_coordinator *c, int64_t now_ms)
         c->phase = QD_OVER;
 }
 
-static bool plan_request(const qd_coordinator *c, qd_follower *client, int64_t now_ms)
+static bool is_collecting(const qd_follower *client)
+{
+    return client->asked && client->request.command == QD_COLLECT;
+}
+
+static bool plan_request(const qd_coordinator *c, qd_follower *client, bool may_collect,
+                         int64_t now_ms)
 {
     const qd_follower *leader = &c->clients[client->host];
     bool due = client->due_ms <= now_ms, informed = client->turn == c->schedule.grant.turn;
@@ -367,7 +373,8 @@ static bool plan_request(const qd_coordinator *c, qd_follower *client, int64_t n
         *command = QD_RESTORE;
         return due;
     case QD_WORKING:
-        *command = informed && keeps_checkpoint(c, client) && client->item < parts_of(c, client)
+        *command = may_collect && informed && keeps_checkpoint(c, client) &&
+                           client->item < parts_of(c, client)
                        ? QD_COLLECT
                        : QD_POLL;
         return due || (steady && (!informed || *command == QD_COLLECT));
@@ -403,10 +410,15 @@ void qd_coordinator_step(qd_coordinator *coordinator, qd_event event)
     if (c->phase == QD_BETWEEN_EPOCHS)
         steer_between_epochs(c, event.now_ms);
 
+    int collecting = 0;
+    for (qd_follower *client = c->clients; client < c->clients + c->count; client++)
+        collecting += is_collecting(client);
     for (qd_follower *client = c->clients; client < c->clients + c->count; client++) {
-        if (client->asked || !plan_request(c, client, event.now_ms))
+        if (client->asked ||
+            !plan_request(c, client, collecting < c->most_collecting, event.now_ms))
             continue;
         client->asked = true;
+        collecting += is_collecting(client);
         client->asked_ms = event.now_ms;
         client->asked_turn = c->schedule.grant.turn;
         client->request.client = (int)(client - c->clients);

@@ -1,8 +1,8 @@
 /* The decisions of a run, as a state machine: an event goes in, and things to do come out. It
  * touches no socket, file or clock. A client has at most one request open.
  *
- * A run is a series of epochs. Each deals the cells to the clients at hand and goes on from the last
- * checkpoint, until it reaches its goal, loses a client, or closes early to take one in. */
+ * A run is a series of epochs. Each deals the cells to the clients at hand and goes on from the
+ * last checkpoint, until it reaches its goal, loses a client, or closes early to take one in. */
 #pragma once
 
 #include "master/coordinator/schedule.h"
@@ -90,19 +90,19 @@ typedef struct {
     qd_standpoint stands;
     qd_action request; /* the open one, or the last */
     bool asked, lacks_blob;
-    bool maybe_busy; /* it was started, and has not confirmed the stop */
-    bool to_drop;    /* once it has stopped */
-    int item;        /* the blobs, states or parts that are done */
+    bool maybe_busy;      /* it was started, and has not confirmed the stop */
+    bool to_drop;         /* once it has stopped */
+    int item;             /* the blobs, states or parts that are done */
     int asked_turn, turn; /* of the grant that it was last sent, and that it has confirmed */
     int begun, kept;
     int64_t due_ms;
     int64_t failing_since_ms; /* -1 while it answers */
 
-    int accuses;    /* the client that it cannot reach, or -1 */
+    int accuses; /* the client that it cannot reach, or -1 */
     int64_t accused_ms;
     int64_t asked_ms;
-    int suspicion;  /* the partitions that it has been a party to */
-    int strikes;    /* each loss doubles its wait for another chance */
+    int suspicion; /* the partitions that it has been a party to */
+    int strikes;   /* each loss doubles its wait for another chance */
     int64_t barred_until_ms;
 } qd_follower;
 
@@ -116,14 +116,15 @@ typedef struct {
     bool heals;    /* else a lost client ends the run */
     bool may_grow; /* whether a client may still join */
     qd_schedule schedule;
+    int most_collecting; /* clients at once, since each reply lies in memory until it is whole */
 
     enum { QD_BETWEEN_EPOCHS, QD_IN_EPOCH, QD_OVER } phase;
     qd_deal deal;
     bool closing, trained;
-    int64_t deadline_ms;   /* after an interrupt, or with no client left; else 0 */
-    int64_t collecting_ms; /* since when; else 0 */
+    int64_t deadline_ms;                 /* after an interrupt, or with no client left; else 0 */
+    int64_t collecting_ms;               /* since when; else 0 */
     int most_chosen, setbacks, failures; /* the last two since the last checkpoint */
-    qd_error outcome; /* QD_OK unless the run is to end early */
+    qd_error outcome;                    /* QD_OK unless the run is to end early */
 
     /* Of the last step. */
     int action_count;

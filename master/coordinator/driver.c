@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 enum { TICK_MS = 10, LOOK_MS = 50, STATUS_MS = 500, IMPATIENT_STOP_MS = 500 };
+enum { COLLECTED_BYTES = 512 << 20 };
 
 typedef struct {
     qd_campaign *campaign;
@@ -221,6 +222,7 @@ bool qd_drive(qd_campaign *campaign, qd_error *err)
         .heals = !config->general.exit_clients_on_disconnect,
         .schedule = {config->general.checkpoint_period,
                      config->score.enabled ? config->score.period : 0},
+        .most_collecting = (int)QD_MAX(COLLECTED_BYTES / campaign->harvest.part_size_limit, 2),
         .trained = campaign->harvest.saved.iteration == config->trainer.n_iterations,
     };
     bool ok = d.http && follow_new_members(&d, QD_SPARE, err);

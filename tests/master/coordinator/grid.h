@@ -69,6 +69,10 @@ static void happen(qd_event event)
         client->sent = c.schedule.grant;
         client->asked_ms = now_ms;
     }
+    int collecting = 0;
+    for (int i = 0; i < CLIENTS; i++)
+        collecting += followers[i].asked && clients[i].request.command == QD_COLLECT;
+    check(collecting <= c.most_collecting, "it collects from %d clients at once", collecting);
     if (c.chore == QD_DEAL)
         deal();
     else if (c.chore == QD_SEAL)
@@ -81,8 +85,19 @@ static void begin(int iterations, int period)
         followers[i] = (qd_follower){.name = {(char)('a' + i)}, .stands = QD_SPARE};
         clients[i] = (simulated){.cannot_reach = -1, .iteration_ms = 1000};
     }
-    c = (qd_coordinator){followers,  CLIENTS,    actions,      CELLS, PARTS, 1,
-                         iterations, SILENCE_MS, HEARTBEAT_MS, true,  true,  .schedule = {period}};
+    c = (qd_coordinator){followers,
+                         CLIENTS,
+                         actions,
+                         CELLS,
+                         PARTS,
+                         1,
+                         iterations,
+                         SILENCE_MS,
+                         HEARTBEAT_MS,
+                         true,
+                         true,
+                         .schedule = {period},
+                         .most_collecting = CLIENTS - 1};
     epoch = seals = 0;
     seal_cost_ms = 0;
     saved = stage_end = QD_NO_ITERATION;
