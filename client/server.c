@@ -124,6 +124,7 @@ static int handle_request(struct mg_connection *connection)
     if (call.from_master)
         qd_service_farewell_master(call.service);
     qd_bytes_release(&call.body);
+    qd_parcel_drop(call.parcel);
     return call.status;
 }
 

@@ -130,11 +130,12 @@ void qd_call_send(qd_call *call)
         mg_disable_connection_keep_alive(call->connection);
     if (call->streamed)
         return;
+    const qd_bytes *body = call->parcel ? qd_parcel_bytes(call->parcel) : &call->body;
     char length[48];
-    snprintf(length, sizeof length, "Content-Length: %zu", call->body.size);
+    snprintf(length, sizeof length, "Content-Length: %zu", body->size);
     send_head(call, call->status, call->content_type, length);
-    if (call->body.size)
-        mg_write(call->connection, call->body.data, call->body.size);
+    if (body->size)
+        mg_write(call->connection, body->data, body->size);
 }
 
 bool qd_call_stream(qd_call *call)

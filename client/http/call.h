@@ -1,6 +1,7 @@
 /* One HTTP request and its answer, as the route handlers see them. */
 #pragma once
 
+#include "client/http/parcel.h"
 #include "client/service.h"
 
 struct mg_connection;
@@ -16,7 +17,8 @@ typedef struct {
     int status;
     const char *content_type;
     qd_bytes body;
-    bool streamed; /* the handler has sent it itself */
+    qd_parcel *parcel; /* if set, it is sent in place of the body */
+    bool streamed;     /* the handler has sent it itself */
 } qd_call;
 
 /* Deletes the JSON. */

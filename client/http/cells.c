@@ -38,12 +38,14 @@ static void answer_version(qd_call *call, qd_experiment *experiment, int cell)
     int published = atomic_load(&experiment->iteration);
     qd_version *version = qd_board_get(&experiment->board, cell, (int)wanted);
     qd_error err;
-    if (version && version->iteration > after)
-        answer_file(call, qd_version_encode(version, true, &call->body, &err), &err);
-    else if (!version && wanted <= published)
+    if (version && version->iteration > after) {
+        call->parcel = qd_parcel_hold(version, &err);
+        answer_file(call, call->parcel, &err);
+    } else if (!version && wanted <= published) {
         qd_call_refuse(call, 410, "version %d is no longer kept", (int)wanted);
-    else
+    } else {
         qd_call_not_yet(call);
+    }
     qd_version_drop(version);
 }
 

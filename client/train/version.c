@@ -8,9 +8,11 @@
 
 qd_version *qd_version_new(const qd_context *context, int cell, int iteration, qd_error *err)
 {
+    static _Atomic uint64_t made;
     qd_version *version = qd_alloc(1, sizeof *version, err);
     if (version) {
         atomic_init(&version->references, 1);
+        version->serial = atomic_fetch_add(&made, 1);
         version->cell = cell;
         version->iteration = iteration;
         version->population = context->population;

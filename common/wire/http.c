@@ -79,6 +79,12 @@ static size_t take_bytes(char *data, size_t size, size_t count, void *context)
     self->too_long = size > self->limit - self->body.size;
     if (self->too_long)
         return 0;
+    /* Room for all of it at once: a buffer that doubles leaves as much again in holes. */
+    curl_off_t length = -1;
+    if (!self->body.data)
+        curl_easy_getinfo(self->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
+    if (length > 0 && (size_t)length <= self->limit && qd_bytes_extend(&self->body, (size_t)length))
+        self->body.size = 0;
     qd_bytes_append(&self->body, data, size);
     return self->body.failed ? 0 : size;
 }
