@@ -240,6 +240,11 @@ static qd_storage storage_of_tiff(const TIFFRGBAImage *reader, bool colour)
 
 static bool run_libtiff(decoding *d, TIFFRGBAImage *reader)
 {
+    uint16_t format = SAMPLEFORMAT_UINT;
+    TIFFGetField(reader->tif, TIFFTAG_SAMPLEFORMAT, &format);
+    if (format == SAMPLEFORMAT_INT) /* libtiff would make the negative ones the brightest */
+        return qd_reject(d->err,
+                         "its values are signed; save it unsigned, or all images as one NPY array");
     bool colour = reader->photometric > PHOTOMETRIC_MINISBLACK;
     describe(d, reader->width, reader->height, colour, storage_of_tiff(reader, colour));
     /* libtiff would flip but not transpose, so it is asked for the pixels as they are stored. */

@@ -14,7 +14,7 @@
 #include <time.h>
 
 /* Part of the cache's key: raise it when the same files would give other samples or notes. */
-enum { RECIPE = 1 };
+enum { RECIPE = 2 };
 
 typedef struct {
     const qd_origin *source;

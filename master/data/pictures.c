@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LARGEST_AUTO_SIDE = 64, GLANCED_AT = 16, MOST_NAMED = 20 };
+enum { LARGEST_AUTO_SIDE = 64, GLANCED_AT = 16, MOST_NAMED = 20, NEARLY_BLACK = 16 };
 
 typedef struct {
     qd_intake *intake;
@@ -17,6 +17,7 @@ typedef struct {
     int *labels;
     qd_shape shape;
     int first, stride; /* task i is the file first + i * stride */
+    int brightest;     /* value so far, until one is above NEARLY_BLACK */
     uint8_t *samples;  /* of the tasks; NULL if only the traits are wanted */
 } album;
 
@@ -68,6 +69,13 @@ static qd_shape fitting_shape(const album *a)
     return qd_image_shape(a->intake, shape);
 }
 
+static bool add_sample(album *a, const uint8_t *sample, int label, qd_error *err)
+{
+    for (int i = 0; a->brightest <= NEARLY_BLACK && i < qd_shape_size(a->shape); i++)
+        a->brightest = QD_MAX(a->brightest, sample[i]);
+    return qd_dataset_add(&a->intake->writer, sample, label, err);
+}
+
 static bool decode_all(album *a, int threads, qd_error *err)
 {
     qd_intake *intake = a->intake;
@@ -82,8 +90,8 @@ static bool decode_all(album *a, int threads, qd_error *err)
         qd_show_progress("decoding", a->first, total);
         ok = qd_parallel(count, threads, decode_file, a, err);
         for (int i = 0; ok && i < count; i++)
-            ok = a->problems[a->first + i] || qd_dataset_add(&intake->writer, a->samples + i * size,
-                                                             a->labels[a->first + i], err);
+            ok = a->problems[a->first + i] ||
+                 add_sample(a, a->samples + i * size, a->labels[a->first + i], err);
     }
     free(a->samples);
     a->samples = NULL;
@@ -176,6 +184,12 @@ static void report_conversions(const album *a)
             qd_bytes_text(&counts), cropped, resized, a->shape.width, a->shape.height,
             a->shape.channels == 1 ? "grey" : "RGB");
     qd_bytes_release(&counts);
+    if (a->brightest <= NEARLY_BLACK)
+        qd_note(a->intake, QD_LOG_WARNING,
+                "the images are nearly black, at most %d of 255. If they are masks, or use 12 of "
+                "16 bits, "
+                "save them as one NPY array, which is scaled to its range",
+                a->brightest);
 }
 
 /* A glance at a few files nearly always gives the shape. Where it does not, a second pass does. */

@@ -2,6 +2,8 @@
 
 #include "common/base/interrupt.h"
 #include "common/base/text.h"
+#include "master/results/blend.h"
+#include "master/results/folder.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -47,6 +49,13 @@ static bool is_hidden(const FTSENT *entry)
            (entry->fts_name[0] == '.' || qd_name_index(metadata, entry->fts_name) >= 0);
 }
 
+/* Its sheets must not become the data of the next run, or of its own when it resumes. */
+static bool holds_results(const FTSENT *entry)
+{
+    return entry->fts_level > 0 && entry->fts_info == FTS_D &&
+           (qd_run_folder_holds_run(entry->fts_path) || qd_blend_present(entry->fts_path));
+}
+
 bool qd_find_pictures(qd_origin *source, const char *folder, qd_bytes *others, qd_error *err)
 {
     static const char *const image_endings[] = {".png",  ".jpg", ".jpeg", ".jpe",
@@ -59,7 +68,7 @@ bool qd_find_pictures(qd_origin *source, const char *folder, qd_bytes *others, q
     for (FTSENT *entry; ok && (entry = fts_read(walk));) {
         int type = entry->fts_info;
         ending found = ending_of(entry->fts_name);
-        if (is_hidden(entry))
+        if (is_hidden(entry) || holds_results(entry))
             fts_set(walk, entry, FTS_SKIP);
         else if (type == FTS_DNR || type == FTS_ERR)
             qd_warn("cannot list %s: %s", entry->fts_path, strerror(entry->fts_errno));

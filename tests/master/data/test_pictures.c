@@ -310,10 +310,18 @@ static void clutter_and_damage_change_nothing_but_the_log(void **state)
     assert_ok(load(scratch("folder")));
     qd_digest clean = digest;
     static const char *const clutter[] = {
-        "folder/._good.png", "folder/.cache/a.png", "folder/__MACOSX/a.png", "folder/a.txt",
-        "folder/b.TXT",      "folder/c.webp",       "folder/empty.png"};
+        "folder/._good.png",      "folder/.cache/a.png",   "folder/__MACOSX/a.png",
+        "folder/a.txt",           "folder/b.TXT",          "folder/c.webp",
+        "folder/empty.png",       "folder/run/config.yml", "folder/run/logs/master.lock",
+        "folder/best/mixture.yml"};
     for (size_t i = 0; i < QD_COUNT(clutter); i++)
         scratch_file(clutter[i], "");
+    write_image("folder/run/real.png", (picture){16, 12, slope, GREY});
+    write_image("folder/best/mixture-1.png", (picture){16, 12, slope, GREY});
+    TIFF *with_sign =
+        TIFFOpen(write_image("folder/signed.tif", (picture){16, 12, slope, GREY, true}), "r+");
+    TIFFSetField(with_sign, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_INT);
+    TIFFClose(with_sign);
     assert_int_equal(symlink("nowhere", scratch("folder/link.png")), 0);
     assert_int_equal(mkfifo(scratch("folder/pipe.png"), 0600), 0);
     static const char *const cut[] = {"folder/cut.png", "folder/cut.jpg", "folder/cut.tif"};
@@ -330,10 +338,26 @@ static void clutter_and_damage_change_nothing_but_the_log(void **state)
         assert_contains(logged(), "skipped cut.tif: it is truncated");
     }
     assert_contains(logged(), "not read: 2 .txt, 1 .webp\n");
+    assert_contains(logged(), "skipped signed.tif: its values are signed");
     assert_null(strstr(logged(), "._good"));
     assert_int_equal(unlink(scratch("folder/good.png")), 0);
     assert_rejected(load(scratch("folder")), "no usable images");
     assert_contains(logged(), "skipped empty.png");
+}
+
+static int dim_slope(int x, int y, int channel)
+{
+    return x + y + channel;
+}
+
+static void nearly_black_pictures_get_a_warning(void **state)
+{
+    write_image("dark/a.tif", (picture){8, 8, dim_slope, GREY, true});
+    assert_ok(load(scratch("dark")));
+    assert_contains(logged(), "nearly black, at most 14 of 255");
+    write_image("dark/b.tif", (picture){8, 8, slope, GREY, true});
+    assert_ok(load(scratch("dark")));
+    assert_null(strstr(logged(), "nearly black"));
 }
 
 static void the_cache_goes_by_contents(void **state)
@@ -368,6 +392,7 @@ int main(void)
         cmocka_unit_test(one_late_colour_image_makes_all_colour),
         cmocka_unit_test(subfolders_are_labels),
         cmocka_unit_test(clutter_and_damage_change_nothing_but_the_log),
+        cmocka_unit_test(nearly_black_pictures_get_a_warning),
         cmocka_unit_test(the_cache_goes_by_contents),
     };
     return cmocka_run_group_tests(tests, set_up_loading, end_loading);
