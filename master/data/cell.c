@@ -36,6 +36,12 @@ bool qd_cell_is_missing(const char *text, bool among_numbers)
                                  "-nan", "Infinity", "-Infinity", "#DIV/0!", "#VALUE!", "#NUM!")));
 }
 
+bool qd_cell_names_total(const char *text)
+{
+    return is_one_of(text, LIST("total", "total:", "totals", "totals:", "grand total",
+                                "grand total:", "subtotal", "sum", "sum:"));
+}
+
 bool qd_cell_parse(const char *text, int decimal, double *value)
 {
     char plain[128];

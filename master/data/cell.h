@@ -6,6 +6,9 @@
 /* Empty, or a mark such as NA. Among numbers, a dash, None and inf count too. */
 bool qd_cell_is_missing(const char *text, bool among_numbers);
 
+/* Such as "Total" or "Sum:", which start a row of totals. */
+bool qd_cell_names_total(const char *text);
+
 /* With the decimal mark '.' or ','. The other one, a space or an apostrophe may group thousands. */
 bool qd_cell_parse(const char *text, int decimal, double *value);
 /* With either mark. */

@@ -50,7 +50,8 @@ static void take_cell(void *cell, size_t size, void *context)
         text += space;
     for (size_t space; (space = space_at(text, size, true));)
         size -= space;
-    if (!size && r->file.delimiter == ' ')
+    /* numpy.savetxt starts its header with "# ". */
+    if (r->file.delimiter == ' ' && (!size || (!r->count && size == 1 && *text == '#')))
         return;
     if (size)
         qd_bytes_append(&r->texts, text, size);
@@ -84,6 +85,11 @@ static bool reject_encoding(const reading *r)
                      r->line, r->file.encoding);
 }
 
+static bool reject_open_quote(const reading *r)
+{
+    return qd_reject(r->err, "a quote in the row at line %zu is never closed", r->first_line);
+}
+
 /* A line at a time, since libcsv does not count them. */
 static void parse_text(reading *r, const char *text, const char *end)
 {
@@ -94,6 +100,9 @@ static void parse_text(reading *r, const char *text, const char *end)
         char ending = text[size];
         if (!r->record_bytes)
             r->first_line = r->line;
+        /* A stray quote, as in 5" disk, is harmless within a line. In a row that has run on to
+         * further lines, it shows that an open quote has swallowed rows. */
+        csv_set_opts(&r->parser, CSV_REPALL_NL | (r->line > r->first_line ? CSV_STRICT : 0));
         size += ending != '\0';
         r->record_bytes += size;
         if (!ending && text + size < end)
@@ -102,7 +111,8 @@ static void parse_text(reading *r, const char *text, const char *end)
             r->ok = qd_reject(r->err, "the row at line %zu is over %d bytes; is a quote left open?",
                               r->first_line, MAX_RECORD_BYTES);
         else if (csv_parse(&r->parser, text, size, take_cell, take_record, r) != size)
-            r->ok = qd_fail(r->err, "out of memory");
+            r->ok = csv_error(&r->parser) == CSV_EPARSE ? reject_open_quote(r)
+                                                        : qd_fail(r->err, "out of memory");
         r->line += ending == '\r' || (ending == '\n' && !(r->after_return && size == 1));
         r->after_return = ending == '\r';
         text += size;
@@ -131,10 +141,9 @@ static void parse_stream(reading *r, gzFile stream, iconv_t converter)
         if (invalid && wants_more(r))
             r->ok = reject_encoding(r);
     }
-    /* Strict only now: a stray quote, as in 5" disk, is harmless, but an open one swallows rows. */
     csv_set_opts(&r->parser, CSV_STRICT | CSV_STRICT_FINI);
     if (wants_more(r) && csv_fini(&r->parser, take_cell, take_record, r) != 0)
-        r->ok = qd_reject(r->err, "a quote in the row at line %zu is never closed", r->first_line);
+        r->ok = reject_open_quote(r);
 }
 
 static bool read_stream(reading *r, gzFile stream)

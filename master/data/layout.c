@@ -251,7 +251,8 @@ static bool find_layout(head *h, qd_table_layout *layout, qd_rows *rows, qd_inta
     rows->header = header;
     if (start)
         qd_note(intake, QD_LOG_INFO, "passed over the title above line %zu", first->line);
-    if (settings->header == QD_HEADER_AUTO && (!header || tally_of(h, start).numbers))
+    tally t = tally_of(h, start);
+    if (settings->header == QD_HEADER_AUTO && (!header || t.numbers || !t.texts))
         qd_note(intake, QD_LOG_INFO, "taking line %zu for %s; dataloader.header can say otherwise",
                 first->line, header ? "the header" : "a row, not a header");
     return !header || name_fields(h, first, rows, err);

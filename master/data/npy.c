@@ -1,5 +1,7 @@
 /* NumPy's arrays, of rows, sequences or images. */
 #include "common/base/interrupt.h"
+#include "common/base/text.h"
+#include "master/data/categories.h"
 #include "master/data/frames.h"
 #include "master/data/readers.h"
 #include "master/data/rows.h"
@@ -19,6 +21,7 @@ typedef struct {
 
     double offset, scale; /* that turn a value into an image's byte */
     qd_rows rows;
+    qd_categories *categories; /* by field */
     size_t incomplete;
 } array;
 
@@ -173,6 +176,16 @@ static bool holds_bytes(const array *a)
     return a->type == 'u' && a->width == 1;
 }
 
+/* Bytes are taken as they are, unless they are a mask of 0 and 1. */
+static bool needs_range(const array *a)
+{
+    size_t count = a->sizes[0] * sample_size(a);
+    for (size_t i = 0; holds_bytes(a) && i < count; i++)
+        if (a->values[i] > 1)
+            return false;
+    return true;
+}
+
 static bool read_images(array *a, qd_intake *intake, qd_error *err)
 {
     if (a->rank < 3)
@@ -182,8 +195,13 @@ static bool read_images(array *a, qd_intake *intake, qd_error *err)
     a->scale = 1;
     return (a->rank == 3 ||
             qd_frames_arrange(&frames, intake, first, second, (int)a->sizes[3], err)) &&
-           (holds_bytes(a) || find_image_range(a, intake, err)) &&
+           (!needs_range(a) || find_image_range(a, intake, err)) &&
            qd_frames_write(&frames, intake, err);
+}
+
+static qd_decimal category_name(double value)
+{
+    return qd_decimal_of(value + 0.0); /* the sum turns -0 into 0 */
 }
 
 static bool pass_over_array(void *source, qd_row_sink *sink, void *context, qd_error *err)
@@ -198,11 +216,44 @@ static bool pass_over_array(void *source, qd_row_sink *sink, void *context, qd_e
         for (size_t i = 0; i < steps * count; i++) {
             values[i] = value_at(a, sample, i / count * width + a->rows.fields[i % count].index);
             complete &= isfinite(values[i]) != 0;
+            const qd_categories *categories = &a->categories[i % count];
+            if (categories->ranked)
+                values[i] = qd_categories_find(categories, category_name(values[i]).text);
         }
         a->incomplete += !complete;
         ok = !complete || sink(context, values, err);
     }
     free(values);
+    return ok;
+}
+
+static bool count_categories(void *context, const double *values, qd_error *err)
+{
+    array *a = context;
+    for (int at = 0; at < QD_MAX(a->rows.steps, 1) * a->rows.count; at++) {
+        int i = at % a->rows.count;
+        if (a->rows.fields[i].type != QD_COLUMN_CATEGORY)
+            continue;
+        if (!qd_categories_add(&a->categories[i], category_name(values[at]).text, err))
+            return false;
+        if (a->categories[i].count > QD_MOST_CATEGORIES)
+            return qd_reject(err,
+                             "dataloader.columns: column %s has over %d different values, too many "
+                             "for a category",
+                             a->rows.fields[i].name, QD_MOST_CATEGORIES);
+    }
+    return qd_interrupt_check(err);
+}
+
+/* Only dataloader.columns makes a column of an array a category. */
+static bool find_categories(array *a, const qd_column_choices *columns, qd_error *err)
+{
+    a->categories = qd_alloc(a->rows.count, sizeof *a->categories, err);
+    bool ok = a->categories && (!columns->count || pass_over_array(a, count_categories, a, err));
+    for (int i = 0; ok && i < a->rows.count; i++) {
+        ok = !a->categories[i].count || qd_categories_rank(&a->categories[i], err);
+        a->rows.fields[i].categories = a->categories[i].ranked;
+    }
     return ok;
 }
 
@@ -213,12 +264,9 @@ static bool read_rows(array *a, bool sequences, qd_intake *intake, qd_error *err
     if (!qd_rows_init(&a->rows, a->sizes[sequences ? 2 : 1], err) ||
         !qd_rows_choose(&a->rows, &intake->settings.columns, err))
         return false;
-    /* An array's categories are whole numbers, and are modelled as those. */
-    for (int i = 0; i < a->rows.count; i++)
-        if (a->rows.fields[i].type == QD_COLUMN_CATEGORY)
-            a->rows.fields[i].type = QD_COLUMN_INTEGER;
     a->rows.steps = sequences ? (int)a->sizes[1] : 0;
-    if (!qd_rows_write(&a->rows, pass_over_array, a, intake, err))
+    if (!find_categories(a, &intake->settings.columns, err) ||
+        !qd_rows_write(&a->rows, pass_over_array, a, intake, err))
         return false;
     if (a->incomplete)
         qd_note(intake, QD_LOG_WARNING, "left out %zu %s%s with missing values (NaN or infinite)",
@@ -246,6 +294,9 @@ bool qd_read_npy(qd_intake *intake, qd_error *err)
     array a = {0};
     bool ok = qd_file_map(&file, qd_origin_file(&intake->source, 0), err) && parse(&a, file, err) &&
               read_array(&a, intake, err);
+    for (int i = 0; a.categories && i < a.rows.count; i++)
+        qd_categories_release(&a.categories[i]);
+    free(a.categories);
     free(a.rows.fields);
     qd_mapping_release(&file);
     return ok;

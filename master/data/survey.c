@@ -70,7 +70,7 @@ static bool choose_type(const qd_column_survey *survey, qd_field *field, qd_erro
 
 /* `elsewhere` is the mark that the table's other columns agree on, or 0. */
 static bool choose_mark(qd_column_survey *survey, const qd_field *field, int given, int elsewhere,
-                        int delimiter, qd_error *err)
+                        bool semicolons, qd_error *err)
 {
     bool point = survey->need_point.count >= survey->need_comma.count;
     int own = survey->need_point.count || survey->need_comma.count ? (point ? '.' : ',') : 0;
@@ -78,7 +78,7 @@ static bool choose_mark(qd_column_survey *survey, const qd_field *field, int giv
     const qd_cell_example *doubtful = &survey->ambiguous;
     if (!mark && doubtful->count) {
         /* Spreadsheets use semicolons exactly where the decimal mark is the comma. */
-        mark = delimiter == ';' ? ',' : '.';
+        mark = semicolons ? ',' : '.';
         if (!strchr(doubtful->text, mark))
             return reject_cell(field, doubtful,
                                "could hold decimals or thousands; set dataloader.decimal to point "
@@ -102,7 +102,7 @@ static bool looks_like_ids(const qd_column_survey *survey, const char *name)
     return survey->numbers >= FEWEST_IDS && (named_so || survey->steps_of_one == steps);
 }
 
-bool qd_column_survey_conclude(qd_column_survey *surveys, qd_rows *rows, int delimiter,
+bool qd_column_survey_conclude(qd_column_survey *surveys, qd_rows *rows, bool semicolons,
                                qd_intake *intake, qd_error *err)
 {
     bool points = false, commas = false;
@@ -117,7 +117,7 @@ bool qd_column_survey_conclude(qd_column_survey *surveys, qd_rows *rows, int del
         const qd_field *field = &rows->fields[i];
         if (field->type == QD_COLUMN_CATEGORY)
             continue;
-        if (!choose_mark(&surveys[i], field, intake->settings.decimal, agreed, delimiter, err))
+        if (!choose_mark(&surveys[i], field, intake->settings.decimal, agreed, semicolons, err))
             return false;
         if (field->type == QD_COLUMN_AUTO && looks_like_ids(&surveys[i], field->name))
             qd_note(intake, QD_LOG_WARNING,

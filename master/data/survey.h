@@ -22,5 +22,5 @@ void qd_column_survey_add(qd_column_survey *survey, const char *cell, size_t lin
 
 /* Makes each field a category or leaves it a number, and gives its survey a decimal mark; an empty
  * column becomes QD_COLUMN_IGNORE. A column that could be misread is bad input. */
-bool qd_column_survey_conclude(qd_column_survey *surveys, qd_rows *rows, int delimiter,
+bool qd_column_survey_conclude(qd_column_survey *surveys, qd_rows *rows, bool semicolons,
                                qd_intake *intake, qd_error *err);

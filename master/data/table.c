@@ -1,6 +1,7 @@
 /* CSV and TSV tables. The file is read several times rather than held: for the columns' types, for
  * their categories, for their scales, and to encode it. */
 #include "common/base/text.h"
+#include "master/data/categories.h"
 #include "master/data/cell.h"
 #include "master/data/layout.h"
 #include "master/data/readers.h"
@@ -9,20 +10,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_CATEGORIES = 1000, ALWAYS_CATEGORIES = 10, FEWEST_UNIQUE_TEXTS = 5 };
-
-typedef struct {
-    char *name;
-    size_t count;
-    int rank; /* its value in the rows */
-} category;
+enum { ALWAYS_CATEGORIES = 10, FEWEST_UNIQUE_TEXTS = 5 };
 
 typedef struct {
     bool declared; /* a category by the config's word, so NA is one of its values */
     size_t missing;
-    category *categories; /* by name */
-    int count;            /* above MOST_CATEGORIES if there are more */
-    const char **ranked;
+    qd_categories categories;
 } column;
 
 typedef struct table table;
@@ -60,8 +53,7 @@ static bool is_note(const table *t, const qd_csv_record *row)
     for (int i = 0; i < row->count; i++)
         filled += *row->cells[i] != '\0';
     return (filled == 1 && t->layout.width > (row->count == 1 ? 1 : 2) && strchr(first, ' ')) ||
-           !strcasecmp(first, "total") || !strcasecmp(first, "grand total") ||
-           repeats_header(t, row);
+           qd_cell_names_total(first) || repeats_header(t, row);
 }
 
 static bool take_record(void *context, const qd_csv_record *row, qd_error *err)
@@ -110,8 +102,9 @@ static bool find_types(table *t, qd_error *err)
 {
     for (int i = 0; i < t->rows.count; i++)
         t->columns[i].declared = t->rows.fields[i].type == QD_COLUMN_CATEGORY;
+    bool semicolons = t->layout.width > 1 && t->layout.file.delimiter == ';';
     if (!pass(t, survey_row, err) ||
-        !qd_column_survey_conclude(t->surveys, &t->rows, t->layout.file.delimiter, t->intake, err))
+        !qd_column_survey_conclude(t->surveys, &t->rows, semicolons, t->intake, err))
         return false;
     int kept = 0;
     for (int i = 0; i < t->rows.count; i++) {
@@ -148,66 +141,20 @@ static bool is_complete(table *t, const qd_csv_record *row)
     return complete;
 }
 
-static int by_name(const void *name, const void *entry)
-{
-    return strcmp(name, ((const category *)entry)->name);
-}
-
-static category *find_category(const column *c, const char *name)
-{
-    return bsearch(name, c->categories, c->count, sizeof *c->categories, by_name);
-}
-
-static bool count_category(column *c, const char *name, qd_error *err)
-{
-    if (c->count > MOST_CATEGORIES)
-        return true;
-    category *known = c->count ? find_category(c, name) : NULL;
-    if (known) {
-        known->count++;
-        return true;
-    }
-    category *grown = realloc(c->categories, (c->count + 1) * sizeof *grown);
-    char *copy = grown ? strdup(name) : NULL;
-    c->categories = grown ? grown : c->categories;
-    if (!copy)
-        return qd_fail(err, "out of memory");
-    int place = c->count++;
-    for (; place && strcmp(grown[place - 1].name, name) > 0; place--)
-        grown[place] = grown[place - 1];
-    grown[place] = (category){copy, 1};
-    return true;
-}
-
 static bool count_row(table *t, const qd_csv_record *row, qd_error *err)
 {
     if (!is_complete(t, row))
         return true;
     for (int i = 0; i < t->rows.count; i++)
         if (t->rows.fields[i].type == QD_COLUMN_CATEGORY &&
-            !count_category(&t->columns[i], cell_of(t, row, i), err))
+            !qd_categories_add(&t->columns[i].categories, cell_of(t, row, i), err))
             return false;
     return true;
 }
 
-/* The commonest first, so that neighbours in the order are about as likely. */
-static bool rank_categories(column *c, qd_field *field, qd_error *err)
-{
-    c->ranked = qd_alloc(c->count + 1, sizeof *c->ranked, err);
-    for (int i = 0; c->ranked && i < c->count; i++) {
-        category *entry = &c->categories[i];
-        for (int j = 0; j < c->count; j++)
-            entry->rank += c->categories[j].count > entry->count ||
-                           (c->categories[j].count == entry->count && j < i);
-        c->ranked[entry->rank] = entry->name;
-    }
-    field->categories = c->ranked;
-    return c->ranked != NULL;
-}
-
 static void warn_of_twins(const table *t, int field)
 {
-    const column *c = &t->columns[field];
+    const qd_categories *c = &t->columns[field].categories;
     for (int i = 0; i < c->count; i++)
         for (int j = 0; j < i; j++)
             if (qd_cells_look_alike(c->ranked[j], c->ranked[i])) {
@@ -220,8 +167,8 @@ static void warn_of_twins(const table *t, int field)
 
 static bool is_free_text(const column *c, size_t rows)
 {
-    size_t count = c->count;
-    return count > MOST_CATEGORIES ||
+    size_t count = c->categories.count;
+    return count > QD_MOST_CATEGORIES ||
            (!c->declared && ((count > ALWAYS_CATEGORIES && 2 * count > rows) ||
                              (count >= FEWEST_UNIQUE_TEXTS && count == rows)));
 }
@@ -243,7 +190,7 @@ static bool refuse_free_text(const table *t, qd_error *err)
                      "dataloader.columns to {%.900s}; or to `category` for one with at most %d "
                      "different values",
                      qd_plural(count), qd_bytes_text(&names), count == 1 ? "s" : "",
-                     qd_bytes_text(&setting), MOST_CATEGORIES);
+                     qd_bytes_text(&setting), QD_MOST_CATEGORIES);
     qd_bytes_release(&names);
     qd_bytes_release(&setting);
     return !count;
@@ -278,8 +225,10 @@ static bool find_categories(table *t, qd_error *err)
     if (!pass(t, count_row, err) || !report_omissions(t, err) || !refuse_free_text(t, err))
         return false;
     for (int i = 0; i < t->rows.count; i++) {
-        if (t->columns[i].count && !rank_categories(&t->columns[i], &t->rows.fields[i], err))
+        qd_categories *categories = &t->columns[i].categories;
+        if (categories->count && !qd_categories_rank(categories, err))
             return false;
+        t->rows.fields[i].categories = categories->ranked;
         warn_of_twins(t, i);
     }
     return true;
@@ -291,10 +240,10 @@ static bool convert_row(table *t, const qd_csv_record *row, qd_error *err)
         return true;
     for (int i = 0; i < t->rows.count; i++) {
         const char *cell = cell_of(t, row, i);
-        const category *known = t->columns[i].count ? find_category(&t->columns[i], cell) : NULL;
-        if (known)
-            t->values[i] = known->rank;
-        else if (t->columns[i].count || !qd_cell_parse(cell, t->surveys[i].decimal, &t->values[i]))
+        const qd_categories *categories = &t->columns[i].categories;
+        t->values[i] = qd_categories_find(categories, cell);
+        if (categories->count ? t->values[i] < 0
+                              : !qd_cell_parse(cell, t->surveys[i].decimal, &t->values[i]))
             return qd_reject(err, "line %zu changed while the file was being read", row->line);
     }
     return t->sink(t->context, t->values, err);
@@ -320,12 +269,8 @@ bool qd_read_table(qd_intake *intake, qd_error *err)
     }
     ok = ok && t.surveys && t.columns && t.values && find_types(&t, err) &&
          find_categories(&t, err) && qd_rows_write(&t.rows, pass_over_table, &t, intake, err);
-    for (int i = 0; t.columns && i < t.rows.count; i++) {
-        for (int j = 0; j < t.columns[i].count; j++)
-            free(t.columns[i].categories[j].name);
-        free(t.columns[i].categories);
-        free(t.columns[i].ranked);
-    }
+    for (int i = 0; t.columns && i < t.rows.count; i++)
+        qd_categories_release(&t.columns[i].categories);
     free(t.surveys);
     free(t.columns);
     free(t.values);

@@ -7,7 +7,9 @@
 #include "master/results/picture.h"
 
 #include <csv.h>
+#include <fnmatch.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 const char *const qd_export_names[] = {"png", "jpg", "npy", "csv", NULL};
@@ -50,8 +52,10 @@ static void write_npy_sample(const exporter *e, const float *sample)
             fputc(qd_picture_byte(sample[at]), e->draft.stream);
             continue;
         }
-        double value =
-            qd_column_decode(&e->scaling.columns[at % e->scaling.column_count], sample[at]);
+        const qd_column *column = &e->scaling.columns[at % e->scaling.column_count];
+        double value = qd_column_decode(column, sample[at]);
+        if (column->categories)
+            value = strtod(column->categories[(int)value], NULL);
         if (e->whole_numbers)
             fwrite(&(int64_t){(int64_t)value}, sizeof(int64_t), 1, e->draft.stream);
         else
@@ -160,6 +164,10 @@ static bool read_scaling(exporter *e, const qd_blend *blend, qd_backend *backend
     int member = 0;
     while (member + 1 < blend->count && !(blend->weights[member] > 0))
         member++;
+    if (fnmatch("*.pkl", blend->files[member], 0) == 0)
+        return qd_reject(
+            err, "%s holds Lipizzaner's .pkl files; docs/lipizzaner.md says how to convert them",
+            blend->folder.text);
     qd_path path;
     qd_model model = {0};
     bool ok = qd_path_format(&path, err, "%s/%s", blend->folder.text, blend->files[member]) &&
@@ -169,6 +177,22 @@ static bool read_scaling(exporter *e, const qd_blend *blend, qd_backend *backend
     e->shape = model.sample;
     qd_model_release(&model);
     return ok;
+}
+
+/* An array holds categories only if they are numbers. */
+static bool check_categories(exporter *e, const qd_column *column, qd_error *err)
+{
+    for (int i = 0; column->categories && i <= (int)column->max; i++) {
+        char *end = NULL;
+        double code = strtod(column->categories[i], &end);
+        if (*end || !isfinite(code))
+            return qd_reject(err,
+                             "column \"%s\" holds categories, which an array of numbers "
+                             "cannot; use --format csv",
+                             column->name);
+        e->whole_numbers &= code == rint(code) && fabs(code) < 0x1p63;
+    }
+    return true;
 }
 
 static bool choose_format(exporter *e, qd_image_format image_format, qd_error *err)
@@ -184,11 +208,8 @@ static bool choose_format(exporter *e, qd_image_format image_format, qd_error *e
     for (int i = 0; i < e->scaling.column_count; i++) {
         const qd_column *column = &e->scaling.columns[i];
         e->whole_numbers &= column->decimals == 0 && fmax(-column->min, column->max) < 0x1p63;
-        if (column->categories && e->format == QD_AS_NPY)
-            return qd_reject(err,
-                             "column \"%s\" holds categories, which an array of numbers "
-                             "cannot; use --format csv",
-                             column->name);
+        if (e->format == QD_AS_NPY && !check_categories(e, column, err))
+            return false;
     }
     return true;
 }

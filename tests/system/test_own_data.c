@@ -141,6 +141,28 @@ static void sequences_come_back_as_an_array_or_a_long_table(void **state)
     assert_ok(qd_file_link(scratch("another/cell-0-0/generator-0-0.safetensors"),
                            scratch("mixed/b"), &err));
     assert_contains(generate(2, "mixed", "2", NULL, NULL).err, "other columns or scales");
+    scratch_file("pickled/mixture.yml", "generator-1.pkl: 1\n");
+    assert_contains(generate(2, "pickled", "2", NULL, NULL).err, "how to convert");
+}
+
+static void an_arrays_categories_come_back_as_its_codes(void **state)
+{
+    int64_t values[60];
+    for (int i = 0; i < 60; i++)
+        values[i] = i % 2 ? 500 : -10;
+    train("codes",
+          at_path(write_npy("codes.npy",
+                            "'descr': '<i8', 'fortran_order': False, 'shape': (20, 3, 1)", values,
+                            sizeof values)),
+          "trainer.n_iterations: 1\ndataloader.columns: {1: category}\n");
+    generate(0, "codes", "20", NULL, NULL);
+    qd_mapping file;
+    assert_ok(qd_file_map(&file, scratch("codes-samples/samples.npy"), &err));
+    assert_int_equal(file.size, 128 + sizeof values);
+    memcpy(values, file.data + 128, sizeof values);
+    qd_mapping_release(&file);
+    for (int i = 0; i < 60; i++)
+        assert_true(values[i] == 500 || values[i] == -10);
 }
 
 typedef struct {
@@ -195,6 +217,7 @@ int main(void)
         cmocka_unit_test(a_table_comes_back_with_its_types_frequencies_and_relations),
         cmocka_unit_test(texts_stay_texts_in_a_spreadsheet),
         cmocka_unit_test(sequences_come_back_as_an_array_or_a_long_table),
+        cmocka_unit_test(an_arrays_categories_come_back_as_its_codes),
         cmocka_unit_test(points_are_plotted_over_the_real_ones),
         cmocka_unit_test(lipizzaners_spelling_takes_the_image_format_from_its_config),
     };

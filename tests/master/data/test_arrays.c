@@ -34,6 +34,21 @@ static void every_type_and_order_gives_the_same_rows(void **state)
     assert_near(decoded(2, 0), 60, 0);
 }
 
+static void a_declared_category_has_only_its_codes(void **state)
+{
+    const double values[] = {10, 1, 500, 2, 7, NAN, 500, 3, 0.5, 4};
+    assert_ok(load_with(NPY("<f8", "False", "5, 2", values), "columns: {1: category}"));
+    assert_near(scaling.columns[0].max, 2, 0);
+    static const char *const codes[] = {"10", "500", "500", "0.5"};
+    for (int row = 0; row < 4; row++)
+        assert_string_equal(scaling.columns[0].categories[(int)decoded(row, 0)], codes[row]);
+    int32_t many[1001];
+    for (int i = 0; i < 1001; i++)
+        many[i] = i;
+    assert_rejected(load_with(NPY("<i4", "False", "1001,", many), "columns: [1: category]"),
+                    "over 1000 different");
+}
+
 static void sequences_keep_their_steps_and_lose_those_with_gaps(void **state)
 {
     float values[3][4][2];
@@ -78,6 +93,10 @@ static void images_in_every_usual_range_give_the_same_bytes(void **state)
     assert_int_equal(byte_at(20 + 1), 4);
     assert_ok(load_with(NPY("|u1", "False", "2, 4, 5, 3", bytes), "image_size: 2, channels: 1"));
     assert_shape(1, 2, 2);
+
+    const uint8_t mask[] = {0, 1, 1, 0}, shown[] = {0, 255, 255, 0};
+    assert_ok(load(NPY("|u1", "False", "1, 2, 2", mask)));
+    assert_memory_equal(data.values, shown, sizeof shown);
 }
 
 static void faulty_arrays_are_named(void **state)
@@ -158,6 +177,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_type_and_order_gives_the_same_rows),
+        cmocka_unit_test(a_declared_category_has_only_its_codes),
         cmocka_unit_test(sequences_keep_their_steps_and_lose_those_with_gaps),
         cmocka_unit_test(images_in_every_usual_range_give_the_same_bytes),
         cmocka_unit_test(faulty_arrays_are_named),

@@ -59,6 +59,7 @@ static void every_way_of_saving_gives_the_same_samples(void **state)
         {"Sales,,,\n,,,\nage,price,city,\n31,1200.5,Oslo,\n\n45,0.25,\"Lima, "
          "Peru\",\n-7,3,Oslo,\n52,"
          "18,Z\u00FCrich,\nTotal,1221.75,,\n"},
+        {CLEAN "Totals:,1221.75,Oslo\n"},
         {"sep=,\n" CLEAN "age,price,city\n"},
         {CLEAN "NA,1,Oslo\n1,,Oslo\n2,3\n4,-,Bern\n"},
         {"age,price,city\n31,1200.5,Oslo\n45,0.25,\"Lima, Peru\"\n-7,3,Oslo\n52,18,Z\xFCrich\n",
@@ -106,6 +107,8 @@ static void headers_are_told_from_rows(void **state)
         {"Heights of pupils\nheight\n1.5\n1.7\n1.6\n", "", "height", 3, 1},
         {"city\nNew York\nOslo\nNew York\n", "", "city", 3, 1},
         {"x\n1,5\n2,25\n3,5\n", "decimal: comma", "x", 3, 1},
+        {"# x y\n1.5 2.5\n3.5 4.5\n", "", "x", 2, 2},
+        {"a,b\n1,\"two\n\"\"lines\"\"\"\n2,5\" disk\n", "", "a", 2, 2},
         {",x\n0,1.5\n1,2.5\n", "", "1", 2, 2},
     };
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
@@ -115,6 +118,8 @@ static void headers_are_told_from_rows(void **state)
               "case %zu has %u rows of %d, from \"%s\"", i, data.samples.count,
               scaling.column_count, scaling.columns[0].name);
     }
+    assert_ok(load_text("red,big\nblue,small\nblue,small\n", ""));
+    assert_contains(logged(), "taking line 1 for the header");
 }
 
 static void a_doubtful_mark_follows_the_rest_of_the_table(void **state)
@@ -124,6 +129,7 @@ static void a_doubtful_mark_follows_the_rest_of_the_table(void **state)
         double first;
     } cases[] = {
         {"a,b\n1.234,1\n", "", 1.234},
+        {"a\n1.234\n2.345\n", "", 1.234},
         {"a;b\n1,234;1\n", "", 1.234},
         {"a;b\n1.234;0,5\n", "", 1234},
         {"a;b\n1.234;0.5\n", "", 1.234},
@@ -149,6 +155,8 @@ static void what_could_be_misread_is_refused_with_its_cause(void **state)
         {"a,b\r\n1,1\r\n2,1\r\n3,1,9\r\n4,1\r\n", "", "line 4 has 3 cells"},
         {"a,b\n$5,1\n$6,1\n$5,2\n", "", "\"$5\" has a unit"},
         {"a,b\n1,x\n2,\"y\n3,x\n", "", "line 3 is never closed"},
+        {"a,b\n1,x\n2,\"y\n3,x\n4,\"y\"\n5,x\n6,x\n", "", "line 3 is never closed"},
+        {"a\n\"1,234\"\n900\n", "", "could hold decimals or thousands"},
         {"a,b\n1,Z\xFCrich\n", "", "line 2 is not text in UTF-8"},
         {"a,b,c\nr,1,2,3\ns,4,5,6\nr,7,8,9\n", "", "has 3 names, but the rows have 4"},
         {"n,name\n1,Ann\n2,Bo\n1,Cy\n2,Di\n1,Ed\n", "", "dataloader.columns to {\"name\": ignore}"},
@@ -275,7 +283,7 @@ static void a_damaged_scaling_is_refused(void **state)
         "{\"name\":\"a\",\"type\":\"real\",\"min\":0,\"max\":1,\"knots\":[0]}",
         "{\"name\":\"a\",\"type\":\"real\",\"min\":0,\"knots\":[0,1]}",
         ("{\"name\":\"a\",\"type\":\"category\",\"decimals\":0,\"min\":0,\"max\":1,\"knots\":[0,1],"
-        "\"categories\":[\"x\"]}"),
+         "\"categories\":[\"x\"]}"),
     };
     for (size_t i = 0; i < QD_COUNT(columns); i++) {
         char text[256];
