@@ -179,7 +179,8 @@ static bool record_distances(qd_workshop *w, qd_role role, qd_error *err)
 static bool selects(const qd_workshop *w)
 {
     const qd_trainer_settings *trainer = &w->context->config->trainer;
-    return trainer->enable_selection && w->iteration % QD_MAX(trainer->selection_period, 1) == 0;
+    return trainer->enable_selection && trainer->selection_period &&
+           w->iteration % trainer->selection_period == 0;
 }
 
 /* Which of its neighbourhood's networks the cell's offspring number `rank` starts from. */

@@ -185,6 +185,11 @@ static bool check_across_keys(loading *state, const qd_config *config, qd_error 
         return qd_reject_at(err, place_of(state, key), key, "%d is more than %s, which is %d (%s)",
                             config->trainer.n_replacements, other, config->trainer.population_size,
                             qd_place_label_of(place_of(state, other)).text);
+    key = "trainer.params.sigma";
+    if (config->trainer.name == QD_TRAINER_PARALLEL_NES &&
+        (config->trainer.population_size < 2 || config->trainer.sigma == 0))
+        return qd_reject_at(err, place_of(state, "trainer.name"), "trainer.name",
+                            "parallel_nes needs %s of 2 or more, and %s above 0", other, key);
     key = "grid.size";
     other = "grid.topology";
     if (config->grid.topology == QD_TORUS && config->grid.size > QD_MAX_GRID_SIDE)

@@ -21,7 +21,7 @@ qd_workload qd_workload_of(const qd_config *config, uint32_t sample_count)
     int64_t wanted = data->batch_size ? data->batch_size : automatic_batch(samples);
     int64_t rows = data->use_batch ? QD_MIN(wanted, samples) : samples;
     int64_t steps = (samples + rows - 1) / rows;
- int skipped = config->trainer.discriminator_skip_each_nth_step;
+    int skipped = config->trainer.discriminator_skip_each_nth_step;
     return (qd_workload){(uint32_t)samples, (int)rows,
                          (int)(data->n_batches ? QD_MIN(data->n_batches, steps) : steps),
                          skipped == QD_AUTO_COUNT ? 2 : skipped + 1};
@@ -33,20 +33,25 @@ static int passes_for(qd_workload workload, int64_t steps)
     return (int)QD_MIN((steps * workload.rows + workload.share - 1) / workload.share, steps);
 }
 
+/* docs/training.md has the measurements behind the choices for small sets. */
 void qd_config_fit_to_data(qd_config *config, qd_shape sample, uint32_t sample_count)
 {
-    /* Selecting after only a few steps picks by noise, and the grid then learns next to nothing. */
     enum { FEWEST_PASSES = 20, MOST_PASSES = 1000, RUN_STEPS = 4000, SELECTION_STEPS = 500 };
- enum { MANY_IMAGES = 10000 };
+    enum { LARGE_SET = 10000 };
     qd_trainer_settings *trainer = &config->trainer;
     qd_workload workload = qd_workload_of(config, sample_count);
+    bool large = sample_count >= LARGE_SET;
     qd_network_resolve(&config->network, sample);
     if (trainer->n_iterations == QD_AUTO_COUNT)
         trainer->n_iterations =
             QD_MAX(FEWEST_PASSES, QD_MIN(passes_for(workload, RUN_STEPS), MOST_PASSES));
-    /* Skipping saves a quarter of the work, but on tables and small sets generators then collapse. */
- if (trainer->discriminator_skip_each_nth_step == QD_AUTO_COUNT)
- trainer->discriminator_skip_each_nth_step = !sample.sequence && sample.height > 1 && sample_count >= MANY_IMAGES;
- if (!trainer->selection_period)
-        trainer->selection_period = passes_for(workload, SELECTION_STEPS);
+    if (trainer->discriminator_skip_each_nth_step == QD_AUTO_COUNT)
+        trainer->discriminator_skip_each_nth_step = large && !sample.sequence && sample.height > 1;
+    if (trainer->selection_period != QD_AUTO_COUNT)
+        return;
+    trainer->selection_period = large ? passes_for(workload, SELECTION_STEPS) : 0;
+    if (!large)
+        qd_info("cells keep their own networks, which does better on under %d samples; "
+                "trainer.params.selection_period turns selection on",
+                LARGE_SET);
 }

@@ -43,9 +43,10 @@
          "neighbourhood."},
 {"trainer.params.selection_period", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_CLIENTS,
  FIELD(trainer.selection_period), .fallback = "auto", .lipizzaner_fallback = "1",
- RANGE(1, 10 * MILLION),
+ RANGE(0, 10 * MILLION), .automatic = QD_AUTO_COUNT,
  .help = "Iterations from one selection to the next; in between, each cell trains on with its own "
-         "networks. `auto` is as many passes as make 500 batches."},
+         "networks. 0 is never. `auto` is as many passes as make 500 batches, and 0 on under "
+         "10,000 samples."},
 {"trainer.params.default_adam_learning_rate", QD_TYPE_REAL, QD_FOR_CLIENTS,
  FIELD(trainer.default_adam_learning_rate),
  .fallback = "0.001", .lipizzaner_fallback = "0.0002", RANGE(0, INFINITY),

@@ -19,8 +19,10 @@ static inline rig *rig_new(const char *device, const char *yaml, qd_shape shape,
     rig *r = calloc(1, sizeof *r);
     check(r, "out of memory");
     const char *const overrides[] = {"trainer.params.score.enabled=false",
-                                     "trainer.strict_fp32=true"};
-    assert_ok(qd_config_load(&r->config, scratch_file("rig.yml", yaml), overrides, 2, &err));
+                                     "trainer.strict_fp32=true",
+                                     "trainer.params.selection_period=1"};
+    assert_ok(qd_config_load(&r->config, scratch_file("rig.yml", yaml), overrides,
+                             QD_COUNT(overrides), &err));
     qd_backend *backend = qd_device_open(device, why, sizeof why, &err);
     assert_ok(backend && backend->ops->configure(backend, (qd_backend_settings){1, 1, true}, &err));
     qd_dataset data = {

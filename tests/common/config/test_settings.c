@@ -165,6 +165,7 @@ static void wrong_values_say_what_is_allowed(void **state)
 
 static void checks_across_keys_cite_both_places(void **state)
 {
+    assert_refused(load("trainer: {name: parallel_nes, params: {sigma: 0}}"), "sigma above 0");
     assert_refused(load("trainer:\n  params:\n    n_replacements: 3\n    population_size: 2\n"),
                    "a.yml:3: " PARAMS "n_replacements: 3 is more than");
     assert_contains(err.message, "a.yml:4");

@@ -59,17 +59,17 @@ static void auto_follows_the_data(void **state)
         int iterations, rows, period, skipped;
     } cases[] = {
         {{1, 28, 28}, 60000, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 20, 128, 2, 1},
-        {{3, 32, 32}, 1000, QD_NETWORK_CONVOLUTIONAL, 128, 32, 16, 0},
-        {{3, 50, 40}, 10, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 1000, 10, 500, 0},
-        {{1, 30, 4, true}, 100, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 640, 16, 80, 0},
-        {{1, 3000, 4, true}, 100, QD_NETWORK_RNN, 640, 16, 80, 0},
+        {{3, 32, 32}, 1000, QD_NETWORK_CONVOLUTIONAL, 128, 32, 0, 0},
+        {{3, 50, 40}, 10, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 1000, 10, 0, 0},
+        {{1, 30, 4, true}, 100, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 640, 16, 0, 0},
+        {{1, 3000, 4, true}, 100, QD_NETWORK_RNN, 640, 16, 0, 0},
     };
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
         assert_ok(load("trainer.n_iterations: auto\ndataloader.batch_size: auto"));
         qd_config_fit_to_data(&config, cases[i].sample, cases[i].count);
         assert_int_equal(config.network.name, cases[i].name);
-assert_int_equal(config.trainer.selection_period, cases[i].period);
-assert_int_equal(config.trainer.discriminator_skip_each_nth_step, cases[i].skipped);
+        assert_int_equal(config.trainer.selection_period, cases[i].period);
+        assert_int_equal(config.trainer.discriminator_skip_each_nth_step, cases[i].skipped);
         assert_int_equal(config.trainer.n_iterations, cases[i].iterations);
         assert_int_equal(qd_workload_of(&config, cases[i].count).rows, cases[i].rows);
     }
