@@ -4,6 +4,7 @@
 #include "common/net/presets.h"
 #include "common/score/moments.h"
 #include "common/wire/blob.h"
+#include "kernels/device.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -132,6 +133,12 @@ bool qd_extractor_open_onnx(qd_extractor *extractor, qd_backend *backend, const 
 
 void qd_extractor_release(qd_extractor *extractor)
 {
+    if (extractor->twin) {
+        qd_extractor_release(&extractor->twin->extractor);
+        qd_device_close(extractor->twin->backend);
+        free(extractor->twin);
+        extractor->twin = NULL;
+    }
     qd_onnx_release(&extractor->onnx);
     qd_model_release(&extractor->model);
     free(extractor->means);

@@ -5,6 +5,8 @@
 #include "common/net/store.h"
 #include "common/score/onnx.h"
 
+#include <pthread.h>
+
 typedef enum {
     QD_FEATURES_LOGITS, /* a classifier's output */
     QD_FEATURES_HIDDEN, /* the input of a classifier's last layer */
@@ -13,13 +15,24 @@ typedef enum {
     QD_FEATURES_ONNX,   /* what ONNX Runtime makes of it, on the master alone */
 } qd_feature_source;
 
+typedef struct qd_twin qd_twin;
+
 typedef struct {
     qd_feature_source source;
     int features, classes;
     qd_model model;        /* only its backend and sample shape, for the last two sources */
     float *means, *scales; /* for QD_FEATURES_VALUES alone */
     qd_onnx onnx;
+    qd_twin *twin; /* optional, and owned */
 } qd_extractor;
+
+/* The same extractor on a GPU, for the holder of the lock. */
+struct qd_twin {
+    pthread_mutex_t lock;
+    qd_backend *backend; /* owned */
+    qd_extractor extractor;
+    bool failed;
+};
 
 bool qd_extractor_encode_network(qd_bytes *out, qd_feature_source source, const qd_net *net,
                                  qd_backend *backend, qd_span parameters, qd_error *err);

@@ -184,7 +184,7 @@ static bool obey(request *r, qd_error *err)
         settings->max_ensemble_size = r->max_size;
         settings->ensemble_size = QD_MIN(settings->ensemble_size, r->max_size);
     }
-    if (!qd_inputs_prepare_scoring(&s->inputs, &s->config, err))
+    if (!qd_sitting_prepare(s, err))
         return false;
     qd_info("measuring %d generator%s", r->shelf.count, r->shelf.count == 1 ? "" : "s");
     return qd_ensemble_fit(&s->inputs, &s->config, qd_shelf_paths(&r->shelf), r->shelf.count,

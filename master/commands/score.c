@@ -201,8 +201,7 @@ static bool obey(request *r, qd_error *err)
         return qd_reject(err, "say what to score: a generator, a mixture, a run, or a folder of "
                               "generators or of pictures");
     if (!tell_kind(r, err) || !list_entries(r, err) ||
-        !qd_sitting_load_config(s, r->subject, err) ||
-        !qd_inputs_prepare_scoring(&s->inputs, &s->config, err) ||
+        !qd_sitting_load_config(s, r->subject, err) || !qd_sitting_prepare(s, err) ||
         (r->kind == IMAGES && !load_images(r, err)) || !rate_entries(r, err))
         return false;
     if (s->json)

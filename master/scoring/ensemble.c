@@ -31,6 +31,10 @@ bool qd_ensemble_check(const qd_ensemble_settings *settings, qd_error *err)
                          ga ? "ga takes reo-gen or nreo-gen" : "greedy takes iterative or random");
     if (ga && fixed && !settings->ensemble_size && !settings->max_ensemble_size)
         return qd_reject(err, PARAMS "mode: reo-gen needs " PARAMS "ensemble_size");
+    if (ga && fixed && settings->max_ensemble_size &&
+        settings->ensemble_size > settings->max_ensemble_size)
+        return qd_reject(err, PARAMS "ensemble_size: %d is more than the largest size, %d",
+                         settings->ensemble_size, settings->max_ensemble_size);
     if (ga && !fixed && settings->max_ensemble_size &&
         settings->min_ensemble_size > settings->max_ensemble_size)
         return qd_reject(err, PARAMS "min_ensemble_size: %d is more than the largest size, %d",

@@ -51,12 +51,13 @@ static bool check_generator(const qd_model *model, const qd_dataset *data, qd_er
     return same || qd_reject(err, "it was trained on data with other columns or ranges");
 }
 
-static bool load_member(qd_source source, int member, qd_model *model, qd_error *err)
+static bool load_member(qd_source source, int member, qd_backend *backend, qd_model *model,
+                        qd_error *err)
 {
     qd_path path;
     return qd_path_format(&path, err, "%s/%s", source.blend->folder.text,
                           source.blend->files[member]) &&
-           qd_model_load_generator(model, source.data->backend, path.text, err) &&
+           qd_model_load_generator(model, backend, path.text, err) &&
            (check_generator(model, source.data, err) || qd_wrap(err, "%s", path.text));
 }
 
@@ -65,16 +66,15 @@ static size_t kept_before(const measurement *m, int sample)
     return (size_t)sample * m->kept / m->source.count;
 }
 
-static bool measure_piece(void *context, int index, int worker, qd_error *err)
+static bool measure_with(const qd_extractor *extractor, const measurement *m, piece *p,
+                         qd_error *err)
 {
-    (void)worker;
-    const measurement *m = context;
-    piece *p = &m->pieces[index];
     qd_source source = m->source;
     qd_model model = {0};
     qd_meter meter = {0};
-    bool ok = (!source.blend || load_member(source, p->member, &model, err)) &&
-              qd_meter_init(&meter, m->extractor, source.blend ? &model.net : NULL, err);
+    bool ok =
+        (!source.blend || load_member(source, p->member, extractor->model.backend, &model, err)) &&
+        qd_meter_init(&meter, extractor, source.blend ? &model.net : NULL, err);
     p->moments = ok ? qd_meter_new_moments(&meter, err) : NULL;
     meter.kept = m->features + kept_before(m, p->first) * m->extractor->features;
     meter.wanted = (int)(kept_before(m, p->first + p->count) - kept_before(m, p->first));
@@ -89,6 +89,29 @@ static bool measure_piece(void *context, int index, int worker, qd_error *err)
     qd_meter_release(&meter);
     qd_model_release(&model);
     return ok;
+}
+
+/* A GPU that fails must not cost a run its results, so the CPU takes over. */
+static bool measure_piece(void *context, int index, int worker, qd_error *err)
+{
+    (void)worker;
+    const measurement *m = context;
+    piece *p = &m->pieces[index];
+    qd_twin *twin = m->source.blend ? m->extractor->twin : NULL;
+    if (twin) {
+        pthread_mutex_lock(&twin->lock);
+        bool ok = !twin->failed && measure_with(&twin->extractor, m, p, err);
+        if (!ok && !twin->failed && err->code == QD_FAILED) {
+            qd_warn("scoring goes on on the CPU: %s", err->message);
+            twin->failed = true;
+        }
+        bool settled = !twin->failed;
+        pthread_mutex_unlock(&twin->lock);
+        if (settled)
+            return ok;
+        free(p->moments);
+    }
+    return measure_with(m->extractor, m, p, err);
 }
 
 /* A wave of pieces at a time, whose moments are added up in order. */

@@ -3,6 +3,7 @@
 #include "common/base/parallel.h"
 #include "common/grid/workload.h"
 #include "common/wire/blob.h"
+#include "kernels/device.h"
 #include "master/scoring/ensemble.h"
 #include "master/scoring/measure.h"
 
@@ -128,4 +129,29 @@ bool qd_scoring_set_up(qd_inputs *inputs, qd_config *config, const qd_path *choi
     if (!config->score.period)
         config->score.period = cheap_period(config, inputs);
     return true;
+}
+
+/* Without TF32, as the real samples were measured on the CPU. */
+bool qd_scoring_use_device(qd_inputs *inputs, const char *device, qd_error *err)
+{
+    char why[sizeof err->message];
+    if (!inputs->scored)
+        return true;
+    qd_backend *gpu = qd_device_open(device, why, sizeof why, err);
+    if (!gpu)
+        return false;
+    bool wanted = qd_device_is_gpu(gpu);
+    qd_twin *twin = wanted ? qd_alloc(1, sizeof *twin, err) : NULL;
+    if (!twin) {
+        qd_device_close(gpu);
+        return !wanted;
+    }
+    *twin = (qd_twin){PTHREAD_MUTEX_INITIALIZER, gpu};
+    inputs->extractor.twin = twin;
+    twin->failed = !gpu->ops->configure(gpu, (qd_backend_settings){1, 1, true}, err) ||
+                   !qd_extractor_open(&twin->extractor, gpu, &inputs->blobs[QD_BLOB_EXTRACTOR],
+                                      inputs->data.shape, err);
+    if (!twin->failed)
+        qd_info("measuring generators on %s", gpu->name);
+    return !twin->failed;
 }

@@ -12,6 +12,10 @@ qd_path qd_scoring_choice(const qd_config *config);
  * final scoring can work. Freezes the config's features, hash and period. */
 bool qd_scoring_set_up(qd_inputs *inputs, qd_config *config, const qd_path *choice, qd_error *err);
 
+/* If the device is a GPU, generated samples are from now on made and measured there. Only `auto`
+ * succeeds without one. Does nothing for inputs without scores. */
+bool qd_scoring_use_device(qd_inputs *inputs, const char *device, qd_error *err);
+
 /* The name that results give the features of the final scores. */
 typedef struct {
     char text[NAME_MAX + 32];

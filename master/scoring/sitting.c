@@ -1,6 +1,7 @@
 #include "master/scoring/sitting.h"
 
 #include "common/base/parallel.h"
+#include "kernels/device.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,9 @@ bool qd_sitting_take_flag(qd_sitting *sitting, int flag, const char *value, qd_e
         return qd_bytes_check(&sitting->overrides, err);
     case QD_SITTING_SAMPLE_SIZE:
         return qd_flag_integer(value, 2, MOST_SAMPLES, &sitting->samples, err);
+    case QD_SITTING_DEVICE:
+        sitting->device = value;
+        return qd_device_check_name(value, err);
     case QD_SITTING_THREADS:
         return qd_flag_integer(value, 1, QD_MAX_THREADS, &sitting->threads, err);
     default:
@@ -67,6 +71,12 @@ bool qd_sitting_load_config(qd_sitting *sitting, const char *subject, qd_error *
     if (!sitting->threads)
         sitting->threads = qd_core_count();
     return true;
+}
+
+bool qd_sitting_prepare(qd_sitting *sitting, qd_error *err)
+{
+    return qd_inputs_prepare_scoring(&sitting->inputs, &sitting->config, err) &&
+           qd_scoring_use_device(&sitting->inputs, sitting->device ? sitting->device : "auto", err);
 }
 
 void qd_sitting_release(qd_sitting *sitting)

@@ -1,6 +1,6 @@
 /* A run's final scores and mixture weights, and the commands `score` and `ensemble`. */
 #include "common/base/keys.h"
-#include "tests/support/programs.h"
+#include "tests/support/runs.h"
 
 #include <png.h>
 
@@ -14,6 +14,8 @@ static int clean_up(void **state)
         cJSON_Delete(held[i]);
         held[i] = NULL;
     }
+    unsetenv("QUADRILLE_CUDA_PLUGIN");
+    unsetenv("QUADRILLE_DOUBLE_MEMORY");
     return end_programs(state);
 }
 
@@ -122,6 +124,41 @@ static void weights_follow_the_optimizer_and_the_type_of_score(void **state)
                PARAMS "optimize_mixture={es_generations: 200, es_score_sample_size: 300, "
                       "es_random_init: true, mixture_sigma: 0.05}");
     assert_near(weights_apart(at_end, exact), 0, weights_apart(exact, NULL) / 5);
+}
+
+/* Iterations 3 and 5 are scored, so the checkpoint of 4 has weights that are owed a step. */
+static void evolved_weights_are_the_same_after_a_resume(void **state)
+{
+    const cJSON *whole = scores_of(
+        "resumed", ARGS(TINY, SET(PARAMS "score={enabled: true, period: 3}"),
+                        SET(PARAMS "mixture_optimizer=es"), SET(PARAMS "mixture_sigma=0.05"),
+                        SET("trainer.n_iterations=5"), SET("general.checkpoint_period=1")));
+    assert_true(weights_apart(whole, NULL) > 0.05);
+    assert_ok(qd_path_remove(scratch("resumed/checkpoint/iteration-5"), &err));
+    assert_contains(run_resume(0, "resumed", NULL).err, "from iteration 4");
+    assert_near(weights_apart(scores_of("resumed", NULL), whole), 0, 0);
+}
+
+/* The GPU is the test double. */
+static void a_gpu_measures_generators_and_the_cpu_stands_in_if_it_fails(void **state)
+{
+    double fid = qd_json_number(qd_json_item(scores_of("run", NULL), "ensemble"), "fid");
+    const char *const *args =
+        ARGS("score", scratch("run/ensemble"), "--json", "--device", "cuda", "--threads", "3");
+    setenv("QUADRILLE_CUDA_PLUGIN", scratch("absent.so"), 1);
+    assert_contains(run_program(1, "master", args).err, "cannot use device cuda");
+    setenv("QUADRILLE_CUDA_PLUGIN", DOUBLE_PLUGIN, 1);
+    for (int cramped = 0; cramped < 2; cramped++) {
+        setenv("QUADRILLE_DOUBLE_REPORT", scratch("double-%d.json", cramped), 1);
+        setenv("QUADRILLE_DOUBLE_MEMORY", cramped ? "6000000" : "1000000000", 1);
+        program master = run_program(0, "master", args);
+        assert_int_equal(strstr(master.err, "on the CPU") != NULL, cramped);
+        assert_near(qd_json_number(first_of(hold(cJSON_Parse(master.out)), "results"), "fid"), fid,
+                    cramped ? 0 : fid / 1000);
+        const cJSON *counts = hold(read_json_file(scratch("double-%d.json", cramped)));
+        assert_true(cramped || qd_json_number(counts, "launches") > 0);
+        assert_near(qd_json_number(counts, "intrusions") + qd_json_number(counts, "objects"), 0, 0);
+    }
 }
 
 static void the_inception_score_can_rank_but_needs_classes(void **state)
@@ -300,6 +337,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(the_best_mixtures_get_every_score_beside_the_floor, clean_up),
         cmocka_unit_test_teardown(weights_follow_the_optimizer_and_the_type_of_score, clean_up),
+        cmocka_unit_test_teardown(evolved_weights_are_the_same_after_a_resume, clean_up),
+        cmocka_unit_test_teardown(a_gpu_measures_generators_and_the_cpu_stands_in_if_it_fails,
+                                  clean_up),
         cmocka_unit_test_teardown(the_inception_score_can_rank_but_needs_classes, clean_up),
         cmocka_unit_test_teardown(copies_and_degenerate_samples_earn_a_warning_and_finite_scores,
                                   clean_up),

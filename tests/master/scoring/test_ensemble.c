@@ -174,6 +174,8 @@ static void settings_that_contradict_each_other_are_named(void **state)
         {{QD_ENSEMBLE_GREEDY, .mode = QD_MODE_FREE_SIZE}, "greedy takes iterative"},
         {{QD_ENSEMBLE_GA, .mode = QD_MODE_FIXED_SIZE}, "needs"},
         {{QD_ENSEMBLE_GA, .min_ensemble_size = 3, .max_ensemble_size = 2}, "3 is more"},
+        {{QD_ENSEMBLE_GA, .mode = QD_MODE_FIXED_SIZE, .ensemble_size = 4, .max_ensemble_size = 2},
+         "4 is more"},
     };
     for (size_t i = 0; i < QD_COUNT(cases); i++)
         assert_fails(qd_ensemble_check(&cases[i].settings, &err), QD_BAD_INPUT, cases[i].message);
