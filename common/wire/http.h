@@ -20,9 +20,9 @@ typedef struct {
 
 typedef struct {
     int tag;
-    int status;   /* 0 if no whole reply came */
-    bool refused; /* the host is there, but nothing listens on the port */
-    bool garbled; /* something answered, but not in HTTP or at too great a length */
+    int status;    /* 0 if no whole reply came */
+    bool refused;  /* the host is there, but nothing listens on the port */
+    bool garbled;  /* something answered, but not in HTTP or at too great a length */
     int silent_ms; /* if no whole reply came: for how long nothing had moved */
     qd_bytes body;
     char problem[1024]; /* unless the status is 2xx: the server's "error", or what went wrong */

@@ -67,9 +67,10 @@ static bool restore_extractor(const char *run_folder, qd_error *err)
     qd_path path;
     qd_mapping contents = {0};
     qd_digest digest;
-    bool ok = qd_path_format(&path, err, EXTRACTOR, run_folder) &&
-              (!qd_is_file(path.text) || (qd_file_map(&contents, path.text, err) &&
-                                          qd_blob_store(contents.data, contents.size, &digest, err)));
+    bool ok =
+        qd_path_format(&path, err, EXTRACTOR, run_folder) &&
+        (!qd_is_file(path.text) || (qd_file_map(&contents, path.text, err) &&
+                                    qd_blob_store(contents.data, contents.size, &digest, err)));
     qd_mapping_release(&contents);
     return ok;
 }
@@ -104,12 +105,12 @@ bool qd_resume_keep_extractor(const qd_inputs *inputs, const char *run_folder, q
 {
     qd_path folder, path;
     qd_mapping contents = {0};
-    bool ok = !*inputs->blobs[QD_BLOB_EXTRACTOR].text ||
-              (qd_path_format(&folder, err, "%s/checkpoint", run_folder) &&
-               qd_folder_make(folder.text, err) &&
-               qd_path_format(&path, err, EXTRACTOR, run_folder) &&
-               qd_blob_map(&contents, &inputs->blobs[QD_BLOB_EXTRACTOR], err) &&
-               qd_file_write_synced(path.text, contents.data, contents.size, err));
+    bool ok =
+        !*inputs->blobs[QD_BLOB_EXTRACTOR].text ||
+        (qd_path_format(&folder, err, "%s/checkpoint", run_folder) &&
+         qd_folder_make(folder.text, err) && qd_path_format(&path, err, EXTRACTOR, run_folder) &&
+         qd_blob_map(&contents, &inputs->blobs[QD_BLOB_EXTRACTOR], err) &&
+         qd_file_write_synced(path.text, contents.data, contents.size, err));
     qd_mapping_release(&contents);
     return ok;
 }

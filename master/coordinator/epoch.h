@@ -18,7 +18,7 @@ typedef struct {
     qd_stage_view stage;
     qd_deal deal;
     qd_order order;
-    int *members; /* for each of the order's clients, its index in the roster */
+    int *members;       /* for each of the order's clients, its index in the roster */
     qd_ledger *ledgers; /* one for each client that the roster had at the deal */
     int ledger_count;
     qd_mapping blobs[QD_BLOB_COUNT];

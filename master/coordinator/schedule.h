@@ -15,9 +15,9 @@ typedef struct {
     int score_period; /* the timer prefers scored iterations; 0 if there are none */
 
     qd_grant grant;
-    int saved;  /* the last checkpoint, or QD_NO_ITERATION */
-    int goal;   /* where this epoch ends, with a checkpoint */
-    int wanted; /* by the timer, if it is past `saved` */
+    int saved;     /* the last checkpoint, or QD_NO_ITERATION */
+    int goal;      /* where this epoch ends, with a checkpoint */
+    int wanted;    /* by the timer, if it is past `saved` */
     int hold_turn; /* of the grant that began the hold; 0 without one */
     int first;     /* the iteration that the epoch started from */
     int64_t epoch_ms, granted_ms, sealed_ms;

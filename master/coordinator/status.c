@@ -8,9 +8,9 @@ enum { FORMAT = 1 };
 static cJSON *describe_client(const qd_member *member, const qd_follower *follower)
 {
     static const char *const words[] = {
-        [QD_ABSENT] = "lost",       [QD_SPARE] = "spare",      [QD_SHIPPING] = "getting data",
-        [QD_SHIPPED] = "ready",     [QD_STARTING] = "starting", [QD_RESTORING] = "restoring",
-        [QD_WORKING] = "training",  [QD_STOPPING] = "stopping",
+        [QD_ABSENT] = "lost",      [QD_SPARE] = "spare",       [QD_SHIPPING] = "getting data",
+        [QD_SHIPPED] = "ready",    [QD_STARTING] = "starting", [QD_RESTORING] = "restoring",
+        [QD_WORKING] = "training", [QD_STOPPING] = "stopping",
     };
     cJSON *json = cJSON_CreateObject();
     cJSON_AddStringToObject(json, "address", member->address.text);

@@ -7,7 +7,7 @@
 
 typedef struct {
     int iterations, done;
-    int first; /* the iteration that was done at start_ms */
+    int first;       /* the iteration that was done at start_ms */
     double best_fid; /* of any cell at the last scored iteration; NaN before that */
     int64_t start_ms, done_ms, logged_ms;
 } qd_progress;

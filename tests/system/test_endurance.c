@@ -110,7 +110,8 @@ static holdings holdings_of(pid_t pid)
 
 static void a_client_holds_no_more_after_many_experiments(void **state)
 {
-    /* Else each of the server's threads would slowly fill a cache of freed blocks, and hide a leak. */
+    /* Else each of the server's threads would slowly fill a cache of freed blocks, and hide a leak.
+     */
     setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0", 1);
     program clients[] = {start_client(NULL), start_client(NULL)};
     unsetenv("GLIBC_TUNABLES");
