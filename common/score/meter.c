@@ -191,6 +191,10 @@ bool qd_meter_add_generated(qd_meter *meter, qd_span parameters, qd_key key, int
     for (int rows = 0, chunk = 0; count > 0; count -= rows, chunk++) {
         rows = QD_MIN(count, meter->chunk_rows);
         qd_sampler_draw(&meter->sampler, parameters, qd_key_derive(key, chunk, 0, 0), rows);
+        size_t words = (size_t)rows * qd_shape_size(meter->extractor->model.sample);
+        if (meter->adjust && !meter->adjust(meter->context, meter->arena.backend, meter->samples,
+                                            words, qd_key_derive(key, chunk, 1, 0), err))
+            return false;
         if (!add_chunk(meter, rows, rows == count, moments, err))
             return false;
     }

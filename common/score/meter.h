@@ -22,6 +22,10 @@ typedef struct {
      * on past them. */
     float *kept;
     int wanted;
+    /* Likewise, and optional: changes each chunk of generated samples before it is measured. */
+    bool (*adjust)(const void *context, qd_backend *, qd_span samples, size_t words, qd_key,
+                   qd_error *);
+    const void *context;
 } qd_meter;
 
 /* Borrows both; the generator is optional. Release the meter whether or not this succeeds. */

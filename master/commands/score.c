@@ -109,10 +109,12 @@ static bool load_images(request *r, qd_error *err)
 static qd_source samples_of(const request *r, const entry *e)
 {
     const qd_config *config = &r->sitting.config;
-    if (r->kind != IMAGES)
-        return qd_source_of_blend(&e->blend, &r->sitting.inputs.data, config);
-    return qd_source_of_data(
-        &r->images, 0, QD_MIN((int)r->images.samples.count, config->master.score_sample_size));
+    if (r->kind == IMAGES)
+        return qd_source_of_data(
+            &r->images, 0, QD_MIN((int)r->images.samples.count, config->master.score_sample_size));
+    qd_source source = qd_source_of_blend(&e->blend, &r->sitting.inputs.data, config);
+    source.rescaled = true;
+    return source;
 }
 
 static bool score_entry(void *context, int index, int worker, qd_error *err)

@@ -4,12 +4,13 @@
 #include "common/base/parallel.h"
 #include "common/score/meter.h"
 #include "common/score/mixture.h"
+#include "master/scoring/rescale.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { PIECE_SAMPLES = 2000 };
-enum { FOR_SHARES, FOR_NOISE, FOR_ORDER, FOR_DRAWING };
+enum { FOR_SHARES, FOR_NOISE, FOR_ORDER, FOR_DRAWING, FOR_RESCALING };
 
 qd_source qd_source_of_data(const qd_dataset *data, int first, int count)
 {
@@ -38,27 +39,42 @@ typedef struct {
     piece *pieces;
 } measurement;
 
-static bool check_generator(const qd_model *model, const qd_dataset *data, qd_error *err)
+static bool check_generator(const qd_model *model, qd_source source, qd_rescaler *rescaler,
+                            qd_error *err)
 {
-    qd_shape made = model->sample, real = data->shape;
+    qd_shape made = model->sample, real = source.data->shape;
     if (!qd_shape_equal(made, real))
         return qd_reject(err, "it makes samples of %dx%dx%d, but the data's are %dx%dx%d",
                          made.channels, made.height, made.width, real.channels, real.height,
                          real.width);
-    cJSON *scaling = cJSON_Parse(data->scaling);
-    bool same = cJSON_Compare(scaling, model->scaling, true);
-    cJSON_Delete(scaling);
-    return same || qd_reject(err, "it was trained on data with other columns or ranges");
+    return qd_rescaler_init(rescaler, model->scaling, source.data, err) &&
+           (source.rescaled || !rescaler->categories ||
+            qd_reject(err,
+                      "it was trained on other rows than the data's, and so has other scales"));
 }
 
+/* Release both whether or not this succeeds. */
 static bool load_member(qd_source source, int member, qd_backend *backend, qd_model *model,
-                        qd_error *err)
+                        qd_rescaler *rescaler, qd_error *err)
 {
     qd_path path;
     return qd_path_format(&path, err, "%s/%s", source.blend->folder.text,
                           source.blend->files[member]) &&
            qd_model_load_generator(model, backend, path.text, err) &&
-           (check_generator(model, source.data, err) || qd_wrap(err, "%s", path.text));
+           (check_generator(model, source, rescaler, err) || qd_wrap(err, "%s", path.text));
+}
+
+static bool rescale_chunk(const void *rescaler, qd_backend *backend, qd_span samples, size_t words,
+                          qd_key key, qd_error *err)
+{
+    float *values = qd_alloc(words, sizeof *values, err);
+    bool ok = values && backend->ops->download(backend, values, samples, words, err);
+    if (ok) {
+        qd_rescale(rescaler, values, words, key);
+        backend->ops->upload(backend, samples, values, words);
+    }
+    free(values);
+    return ok;
 }
 
 static size_t kept_before(const measurement *m, int sample)
@@ -72,10 +88,13 @@ static bool measure_with(const qd_extractor *extractor, const measurement *m, pi
     qd_source source = m->source;
     qd_model model = {0};
     qd_meter meter = {0};
-    bool ok =
-        (!source.blend || load_member(source, p->member, extractor->model.backend, &model, err)) &&
-        qd_meter_init(&meter, extractor, source.blend ? &model.net : NULL, err);
+    qd_rescaler rescaler = {0};
+    bool ok = (!source.blend ||
+               load_member(source, p->member, extractor->model.backend, &model, &rescaler, err)) &&
+              qd_meter_init(&meter, extractor, source.blend ? &model.net : NULL, err);
     p->moments = ok ? qd_meter_new_moments(&meter, err) : NULL;
+    meter.adjust = rescaler.categories ? rescale_chunk : NULL;
+    meter.context = &rescaler;
     meter.kept = m->features + kept_before(m, p->first) * m->extractor->features;
     meter.wanted = (int)(kept_before(m, p->first + p->count) - kept_before(m, p->first));
     ok = p->moments &&
@@ -87,6 +106,7 @@ static bool measure_with(const qd_extractor *extractor, const measurement *m, pi
                                   (qd_batch_pick){source.key, source.first + p->first, true},
                                   p->count, p->moments, err));
     qd_meter_release(&meter);
+    qd_rescaler_release(&rescaler);
     qd_model_release(&model);
     return ok;
 }
@@ -186,6 +206,22 @@ static bool store_samples(void *all, const float *samples, int first, int count,
     return true;
 }
 
+/* Drawing has checked that the members with weight share their scales. */
+static bool rescale_drawn(qd_source source, float *samples, size_t words, qd_error *err)
+{
+    int member = 0;
+    while (!(source.blend->weights[member] > 0))
+        member++;
+    qd_model model = {0};
+    qd_rescaler rescaler = {0};
+    bool ok = load_member(source, member, source.data->backend, &model, &rescaler, err);
+    if (ok)
+        qd_rescale(&rescaler, samples, words, qd_key_derive(source.key, FOR_RESCALING, 0, 0));
+    qd_rescaler_release(&rescaler);
+    qd_model_release(&model);
+    return ok;
+}
+
 float *qd_source_draw(qd_source source, int count, qd_error *err)
 {
     size_t size = source.data->samples.size;
@@ -194,7 +230,8 @@ float *qd_source_draw(qd_source source, int count, qd_error *err)
         qd_dataset_sample(source.data, qd_source_index(source, i), samples + i * size);
     qd_sample_plan plan = {count, count, source.mode, qd_key_derive(source.key, FOR_DRAWING, 0, 0)};
     if (!samples || !source.blend ||
-        qd_blend_sample(source.blend, source.data->backend, plan, store_samples, samples, err))
+        (qd_blend_sample(source.blend, source.data->backend, plan, store_samples, samples, err) &&
+         rescale_drawn(source, samples, count * size, err)))
         return samples;
     free(samples);
     return NULL;

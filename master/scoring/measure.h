@@ -15,6 +15,7 @@ typedef struct {
     qd_key key; /* of the noise, or of the data's shuffle */
     const qd_dataset *data;
     uint32_t first; /* in the shuffle, which starts over at its end */
+    bool rescaled;  /* a mixture may come from another table with the same columns */
 } qd_source;
 
 /* The same samples for every seed, so that runs compare. */

@@ -298,6 +298,50 @@ static void an_ensemble_takes_generators_of_different_runs_and_networks(void **s
     assert_true(qd_is_file(scratch("log.txt.mixture/mixture.yml")));
 }
 
+/* With `dataloader.path=` in front. The plans come in turn, and x is from `low` to `low` + 100. */
+static const char *table(const char *name, const char *header, const char *plans, int low)
+{
+    static char setting[PATH_MAX + 32];
+    qd_bytes text = {0};
+    qd_bytes_printf(&text, "%s\n", header);
+    for (int i = 0; i < 400; i++)
+        qd_bytes_printf(&text, "%.2f,%c\n", low + 100 * qd_draw_unit((qd_key){low, 1}, i),
+                        plans[i % strlen(plans)]);
+    snprintf(setting, sizeof setting, "dataloader.path=%s", scratch_file(name, text.data));
+    qd_bytes_release(&text);
+    return setting;
+}
+
+static double fid_against(const char *setting)
+{
+    return qd_json_number(
+        first_of(command(ARGS("score", scratch("table"), "--json", SET(setting))), "results"),
+        "fid");
+}
+
+static void a_table_is_scored_against_another_in_the_columns_own_units(void **state)
+{
+    scores_of("table", ARGS(SET(table("train.csv", "x,plan", "bc", 0)), SET("network.width=8"),
+                            SET("grid.size=1"), SET("trainer.n_iterations=0")));
+    /* To the networks these two tables look alike. */
+    double held_out = fid_against(table("held-out.csv", "x,plan", "bc", 1));
+    double shifted = fid_against(table("shifted.csv", "x,plan", "bc", 1000));
+    check(shifted > held_out + 5, "FID %g for other values, and %g for like ones", shifted,
+          held_out);
+
+    const char *const cases[][4] = {{"ensemble", "x,plan", "bc", "other scales"},
+                                    {"score", "y,plan", "bc", "'x' where the data has 'y'"},
+                                    {"score", "x,plan", "ab", "category 'c'"},
+                                    {"score", "x,plan", "12", "of the type category"}};
+    for (size_t i = 0; i < QD_COUNT(cases); i++) {
+        const char *setting = table("other.csv", cases[i][1], cases[i][2], 1);
+        program master = run_program(2, "master",
+                                     ARGS(cases[i][0], scratch("table"), SET(setting),
+                                          i ? NULL : "-o", scratch("unwritten")));
+        assert_contains(master.err, cases[i][3]);
+    }
+}
+
 static void bad_requests_are_named_and_write_nothing(void **state)
 {
     scores_of("run", NULL);
@@ -347,6 +391,8 @@ int main(void)
                                   clean_up),
         cmocka_unit_test_teardown(a_folder_is_ranked_with_each_generator_once, clean_up),
         cmocka_unit_test_teardown(an_ensemble_takes_generators_of_different_runs_and_networks,
+                                  clean_up),
+        cmocka_unit_test_teardown(a_table_is_scored_against_another_in_the_columns_own_units,
                                   clean_up),
         cmocka_unit_test_teardown(bad_requests_are_named_and_write_nothing, clean_up),
     };
