@@ -175,6 +175,10 @@ static bool train_and_judge(run *r, qd_error *err)
     qd_roster_dismiss(&campaign->roster);
     qd_info("trained in %s; %s the mixtures", qd_duration_of(qd_now_ms() - start_ms).text,
             config->master.calculate_score ? "scoring" : "saving");
+    qd_error unusable;
+    if (campaign->roster.local &&
+        !qd_scoring_use_device(&campaign->inputs, r->options->roster.device, &unusable))
+        qd_warn("scoring on the CPU: %s", unusable.message);
     int threads = r->options->roster.threads ? r->options->roster.threads : qd_core_count();
     return qd_harvest_place_networks(&campaign->harvest, err) &&
            qd_verdict_reach(&r->verdict, config, &campaign->inputs, &campaign->harvest, threads,

@@ -7,6 +7,7 @@
 #include "master/clients/local.h"
 #include "master/results/folder.h"
 #include "master/run.h"
+#include "master/scoring/ensemble.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -172,7 +173,8 @@ static bool check_or_run(request *r, qd_error *err)
               qd_config_load(&config, r->config, r->overrides, r->override_count, err);
     r->run.roster.local = r->values[LOCAL] || is_undistributed(r, &config);
     r->run.roster.token_file = r->values[TOKEN_FILE];
-    ok = ok && qd_roster_check(&config, &r->run.roster, err);
+    ok = ok && qd_ensemble_check(&config.master.ensemble, err) &&
+         qd_roster_check(&config, &r->run.roster, err);
     if (ok && r->instead == CHECK) {
         qd_config_write_yaml(&config, &text);
         ok = print(&text, err);
