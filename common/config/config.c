@@ -18,8 +18,8 @@ typedef struct {
     qd_tree_pool pool;
     given_value given[QD_MAX_SETTINGS];
     int layer; /* the file is one, each override another; later ones win */
-    /* The first misplaced or unknown key. It waits for the values, since a newer format or an
-     * unsupported launcher explains keys that are unknown here. */
+    /* The first misplaced or unknown key. It waits for the values, since a newer format
+     * explains keys that are unknown here. */
     qd_error bad_key;
 } loading;
 
@@ -125,8 +125,6 @@ static bool check_unstored(loading *state, const qd_config *config, const qd_set
                            qd_error *err)
 {
     given_value *given = given_for(state, setting);
-    if (setting->role == QD_UNSUPPORTED)
-        return qd_reject(err, "not supported by this version. %s", setting->help);
     union {
         int64_t bits;
         double real;
@@ -135,12 +133,9 @@ static bool check_unstored(loading *state, const qd_config *config, const qd_set
         (!qd_value_read(setting, given->branch.value, &value, err) ||
          !read_default(state, config, setting, &usual, err)))
         return false;
-    if (setting->fallback && value.bits == usual.bits)
-        return true;
-    given->needs_note = setting->role == QD_NO_EFFECT;
-    return given->needs_note ||
-           qd_reject(err, "%.80s is not supported by this version, which has only %s",
-                     given->branch.value->text, setting->fallback);
+    given->needs_note =
+        setting->role == QD_NO_EFFECT && !(setting->fallback && value.bits == usual.bits);
+    return true;
 }
 
 static bool resolve_setting(loading *state, qd_config *config, const qd_setting *setting,

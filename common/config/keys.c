@@ -14,8 +14,7 @@ bool qd_key_within(const char *key, const char *section)
 const qd_setting *qd_key_find(const char *key)
 {
     for (const qd_setting *row = qd_settings; row < qd_settings + qd_setting_count; row++)
-        if (strcmp(row->key, key) == 0 ||
-            (row->role == QD_UNSUPPORTED && qd_key_within(key, row->key)))
+        if (strcmp(row->key, key) == 0)
             return row;
     return NULL;
 }

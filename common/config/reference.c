@@ -53,7 +53,7 @@ static void write_values(const qd_setting *row, qd_bytes *out)
     qd_bytes_printf(out, "%s", row->role == QD_FIXED ? row->fallback : qd_value_describe(row).text);
     for (const qd_choice *choice = row->choices; choice && choice->name; choice++) {
         const char *usual = qd_choice_name(row->choices, choice->value);
-        if (choice->value != QD_UNSUPPORTED_CHOICE && usual != choice->name)
+        if (usual != choice->name)
             qd_bytes_printf(out, "; %s is %s", choice->name, usual);
     }
 }
@@ -106,25 +106,6 @@ static void write_keys_without_effect(qd_bytes *out)
                             row->fallback ? row->fallback : "empty", row->help);
 }
 
-static void write_refusals(const qd_setting *row, qd_bytes *out)
-{
-    if (row->role == QD_UNSUPPORTED)
-        qd_bytes_printf(out, "| `%s` | any value. %s |\n", row->key, row->help);
-    else if (row->role == QD_FIXED && !row->choices && row->type != QD_TYPE_FORMAT)
-        qd_bytes_printf(out, "| `%s` | any value but %s |\n", row->key, row->fallback);
-    int listed = 0;
-    for (const qd_choice *choice = row->choices; choice && choice->name; choice++) {
-        if (choice->value != QD_UNSUPPORTED_CHOICE)
-            continue;
-        if (listed++)
-            qd_bytes_printf(out, ", %s", choice->name);
-        else
-            qd_bytes_printf(out, "| `%s` | %s", row->key, choice->name);
-    }
-    if (listed)
-        qd_bytes_printf(out, " |\n");
-}
-
 static void write_limits(qd_bytes *out)
 {
     static const struct {
@@ -150,10 +131,5 @@ void qd_config_write_reference(qd_bytes *out)
     write_settings(out);
     write_trainer_defaults(out);
     write_keys_without_effect(out);
-    qd_bytes_printf(out, "\n## Not supported by this version\n\n"
-                         "These would change the training, so they are refused, not ignored.\n\n"
-                         "| Key | Refused |\n|---|---|\n");
-    for (int i = 0; i < qd_setting_count; i++)
-        write_refusals(&qd_settings[i], out);
     write_limits(out);
 }

@@ -20,7 +20,6 @@
             0                                                                                      \
         }                                                                                          \
     }
-#define LACKING QD_UNSUPPORTED_CHOICE
 
 enum { MILLION = 1000000, SECONDS_A_DAY = 86400 };
 /* The networks compute in float, where a decay any closer to 1 is mostly rounding error. */

@@ -28,13 +28,9 @@ typedef enum {
 typedef enum {
     QD_FOR_MASTER,  /* stored in qd_config */
     QD_FOR_CLIENTS, /* stored, and sent to the clients */
-    QD_FIXED,       /* only its default is supported */
+    QD_FIXED,       /* always written as its default */
     QD_NO_EFFECT,   /* accepted; a value other than the default logs `help` */
-    QD_UNSUPPORTED, /* refused with `help`, as is every key below it */
 } qd_setting_role;
-
-/* The value of a choice that is known but that this version refuses. */
-enum { QD_UNSUPPORTED_CHOICE = -1 };
 
 /* Where several names share a value, the first is the one that is written. */
 typedef struct {
@@ -85,7 +81,7 @@ const char *qd_setting_default(const qd_setting *setting, qd_trainer_name traine
 /* Whether the setting belongs in a resolved config. */
 static inline bool qd_setting_has_effect(const qd_setting *setting)
 {
-    return setting->role != QD_NO_EFFECT && setting->role != QD_UNSUPPORTED;
+    return setting->role != QD_NO_EFFECT;
 }
 
 /* NULL if no choice has the value. */

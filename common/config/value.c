@@ -65,9 +65,9 @@ static void describe_choices(const qd_choice *choices, qd_phrase *phrase)
 {
     int left = 0, used = 0;
     for (const qd_choice *choice = choices; choice->name; choice++)
-        left += qd_choice_name(choices, choice->value) == choice->name && choice->value >= 0;
+        left += qd_choice_name(choices, choice->value) == choice->name;
     for (const qd_choice *choice = choices; left && used < (int)sizeof phrase->text; choice++) {
-        if (qd_choice_name(choices, choice->value) != choice->name || choice->value < 0)
+        if (qd_choice_name(choices, choice->value) != choice->name)
             continue;
         left--;
         used += snprintf(phrase->text + used, sizeof phrase->text - used, "%s%s", choice->name,
@@ -195,25 +195,16 @@ static bool reject_unknown(const qd_setting *setting, const char *text, const ch
                      qd_value_describe(setting).text);
 }
 
-static bool reject_unsupported(const qd_setting *setting, const char *text, qd_error *err)
-{
-    return qd_reject(err, "%.200s is not supported by this version, which has %s", text,
-                     qd_value_describe(setting).text);
-}
-
 static bool read_choice(const qd_setting *setting, const qd_tree *value, void *field, qd_error *err)
 {
     const qd_choice *choice = find_choice(setting->choices, value->text);
-    if (choice && choice->value == QD_UNSUPPORTED_CHOICE)
-        return reject_unsupported(setting, choice->name, err);
     if (choice) {
         store_integer(setting, field, choice->value);
         return true;
     }
     const char *nearest = setting->choices->name;
     for (choice = setting->choices; choice->name; choice++)
-        if (choice->value != QD_UNSUPPORTED_CHOICE &&
-            qd_name_distance(choice->name, value->text) < qd_name_distance(nearest, value->text))
+        if (qd_name_distance(choice->name, value->text) < qd_name_distance(nearest, value->text))
             nearest = choice->name;
     return reject_unknown(setting, value->text, nearest, err);
 }
@@ -232,8 +223,9 @@ static bool read_features(const qd_setting *setting, const char *text, qd_path *
         return read_path(nearest, path, err);
     if (ends_with(text, ".safetensors") || ends_with(text, ".onnx"))
         return read_path(text, path, err);
-    return strpbrk(text, "./") ? reject_unsupported(setting, text, err)
-                               : reject_unknown(setting, text, nearest, err);
+    return strpbrk(text, "./")
+               ? qd_reject(err, "%.200s is neither a .safetensors nor an .onnx file", text)
+               : reject_unknown(setting, text, nearest, err);
 }
 
 static bool parse_digest(const char *text, qd_digest *digest)

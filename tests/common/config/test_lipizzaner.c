@@ -17,15 +17,8 @@ static void the_mnist_files_load_unchanged(void **state)
     assert_int_equal(config.distribution.client_nodes[0].last_port, 5003);
 }
 
-/* Unknown keys are reported last, so everything unsupported is first set aside. */
-static void no_file_holds_an_unknown_key(void **state)
+static void every_file_loads(void **state)
 {
-    static const char *const supported[] = {"trainer.name=",
-                                            "network.name=",
-                                            "dataloader.dataset_name=",
-                                            "dataloader.sampling_ratio=",
-                                            "ensemble_optimization=",
-                                            "general.logging.log_level=ERROR"};
     glob_t files;
     assert_int_equal(glob(FOLDER "/*/*.yml", 0, NULL, &files), 0);
     for (size_t i = 0; i < files.gl_pathc; i++) {
@@ -33,7 +26,7 @@ static void no_file_holds_an_unknown_key(void **state)
         if (strstr(path, "/gradient-free/"))
             assert_refused(load_path(path, NULL, 0), "gradient-free/general.yml: No such file");
         else if (!strstr(path, "/general.yml"))
-            assert_ok(load_path(path, supported, QD_COUNT(supported)));
+            assert_ok(load_path(path, NULL, 0));
     }
     globfree(&files);
 }
@@ -46,7 +39,7 @@ int main(void)
     }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_mnist_files_load_unchanged),
-        cmocka_unit_test(no_file_holds_an_unknown_key),
+        cmocka_unit_test(every_file_loads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

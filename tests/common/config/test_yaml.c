@@ -28,7 +28,7 @@ static void empty_files_and_sections_are_defaults(void **state)
     static const char *const texts[] = {"", "# nothing\n", "---\n", "trainer:\n", "trainer: {}"};
     for (size_t i = 0; i < QD_COUNT(texts); i++) {
         assert_ok(load(texts[i]));
-        assert_int_equal(config.trainer.n_iterations, 20);
+        assert_int_equal(config.trainer.n_iterations, QD_AUTO_COUNT);
     }
 }
 

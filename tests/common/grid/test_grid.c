@@ -60,7 +60,8 @@ static void deals_are_even_and_compact(void **state)
 
 static void a_pass_covers_all_the_data(void **state)
 {
-    static qd_config config = {.dataloader = {.use_batch = true, .batch_size = 100}};
+    static qd_config config = {
+        .dataloader = {.use_batch = true, .batch_size = 100, .sampling_ratio = 1}};
     assert_int_equal(qd_workload_of(&config, 250).steps, 3);
     assert_int_equal(qd_workload_of(&config, 7).rows, 7);
     config.dataloader.n_batches = 2;
