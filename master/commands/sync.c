@@ -8,6 +8,7 @@
 #include "master/launchers/shell.h"
 #include "master/results/lock.h"
 
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -84,31 +85,40 @@ static void write_far_path(const char *host, const char *path, bool is_source, q
     qd_bytes_release(&word);
 }
 
+/* Without a final slash on the source, rsync puts a file and a folder alike into the target. But
+ * "." and ".." have another name at each end, so it is their contents that are copied. */
+static bool shape_ends(const char *path, qd_path *source, qd_path *target, qd_error *err)
+{
+    qd_path given, from = *source, to = *target;
+    if (!qd_path_format(&given, err, "%s", path))
+        return false;
+    const char *name = basename(given.text);
+    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+        return qd_path_format(source, err, "%s/", from.text);
+    for (size_t length = strlen(source->text); length > 1 && source->text[length - 1] == '/';)
+        source->text[--length] = '\0';
+    return qd_path_format(target, err, "%s/", dirname(to.text));
+}
+
 /* A path keeps its place: a relative one within the working directory, an absolute one as it is. */
 static bool write_command(const request *r, const char *host, const char *path, qd_bytes *script,
                           qd_error *err)
 {
     const char *base = r->values[REMOTE_DIR], *ssh = r->values[SSH_COMMAND];
     qd_path near, far;
-    if (base && strncmp(base, "~/", 2) == 0)
-        base += 2;
+    /* The far end starts in the home folder. */
+    if (base && *base == '~' && (!base[1] || base[1] == '/'))
+        base += 1 + strspn(base + 1, "/");
     if (!qd_path_absolute(&near, path, err) ||
-        !(base && *path != '/' ? qd_path_format(&far, err, "%s/%s", base, path)
+        !(base && *path != '/' ? qd_path_format(&far, err, "%s/%s", *base ? base : ".", path)
                                : qd_path_format(&far, err, "%s", near.text)))
         return false;
-    qd_path *source = r->values[PUSH] ? &near : &far, *target = r->values[PUSH] ? &far : &near;
-    /* Without a final slash on the source, rsync copies a file and a folder alike. */
-    for (qd_path *end = source; end; end = end == source ? target : NULL)
-        for (size_t length = strlen(end->text); length > 1 && end->text[length - 1] == '/';)
-            end->text[--length] = '\0';
-    char *slash = strrchr(target->text, '/');
-    const char *name = slash ? slash + 1 : target->text;
-    if (slash && strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
-        slash[1] = '\0';
+    if (!shape_ends(path, r->values[PUSH] ? &near : &far, r->values[PUSH] ? &far : &near, err))
+        return false;
 
     qd_shell_assign("ssh", ssh ? ssh : r->launcher.ssh_command, script);
     qd_bytes_printf(script,
-                    "exec rsync --recursive --links --copy-unsafe-links --perms --times "
+                    "exec rsync --recursive --links --copy-unsafe-links --executability --times "
                     "--hard-links --update --delay-updates --protect-args --mkpath "
                     "--out-format=%%n%s --rsh=\"$ssh -o BatchMode=yes -o ConnectTimeout=10\" "
                     "--exclude='.quadrille-*' --exclude='runs.sqlite*' --exclude=logs/master.lock "
