@@ -74,6 +74,8 @@ static bool write_child(const qd_runner *runner, const qd_trial *trial, int plac
                         qd_error *err)
 {
     qd_roster_options options = runner->options;
+    /* A trial that is resumed still names the launcher that it began with. */
+    options.local = trial->local;
     char gpu[24];
     if (trial->local && trials_at_once(runner) > 1) {
         bool any_gpu = strcmp(options.device, "auto") == 0 || strcmp(options.device, "cuda") == 0;

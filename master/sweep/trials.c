@@ -64,7 +64,7 @@ static bool shapes_results(const char *key)
     static const char *const sections[] = {"general", "launcher", "sweep", "report"};
     for (size_t i = 0; i < QD_COUNT(sections); i++)
         if (qd_key_within(key, sections[i]))
-            return false;
+            return strcmp(key, "general.start_from") == 0;
     return true;
 }
 
@@ -128,6 +128,10 @@ static bool settle_clients(planner *p, bool *local, qd_error *err)
     p->config.launcher.presets = presets;
     bool ok = qd_roster_check(&p->config, &p->errand->roster, err) &&
               qd_plan_make(&plan, &p->config, p->errand->roster.local, false, err);
+    if (ok && p->base->sweep.parallel > 1 &&
+        (plan.source == QD_FROM_LIST || plan.source == QD_FROM_DISCOVERY))
+        ok = qd_reject(err, "sweep.parallel: trials side by side would all ask for the same "
+                            "running clients. Set it to 1, or add --local");
     p->config.grid.size = plan.grid_size;
     *local = plan.source == QD_FROM_LOCAL;
     qd_plan_release(&plan);
@@ -150,8 +154,12 @@ static bool add_trials(qd_trials *trials, planner *p, const cJSON *setting, cons
         if (is_planned(trials, ending))
             continue;
         qd_trial *trial = &trials->at[trials->count++];
-        *trial = (qd_trial){.setting = setting, .seed = p->config.general.seed, .inputs = inputs,
-                            .local = local, .score = NAN, .tvd = NAN};
+        *trial = (qd_trial){.setting = setting,
+                            .seed = p->config.general.seed,
+                            .inputs = inputs,
+                            .local = local,
+                            .score = NAN,
+                            .tvd = NAN};
         snprintf(trial->name, sizeof trial->name, "%s%s", label, ending);
         qd_config_write_yaml(&p->config, &trial->config);
         if (!qd_bytes_check(&trial->config, err))
@@ -189,7 +197,8 @@ static bool plan_all(qd_trials *trials, planner *p, qd_error *err)
     trials->settings = qd_sweep_settings_list(&p->base->sweep, QD_MAX_TRIALS / seeds, err);
     if (!trials->settings)
         return false;
-    trials->at = qd_alloc((size_t)seeds * cJSON_GetArraySize(trials->settings), sizeof(qd_trial), err);
+    trials->at =
+        qd_alloc((size_t)seeds * cJSON_GetArraySize(trials->settings), sizeof(qd_trial), err);
     for (const cJSON *setting = trials->settings->child; trials->at && setting;
          setting = setting->next) {
         char label[LONGEST_LABEL + 2];

@@ -85,6 +85,7 @@ static void resources_reach_each_system(void **state)
          "launcher: {type: swarm, image: i, gpus: 1, directives: [\"node.labels.x==$a'\"]}",
          "replicas: 4", "['node.labels.x==$$a''']", "{kind: GPU, value: 1}",
          "['--device', 'cuda']"},
+        {"sweep", "sweep: {seeds: 1}", "--resume \"$trial\" --local\n"},
         {"sweep", "{launcher: {type: slurm}, sweep: {seeds: 5, parallel: 2, timeout: 1m}}",
          "--array=0-4%2\n", "--kill-after=30 60 ", "--local --device cpu --threads 1"},
     };

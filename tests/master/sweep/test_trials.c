@@ -45,13 +45,15 @@ static void a_name_changes_with_what_shapes_the_result(void **state)
     assert_string_equal(trials.at->name, name);
     assert_ok(plan("{sweep: {seeds: [5]}, trainer: {n_iterations: 3}}"));
     assert_string_not_equal(trials.at->name, name);
+    assert_ok(plan("sweep: {grid: {general.start_from: [a, b]}}"));
+    assert_int_equal(trials.count, 2);
     assert_ok(plan("sweep: {grid: {dataloader.path: ['../$(a b)/c']}}"));
     assert_null(strpbrk(trials.at->name, "/$( "));
 }
 
-#define DRAWS \
-    "  random:\n    trainer.params.alpha: {log_uniform: [1e-6, 1e-2]}\n" \
-    "    trainer.params.ema_decay: {uniform: [0.5, 0.9]}\n" \
+#define DRAWS                                                                                      \
+    "  random:\n    trainer.params.alpha: {log_uniform: [1e-6, 1e-2]}\n"                           \
+    "    trainer.params.ema_decay: {uniform: [0.5, 0.9]}\n"                                        \
     "    dataloader.batch_size: {uniform: [1, 4]}\n    grid.size: {choice: [1, 5]}\n"
 
 static void draws_follow_their_distributions(void **state)
@@ -101,9 +103,14 @@ static void a_folder_gives_its_configs_but_not_their_parts(void **state)
 
 static void a_bad_sweep_is_refused_whole(void **state)
 {
-    assert_refused(plan("sweep: {grid: {trainer.params.n_replacements: [1, 2]}}"), "population_size");
+    assert_refused(plan("sweep: {grid: {trainer.params.n_replacements: [1, 2]}}"),
+                   "population_size");
     assert_refused(plan("sweep: {seeds: 5000, grid: {grid.size: [1, 2, 3]}}"), "10000 trials");
-    assert_refused(plan("sweep: {grid: {grid.size: [1]}, random: {grid.size: {choice: [2]}}}"), "both");
+    assert_refused(plan("sweep: {grid: {grid.size: [1]}, random: {grid.size: {choice: [2]}}}"),
+                   "both");
+    assert_refused(
+        plan("{sweep: {seeds: 2, parallel: 2}, general.distribution.client_nodes: [{port: 9}]}"),
+        "sweep.parallel");
     assert_refused(plan("sweep: {configs: /no/such/folder}"), "no .yml file");
 }
 
@@ -121,11 +128,12 @@ static void settings_are_ranked_by_their_mean(void **state)
     assert_int_equal(count, 4);
     cJSON *table = qd_ranking_table(ranked, count, false);
     char *text = cJSON_PrintUnformatted(table);
-    assert_string_equal(text, "[[\"rank\",\"mean\",\"std\",\"min\",\"max\",\"tvd\",\"scored\",\"seeds\",\"size\"],"
-                              "[\"1\",\"12\",\"2\",\"10\",\"14\",\"\",\"3\",\"3\",\"3\"],"
-                              "[\"2\",\"14\",\"14.73\",\"1\",\"30\",\"\",\"3\",\"3\",\"1\"],"
-                              "[\"3\",\"3\",\"1.414\",\"2\",\"4\",\"\",\"2\",\"3\",\"4\"],"
-                              "[\"\",\"\",\"\",\"\",\"\",\"\",\"0\",\"3\",\"2\"]]");
+    assert_string_equal(
+        text, "[[\"rank\",\"mean\",\"std\",\"min\",\"max\",\"tvd\",\"scored\",\"seeds\",\"size\"],"
+              "[\"1\",\"12\",\"2\",\"10\",\"14\",\"\",\"3\",\"3\",\"3\"],"
+              "[\"2\",\"14\",\"14.73\",\"1\",\"30\",\"\",\"3\",\"3\",\"1\"],"
+              "[\"3\",\"3\",\"1.414\",\"2\",\"4\",\"\",\"2\",\"3\",\"4\"],"
+              "[\"\",\"\",\"\",\"\",\"\",\"\",\"0\",\"3\",\"2\"]]");
     cJSON_free(text);
     cJSON_Delete(table);
     free(ranked);
