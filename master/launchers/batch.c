@@ -62,15 +62,15 @@ static bool write_script(const qd_batch *batch, qd_bytes *out, qd_error *err)
         "exec %s 2>&1\n"
         "rm -f \"$folder/$index\".*\n"
         ": >\"$folder/$index.running\" || exit\n"
-        "trap 'echo $? >\"$folder/$index.status\"; rm \"$folder/$index.running\"' EXIT\n"
-        "trap 'exit 143' TERM HUP\n",
+        "trap 'echo $? >\"$folder/$index.status\"; rm \"$folder/$index.running\"' EXIT\n",
         scheduler->index,
         scheduler->shows_output ? "> >(trap '' HUP INT; exec tee -a \"$logs/$noun-$index.log\")"
                                 : ">>\"$logs/$noun-$index.log\"");
     if (!qd_script_write_surroundings(batch->spec.settings, out, err))
         return false;
     qd_script_write_setup(batch->spec.settings, out);
-    qd_bytes_printf(out, "%s", batch->spec.body);
+    /* No sooner, since Bash puts a trap off until its command ends, and a set-up line may hang. */
+    qd_bytes_printf(out, "trap 'exit 143' TERM HUP\n%s", batch->spec.body);
     return qd_bytes_check(out, err);
 }
 

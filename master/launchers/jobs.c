@@ -21,8 +21,9 @@ void qd_script_write_interpreter(const qd_launcher_settings *settings, qd_bytes 
 
 void qd_script_write_setup(const qd_launcher_settings *settings, qd_bytes *out)
 {
+    /* A `set -x` among them would go on to log the token. */
     if (*settings->setup.text)
-        qd_bytes_printf(out, "set -e\n{\n:\n%s} </dev/null >&2\nset +e\n", settings->setup.text);
+        qd_bytes_printf(out, "set -e\n{\n:\n%s} </dev/null >&2\nset +eux\n", settings->setup.text);
 }
 
 static void pass_on(const char *variable, qd_bytes *out)

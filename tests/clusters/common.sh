@@ -39,7 +39,7 @@ mount --bind "$(dirname "${BASH_SOURCE[0]}")/../.." "$SCRATCH/source" || skip "i
 [[ ! -d $FETCHED ]] || mount --bind "$FETCHED" "$SCRATCH/fetched"
 mount --rbind "$SCRATCH" /tmp
 mount -t tmpfs tmpfs /run
-ip link set lo up
+ip link set lo up || skip "it cannot set up a network"
 # getaddrinfo wants an address other than 127.0.0.1, and the nodes' name must lead here.
 ip address add 127.0.0.2/8 dev lo
 echo "127.0.0.1 localhost $HOSTNAME ${HOSTNAME%%.*}" >/tmp/hosts
@@ -95,13 +95,36 @@ run_master() {
 is_training() { holds "$1/logs/master.log" 'checkpoint of iteration'; }
 pids_of() { ps -e -o pid=,stat=,comm= | awk -v name="^(quadrille-)?$1" '$2 !~ /Z/ && $3 ~ name { print $1 }'; }
 nothing_is_left() {
-    [[ -z $(pids_of '(clien|maste)')$(list_jobs)$(find . -name '.quadrille-*') ]]
+    [[ -z $(pids_of '(clien|maste|tail)')$(list_jobs)$(find . -name '.quadrille-*') ]]
 }
 
 kill_a_client() {
     local clients
     mapfile -t clients < <(pids_of clien)
     kill -KILL "${clients[0]}"
+}
+
+# A whole run takes about a second, which is less than a scheduler may need to act.
+signal_clients() { pids_of clien | xargs -r kill "-$1"; }
+
+# reach_time_limit RUN: checks how much of two minutes its master is given, and skips to their end.
+reach_time_limit() {
+    local timer arguments
+    eventually is_training "$1"
+    timer=$(pids_of timeout)
+    mapfile -d '' arguments <"/proc/$timer/cmdline"
+    ((arguments[2] >= 30 && arguments[2] <= 90)) || fail "the master is given ${arguments[2]} s"
+    kill -ALRM "$timer"
+    eventually holds "$1/logs/submit.log" 'back to the queue'
+}
+
+token_stays_secret() {
+    local token
+    token=$(cat .quadrille-*/token 2>/dev/null ||
+        sed -zn 's/^QUADRILLE_TOKEN=//p' "/proc/$(pids_of clien | sed -n 1p)/environ" | tr -d '\0')
+    [[ -n $token ]] || fail "the run has no token"
+    [[ $(ps -eww -o args) != *"$token"* ]] || fail "the token is in the process list"
+    ! grep -rqsF -- "$token" "$1" "$1.log" || fail "the token is in the run's files"
 }
 
 same_networks_as_local() {
@@ -138,6 +161,7 @@ test_killed_master() {
     step "a killed master leaves nothing"
     start_master killed --config run.yml --out killed --set trainer.n_iterations=1000000 "$@"
     eventually is_training killed
+    token_stays_secret killed
     kill -KILL "$master"
     master_ends_with 137
     eventually nothing_is_left
@@ -149,6 +173,16 @@ test_failing_job() {
         --set 'launcher.setup=[echo its last words, "false"]'
     expect failing.log '^its last words'
     expect failing.log 'every client ended before it was ready'
+    eventually nothing_is_left
+}
+
+test_hanging_setup() {
+    step "a set-up line that hangs ends with the master"
+    start_master hanging --config run.yml --out hanging \
+        --set 'launcher.setup=[echo it hangs, tail -f /dev/null]'
+    eventually holds hanging/logs/client-0.log 'it hangs'
+    kill -TERM "$master"
+    master_ends_with 130
     eventually nothing_is_left
 }
 

@@ -81,7 +81,10 @@ nothing_is_left || fail "it left something"
 step "a submitted run that is evicted changes no network"
 run_master 0 evicted submit --config run.yml --out evicted
 eventually is_training evicted
+signal_clients STOP
 "${as_user[@]}" condor_vacate_job -all
+eventually holds evicted/logs/submit.log '^stopping'
+signal_clients CONT
 eventually holds evicted/logs/submit.log '^interrupted'
 nudge
 eventually nothing_is_left
@@ -89,9 +92,9 @@ expect evicted/logs/submit.log '[Rr]esum'
 same_networks_as_local evicted
 
 step "a submitted run stops before its time limit, requeues and resumes"
-run_master 0 limited submit --config run.yml --out limited --set launcher.time=31s \
+run_master 0 limited submit --config run.yml --out limited --set launcher.time=2m \
     --set trainer.n_iterations=1000000
-eventually holds limited/logs/submit.log 'back to the queue'
+reach_time_limit limited
 await 3 holds limited/logs/submit.log resuming || nudge
 eventually holds limited/logs/submit.log 'resuming .* iteration [1-9]'
 run_master 0 limited stop limited

@@ -21,7 +21,7 @@ import_base() {
 ip address add 10.99.0.1/32 dev lo
 # Swarm tries to pull an image before it takes the one that it has.
 export QUADRILLE_IMAGE=localhost:9/quadrille
-import_base
+import_base || skip "Docker cannot import an image here"
 docker run --rm base true || skip "Docker cannot run a container here"
 docker swarm init --advertise-addr 10.99.0.1 >/dev/null || skip "Swarm does not start"
 DOCKER_BUILDKIT=1 docker build --quiet -f /tmp/source/docker/Dockerfile -t "$QUADRILLE_IMAGE" \

@@ -21,7 +21,7 @@ TaskPlugin=task/none
 MpiDefault=none
 MailProg=/bin/true
 SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
+SelectTypeParameters=CR_CPU_Memory
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 KillWait=5
 SlurmdParameters=config_overrides
@@ -50,19 +50,18 @@ run_master 1 refused --config run.yml --out refused --set launcher.partition=non
 expect refused.log 'invalid partition'
 
 # The node has room for one such job, so the other is still in the queue when the master dies.
-test_killed_master --set launcher.cpus=5 --threads 1 --set launcher.wait_seconds=4
+test_killed_master --set launcher.cpus=5 --threads 1 --set launcher.wait_seconds=1 \
+    --set 'launcher.setup=[until grep -q Resources killed.log; do sleep 0.3; done]'
 expect killed.log '1 pending \(Resources\)'
 expect killed.log 'starting with 1 of 2 clients'
 test_sweep
 
 step "a submitted run stops before its time limit, requeues and resumes"
-# The first time round, the job is left a few seconds before the master must stop.
-cat >>run.yml <<'END'
-launcher.setup:
-  - '[[ -v SLURM_STEP_ID || -v SLURM_RESTART_COUNT ]] || scontrol update JobId=$SLURM_JOB_ID EndTime=now+33'
-END
+# With no launcher.memory the job gets all of the node's, which its clients must share.
+configure '{type: slurm, clients: 2, time: 2m}'
 run_master 0 submitted submit --config run.yml --out submitted --set trainer.n_iterations=1000000
-eventually holds submitted/logs/submit.log 'back to the queue'
+reach_time_limit submitted
+expect submitted/logs/submit.log 'on 2 clients'
 eventually holds submitted/logs/submit.log '[Rr]esum.* iteration [1-9]'
 expect submitted/logs/submit.log 'through srun'
 scancel --name=quadrille-submitted
@@ -72,6 +71,7 @@ step "a requeue without warning changes no network"
 configure '{type: slurm, clients: 2, time: 10m}'
 run_master 0 requeued submit --config run.yml --out requeued
 eventually is_training requeued
+signal_clients STOP # until Slurm ends them
 scontrol requeue "$(squeue --noheader --format=%i)"
 eventually nothing_is_left
 expect requeued/logs/submit.log '[Rr]esum'

@@ -5,6 +5,8 @@ source "$(dirname "$0")/common.sh"
 
 start_sshd() {
     mkdir /tmp/ssh /run/sshd
+    # A login starts in the account's own home, whatever HOME says.
+    mount --bind "$HOME" ~root || return
     ssh-keygen -q -t ed25519 -N '' -f /tmp/ssh/host_key
     ssh-keygen -q -t ed25519 -N '' -f /tmp/ssh/id
     echo "testhost $(</tmp/ssh/host_key.pub)" >/tmp/ssh/known_hosts
@@ -32,6 +34,7 @@ END
         await 10 ssh -n -F /tmp/ssh/config -o BatchMode=yes node1 true
 }
 
+type -P tmux rsync >/dev/null || skip "tmux or rsync is not installed"
 start_sshd || skip "sshd does not start: $(tail -n 1 /tmp/ssh/log)"
 list_jobs() { pgrep -x ssh || true; }
 configure '{type: ssh, hosts: [node1, offline, node2], ssh_command: ssh -F /tmp/ssh/config, cpus: 1}'
@@ -41,7 +44,7 @@ test_lost_client
 expect healed.log 'offline is skipped'
 expect healed.log 'Client 127.0.0.2:'
 [[ -n $(ls /tmp/quadrille-0/blobs) ]] || fail "the data is not on the node's own disk"
-test_killed_master
+test_killed_master --set 'launcher.setup=[set -eux]'
 test_failing_job
 
 step "Ctrl-C offers to start with the clients that are there"
@@ -73,3 +76,12 @@ same_networks_as_local healed
 run_master 1 offline "${sync[@]}" --push --host offline --host node1 --remote-dir /tmp/second data
 expect offline.log 'offline'
 [[ -d /tmp/second/data ]] || fail "an offline host kept the data from the others"
+
+step "sync takes . and ~ for what they mean at each end"
+mkdir inner && cd inner
+run_master 0 dot "${sync[@]}" --pull --host node1 --remote-dir /tmp/second .
+[[ -d data ]] || fail "it pulled to the wrong place"
+chmod 700 "$HOME"
+run_master 0 home "${sync[@]}" --push --host node1 --remote-dir \~ ./
+[[ -d $HOME/data ]] || fail "it pushed to the wrong place"
+[[ $(stat -c %a "$HOME") == 700 ]] || fail "it opened the home folder to others"

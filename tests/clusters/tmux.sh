@@ -11,4 +11,5 @@ test_dry_run 'tmux new-session'
 test_lost_client
 test_killed_master
 test_failing_job
+test_hanging_setup
 test_sweep
