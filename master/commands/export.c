@@ -38,18 +38,6 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
     return true;
 }
 
-static bool blend_of_file(qd_blend *blend, const char *path, qd_error *err)
-{
-    const char *slash = strrchr(path, '/');
-    qd_path folder;
-    if (!qd_path_format(&folder, err, "%.*s", slash ? (int)(slash - path) : 1,
-                        slash ? path : ".") ||
-        !qd_blend_init(blend, folder.text, 1, err))
-        return false;
-    qd_blend_add(blend, slash ? slash + 1 : path, 1);
-    return true;
-}
-
 static bool blend_of_folder(qd_blend *blend, const char *source, qd_error *err)
 {
     qd_path scores, best;
@@ -78,7 +66,7 @@ static bool export(int argc, char **argv, qd_error *err)
     qd_blend blend = {0};
     qd_bytes model = {0};
     bool alone = qd_is_file(r.source);
-    bool ok = (alone ? blend_of_file : blend_of_folder)(&blend, r.source, err) &&
+    bool ok = (alone ? qd_blend_of_file : blend_of_folder)(&blend, r.source, err) &&
               qd_onnx_encode(&model, &blend, !alone, err) &&
               qd_file_write(r.output, model.data, model.size, err);
     if (ok)

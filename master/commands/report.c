@@ -6,7 +6,7 @@
 #include "master/tracking/individuals.h"
 
 #include <math.h>
-#include <string.h>
+#include <strings.h>
 
 enum { OUTPUT, NO_REAL_SAMPLES, HELP };
 
@@ -38,15 +38,21 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
     return true;
 }
 
+/* The config may have been edited to keep the data out, with any of YAML's words for that. */
+static bool allows_real_samples(const qd_dossier *run)
+{
+    const char *text = qd_dossier_setting(run, "report.real_samples");
+    return !*text || !strcasecmp(text, "true") || !strcasecmp(text, "yes") ||
+           !strcasecmp(text, "on");
+}
+
 static bool rebuild(const request *r, const qd_dossier *run, qd_error *err)
 {
     qd_exhibits exhibits = {0};
     qd_error problem;
     qd_path page;
-    qd_report_options options = {
-        .real_samples = !r->no_real_samples &&
-                        strcmp(qd_dossier_setting(run, "report.real_samples"), "false") != 0,
-        .seconds_left = NAN};
+    qd_report_options options = {.real_samples = !r->no_real_samples && allows_real_samples(run),
+                                 .seconds_left = NAN};
     if (!qd_exhibits_update(&exhibits, run, options.real_samples, &problem)) {
         qd_warn("the report has no generated samples: %s", problem.message);
         options.note = problem.message;

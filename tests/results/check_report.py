@@ -117,6 +117,16 @@ class Page(unittest.TestCase):
         self.assertLess(sum(s in (SCRATCH / "shared.html").read_text() for s in stamps), 3)
         self.assertEqual(self.open(SCRATCH / "shared.html").locator(".real").count(), 0)
 
+    def test_an_axis_tells_close_large_values_apart(self):
+        stamps = "".join(f"{1_700_000_000 + i}\n" for i in range(90))
+        (SCRATCH / "stamps.csv").write_text(f"stamp\n{stamps}")
+        run = train("stamps", {"path": str(SCRATCH / "stamps.csv")}, grid__size=1)
+        page = self.open(run / "report.html")
+        ticks = page.locator("#columns text[text-anchor=middle]").all_text_contents()
+        self.assertGreater(len({float(tick) for tick in ticks}), 1)
+        features = json.loads((run / "scores.json").read_text())["features"]
+        self.assertIn(features, page.text_content("header"))
+
     def test_sequences_points_and_runs_without_scores(self):
         page = self.open(train("walks", sequences(), grid__topology="ring") / "report.html")
         self.assertEqual(page.locator("#samples path.real").count(), 16)

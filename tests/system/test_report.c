@@ -63,6 +63,12 @@ static void the_data_can_be_left_out(void **state)
     assert_private(scratch("private/report.html"));
     run_program(0, "master", ARGS("report", scratch("private")));
     assert_private(scratch("private/report.html"));
+    char *config = strdup(file_text(scratch("private/config.yml")));
+    strstr(config, "real_samples: false")[strlen("real_samples: ")] = 'F';
+    scratch_file("private/config.yml", config);
+    free(config);
+    run_program(0, "master", ARGS("report", scratch("private")));
+    assert_private(scratch("private/report.html"));
     qd_mapping events;
     assert_ok(
         qd_file_map(&events, scratch("private/tensorboard/events.out.tfevents.0.quadrille"), &err));

@@ -44,11 +44,13 @@ function plot(label, xRange, yRange, options = {}) {
   const warp = log ? Math.log : (value) => value;
   const x = (value) => left + ((value - x0) / (x1 - x0)) * (right - left);
   const y = (value) => bottom - ((warp(value) - warp(y0)) / (warp(y1) - warp(y0))) * (bottom - top);
-  const labelWidth = Math.max(45, 30 + 7 * number(Math.round(x1)).length);
+  // Timestamps and the like differ only in their last digits.
+  const xLabel = x1 - x0 < Math.abs(x1) / 1e4 ? String : (tick) => number(tick, 8);
+  const labelWidth = Math.max(45, 30 + 7 * xLabel(Number(x1.toPrecision(3))).length);
   const xTicks = [1, 2]
     .map((more) => linearTicks(x0, x1, (more * width) / labelWidth, wholeX))
     .find((ticks, i) => ticks.length > 1 || i)
-    .map((at) => [at, number(at, 8)]);
+    .map((at) => [at, xLabel(at)]);
   const element = svg(
     "svg",
     { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },

@@ -22,6 +22,7 @@ function heading() {
       ["trainer", "trainer.name"],
       ["seed", "general.seed"],
     ].map(([label, name]) => settings[name] && `${label} ${settings[name]}`),
+    scores.features && `scored on ${scores.features}`,
   ];
   const notices = [
     ...(scores.warnings ?? []),
