@@ -1,6 +1,7 @@
 #include "master/commands/commands.h"
 
 #include "common/wire/json.h"
+#include "master/results/folder.h"
 #include "master/results/sheets.h"
 #include "master/scoring/ensemble.h"
 #include "master/scoring/shelf.h"
@@ -93,6 +94,24 @@ static bool find_generators(request *r, qd_error *err)
     return qd_sitting_load_config(&r->sitting, places[0], err);
 }
 
+/* --max-size holds for this search alone, and so stays out of the saved config. */
+static bool choose_team(request *r, qd_error *err)
+{
+    qd_sitting *s = &r->sitting;
+    qd_ensemble_settings *settings = &s->config.master.ensemble, configured = *settings;
+    if (r->max_size) {
+        settings->max_ensemble_size = r->max_size;
+        settings->ensemble_size = QD_MIN(settings->ensemble_size, r->max_size);
+    }
+    if (!qd_sitting_prepare(s, err))
+        return false;
+    qd_info("measuring %d generator%s", r->shelf.count, r->shelf.count == 1 ? "" : "s");
+    bool ok = qd_ensemble_fit(&s->inputs, &s->config, qd_shelf_paths(&r->shelf), r->shelf.count,
+                              s->threads, &r->team, err);
+    *settings = configured;
+    return ok;
+}
+
 static const char *origin_of(const request *r, int place)
 {
     return qd_shelf_paths(&r->shelf)[r->team.members[place]].text;
@@ -116,6 +135,7 @@ static bool save_mixture(request *r, qd_error *err)
             return false;
     }
     return qd_blend_save(&r->blend, err) &&
+           qd_run_folder_save_config(r->folder.text, &r->sitting.config, err) &&
            qd_sheets_of_blend(&r->blend, &r->sitting.config, &r->sitting.inputs.data, err);
 }
 
@@ -179,17 +199,7 @@ static bool obey(request *r, qd_error *err)
                                         : "generators: their files, or folders such as runs");
     if (!choose_folder(r, err) || !find_generators(r, err))
         return false;
-    qd_ensemble_settings *settings = &s->config.master.ensemble;
-    if (r->max_size) {
-        settings->max_ensemble_size = r->max_size;
-        settings->ensemble_size = QD_MIN(settings->ensemble_size, r->max_size);
-    }
-    if (!qd_sitting_prepare(s, err))
-        return false;
-    qd_info("measuring %d generator%s", r->shelf.count, r->shelf.count == 1 ? "" : "s");
-    return qd_ensemble_fit(&s->inputs, &s->config, qd_shelf_paths(&r->shelf), r->shelf.count,
-                           s->threads, &r->team, err) &&
-           save_mixture(r, err) &&
+    return choose_team(r, err) && save_mixture(r, err) &&
            qd_panel_open(&s->panel, &s->config, &s->inputs, s->config.master.score_sample_size,
                          s->threads, err) &&
            qd_panel_rate(&s->panel, "the ensemble",

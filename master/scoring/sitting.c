@@ -33,17 +33,20 @@ bool qd_sitting_take_flag(qd_sitting *sitting, int flag, const char *value, qd_e
     }
 }
 
+static bool holds(const qd_path *folder, const char *name, qd_path *path)
+{
+    qd_error too_long;
+    return qd_path_format(path, &too_long, "%s/%s", folder->text, name) && qd_is_file(path->text);
+}
+
 static bool find_run_config(const char *subject, qd_path *config)
 {
     qd_path folder;
-    qd_error too_long;
     if (!realpath(subject, folder.text))
         return false;
     for (int up = 0; up <= DEEPEST_IN_RUN && *folder.text; up++) {
-        if (qd_path_format(config, &too_long, "%s/scores.json", folder.text) &&
-            qd_is_file(config->text) &&
-            qd_path_format(config, &too_long, "%s/config.yml", folder.text))
-            return qd_is_file(config->text);
+        if (holds(&folder, "scores.json", config) || holds(&folder, "ensemble.json", config))
+            return holds(&folder, "config.yml", config);
         *strrchr(folder.text, '/') = '\0';
     }
     return false;

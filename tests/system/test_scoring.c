@@ -8,13 +8,24 @@
 
 static cJSON *held[16];
 
+/* `score` would take this machine's GPU, whose figures match the CPU's only to rounding. */
+static int hide_gpus(void)
+{
+    return setenv("QUADRILLE_CUDA_PLUGIN", scratch("absent.so"), 1);
+}
+
+static int set_up(void **state)
+{
+    return isolate(state) || hide_gpus();
+}
+
 static int clean_up(void **state)
 {
     for (size_t i = 0; i < QD_COUNT(held); i++) {
         cJSON_Delete(held[i]);
         held[i] = NULL;
     }
-    unsetenv("QUADRILLE_CUDA_PLUGIN");
+    hide_gpus();
     unsetenv("QUADRILLE_DOUBLE_MEMORY");
     return end_programs(state);
 }
@@ -145,9 +156,13 @@ static void a_gpu_measures_generators_and_the_cpu_stands_in_if_it_fails(void **s
     double fid = qd_json_number(qd_json_item(scores_of("run", NULL), "ensemble"), "fid");
     const char *const *args =
         ARGS("score", scratch("run/ensemble"), "--json", "--device", "cuda", "--threads", "3");
-    setenv("QUADRILLE_CUDA_PLUGIN", scratch("absent.so"), 1);
     assert_contains(run_program(1, "master", args).err, "cannot use device cuda");
     setenv("QUADRILLE_CUDA_PLUGIN", DOUBLE_PLUGIN, 1);
+    assert_contains(run_master(0, "on-gpu",
+                               ARGS(TINY, SET("master.calculate_score=true"),
+                                    SET("trainer.n_iterations=0"), "--device", "cuda"))
+                        .err,
+                    "measuring generators on cuda:0");
     for (int cramped = 0; cramped < 2; cramped++) {
         setenv("QUADRILLE_DOUBLE_REPORT", scratch("double-%d.json", cramped), 1);
         setenv("QUADRILLE_DOUBLE_MEMORY", cramped ? "6000000" : "1000000000", 1);
@@ -278,12 +293,16 @@ static void an_ensemble_takes_generators_of_different_runs_and_networks(void **s
     const cJSON *ensemble = qd_json_item(built, "ensemble"),
                 *origins = qd_json_item(ensemble, "origins");
     assert_near(qd_json_number(built, "candidates"), 5, 0);
+    assert_contains(file_text(scratch("built/config.yml")), "max_ensemble_size: 0");
     assert_in_range(cJSON_GetArraySize(origins), 1, 2);
     const cJSON *last = cJSON_GetArrayItem(origins, cJSON_GetArraySize(origins) - 1);
     assert_contains(last->valuestring, "narrow/");
     assert_true(same_bytes(last->valuestring, scratch("built/%s", last->string)));
     assert_true(qd_json_number(ensemble, "fid") <
                 qd_json_number(qd_json_item(scores_of("run", NULL), "ensemble"), "fid"));
+    assert_near(qd_json_number(
+                    first_of(command(ARGS("score", scratch("built"), "--json")), "results"), "fid"),
+                qd_json_number(ensemble, "fid"), 0);
     run_program(0, "master",
                 ARGS("generate", "--mixture-source", scratch("built"), "-o", scratch("drawn"),
                      "--sample-size", "3"));
@@ -358,6 +377,8 @@ static void bad_requests_are_named_and_write_nothing(void **state)
         {"how to convert", {"ensemble", scratch("old"), "-o", out}},
         {"neither a mixture.yml", {"score", "--mixture-source", scratch("old")}},
         {"name the real data", {"score", "--images", scratch("old")}},
+        {"ga takes",
+         {"--check", SET("ensemble_optimization={algorithm: ga, params: {mode: random}}")}},
         {"needs -o", {"ensemble", run}},
         {"is in use", {"ensemble", run, "-o", scratch("run/ensemble")}},
         {"named x*.safetensors", {"ensemble", run, "-o", out, "--prefix", "x"}},
@@ -396,5 +417,5 @@ int main(void)
                                   clean_up),
         cmocka_unit_test_teardown(bad_requests_are_named_and_write_nothing, clean_up),
     };
-    return cmocka_run_group_tests(tests, isolate, NULL);
+    return cmocka_run_group_tests(tests, set_up, NULL);
 }
