@@ -127,7 +127,7 @@ def a_run_is_guided_by_cheap_features_and_judged_by_the_model():
     assert scores["training_features"].startswith("random@")
     assert [cell["name"] for cell in scores["cells"] if cell["fid"]] == [scores["best"]]
     assert min(scores["cells"], key=lambda cell: cell["training_fid"])["name"] == scores["best"]
-    again = json.loads(master("score", "run/ensemble", "--json").stdout)
+    again = json.loads(master("score", "run/ensemble", "--json", "--device=cpu").stdout)
     assert again["results"][0]["fid"] == scores["ensemble"]["fid"] > 0
 
 
