@@ -57,8 +57,8 @@ expect killed.log 'starting with 1 of 2 clients'
 test_sweep
 
 step "a submitted run stops before its time limit, requeues and resumes"
-# With no launcher.memory the job gets all of the node's, which its clients must share.
-configure '{type: slurm, clients: 2, time: 2m}'
+# Memory that is asked for by the node must be shared by the clients on it.
+configure '{type: slurm, clients: 2, time: 2m, directives: [--mem=2G], wait_seconds: 30}'
 run_master 0 submitted submit --config run.yml --out submitted --set trainer.n_iterations=1000000
 reach_time_limit submitted
 expect submitted/logs/submit.log 'on 2 clients'
