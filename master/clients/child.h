@@ -15,7 +15,8 @@ typedef struct {
 } qd_child;
 
 /* Runs arguments[0] without a shell. Its standard input is empty, and its standard error is
- * appended to `log`, or is ours if that is NULL. The kernel kills it when the calling *thread* ends, however that happens. */
+ * appended to `log`, or is ours if that is NULL. The kernel kills it when the calling *thread*
+ * ends, however that happens. */
 bool qd_child_start(qd_child *child, const char *const *arguments, const char *const *environment,
                     const char *log, qd_error *err);
 

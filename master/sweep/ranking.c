@@ -137,7 +137,8 @@ static const char *measure_of(const qd_trial *trial)
 
 cJSON *qd_ranking_table(const qd_contender *ranked, int count, bool whole)
 {
-    static const char *const names[] = {"rank", "mean", "std", "min", "max", "tvd", "scored", "seeds", "measure", "features"};
+    static const char *const names[] = {"rank", "mean",   "std",   "min",     "max",
+                                        "tvd",  "scored", "seeds", "measure", "features"};
     cJSON *table = cJSON_CreateArray(), *row = add_row(table);
     add_names(row, names, (int)QD_COUNT(names) - (whole ? 0 : 2));
     add_keys(row, ranked->first->setting, whole);
@@ -161,7 +162,8 @@ cJSON *qd_ranking_table(const qd_contender *ranked, int count, bool whole)
 
 cJSON *qd_trials_table(const qd_trials *trials)
 {
-    static const char *const names[] = {"name", "state", "measure", "features", "commit", "seed", "score", "tvd"};
+    static const char *const names[] = {"name",   "state", "measure", "features",
+                                        "commit", "seed",  "score",   "tvd"};
     cJSON *table = cJSON_CreateArray(), *row = add_row(table);
     add_names(row, names, QD_COUNT(names));
     add_keys(row, trials->at->setting, true);

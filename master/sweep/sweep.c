@@ -113,8 +113,8 @@ static bool run_unfinished(const sweep *s, qd_trials *trials, int timeout_second
     if (ok && trials == &s->trials)
         qd_info("Sweep: %d trial%s in %s; %d finished before", trials->count,
                 trials->count == 1 ? "" : "s", s->folder.text, trials->count - runner.count);
-    ok = ok && (dry ? print_plan(&runner, err)
-                    : fetch(s, &runner, err) && qd_runner_run(&runner, err));
+    ok = ok &&
+         (dry ? print_plan(&runner, err) : fetch(s, &runner, err) && qd_runner_run(&runner, err));
     free(runner.trials);
     return ok;
 }

@@ -115,7 +115,8 @@ static size_t read_entries(journal *j, qd_mapping file)
          at += RECORD_HEAD + size + RECORD_TAIL) {
         memcpy(&size, file.data + at, sizeof size);
         if (!is_intact(file.data + at, sizeof size) || size <= TIME_FIELD_SIZE + 2 ||
-            size > file.size - at - RECORD_HEAD - RECORD_TAIL || !is_intact(file.data + at + RECORD_HEAD, size))
+            size > file.size - at - RECORD_HEAD - RECORD_TAIL ||
+            !is_intact(file.data + at + RECORD_HEAD, size))
             break;
         entry found = {0, file.data + at + RECORD_HEAD + TIME_FIELD_SIZE, size - TIME_FIELD_SIZE};
         const uint8_t *byte = (const uint8_t *)found.data + 1;

@@ -55,7 +55,10 @@ static bool take_name(reader *r, const char *name)
     if (r->field >= QD_MAX_HISTORY_COLUMNS - QD_ROLE_COUNT)
         return qd_reject(r->err, "it has over %d columns", r->field);
     if (!*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")])
-        return qd_reject(r->err, "its first line must keep the columns' names, with commas between them; found '%.40s'", name);
+        return qd_reject(
+            r->err,
+            "its first line must keep the columns' names, with commas between them; found '%.40s'",
+            name);
     int index = qd_name_index(special, name);
     r->meanings[r->field] = index >= 0 ? ITERATION - index : add_column(r->history, name);
     return true;
@@ -69,8 +72,7 @@ static bool end_header(reader *r)
     r->width = r->field;
     r->history->holds_cells[add_column(r->history, "generator_origin")] = true;
     r->history->holds_cells[add_column(r->history, "discriminator_origin")] = true;
-    return found == 2 ||
-           qd_reject(r->err, "it lacks the column 'iteration' or 'cell'");
+    return found == 2 || qd_reject(r->err, "it lacks the column 'iteration' or 'cell'");
 }
 
 static bool make_room(reader *r)

@@ -61,7 +61,8 @@ static void a_client_proves_only_its_own_address(void **state)
     program client = start_client(ARGS("--token-file", scratch_file("token", "secret")));
     char path[512];
     snprintf(path, sizeof path, "/hello?nonce=n&at=%s", client.address.text);
-    cJSON *own = get_json(&client, path), *other = get_json(&client, "/hello?nonce=n&at=127.0.0.1:1");
+    cJSON *own = get_json(&client, path),
+          *other = get_json(&client, "/hello?nonce=n&at=127.0.0.1:1");
     qd_digest proof =
         qd_place_proof(&(qd_token){"secret"}, "n", qd_json_text(own, "id"), client.address.text);
     assert_non_null(qd_json_text(own, "place_proof"));

@@ -183,8 +183,7 @@ static void the_options_of_a_step_survive_its_recording(void **state)
         ARGS(SMALL_PERCEPTRON, SET("network.loss=mustangs"), SET("network.randomized=always"),
              SET("dataloader.flip=true"), SET("dataloader.sampling_ratio=0.7"),
              SET("dataloader.batch_size=30"), SET("trainer.calculate_net_weights_dist=true"),
-             SET("trainer.params.population_size=2"),
-             SET("trainer.params.lr_schedule=cosine"),
+             SET("trainer.params.population_size=2"), SET("trainer.params.lr_schedule=cosine"),
              SET("trainer.params.max_gradient_norm=0.1"), SET("trainer.params.weight_decay=0.5")));
 }
 

@@ -33,7 +33,8 @@ static void a_grid_learns_every_kind_of_bar(void **state)
     run_master(0, "untrained", ARGS("--set", "trainer.n_iterations=0"));
     run_master(0, "trained",
                ARGS("--set", "trainer.n_iterations=50", "--set", "trainer.params.score.period=50",
-                    "--set", "dataloader.batch_size=8", "--set", "trainer.params.selection_period=auto"));
+                    "--set", "dataloader.batch_size=8", "--set",
+                    "trainer.params.selection_period=auto"));
     double before = ensemble_score("untrained", "fid"), after = ensemble_score("trained", "fid");
     check(after < before / 5, "FID went from %g to %g", before, after);
 
@@ -142,8 +143,10 @@ static void every_kind_of_features_scores_and_none_is_allowed(void **state)
 
 static void networks_that_diverge_are_never_saved(void **state)
 {
-    program master = run_master(1, "wild", ARGS("--set", "trainer.params={replacement: always, default_adam_learning_rate: 1e30}",
-                                "--set", "general.checkpoint_period=1"));
+    program master = run_master(
+        1, "wild",
+        ARGS("--set", "trainer.params={replacement: always, default_adam_learning_rate: 1e30}",
+             "--set", "general.checkpoint_period=1"));
     assert_contains(master.err, "ended in NaN");
     assert_false(qd_is_file(scratch("wild/ensemble/mixture.yml")));
     /* Loading refuses weights that are not finite. */

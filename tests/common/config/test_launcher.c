@@ -9,10 +9,10 @@ static void times_and_sizes_are_read_as_people_write_them(void **state)
         const char *text;
         int seconds, megabytes;
     } cases[] = {
-        {"time=90m", 5400},        {"time=1h30m", 5400},       {"time=1.5 hours", 5400},
-        {"time=01:30:00", 5400},   {"time=1-12:00:01", 129601}, {"time=2D", 172800},
-        {"time=45 min", 2700},     {"time=1d 1s", 86401},      {"memory=512M", 0, 512},
-        {"memory=16 GB", 0, 16384}, {"memory=1.5GiB", 0, 1536}, {"memory=1t", 0, 1 << 20},
+        {"time=90m", 5400},         {"time=1h30m", 5400},        {"time=1.5 hours", 5400},
+        {"time=01:30:00", 5400},    {"time=1-12:00:01", 129601}, {"time=2D", 172800},
+        {"time=45 min", 2700},      {"time=1d 1s", 86401},       {"memory=512M", 0, 512},
+        {"memory=16 GB", 0, 16384}, {"memory=1.5GiB", 0, 1536},  {"memory=1t", 0, 1 << 20},
     };
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
         char override[64];

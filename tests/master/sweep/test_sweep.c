@@ -11,16 +11,18 @@
 static program start_sweep(const char *out, const char *section)
 {
     char text[PATH_MAX + 1024];
-    snprintf(text, sizeof text,
-             "grid: {size: 1}\nnetwork: {width: 8, latent_size: 4}\n"
-             "dataloader: {path: '%s', batch_size: 20, n_batches: 2}\n"
-             "trainer: {n_iterations: 2, params: {fitness: {fitness_sample_size: 20},\n"
-             "          score: {enabled: false, features: raw}}}\n"
-             "master: {score_sample_size: 100}\nreport: {enabled: false}\n"
-             "general: {output_dir: '%s', checkpoint_period: 2, logging.log_level: DEBUG}\nsweep: %s\n",
-             bar_images(), scratch("output"), section);
-    return start_program("master", ARGS("sweep", "--config", scratch_file("sweep.yml", text),
-                                        "--out", scratch("%s", out), "--device", "cpu", "--threads", "1"));
+    snprintf(
+        text, sizeof text,
+        "grid: {size: 1}\nnetwork: {width: 8, latent_size: 4}\n"
+        "dataloader: {path: '%s', batch_size: 20, n_batches: 2}\n"
+        "trainer: {n_iterations: 2, params: {fitness: {fitness_sample_size: 20},\n"
+        "          score: {enabled: false, features: raw}}}\n"
+        "master: {score_sample_size: 100}\nreport: {enabled: false}\n"
+        "general: {output_dir: '%s', checkpoint_period: 2, logging.log_level: DEBUG}\nsweep: %s\n",
+        bar_images(), scratch("output"), section);
+    return start_program("master",
+                         ARGS("sweep", "--config", scratch_file("sweep.yml", text), "--out",
+                              scratch("%s", out), "--device", "cpu", "--threads", "1"));
 }
 
 static program run_sweep(int status, const char *out, const char *section)
@@ -61,8 +63,10 @@ static void the_best_mean_is_trained_again_and_nothing_twice(void **state)
     assert_contains(sweep.err, "4 trials");
     assert_contains(sweep.err, "2 finished before");
     assert_contains(sweep.err, "[2/2]");
-    double fast = (fid_of("a/*-0.01_*seed-1/scores.json") + fid_of("a/*-0.01_*seed-2/scores.json")) / 2;
-    double slow = (fid_of("a/*-0.0001_*seed-1/scores.json") + fid_of("a/*-0.0001_*seed-2/scores.json")) / 2;
+    double fast =
+        (fid_of("a/*-0.01_*seed-1/scores.json") + fid_of("a/*-0.01_*seed-2/scores.json")) / 2;
+    double slow =
+        (fid_of("a/*-0.0001_*seed-1/scores.json") + fid_of("a/*-0.0001_*seed-2/scores.json")) / 2;
     assert_true(fabs(fast - slow) > 1e-6);
     const char *best = strstr(file_text(scratch("a/sweep.csv")), "\n1,");
     check(best, "the table has no first rank");
@@ -76,7 +80,8 @@ static void the_best_mean_is_trained_again_and_nothing_twice(void **state)
 
 static void a_failed_trial_stops_no_other(void **state)
 {
-    program sweep = run_sweep(1, "b", "{grid: {trainer.params.score.features: [absent.safetensors, raw]}}");
+    program sweep =
+        run_sweep(1, "b", "{grid: {trainer.params.score.features: [absent.safetensors, raw]}}");
     assert_contains(sweep.err, "failed: exited with status 2");
     assert_contains(sweep.err, "1 of 2 trials did not finish");
     assert_true(fid_of("b/features-raw_*/scores.json") > 0);

@@ -43,8 +43,8 @@ static void faults_are_named(void **state)
     static const char *const cases[][4] = {
         {RING, INTERRUPTED, "iteration;cell\n", "with commas between them"},
         {RING, INTERRUPTED, "iteration,cell,generator loss\n", "found 'generator loss'"},
-{RING, INTERRUPTED, "iteration,fid\n", "lacks the column"},
-{RING, INTERRUPTED, HEADER SECOND, "row 2: expected iteration 1, found '2'"},
+        {RING, INTERRUPTED, "iteration,fid\n", "lacks the column"},
+        {RING, INTERRUPTED, HEADER SECOND, "row 2: expected iteration 1, found '2'"},
         {RING, INTERRUPTED, "iteration,cell\n1,cell-0-1\n", "expected cell-0-0"},
         {RING, INTERRUPTED, "iteration,cell\n1,cell-0-0,7\n", "expected 2 fields, found 3"},
         {RING, INTERRUPTED, "iteration,cell,fid\n1,cell-0-0,\"1,5\"\n", "'1,5' is no plain number"},
