@@ -9,8 +9,8 @@
 static int copy_fixture(void **state)
 {
     assert_int_equal(isolate(state), 0);
-    const char *const command[] = {"cp", "-R", QD_SOURCE_DIR "/tests/fixtures/run-format-1",
-                                   scratch("old"), NULL};
+    const char *fixture = QD_SOURCE_DIR "/tests/fixtures/run-format-1";
+    const char *const command[] = {"cp", "-R", fixture, scratch("old"), NULL};
     pid_t copying = 0;
     int status = -1;
     assert_int_equal(posix_spawnp(&copying, "cp", NULL, NULL, (char **)command, environ), 0);

@@ -119,8 +119,9 @@ static void every_case_matches_on(const char *device)
         size_t count = 0;
         float *data = values_of(&f, "data", &count);
         qd_shape shape = shape_of(&f);
-        f.rig = rig_new(device, qd_tensors_text(&f.file, "config"), shape, data,
-                        count / qd_shape_size(shape));
+        int size = qd_shape_size(shape);
+        check(size > 0, "%s has no shape", f.name);
+        f.rig = rig_new(device, qd_tensors_text(&f.file, "config"), shape, data, count / size);
         take_steps(&f);
         rig_free(f.rig);
         free(data);
