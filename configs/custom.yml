@@ -4,9 +4,7 @@ grid:
   size: 1
 
 trainer:
-  n_iterations: 3
-  params:
-    lr_schedule: cosine
+  n_iterations: 5
 
 dataloader:
   dataset_name: fashion_mnist
@@ -27,6 +25,8 @@ network:
   discriminator:
     - {type: convolution, outputs: 16, kernel: 4, stride: 2, padding: 1, spectral_norm: true}
     - leaky_relu
-    - max_pool
+    - {type: convolution, outputs: 32, kernel: 4, stride: 2, padding: 1}
+    - batch_norm
+    - leaky_relu
     - {type: dropout, rate: 0.2}
     - linear
