@@ -30,7 +30,7 @@ knows() {
     done
 }
 
-install_packages dpkg-dev man-db "${data_packages[@]}"
+install_packages dpkg-dev file man-db "${data_packages[@]}"
 build=$(realpath "${QUADRILLE_BUILD_DIR:-build-ci/plain}")
 commit=$(git rev-parse --short=12 HEAD)
 place=$(mktemp -d)
