@@ -18,10 +18,15 @@ static size_t budget_of(qd_backend *backend)
     return backend->ops->available_bytes(backend) / 8 * 7;
 }
 
+/* With one workshop, for one cell at a time. */
+static size_t least_bytes(qd_footprint need)
+{
+    return need.fixed + need.workshop + need.group_cell;
+}
+
 static bool fits(const qd_context *context, int cells, int rows, size_t budget)
 {
-    qd_footprint need = qd_footprint_of(context, cells, rows);
-    return need.fixed + need.workshop + need.group_cell <= budget;
+    return least_bytes(qd_footprint_of(context, cells, rows)) <= budget;
 }
 
 static bool explain_shortage(const qd_context *context, int cells, size_t budget, qd_error *err)
@@ -41,8 +46,7 @@ static bool explain_shortage(const qd_context *context, int cells, size_t budget
     return qd_fail(err,
                    "hosting %d cell%s and stepping one at a time with batches of %d needs %.1f MB, "
                    "and %s has %.1f MB to spare; %s",
-                   cells, cells == 1 ? "" : "s", rows,
-                   (double)(need.fixed + need.workshop + need.group_cell) / 1e6,
+                   cells, cells == 1 ? "" : "s", rows, (double)least_bytes(need) / 1e6,
                    context->backend->name, (double)budget / 1e6, advice);
 }
 
@@ -65,7 +69,7 @@ static bool lay_out(qd_engine *e, const qd_context *context, int threads, qd_err
 {
     size_t budget = budget_of(context->backend);
     qd_footprint need = qd_footprint_of(context, e->cells, context->workload.rows);
-    if (need.fixed + need.workshop + need.group_cell > budget)
+    if (least_bytes(need) > budget)
         return explain_shortage(context, e->cells, budget, err);
     size_t room = budget - need.fixed;
     e->workers = e->group_size = 1;

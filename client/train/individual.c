@@ -59,8 +59,7 @@ qd_individual *qd_individual_new(qd_species *species, qd_error *err)
     return spare ? qd_individual_hold(spare) : allocate(species, err);
 }
 
-qd_individual *qd_individual_spawn(qd_species *species, qd_key key, double learning_rate,
-                                   qd_error *err)
+qd_individual *qd_individual_spawn(qd_species *species, qd_key key, qd_traits traits, qd_error *err)
 {
     qd_backend *backend = species->backend;
     qd_individual *individual = allocate(species, err); /* fresh memory: the moments are zero */
@@ -68,7 +67,7 @@ qd_individual *qd_individual_spawn(qd_species *species, qd_key key, double learn
         qd_individual_drop(individual);
         return NULL;
     }
-    individual->traits = (qd_traits){.learning_rate = learning_rate};
+    individual->traits = traits;
     qd_span average = section_of(individual, QD_AVERAGE);
     if (species->averaged)
         backend->ops->copy_each(backend, 1, &average, &individual->state, species->net->words);

@@ -36,7 +36,7 @@ void qd_species_release(qd_species *species);
 /* Its state is unset, but for the zeros between tensors. */
 qd_individual *qd_individual_new(qd_species *species, qd_error *err);
 /* With initial weights and no history. */
-qd_individual *qd_individual_spawn(qd_species *species, qd_key key, double learning_rate,
+qd_individual *qd_individual_spawn(qd_species *species, qd_key key, qd_traits traits,
                                    qd_error *err);
 qd_individual *qd_individual_hold(qd_individual *individual);
 /* From any thread. Accepts NULL. */

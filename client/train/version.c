@@ -28,13 +28,12 @@ qd_version *qd_version_first(qd_context *context, int cell, qd_error *err)
     for (int role = 0; version && role < QD_ROLE_COUNT; role++) {
         for (int i = 0; i < version->population; i++) {
             qd_key own = qd_key_derive(key, role, i, 0);
-            qd_individual *member = qd_individual_spawn(
-                &context->species[role], own, config->trainer.default_adam_learning_rate, err);
+            qd_individual *member = qd_individual_spawn(&context->species[role], own,
+                                                        qd_traits_first(config, own), err);
             if (!member) {
                 qd_version_drop(version);
                 return NULL;
             }
-            member->traits = qd_traits_first(config, own);
             version->members[role][i] = member;
         }
     }

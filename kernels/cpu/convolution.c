@@ -232,12 +232,6 @@ static void filter_gradient_tile(const void *job, int tile)
     free(padded);
 }
 
-/* Then each sample is its own one patch, and the convolution is a linear layer. */
-static bool covers_image(qd_window w)
-{
-    return w.kernel == w.height && w.kernel == w.width && w.padding == 0;
-}
-
 static void run_groups(const convolution *c, qd_tile_function *pack, qd_tile_function *compute)
 {
     qd_team_run(c->cpu->team, qd_tile_count(c->w.out_channels, PACKED_FILTERS), pack, c);
@@ -248,11 +242,7 @@ void qd_cpu_convolve(qd_backend *backend, int members, qd_span y, qd_span x, qd_
                      qd_window w)
 {
     convolution c;
-    if (covers_image(w)) {
-        qd_product shape = {w.rows, w.out_channels, w.channels * w.height * w.width,
-                            .transpose_b = true};
-        qd_cpu_product(backend, members, y, x, filters, shape);
-    } else if (convolution_init(&c, backend, w)) {
+    if (convolution_init(&c, backend, w)) {
         fill_patches(&c, w.channels);
         fill_steps(c.interleaved, c.group_rows * c.area, w.out_channels);
         c.packed = take_scratch(c.cpu, qd_panels_size(c.depth, w.out_channels), sizeof(float));
@@ -268,10 +258,7 @@ void qd_cpu_convolve_backward(qd_backend *backend, int members, qd_span dx, qd_s
                               qd_span filters, qd_window w)
 {
     convolution c;
-    if (covers_image(w)) {
-        qd_product shape = {.m = w.rows, .n = w.channels * w.height * w.width, .k = w.out_channels};
-        qd_cpu_product(backend, members, dx, dy, filters, shape);
-    } else if (convolution_init(&c, backend, w)) {
+    if (convolution_init(&c, backend, w)) {
         for (int place = 0; place < c.group_rows * c.area; place++)
             c.planar[place] = place / c.area * c.out_size + place % c.area;
         fill_steps(c.depths, w.out_channels, c.area);
@@ -290,11 +277,7 @@ void qd_cpu_convolve_filter_gradient(qd_backend *backend, int members, qd_span d
                                      qd_span x, qd_window w)
 {
     convolution c;
-    if (covers_image(w)) {
-        qd_product shape = {w.out_channels, w.channels * w.height * w.width, w.rows,
-                            .transpose_a = true};
-        qd_cpu_product(backend, members, dfilters, dy, x, shape);
-    } else if (convolution_init(&c, backend, w)) {
+    if (convolution_init(&c, backend, w)) {
         c.block_channels = qd_even_size(w.channels, qd_tile_count(BLOCK_DEPTH, c.taps));
         int blocks = qd_tile_count(w.channels, c.block_channels);
         int groups = qd_tile_count(w.rows, c.group_rows);

@@ -62,11 +62,10 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
 
 static bool find_mixture(const char *source, qd_path *folder, qd_error *err)
 {
-    qd_path mixture, scores;
-    if (!qd_path_format(&mixture, err, "%s/mixture.yml", source) ||
-        !qd_path_format(&scores, err, "%s/scores.json", source))
+    qd_path scores;
+    if (!qd_path_format(&scores, err, "%s/scores.json", source))
         return false;
-    if (qd_is_file(mixture.text))
+    if (qd_blend_present(source))
         return qd_path_format(folder, err, "%s", source);
     if (qd_is_file(scores.text))
         return qd_scores_best_mixture(source, folder, err);
