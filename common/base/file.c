@@ -22,11 +22,23 @@ bool qd_path_format(qd_path *path, qd_error *err, const char *format, ...)
            qd_reject(err, "the path %.60s... is too long", path->text);
 }
 
+bool qd_path_of_self(qd_path *program, qd_error *err)
+{
+    static const char replaced[] = " (deleted)"; /* Linux appends this after a rebuild or upgrade */
+    *program = (qd_path){0};
+    ssize_t length = readlink("/proc/self/exe", program->text, sizeof program->text - 1);
+    if (length < 0)
+        return qd_fail(err, "cannot read /proc/self/exe: %s", strerror(errno));
+    char *ending = program->text + QD_MAX(length - (ssize_t)strlen(replaced), 0);
+    if (strcmp(ending, replaced) == 0)
+        *ending = '\0';
+    return true;
+}
+
 bool qd_path_of_program(qd_path *folder, qd_error *err)
 {
-    *folder = (qd_path){0};
-    if (readlink("/proc/self/exe", folder->text, sizeof folder->text - 1) < 0)
-        return qd_fail(err, "cannot read /proc/self/exe: %s", strerror(errno));
+    if (!qd_path_of_self(folder, err))
+        return false;
     *strrchr(folder->text, '/') = '\0';
     return true;
 }

@@ -13,6 +13,8 @@ typedef struct {
 
 /* A path that is too long is bad input. */
 QD_PRINTF(3) bool qd_path_format(qd_path *path, qd_error *err, const char *format, ...);
+/* Where the running program was started from, even if a newer one has taken its place. */
+bool qd_path_of_self(qd_path *program, qd_error *err);
 /* The folder that holds the running program. */
 bool qd_path_of_program(qd_path *folder, qd_error *err);
 

@@ -55,10 +55,8 @@ bool qd_local_program(qd_path *program, qd_error *err)
     const char *chosen = getenv(QD_CLIENT_PROGRAM_VARIABLE);
     if (chosen && *chosen)
         return qd_path_format(program, err, "%s", chosen);
-    qd_path master = {0};
-    if (readlink("/proc/self/exe", master.text, sizeof master.text - 1) < 0)
-        return qd_fail(err, "cannot tell where the client program is: %s", strerror(errno));
-    return qd_local_program_beside(program, master.text, err);
+    qd_path master;
+    return qd_path_of_self(&master, err) && qd_local_program_beside(program, master.text, err);
 }
 
 /* Ours, with `token_entry` in place of any token. The caller frees the list alone. */

@@ -100,7 +100,7 @@ static bool submit_run(submission *s, qd_error *err)
 {
     const qd_allocation allocation = {&s->plan.launcher, &s->errand, s->master.text,
                                       s->folder.text};
-    if (!load(s, err) || !qd_master_program(&s->master, err) || !choose_folder(s, err) ||
+    if (!load(s, err) || !qd_path_of_self(&s->master, err) || !choose_folder(s, err) ||
         !qd_allocation_write_script(&allocation, &s->script, err))
         return false;
     qd_allocation_write_file(&allocation, &s->file);

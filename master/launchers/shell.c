@@ -71,10 +71,3 @@ bool qd_path_absolute(qd_path *absolute, const char *path, qd_error *err)
     free(here);
     return ok;
 }
-
-bool qd_master_program(qd_path *program, qd_error *err)
-{
-    *program = (qd_path){0};
-    return readlink("/proc/self/exe", program->text, sizeof program->text - 1) > 0 ||
-           qd_fail(err, "cannot tell where the master program is: %s", strerror(errno));
-}

@@ -15,5 +15,3 @@ bool qd_shell_run(const qd_bytes *script, const char *log, qd_bytes *printed, qd
 
 /* The path from the root, with links left as they are. It need not exist. */
 bool qd_path_absolute(qd_path *absolute, const char *path, qd_error *err);
-/* The running master's own file. */
-bool qd_master_program(qd_path *program, qd_error *err);

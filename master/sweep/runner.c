@@ -40,7 +40,7 @@ static int share_of_cores(const qd_runner *runner)
 static bool write_master(const qd_roster_options *options, qd_bytes *out, qd_error *err)
 {
     qd_path master;
-    if (!qd_master_program(&master, err))
+    if (!qd_path_of_self(&master, err))
         return false;
     qd_shell_quote(master.text, out);
     qd_bytes_printf(out, " --config \"$trial/" QD_TRIAL_CONFIG "\" --resume \"$trial\"");
