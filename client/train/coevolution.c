@@ -2,6 +2,7 @@
 
 #include "client/train/distances.h"
 #include "client/train/evolver.h"
+#include "client/train/recombination.h"
 #include "client/train/selection.h"
 #include "client/train/stepper.h"
 #include "common/base/clock.h"
@@ -21,7 +22,8 @@ struct qd_workshop {
     int population, candidates; /* of one role, in a cell and in its neighbourhood */
     qd_arena arena;
     qd_brood brood;
-    qd_span finite; /* a flag for each offspring */
+    qd_span finite;  /* a flag for each offspring */
+    qd_span factors; /* for qd_recombine */
     qd_judge judge;
     qd_stepper stepper; /* one of these two */
     qd_evolver *evolver;
@@ -35,6 +37,7 @@ struct qd_workshop {
     qd_trial *trials;
     lineup rivals[QD_ROLE_COUNT], offspring[QD_ROLE_COUNT];
     int *parents[QD_ROLE_COUNT]; /* the cell that each offspring was copied from */
+    qd_parentage *parentages;    /* of each cell, with selection by score */
     qd_span *copy_to, *copy_from;
     float *host_finite;
     double *distances;
@@ -66,6 +69,8 @@ static bool take_buffers(qd_workshop *w, int cells, qd_error *err)
     }
     w->finite = qd_arena_take(arena, members, 1);
     w->finite.stride = 1;
+    w->factors = qd_arena_take(arena, 1, QD_MAX_NEIGHBOURHOOD);
+    w->parentages = qd_arena_host(arena, cells, sizeof *w->parentages);
     w->host_finite = qd_arena_host(arena, members, sizeof *w->host_finite);
     w->trials = qd_arena_host(arena, cells, sizeof *w->trials);
     w->distances = qd_arena_host(arena, cells, sizeof *w->distances);
@@ -176,11 +181,30 @@ static bool record_distances(qd_workshop *w, qd_role role, qd_error *err)
     return true;
 }
 
-static bool selects(const qd_workshop *w)
+static bool holds_tournaments(const qd_workshop *w)
 {
-    const qd_trainer_settings *trainer = &w->context->config->trainer;
-    return trainer->enable_selection && trainer->selection_period &&
-           w->iteration % trainer->selection_period == 0;
+    const qd_config *config = w->context->config;
+    return !qd_selects_by_score(config) && qd_selects_at(config, w->iteration);
+}
+
+static bool recombines(const qd_workshop *w)
+{
+    const qd_config *config = w->context->config;
+    return qd_selects_by_score(config) && qd_selects_at(config, w->iteration);
+}
+
+static void plan_recombination(qd_workshop *w, int c)
+{
+    double costs[QD_MAX_NEIGHBOURHOOD];
+    int founders[QD_MAX_NEIGHBOURHOOD];
+    for (int i = 0; i < w->candidates; i++) {
+        int rival = c * w->candidates + i;
+        bool sound = isfinite(w->rivals[QD_GENERATOR].fitness[rival] +
+                              w->rivals[QD_DISCRIMINATOR].fitness[rival]);
+        costs[i] = sound ? w->turns[c].neighbourhood[i]->cost : NAN;
+        founders[i] = w->turns[c].neighbourhood[i]->founder;
+    }
+    w->parentages[c] = qd_parentage_of(costs, founders, w->candidates, own_place(&w->turns[c]));
 }
 
 /* Which of its neighbourhood's networks the cell's offspring number `rank` starts from. */
@@ -188,9 +212,10 @@ static int choose_parent(const qd_workshop *w, qd_role role, int c, int rank)
 {
     const qd_trainer_settings *trainer = &w->context->config->trainer;
     const double *fitness = w->rivals[role].fitness + c * w->candidates;
-    int own = own_place(&w->turns[c]) * w->population + rank;
-    if (!selects(w) && isfinite(fitness[own]))
-        return own;
+    int settled =
+        recombines(w) ? w->parentages[c].leader : own_place(&w->turns[c]) * w->population + rank;
+    if (!holds_tournaments(w) && isfinite(fitness[settled]))
+        return settled;
     return qd_tournament(fitness, w->candidates, trainer->tournament_size,
                          qd_key_derive(key_for(w, c, QD_FOR_SELECTION), role, rank, 0));
 }
@@ -209,6 +234,9 @@ static void select_parents(qd_workshop *w, qd_role role)
     }
     context->backend->ops->copy_each(context->backend, members, w->offspring[role].weights,
                                      w->copy_from, context->species[role].state_words);
+    for (int c = 0; recombines(w) && c < w->count; c++)
+        qd_recombine(context, role, w->offspring[role].weights[c], w->turns[c].neighbourhood,
+                     w->candidates, &w->parentages[c], w->factors);
 }
 
 static void invite_guests(qd_workshop *w, qd_role role)
@@ -284,9 +312,8 @@ static bool replace_in_cell(qd_workshop *w, qd_role role, int c, int *copies, qd
         if (fitness[size + i] < w->offspring[role].fitness[best])
             best = first + i;
     }
-    /* Without selection a cell simply goes on with its networks, and an evolver has chosen already.
-     */
-    bool competes = selects(w) && !w->evolver;
+    /* Outside tournaments a cell simply takes its offspring, and an evolver has chosen already. */
+    bool competes = holds_tournaments(w) && !w->evolver;
     qd_survivors(fitness, size, competes ? config->trainer.n_replacements : size,
                  competes ? config->trainer.replacement : QD_REPLACE_ALWAYS, survivors);
     figures[QD_LOSS] = w->brood.trainees[role][best].loss;
@@ -328,10 +355,23 @@ static bool replace(qd_workshop *w, qd_role role, qd_error *err)
     return true;
 }
 
+/* Other kinds of selection mix or part the networks freely, so there each cell is its own founder.
+ */
+static void pass_on_founder(const qd_workshop *w, int c)
+{
+    qd_turn *turn = &w->turns[c];
+    bool adopted = recombines(w) && turn->record.figures[QD_REPLACED + QD_GENERATOR];
+    if (qd_selects_by_score(w->context->config))
+        turn->version->founder =
+            turn->neighbourhood[adopted ? w->parentages[c].leader : own_place(turn)]->founder;
+}
+
 static bool evolve(qd_workshop *w, qd_error *err)
 {
     if (!rate_rivals(w, err))
         return false;
+    for (int c = 0; recombines(w) && c < w->count; c++)
+        plan_recombination(w, c);
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
         if (w->ruler.context && !record_distances(w, role, err))
             return false;
@@ -347,29 +387,37 @@ static bool evolve(qd_workshop *w, qd_error *err)
     for (int role = 0; role < QD_ROLE_COUNT; role++)
         if (!rate_offspring(w, role, err) || !replace(w, role, err))
             return false;
+    for (int c = 0; c < w->count; c++)
+        pass_on_founder(w, c);
     return true;
 }
 
 static bool measure(qd_workshop *w, int c, qd_error *err)
 {
     const qd_config *config = w->context->config;
-    qd_turn *turn = &w->turns[c];
-    qd_version *version = turn->version;
-    if (qd_iteration_is_scored(config, w->iteration)) {
-        version->moments = qd_meter_new_moments(&w->meter, err);
-        return version->moments && qd_context_may_continue(w->context, err) &&
-               qd_meter_add_generated(
-                   &w->meter, qd_individual_showcase(version->members[QD_GENERATOR][0]),
-                   key_for(w, c, QD_FOR_MIXTURE_FIT),
-                   qd_score_sample_count(&config->score,
-                                         w->iteration == config->trainer.n_iterations),
-                   version->moments, err);
-    }
-    /* An asynchronous neighbour may be at a scored iteration, and makes do with older moments. */
-    if (config->grid.synchronous || !w->iteration || !turn->neighbourhood[own_place(turn)]->moments)
+    qd_version *version = w->turns[c].version;
+    bool ranked = qd_selects_by_score(config) && w->candidates > 1;
+    /* Relatives make much the same of the same noise, so its luck cancels when they are ranked. */
+    qd_key noise = qd_key_for(config->general.seed, ranked ? 0 : version->cell, w->iteration,
+                              QD_FOR_MIXTURE_FIT);
+    version->moments = qd_meter_new_moments(&w->meter, err);
+    return version->moments && qd_context_may_continue(w->context, err) &&
+           qd_meter_add_generated(
+               &w->meter, qd_individual_showcase(version->members[QD_GENERATOR][0]), noise,
+               qd_score_sample_count(&config->score, w->iteration == config->trainer.n_iterations),
+               version->moments, err) &&
+           (!ranked || qd_cost_of(w->context, version->moments, &version->cost, err));
+}
+
+/* An asynchronous neighbour may be at a scored iteration, and makes do with older figures. */
+static bool carry_measures(const qd_workshop *w, qd_turn *turn, qd_error *err)
+{
+    if (w->context->config->grid.synchronous || !w->iteration)
         return true;
-    version->moments = qd_moments_copy(turn->neighbourhood[own_place(turn)]->moments, err);
-    return version->moments;
+    const qd_version *before = turn->neighbourhood[own_place(turn)];
+    turn->version->cost = before->cost;
+    turn->version->moments = before->moments ? qd_moments_copy(before->moments, err) : NULL;
+    return turn->version->moments || !before->moments;
 }
 
 bool qd_workshop_advance(qd_workshop *workshop, qd_turn *turns, int count, int iteration,
@@ -392,7 +440,9 @@ bool qd_workshop_advance(qd_workshop *workshop, qd_turn *turns, int count, int i
     if (iteration && !evolve(workshop, err))
         return false;
     for (int c = 0; c < count; c++)
-        if (!measure(workshop, c, err))
+        if (!(qd_iteration_is_scored(context->config, iteration)
+                  ? measure(workshop, c, err)
+                  : carry_measures(workshop, &turns[c], err)))
             return false;
     if (!context->backend->ops->finish(context->backend, err))
         return false;

@@ -1,13 +1,14 @@
 #include "client/train/traits.h"
 
+#include "client/train/selection.h"
 #include "common/base/keys.h"
 #include "common/wire/json.h"
 
-qd_traits qd_traits_first(const qd_config *config, qd_key key)
+qd_traits qd_traits_first(const qd_config *config, int cell, qd_key key)
 {
     /* The initial weights draw from the key itself. */
     key = qd_key_derive(key, 0, 0, 0);
-    return (qd_traits){.learning_rate = config->trainer.default_adam_learning_rate,
+    return (qd_traits){.learning_rate = qd_first_learning_rate(config, cell),
                        .loss_draw = qd_draw_below(key, 0, QD_MUSTANG_COUNT)};
 }
 

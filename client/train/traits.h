@@ -11,7 +11,7 @@ typedef struct {
 } qd_traits;
 
 /* Of a newly made individual. */
-qd_traits qd_traits_first(const qd_config *config, qd_key key);
+qd_traits qd_traits_first(const qd_config *config, int cell, qd_key key);
 
 cJSON *qd_traits_to_json(const qd_traits *traits);
 /* Faults are bad input. */

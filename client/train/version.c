@@ -13,7 +13,8 @@ qd_version *qd_version_new(const qd_context *context, int cell, int iteration, q
     if (version) {
         atomic_init(&version->references, 1);
         version->serial = atomic_fetch_add(&made, 1);
-        version->cell = cell;
+        version->cell = version->founder = cell;
+        version->cost = NAN;
         version->iteration = iteration;
         version->population = context->population;
     }
@@ -29,7 +30,7 @@ qd_version *qd_version_first(qd_context *context, int cell, qd_error *err)
         for (int i = 0; i < version->population; i++) {
             qd_key own = qd_key_derive(key, role, i, 0);
             qd_individual *member = qd_individual_spawn(&context->species[role], own,
-                                                        qd_traits_first(config, own), err);
+                                                        qd_traits_first(config, cell, own), err);
             if (!member) {
                 qd_version_drop(version);
                 return NULL;
@@ -78,6 +79,8 @@ bool qd_version_encode(const qd_version *version, bool with_moments, qd_bytes *o
     cJSON *state = cJSON_CreateObject();
     cJSON_AddNumberToObject(state, "cell", version->cell);
     cJSON_AddNumberToObject(state, "iteration", version->iteration);
+    cJSON_AddNumberToObject(state, "founder", version->founder);
+    qd_json_add_exact(state, "cost", version->cost);
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
         cJSON *list = cJSON_AddArrayToObject(state, qd_role_names[role]);
         for (int i = 0; i < version->population; i++) {
@@ -95,8 +98,13 @@ static bool read_version(qd_version *version, qd_context *context, const qd_tens
 {
     if (!qd_json_integer(state, "cell", version->cell, version->cell, &version->cell, err) ||
         !qd_json_integer(state, "iteration", 0, context->config->trainer.n_iterations,
-                         &version->iteration, err))
+                         &version->iteration, err) ||
+        (qd_json_item(state, "founder") &&
+         !qd_json_integer(state, "founder", 0, context->grid.cells - 1, &version->founder, err)))
         return false;
+    version->cost = qd_json_number(state, "cost");
+    if (version->cost <= 0)
+        return qd_reject(err, "its cost must be above 0");
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
         const cJSON *list = qd_json_item(state, qd_role_names[role]);
         for (int i = 0; i < version->population; i++) {

@@ -33,25 +33,27 @@ static int passes_for(qd_workload workload, int64_t steps)
     return (int)QD_MIN((steps * workload.rows + workload.share - 1) / workload.share, steps);
 }
 
-/* docs/training.md has the measurements behind the choices for small sets. */
+/* docs/quality.md has the measurements behind these choices. */
 void qd_config_fit_to_data(qd_config *config, qd_shape sample, uint32_t sample_count)
 {
-    enum { FEWEST_PASSES = 20, MOST_PASSES = 1000, RUN_STEPS = 4000, SELECTION_STEPS = 500 };
-    enum { LARGE_SET = 10000 };
+    enum { FEWEST_PASSES = 20, MOST_PASSES = 1000, RUN_STEPS = 4000, SELECTION_STEPS = 400 };
+    enum { RACE_STEPS = 2000, LARGE_SET = 10000 };
     qd_trainer_settings *trainer = &config->trainer;
     qd_workload workload = qd_workload_of(config, sample_count);
-    bool large = sample_count >= LARGE_SET;
+    bool many_images = sample_count >= LARGE_SET && !sample.sequence && sample.height > 1;
     qd_network_resolve(&config->network, sample);
     if (trainer->n_iterations == QD_AUTO_COUNT)
         trainer->n_iterations =
             QD_MAX(FEWEST_PASSES, QD_MIN(passes_for(workload, RUN_STEPS), MOST_PASSES));
     if (trainer->discriminator_skip_each_nth_step == QD_AUTO_COUNT)
-        trainer->discriminator_skip_each_nth_step = large && !sample.sequence && sample.height > 1;
+        trainer->discriminator_skip_each_nth_step = many_images;
+    if (trainer->race_iterations == QD_AUTO_COUNT)
+        trainer->race_iterations = passes_for(workload, RACE_STEPS);
     if (trainer->selection_period != QD_AUTO_COUNT)
         return;
-    trainer->selection_period = large ? passes_for(workload, SELECTION_STEPS) : 0;
-    if (!large)
-        qd_info("cells keep their own networks, which does better on under %d samples; "
-                "trainer.params.selection_period turns selection on",
+    trainer->selection_period = many_images ? passes_for(workload, SELECTION_STEPS) : 0;
+    if (!many_images)
+        qd_info("cells keep their own networks, which does better unless the data is %d images or "
+                "more; trainer.params.selection_period turns selection on",
                 LARGE_SET);
 }

@@ -39,7 +39,8 @@ static double counted(const char *out, const char *name)
     return sum;
 }
 
-/* `args` come last, and so override these. */
+/* `args` come last, and so override these. Under the hinge loss some biases have a gradient of 0
+ * but for rounding, which Adam magnifies, so only the conformance suite can compare that loss. */
 static program run_on(const char *device, int status, const char *out, const char *const *args)
 {
     const char *all[64] = {"--device",
@@ -48,8 +49,9 @@ static program run_on(const char *device, int status, const char *out, const cha
                            SET("trainer.strict_fp32=true"),
                            SET("trainer.params.default_adam_learning_rate=0.001"),
                            SET("trainer.params.score.features=raw"),
-                           SET("trainer.params.score.period=2")};
-    for (size_t at = 12; *args; args++, at++) {
+                           SET("trainer.params.score.period=2"),
+                           SET("network.loss=bceloss")};
+    for (size_t at = 14; *args; args++, at++) {
         check(at + 1 < QD_COUNT(all), "too many arguments");
         all[at] = *args;
     }
@@ -187,6 +189,14 @@ static void the_options_of_a_step_survive_its_recording(void **state)
              SET("trainer.params.max_gradient_norm=0.1"), SET("trainer.params.weight_decay=0.5")));
 }
 
+#define BY_SCORE                                                                                   \
+    SMALL_PERCEPTRON, SET("trainer.n_iterations=4"), SET("trainer.params.score.period=1")
+
+static void relatives_are_averaged_as_on_the_cpu(void **state)
+{
+    assert_matches_cpu("kin", ARGS(BY_SCORE));
+}
+
 #define WASSERSTEIN SMALL_PERCEPTRON, SET("trainer.name=lipizzaner_wgan"), SET("grid.size=2")
 
 static void other_trainers_run_as_on_the_cpu(void **state)
@@ -320,6 +330,8 @@ int main(void)
         ON_DOUBLE(a_dcgan_trains_as_on_the_cpu),
         ON_DOUBLE(an_lstm_trains_as_on_the_cpu),
         ON_DOUBLE(the_options_of_a_step_survive_its_recording),
+        ON_DOUBLE(relatives_are_averaged_as_on_the_cpu),
+
         ON_DOUBLE(other_trainers_run_as_on_the_cpu),
         ON_DOUBLE(an_iteration_costs_the_same_launches_for_any_grid),
         ON_DOUBLE(a_step_is_one_graph_launch),

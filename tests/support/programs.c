@@ -177,6 +177,7 @@ program start_master(const char *out, const char *const *args)
              "  n_iterations: 3\n"
              "  params:\n"
              "    selection_period: 1\n"
+             "    race_iterations: 1\n"
              "    fitness: {fitness_sample_size: 30}\n"
              "    score: {score_sample_size: 100, period: 1}\n",
              scratch("output"), bar_images());

@@ -1,5 +1,6 @@
 {"trainer.params.fitness.fitness_sample_size", QD_TYPE_INTEGER, QD_FOR_CLIENTS,
- FIELD(trainer.fitness_sample_size), .fallback = "1000", RANGE(1, MILLION),
+ FIELD(trainer.fitness_sample_size), .fallback = "200", .lipizzaner_fallback = "1000",
+ RANGE(1, MILLION),
  .help = "Samples in the batch on which networks are rated against each other."},
 {"trainer.params.fitness.fitness_mode", QD_TYPE_CHOICE, QD_FOR_CLIENTS,
  FIELD(trainer.fitness_mode), .fallback = "average",

@@ -26,6 +26,21 @@
  FIELD(trainer.population_size), .fallback = "1", RANGE(1, QD_MAX_POPULATION),
  .help = "Generators, and discriminators, that each cell owns; for `parallel_nes`, the "
          "perturbations of its one pair."},
+{"trainer.params.selection", QD_TYPE_CHOICE, QD_FOR_CLIENTS, FIELD(trainer.selection),
+ .fallback = "score", .lipizzaner_fallback = "loss",
+ CHOICES({"score", QD_SELECT_BY_SCORE}, {"loss", QD_SELECT_BY_LOSS}),
+ .help = "`score`: a cell averages its neighbourhood's best networks with their relatives. `loss`: "
+         "tournaments, which also stand in without scores, without gradients, or with a "
+         "`population_size` above 1."},
+{"trainer.params.race_iterations", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_CLIENTS,
+ FIELD(trainer.race_iterations), .fallback = "auto", .lipizzaner_fallback = "0",
+ RANGE(0, 10 * MILLION), .automatic = QD_AUTO_COUNT,
+ .help = "With selection by score: iterations at the start in which every cell trains alone. "
+         "`auto` is as many passes as make 2000 batches."},
+{"trainer.params.lr_spread", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.lr_spread),
+ .fallback = "2", .lipizzaner_fallback = "1", RANGE(1, 10),
+ .help = "With selection by score: the factor from one cell's starting learning rate to the next, "
+         "for up to four steps each way. 1 starts all alike."},
 {"trainer.params.tournament_size", QD_TYPE_INTEGER, QD_FOR_CLIENTS,
  FIELD(trainer.tournament_size), .fallback = "2", RANGE(1, QD_MAX_CELLS),
  .help = "Networks that compete to be a parent; at most the whole neighbourhood does."},
@@ -34,9 +49,10 @@
  .help = "Offspring that may replace the cell's worst networks at a time; at most "
          "`population_size`."},
 {"trainer.params.replacement", QD_TYPE_CHOICE, QD_FOR_CLIENTS, FIELD(trainer.replacement),
- .fallback = "if_better",
+ .fallback = "always", .lipizzaner_fallback = "if_better",
  CHOICES({"if_better", QD_REPLACE_IF_BETTER}, {"always", QD_REPLACE_ALWAYS}),
- .help = "Whether offspring must beat the cell's worst network to replace it."},
+ .help = "With selection by loss: whether offspring must beat the cell's worst network to "
+         "replace it."},
 {"trainer.params.enable_selection", QD_TYPE_FLAG, QD_FOR_CLIENTS, FIELD(trainer.enable_selection),
  .fallback = "true",
  .help = "`false`: a cell keeps its own networks, and trains them against random members of its "
@@ -45,12 +61,12 @@
  FIELD(trainer.selection_period), .fallback = "auto", .lipizzaner_fallback = "1",
  RANGE(0, 10 * MILLION), .automatic = QD_AUTO_COUNT,
  .help = "Iterations from one selection to the next; in between, each cell trains on with its own "
-         "networks. 0 is never. `auto` is as many passes as make 500 batches, and 0 on under "
-         "10,000 samples."},
+         "networks. 0 is never. `auto` is as many passes as make 400 batches on 10,000 images "
+         "or more, and otherwise 0."},
 {"trainer.params.default_adam_learning_rate", QD_TYPE_REAL, QD_FOR_CLIENTS,
  FIELD(trainer.default_adam_learning_rate),
  .fallback = "0.001", .lipizzaner_fallback = "0.0002", RANGE(0, INFINITY),
- .help = "The learning rate that networks start with."},
+ .help = "The learning rate that networks start with; see also `lr_spread`."},
 {"trainer.params.lr_schedule", QD_TYPE_CHOICE, QD_FOR_CLIENTS,
  FIELD(trainer.lr_schedule), .fallback = "constant",
  CHOICES({"constant", QD_CONSTANT}, {"linear", QD_LINEAR_DECAY}, {"cosine", QD_COSINE_DECAY},
@@ -84,7 +100,8 @@
  .help = "Batches that discriminators sit out after each of their steps; `lipizzaner_wgan` never "
          "skips. `auto` is 1 for 10,000 images or more, and otherwise 0."},
 {"trainer.params.mutation_probability", QD_TYPE_REAL, QD_FOR_CLIENTS,
- FIELD(trainer.mutation_probability), .fallback = "0.5", RANGE(0, 1),
+ FIELD(trainer.mutation_probability), .fallback = "0", .lipizzaner_fallback = "0.5",
+ RANGE(0, 1),
  .help = "The chance that a learning rate mutates before a step; for the `_ea` trainers, that a "
          "weight does."},
 {"trainer.params.alpha", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.alpha),

@@ -21,6 +21,7 @@ typedef enum {
 typedef enum { QD_TORUS, QD_RING } qd_topology;
 typedef enum { QD_FITNESS_AVERAGE, QD_FITNESS_BEST, QD_FITNESS_WORST } qd_fitness_mode;
 typedef enum { QD_EXACT_PROPORTION, QD_INDEPENDENT_PROBABILITY } qd_sampling_mode;
+typedef enum { QD_SELECT_BY_SCORE, QD_SELECT_BY_LOSS } qd_selection;
 typedef enum { QD_REPLACE_IF_BETTER, QD_REPLACE_ALWAYS } qd_replacement;
 typedef enum {
     QD_CONSTANT,
@@ -41,9 +42,10 @@ typedef struct {
     int n_iterations;
     qd_sampling_mode mixture_generator_samples_mode;
     bool strict_fp32, calculate_net_weights_dist, enable_selection;
-    int population_size, tournament_size, n_replacements, selection_period;
+    int population_size, tournament_size, n_replacements, selection_period, race_iterations;
+    qd_selection selection;
     qd_replacement replacement;
-    double default_adam_learning_rate, adam_betas[2], ema_decay;
+    double default_adam_learning_rate, lr_spread, adam_betas[2], ema_decay;
     qd_rate_schedule lr_schedule;
     double final_lr_factor, warmup_iterations;
     double max_gradient_norm, weight_decay, weight_clip;

@@ -55,7 +55,7 @@ static void run_plainly(const qd_net *net, const float *weights, double *values)
 static void fitness_is_the_mean_loss_against_every_opponent(void **state)
 {
     enum { PLAYERS = 3, SAMPLES = 50 };
-    colony c = colony_with("grid: {size: 3, topology: ring}");
+    colony c = colony_with("grid: {size: 3, topology: ring}\nnetwork.loss: bceloss");
     colony_advance(&c, 2);
     const qd_context *context = &c.rig->context;
     qd_span spans[QD_ROLE_COUNT][PLAYERS];
@@ -249,7 +249,7 @@ static void mustangs_draws_each_loss_when_it_should(void **state)
     qd_config config = {.network.loss = QD_LOSS_MUSTANGS};
     int made[QD_MUSTANG_COUNT] = {0}, squared[2][QD_ROLE_COUNT] = {{0}};
     for (uint32_t i = 0; i < 300; i++) {
-        made[qd_traits_first(&config, (qd_key){i, 0}).loss_draw]++;
+        made[qd_traits_first(&config, 0, (qd_key){i, 0}).loss_draw]++;
         for (int k = 0; k < 4; k++) {
             config.network.randomized = k / 2;
             qd_traits traits = {.loss_draw = QD_LOSS_MSE};

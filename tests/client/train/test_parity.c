@@ -68,7 +68,7 @@ static void take_steps(const fixture *f)
     qd_brood brood = {.cells = (int[]){0}, .cell_count = 1, .iteration = 1};
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
         const qd_species *species = &context->species[role];
-        trainees[role].traits = qd_traits_first(context->config, (qd_key){0});
+        trainees[role].traits = qd_traits_first(context->config, 0, (qd_key){0});
         brood.trainees[role] = &trainees[role];
         brood.states[role] = qd_arena_take(&arena, 1, species->state_words);
         for (int section = 0; section <= QD_AVERAGE * species->averaged; section += QD_AVERAGE)

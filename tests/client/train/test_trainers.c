@@ -48,7 +48,7 @@ static void assert_learns(const char *settings, qd_shape shape)
 
 static void every_loss_learns(void **state)
 {
-    ON_POINTS(LONG);
+    ON_POINTS(LONG "network.loss: bceloss");
     ON_POINTS(LONG "network.loss: mseloss");
     ON_POINTS(LONG "network.loss: heuristicloss");
     ON_POINTS(LONG "network.loss: hinge");

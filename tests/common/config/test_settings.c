@@ -14,6 +14,8 @@ static void the_trainer_picks_the_defaults(void **state)
     assert_near(config.trainer.default_adam_learning_rate, 0.001, 0);
     assert_near(config.trainer.adam_betas[1], 0.99, 0);
     assert_near(config.trainer.ema_decay, 0.998, 0);
+    assert_int_equal(config.network.loss, QD_LOSS_HINGE);
+    assert_int_equal(config.trainer.selection, QD_SELECT_BY_SCORE);
     assert_int_equal(config.dataloader.dataset_name, QD_DATASET_FASHION_MNIST);
     assert_int_equal(config.general.image_format, QD_IMAGE_PNG);
     assert_int_equal(config.grid.size, 0);
@@ -25,6 +27,11 @@ static void the_trainer_picks_the_defaults(void **state)
     assert_near(config.trainer.default_adam_learning_rate, 0.0002, 0);
     assert_near(config.trainer.adam_betas[0], 0.5, 0);
     assert_near(config.trainer.ema_decay, 0, 0);
+    assert_int_equal(config.network.loss, QD_LOSS_BCE);
+    assert_int_equal(config.trainer.selection, QD_SELECT_BY_LOSS);
+    assert_int_equal(config.trainer.replacement, QD_REPLACE_IF_BETTER);
+    assert_near(config.trainer.mutation_probability, 0.5, 0);
+    assert_int_equal(config.trainer.fitness_sample_size, 1000);
     assert_int_equal(config.dataloader.dataset_name, QD_DATASET_MNIST);
     assert_int_equal(config.general.image_format, QD_IMAGE_JPG);
 }

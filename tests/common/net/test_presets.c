@@ -58,7 +58,8 @@ static void auto_follows_the_data(void **state)
         qd_network_name name;
         int iterations, rows, period, skipped;
     } cases[] = {
-        {{1, 28, 28}, 60000, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 20, 128, 2, 1},
+        {{1, 28, 28}, 60000, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 20, 128, 1, 1},
+        {{2, 1, 1}, 50000, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 20, 128, 0, 0},
         {{3, 32, 32}, 1000, QD_NETWORK_CONVOLUTIONAL, 128, 32, 0, 0},
         {{3, 50, 40}, 10, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 1000, 10, 0, 0},
         {{1, 30, 4, true}, 100, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 640, 16, 0, 0},
@@ -70,6 +71,7 @@ static void auto_follows_the_data(void **state)
         assert_int_equal(config.network.name, cases[i].name);
         assert_int_equal(config.trainer.selection_period, cases[i].period);
         assert_int_equal(config.trainer.discriminator_skip_each_nth_step, cases[i].skipped);
+        assert_true(i > 0 || config.trainer.race_iterations == 5);
         assert_int_equal(config.trainer.n_iterations, cases[i].iterations);
         assert_int_equal(qd_workload_of(&config, cases[i].count).rows, cases[i].rows);
     }

@@ -1,0 +1,112 @@
+/* Selection by score, in whole runs. */
+#include "common/wire/safetensors.h"
+#include "tests/support/runs.h"
+
+#define SCORED TINY, SET("trainer.params.score.enabled=true")
+#define UNTIL(iterations) SET("trainer.n_iterations=" #iterations)
+
+enum { MOST_VALUES = 8192 };
+
+/* A cell's checkpoint. The values are all its arrays, end to end. */
+typedef struct {
+    double cost, founder, learning_rate;
+    float values[MOST_VALUES];
+    size_t count;
+} saved;
+
+static saved saved_in(const char *out, int iteration, int row, int column, const char *part)
+{
+    saved s = {0};
+    qd_mapping contents;
+    qd_tensors file;
+    assert_ok(qd_file_map(&contents,
+                          scratch("%s/checkpoint/iteration-%d/%s-%d-%d.safetensors", out, iteration,
+                                  part, row, column),
+                          &err));
+    assert_ok(qd_tensors_parse(&file, contents.data, contents.size, &err));
+    cJSON *state = qd_tensors_json(&file, "state", &err);
+    s.cost = qd_json_number(state, "cost");
+    s.founder = qd_json_number(state, "founder");
+    s.learning_rate =
+        qd_json_number(cJSON_GetArrayItem(qd_json_item(state, "generator"), 0), "learning_rate");
+    assert_in_range(file.size, 4, sizeof s.values);
+    memcpy(s.values, file.data, file.size);
+    s.count = file.size / sizeof(float);
+    cJSON_Delete(state);
+    qd_tensors_release(&file);
+    qd_mapping_release(&contents);
+    return s;
+}
+
+/* At a learning rate of 0, an offspring's weights stay those that it was born with. */
+static void offspring_are_the_weighted_mean_of_relatives(void **state)
+{
+    static const int near[][2] = {{0, 0}, {0, 1}, {1, 0}};
+    static double want[MOST_VALUES];
+    run_master(0, "mean", ARGS(SCORED, UNTIL(6)));
+    double total = 0, founder = saved_in("mean", 6, 0, 0, "state").founder;
+    for (size_t i = 0; i < QD_COUNT(near); i++) {
+        saved parent = saved_in("mean", 6, near[i][0], near[i][1], "state");
+        saved network = saved_in("mean", 6, near[i][0], near[i][1], "discriminator");
+        assert_near(parent.founder, founder, 0);
+        total += pow(parent.cost, -4);
+        for (size_t k = 0; k < network.count; k++)
+            want[k] += pow(parent.cost, -4) * network.values[k];
+    }
+    saved before = saved_in("mean", 6, 0, 0, "discriminator");
+    run_resume(0, "mean", ARGS(UNTIL(7), SET("trainer.params.default_adam_learning_rate=0")));
+    saved child = saved_in("mean", 7, 0, 0, "discriminator");
+    double moved = 0;
+    for (size_t k = 0; k < child.count; k++) {
+        assert_near(child.values[k], want[k] / total, 1e-6);
+        moved = fmax(moved, fabsf(child.values[k] - before.values[k]));
+    }
+    assert_true(moved > 1e-4);
+}
+
+#define FAR_TOO_LOW                                                                                \
+    SCORED, UNTIL(12), SET("grid.size=3"), SET("trainer.params.race_iterations=8"),                \
+        SET("trainer.params.default_adam_learning_rate=0.0001"), SET("dataloader.batch_size=8")
+
+static void a_grid_climbs_from_a_rate_that_is_far_too_low(void **state)
+{
+    run_master(0, "ladder", ARGS(FAR_TOO_LOW));
+    run_master(0, "level", ARGS(FAR_TOO_LOW, SET("trainer.params.lr_spread=1")));
+    for (int cell = 0; cell < 9; cell++) {
+        saved climbed = saved_in("ladder", 12, cell / 3, cell % 3, "state");
+        assert_true(climbed.learning_rate >= 4 * 0.0001);
+        assert_true(climbed.cost < saved_in("level", 12, cell / 3, cell % 3, "state").cost);
+    }
+}
+
+static void a_run_that_is_spread_and_extended_chooses_alike(void **state)
+{
+    program clients[] = {start_client(NULL), start_client(NULL), start_client(NULL)};
+    run_master(0, "whole", ARGS(SCORED, SET("trainer.params.score.period=2"), UNTIL(9)));
+    run_master(0, "parts", ARGS(SCORED, SET("trainer.params.score.period=2"), UNTIL(3)));
+    run_resume(0, "parts", ARGS(UNTIL(6), SET(nodes_setting(clients, 3))));
+    run_resume(0, "parts", ARGS(UNTIL(9), SET(nodes_setting(clients, 2))));
+    assert_true(same_networks("parts", "whole", 2));
+    assert_same_history("parts", "whole");
+}
+
+static void an_asynchronous_grid_settles_on_one_lineage(void **state)
+{
+    run_master(0, "loose",
+               ARGS(SCORED, UNTIL(30), SET("grid.synchronous=false"),
+                    SET("trainer.params.score.period=2")));
+    for (int cell = 1; cell < 4; cell++)
+        assert_near(saved_in("loose", 30, cell / 2, cell % 2, "state").founder,
+                    saved_in("loose", 30, 0, 0, "state").founder, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(offspring_are_the_weighted_mean_of_relatives, end_programs),
+        cmocka_unit_test_teardown(a_grid_climbs_from_a_rate_that_is_far_too_low, end_programs),
+        cmocka_unit_test_teardown(a_run_that_is_spread_and_extended_chooses_alike, end_programs),
+        cmocka_unit_test_teardown(an_asynchronous_grid_settles_on_one_lineage, end_programs),
+    };
+    return cmocka_run_group_tests(tests, isolate, NULL);
+}
