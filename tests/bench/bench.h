@@ -7,7 +7,9 @@ typedef struct {
     const char *device;
     bool on_gpu, quick;
     int batches, iterations; /* 0 leaves them to each case */
+    int seeds;               /* of each method, in the quality cases */
     qd_path programs, work;  /* folders */
+    qd_path out;             /* for the quality cases; the work folder unless it is given */
     qd_path data, features;  /* features is a file, or a kind such as "random" */
     int data_batches;        /* in one pass over the data */
     const char *python;

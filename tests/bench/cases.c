@@ -3,6 +3,7 @@
 #include "common/base/parallel.h"
 #include "kernels/random.h"
 #include "tests/bench/pytorch.h"
+#include "tests/bench/quality.h"
 #include "tests/bench/trial.h"
 
 #include <math.h>
@@ -235,5 +236,12 @@ const qd_bench_case qd_bench_cases[] = {
     {"threads", "one cell on two threads, against one thread", QD_ON_CPU, threads},
     {"grids", "time and memory for each cell, from 2x2 to 12x12", QD_ON_CPU, grids},
     {"clients", "3x3 as nine clients, against one client", QD_ON_CPU, clients},
+    {"quality", "the next four, which take hours on a CPU", 0, qd_quality},
+    {"quality-mnist", "the grid against other uses of its compute, on MNIST", 0,
+     qd_quality_on_mnist},
+    {"quality-fashion", "the same on Fashion-MNIST", 0, qd_quality_on_fashion},
+    {"quality-points", "the same on 36 points in the plane", 0, qd_quality_on_points},
+    {"quality-rates", "3x3 and one GAN on MNIST, from wrong learning rates", 0,
+     qd_quality_at_wrong_rates},
     {0},
 };

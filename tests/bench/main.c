@@ -1,8 +1,9 @@
-/* ./run bench: see docs/performance.md. */
+/* ./run bench: see docs/performance.md and docs/quality.md. */
 #include "common/base/flags.h"
 #include "common/base/interrupt.h"
 #include "common/base/parallel.h"
 #include "kernels/device.h"
+#include "tests/bench/study.h"
 #include "tests/bench/trial.h"
 
 #include <arpa/inet.h>
@@ -14,7 +15,7 @@
 #define SHARED_MNIST QD_SOURCE_DIR "/../shared/data/mnist"
 #define DEBIAN_FASHION_MNIST "/usr/share/datasets/fashion-mnist"
 
-enum { DEVICE, DATA, QUICK, ITERATIONS, BATCHES, HELP };
+enum { DEVICE, DATA, QUICK, ITERATIONS, BATCHES, SEEDS, OUT, HELP };
 
 static const qd_flag flags[] = {
     [DEVICE] = {"device", "D", "cpu (default), cuda or cuda:N", 0},
@@ -23,6 +24,8 @@ static const qd_flag flags[] = {
     [QUICK] = {"quick", NULL, "short runs on the CPU, in which fixed costs weigh more", 0},
     [ITERATIONS] = {"iterations", "N", "in each run, whatever the case asks for", 0},
     [BATCHES] = {"batches", "N", "in each iteration, likewise", 0},
+    [SEEDS] = {"seeds", "N", "for each method of a quality case; default 3", 0},
+    [OUT] = {"out", "DIR", "keep the quality cases' runs there, and go on from them", 0},
     [HELP] = {"help", NULL, "print this", 'h'},
     {.value = "CASE"},
 };
@@ -54,6 +57,10 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
         return qd_flag_integer(value, 1, 10000, &r->bench.iterations, err);
     case BATCHES:
         return qd_flag_integer(value, 2, 600, &r->bench.batches, err);
+    case SEEDS:
+        return qd_flag_integer(value, 1, QD_MOST_SEEDS, &r->bench.seeds, err);
+    case OUT:
+        return qd_path_format(&r->bench.out, err, "%s", value);
     default:
         r->bench.quick |= flag == QUICK;
         r->help |= flag == HELP;
@@ -67,9 +74,9 @@ static void print_help(void)
          "Runs the real master and clients, and compares them with the hardware and with PyTorch.\n"
          "QUADRILLE_PYTHON names a Python that has PyTorch; the default is python3.\n");
     qd_flags_print(flags, stdout);
-    puts("\nWithout cases, it runs all that suit the device:");
+    puts("\nWithout cases, it runs those of speed that suit the device:");
     for (const qd_bench_case *c = qd_bench_cases; c->name; c++)
-        printf("  %-11s %s%s\n", c->name, c->help,
+        printf("  %-16s %s%s\n", c->name, c->help,
                c->devices == QD_ON_GPU   ? " (GPU)"
                : c->devices == QD_ON_CPU ? " (CPU)"
                                          : "");
@@ -132,6 +139,8 @@ static bool make_work_folder(qd_bench *bench, qd_error *err)
         return false;
     if (!mkdtemp(bench->work.text))
         return qd_fail(err, "cannot make %s: %s", bench->work.text, strerror(errno));
+    if (!*bench->out.text)
+        bench->out = bench->work;
     unsetenv("DOCKER");
     unsetenv("SWARM");
     return qd_path_format(&cache, err, "%s/cache", bench->work.text) &&
@@ -140,7 +149,7 @@ static bool make_work_folder(qd_bench *bench, qd_error *err)
 
 static bool run(int argc, char **argv, qd_error *err)
 {
-    request r = {.bench.device = "cpu"};
+    request r = {.bench = {.device = "cpu", .seeds = 3}};
     qd_bench *bench = &r.bench;
     if (!qd_flags_parse(flags, argc, argv, take_flag, &r, err))
         return false;

@@ -35,6 +35,24 @@ static void reports_a_run_and_skips_pytorch_aloud(void **state)
     assert_true(figure_after(report, "the client's memory") > 1);
 }
 
+static void quality_reports_every_method_and_goes_on_from_its_folder(void **state)
+{
+    const char *const *args =
+        ARGS("--data", images_of(28), "--iterations", "1", "--batches", "2", "--seeds", "1",
+             "--out", scratch("it's kept"), "quality-mnist", "quality-points");
+    const char *report = run_program(0, "bench", args).out;
+    assert_contains(report, "SKIPPED: it needs MNIST");
+    for (const char *const *name =
+             ARGS("  quadrille ", "  unconnected ", "  one_gan ", "  lipizzaner_gan ");
+         *name; name++)
+        assert_true(figure_after(report, *name) > 0);
+    assert_contains(strstr(report, "all 36"), "MISSED");
+    assert_contains(file_text(scratch("it's kept/points-methods/one_gan.yml")),
+                    "n_iterations: 4\n");
+    assert_string_equal(run_program(0, "bench", args).out, report);
+    assert_contains(file_text(scratch("it's kept/points.log")), "4 finished before");
+}
+
 static void refuses_what_it_cannot_measure(void **state)
 {
     const char *message = run_program(2, "bench", ARGS("--data", images_of(8))).err;
@@ -47,6 +65,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(reports_a_run_and_skips_pytorch_aloud, end_programs),
+        cmocka_unit_test_teardown(quality_reports_every_method_and_goes_on_from_its_folder,
+                                  end_programs),
         cmocka_unit_test_teardown(refuses_what_it_cannot_measure, end_programs),
     };
     return cmocka_run_group_tests(tests, isolate, NULL);
