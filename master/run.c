@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/interrupt.h"
 #include "common/base/parallel.h"
+#include "common/grid/contest.h"
 #include "common/wire/http.h"
 #include "common/wire/json.h"
 #include "master/checkpoint/resume.h"
@@ -167,6 +168,7 @@ static bool train_and_judge(run *r, qd_error *err)
     qd_campaign *campaign = &r->campaign;
     const qd_config *config = campaign->config;
     int64_t start_ms = qd_now_ms();
+    qd_contest_announce(config);
     if (config->report.enabled)
         qd_info("report: %s/report.html", r->folder.text);
     if (!qd_resume_keep_extractor(&campaign->inputs, r->folder.text, err) ||

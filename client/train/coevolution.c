@@ -7,6 +7,7 @@
 #include "client/train/stepper.h"
 #include "common/base/clock.h"
 #include "common/base/keys.h"
+#include "common/grid/contest.h"
 #include "common/score/meter.h"
 
 #include <stdlib.h>
@@ -187,24 +188,20 @@ static bool holds_tournaments(const qd_workshop *w)
     return !qd_selects_by_score(config) && qd_selects_at(config, w->iteration);
 }
 
-static bool recombines(const qd_workshop *w)
+static bool by_score(const qd_workshop *w)
 {
-    const qd_config *config = w->context->config;
-    return qd_selects_by_score(config) && qd_selects_at(config, w->iteration);
+    return qd_selects_by_score(w->context->config);
 }
 
-static void plan_recombination(qd_workshop *w, int c)
+static void find_parentage(qd_workshop *w, int c)
 {
-    double costs[QD_MAX_NEIGHBOURHOOD];
-    int founders[QD_MAX_NEIGHBOURHOOD];
-    for (int i = 0; i < w->candidates; i++) {
-        int rival = c * w->candidates + i;
-        bool sound = isfinite(w->rivals[QD_GENERATOR].fitness[rival] +
-                              w->rivals[QD_DISCRIMINATOR].fitness[rival]);
-        costs[i] = sound ? w->turns[c].neighbourhood[i]->cost : NAN;
-        founders[i] = w->turns[c].neighbourhood[i]->founder;
-    }
-    w->parentages[c] = qd_parentage_of(costs, founders, w->candidates, own_place(&w->turns[c]));
+    bool sound[QD_MAX_NEIGHBOURHOOD];
+    for (int i = 0, rival = c * w->candidates; i < w->candidates; i++, rival++)
+        sound[i] = isfinite(w->rivals[QD_GENERATOR].fitness[rival] +
+                            w->rivals[QD_DISCRIMINATOR].fitness[rival]);
+    w->parentages[c] =
+        qd_parentage_among(w->context->config, w->iteration, w->turns[c].neighbourhood, sound,
+                           w->candidates, own_place(&w->turns[c]));
 }
 
 /* Which of its neighbourhood's networks the cell's offspring number `rank` starts from. */
@@ -212,10 +209,11 @@ static int choose_parent(const qd_workshop *w, qd_role role, int c, int rank)
 {
     const qd_trainer_settings *trainer = &w->context->config->trainer;
     const double *fitness = w->rivals[role].fitness + c * w->candidates;
-    int settled =
-        recombines(w) ? w->parentages[c].leader : own_place(&w->turns[c]) * w->population + rank;
-    if (!holds_tournaments(w) && isfinite(fitness[settled]))
-        return settled;
+    int own = own_place(&w->turns[c]) * w->population + rank;
+    if (by_score(w))
+        return w->parentages[c].leader;
+    if (!holds_tournaments(w) && isfinite(fitness[own]))
+        return own;
     return qd_tournament(fitness, w->candidates, trainer->tournament_size,
                          qd_key_derive(key_for(w, c, QD_FOR_SELECTION), role, rank, 0));
 }
@@ -234,7 +232,7 @@ static void select_parents(qd_workshop *w, qd_role role)
     }
     context->backend->ops->copy_each(context->backend, members, w->offspring[role].weights,
                                      w->copy_from, context->species[role].state_words);
-    for (int c = 0; recombines(w) && c < w->count; c++)
+    for (int c = 0; by_score(w) && c < w->count; c++)
         qd_recombine(context, role, w->offspring[role].weights[c], w->turns[c].neighbourhood,
                      w->candidates, &w->parentages[c], w->factors);
 }
@@ -355,23 +353,29 @@ static bool replace(qd_workshop *w, qd_role role, qd_error *err)
     return true;
 }
 
-/* Other kinds of selection mix or part the networks freely, so there each cell is its own founder.
- */
-static void pass_on_founder(const qd_workshop *w, int c)
+/* A pair has one founder, so its offspring are taken or dropped together. */
+static void pass_on_lineage(qd_workshop *w, int c)
 {
     qd_turn *turn = &w->turns[c];
-    bool adopted = recombines(w) && turn->record.figures[QD_REPLACED + QD_GENERATOR];
-    if (qd_selects_by_score(w->context->config))
-        turn->version->founder =
-            turn->neighbourhood[adopted ? w->parentages[c].leader : own_place(turn)]->founder;
+    double *generator = &w->offspring[QD_GENERATOR].fitness[c];
+    double *discriminator = &w->offspring[QD_DISCRIMINATOR].fitness[c];
+    bool taken = isfinite(*generator + *discriminator);
+    if (!taken)
+        *generator = *discriminator = INFINITY;
+    const qd_version *parent =
+        turn->neighbourhood[taken ? w->parentages[c].leader : own_place(turn)];
+    turn->version->founder = parent->founder;
+    /* An asynchronous neighbour may choose before these networks have a cost of their own. */
+    if (!w->context->config->grid.synchronous)
+        turn->version->cost = parent->cost;
 }
 
 static bool evolve(qd_workshop *w, qd_error *err)
 {
     if (!rate_rivals(w, err))
         return false;
-    for (int c = 0; recombines(w) && c < w->count; c++)
-        plan_recombination(w, c);
+    for (int c = 0; by_score(w) && c < w->count; c++)
+        find_parentage(w, c);
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
         if (w->ruler.context && !record_distances(w, role, err))
             return false;
@@ -385,39 +389,48 @@ static bool evolve(qd_workshop *w, qd_error *err)
         return false;
     calibrate_generators(w);
     for (int role = 0; role < QD_ROLE_COUNT; role++)
-        if (!rate_offspring(w, role, err) || !replace(w, role, err))
+        if (!rate_offspring(w, role, err))
             return false;
-    for (int c = 0; c < w->count; c++)
-        pass_on_founder(w, c);
-    return true;
+    for (int c = 0; by_score(w) && c < w->count; c++)
+        pass_on_lineage(w, c);
+    return replace(w, QD_GENERATOR, err) && replace(w, QD_DISCRIMINATOR, err);
 }
 
-static bool measure(qd_workshop *w, int c, qd_error *err)
+/* Replaces the version's moments. */
+static bool sample(qd_workshop *w, qd_version *version, qd_key noise, int count, qd_error *err)
+{
+    free(version->moments);
+    version->moments = qd_meter_new_moments(&w->meter, err);
+    return version->moments && qd_context_may_continue(w->context, err) &&
+           qd_meter_add_generated(&w->meter,
+                                  qd_individual_showcase(version->members[QD_GENERATOR][0]), noise,
+                                  count, version->moments, err);
+}
+
+static bool measure(qd_workshop *w, qd_version *version, qd_error *err)
 {
     const qd_config *config = w->context->config;
-    qd_version *version = w->turns[c].version;
-    bool ranked = qd_selects_by_score(config) && w->candidates > 1;
+    bool ranked = by_score(w) && w->candidates > 1;
+    int usual = config->score.score_sample_size;
+    int count = qd_score_sample_count(&config->score, w->iteration == config->trainer.n_iterations);
     /* Relatives make much the same of the same noise, so its luck cancels when they are ranked. */
     qd_key noise = qd_key_for(config->general.seed, ranked ? 0 : version->cell, w->iteration,
                               QD_FOR_MIXTURE_FIT);
-    version->moments = qd_meter_new_moments(&w->meter, err);
-    return version->moments && qd_context_may_continue(w->context, err) &&
-           qd_meter_add_generated(
-               &w->meter, qd_individual_showcase(version->members[QD_GENERATOR][0]), noise,
-               qd_score_sample_count(&config->score, w->iteration == config->trainer.n_iterations),
-               version->moments, err) &&
-           (!ranked || qd_cost_of(w->context, version->moments, &version->cost, err));
+    /* The cost is always of the usual count, since the run may be extended. */
+    if (ranked && !(sample(w, version, noise, usual, err) &&
+                    qd_cost_of(w->context, version->moments, &version->cost, err)))
+        return false;
+    return (ranked && count == usual) || sample(w, version, noise, count, err);
 }
 
-/* An asynchronous neighbour may be at a scored iteration, and makes do with older figures. */
-static bool carry_measures(const qd_workshop *w, qd_turn *turn, qd_error *err)
+/* An asynchronous neighbour may be at a scored iteration, and makes do with older moments. */
+static bool carry_moments(const qd_workshop *w, qd_turn *turn, qd_error *err)
 {
     if (w->context->config->grid.synchronous || !w->iteration)
         return true;
-    const qd_version *before = turn->neighbourhood[own_place(turn)];
-    turn->version->cost = before->cost;
-    turn->version->moments = before->moments ? qd_moments_copy(before->moments, err) : NULL;
-    return turn->version->moments || !before->moments;
+    const qd_moments *before = turn->neighbourhood[own_place(turn)]->moments;
+    turn->version->moments = before ? qd_moments_copy(before, err) : NULL;
+    return turn->version->moments || !before;
 }
 
 bool qd_workshop_advance(qd_workshop *workshop, qd_turn *turns, int count, int iteration,
@@ -441,8 +454,8 @@ bool qd_workshop_advance(qd_workshop *workshop, qd_turn *turns, int count, int i
         return false;
     for (int c = 0; c < count; c++)
         if (!(qd_iteration_is_scored(context->config, iteration)
-                  ? measure(workshop, c, err)
-                  : carry_measures(workshop, &turns[c], err)))
+                  ? measure(workshop, turns[c].version, err)
+                  : carry_moments(workshop, &turns[c], err)))
             return false;
     if (!context->backend->ops->finish(context->backend, err))
         return false;

@@ -1,5 +1,6 @@
 #include "client/train/recombination.h"
 
+#include "common/grid/contest.h"
 #include "common/score/objective.h"
 
 /* A relative that costs a tenth more than the leader gets two thirds of its share. */
@@ -26,6 +27,24 @@ qd_parentage qd_parentage_of(const double *costs, const int *founders, int count
     return parentage;
 }
 
+qd_parentage qd_parentage_among(const qd_config *config, int iteration,
+                                qd_version *const *neighbourhood, const bool *sound, int count,
+                                int own)
+{
+    double costs[QD_MAX_NEIGHBOURHOOD];
+    int founders[QD_MAX_NEIGHBOURHOOD], stand_in = own;
+    bool chooses = qd_selects_at(config, iteration);
+    for (int i = 0; i < count; i++) {
+        /* In an asynchronous run, a neighbour that has fallen behind would undo training. */
+        bool recent = neighbourhood[i]->iteration >= iteration - 1 - qd_choice_period(config);
+        costs[i] = chooses && sound[i] && recent ? neighbourhood[i]->cost : NAN;
+        founders[i] = neighbourhood[i]->founder;
+        if (sound[i] && !sound[stand_in])
+            stand_in = i;
+    }
+    return qd_parentage_of(costs, founders, count, stand_in);
+}
+
 bool qd_cost_of(const qd_context *context, const qd_moments *moments, double *cost, qd_error *err)
 {
     bool by_fid = context->config->score.type != QD_BY_INCEPTION_SCORE;
@@ -42,6 +61,15 @@ bool qd_cost_of(const qd_context *context, const qd_moments *moments, double *co
     return ok;
 }
 
+/* Buffers are left out: the mean of spectral norm's unit vectors may be near 0. */
+static void add_trained_words(const qd_species *species, qd_span to, qd_span from, qd_span factor)
+{
+    qd_backend *backend = species->backend;
+    for (size_t section = 0; section < species->state_words; section += species->net->words)
+        backend->ops->add_scaled(backend, 1, qd_span_at(to, section), qd_span_at(from, section),
+                                 factor, species->net->trained_words);
+}
+
 void qd_recombine(const qd_context *context, qd_role role, qd_span state,
                   qd_version *const *neighbourhood, int count, const qd_parentage *parentage,
                   qd_span factors)
@@ -55,7 +83,7 @@ void qd_recombine(const qd_context *context, qd_role role, qd_span state,
     for (int turn = 0; turn < count; turn++) {
         int i = (parentage->leader + turn) % count;
         if (values[i] != 0)
-            backend->ops->add_scaled(backend, 1, state, neighbourhood[i]->members[role][0]->state,
-                                     qd_span_at(factors, i), context->species[role].state_words);
+            add_trained_words(&context->species[role], state,
+                              neighbourhood[i]->members[role][0]->state, qd_span_at(factors, i));
     }
 }

@@ -1,32 +1,6 @@
 #include "client/train/selection.h"
 
 #include "common/base/keys.h"
-#include "common/grid/grid.h"
-
-static bool selects_at_all(const qd_trainer_settings *trainer)
-{
-    return trainer->enable_selection && trainer->selection_period;
-}
-
-bool qd_selects_by_score(const qd_config *config)
-{
-    const qd_trainer_settings *trainer = &config->trainer;
-    return trainer->selection == QD_SELECT_BY_SCORE && selects_at_all(trainer) &&
-           config->score.enabled && trainer->population_size == 1 &&
-           qd_trainer_uses_gradients(trainer);
-}
-
-/* The rule leaves out the run's last score, so that a run that is extended chooses as a longer one
- * would have. */
-bool qd_selects_at(const qd_config *config, int iteration)
-{
-    const qd_trainer_settings *trainer = &config->trainer;
-    if (!qd_selects_by_score(config))
-        return selects_at_all(trainer) && iteration % trainer->selection_period == 0;
-    int done = iteration - 1, scored = config->score.period;
-    int period = (QD_MAX(trainer->selection_period, 1) + scored - 1) / scored * scored;
-    return done >= QD_MAX(trainer->race_iterations, 1) && done % period == 0;
-}
 
 double qd_fitness_from(const double *losses, int count, qd_fitness_mode mode)
 {
@@ -89,14 +63,6 @@ void qd_survivors(const double *fitness, int count, int replacements, qd_replace
             *place = offspring[i];
     }
     sort_by_fitness(survivors, count, fitness);
-}
-
-double qd_first_learning_rate(const qd_config *config, int cell)
-{
-    static const int rungs[] = {0, -1, 1, -2, 2, -3, 3, -4, 4};
-    bool races = qd_selects_by_score(config) && qd_grid_of(config).radius > 0;
-    return config->trainer.default_adam_learning_rate *
-           (races ? pow(config->trainer.lr_spread, rungs[cell % QD_COUNT(rungs)]) : 1);
 }
 
 double qd_mutate_learning_rate(double rate, const qd_config *config, qd_key key)

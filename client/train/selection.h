@@ -4,11 +4,6 @@
 #include "common/config/config.h"
 #include "kernels/random.h"
 
-/* Whether cells choose among their neighbours by score, at some time of the run. */
-bool qd_selects_by_score(const qd_config *config);
-/* Whether this iteration starts with a choice, by score or by loss. */
-bool qd_selects_at(const qd_config *config, int iteration);
-
 /* One network's fitness from its losses against `count` opponents. Losses that are not finite are
  * left out, so that a broken opponent spoils nobody else; with none left it is infinite. */
 double qd_fitness_from(const double *losses, int count, qd_fitness_mode mode);
@@ -21,9 +16,6 @@ int qd_tournament(const double *fitness, int count, int size, qd_key key);
  * the indexes of the `count` that remain, the fittest first. */
 void qd_survivors(const double *fitness, int count, int replacements, qd_replacement rule,
                   int *survivors);
-
-/* The configured rate, or with selection by score the cell's rung on a ladder around it. */
-double qd_first_learning_rate(const qd_config *config, int cell);
 
 /* With the configured probability, max(0, rate + alpha * N(-lr0 / 10, lr0)); else the rate. */
 double qd_mutate_learning_rate(double rate, const qd_config *config, qd_key key);

@@ -1,7 +1,7 @@
 #include "client/train/traits.h"
 
-#include "client/train/selection.h"
 #include "common/base/keys.h"
+#include "common/grid/contest.h"
 #include "common/wire/json.h"
 
 qd_traits qd_traits_first(const qd_config *config, int cell, qd_key key)

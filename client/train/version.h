@@ -9,9 +9,8 @@ typedef struct {
     int cell, iteration, population;
     qd_individual *members[QD_ROLE_COUNT][QD_MAX_POPULATION]; /* the fittest first */
     qd_moments *moments; /* of the fittest generator's showcase; NULL if it was not scored */
-                         /* For selection by score. */
-    int founder;         /* the cell whose first networks these descend from */
-    double cost; /* qd_cost_of the moments, which outlasts them in a checkpoint; NaN without */
+    int founder; /* with selection by score: the cell whose first networks these descend from */
+    double cost; /* and qd_cost_of the moments, which outlasts them in a checkpoint; else NaN */
 } qd_version;
 
 /* With no members yet. */

@@ -43,11 +43,11 @@ def dcgan():
 
 def adam(parameters):
     on_gpu = parameters[0].is_cuda
-    return torch.optim.Adam(parameters, 1e-3, (0.0, 0.99), fused=True, capturable=on_gpu)
+    return torch.optim.Adam(parameters, 1e-3, (0.0, 0.999), fused=True, capturable=on_gpu)
 
 
-def loss(logits, target):
-    return functional.softplus(-logits if target else logits).mean()
+def hinge(margins):
+    return functional.relu(1 - margins).mean()
 
 
 class Autograd:
@@ -67,7 +67,7 @@ class Autograd:
 
     def step_generator(self, noise):
         self.discriminator.requires_grad_(False)
-        self.descend(0, loss(self.discriminator(self.generator(noise)), True))
+        self.descend(0, -self.discriminator(self.generator(noise)).mean())
         with torch.no_grad():
             torch._foreach_lerp_(self.average, self.weights[0], AVERAGE_RATE)
 
@@ -79,7 +79,7 @@ class Autograd:
             on_real, on_fake = self.discriminator(real), self.discriminator(fake)
         else:
             on_real, on_fake = self.discriminator(torch.cat([real, fake])).chunk(2)
-        self.descend(1, loss(on_real, True) + loss(on_fake, False))
+        self.descend(1, hinge(on_real) + hinge(-on_fake))
 
 
 def onednn_product(a, b, bias=None):
@@ -134,13 +134,14 @@ class Batched:
 
     def step_generator(self, noise):
         fake = self.generator.forward(noise).tanh_()
-        dlogits = self.discriminator.forward(fake).sigmoid_().sub_(1).div_(BATCH)
+        dlogits = self.discriminator.forward(fake).fill_(-1 / BATCH)
         dfake = self.discriminator.backward(dlogits, learn=False)
         self.generator.backward(torch.ops.aten.tanh_backward(dfake, fake), learn=True)
         torch._foreach_lerp_(self.average, self.weights, AVERAGE_RATE)
 
     def step_discriminator(self, noise, real):
         samples = torch.cat([real, self.generator.forward(noise).tanh_()], 1)
-        dlogits = self.discriminator.forward(samples).sigmoid_()
-        dlogits[:, :BATCH] -= 1
+        dlogits = self.discriminator.forward(samples)
+        dlogits[:, :BATCH].lt_(1).neg_()
+        dlogits[:, BATCH:].gt_(-1)
         self.discriminator.backward(dlogits.div_(BATCH), learn=True)

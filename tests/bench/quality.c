@@ -11,7 +11,7 @@
 #define HIDDEN "{type: linear, outputs: 96}, leaky_relu, "
 #define LAYERS "[" HIDDEN HIDDEN HIDDEN "linear]"
 
-enum { QUADRILLE, UNCONNECTED };
+enum { QUADRILLE, UNCONNECTED, EXTRA_METHOD = 4 };
 
 /* Every method makes 4 * passes passes over the data. */
 static qd_study at_equal_compute(const char *name, const char *yaml, int passes)
@@ -50,13 +50,22 @@ static double median_of(const qd_findings *found, int method, const char *key)
     return median(values, found->seeds);
 }
 
+static bool applies(const qd_study *study, const qd_findings *found, const char *key)
+{
+    for (int method = 0; study->methods[method].name; method++)
+        for (int seed = 0; seed < found->seeds; seed++)
+            if (!isnan(score_of(found, method, seed, key)))
+                return true;
+    return false;
+}
+
 static void print_table(const qd_study *study, const qd_findings *found)
 {
     static const char *const keys[] = {"fid", "coverage", "tvd", "modes_covered", "near_mode"};
     printf("  %s, scored on %s: medians, then seeds 1 to %d\n", study->name,
            qd_json_text(found->scores[0][0], "features"), found->seeds);
     for (const char *const *key = keys; key < keys + QD_COUNT(keys); key++) {
-        if (isnan(median_of(found, 0, *key)))
+        if (!applies(study, found, *key))
             continue;
         printf("  %s\n", *key);
         for (int i = 0; study->methods[i].name; i++) {
@@ -100,7 +109,10 @@ static bool compare(const qd_bench *bench, qd_study study, qd_findings *found, q
         return false;
     double ratio = median_of(found, QUADRILLE, "fid") / median_of(found, UNCONNECTED, "fid");
     printf("  %-58s %9.3g\n", "FID of one unconnected cell alone", median_of_lone_cells(found));
-    verdict("quadrille's FID over unconnected's, at most 1", ratio, ratio <= 1);
+    if (ratio == 1)
+        puts("  quadrille does not select on this data, so its cells are the unconnected ones");
+    else
+        verdict("quadrille's FID over unconnected's, below 1", ratio, ratio < 1);
     return true;
 }
 
@@ -139,8 +151,11 @@ bool qd_quality_on_points(const qd_bench *bench, qd_error *err)
     const char *yaml =
         "dataloader.dataset_name: grid\n"
         "network: {latent_size: 8, generator: " LAYERS ", discriminator: " LAYERS "}";
+    qd_study study = at_equal_compute("points", yaml, 40);
+    study.methods[EXTRA_METHOD] =
+        (qd_method){"selecting", 2, 40, "trainer.params.selection_period: 1"};
     qd_findings found;
-    bool ok = compare(bench, at_equal_compute("points", yaml, 40), &found, err);
+    bool ok = compare(bench, study, &found, err);
     if (ok) {
         double modes = median_of(&found, QUADRILLE, "modes_covered");
         double near = median_of(&found, QUADRILLE, "near_mode");
@@ -153,23 +168,26 @@ bool qd_quality_on_points(const qd_bench *bench, qd_error *err)
 
 bool qd_quality_at_wrong_rates(const qd_bench *bench, qd_error *err)
 {
-    enum { TUNED, LOW, HIGH };
+    enum { TUNED, LOW, HIGH, ONE_GAN_LOW, ONE_GAN_HIGH };
     static const qd_study study = {"rates",
                                    NULL,
-                                   {[TUNED] = {"tuned_2x2", 2, 20, ""},
+                                   {[TUNED] = {"tuned", 3, 20, ""},
                                     [LOW] = {"low", 3, 20, RATE "0.0001"},
                                     [HIGH] = {"high", 3, 20, RATE "0.005"},
-                                    {"one_gan_low", 1, 20, RATE "0.0001"},
-                                    {"one_gan_high", 1, 20, RATE "0.005"}}};
+                                    [ONE_GAN_LOW] = {"one_gan_low", 1, 20, RATE "0.0001"},
+                                    [ONE_GAN_HIGH] = {"one_gan_high", 1, 20, RATE "0.005"}}};
     if (!has_mnist(bench))
         return true;
     qd_findings found;
     bool ok = investigate(bench, &study, &found, err);
     for (int start = LOW; ok && start <= HIGH; start++) {
-        double ratio = median_of(&found, start, "fid") / median_of(&found, TUNED, "fid");
+        double tuned = median_of(&found, TUNED, "fid");
+        double ratio = median_of(&found, start, "fid") / tuned;
+        double alone = median_of(&found, start == LOW ? ONE_GAN_LOW : ONE_GAN_HIGH, "fid") / tuned;
         verdict(start == LOW ? "FID from a tenth of the rate over the tuned, at most 2"
                              : "FID from five times the rate over the tuned, at most 2",
                 ratio, ratio <= 2);
+        verdict("the same for one GAN, above 2", alone, alone > 2);
     }
     qd_findings_release(&found);
     return ok;

@@ -8,6 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Long enough for two selections after the race. */
+enum { QUICK_ITERATIONS = 6 };
+
 /* As JSON, which is YAML too. */
 static void add_text(qd_bytes *yaml, const char *key, const char *text)
 {
@@ -31,10 +34,11 @@ static bool write_method(const qd_bench *bench, const qd_study *study, const qd_
     qd_bytes yaml = {0};
     if (!qd_path_format(&path, err, "%s/%s.yml", folder, method->name))
         return false;
-    /* --iterations shortens the first method, and the others in proportion. */
-    int iterations = bench->iterations
-                         ? bench->iterations * method->iterations / study->methods->iterations
-                         : method->iterations;
+    /* The flags shorten the first method, and the others in proportion. */
+    int first = bench->iterations ? bench->iterations
+                : bench->quick    ? QUICK_ITERATIONS
+                                  : study->methods->iterations;
+    int iterations = first * method->iterations / study->methods->iterations;
     qd_bytes_printf(&yaml,
                     "grid.size: %d\ntrainer.n_iterations: %d\ndataloader.n_batches: %d\n"
                     "master.score_sample_size: 10000\n%s\n%s\n",

@@ -80,7 +80,7 @@
  FIELD(trainer.warmup_iterations), .fallback = "0", RANGE(0, 10 * MILLION),
  .help = "Iterations, or a part of one, over which learning rates rise from 0 at the start."},
 {"trainer.params.adam_betas", QD_TYPE_REAL_PAIR, QD_FOR_CLIENTS, FIELD(trainer.adam_betas),
- .fallback = "[0, 0.99]", .lipizzaner_fallback = "[0.5, 0.999]", RANGE(0, MAX_DECAY),
+ .fallback = "[0, 0.999]", .lipizzaner_fallback = "[0.5, 0.999]", RANGE(0, MAX_DECAY),
  .help = "Decay rates of Adam's first and second moments."},
 {"trainer.params.ema_decay", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.ema_decay),
  .fallback = "0.998", .lipizzaner_fallback = "0", RANGE(0, MAX_DECAY),

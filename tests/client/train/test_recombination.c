@@ -1,6 +1,7 @@
 #include "client/train/recombination.h"
-#include "client/train/selection.h"
-#include "tests/support/check.h"
+#include "common/base/keys.h"
+#include "common/grid/contest.h"
+#include "tests/client/train/colony.h"
 
 static void assert_shares(qd_parentage got, int leader, const double *shares, int count)
 {
@@ -58,6 +59,109 @@ static void choices_follow_the_race_and_the_regular_scores(void **state)
     assert_choices("race_iterations: 9, selection_period: 2, selection: loss", ".S.S.S.S.S.S");
 }
 
+/* Four relatives at equal cost, as the cell at place 1 sees them in iteration 9. */
+static qd_parentage parentage_with(const char *params, const int *iterations, const bool *sound)
+{
+    char yaml[256];
+    qd_version versions[4], *neighbourhood[4];
+    snprintf(yaml, sizeof yaml, "trainer.params: {selection_period: 2, score.period: 1, %s}",
+             params);
+    load(yaml);
+    for (int i = 0; i < 4; i++) {
+        versions[i] = (qd_version){.iteration = iterations[i], .cost = 3};
+        neighbourhood[i] = &versions[i];
+    }
+    return qd_parentage_among(&config, 9, neighbourhood, sound, 4, 1);
+}
+
+static void broken_pairs_and_those_far_behind_take_no_part(void **state)
+{
+    assert_shares(parentage_with("race_iterations: 8", (int[]){5, 8, 6, 20},
+                                 (bool[]){true, true, true, false}),
+                  1, (double[]){0, 0.5, 0.5, 0}, 4);
+}
+
+static void in_the_race_only_a_broken_pair_gives_way(void **state)
+{
+    const int level[] = {8, 8, 8, 8};
+    assert_shares(parentage_with("race_iterations: 9", level, (bool[]){true, true, true, true}), 1,
+                  (double[]){0, 1, 0, 0}, 4);
+    assert_shares(parentage_with("race_iterations: 9", level, (bool[]){false, false, true, true}),
+                  2, (double[]){0, 0, 1, 0}, 4);
+}
+
+/* Three cells after two iterations, with buffers in both networks. */
+static colony trained_ring(void)
+{
+    static float data[40 * 4];
+    for (size_t i = 0; i < QD_COUNT(data); i++)
+        data[i] = (float)qd_draw_unit((qd_key){3, 4}, i);
+    colony c = colony_on(
+        rig_new("cpu",
+                "grid: {size: 3, topology: ring}\ndataloader.batch_size: 10\n"
+                "trainer: {n_iterations: 2, params.enable_selection: false}\n"
+                "network: {name: custom, latent_size: 3,\n"
+                "  generator: [{type: linear, outputs: 5}, batch_norm, relu, linear],\n"
+                "  discriminator: [{type: linear, outputs: 5, spectral_norm: true}, relu, linear]}",
+                (qd_shape){4, 1, 1}, data, 40));
+    colony_advance(&c, 2);
+    return c;
+}
+
+static void moments_and_averages_are_mixed_but_buffers_are_the_leaders(void **state)
+{
+    const qd_parentage parentage = {1, {0.125, 0.5, 0.375}};
+    colony c = trained_ring();
+    qd_context *context = &c.rig->context;
+    qd_arena arena = {.backend = context->backend};
+    for (int role = 0; role < QD_ROLE_COUNT; role++) {
+        const qd_net *net = &context->nets[role];
+        size_t words = context->species[role].state_words;
+        qd_span child = qd_arena_take(&arena, 1, words), factors = qd_arena_take(&arena, 1, 3);
+        assert_ok(qd_arena_check(&arena, &err));
+        assert_true(net->trained_words < net->words);
+        float *parents[3];
+        for (int i = 0; i < 3; i++)
+            parents[i] = rig_download(c.rig, c.versions[i]->members[role][0]->state, words);
+        context->backend->ops->upload(context->backend, child, parents[1], words);
+        qd_recombine(context, role, child, c.versions, 3, &parentage, factors);
+        float *got = rig_download(c.rig, child, words);
+        for (size_t k = 0; k < words; k++) {
+            double mean = 0.125 * parents[0][k] + 0.5 * parents[1][k] + 0.375 * parents[2][k];
+            assert_near(got[k], k % net->words < net->trained_words ? mean : parents[1][k], 1e-6);
+        }
+        free(got);
+        for (int i = 0; i < 3; i++)
+            free(parents[i]);
+    }
+    qd_arena_release(&arena);
+    colony_release(&c);
+}
+
+static qd_version *sent(colony *c, int founder, double cost)
+{
+    qd_bytes bytes = {0};
+    c->versions[0]->founder = founder;
+    c->versions[0]->cost = cost;
+    assert_ok(qd_version_encode(c->versions[0], false, &bytes, &err));
+    qd_version *received = qd_version_decode(&c->rig->context, 0, &bytes, &err);
+    qd_bytes_release(&bytes);
+    return received;
+}
+
+static void founder_and_cost_arrive_exactly_or_are_refused(void **state)
+{
+    colony c = trained_ring();
+    qd_version *received = sent(&c, 2, 0.1 + 0.2);
+    assert_ok(received);
+    assert_int_equal(received->founder, 2);
+    assert_near(received->cost, 0.1 + 0.2, 0);
+    qd_version_drop(received);
+    assert_fails(sent(&c, 3, 1), QD_BAD_INPUT, "founder");
+    assert_fails(sent(&c, 0, 0), QD_BAD_INPUT, "cost");
+    colony_release(&c);
+}
+
 #define RATE "trainer.params.default_adam_learning_rate: 1\n"
 
 static void only_cells_that_will_compete_start_on_a_ladder(void **state)
@@ -89,6 +193,10 @@ int main(void)
         cmocka_unit_test(strangers_are_never_averaged),
         cmocka_unit_test(without_any_cost_a_cell_goes_on_alone),
         cmocka_unit_test(choices_follow_the_race_and_the_regular_scores),
+        cmocka_unit_test(broken_pairs_and_those_far_behind_take_no_part),
+        cmocka_unit_test(in_the_race_only_a_broken_pair_gives_way),
+        cmocka_unit_test(moments_and_averages_are_mixed_but_buffers_are_the_leaders),
+        cmocka_unit_test(founder_and_cost_arrive_exactly_or_are_refused),
         cmocka_unit_test(only_cells_that_will_compete_start_on_a_ladder),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,7 +12,7 @@ static void the_trainer_picks_the_defaults(void **state)
     assert_ok(load_path(NULL, NULL, 0));
     assert_string_equal(qd_trainer_name_text(config.trainer.name), "quadrille");
     assert_near(config.trainer.default_adam_learning_rate, 0.001, 0);
-    assert_near(config.trainer.adam_betas[1], 0.99, 0);
+    assert_near(config.trainer.adam_betas[1], 0.999, 0);
     assert_near(config.trainer.ema_decay, 0.998, 0);
     assert_int_equal(config.network.loss, QD_LOSS_HINGE);
     assert_int_equal(config.trainer.selection, QD_SELECT_BY_SCORE);

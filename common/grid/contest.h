@@ -1,0 +1,17 @@
+/* When cells choose among their neighbours, and how they start out. */
+#pragma once
+
+#include "common/config/config.h"
+
+/* Whether cells choose by score, at some time of the run. */
+bool qd_selects_by_score(const qd_config *config);
+/* Iterations between two such choices. score.period must be resolved. */
+int qd_choice_period(const qd_config *config);
+/* Whether this iteration starts with a choice, by score or by loss. */
+bool qd_selects_at(const qd_config *config, int iteration);
+
+/* The configured rate, or with selection by score the cell's rung on a ladder around it. */
+double qd_first_learning_rate(const qd_config *config, int cell);
+
+/* Logs what selection by score will do, and warns if the run is too short for it. */
+void qd_contest_announce(const qd_config *config);
