@@ -353,17 +353,23 @@ static bool replace(qd_workshop *w, qd_role role, qd_error *err)
     return true;
 }
 
+static bool diverged(const qd_workshop *w, int c)
+{
+    return !isfinite(w->offspring[QD_GENERATOR].fitness[c] +
+                     w->offspring[QD_DISCRIMINATOR].fitness[c]);
+}
+
 /* A pair has one founder, so its offspring are taken or dropped together. */
 static void pass_on_lineage(qd_workshop *w, int c)
 {
     qd_turn *turn = &w->turns[c];
-    double *generator = &w->offspring[QD_GENERATOR].fitness[c];
-    double *discriminator = &w->offspring[QD_DISCRIMINATOR].fitness[c];
-    bool taken = isfinite(*generator + *discriminator);
-    if (!taken)
-        *generator = *discriminator = INFINITY;
-    const qd_version *parent =
-        turn->neighbourhood[taken ? w->parentages[c].leader : own_place(turn)];
+    if (diverged(w, c)) {
+        for (int role = 0; role < QD_ROLE_COUNT; role++)
+            w->offspring[role].fitness[c] = INFINITY;
+        turn->version->founder = turn->neighbourhood[own_place(turn)]->founder;
+        return;
+    }
+    const qd_version *parent = turn->neighbourhood[w->parentages[c].leader];
     turn->version->founder = parent->founder;
     /* An asynchronous neighbour may choose before these networks have a cost of their own. */
     if (!w->context->config->grid.synchronous)
@@ -407,20 +413,24 @@ static bool sample(qd_workshop *w, qd_version *version, qd_key noise, int count,
                                   count, version->moments, err);
 }
 
-static bool measure(qd_workshop *w, qd_version *version, qd_error *err)
+static bool measure(qd_workshop *w, int c, qd_error *err)
 {
     const qd_config *config = w->context->config;
+    qd_version *version = w->turns[c].version;
     bool ranked = by_score(w) && w->candidates > 1;
     int usual = config->score.score_sample_size;
     int count = qd_score_sample_count(&config->score, w->iteration == config->trainer.n_iterations);
     /* Relatives make much the same of the same noise, so its luck cancels when they are ranked. */
     qd_key noise = qd_key_for(config->general.seed, ranked ? 0 : version->cell, w->iteration,
                               QD_FOR_MIXTURE_FIT);
+    /* A pair that cannot be trained on gets no cost, or it could win for ever and stall the grid.
+     */
+    bool competes = ranked && !(w->iteration && diverged(w, c));
     /* The cost is always of the usual count, since the run may be extended. */
-    if (ranked && !(sample(w, version, noise, usual, err) &&
-                    qd_cost_of(w->context, version->moments, &version->cost, err)))
+    if (competes && !(sample(w, version, noise, usual, err) &&
+                      qd_cost_of(w->context, version->moments, &version->cost, err)))
         return false;
-    return (ranked && count == usual) || sample(w, version, noise, count, err);
+    return (competes && count == usual) || sample(w, version, noise, count, err);
 }
 
 /* An asynchronous neighbour may be at a scored iteration, and makes do with older moments. */
@@ -454,7 +464,7 @@ bool qd_workshop_advance(qd_workshop *workshop, qd_turn *turns, int count, int i
         return false;
     for (int c = 0; c < count; c++)
         if (!(qd_iteration_is_scored(context->config, iteration)
-                  ? measure(workshop, turns[c].version, err)
+                  ? measure(workshop, c, err)
                   : carry_moments(workshop, &turns[c], err)))
             return false;
     if (!context->backend->ops->finish(context->backend, err))

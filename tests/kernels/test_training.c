@@ -39,8 +39,8 @@ static double counted(const char *out, const char *name)
     return sum;
 }
 
-/* `args` come last, and so override these. Under the hinge loss some biases have a gradient of 0
- * but for rounding, which Adam magnifies, so only the conformance suite can compare that loss. */
+/* `args` come last, and so override these. Under the hinge loss a discriminator's biases can have a
+ * gradient of 0 but for rounding, which Adam magnifies, so that loss is compared without them. */
 static program run_on(const char *device, int status, const char *out, const char *const *args)
 {
     const char *all[64] = {"--device",
@@ -197,6 +197,15 @@ static void relatives_are_averaged_as_on_the_cpu(void **state)
     assert_matches_cpu("kin", ARGS(BY_SCORE));
 }
 
+static void the_hinge_loss_trains_as_on_the_cpu(void **state)
+{
+    assert_matches_cpu(
+        "hinge", ARGS(SET("network={loss: hinge, latent_size: 8, generator: ["
+                          "{type: linear, outputs: 32}, leaky_relu, linear, tanh], discriminator: ["
+                          "{type: linear, outputs: 32, bias: false}, leaky_relu, {type: linear, "
+                          "bias: false}]}")));
+}
+
 #define WASSERSTEIN SMALL_PERCEPTRON, SET("trainer.name=lipizzaner_wgan"), SET("grid.size=2")
 
 static void other_trainers_run_as_on_the_cpu(void **state)
@@ -331,7 +340,7 @@ int main(void)
         ON_DOUBLE(an_lstm_trains_as_on_the_cpu),
         ON_DOUBLE(the_options_of_a_step_survive_its_recording),
         ON_DOUBLE(relatives_are_averaged_as_on_the_cpu),
-
+        ON_DOUBLE(the_hinge_loss_trains_as_on_the_cpu),
         ON_DOUBLE(other_trainers_run_as_on_the_cpu),
         ON_DOUBLE(an_iteration_costs_the_same_launches_for_any_grid),
         ON_DOUBLE(a_step_is_one_graph_launch),

@@ -2,6 +2,8 @@
 #include "common/wire/safetensors.h"
 #include "tests/support/runs.h"
 
+#include <signal.h>
+
 #define SCORED TINY, SET("trainer.params.score.enabled=true")
 #define UNTIL(iterations) SET("trainer.n_iterations=" #iterations)
 
@@ -90,6 +92,69 @@ static void a_run_that_is_spread_and_extended_chooses_alike(void **state)
     assert_same_history("parts", "whole");
 }
 
+#define EVOLVED                                                                                    \
+    SCORED, SET("trainer.params.mixture_optimizer=es"),                                            \
+        SET("trainer.params.optimize_mixture={es_generations: 5, es_score_sample_size: 300}")
+
+static void a_larger_last_sample_does_not_sway_the_next_choice(void **state)
+{
+    run_master(0, "straight", ARGS(EVOLVED, UNTIL(6)));
+    run_master(0, "extended", ARGS(EVOLVED, UNTIL(3)));
+    run_resume(0, "extended", ARGS(UNTIL(6)));
+    assert_same_history("extended", "straight");
+}
+
+static void choices_are_the_same_across_stages_and_a_lost_client(void **state)
+{
+    program clients[] = {start_client(NULL), start_client(NULL)};
+    program master = start_master(
+        "healed", ARGS(SCORED, UNTIL(1000000), SET("stages=[{iterations: 3}, {}]"),
+                       SET("general.checkpoint_period=10"), SET(nodes_setting(clients, 2))));
+    await_message(&master, "checkpoint of iteration 10");
+    kill(clients[1].pid, SIGKILL);
+    await_message(&master, "with 1 client\n");
+    await_progress(&master, "healed");
+    const char *length = number_setting("trainer.n_iterations", interrupt(&master, "healed") + 1);
+    run_resume(0, "healed", ARGS("--local", SET(length)));
+    run_master(0, "calm", ARGS(SCORED, SET(length)));
+    assert_true(same_networks("healed", "calm", 2));
+}
+
+/* At the top rungs' rates of 1e10 and 1e11, training overflows. Their cells keep the untrained
+ * networks, which score as well as any here. */
+static void a_rung_that_diverges_is_taken_over(void **state)
+{
+    run_master(0, "steep",
+               ARGS(SCORED, UNTIL(6), SET("grid.size=3"), SET("trainer.params.lr_spread=10"),
+                    SET("trainer.params.default_adam_learning_rate=1e7")));
+    for (int cell = 0; cell < 9; cell++) {
+        saved end = saved_in("steep", 6, cell / 3, cell % 3, "state");
+        assert_true(end.cost > 0 && end.learning_rate < 1e10);
+    }
+}
+
+static void the_inception_score_can_be_the_judge(void **state)
+{
+    run_master(0, "classy",
+               ARGS(SCORED, UNTIL(6), SET("trainer.params.score.features=classifier"),
+                    SET("trainer.params.score.type=inception_score")));
+    for (int cell = 0; cell < 4; cell++) {
+        saved end = saved_in("classy", 6, cell / 2, cell % 2, "state");
+        assert_near(end.founder, saved_in("classy", 6, 0, 0, "state").founder, 0);
+        assert_true(end.cost >= 1 / 4.0 && end.cost <= 1); /* one over the score, of four classes */
+    }
+}
+
+static void a_run_that_ends_within_the_race_says_so(void **state)
+{
+    const char *race = "trainer.params.race_iterations=3", *warning = "before its first selection";
+    program master = run_master(0, "short", ARGS(SCORED, UNTIL(3), SET(race)));
+    assert_contains(master.err, "after iteration 3 and then every 1; cells start at learning rates "
+                                "from 0.00025 to 0.002");
+    assert_contains(master.err, warning);
+    assert_null(strstr(run_master(0, "long", ARGS(SCORED, UNTIL(4), SET(race))).err, warning));
+}
+
 static void an_asynchronous_grid_settles_on_one_lineage(void **state)
 {
     run_master(0, "loose",
@@ -106,6 +171,12 @@ int main(void)
         cmocka_unit_test_teardown(offspring_are_the_weighted_mean_of_relatives, end_programs),
         cmocka_unit_test_teardown(a_grid_climbs_from_a_rate_that_is_far_too_low, end_programs),
         cmocka_unit_test_teardown(a_run_that_is_spread_and_extended_chooses_alike, end_programs),
+        cmocka_unit_test_teardown(a_larger_last_sample_does_not_sway_the_next_choice, end_programs),
+        cmocka_unit_test_teardown(choices_are_the_same_across_stages_and_a_lost_client,
+                                  end_programs),
+        cmocka_unit_test_teardown(a_rung_that_diverges_is_taken_over, end_programs),
+        cmocka_unit_test_teardown(the_inception_score_can_be_the_judge, end_programs),
+        cmocka_unit_test_teardown(a_run_that_ends_within_the_race_says_so, end_programs),
         cmocka_unit_test_teardown(an_asynchronous_grid_settles_on_one_lineage, end_programs),
     };
     return cmocka_run_group_tests(tests, isolate, NULL);
