@@ -33,6 +33,12 @@ static int passes_for(qd_workload workload, int64_t steps)
     return (int)QD_MIN((steps * workload.rows + workload.share - 1) / workload.share, steps);
 }
 
+static bool is_a_few_points(const qd_dataloader_settings *data)
+{
+    return !*data->path.text &&
+           (data->dataset_name == QD_DATASET_CIRCULAR || data->dataset_name == QD_DATASET_GRID);
+}
+
 /* docs/quality.md has the measurements behind these choices. */
 void qd_config_fit_to_data(qd_config *config, qd_shape sample, uint32_t sample_count)
 {
@@ -41,7 +47,11 @@ void qd_config_fit_to_data(qd_config *config, qd_shape sample, uint32_t sample_c
     qd_trainer_settings *trainer = &config->trainer;
     qd_workload workload = qd_workload_of(config, sample_count);
     bool many_images = sample_count >= LARGE_SET && !sample.sequence && sample.height > 1;
-    qd_network_resolve(&config->network, sample);
+    qd_network_settings *network = &config->network;
+    if (network->name == QD_NETWORK_AUTO && !network->generator.count &&
+        is_a_few_points(&config->dataloader))
+        network->name = QD_NETWORK_MODES_PERCEPTRON;
+    qd_network_resolve(network, sample);
     if (trainer->n_iterations == QD_AUTO_COUNT)
         trainer->n_iterations =
             QD_MAX(FEWEST_PASSES, QD_MIN(passes_for(workload, RUN_STEPS), MOST_PASSES));

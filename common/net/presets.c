@@ -18,9 +18,9 @@ static void add(qd_layer_list *list, qd_layer_spec layer)
     list->layers[list->count++] = layer;
 }
 
-static void add_perceptron(qd_layer_list *list, int width, qd_layer_spec activation)
+static void add_perceptron(qd_layer_list *list, int depth, int width, qd_layer_spec activation)
 {
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < depth; i++) {
         add(list, LAYER(LINEAR, .outputs = width));
         add(list, activation);
     }
@@ -106,11 +106,19 @@ static bool list_layers(qd_layer_list *lists, const qd_network_settings *network
         add(discriminator, PLAIN(LAST_STEP));
         add(discriminator, PLAIN(LINEAR));
         return true;
+    case QD_NETWORK_MODES_PERCEPTRON:
+        add_perceptron(generator, 4, network->width, PLAIN(TANH));
+        /* Saturated units cut the noise into regions, so that few samples fall between modes. */
+        generator->layers[0].init_std = 10;
+        if (sample.sequence)
+            add(discriminator, PLAIN(FLATTEN));
+        add_perceptron(discriminator, 3, network->width, LEAKY);
+        return true;
     default:
         if (sample.sequence)
             add(discriminator, PLAIN(FLATTEN));
         for (int role = 0; role < QD_ROLE_COUNT; role++)
-            add_perceptron(&lists[role], network->width,
+            add_perceptron(&lists[role], 2, network->width,
                            network->name == QD_NETWORK_CIRCULAR_PERCEPTRON ? PLAIN(TANH) : LEAKY);
         if (network->name == QD_NETWORK_FOUR_LAYER_PERCEPTRON)
             add(generator, PLAIN(TANH));
@@ -122,9 +130,10 @@ void qd_network_resolve(qd_network_settings *network, qd_shape sample)
 {
     static const struct sizes {
         int latent, width;
-    } published[] = {
+    } usual[] = {
         [QD_NETWORK_FOUR_LAYER_PERCEPTRON] = {64, 256},
         [QD_NETWORK_CIRCULAR_PERCEPTRON] = {256, 128},
+        [QD_NETWORK_MODES_PERCEPTRON] = {4, 64},
         [QD_NETWORK_CONVOLUTIONAL] = {100, 64},
         [QD_NETWORK_RNN] = {10, 10},
         [QD_NETWORK_CUSTOM] = {64, 0},
@@ -137,7 +146,7 @@ void qd_network_resolve(qd_network_settings *network, qd_shape sample)
                         : halvings(sample) && qd_shape_size(sample) > LARGEST_FOR_PERCEPTRON
                             ? QD_NETWORK_CONVOLUTIONAL
                             : QD_NETWORK_FOUR_LAYER_PERCEPTRON;
-    struct sizes sizes = published[network->name];
+    struct sizes sizes = usual[network->name];
     /* The published rnn is too narrow for most data, and the DCGAN too slow for a laptop. */
     if (chosen_here &&
         (network->name == QD_NETWORK_RNN || network->name == QD_NETWORK_CONVOLUTIONAL))

@@ -8,9 +8,6 @@
 
 #define RATE "trainer.params.default_adam_learning_rate: "
 
-#define HIDDEN "{type: linear, outputs: 96}, leaky_relu, "
-#define LAYERS "[" HIDDEN HIDDEN HIDDEN "linear]"
-
 enum { QUADRILLE, UNCONNECTED, EXTRA_METHOD = 4 };
 
 /* Every method makes 4 * passes passes over the data. */
@@ -148,12 +145,12 @@ bool qd_quality_on_fashion(const qd_bench *bench, qd_error *err)
 
 bool qd_quality_on_points(const qd_bench *bench, qd_error *err)
 {
-    const char *yaml =
-        "dataloader.dataset_name: grid\n"
-        "network: {latent_size: 8, generator: " LAYERS ", discriminator: " LAYERS "}";
-    qd_study study = at_equal_compute("points", yaml, 40);
+    qd_study study = at_equal_compute("points", "dataloader.dataset_name: grid", 40);
     study.methods[EXTRA_METHOD] =
         (qd_method){"selecting", 2, 40, "trainer.params.selection_period: 1"};
+    study.methods[EXTRA_METHOD + 1] =
+        (qd_method){"plain_network", 2, 40,
+                    "network: {name: four_layer_perceptron, width: 96, latent_size: 8}"};
     qd_findings found;
     bool ok = compare(bench, study, &found, err);
     if (ok) {

@@ -50,7 +50,7 @@ static void quality_reports_every_method_and_goes_on_from_its_folder(void **stat
     assert_contains(file_text(scratch("it's kept/points-methods/one_gan.yml")),
                     "n_iterations: 4\n");
     assert_string_equal(run_program(0, "bench", args).out, report);
-    assert_contains(file_text(scratch("it's kept/points.log")), "4 finished before");
+    assert_contains(file_text(scratch("it's kept/points.log")), "6 finished before");
 }
 
 static void refuses_what_it_cannot_measure(void **state)

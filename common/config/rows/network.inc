@@ -2,6 +2,7 @@
  CHOICES({"auto", QD_NETWORK_AUTO}, {"four_layer_perceptron", QD_NETWORK_FOUR_LAYER_PERCEPTRON},
          {"mooc_net", QD_NETWORK_FOUR_LAYER_PERCEPTRON},
          {"circular_problem_perceptron", QD_NETWORK_CIRCULAR_PERCEPTRON},
+         {"modes_perceptron", QD_NETWORK_MODES_PERCEPTRON},
          {"convolutional", QD_NETWORK_CONVOLUTIONAL}, {"rnn", QD_NETWORK_RNN},
          {"custom", QD_NETWORK_CUSTOM}),
  .help = "The generator and discriminator; see [networks](networks.md). `auto` picks a pair that "

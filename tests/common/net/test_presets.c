@@ -77,6 +77,32 @@ static void auto_follows_the_data(void **state)
     }
 }
 
+static void the_sets_of_a_few_points_get_the_network_for_modes(void **state)
+{
+    static const struct {
+        const char *yaml;
+        qd_network_name name;
+    } cases[] = {
+        {"dataloader: {dataset_name: grid, path: mine.csv}", QD_NETWORK_FOUR_LAYER_PERCEPTRON},
+        {"dataloader.dataset_name: grid\nnetwork.name: mooc_net", QD_NETWORK_FOUR_LAYER_PERCEPTRON},
+        {"dataloader.dataset_name: grid\nnetwork: {generator: [linear], discriminator: [linear]}",
+         QD_NETWORK_CUSTOM},
+        {"dataloader.dataset_name: circular", QD_NETWORK_MODES_PERCEPTRON},
+        {"dataloader.dataset_name: grid", QD_NETWORK_MODES_PERCEPTRON},
+    };
+    const qd_shape point = {2, 1, 1};
+    for (size_t i = 0; i < QD_COUNT(cases); i++) {
+        assert_ok(load(cases[i].yaml));
+        qd_config_fit_to_data(&config, point, 50000);
+        assert_int_equal(config.network.name, cases[i].name);
+    }
+    assert_ok(qd_preset_gan(nets, &config, point, &err));
+    assert_int_equal(trained_count(&nets[QD_GENERATOR]), 5 * 64 + 3 * 65 * 64 + 65 * 2);
+    assert_int_equal(trained_count(&nets[QD_DISCRIMINATOR]), 3 * 64 + 2 * 65 * 64 + 65);
+    assert_near(nets[QD_GENERATOR].layers[0].spec.init_std, 10, 0);
+    assert_ok(build("network.name: modes_perceptron", (qd_shape){1, 3, 2, true}));
+}
+
 static void wrong_lists_are_explained(void **state)
 {
     static const char *const cases[][2] = {
@@ -201,6 +227,7 @@ int main(void)
         cmocka_unit_test(named_networks_have_the_published_sizes),
         cmocka_unit_test(convolutional_adapts_to_the_image),
         cmocka_unit_test(auto_follows_the_data),
+        cmocka_unit_test(the_sets_of_a_few_points_get_the_network_for_modes),
         cmocka_unit_test(wrong_lists_are_explained),
         cmocka_unit_test(layers_reach_the_clients_and_the_saved_config),
         cmocka_unit_test(a_new_network_starts_right_and_survives_its_file),
