@@ -44,8 +44,10 @@ qd_loss_choice qd_ranking_loss(const qd_config *config, qd_role role)
 qd_adam qd_optimizer_rule(const qd_config *config, qd_role role)
 {
     const qd_trainer_settings *trainer = &config->trainer;
-    qd_adam rule = is_wgan(config) ? qd_adam_rule(0, 0.99)
-                                   : qd_adam_rule(trainer->adam_betas[0], trainer->adam_betas[1]);
+    /* The betas are still `auto` in an order that no master has fitted to the data. */
+    qd_adam rule = is_wgan(config) || trainer->adam_betas[0] == QD_AUTO_COUNT
+                       ? qd_adam_rule(0, 0.99)
+                       : qd_adam_rule(trainer->adam_betas[0], trainer->adam_betas[1]);
     rule.max_norm = (float)trainer->max_gradient_norm;
     rule.max_weight = role == QD_DISCRIMINATOR ? (float)trainer->weight_clip : 0;
     return rule;

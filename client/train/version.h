@@ -4,8 +4,8 @@
 #include "client/train/context.h"
 
 typedef struct {
-    atomic_int references;
     uint64_t serial; /* no other version of this process has it, or ever had */
+    atomic_int references;
     int cell, iteration, population;
     qd_individual *members[QD_ROLE_COUNT][QD_MAX_POPULATION]; /* the fittest first */
     qd_moments *moments; /* of the fittest generator's showcase; NULL if it was not scored */

@@ -85,6 +85,7 @@ qd_phrase qd_value_describe(const qd_setting *setting)
         [QD_TYPE_INTEGER_OR_AUTO] = "auto or a whole number",
         [QD_TYPE_REAL] = "a number",
         [QD_TYPE_REAL_PAIR] = "a list of two numbers",
+        [QD_TYPE_REAL_PAIR_OR_AUTO] = "auto or a list of two numbers",
         [QD_TYPE_PATH] = "a path",
         [QD_TYPE_FEATURES] = "auto, classifier, random, raw, FILE.safetensors or FILE.onnx",
         [QD_TYPE_DIGEST] = "64 hexadecimal digits",
@@ -146,6 +147,11 @@ static bool read_real(const qd_setting *setting, const qd_tree *value, double *f
 
 static bool read_pair(const qd_setting *setting, const qd_tree *value, double *field, qd_error *err)
 {
+    if (setting->type == QD_TYPE_REAL_PAIR_OR_AUTO && value->kind == QD_TREE_SCALAR &&
+        strcasecmp(value->text, "auto") == 0) {
+        field[0] = field[1] = setting->automatic;
+        return true;
+    }
     if (value->kind != QD_TREE_LIST || value->count != 2)
         return mismatch(setting, value, err);
     return read_real(setting, value->first->value, &field[0], err) &&
@@ -291,7 +297,7 @@ static bool read_ports(const qd_setting *setting, const qd_tree *value, void *fi
 
 bool qd_value_read(const qd_setting *setting, const qd_tree *value, void *field, qd_error *err)
 {
-    if (setting->type == QD_TYPE_REAL_PAIR)
+    if (setting->type == QD_TYPE_REAL_PAIR || setting->type == QD_TYPE_REAL_PAIR_OR_AUTO)
         return read_pair(setting, value, field, err);
     if (value->kind != QD_TREE_SCALAR)
         return mismatch(setting, value, err);
@@ -376,6 +382,19 @@ static void write_real(double value, qd_bytes *out)
                     decimal.text[mantissa] == 'e' ? ".0" : "", decimal.text + mantissa);
 }
 
+static void write_pair(const qd_setting *setting, const double *pair, qd_bytes *out)
+{
+    if (setting->type == QD_TYPE_REAL_PAIR_OR_AUTO && pair[0] == setting->automatic) {
+        qd_bytes_printf(out, "auto");
+        return;
+    }
+    for (int i = 0; i < 2; i++) {
+        qd_bytes_printf(out, i ? ", " : "[");
+        write_real(pair[i], out);
+    }
+    qd_bytes_printf(out, "]");
+}
+
 static void write_ports(const void *field, qd_bytes *out)
 {
     int ports[2];
@@ -407,11 +426,8 @@ void qd_value_write(const qd_setting *setting, const void *field, qd_bytes *out)
         write_real(*(const double *)field, out);
         break;
     case QD_TYPE_REAL_PAIR:
-        for (int i = 0; i < 2; i++) {
-            qd_bytes_printf(out, i ? ", " : "[");
-            write_real(((const double *)field)[i], out);
-        }
-        qd_bytes_printf(out, "]");
+    case QD_TYPE_REAL_PAIR_OR_AUTO:
+        write_pair(setting, field, out);
         break;
     case QD_TYPE_PORTS:
         write_ports(field, out);

@@ -57,6 +57,10 @@ void qd_config_fit_to_data(qd_config *config, qd_shape sample, uint32_t sample_c
             QD_MAX(FEWEST_PASSES, QD_MIN(passes_for(workload, RUN_STEPS), MOST_PASSES));
     if (trainer->discriminator_skip_each_nth_step == QD_AUTO_COUNT)
         trainer->discriminator_skip_each_nth_step = many_images;
+    if (trainer->adam_betas[0] == QD_AUTO_COUNT) {
+        trainer->adam_betas[0] = 0;
+        trainer->adam_betas[1] = sample_count >= LARGE_SET ? 0.999 : 0.99;
+    }
     if (trainer->race_iterations == QD_AUTO_COUNT)
         trainer->race_iterations = passes_for(workload, RACE_STEPS);
     if (trainer->selection_period != QD_AUTO_COUNT)

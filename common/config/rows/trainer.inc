@@ -79,9 +79,11 @@
 {"trainer.params.warmup_iterations", QD_TYPE_REAL, QD_FOR_CLIENTS,
  FIELD(trainer.warmup_iterations), .fallback = "0", RANGE(0, 10 * MILLION),
  .help = "Iterations, or a part of one, over which learning rates rise from 0 at the start."},
-{"trainer.params.adam_betas", QD_TYPE_REAL_PAIR, QD_FOR_CLIENTS, FIELD(trainer.adam_betas),
- .fallback = "[0, 0.999]", .lipizzaner_fallback = "[0.5, 0.999]", RANGE(0, MAX_DECAY),
- .help = "Decay rates of Adam's first and second moments."},
+{"trainer.params.adam_betas", QD_TYPE_REAL_PAIR_OR_AUTO, QD_FOR_CLIENTS, FIELD(trainer.adam_betas),
+ .fallback = "auto", .lipizzaner_fallback = "[0.5, 0.999]", RANGE(0, MAX_DECAY),
+ .automatic = QD_AUTO_COUNT,
+ .help = "Decay rates of Adam's first and second moments. `auto` is `[0, 0.999]` on 10,000 samples "
+         "or more, and `[0, 0.99]` on fewer."},
 {"trainer.params.ema_decay", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.ema_decay),
  .fallback = "0.998", .lipizzaner_fallback = "0", RANGE(0, MAX_DECAY),
  .help = "Decay of the running average of a generator's weights, which is what is scored and "

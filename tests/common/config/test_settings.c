@@ -12,7 +12,7 @@ static void the_trainer_picks_the_defaults(void **state)
     assert_ok(load_path(NULL, NULL, 0));
     assert_string_equal(qd_trainer_name_text(config.trainer.name), "quadrille");
     assert_near(config.trainer.default_adam_learning_rate, 0.001, 0);
-    assert_near(config.trainer.adam_betas[1], 0.999, 0);
+    assert_near(config.trainer.adam_betas[1], QD_AUTO_COUNT, 0);
     assert_near(config.trainer.ema_decay, 0.998, 0);
     assert_int_equal(config.network.loss, QD_LOSS_HINGE);
     assert_int_equal(config.trainer.selection, QD_SELECT_BY_SCORE);
@@ -152,7 +152,9 @@ static void wrong_values_say_what_is_allowed(void **state)
         {PARAMS "alpha=1e99", "expected a number"},
         {PARAMS "mutation_probability=0,5", "found \"0,5\""},
         {PARAMS "ema_decay=1", "from 0 to 0.999999"},
-        {PARAMS "adam_betas=0.5", "a list of two numbers"},
+        {PARAMS "adam_betas=0.5", "auto or a list of two numbers"},
+        {PARAMS "adam_betas=[-1, -1]", "found \"-1\""},
+        {PARAMS "adam_betas=[0, auto]", "found \"auto\""},
         {PARAMS "adam_betas=[0.5, 1]", "found \"1\""},
         {PARAMS "score.features=clasifier", "did you mean classifier?"},
         {DISCOVERY "subnet=10.0.0.0/15", "/16 or smaller"},

@@ -57,13 +57,14 @@ static void auto_follows_the_data(void **state)
         uint32_t count;
         qd_network_name name;
         int iterations, rows, period, skipped;
+        double beta;
     } cases[] = {
-        {{1, 28, 28}, 60000, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 20, 128, 1, 1},
-        {{2, 1, 1}, 50000, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 20, 128, 0, 0},
-        {{3, 32, 32}, 1000, QD_NETWORK_CONVOLUTIONAL, 128, 32, 0, 0},
-        {{3, 50, 40}, 10, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 1000, 10, 0, 0},
-        {{1, 30, 4, true}, 100, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 640, 16, 0, 0},
-        {{1, 3000, 4, true}, 100, QD_NETWORK_RNN, 640, 16, 0, 0},
+        {{1, 28, 28}, 60000, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 20, 128, 1, 1, 0.999},
+        {{2, 1, 1}, 50000, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 20, 128, 0, 0, 0.999},
+        {{3, 32, 32}, 1000, QD_NETWORK_CONVOLUTIONAL, 128, 32, 0, 0, 0.99},
+        {{3, 50, 40}, 10, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 1000, 10, 0, 0, 0.99},
+        {{1, 30, 4, true}, 100, QD_NETWORK_FOUR_LAYER_PERCEPTRON, 640, 16, 0, 0, 0.99},
+        {{1, 3000, 4, true}, 100, QD_NETWORK_RNN, 640, 16, 0, 0, 0.99},
     };
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
         assert_ok(load("trainer.n_iterations: auto\ndataloader.batch_size: auto"));
@@ -71,10 +72,15 @@ static void auto_follows_the_data(void **state)
         assert_int_equal(config.network.name, cases[i].name);
         assert_int_equal(config.trainer.selection_period, cases[i].period);
         assert_int_equal(config.trainer.discriminator_skip_each_nth_step, cases[i].skipped);
+        assert_near(config.trainer.adam_betas[0], 0, 0);
+        assert_near(config.trainer.adam_betas[1], cases[i].beta, 0);
         assert_true(i > 0 || config.trainer.race_iterations == 5);
         assert_int_equal(config.trainer.n_iterations, cases[i].iterations);
         assert_int_equal(qd_workload_of(&config, cases[i].count).rows, cases[i].rows);
     }
+    assert_ok(load("trainer.params.adam_betas: [0.5, 0.9]"));
+    qd_config_fit_to_data(&config, cases[0].sample, cases[0].count);
+    assert_near(config.trainer.adam_betas[1], 0.9, 0);
 }
 
 static void the_sets_of_a_few_points_get_the_network_for_modes(void **state)
