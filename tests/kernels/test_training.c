@@ -39,8 +39,7 @@ static double counted(const char *out, const char *name)
     return sum;
 }
 
-/* `args` come last, and so override these. Under the hinge loss a discriminator's biases can have a
- * gradient of 0 but for rounding, which Adam magnifies, so that loss is compared without them. */
+/* `args` come last, and so override these. */
 static program run_on(const char *device, int status, const char *out, const char *const *args)
 {
     const char *all[64] = {"--device",
@@ -197,16 +196,25 @@ static void relatives_are_averaged_as_on_the_cpu(void **state)
     assert_matches_cpu("kin", ARGS(BY_SCORE));
 }
 
+/* Under a loss that is linear in the logits, a discriminator's biases can have a gradient of 0 but
+ * for rounding, which the optimizer magnifies. Rounding can also move a unit across a kink. So such
+ * losses are compared without those biases, and with smooth activations. */
+static const char unbiased_critic[] =
+    "network={latent_size: 8, generator: [{type: linear, outputs: 32}, tanh,"
+    "{type: linear, outputs: 32}, tanh, linear, tanh], discriminator: ["
+    "{type: linear, outputs: 32, bias: false}, tanh,"
+    "{type: linear, outputs: 32, bias: false}, tanh, {type: linear, bias: false}]}";
+
 static void the_hinge_loss_trains_as_on_the_cpu(void **state)
 {
-    assert_matches_cpu(
-        "hinge", ARGS(SET("network={loss: hinge, latent_size: 8, generator: ["
-                          "{type: linear, outputs: 32}, leaky_relu, linear, tanh], discriminator: ["
-                          "{type: linear, outputs: 32, bias: false}, leaky_relu, {type: linear, "
-                          "bias: false}]}")));
+    assert_matches_cpu("hinge", ARGS(SET(unbiased_critic), SET("network.loss=hinge")));
 }
 
-#define WASSERSTEIN SMALL_PERCEPTRON, SET("trainer.name=lipizzaner_wgan"), SET("grid.size=2")
+static void a_wasserstein_critic_trains_as_on_the_cpu(void **state)
+{
+    assert_matches_cpu("wgan", ARGS(SET(unbiased_critic), SET("trainer.name=lipizzaner_wgan"),
+                                    SET("grid.size=2")));
+}
 
 static void other_trainers_run_as_on_the_cpu(void **state)
 {
@@ -215,11 +223,6 @@ static void other_trainers_run_as_on_the_cpu(void **state)
     for (size_t i = 0; i < QD_COUNT(trainers); i++)
         assert_matches_cpu(strchr(trainers[i], '=') + 1,
                            ARGS(SMALL_PERCEPTRON, SET(trainers[i]), SET("grid.size=2")));
-
-    /* A critic's last bias has a gradient of 0 and so drifts, and the generator's loss with it. */
-    run_on("cpu", 0, "wgan-on-cpu", ARGS(WASSERSTEIN));
-    run_on_double("wgan", ARGS(WASSERSTEIN));
-    assert_true(least_agreement("wgan", "wgan-on-cpu") >= 0.98);
 }
 
 /* What one more iteration adds to a count. */
@@ -341,6 +344,7 @@ int main(void)
         ON_DOUBLE(the_options_of_a_step_survive_its_recording),
         ON_DOUBLE(relatives_are_averaged_as_on_the_cpu),
         ON_DOUBLE(the_hinge_loss_trains_as_on_the_cpu),
+        ON_DOUBLE(a_wasserstein_critic_trains_as_on_the_cpu),
         ON_DOUBLE(other_trainers_run_as_on_the_cpu),
         ON_DOUBLE(an_iteration_costs_the_same_launches_for_any_grid),
         ON_DOUBLE(a_step_is_one_graph_launch),
