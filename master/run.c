@@ -168,7 +168,7 @@ static bool train_and_judge(run *r, qd_error *err)
     qd_campaign *campaign = &r->campaign;
     const qd_config *config = campaign->config;
     int64_t start_ms = qd_now_ms();
-    qd_contest_announce(config);
+    qd_contest_announce(config, campaign->harvest.saved.iteration == QD_NO_ITERATION);
     if (config->report.enabled)
         qd_info("report: %s/report.html", r->folder.text);
     if (!qd_resume_keep_extractor(&campaign->inputs, r->folder.text, err) ||

@@ -99,8 +99,7 @@ static bool read_version(qd_version *version, qd_context *context, const qd_tens
     if (!qd_json_integer(state, "cell", version->cell, version->cell, &version->cell, err) ||
         !qd_json_integer(state, "iteration", 0, context->config->trainer.n_iterations,
                          &version->iteration, err) ||
-        (qd_json_item(state, "founder") &&
-         !qd_json_integer(state, "founder", 0, context->grid.cells - 1, &version->founder, err)))
+        !qd_json_integer(state, "founder", 0, context->grid.cells - 1, &version->founder, err))
         return false;
     version->cost = qd_json_number(state, "cost");
     if (version->cost <= 0)

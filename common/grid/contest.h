@@ -3,6 +3,10 @@
 
 #include "common/config/config.h"
 
+#define QD_SCORE_SELECTION_NEEDS "scores, gradients and a population_size of 1"
+
+/* Whether the config asks for selection by score but lacks what that needs. */
+bool qd_loss_stands_in_for_score(const qd_config *config);
 /* Whether cells choose by score, at some time of the run. */
 bool qd_selects_by_score(const qd_config *config);
 /* Iterations between two such choices. score.period must be resolved. */
@@ -13,5 +17,6 @@ bool qd_selects_at(const qd_config *config, int iteration);
 /* The configured rate, or with selection by score the cell's rung on a ladder around it. */
 double qd_first_learning_rate(const qd_config *config, int cell);
 
-/* Logs what selection by score will do, and warns if the run is too short for it. */
-void qd_contest_announce(const qd_config *config);
+/* Logs what selection by score will do. For cells that start afresh it adds their rates, and warns
+ * of a race that cannot pick a good one. */
+void qd_contest_announce(const qd_config *config, bool from_the_start);

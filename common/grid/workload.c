@@ -1,8 +1,11 @@
 #include "common/grid/workload.h"
 
+#include "common/grid/contest.h"
 #include "common/net/presets.h"
 
 #include <math.h>
+
+enum { LARGE_SET = 10000 };
 
 /* Larger batches would fit a GPU, but a pass would then have too few steps to learn from. */
 static int64_t automatic_batch(int64_t samples)
@@ -39,11 +42,28 @@ static bool is_a_few_points(const qd_dataloader_settings *data)
            (data->dataset_name == QD_DATASET_CIRCULAR || data->dataset_name == QD_DATASET_GRID);
 }
 
+/* Selection by loss does harm, so it is never turned on for a user who did not ask for it. */
+static int automatic_selection_period(const qd_config *config, qd_workload workload,
+                                      bool many_images)
+{
+    enum { SELECTION_STEPS = 400 };
+    if (!many_images)
+        qd_info("cells keep their own networks, which does better unless the data is %d images or "
+                "more; trainer.params.selection_period turns selection on",
+                LARGE_SET);
+    else if (qd_loss_stands_in_for_score(config))
+        qd_info("cells keep their own networks, since selection by score "
+                "needs " QD_SCORE_SELECTION_NEEDS);
+    else
+        return passes_for(workload, SELECTION_STEPS);
+    return 0;
+}
+
 /* docs/quality.md has the measurements behind these choices. */
 void qd_config_fit_to_data(qd_config *config, qd_shape sample, uint32_t sample_count)
 {
-    enum { FEWEST_PASSES = 20, MOST_PASSES = 1000, RUN_STEPS = 4000, SELECTION_STEPS = 400 };
-    enum { RACE_STEPS = 2000, LARGE_SET = 10000 };
+    enum { FEWEST_PASSES = 20, MOST_PASSES = 1000, RUN_STEPS = 4000, RACE_STEPS = 2000 };
+    enum { LONGEST_RACE = 10000000 }; /* the key's limit, so that config.yml reads back */
     qd_trainer_settings *trainer = &config->trainer;
     qd_workload workload = qd_workload_of(config, sample_count);
     bool many_images = sample_count >= LARGE_SET && !sample.sequence && sample.height > 1;
@@ -62,12 +82,8 @@ void qd_config_fit_to_data(qd_config *config, qd_shape sample, uint32_t sample_c
         trainer->adam_betas[1] = sample_count >= LARGE_SET ? 0.999 : 0.99;
     }
     if (trainer->race_iterations == QD_AUTO_COUNT)
-        trainer->race_iterations = passes_for(workload, RACE_STEPS);
-    if (trainer->selection_period != QD_AUTO_COUNT)
-        return;
-    trainer->selection_period = many_images ? passes_for(workload, SELECTION_STEPS) : 0;
-    if (!many_images)
-        qd_info("cells keep their own networks, which does better unless the data is %d images or "
-                "more; trainer.params.selection_period turns selection on",
-                LARGE_SET);
+        trainer->race_iterations = (int)fmin(
+            ceil(trainer->warmup_iterations) + passes_for(workload, RACE_STEPS), LONGEST_RACE);
+    if (trainer->selection_period == QD_AUTO_COUNT)
+        trainer->selection_period = automatic_selection_period(config, workload, many_images);
 }

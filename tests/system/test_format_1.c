@@ -61,6 +61,8 @@ static void it_resumes_from_its_checkpoint(void **state)
     const char *after = file_text("run/metrics.csv");
     assert_memory_equal(after, before, strlen(before));
     assert_memory_equal(after + strlen(before), "3,cell-0-0,", 11);
+    /* Only the stored costs can make cell-0-0 the parent in the other cell's row. */
+    assert_contains(strchr(after + strlen(before), '\n'), ",cell-0-0,cell-0-0,");
 }
 
 int main(void)

@@ -149,10 +149,36 @@ static void a_run_that_ends_within_the_race_says_so(void **state)
 {
     const char *race = "trainer.params.race_iterations=3", *warning = "before its first selection";
     program master = run_master(0, "short", ARGS(SCORED, UNTIL(3), SET(race)));
-    assert_contains(master.err, "after iteration 3 and then every 1; cells start at learning rates "
-                                "from 0.00025 to 0.002");
+    assert_contains(master.err, "after iteration 3 and then every 1");
+    assert_contains(master.err, "cells start at learning rates from 0.00025 to 0.002");
     assert_contains(master.err, warning);
     assert_null(strstr(run_master(0, "long", ARGS(SCORED, UNTIL(4), SET(race))).err, warning));
+}
+
+static void a_race_that_ends_within_the_warm_up_says_so(void **state)
+{
+    const char *warm = "trainer.params.warmup_iterations=1", *warning = "within the warm-up";
+    assert_contains(run_master(0, "cold", ARGS(SCORED, UNTIL(3), SET(warm))).err, warning);
+    program master = run_master(
+        0, "warm", ARGS(SCORED, UNTIL(3), SET(warm), SET("trainer.params.race_iterations=2")));
+    assert_null(strstr(master.err, warning));
+}
+
+static void the_rates_in_the_log_are_those_that_cells_start_at(void **state)
+{
+    program master = run_master(
+        0, "staged",
+        ARGS(SCORED, UNTIL(2), SET("stages=[{iterations: 1, learning_rate: 0.0001}, {}]")));
+    assert_contains(master.err, "cells start at learning rates from 2.5e-05 to 0.0002");
+    master = run_resume(0, "staged", ARGS(UNTIL(3)));
+    assert_contains(master.err, "selection: by score");
+    assert_null(strstr(master.err, "cells start at"));
+}
+
+static void a_loss_that_stands_in_for_the_score_is_announced(void **state)
+{
+    assert_contains(run_master(0, "unscored", ARGS(TINY, UNTIL(1))).err,
+                    "selection: by loss, since");
 }
 
 static void an_asynchronous_grid_settles_on_one_lineage(void **state)
@@ -177,6 +203,9 @@ int main(void)
         cmocka_unit_test_teardown(a_rung_that_diverges_is_taken_over, end_programs),
         cmocka_unit_test_teardown(the_inception_score_can_be_the_judge, end_programs),
         cmocka_unit_test_teardown(a_run_that_ends_within_the_race_says_so, end_programs),
+        cmocka_unit_test_teardown(a_race_that_ends_within_the_warm_up_says_so, end_programs),
+        cmocka_unit_test_teardown(the_rates_in_the_log_are_those_that_cells_start_at, end_programs),
+        cmocka_unit_test_teardown(a_loss_that_stands_in_for_the_score_is_announced, end_programs),
         cmocka_unit_test_teardown(an_asynchronous_grid_settles_on_one_lineage, end_programs),
     };
     return cmocka_run_group_tests(tests, isolate, NULL);

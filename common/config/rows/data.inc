@@ -38,7 +38,8 @@
  .fallback = "auto",
  CHOICES({"auto", QD_SCALE_AUTO}, {"quantile", QD_SCALE_QUANTILE}, {"linear", QD_SCALE_LINEAR}),
  .help = "How columns become the networks' values. `auto` is `quantile` for rows of up to 256 "
-         "columns, and `linear` for wider ones and for sequences."},
+         "columns, and `linear` for wider ones and for sequences. The sets `circular` and `grid` "
+         "are always `linear`."},
 {"dataloader.header", QD_TYPE_CHOICE, QD_FOR_MASTER, FIELD(dataloader.header), .fallback = "auto",
  CHOICES({"auto", QD_HEADER_AUTO}, {"true", QD_HEADER_PRESENT}, {"false", QD_HEADER_ABSENT},
          {"yes", QD_HEADER_PRESENT}, {"no", QD_HEADER_ABSENT}),

@@ -36,7 +36,7 @@
  FIELD(trainer.race_iterations), .fallback = "auto", .lipizzaner_fallback = "0",
  RANGE(0, 10 * MILLION), .automatic = QD_AUTO_COUNT,
  .help = "With selection by score: iterations at the start in which every cell trains alone. "
-         "`auto` is as many passes as make 2000 batches."},
+         "`auto` is the warm-up and then as many passes as make 2000 batches."},
 {"trainer.params.lr_spread", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.lr_spread),
  .fallback = "2", .lipizzaner_fallback = "1", RANGE(1, 10),
  .help = "With selection by score: the factor from one cell's starting learning rate to the next, "
@@ -62,7 +62,7 @@
  RANGE(0, 10 * MILLION), .automatic = QD_AUTO_COUNT,
  .help = "Iterations from one selection to the next; in between, each cell trains on with its own "
          "networks. 0 is never. `auto` is as many passes as make 400 batches on 10,000 images "
-         "or more, and otherwise 0."},
+         "or more. It is 0 on other data, and where selection by loss would only stand in."},
 {"trainer.params.default_adam_learning_rate", QD_TYPE_REAL, QD_FOR_CLIENTS,
  FIELD(trainer.default_adam_learning_rate),
  .fallback = "0.001", .lipizzaner_fallback = "0.0002", RANGE(0, INFINITY),

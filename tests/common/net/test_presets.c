@@ -83,6 +83,27 @@ static void auto_follows_the_data(void **state)
     assert_near(config.trainer.adam_betas[1], 0.9, 0);
 }
 
+static void auto_selects_by_loss_only_if_asked_and_races_past_the_warm_up(void **state)
+{
+    static const struct {
+        const char *setting;
+        int period, race;
+    } cases[] = {
+        {"trainer.params.score.enabled=false", 0, 4},
+        {"trainer.params.population_size=2", 0, 4},
+        {"trainer.params={selection: loss, population_size: 2}", 1, 4},
+        {"trainer.params={selection_period: 3, population_size: 2}", 3, 4},
+        {"trainer.params.warmup_iterations=2.5", 1, 7},
+        {"trainer.params.warmup_iterations=10000000", 1, 10000000},
+    };
+    for (size_t i = 0; i < QD_COUNT(cases); i++) {
+        assert_ok(set(cases[i].setting));
+        qd_config_fit_to_data(&config, mnist, 60000);
+        assert_int_equal(config.trainer.selection_period, cases[i].period);
+        assert_int_equal(config.trainer.race_iterations, cases[i].race);
+    }
+}
+
 static void the_sets_of_a_few_points_get_the_network_for_modes(void **state)
 {
     static const struct {
@@ -233,6 +254,7 @@ int main(void)
         cmocka_unit_test(named_networks_have_the_published_sizes),
         cmocka_unit_test(convolutional_adapts_to_the_image),
         cmocka_unit_test(auto_follows_the_data),
+        cmocka_unit_test(auto_selects_by_loss_only_if_asked_and_races_past_the_warm_up),
         cmocka_unit_test(the_sets_of_a_few_points_get_the_network_for_modes),
         cmocka_unit_test(wrong_lists_are_explained),
         cmocka_unit_test(layers_reach_the_clients_and_the_saved_config),
