@@ -48,13 +48,23 @@ static void write_default(const qd_setting *row, qd_bytes *out)
         qd_bytes_printf(out, " / `%s`", row->lipizzaner_fallback);
 }
 
+/* A bar would end the table's cell, and a tab or a space would not show. */
+static const char *in_a_table(const char *alias)
+{
+    static const char *const spellings[][2] = {{"|", "\\|"}, {"\t", "\"\\t\""}, {" ", "\" \""}};
+    for (size_t i = 0; i < QD_COUNT(spellings); i++)
+        if (strcmp(alias, spellings[i][0]) == 0)
+            return spellings[i][1];
+    return alias;
+}
+
 static void write_values(const qd_setting *row, qd_bytes *out)
 {
     qd_bytes_printf(out, "%s", row->role == QD_FIXED ? row->fallback : qd_value_describe(row).text);
     for (const qd_choice *choice = row->choices; choice && choice->name; choice++) {
         const char *usual = qd_choice_name(row->choices, choice->value);
         if (usual != choice->name)
-            qd_bytes_printf(out, "; %s is %s", choice->name, usual);
+            qd_bytes_printf(out, "; `%s` is %s", in_a_table(choice->name), usual);
     }
 }
 
