@@ -13,6 +13,8 @@
 #define FLOP_A_BATCH (253e9 / 600)
 #define UNSCORED "master.calculate_score=false "
 
+enum { DEFAULT_FITNESS_SAMPLES = 200 };
+
 typedef enum { AT_LEAST, AT_MOST } bound;
 
 static void figure(const char *name, double value, const char *unit)
@@ -151,7 +153,7 @@ static bool measure_training(const qd_bench *bench, qd_trial t, qd_cost *cost, q
     char settings[128];
     /* A shortened iteration keeps the proportion between steps and fitness. */
     snprintf(settings, sizeof settings, UNSCORED "trainer.params.fitness.fitness_sample_size=%d",
-             1000 * t.batches / bench->data_batches);
+             QD_MAX(DEFAULT_FITNESS_SAMPLES * t.batches / bench->data_batches, 1));
     t.settings = settings;
     qd_trial empty = t;
     empty.iterations = 0;
