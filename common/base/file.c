@@ -55,6 +55,18 @@ bool qd_is_folder(const char *path)
     return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
+bool qd_output_check(const char *path, bool overwrite, qd_error *err)
+{
+    struct stat info;
+    if (lstat(path, &info) != 0)
+        return true;
+    if (!qd_is_file(path))
+        return qd_reject(err, "%s exists and is not a file; choose another name", path);
+    return overwrite ||
+           qd_reject(err, "%s exists; choose another name, or give --overwrite to replace it",
+                     path);
+}
+
 bool qd_folder_make(const char *path, qd_error *err)
 {
     qd_path part;

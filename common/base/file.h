@@ -20,6 +20,9 @@ bool qd_path_of_program(qd_path *folder, qd_error *err);
 
 bool qd_is_file(const char *path);
 bool qd_is_folder(const char *path);
+/* For a file that the user named as output: bad input if anything has that name, unless it is a
+ * file and the user gave --overwrite. */
+bool qd_output_check(const char *path, bool overwrite, qd_error *err);
 /* Makes the parents too. An existing folder is fine. */
 bool qd_folder_make(const char *path, qd_error *err);
 /* Removes a file, or a folder with all in it. Follows no link. An absent one is fine. */
