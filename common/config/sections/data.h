@@ -52,6 +52,9 @@ typedef struct {
     bool flip;
 
     qd_column_choices columns;
+    /* No key sets this. It is the file or a folder of the generators that are resumed or scored. A
+     * table is then read with the identifiers that they were trained with. */
+    qd_path generators;
     qd_scale_method scaling;
     qd_header_use header;
     int delimiter, decimal; /* characters; 0 is auto */
