@@ -1,41 +1,18 @@
 #include "master/tracking/history.h"
 
-#include "common/base/text.h"
 #include "common/net/presets.h"
 
-#include <csv.h>
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { FORMAT = 1, MAX_VALUE_BYTES = 1 << 30 };
-/* What a field of the file is, unless it is a column of the history. */
-enum { ITERATION = -1, CELL = -2, VERSION = -3 };
+enum { MAX_VALUE_BYTES = 1 << 30, MOST_ABSENT_ROWS = 1 << 20 };
 
 typedef struct {
     qd_history *history;
-    qd_grid grid;
-    int meanings[QD_MAX_HISTORY_COLUMNS], width; /* width is 0 until the header has ended */
-    int field, rows;
-    bool ok, ending;
-    qd_error *err;
-    qd_error row_fault; /* which the last line may have, since it may be half written */
-} reader;
-
-bool qd_cell_number(qd_grid grid, const char *name, int *cell)
-{
-    if (!name || strncmp(name, "cell-", 5) != 0)
-        return false;
-    char *end = NULL;
-    long row = strtol(name + 5, &end, 10);
-    int64_t column = 0;
-    if (end == name + 5 || *end != '-' || row < 0 || row >= grid.rows ||
-        !qd_parse_integer(end + 1, 0, grid.columns - 1, &column))
-        return false;
-    *cell = (int)(row * grid.columns + column);
-    return true;
-}
+    qd_bytes present; /* bool[iteration][cell] */
+    size_t rows_read;
+} loader;
 
 static float *values_at(const qd_history *history, int iteration, int column)
 {
@@ -49,94 +26,59 @@ static int add_column(qd_history *history, const char *name)
     return history->column_count++;
 }
 
-static bool take_name(reader *r, const char *name)
+static void add_columns(qd_history *history, const qd_metrics_row *row)
 {
-    static const char *const special[] = {"iteration", "cell", "format", NULL};
-    if (r->field >= QD_MAX_HISTORY_COLUMNS - QD_ROLE_COUNT)
-        return qd_reject(r->err, "it has over %d columns", r->field);
-    if (!*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")])
-        return qd_reject(
-            r->err,
-            "its first line must keep the columns' names, with commas between them; found '%.40s'",
-            name);
-    int index = qd_name_index(special, name);
-    r->meanings[r->field] = index >= 0 ? ITERATION - index : add_column(r->history, name);
+    for (int i = 0; i < row->figure_count; i++)
+        add_column(history, row->names[i]);
+    history->holds_cells[add_column(history, "generator_origin")] = true;
+    history->holds_cells[add_column(history, "discriminator_origin")] = true;
+}
+
+static bool grow(loader *l, int iterations, qd_error *err)
+{
+    qd_history *history = l->history;
+    size_t row_bytes = sizeof(float) * history->column_count;
+    size_t added = (size_t)(iterations - history->iterations) * history->cells;
+    if (l->present.size + added > l->rows_read + MOST_ABSENT_ROWS)
+        return qd_reject(err, "iteration %d lies far beyond the rows before it", iterations);
+    if (history->values.size + added * row_bytes > MAX_VALUE_BYTES)
+        return qd_reject(err, "it has over %d values", MAX_VALUE_BYTES / (int)sizeof(float));
+    float *values = qd_bytes_extend(&history->values, added * row_bytes);
+    char *present = qd_bytes_extend(&l->present, added);
+    if (!values || !present)
+        return qd_fail(err, "out of memory");
+    for (size_t i = 0; i < added * history->column_count; i++)
+        values[i] = NAN;
+    memset(present, 0, added);
+    history->iterations = iterations;
     return true;
 }
 
-static bool end_header(reader *r)
+static bool take_row(void *context, const qd_metrics_row *row, qd_error *err)
 {
-    int found = 0;
-    for (int i = 0; i < r->field; i++)
-        found += r->meanings[i] == ITERATION || r->meanings[i] == CELL;
-    r->width = r->field;
-    r->history->holds_cells[add_column(r->history, "generator_origin")] = true;
-    r->history->holds_cells[add_column(r->history, "discriminator_origin")] = true;
-    return found == 2 || qd_reject(r->err, "it lacks the column 'iteration' or 'cell'");
-}
-
-static bool make_room(reader *r)
-{
-    qd_history *history = r->history;
-    if (history->values.size > MAX_VALUE_BYTES)
-        return qd_reject(r->err, "it has over %d values", MAX_VALUE_BYTES / (int)sizeof(float));
-    size_t size = sizeof(float) * history->column_count * history->cells;
-    return qd_bytes_extend(&history->values, size) || qd_bytes_check(&history->values, r->err);
-}
-
-static bool take_value(reader *r, const char *text, qd_error *fault)
-{
-    qd_history *history = r->history;
-    int iteration = r->rows / history->cells + 1, cell = r->rows % history->cells, named = -1;
-    int64_t number = 0;
-    char *end = NULL;
-    if (r->field >= r->width)
-        return true;
-    int meaning = r->meanings[r->field];
-    if (meaning == ITERATION)
-        return qd_parse_integer(text, iteration, iteration, &number) ||
-               qd_reject(fault, "expected iteration %d, found '%.40s'", iteration, text);
-    if (meaning == VERSION)
-        return qd_parse_integer(text, 1, FORMAT, &number) ||
-               qd_reject(fault, "this program reads format %d, not '%.40s'", FORMAT, text);
-    bool is_cell = qd_cell_number(r->grid, text, &named);
-    if (meaning == CELL)
-        return named == cell || qd_reject(fault, "expected %s, found '%.40s'",
-                                          qd_grid_label(r->grid, "cell", cell).text, text);
-    float value = is_cell ? (float)named : strtof(text, &end);
-    if (!is_cell && end != text && *end)
-        return qd_reject(fault, "%s: '%.40s' is no plain number", history->names[meaning], text);
-    history->holds_cells[meaning] |= is_cell;
-    values_at(history, iteration, meaning)[cell] = end != text && isfinite(value) ? value : NAN;
-    return true;
-}
-
-static void take_field(void *text, size_t size, void *context)
-{
-    reader *r = context;
-    if (r->ok && !r->width)
-        r->ok = r->ending || take_name(r, size ? text : "");
-    else if (r->ok && !r->row_fault.code &&
-             (r->ok = r->field || r->rows % r->history->cells || make_room(r)))
-        take_value(r, size ? text : "", &r->row_fault);
-    r->field++;
-}
-
-static void end_row(int terminator, void *context)
-{
-    (void)terminator;
-    reader *r = context;
-    if (r->ok && !r->width) {
-        r->ok = r->ending || end_header(r);
-    } else if (r->ok) {
-        if (r->field != r->width && !r->row_fault.code)
-            qd_error_set(&r->row_fault, QD_BAD_INPUT, "expected %d fields, found %d", r->width,
-                         r->field);
-        r->rows += !r->row_fault.code;
-        r->ok = !r->row_fault.code || r->ending ||
-                qd_reject(r->err, "row %d: %s", r->rows + 2, r->row_fault.message);
+    loader *l = context;
+    qd_history *history = l->history;
+    if (!history->column_count)
+        add_columns(history, row);
+    if (row->iteration > history->iterations && !grow(l, row->iteration, err))
+        return false;
+    l->rows_read++;
+    l->present.data[(size_t)(row->iteration - 1) * history->cells + row->cell] = true;
+    for (int i = 0; i < row->figure_count; i++) {
+        float value = (float)row->values[i];
+        values_at(history, row->iteration, i)[row->cell] = isfinite(value) ? value : NAN;
+        history->holds_cells[i] |= row->is_cell[i];
     }
-    r->field = 0;
+    return true;
+}
+
+static void count_rows(qd_history *history, const qd_bytes *present)
+{
+    size_t cells = history->cells;
+    if (present->size && memchr(present->data + present->size - cells, false, cells))
+        history->iterations--;
+    for (size_t i = 0; i < history->iterations * cells; i++)
+        history->rows += present->data[i];
 }
 
 static const float *role_figure(const qd_history *history, int iteration, int role,
@@ -163,24 +105,6 @@ static void trace_origins(qd_history *history, int role)
     }
 }
 
-/* Not mapped, because a run that recovers cuts the file back. */
-static bool parse(reader *r, FILE *file)
-{
-    static const char mark[] = "\xEF\xBB\xBF";
-    struct csv_parser parser;
-    char block[1 << 16];
-    csv_init(&parser, CSV_APPEND_NULL);
-    size_t size = fread(block, 1, sizeof block, file);
-    size_t skip = size >= 3 && memcmp(block, mark, 3) == 0 ? 3 : 0;
-    for (; r->ok && size; size = fread(block, 1, sizeof block, file), skip = 0)
-        if (csv_parse(&parser, block + skip, size - skip, take_field, end_row, r) != size - skip)
-            r->ok = qd_fail(r->err, "%s", csv_strerror(csv_error(&parser)));
-    r->ending = true;
-    csv_fini(&parser, take_field, end_row, r);
-    csv_free(&parser);
-    return r->ok && (!ferror(file) || qd_reject(r->err, "%s", strerror(errno)));
-}
-
 bool qd_history_read(qd_history *history, const char *path, qd_grid grid, qd_error *err)
 {
     *history = (qd_history){.cells = grid.cells, .blank = qd_alloc(grid.cells, sizeof(float), err)};
@@ -188,18 +112,13 @@ bool qd_history_read(qd_history *history, const char *path, qd_grid grid, qd_err
         return false;
     for (int cell = 0; cell < grid.cells; cell++)
         history->blank[cell] = NAN;
-    FILE *file = qd_is_file(path) ? fopen(path, "re") : NULL;
-    if (!file)
-        return qd_reject(err, "cannot read the file %s", path);
-    reader r = {.history = history, .grid = grid, .ok = true, .err = err};
-    bool ok = parse(&r, file);
-    fclose(file);
-    if (!ok)
-        return qd_wrap(err, "%s", path);
-    history->iterations = r.rows / grid.cells;
-    for (int role = 0; role < QD_ROLE_COUNT; role++)
+    loader l = {history};
+    bool ok = qd_metrics_read(path, grid, QD_REFUSE_BAD_ROWS, take_row, &l, err);
+    count_rows(history, &l.present);
+    qd_bytes_release(&l.present);
+    for (int role = 0; ok && role < QD_ROLE_COUNT; role++)
         trace_origins(history, role);
-    return true;
+    return ok;
 }
 
 void qd_history_release(qd_history *history)

@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "master/report/report.h"
+#include "master/results/metrics.h"
 #include "master/tracking/index.h"
 #include "master/tracking/individuals.h"
 
@@ -183,6 +184,9 @@ void qd_tracker_finish(qd_tracker *tracker)
     pthread_mutex_unlock(&tracker->lock);
     if (tracker->threaded)
         pthread_join(tracker->thread, NULL);
+    qd_error err;
+    if (!qd_metrics_restore(tracker->folder.text, &err))
+        qd_warn("%s", err.message);
     update(tracker, true);
     pthread_cond_destroy(&tracker->wake);
     pthread_mutex_destroy(&tracker->lock);

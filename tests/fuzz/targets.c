@@ -188,6 +188,8 @@ static void fuzz_metrics(const qd_bytes *input)
     require(qd_metrics_init(&metrics, work.text, grid, &err) &&
             qd_metrics_rewind(&metrics, 2, &err));
     qd_metrics_release(&metrics);
+    require(qd_path_remove(metrics.path.text, &err) &&
+            qd_path_remove(in_work("metrics.csv.old"), &err));
 }
 
 /* As the checksums, and then as the manifest behind checksums that hold. */

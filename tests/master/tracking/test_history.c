@@ -38,14 +38,31 @@ static void a_growing_file_gives_its_whole_iterations(void **state)
     }
 }
 
+static void rows_may_be_absent_repeated_or_out_of_order(void **state)
+{
+    qd_dossier run;
+    assert_ok(read_run(&run, write_run("gaps", RING, INTERRUPTED,
+                                       "iteration,cell,fid\n4,cell-0-2,3\n4,cell-0-0,1\n,,\n"
+                                       "1,cell-0-1,7\n4,cell-0-1,2\n1,cell-0-1,7\n")));
+    assert_int_equal(run.history.iterations, 4);
+    assert_int_equal(run.history.rows, 4);
+    assert_row(&run.history, 4, "fid", 1, 2, 3);
+    assert_near(qd_history_at(&run.history, 1, "fid")[1], 7, 0);
+    assert_true(isnan(qd_history_at(&run.history, 1, "fid")[0]));
+    assert_int_equal(qd_lowest_cell(qd_history_at(&run.history, 2, "fid"), 3), -1);
+    assert_ok(qd_individuals_write(&run, &err));
+    qd_dossier_release(&run);
+}
+
 static void faults_are_named(void **state)
 {
     static const char *const cases[][4] = {
         {RING, INTERRUPTED, "iteration;cell\n", "with commas between them"},
         {RING, INTERRUPTED, "iteration,cell,generator loss\n", "found 'generator loss'"},
         {RING, INTERRUPTED, "iteration,fid\n", "lacks the column"},
-        {RING, INTERRUPTED, HEADER SECOND, "row 2: expected iteration 1, found '2'"},
-        {RING, INTERRUPTED, "iteration,cell\n1,cell-0-1\n", "expected cell-0-0"},
+        {RING, INTERRUPTED, "iteration,cell\nmy note,\n", "row 2: 'my note' is no iteration"},
+        {RING, INTERRUPTED, "iteration,cell\n2000000000,cell-0-0\n", "lies far beyond"},
+        {RING, INTERRUPTED, "iteration,cell\n1,cell-0-3\n", "'cell-0-3' is no cell"},
         {RING, INTERRUPTED, "iteration,cell\n1,cell-0-0,7\n", "expected 2 fields, found 3"},
         {RING, INTERRUPTED, "iteration,cell,fid\n1,cell-0-0,\"1,5\"\n", "'1,5' is no plain number"},
         {RING, INTERRUPTED, "iteration,cell,format\n1,cell-0-0,2\n", "reads format 1, not '2'"},
@@ -96,6 +113,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(columns_are_found_by_name_however_the_file_was_saved),
         cmocka_unit_test(a_growing_file_gives_its_whole_iterations),
+        cmocka_unit_test(rows_may_be_absent_repeated_or_out_of_order),
         cmocka_unit_test(faults_are_named),
         cmocka_unit_test(origins_follow_the_offspring_that_stayed),
         cmocka_unit_test(tables_hold_the_fittest_and_the_last),
