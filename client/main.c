@@ -3,6 +3,7 @@
 #include "common/base/build.h"
 #include "common/base/clock.h"
 #include "common/base/interrupt.h"
+#include "common/gpu/first_use.h"
 #include "common/wire/http.h"
 #include "kernels/conformance/suite.h"
 #include "kernels/device.h"
@@ -38,6 +39,14 @@ static bool load_token(qd_token *token, const qd_client_options *options, qd_err
                       options->endpoint.host));
 }
 
+static bool self_test(qd_backend *backend, const char *device, qd_error *err)
+{
+    bool passed = qd_conformance_run(backend, stdout, err);
+    if (qd_device_is_gpu(backend))
+        qd_first_use_record(qd_device_gpu_index(device), passed);
+    return passed;
+}
+
 static bool run(int argc, char **argv, qd_error *err)
 {
     qd_client_options options;
@@ -54,13 +63,16 @@ static bool run(int argc, char **argv, qd_error *err)
     /* With an arena each, the server threads would all keep the versions that they have sent. */
     mallopt(M_ARENA_MAX, 1 + options.threads / 4);
     char why[512];
-    if (!load_token(&host.token, &options, err))
+    qd_path self;
+    if (!load_token(&host.token, &options, err) || !qd_path_of_self(&self, err))
         return false;
-    host.backend = qd_device_open(options.device, why, sizeof why, err);
+    host.backend = options.self_test
+                       ? qd_device_open(options.device, why, sizeof why, err)
+                       : qd_device_open_checked(options.device, self.text, why, sizeof why, err);
     if (!host.backend)
         return false;
     qd_info("device: %s: %s", host.backend->name, why);
-    bool ok = options.self_test ? qd_conformance_run(host.backend, stdout, err)
+    bool ok = options.self_test ? self_test(host.backend, options.device, err)
                                 : serve(&host, &options, err);
     qd_device_close(host.backend);
     return ok;

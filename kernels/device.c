@@ -4,16 +4,17 @@
 #include "kernels/cuda/plugin.h"
 
 #include <dlfcn.h>
-#include <limits.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/* The N of cuda:N, 0 for plain cuda, and -1 for any other name. */
-static int gpu_index(const char *device)
+#define DRIVER_LIBRARY "libcuda.so.1"
+
+int qd_device_gpu_index(const char *device)
 {
-    if (strcmp(device, "cuda") == 0)
+    if (strcmp(device, "auto") == 0 || strcmp(device, "cuda") == 0)
         return 0;
     if (strncmp(device, "cuda:", 5) != 0)
         return -1;
@@ -24,7 +25,7 @@ static int gpu_index(const char *device)
 
 bool qd_device_check_name(const char *device, qd_error *err)
 {
-    return strcmp(device, "auto") == 0 || strcmp(device, "cpu") == 0 || gpu_index(device) >= 0 ||
+    return strcmp(device, "cpu") == 0 || qd_device_gpu_index(device) >= 0 ||
            qd_reject(err, "unknown device '%s'; expected auto, cpu, cuda or cuda:N", device);
 }
 
@@ -45,8 +46,8 @@ static bool find_plugin(char *path, size_t size, qd_error *err)
     if (access(path, F_OK) != 0)
         return qd_fail(err, "this build has no CUDA plug-in; see docs/gpu.md");
     /* Loading cuBLAS costs time and memory, which a machine without the driver is spared. */
-    return dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) ||
-           qd_fail(err, "no NVIDIA driver is installed (libcuda.so.1)");
+    return dlopen(DRIVER_LIBRARY, RTLD_LAZY | RTLD_LOCAL) ||
+           qd_fail(err, "no NVIDIA driver is installed (" DRIVER_LIBRARY ")");
 }
 
 /* The library stays loaded: the CUDA runtime has threads and exit handlers of its own. */
@@ -70,25 +71,59 @@ static const qd_cuda_plugin *load_plugin(qd_error *err)
     return plugin;
 }
 
-static qd_backend *open_gpu(int index, qd_error *err)
+static const qd_cuda_plugin *plugin_for(int index, qd_error *err)
 {
     const qd_cuda_plugin *plugin = load_plugin(err);
     int count = plugin ? plugin->count_gpus(err) : 0;
     if (count > 0 && index >= count)
         qd_error_set(err, QD_FAILED, "the last GPU here is cuda:%d", count - 1);
-    return index < count ? plugin->open(index, err) : NULL;
+    return index < count ? plugin : NULL;
+}
+
+/* CUDA tells only the version of the driver's API. The release is in the name of its file. */
+static void name_driver(char *text, size_t size)
+{
+    void *driver = dlopen(DRIVER_LIBRARY, RTLD_LAZY | RTLD_LOCAL);
+    struct link_map *library = NULL;
+    char file[PATH_MAX];
+    bool found = driver && dlinfo(driver, RTLD_DI_LINKMAP, (void *)&library) == 0 &&
+                 realpath(library->l_name, file);
+    snprintf(text, size, "driver: %s\n", found ? basename(file) : "none");
+}
+
+bool qd_device_identify(int index, qd_gpu_identity *identity, qd_error *err)
+{
+    const qd_cuda_plugin *plugin = plugin_for(index, err);
+    if (!plugin)
+        return false;
+    Dl_info library;
+    if (!dladdr(plugin, &library))
+        return qd_fail(err, "cannot tell where the CUDA plug-in is");
+    snprintf(identity->plugin, sizeof identity->plugin, "%s", library.dli_fname);
+    name_driver(identity->text, sizeof identity->text);
+    size_t used = strlen(identity->text);
+    return plugin->identify(index, identity->text + used, sizeof identity->text - used, err);
 }
 
 qd_backend *qd_device_open(const char *device, char *why, size_t why_size, qd_error *err)
 {
+    return qd_device_open_if(device, NULL, NULL, why, why_size, err);
+}
+
+qd_backend *qd_device_open_if(const char *device, qd_gpu_test *accept, void *context, char *why,
+                              size_t why_size, qd_error *err)
+{
     if (!qd_device_check_name(device, err))
         return NULL;
     snprintf(why, why_size, "as requested");
-    if (strcmp(device, "cpu") == 0)
+    int index = qd_device_gpu_index(device);
+    if (index < 0)
         return qd_cpu_open(err);
 
     bool automatic = strcmp(device, "auto") == 0;
-    qd_backend *gpu = open_gpu(automatic ? 0 : gpu_index(device), err);
+    const qd_cuda_plugin *plugin = plugin_for(index, err);
+    qd_backend *gpu =
+        plugin && (!accept || accept(index, context, err)) ? plugin->open(index, err) : NULL;
     if (gpu && automatic)
         snprintf(why, why_size, "the first CUDA device");
     if (gpu)

@@ -63,7 +63,7 @@ static bool count(tally *t, const char *name, bool passed, qd_error *failure)
         return true;
     }
     qd_error_prefix(failure, "%s", name);
-    say(t, "FAILED  %s\n", failure->message);
+    say(t, QD_CONFORMANCE_FAILED "%s\n", failure->message);
     if (t->failed++ == 0)
         *t->first_failure = *failure;
     return false;

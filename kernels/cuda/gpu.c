@@ -3,6 +3,7 @@
 
 #include "kernels/cuda/plugin.h"
 
+#include <cudnn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -124,6 +125,28 @@ static int count_gpus(qd_error *err)
     return 0;
 }
 
+static bool identify(int index, char *text, size_t size, qd_error *err)
+{
+    struct cudaDeviceProp card;
+    int driver, runtime, blas[3];
+    cudaError_t status;
+    if ((status = cudaGetDeviceProperties(&card, index)) != cudaSuccess ||
+        (status = cudaDriverGetVersion(&driver)) != cudaSuccess ||
+        (status = cudaRuntimeGetVersion(&runtime)) != cudaSuccess)
+        return qd_fail(err, "cuda:%d failed to describe itself: %s", index,
+                       cudaGetErrorString(status));
+    if (cublasGetProperty(MAJOR_VERSION, &blas[0]) != CUBLAS_STATUS_SUCCESS ||
+        cublasGetProperty(MINOR_VERSION, &blas[1]) != CUBLAS_STATUS_SUCCESS ||
+        cublasGetProperty(PATCH_LEVEL, &blas[2]) != CUBLAS_STATUS_SUCCESS)
+        return qd_fail(err, "cuBLAS does not tell its version");
+    char uuid[2 * sizeof card.uuid.bytes + 1];
+    for (size_t i = 0; i < sizeof card.uuid.bytes; i++)
+        snprintf(uuid + 2 * i, 3, "%02x", (unsigned char)card.uuid.bytes[i]);
+    snprintf(text, size, "card: %s %s\ndriver API: %d\nruntime: %d\ncuBLAS: %d.%d.%d\ncuDNN: %zu\n",
+             card.name, uuid, driver, runtime, blas[0], blas[1], blas[2], cudnnGetVersion());
+    return true;
+}
+
 const qd_cuda_plugin *qd_cuda_plugin_entry(void)
 {
     static const qd_cuda_plugin plugin = {
@@ -131,6 +154,7 @@ const qd_cuda_plugin *qd_cuda_plugin_entry(void)
         .ops_size = sizeof(qd_backend_ops),
         .backend_size = sizeof(qd_backend),
         .count_gpus = count_gpus,
+        .identify = identify,
         .open = open_gpu,
     };
     return &plugin;

@@ -1,9 +1,11 @@
 #include "master/scoring/setup.h"
 
 #include "common/base/parallel.h"
+#include "common/gpu/first_use.h"
 #include "common/grid/workload.h"
 #include "common/wire/blob.h"
 #include "kernels/device.h"
+#include "master/clients/local.h"
 #include "master/scoring/ensemble.h"
 #include "master/scoring/measure.h"
 
@@ -137,7 +139,10 @@ bool qd_scoring_use_device(qd_inputs *inputs, const char *device, qd_error *err)
     char why[sizeof err->message];
     if (!inputs->scored)
         return true;
-    qd_backend *gpu = qd_device_open(device, why, sizeof why, err);
+    qd_path master, client;
+    if (!qd_path_of_self(&master, err) || !qd_local_program_beside(&client, master.text, err))
+        return false;
+    qd_backend *gpu = qd_device_open_checked(device, client.text, why, sizeof why, err);
     if (!gpu)
         return false;
     bool wanted = qd_device_is_gpu(gpu);

@@ -2,6 +2,7 @@
 #include "common/base/flags.h"
 #include "common/base/interrupt.h"
 #include "common/base/parallel.h"
+#include "common/gpu/first_use.h"
 #include "kernels/device.h"
 #include "tests/bench/study.h"
 #include "tests/bench/trial.h"
@@ -115,10 +116,14 @@ static bool find_inputs(qd_bench *bench, qd_error *err)
            (qd_is_file(bench->features.text) || qd_path_format(&bench->features, err, "random"));
 }
 
+/* Also gets a GPU's first-use check out of the way of the timed runs. */
 static bool announce_device(qd_bench *bench, qd_error *err)
 {
     char why[512];
-    qd_backend *backend = qd_device_open(bench->device, why, sizeof why, err);
+    qd_path client;
+    if (!qd_path_format(&client, err, "%s/client", bench->programs.text))
+        return false;
+    qd_backend *backend = qd_device_open_checked(bench->device, client.text, why, sizeof why, err);
     if (!backend)
         return false;
     bench->on_gpu = strncmp(backend->name, "cpu", 3) != 0;
@@ -158,9 +163,9 @@ static bool run(int argc, char **argv, qd_error *err)
         return true;
     }
     qd_interrupt_catch();
-    if (!find_inputs(bench, err) || !announce_device(bench, err) || !make_work_folder(bench, err))
+    if (!find_inputs(bench, err) || !make_work_folder(bench, err))
         return false;
-    bool ok = true;
+    bool opened = announce_device(bench, err), ok = opened;
     for (int i = 0; ok && qd_bench_cases[i].name; i++) {
         const qd_bench_case *c = &qd_bench_cases[i];
         if (r.named ? r.named >> i & 1 : c->devices & (bench->on_gpu ? QD_ON_GPU : QD_ON_CPU)) {
@@ -169,7 +174,7 @@ static bool run(int argc, char **argv, qd_error *err)
         }
     }
     /* A failure's message names a log in there. */
-    if (ok || err->code == QD_INTERRUPTED)
+    if (ok || !opened || err->code == QD_INTERRUPTED)
         qd_path_remove(bench->work.text, &(qd_error){0});
     return ok;
 }

@@ -76,6 +76,8 @@ void multiply(const matrices &a, const matrices &b, const matrices &c, int batch
             cpu->ops->product(cpu, batch, {result, 0, c.size()}, {left, 0, a.size()},
                               {right, 0, b.size()}, {c.rows, c.columns, a.columns, false, false});
         });
+    if (has_defect("products") || (tf32 && batch > 1 && has_defect("tf32")))
+        products.back() *= 1.01F;
     const float *next = products.data();
     for (int i = 0; i < batch; i++) {
         for (int row = 0; row < c.rows; row++) {
@@ -111,6 +113,12 @@ problem check_operands(const matrices &a, const matrices &b, const matrices &c, 
 const char *cublasGetStatusString(cublasStatus_t status)
 {
     return status == CUBLAS_STATUS_SUCCESS ? "success" : "the test double's cuBLAS refused";
+}
+
+cublasStatus_t cublasGetProperty(libraryPropertyType type, int *value)
+{
+    *value = type == PATCH_LEVEL ? version_of("cublas") : 0;
+    return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasCreate(cublasHandle_t *handle)

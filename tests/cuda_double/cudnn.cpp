@@ -199,8 +199,15 @@ const char *cudnnGetErrorString(cudnnStatus_t status)
     return status == CUDNN_STATUS_SUCCESS ? "success" : "the test double's cuDNN refused";
 }
 
+size_t cudnnGetVersion(void)
+{
+    return version_of("cudnn");
+}
+
 cudnnStatus_t cudnnCreate(cudnnHandle_t *handle)
 {
+    if (has_defect("abort")) /* as cuDNN does if one of its libraries is missing */
+        abort();
     BEGIN_CALL(CUDNN_STATUS_NOT_INITIALIZED);
     REFUSE(CUDNN_STATUS_NOT_INITIALIZED, check_unsafe_call());
     *handle = create<cudnnContext>();

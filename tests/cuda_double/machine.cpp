@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <unistd.h>
 #include <utility>
 
 extern "C" {
@@ -51,6 +52,22 @@ long long setting(const char *name, long long fallback)
     return text ? strtoll(text, nullptr, 10) : fallback;
 }
 
+static bool is_set_to(const char *name, const char *value)
+{
+    const char *text = getenv(name);
+    return text && strcmp(text, value) == 0;
+}
+
+bool has_defect(const char *name)
+{
+    return is_set_to("QUADRILLE_DOUBLE_DEFECT", name);
+}
+
+int version_of(const char *part)
+{
+    return is_set_to("QUADRILLE_DOUBLE_REPLACED", part) ? 2 : 1;
+}
+
 static int device_count()
 {
     return static_cast<int>(setting("QUADRILLE_DOUBLE_DEVICES", 1));
@@ -74,6 +91,10 @@ void compute_on_cpu(
         fault(err.message);
     for (qd_mem *mem : {out, left, right})
         cpu->ops->free(cpu, mem);
+    /* Too little for the suite to see, and different in each process. */
+    if (count > 100 && has_defect("unrepeatable"))
+        for (size_t i = getpid() % 97; i < count; i += 97)
+            result[i] *= 1 + 0x1p-23F;
 }
 
 /* One line, written at once, so that several processes can share the file. */
@@ -143,6 +164,18 @@ cudaError_t cudaGetLastError(void)
     return std::exchange(call::last_error, cudaSuccess);
 }
 
+cudaError_t cudaDriverGetVersion(int *version)
+{
+    *version = version_of("driver");
+    return cudaSuccess;
+}
+
+cudaError_t cudaRuntimeGetVersion(int *version)
+{
+    *version = version_of("runtime");
+    return cudaSuccess;
+}
+
 cudaError_t cudaGetDeviceCount(int *count)
 {
     BEGIN_CALL(cudaErrorUnknown);
@@ -156,7 +189,9 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device)
 {
     BEGIN_CALL(cudaErrorUnknown);
     REQUIRE(cudaErrorInvalidDevice, device >= 0 && device < device_count(), "no such device");
-    *properties = {"test double, not a GPU", capacity(), 8};
+    *properties = {"test double, not a GPU", {}, capacity(), 8};
+    properties->uuid.bytes[0] = static_cast<char>(device);
+    properties->uuid.bytes[15] = static_cast<char>(version_of("card"));
     return cudaSuccess;
 }
 

@@ -28,6 +28,11 @@ extern int used_device; /* that of the latest stream, or -1 */
 /* The whole number in an environment variable. */
 long long setting(const char *name, long long fallback);
 
+/* Whether the environment gives the devices this defect. */
+bool has_defect(const char *name);
+/* 1, or 2 for the part that the environment says was replaced. */
+int version_of(const char *part);
+
 /* Holds the lock for one call of the interface. */
 class call
 {

@@ -1,6 +1,7 @@
 /* Whole runs with the test double as the GPU. None of this is a result from a GPU. */
 #include "tests/support/programs.h"
 
+#include "common/gpu/first_use.h"
 #include "common/wire/safetensors.h"
 
 #include <stdio.h>
@@ -15,6 +16,15 @@ static int use_double(void **state)
     unsetenv("QUADRILLE_DOUBLE_MEMORY");
     unsetenv("QUADRILLE_DOUBLE_DEVICES");
     return setenv("QUADRILLE_CUDA_PLUGIN", DOUBLE_PLUGIN, 1);
+}
+
+/* The first-use check would count among a run's launches, and needs more than the least memory. */
+static int trust_two_devices(void **state)
+{
+    int failed = isolate(state) || use_double(state) || setenv("QUADRILLE_DOUBLE_DEVICES", "2", 1);
+    qd_first_use_record(0, true);
+    qd_first_use_record(1, true);
+    return failed;
 }
 
 static void limit_memory(double bytes)
@@ -353,5 +363,5 @@ int main(void)
         ON_DOUBLE(each_gpu_gets_a_client),
         ON_DOUBLE(data_larger_than_the_gpu_trains),
     };
-    return cmocka_run_group_tests(tests, isolate, NULL);
+    return cmocka_run_group_tests(tests, trust_two_devices, NULL);
 }

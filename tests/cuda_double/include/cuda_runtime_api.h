@@ -41,6 +41,9 @@ enum { cudaHostRegisterMapped = 2, cudaHostRegisterReadOnly = 8 };
 
 struct cudaDeviceProp {
     char name[256];
+    struct {
+        char bytes[16];
+    } uuid;
     size_t totalGlobalMem;
     int major;
 };
@@ -52,6 +55,8 @@ typedef struct CUgraphExec_st *cudaGraphExec_t;
 
 const char *cudaGetErrorString(cudaError_t);
 cudaError_t cudaGetLastError(void);
+cudaError_t cudaDriverGetVersion(int *version);
+cudaError_t cudaRuntimeGetVersion(int *version);
 cudaError_t cudaGetDeviceCount(int *count);
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *, int device);
 cudaError_t cudaSetDevice(int device);

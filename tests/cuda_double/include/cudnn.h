@@ -40,6 +40,7 @@ typedef struct cudnnTensorStruct *cudnnTensorDescriptor_t;
 typedef struct cudnnFilterStruct *cudnnFilterDescriptor_t;
 typedef struct cudnnConvolutionStruct *cudnnConvolutionDescriptor_t;
 
+size_t cudnnGetVersion(void);
 const char *cudnnGetErrorString(cudnnStatus_t);
 cudnnStatus_t cudnnCreate(cudnnHandle_t *);
 cudnnStatus_t cudnnDestroy(cudnnHandle_t);
