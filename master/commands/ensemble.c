@@ -9,7 +9,16 @@
 
 #include <string.h>
 
-enum { GENERATORS = QD_SITTING_FLAG_COUNT, PREFIX, LONG_PREFIX, OUTPUT, LOG, MAX_SIZE, LAST };
+enum {
+    GENERATORS = QD_SITTING_FLAG_COUNT,
+    PREFIX,
+    LONG_PREFIX,
+    OUTPUT,
+    LOG,
+    OVERWRITE,
+    MAX_SIZE,
+    LAST
+};
 
 static const qd_flag flags[] = {
     QD_SITTING_FLAGS,
@@ -20,6 +29,7 @@ static const qd_flag flags[] = {
     [OUTPUT] = {"output-dir", "DIR", "a new folder for the mixture", 'o'},
     [LOG] = {"output-file", "FILE",
              "as ensemble-generator's -o: results in FILE, mixture in FILE.mixture", 0},
+    [OVERWRITE] = {"overwrite", NULL, "replace that FILE if it exists; never a mixture", 0},
     [MAX_SIZE] = {"max-size", "N", "the most generators in it; default: max_ensemble_size", 0},
     [LAST] = {.value = "PATH"},
 };
@@ -30,7 +40,7 @@ typedef struct {
     qd_sitting sitting;
     qd_bytes places;
     const char *prefix, *output;
-    bool lipizzaner, output_is_file;
+    bool lipizzaner, output_is_file, overwrite;
     int max_size;
     qd_path folder;
     qd_shelf shelf;
@@ -56,6 +66,9 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
         r->output = value;
         r->output_is_file = flag == LOG || r->lipizzaner;
         return *value || qd_reject(err, "the name is empty");
+    case OVERWRITE:
+        r->overwrite = true;
+        return true;
     case MAX_SIZE:
         return qd_flag_integer(value, 1, QD_MAX_CELLS, &r->max_size, err);
     default:
@@ -70,6 +83,7 @@ static bool choose_folder(request *r, qd_error *err)
     if (r->output_is_file && qd_is_folder(r->output))
         r->output_is_file = false;
     bool ok =
+        (!r->output_is_file || qd_output_check(r->output, r->overwrite, err)) &&
         qd_path_format(&r->folder, err, "%s%s", r->output, r->output_is_file ? ".mixture" : "") &&
         (qd_is_file(folder) || qd_listing_init(&listing, folder, err)) &&
         ((!qd_is_file(folder) && !listing.count) ||
@@ -180,7 +194,8 @@ static bool publish(const request *r, qd_error *err)
     qd_bytes_release(&text);
     if (!ok || !r->output_is_file)
         return ok;
-    if (!qd_draft_open(&log, r->output, err))
+    /* The search may have taken hours. */
+    if (!qd_output_check(r->output, r->overwrite, err) || !qd_draft_open(&log, r->output, err))
         return false;
     print_tables(r, log.stream);
     return qd_draft_commit(&log, err);

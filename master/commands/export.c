@@ -5,10 +5,11 @@
 
 #include <string.h>
 
-enum { OUTPUT, HELP };
+enum { OUTPUT, OVERWRITE, HELP };
 
 static const qd_flag flags[] = {
     [OUTPUT] = {"output", "FILE", "the model to write; its name ends in .onnx", 'o'},
+    [OVERWRITE] = {"overwrite", NULL, "replace that file if it exists", 0},
     [HELP] = {"help", NULL, "print this", 'h'},
     {.value = "PATH"},
 };
@@ -17,7 +18,7 @@ extern const qd_master_command qd_command_export;
 
 typedef struct {
     const char *source, *output;
-    bool help;
+    bool overwrite, help;
 } request;
 
 static bool take_flag(void *context, int flag, const char *value, qd_error *err)
@@ -34,6 +35,7 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
         return (dot && strcmp(dot, ".onnx") == 0) ||
                qd_reject(err, "'%s' does not end in .onnx", value);
     }
+    r->overwrite |= flag == OVERWRITE;
     r->help |= flag == HELP;
     return true;
 }
@@ -66,7 +68,8 @@ static bool export(int argc, char **argv, qd_error *err)
     qd_blend blend = {0};
     qd_bytes model = {0};
     bool alone = qd_is_file(r.source);
-    bool ok = (alone ? qd_blend_of_file : blend_of_folder)(&blend, r.source, err) &&
+    bool ok = qd_output_check(r.output, r.overwrite, err) &&
+              (alone ? qd_blend_of_file : blend_of_folder)(&blend, r.source, err) &&
               qd_onnx_encode(&model, &blend, !alone, err) &&
               qd_file_write(r.output, model.data, model.size, err);
     if (ok)

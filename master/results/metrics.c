@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "master/results/metrics_reader.h"
+#include "master/tracking/derived.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -71,7 +72,6 @@ static table_state compare(FILE *table, FILE *journal)
     return table && journal && getc_unlocked(journal) == EOF ? CURRENT : BEHIND;
 }
 
-/* Links an edited table under a free name. */
 static bool keep_edits(const qd_metrics *metrics, FILE *journal, table_state *state, qd_error *err)
 {
     FILE *table = open_to_read(&metrics->table);
@@ -81,11 +81,7 @@ static bool keep_edits(const qd_metrics *metrics, FILE *journal, table_state *st
     if (*state != EDITED)
         return true;
     qd_path kept;
-    struct stat taken;
-    bool ok = qd_path_format(&kept, err, "%s.old", metrics->table.text);
-    for (int twin = 2; ok && lstat(kept.text, &taken) == 0; twin++)
-        ok = qd_path_format(&kept, err, "%s.old.%d", metrics->table.text, twin);
-    if (!ok || !qd_file_link(metrics->table.text, kept.text, err))
+    if (!qd_derived_set_aside(metrics->table.text, &kept, err))
         return false;
     qd_warn("metrics.csv was edited, and is written again; the edited file is now %s", kept.text);
     return true;

@@ -2,6 +2,7 @@
 
 #include "common/base/interrupt.h"
 #include "common/wire/json.h"
+#include "master/tracking/derived.h"
 
 #include <fts.h>
 #include <math.h>
@@ -9,9 +10,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-enum { FORMAT = 1, BUSY_WAIT_MS = 3000 };
+enum { FORMAT = 1, TABLES = 4, BUSY_WAIT_MS = 3000 };
 
 static const char schema[] =
     "BEGIN IMMEDIATE;"
@@ -89,14 +89,24 @@ static bool set_up(qd_index *index, qd_error *err)
     sqlite3_busy_timeout(index->db, BUSY_WAIT_MS);
     cJSON *rows = cJSON_CreateArray();
     /* It can be rebuilt, so it is not worth waiting for the disk. */
-    bool ok = query(index, rows, err, "PRAGMA user_version", "") &&
+    bool ok = query(index, rows, err,
+                    "SELECT user_version, (SELECT count(*) FROM sqlite_master) AS entries,"
+                    " (SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name IN"
+                    " ('runs', 'settings', 'scores', 'cells')) AS own FROM pragma_user_version",
+                    "") &&
               query(index, NULL, err, "PRAGMA foreign_keys = ON", "") &&
               query(index, NULL, err, "PRAGMA synchronous = OFF", "");
-    double format = number_in(cJSON_GetArrayItem(rows, 0), "user_version");
+    const cJSON *found = cJSON_GetArrayItem(rows, 0);
+    double format = number_in(found, "user_version");
+    bool foreign =
+        number_in(found, "entries") > 0 && (format < 1 || number_in(found, "own") < TABLES);
     cJSON_Delete(rows);
     if (format > FORMAT)
         return qd_fail(err, "%s: its format %g is newer than this program's %d; upgrade Quadrille",
                        index->path.text, format, FORMAT);
+    if (foreign)
+        return qd_fail(err, "%s is a database, but no index of runs; move it away",
+                       index->path.text);
     return ok &&
            (format == FORMAT || sqlite3_exec(index->db, schema, NULL, NULL, NULL) == SQLITE_OK ||
             fail(index, err));
@@ -290,11 +300,15 @@ bool qd_index_rebuild(const char *output_dir, qd_error *err)
     qd_path path;
     if (refill(output_dir, err))
         return true;
-    if (err->code != QD_BAD_INPUT || !qd_path_format(&path, err, "%s/" QD_INDEX_FILE, output_dir))
+    if (err->code != QD_BAD_INPUT || !qd_path_format(&path, err, "%s/" QD_INDEX_FILE, output_dir) ||
+        !qd_is_file(path.text))
         return false;
-    qd_info("replacing the damaged %s", path.text);
-    return (unlink(path.text) == 0 || qd_fail(err, "cannot remove %s", path.text)) &&
-           refill(output_dir, err);
+    /* What cannot be read may as well be a file of the user's. */
+    qd_path kept;
+    if (!qd_derived_set_aside(path.text, &kept, err))
+        return false;
+    qd_info("replacing the damaged %s, which is kept as %s", path.text, kept.text);
+    return qd_path_remove(path.text, err) && refill(output_dir, err);
 }
 
 static bool add_details(qd_index *index, cJSON *run, qd_error *err)

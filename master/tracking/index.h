@@ -17,7 +17,7 @@ bool qd_index_record(qd_index *index, const qd_dossier *run, qd_error *err);
 /* Reads the folders of the runs that are listed as running, whose masters may have been killed. */
 bool qd_index_catch_up(qd_index *index, qd_error *err);
 /* Reads every run folder that is below the output folder or already listed, and drops the runs
- * whose folders are gone. A damaged index is replaced. */
+ * whose folders are gone. A damaged index is set aside. */
 bool qd_index_rebuild(const char *output_dir, qd_error *err);
 
 /* Every run as an object of key: text, oldest first. The keys are the columns of the table `runs`,

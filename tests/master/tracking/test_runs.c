@@ -85,6 +85,21 @@ static void a_damaged_index_is_replaced_on_request(void **state)
     scratch_file("out/runs.sqlite", "This text is long enough to be taken for a file's header.");
     assert_contains(RUNS(2, "--csv").err, "--rebuild");
     assert_string_equal(ids(RUNS(0, "--rebuild", "--sort", "id")), "1234");
+    assert_contains(file_text(scratch("out/runs.sqlite.old")), "This text");
+}
+
+static void another_database_is_left_alone(void **state)
+{
+    enum { USER_VERSION_AT = 63 };
+    RUNS(0, "--csv");
+    const char *path = scratch("out/runs.sqlite"), *before = scratch("before.sqlite");
+    FILE *file = fopen(path, "r+");
+    check(file && fseek(file, USER_VERSION_AT, SEEK_SET) == 0, "cannot edit %s", path);
+    fputc(0, file);
+    fclose(file);
+    assert_ok(qd_file_copy(path, before, &err));
+    assert_contains(RUNS(1, "--rebuild").err, "no index of runs");
+    assert_true(same_bytes(path, before));
 }
 
 int main(void)
@@ -96,6 +111,7 @@ int main(void)
         cmocka_unit_test_setup(mistakes_are_named, write_runs),
         cmocka_unit_test_setup(a_rebuild_follows_the_folders_and_keeps_ids, write_runs),
         cmocka_unit_test_setup(a_damaged_index_is_replaced_on_request, write_runs),
+        cmocka_unit_test_setup(another_database_is_left_alone, write_runs),
     };
     return cmocka_run_group_tests(tests, isolate, end_programs);
 }
