@@ -3,16 +3,23 @@
 #include "common/base/interrupt.h"
 #include "common/wire/json.h"
 #include "master/report/report.h"
+#include "master/report/scrub.h"
+#include "master/results/folder.h"
+#include "master/results/lock.h"
 #include "master/tracking/individuals.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
-enum { OUTPUT, NO_REAL_SAMPLES, HELP };
+enum { OUTPUT, NO_REAL_SAMPLES, OVERWRITE, HELP };
 
 static const qd_flag flags[] = {
     [OUTPUT] = {"output", "FILE", "write the page there, and leave the run folder as it is", 'o'},
-    [NO_REAL_SAMPLES] = {"no-real-samples", NULL, "leave the training data out, for sharing", 0},
+    [NO_REAL_SAMPLES] = {"no-real-samples", NULL,
+                         "a page to share; without -o, the run keeps real samples out for good", 0},
+    [OVERWRITE] = {"overwrite", NULL, "replace a file that is in the way", 0},
     [HELP] = {"help", NULL, "print this", 'h'},
     {.value = "DIR"},
 };
@@ -21,7 +28,7 @@ extern const qd_master_command qd_command_report;
 
 typedef struct {
     const char *folder, *output;
-    bool no_real_samples, help;
+    bool no_real_samples, overwrite, help;
 } request;
 
 static bool take_flag(void *context, int flag, const char *value, qd_error *err)
@@ -34,6 +41,7 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
         return *value || qd_reject(err, "the name is empty");
     }
     r->no_real_samples |= flag == NO_REAL_SAMPLES;
+    r->overwrite |= flag == OVERWRITE;
     r->help |= flag == HELP;
     return true;
 }
@@ -46,27 +54,73 @@ static bool allows_real_samples(const qd_dossier *run)
            !strcasecmp(text, "on");
 }
 
-static bool rebuild(const request *r, const qd_dossier *run, qd_error *err)
+/* The run's own page is never a copy, by whatever path it is named. */
+static bool choose_page(request *r, const qd_dossier *run, qd_path *page, qd_error *err)
+{
+    qd_path named;
+    if (!qd_path_format(page, err, "%s/report.html", run->folder.text))
+        return false;
+    if (r->output && realpath(r->output, named.text) && strcmp(named.text, page->text) == 0)
+        r->output = NULL;
+    if (r->output)
+        return qd_path_format(page, err, "%s", r->output) &&
+               qd_output_check(r->output, r->overwrite, err);
+    return r->overwrite || (qd_report_check(page->text, err) && qd_individuals_check(run, err));
+}
+
+/* In config.yml, which is what a resume goes by. */
+static bool turn_real_samples_off(const qd_dossier *run, qd_error *err)
+{
+    const char *folder = run->folder.text;
+    if (qd_run_folder_is_held(folder))
+        return qd_reject(err, "the run is going on, and would show its real samples again; stop it "
+                              "first, or write a copy to share with -o FILE");
+    qd_path path;
+    qd_config config = {0};
+    bool ok =
+        qd_path_format(&path, err, "%s/config.yml", folder) &&
+        qd_config_load(&config, path.text, (const char *[]){"report.real_samples=false"}, 1, err) &&
+        qd_run_folder_save_config(folder, &config, err);
+    qd_config_release(&config);
+    return ok;
+}
+
+static bool keep_real_samples_out(qd_dossier *run, qd_error *err)
+{
+    if (allows_real_samples(run)) {
+        if (!turn_real_samples_off(run, err))
+            return false;
+        cJSON_DeleteItemFromObjectCaseSensitive(run->settings, "report.real_samples");
+        cJSON_AddStringToObject(run->settings, "report.real_samples", "false");
+        qd_info("set report.real_samples: false in the run's config.yml");
+    }
+    return qd_scrub_real_samples(run, err);
+}
+
+static bool rebuild(request *r, qd_dossier *run, qd_error *err)
 {
     qd_exhibits exhibits = {0};
     qd_error problem;
     qd_path page;
     qd_report_options options = {.real_samples = !r->no_real_samples && allows_real_samples(run),
                                  .seconds_left = NAN};
+    if (!choose_page(r, run, &page, err) || !qd_dossier_read_history(run, err) ||
+        (!options.real_samples && !r->output && !keep_real_samples_out(run, err)))
+        return false;
     if (!qd_exhibits_update(&exhibits, run, options.real_samples, &problem)) {
         qd_warn("the report has no generated samples: %s", problem.message);
         options.note = problem.message;
     }
     if (qd_json_text(exhibits.json, "note"))
         qd_warn("%s", qd_json_text(exhibits.json, "note"));
-    bool ok = qd_interrupt_check(err) &&
-              (r->output ? qd_path_format(&page, err, "%s", r->output)
-                         : qd_path_format(&page, err, "%s/report.html", run->folder.text)) &&
-              qd_report_write(run, &exhibits, options, page.text, err) &&
+    bool ok = qd_interrupt_check(err) && qd_report_write(run, &exhibits, options, page.text, err) &&
               (r->output ||
                (qd_events_update(run, &exhibits.pictures, err) && qd_individuals_write(run, err)));
     if (ok)
         printf("wrote %s\n", page.text);
+    if (ok && !options.real_samples)
+        qd_info("share only the page: the run's networks have learnt the data and hold a table's "
+                "ranges and categories, and its config and logs can quote it");
     qd_exhibits_release(&exhibits);
     return ok;
 }
@@ -83,8 +137,7 @@ static bool report(int argc, char **argv, qd_error *err)
     if (!r.folder)
         return qd_reject(err, "report needs a run folder");
     qd_dossier run;
-    bool ok = qd_dossier_read(&run, r.folder, err) && qd_dossier_read_history(&run, err) &&
-              rebuild(&r, &run, err);
+    bool ok = qd_dossier_read(&run, r.folder, err) && rebuild(&r, &run, err);
     qd_dossier_release(&run);
     return ok;
 }

@@ -81,13 +81,18 @@ static void open_data(studio *s)
                                 "not shown.");
 }
 
-static bool prepare(studio *s, const char *mixture, qd_error *err)
+static bool find_view(studio *s, const char *mixture, qd_error *err)
 {
     s->view.shape = s->data.shape;
     if (!(s->has_data ? qd_scaling_parse(&s->view.scaling, s->data.scaling, s->data.shape, err)
                       : view_from_mixture(s, mixture, err)))
         return false;
     qd_view_settle(&s->view);
+    return true;
+}
+
+static bool prepare(studio *s, qd_error *err)
+{
     int size = qd_shape_size(s->view.shape);
     s->capacity = qd_view_count(&s->view, true);
     if (s->view.scaling.columns)
@@ -223,26 +228,62 @@ static bool add_generated(studio *s, const char *mixture, qd_error *err)
            add_cells(s, err);
 }
 
+/* Generated rows would give the data away: they are made of its categories, and decoded through its
+ * ranges and quantiles. */
+static void add_column_names(studio *s)
+{
+    cJSON *names = cJSON_AddArrayToObject(s->made.json, "column_names");
+    for (int i = 0; s->view.scaling.header && i < s->view.scaling.column_count; i++)
+        cJSON_AddItemToArray(names, cJSON_CreateString(s->view.scaling.columns[i].name));
+}
+
+static bool fill(studio *s, const char *mixture, bool real_samples, qd_error *err)
+{
+    if (real_samples)
+        open_data(s);
+    if (!s->has_data && !mixture)
+        return true;
+    if (!find_view(s, mixture, err))
+        return false;
+    if (!real_samples && s->view.showing != QD_SHOW_PICTURES) {
+        add_column_names(s);
+        return true;
+    }
+    return prepare(s, err) && (!s->has_data || add_real(s, err)) &&
+           (!mixture || add_generated(s, mixture, err));
+}
+
+static void studio_release(studio *s)
+{
+    qd_exhibits_release(&s->made);
+    free(s->samples);
+    qd_scaling_release(&s->view.scaling);
+    qd_dataset_release(&s->data);
+    qd_device_close(s->backend);
+}
+
 /* `mixture` may be NULL. */
 static bool make(qd_exhibits *made, const qd_dossier *run, const char *mixture, bool real_samples,
                  qd_error *err)
 {
     studio s = {.run = run, .made.json = cJSON_CreateObject(), .backend = qd_cpu_open(err)};
-    if (s.backend && real_samples)
-        open_data(&s);
-    bool ok = s.backend && ((!s.has_data && !mixture) ||
-                            (prepare(&s, mixture, err) && (!s.has_data || add_real(&s, err)) &&
-                             (!mixture || add_generated(&s, mixture, err))));
+    bool ok = s.backend && fill(&s, mixture, real_samples, err);
     if (ok) {
-        qd_exhibits_release(made);
+        qd_exhibits earlier = *made;
         *made = s.made;
-    } else {
-        qd_exhibits_release(&s.made);
+        s.made = earlier;
     }
-    free(s.samples);
-    qd_scaling_release(&s.view.scaling);
-    qd_dataset_release(&s.data);
-    qd_device_close(s.backend);
+    studio_release(&s);
+    return ok;
+}
+
+bool qd_exhibits_data_kind(const qd_dossier *run, const char *mixture, qd_data_kind *kind,
+                           qd_error *err)
+{
+    studio s = {.run = run, .backend = qd_cpu_open(err)};
+    bool ok = s.backend && view_from_mixture(&s, mixture, err);
+    *kind = s.view.scaling.kind;
+    studio_release(&s);
     return ok;
 }
 

@@ -1,7 +1,11 @@
 #include "master/report/report.h"
 
 #include "common/base/build.h"
+#include "common/net/presets.h"
 #include "common/wire/json.h"
+#include "common/wire/record.h"
+#include "master/report/sharing.h"
+#include "master/tracking/derived.h"
 
 #include <math.h>
 #include <string.h>
@@ -50,21 +54,34 @@ static cJSON *series_of(const qd_history *history, const char *name)
     return json;
 }
 
+/* Users may add columns of their own to metrics.csv. */
+static bool is_own_figure(const qd_history *history, int column)
+{
+    for (int i = 0; i < QD_FIGURE_COUNT; i++)
+        if (strcmp(history->names[column], qd_figure_names[i]) == 0)
+            return true;
+    return column >= history->column_count - QD_ROLE_COUNT; /* the origins */
+}
+
+/* Only a finished run's count is sure to agree with its file. */
+static double absent_rows(const qd_dossier *run)
+{
+    double done =
+        strcmp(run->state, "finished") == 0 ? qd_json_number(run->scores, "iterations") : 0;
+    return fmax(done, run->history.iterations) * run->grid.cells - run->history.rows;
+}
+
 static cJSON *describe(const qd_dossier *run, const qd_exhibits *exhibits,
                        qd_report_options options)
 {
     const qd_history *history = &run->history;
-    cJSON *json = cJSON_CreateObject(), *scores = cJSON_Duplicate(run->scores, true);
-    if (!options.real_samples)
-        cJSON_DeleteItemFromObjectCaseSensitive(cJSON_GetObjectItemCaseSensitive(scores, "floor"),
-                                                "class_frequencies");
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddBoolToObject(json, "shared", !options.real_samples);
     cJSON_AddStringToObject(json, "name", strrchr(run->folder.text, '/') + 1);
     cJSON_AddStringToObject(json, "version", QD_VERSION);
     cJSON_AddStringToObject(json, "commit", qd_build_commit);
     cJSON_AddStringToObject(json, "state", run->state);
     cJSON_AddStringToObject(json, "best", run->best);
-    cJSON_AddStringToObject(json, "note", options.note ? options.note : "");
-    cJSON_AddBoolToObject(json, "real_samples", options.real_samples);
     cJSON_AddNumberToObject(json, "started", (double)run->started);
     cJSON_AddNumberToObject(json, "updated", (double)run->updated);
     cJSON_AddNumberToObject(json, "seconds_left", options.seconds_left);
@@ -72,13 +89,21 @@ static cJSON *describe(const qd_dossier *run, const qd_exhibits *exhibits,
     cJSON_AddNumberToObject(json, "columns", run->grid.columns);
     cJSON_AddNumberToObject(json, "iterations", history->iterations);
     cJSON_AddNumberToObject(json, "planned", qd_dossier_planned_iterations(run));
-    cJSON_AddStringToObject(json, "config", qd_bytes_text(&run->config_text));
-    cJSON_AddItemReferenceToObject(json, "settings", run->settings);
-    cJSON_AddItemToObject(json, "scores", scores);
+    cJSON_AddNumberToObject(json, "absent_rows", absent_rows(run));
+    if (options.real_samples) {
+        cJSON_AddStringToObject(json, "note", options.note ? options.note : "");
+        cJSON_AddStringToObject(json, "config", qd_bytes_text(&run->config_text));
+        cJSON_AddItemReferenceToObject(json, "settings", run->settings);
+        cJSON_AddItemReferenceToObject(json, "scores", run->scores);
+    } else {
+        cJSON_AddItemToObject(json, "settings", qd_shared_settings(run));
+        cJSON_AddItemToObject(json, "scores", qd_shared_scores(run));
+    }
     cJSON_AddItemReferenceToObject(json, "exhibits", exhibits->json);
     cJSON *series = cJSON_AddObjectToObject(json, "series");
     for (int i = 0; i < history->column_count; i++)
-        cJSON_AddItemToObject(series, history->names[i], series_of(history, history->names[i]));
+        if (options.real_samples || is_own_figure(history, i))
+            cJSON_AddItemToObject(series, history->names[i], series_of(history, history->names[i]));
     return json;
 }
 
@@ -98,6 +123,11 @@ static const char *write_until(const char *page, const char *marker, FILE *out)
     const char *found = strstr(page, marker);
     fwrite(page, 1, found - page, out);
     return found + strlen(marker);
+}
+
+bool qd_report_check(const char *path, qd_error *err)
+{
+    return qd_derived_check(path, "<title>Quadrille report</title>", err);
 }
 
 bool qd_report_write(const qd_dossier *run, const qd_exhibits *exhibits, qd_report_options options,

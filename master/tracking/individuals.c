@@ -3,6 +3,7 @@
 #include "common/net/presets.h"
 #include "common/wire/json.h"
 #include "master/checkpoint/checkpoint.h"
+#include "master/tracking/derived.h"
 
 #include <math.h>
 #include <string.h>
@@ -110,6 +111,15 @@ static bool write_table(const qd_dossier *run, const char *name,
         return false;
     write_rows(run, draft.stream);
     return qd_draft_commit(&draft, err);
+}
+
+bool qd_individuals_check(const qd_dossier *run, qd_error *err)
+{
+    qd_path best, population;
+    return qd_path_format(&best, err, "%s/best.csv", run->folder.text) &&
+           qd_path_format(&population, err, "%s/population.csv", run->folder.text) &&
+           qd_derived_check(best.text, SHARED_COLUMNS, err) &&
+           qd_derived_check(population.text, SHARED_COLUMNS, err);
 }
 
 bool qd_individuals_write(const qd_dossier *run, qd_error *err)

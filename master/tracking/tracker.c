@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "master/report/report.h"
+#include "master/report/scrub.h"
 #include "master/results/metrics.h"
 #include "master/tracking/index.h"
 #include "master/tracking/individuals.h"
@@ -62,11 +63,12 @@ static void update_folder(qd_tracker *t, const qd_dossier *run, bool last)
     if (!qd_exhibits_update(&t->exhibits, run, options.real_samples, &err) && last)
         warn_once(t, DRAWING, &err);
     if (!qd_path_format(&page, &err, "%s/report.html", t->folder.text) ||
+        !qd_report_check(page.text, &err) ||
         !qd_report_write(run, &t->exhibits, options, page.text, &err))
         warn_once(t, PAGE, &err);
     if (!qd_events_update(run, &t->exhibits.pictures, &err))
         warn_once(t, EVENTS, &err);
-    if (!qd_individuals_write(run, &err))
+    if (!qd_individuals_check(run, &err) || !qd_individuals_write(run, &err))
         warn_once(t, TABLES, &err);
 }
 
@@ -74,7 +76,10 @@ static void update(qd_tracker *t, bool last)
 {
     qd_dossier run;
     qd_error err;
-    if (qd_dossier_read(&run, t->folder.text, &err) && qd_dossier_read_history(&run, &err)) {
+    bool ok = qd_dossier_read(&run, t->folder.text, &err);
+    if (ok && !t->settings.real_samples && !qd_scrub_real_samples(&run, &err) && last)
+        qd_warn("the run folder still shows real samples: %s", err.message);
+    if (ok && qd_dossier_read_history(&run, &err)) {
         if (t->settings.enabled)
             update_folder(t, &run, last);
         qd_index *index = qd_index_open(t->output_dir.text, &err);

@@ -10,7 +10,18 @@ import unittest
 import numpy as np
 from PIL import Image
 from playwright.sync_api import sync_playwright
-from support import COLUMNS, KINDS, SCRATCH, images, master, read_csv, sequences, table, train
+from support import (
+    COLUMNS,
+    KINDS,
+    MARKUP,
+    SCRATCH,
+    images,
+    master,
+    read_csv,
+    sequences,
+    table,
+    train,
+)
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 NAME = "<i id=intruder>bars"
@@ -114,8 +125,30 @@ class Page(unittest.TestCase):
         stamps = [row["stamp"] for row in read_csv(SCRATCH / "table.csv")]
         master("report", run, "--no-real-samples", "-o", "shared.html")
         self.assertGreater(sum(s in (run / "report.html").read_text() for s in stamps), 20)
-        self.assertLess(sum(s in (SCRATCH / "shared.html").read_text() for s in stamps), 3)
-        self.assertEqual(self.open(SCRATCH / "shared.html").locator(".real").count(), 0)
+        shared = (SCRATCH / "shared.html").read_text()
+        self.assertEqual([s for s in [*stamps, "__proto__", "table.csv"] if s in shared], [])
+        page = self.open(SCRATCH / "shared.html")
+        self.assertEqual(page.locator(".real").count(), 0)
+        self.assertIn(", ".join(COLUMNS), page.inner_text("#samples"))
+        self.assertIn("folder is not for sharing", page.inner_text("header"))
+        self.assertIn("trainer.n_iterations: 4\n", page.text_content("#config pre"))
+
+    def test_warnings_stand_at_the_top_as_text(self):
+        run = copy_of(image_run(), "warned")
+        scores = json.loads((run / "scores.json").read_text())
+        warnings = [MARKUP, "größe & 100%"]
+        (run / "scores.json").write_text(json.dumps({**scores, "warnings": warnings}))
+        lines = (run / "metrics.csv").read_text().splitlines(keepends=True)
+        (run / "metrics.csv").write_text("".join(lines[:1] + lines[1 + 9 :]))
+        master("report", run)
+        notices = self.open(run / "report.html").locator("header .notice").all_inner_texts()
+        self.assertEqual(notices[:2], warnings)
+        self.assertIn("lacks 9 rows", notices[2])
+
+        master("report", run, "--no-real-samples")
+        page = self.open(run / "report.html")
+        self.assertIn("gave 2 warnings", page.inner_text("header"))
+        self.assertEqual(page.locator("#samples img").count(), 1)
 
     def test_an_axis_tells_close_large_values_apart(self):
         stamps = "".join(f"{1_700_000_000 + i}\n" for i in range(90))

@@ -29,6 +29,7 @@ def master(*arguments):
         env={**os.environ, "QUADRILLE_CACHE": str(SCRATCH / "cache")},
         capture_output=True,
         text=True,
+        timeout=300,
     )
     assert done.returncode == 0, done.stderr
     return done

@@ -1,25 +1,17 @@
 /* What a real run leaves for people. .ci/checks/report.sh opens the page in a browser. */
 #include "common/base/clock.h"
-#include "tests/support/programs.h"
+#include "tests/system/report.h"
 
 #include <signal.h>
 #include <unistd.h>
 
-#define QUICK "--set", "network.width=16", "--set", "trainer.params.score.features=raw"
+enum { PATIENCE_MS = 60000 };
 
-static cJSON *figures_of(const char *page)
+static bool is_listed(const char *line_end, const char *condition)
 {
-    const char *start = strstr(file_text(page), "id=\"figures\">");
-    check(start, "%s has no figures", page);
-    start = strchr(start, '>') + 1;
-    cJSON *json = qd_json_parse(start, strcspn(start, "<"), &err);
-    assert_ok(json);
-    return json;
-}
-
-static const cJSON *exhibit(const cJSON *figures, const char *name)
-{
-    return qd_json_item(qd_json_item(figures, "exhibits"), name);
+    program p = run_program(0, "master",
+                            ARGS("runs", "--output-dir", scratch("output"), "--where", condition));
+    return strstr(p.out, line_end);
 }
 
 static void a_rebuilt_report_equals_the_runs_own(void **state)
@@ -39,42 +31,11 @@ static void a_rebuilt_report_equals_the_runs_own(void **state)
     assert_true(cJSON_Compare(own, again, true));
     cJSON_Delete(own);
     cJSON_Delete(again);
-    program listed = run_program(
-        0, "master", ARGS("runs", "--output-dir", scratch("output"), "--where", "state=finished"));
-    assert_contains(listed.out, "/own\n");
+    assert_true(is_listed("/own\n", "state=finished"));
     assert_contains(file_text(scratch("own/population.csv")), "cell-1-1/generator-1-1.safetensors");
     assert_contains(file_text(scratch("own/population.csv")),
                     "\n3,discriminator,cell-1-0,,,0.002,,,,2,,checkpoint/iteration-3/"
                     "state-1-0.safetensors,1\n");
-}
-
-static void assert_private(const char *page)
-{
-    cJSON *figures = figures_of(page);
-    assert_non_null(exhibit(figures, "generated"));
-    assert_null(exhibit(figures, "real"));
-    assert_null(exhibit(figures, "nearest"));
-    cJSON_Delete(figures);
-}
-
-static void the_data_can_be_left_out(void **state)
-{
-    run_master(0, "private", ARGS(QUICK, "--set", "report.real_samples=false"));
-    assert_private(scratch("private/report.html"));
-    run_program(0, "master", ARGS("report", scratch("private")));
-    assert_private(scratch("private/report.html"));
-    char *config = strdup(file_text(scratch("private/config.yml")));
-    strstr(config, "real_samples: false")[strlen("real_samples: ")] = 'F';
-    scratch_file("private/config.yml", config);
-    free(config);
-    run_program(0, "master", ARGS("report", scratch("private")));
-    assert_private(scratch("private/report.html"));
-    qd_mapping events;
-    assert_ok(
-        qd_file_map(&events, scratch("private/tensorboard/events.out.tfevents.0.quadrille"), &err));
-    assert_non_null(memmem(events.data, events.size, "samples/generated", 17));
-    assert_null(memmem(events.data, events.size, "samples/real", 12));
-    qd_mapping_release(&events);
 }
 
 static void a_run_outlasts_a_broken_index(void **state)
@@ -96,7 +57,7 @@ static void await_figures(const char *page, const char *state, int iterations)
         cJSON_Delete(figures);
         if (there)
             return;
-        check(qd_now_ms() - start_ms < 60000, "the report never said '%s'", state);
+        check(qd_now_ms() - start_ms < PATIENCE_MS, "the report never said '%s'", state);
     }
 }
 
@@ -105,12 +66,83 @@ static void the_report_follows_a_run_to_its_interruption(void **state)
     program p = start_master(
         "live", ARGS(QUICK, "--set", "trainer.n_iterations=1000000", "--set", "grid.size=1"));
     await_figures(scratch("live/report.html"), "running", 1);
-    program listed = run_program(
-        0, "master", ARGS("runs", "--output-dir", scratch("output"), "--where", "state=killed"));
-    assert_null(strstr(listed.out, "/live\n"));
+    for (int64_t start_ms = qd_now_ms(); !is_listed("/live\n", "state=running"); qd_sleep_ms(100))
+        check(qd_now_ms() - start_ms < PATIENCE_MS, "the run was never listed as running");
+    assert_contains(
+        run_program(2, "master", ARGS("report", scratch("live"), "--no-real-samples")).err,
+        "going on");
     kill(p.pid, SIGINT);
     assert_int_equal(await_exit(&p), 130);
     await_figures(scratch("live/report.html"), "interrupted", 1);
+    assert_true(is_listed("/live\n", "state=interrupted"));
+}
+
+static void users_files_are_replaced_only_on_request(void **state)
+{
+    run_master(0, "neat", ARGS(QUICK, SET("grid.size=1")));
+    const char *run = scratch("neat");
+    static const char *const cases[][3] = {
+        {"mine.html", "report", "-o"},
+        {"neat/ensemble/model.onnx", "export", "-o"},
+        {"mine.txt", "ensemble", "--output-file"},
+        {"mine.log", "ensemble-generator", "-o"},
+        {"neat/report.html", "report"},
+        {"neat/best.csv", "report"},
+        {"neat/population.csv", "report"},
+    };
+    for (size_t i = 0; i < QD_COUNT(cases); i++) {
+        const char *mine = scratch_file(cases[i][0], "my work"), *command = cases[i][1],
+                   *flag = cases[i][2];
+        assert_contains(run_program(2, "master", ARGS(command, run, flag, mine)).err,
+                        "--overwrite");
+        assert_string_equal(file_text(mine), "my work");
+        assert_false(qd_is_folder(scratch("%s.mixture", cases[i][0])));
+        run_program(0, "master", ARGS(command, run, "--overwrite", flag, mine));
+        assert_string_not_equal(file_text(mine), "my work");
+    }
+    run_program(0, "master", ARGS("report", run, "-o", scratch("neat/./report.html")));
+    program again = run_program(
+        2, "master", ARGS("ensemble", run, "--overwrite", "--output-file", scratch("mine.txt")));
+    assert_contains(again.err, "mine.txt.mixture is in use");
+
+    const char *page = scratch_file("neat/report.html", "my page"),
+               *table = scratch_file("neat/best.csv", "my table");
+    assert_contains(run_resume(0, "neat", ARGS(SET("trainer.n_iterations=4"))).err,
+                    "not written by Quadrille");
+    assert_string_equal(file_text(page), "my page");
+    assert_string_equal(file_text(table), "my table");
+}
+
+static double figure_in(const char *page, const char *name)
+{
+    cJSON *figures = figures_of(page);
+    double figure = qd_json_number(figures, name);
+    cJSON_Delete(figures);
+    return figure;
+}
+
+static void a_run_outlasts_edits_of_its_files(void **state)
+{
+    const char *metrics = scratch("edited/metrics.csv"), *page = scratch("edited/report.html");
+    program p = start_master("edited", ARGS(ENDLESS, SET("report.enabled=true")));
+    const char *stale = await_text(&p, metrics, "\n2,cell-1-1,");
+    await_progress(&p, "edited");
+    assert_ok(qd_file_write(metrics, stale, strlen(stale), &err));
+    await_progress(&p, "edited");
+    interrupt(&p, "edited");
+    assert_as_if_undisturbed("edited");
+    assert_near(figure_in(page, "absent_rows"), 0, 0);
+
+    /* With the logs goes the only other copy of these rows. */
+    char *gapped = (char *)file_text(metrics), *second = strstr(gapped, "\n2,");
+    memmove(strchr(gapped, '\n'), second, strlen(second) + 1);
+    scratch_file("edited/metrics.csv", gapped);
+    assert_ok(qd_path_remove(scratch("edited/logs"), &err));
+    int longer = assert_state("edited", "finished") + 1;
+    run_resume(0, "edited", ARGS(SET(number_setting("trainer.n_iterations", longer))));
+    assert_memory_equal(file_text(metrics), gapped, strlen(gapped));
+    assert_near(figure_in(page, "iterations"), longer, 0);
+    assert_near(figure_in(page, "absent_rows"), 4, 0);
 }
 
 static void a_damaged_mixture_is_refused_by_export_and_noted_by_report(void **state)
@@ -124,15 +156,15 @@ static void a_damaged_mixture_is_refused_by_export_and_noted_by_report(void **st
     assert_true(same_bytes(model, scratch("cell.onnx")));
     assert_contains(run_program(2, "master", ARGS("export", run, "-o", generator)).err, ".onnx");
     assert_contains(
-        run_program(
-            2, "master",
-            ARGS("export", scratch("damaged/cell-0-0/discriminator-0-0.safetensors"), "-o", model))
+        run_program(2, "master",
+                    ARGS("export", scratch("damaged/cell-0-0/discriminator-0-0.safetensors"), "-o",
+                         model, "--overwrite"))
             .err,
         "discriminator");
 
     assert_int_equal(truncate(generator, 100), 0);
     assert_int_equal(truncate(scratch("damaged/ensemble/generator-0-0.safetensors"), 100), 0);
-    assert_contains(run_program(2, "master", ARGS("export", run, "-o", model)).err,
+    assert_contains(run_program(2, "master", ARGS("export", run, "-o", model, "--overwrite")).err,
                     "generator-0-0");
     assert_true(same_bytes(model, scratch("cell.onnx")));
     assert_contains(run_program(0, "master", ARGS("report", run)).err, "no generated samples");
@@ -144,7 +176,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(a_rebuilt_report_equals_the_runs_own, end_programs),
-        cmocka_unit_test_teardown(the_data_can_be_left_out, end_programs),
+        cmocka_unit_test_teardown(users_files_are_replaced_only_on_request, end_programs),
+        cmocka_unit_test_teardown(a_run_outlasts_edits_of_its_files, end_programs),
         cmocka_unit_test_teardown(a_run_outlasts_a_broken_index, end_programs),
         cmocka_unit_test_teardown(the_report_follows_a_run_to_its_interruption, end_programs),
         cmocka_unit_test_teardown(a_damaged_mixture_is_refused_by_export_and_noted_by_report,

@@ -3,4 +3,5 @@
          "the run. `master report DIR` writes them later either way."},
 {"report.real_samples", QD_TYPE_FLAG, QD_FOR_MASTER, FIELD(report.real_samples),
  .fallback = "true",
- .help = "Show training data in the report and in TensorBoard. Turn it off for a report to share."},
+ .help = "Show training data in the report, in TensorBoard and in the run folder's pictures. "
+         "Turn it off for a report to share."},

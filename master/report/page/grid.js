@@ -161,7 +161,7 @@ function cellPanel() {
     const facts = [
       isNumber(final.fid) && `final FID ${number(final.fid)}`,
       isNumber(final.tvd) && `TVD ${number(final.tvd, 3)}`,
-      final.client,
+      !run.shared && final.client,
       final.device,
     ];
     const missing = final.weights
@@ -179,7 +179,8 @@ function cellPanel() {
       html(
         "div",
         { class: view?.showing === "rows" ? "stacked" : "cell-top" },
-        figure("Samples", samples ? showSamples(samples, "generated", 300) : soft(missing)),
+        !withoutSamples &&
+          figure("Samples", samples ? showSamples(samples, "generated", 300) : soft(missing)),
         final.weights && figure("Mixture", weightsTable(final.weights)),
       ),
       html(

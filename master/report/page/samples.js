@@ -1,6 +1,7 @@
 // Samples: pictures, points, rows or sequences, and what compares them with the real ones.
 
 const view = exhibits.view;
+const withoutSamples = "column_names" in exhibits;
 const columnName = (column) =>
   (view.columns[column]?.name ?? String(column + 1)).replace(/^\d+$/, "column $&");
 const shownColumns = () => [...Array(view.shown_columns).keys()];
@@ -75,11 +76,20 @@ function mixtureCaption() {
 }
 
 function samplesSection() {
+  if (withoutSamples) {
+    const names = exhibits.column_names;
+    return section(
+      "samples",
+      "The data",
+      names.length > 0 && html("p", {}, `${counted(names.length, "column")}: ${names.join(", ")}`),
+      soft("Generated samples are left out too, since they are made of the data's own values."),
+    );
+  }
   const { generated, real } = exhibits;
   const wide = view?.showing === "rows" && view.shown_columns > 7;
   const missing =
     run.state === "running"
-      ? "They appear with the first checkpoint."
+      ? "The run has not saved a mixture yet."
       : "The run has no saved mixture to draw from.";
   const cut = view?.showing !== "pictures" && view?.shown_columns < view?.column_count;
   return html(

@@ -13,6 +13,13 @@ function bestScore() {
   return frame && { fid, where: `${cellName(frame.values.indexOf(fid))} at iteration ${frame.at}` };
 }
 
+const sharingNotice = () =>
+  "This page is for sharing. It has scores, and of the training data only counts and the names of " +
+  "columns. " +
+  (exhibits.generated ? "Its generated pictures can resemble real ones. " : "") +
+  "The run's folder is not for sharing: its networks have learnt the data and hold a table's " +
+  "ranges and categories, and its config and logs can quote it.";
+
 function heading() {
   const { settings } = run;
   const facts = [
@@ -25,12 +32,18 @@ function heading() {
     scores.features && `scored on ${scores.features}`,
   ];
   const notices = [
+    run.state === "failed" && run.shared && "The run failed. Its scores.json says why.",
     ...(scores.warnings ?? []),
+    scores.warning_count > 0 &&
+      `The run gave ${counted(scores.warning_count, "warning")}. Warnings can quote the data, so ` +
+        "look for them in its scores.json.",
+    run.absent_rows > 0 &&
+      `metrics.csv lacks ${counted(run.absent_rows, "row")}, which the curves pass over.`,
     run.note,
     exhibits.note,
     run.state === "killed" &&
       "The master ended without saying why. `master --resume` continues the run.",
-    !run.real_samples && "The training data is left out of this report.",
+    run.shared && sharingNotice(),
   ];
   return html(
     "header",
@@ -82,7 +95,7 @@ function tiles() {
       run.settings["grid.topology"] === "ring"
         ? `ring of ${cellCount}`
         : `${run.rows} × ${run.columns}`,
-      clients && `on ${clients} client${clients === 1 ? "" : "s"}`,
+      clients && `on ${counted(clients, "client")}`,
     ),
   );
 }
@@ -195,9 +208,16 @@ function ensembleSection() {
 }
 
 function configSection() {
+  const listed = Object.entries(run.settings).map(([name, value]) => `${name}: ${value}\n`);
   return html(
     "section",
     { id: "config" },
-    html("details", {}, html("summary", {}, "Config"), html("pre", {}, run.config)),
+    html(
+      "details",
+      {},
+      html("summary", {}, "Config"),
+      run.shared && soft("Without paths, addresses, hashes, stages and the columns' settings."),
+      html("pre", {}, run.config ?? listed),
+    ),
   );
 }
