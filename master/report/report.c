@@ -3,7 +3,6 @@
 #include "common/base/build.h"
 #include "common/net/presets.h"
 #include "common/wire/json.h"
-#include "common/wire/record.h"
 #include "master/report/sharing.h"
 #include "master/tracking/derived.h"
 
@@ -57,10 +56,8 @@ static cJSON *series_of(const qd_history *history, const char *name)
 /* Users may add columns of their own to metrics.csv. */
 static bool is_own_figure(const qd_history *history, int column)
 {
-    for (int i = 0; i < QD_FIGURE_COUNT; i++)
-        if (strcmp(history->names[column], qd_figure_names[i]) == 0)
-            return true;
-    return column >= history->column_count - QD_ROLE_COUNT; /* the origins */
+    return qd_figure_named(history->names[column]) >= 0 ||
+           column >= history->column_count - QD_ROLE_COUNT; /* the origins */
 }
 
 /* Only a finished run's count is sure to agree with its file. */

@@ -39,6 +39,11 @@ static void write_header(qd_bytes *text)
     qd_bytes_printf(text, ",format\n");
 }
 
+static bool is_parent(int figure)
+{
+    return figure == QD_PARENT || figure == QD_PARENT + 1;
+}
+
 static void write_row(qd_bytes *text, qd_grid grid, const qd_record *record)
 {
     qd_bytes_printf(text, "%d,%s", record->iteration,
@@ -47,7 +52,7 @@ static void write_row(qd_bytes *text, qd_grid grid, const qd_record *record)
         double value = record->figures[i];
         if (isnan(value))
             qd_bytes_printf(text, ",");
-        else if (i == QD_PARENT || i == QD_PARENT + 1)
+        else if (is_parent(i))
             qd_bytes_printf(text, ",%s", qd_grid_label(grid, "cell", (int)value).text);
         else
             qd_bytes_printf(text, ",%.7g", value);
@@ -159,13 +164,12 @@ static bool take_row(void *context, const qd_metrics_row *row, qd_error *err)
         return true;
     qd_record *record = &s->records[(size_t)(row->iteration - 1) * s->cells + row->cell];
     *record = (qd_record){row->iteration, row->cell};
-    for (int figure = 0; figure < QD_FIGURE_COUNT; figure++) {
-        bool wants_cell = figure == QD_PARENT || figure == QD_PARENT + 1;
+    for (int figure = 0; figure < QD_FIGURE_COUNT; figure++)
         record->figures[figure] = NAN;
-        for (int i = 0; i < row->figure_count; i++)
-            if (row->is_cell[i] == wants_cell &&
-                strcmp(row->names[i], qd_figure_names[figure]) == 0)
-                record->figures[figure] = row->values[i];
+    for (int i = 0; i < row->figure_count; i++) {
+        int figure = qd_figure_named(row->names[i]);
+        if (figure >= 0 && row->is_cell[i] == is_parent(figure))
+            record->figures[figure] = row->values[i];
     }
     return true;
 }

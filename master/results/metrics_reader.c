@@ -2,15 +2,17 @@
 
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/wire/record.h"
 
 #include <csv.h>
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* What a field of the file is, unless it is a figure. */
-enum { ITERATION = -1, CELL = -2, VERSION = -3 };
+enum { ITERATION = -1, CELL = -2, VERSION = -3, NOTE = -4 };
 
 typedef struct {
     qd_grid grid;
@@ -24,6 +26,14 @@ typedef struct {
     qd_metrics_row row;
     qd_error row_fault;
 } reader;
+
+int qd_figure_named(const char *name)
+{
+    int figure = QD_FIGURE_COUNT - 1;
+    while (figure >= 0 && strcmp(qd_figure_names[figure], name) != 0)
+        figure--;
+    return figure;
+}
 
 bool qd_cell_number(qd_grid grid, const char *name, int *cell)
 {
@@ -39,20 +49,19 @@ bool qd_cell_number(qd_grid grid, const char *name, int *cell)
     return true;
 }
 
-static bool take_name(reader *r, const char *name)
+/* People add columns for their notes, which are passed over unless they are named as ours are. */
+static bool take_name(reader *r, const char *text)
 {
     static const char *const special[] = {"iteration", "cell", "format", NULL};
     if (r->field >= QD_MAX_METRICS_COLUMNS)
         return qd_reject(r->err, "it has over %d columns", r->field);
-    if (!*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")])
-        return qd_reject(
-            r->err,
-            "its first line must keep the columns' names, with commas between them; found '%.40s'",
-            name);
+    char *name = r->row.names[r->row.figure_count];
+    snprintf(name, sizeof *r->row.names, "%s", text);
+    for (char *c = name; *c; c++)
+        *c = (char)(*c == ' ' ? '_' : tolower((unsigned char)*c));
     int index = qd_name_index(special, name);
-    r->meanings[r->field] = index >= 0 ? ITERATION - index : r->row.figure_count;
-    if (index < 0)
-        snprintf(r->row.names[r->row.figure_count++], sizeof *r->row.names, "%s", name);
+    bool plain = *name && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")];
+    r->meanings[r->field] = index >= 0 ? ITERATION - index : plain ? r->row.figure_count++ : NOTE;
     return true;
 }
 
@@ -65,7 +74,8 @@ static bool end_header(reader *r)
     }
     r->width = r->field;
     return (iterations == 1 && cells == 1) ||
-           qd_reject(r->err, "it lacks the column 'iteration' or 'cell', or has one twice");
+           qd_reject(r->err, "its first line must name the columns 'iteration' and 'cell' once "
+                             "each, with commas between them");
 }
 
 static bool take_value(reader *r, int meaning, const char *text, qd_error *fault)
@@ -74,6 +84,8 @@ static bool take_value(reader *r, int meaning, const char *text, qd_error *fault
     int64_t number = 0;
     int cell = 0;
     char *end = NULL;
+    if (meaning == NOTE)
+        return true;
     if (meaning == VERSION)
         return qd_parse_integer(text, 1, QD_METRICS_FORMAT, &number) ||
                qd_reject(fault, "this program reads format %d, not '%.40s'", QD_METRICS_FORMAT,
@@ -87,9 +99,10 @@ static bool take_value(reader *r, int meaning, const char *text, qd_error *fault
         return whole || qd_reject(fault, "'%.40s' is no iteration", text);
     }
     row->is_cell[meaning] = qd_cell_number(r->grid, text, &cell);
-    double value = row->is_cell[meaning] ? cell : strtod(text, &end);
-    row->values[meaning] = end != text && isfinite(value) ? value : NAN;
-    return !end || end == text || !*end ||
+    double value = strtod(text, &end);
+    bool is_number = *text && !*end && isfinite(value);
+    row->values[meaning] = row->is_cell[meaning] ? (double)cell : is_number ? value : NAN;
+    return row->is_cell[meaning] || !*end || qd_figure_named(row->names[meaning]) < 0 ||
            qd_reject(fault, "%s: '%.40s' is no plain number", row->names[meaning], text);
 }
 

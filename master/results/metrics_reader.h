@@ -21,5 +21,7 @@ typedef enum { QD_REFUSE_BAD_ROWS, QD_SKIP_BAD_ROWS } qd_bad_rows;
 bool qd_metrics_read(const char *path, qd_grid grid, qd_bad_rows bad_rows, qd_metrics_sink *sink,
                      void *context, qd_error *err);
 
+/* The qd_figure that a run writes in that column, or -1. */
+int qd_figure_named(const char *name);
 /* Reads "cell-ROW-COLUMN". Accepts NULL. */
 bool qd_cell_number(qd_grid grid, const char *name, int *cell);

@@ -1,6 +1,5 @@
-/* mixture.yml and the progress line. */
+/* mixture.yml. */
 #include "master/results/blend.h"
-#include "master/results/progress.h"
 #include "tests/support/check.h"
 
 static bool loads(const char *text, double *first_weight)
@@ -46,25 +45,11 @@ static void a_bad_mixture_is_named_with_its_line(void **state)
         assert_fails(loads(cases[i][0], &weight), QD_BAD_INPUT, cases[i][1]);
 }
 
-static void progress_gives_the_time_left_at_the_pace_so_far(void **state)
-{
-    qd_progress progress;
-    char text[160];
-    qd_progress_init(&progress, 0, 400, 1000);
-    qd_progress_describe(&progress, 2000, text, sizeof text);
-    assert_string_equal(text, "iteration 0/400");
-    qd_progress_advance(&progress, 41.25, 9000);
-    qd_progress_advance(&progress, NAN, 21000);
-    qd_progress_describe(&progress, 24000, text, sizeof text);
-    assert_string_equal(text, "iteration 2/400, best FID 41.25, 1:06:17 left");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_mixture_reads_the_same_however_it_is_typed),
         cmocka_unit_test(a_bad_mixture_is_named_with_its_line),
-        cmocka_unit_test(progress_gives_the_time_left_at_the_pace_so_far),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

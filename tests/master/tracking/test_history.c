@@ -13,10 +13,11 @@ static void assert_row(const qd_history *history, int iteration, const char *nam
 static void columns_are_found_by_name_however_the_file_was_saved(void **state)
 {
     qd_dossier run;
-    assert_ok(read_run(&run, write_run("saved", RING, INTERRUPTED,
-                                       "\xEF\xBB\xBF\"fid\",loss_kind,cell,iteration\r\n"
-                                       "3,bce,cell-0-0,1\r\n\r\n2e0,mse,\"cell-0-1\",1\r\n"
-                                       "1,bce,cell-0-2,1")));
+    assert_ok(
+        read_run(&run, write_run("saved", RING, INTERRUPTED,
+                                 "\xEF\xBB\xBF\"FID\",loss_kind,cell,Iteration,Why?,\r\n"
+                                 "3,bce,cell-0-0,1,2nd try,\r\n\r\n2e0,1st,\"cell-0-1\",1,,\r\n"
+                                 "1,bce,cell-0-2,1,,")));
     assert_row(&run.history, 1, "fid", 3, 2, 1);
     assert_true(isnan(qd_history_at(&run.history, 1, "loss_kind")[0]));
     assert_true(isnan(qd_history_at(&run.history, 1, "absent")[2]));
@@ -58,8 +59,8 @@ static void faults_are_named(void **state)
 {
     static const char *const cases[][4] = {
         {RING, INTERRUPTED, "iteration;cell\n", "with commas between them"},
-        {RING, INTERRUPTED, "iteration,cell,generator loss\n", "found 'generator loss'"},
-        {RING, INTERRUPTED, "iteration,fid\n", "lacks the column"},
+        {RING, INTERRUPTED, "iteration,cell,fid\n1,cell-0-0,(0.5)\n", "'(0.5)' is no plain number"},
+        {RING, INTERRUPTED, "iteration,fid\n", "must name the columns"},
         {RING, INTERRUPTED, "iteration,cell\nmy note,\n", "row 2: 'my note' is no iteration"},
         {RING, INTERRUPTED, "iteration,cell\n2000000000,cell-0-0\n", "lies far beyond"},
         {RING, INTERRUPTED, "iteration,cell\n1,cell-0-3\n", "'cell-0-3' is no cell"},
