@@ -30,6 +30,10 @@ typedef struct {
 typedef struct {
     qd_bytes live; /* the file's entries that no restart has cancelled */
     qd_bytes added;
+    /* TensorBoard's Python loader takes a file's first START for the start, and cancels nothing for
+     * it. If that one was meant as a restart, and none has made up for it, this is its step. */
+    int overlooked;
+    bool started;
 } journal;
 
 uint32_t qd_event_checksum(const void *data, size_t size)
@@ -100,6 +104,39 @@ static void forget_from(journal *j, int step)
     j->live.size = kept * sizeof(entry);
 }
 
+static void take_start(journal *j, int step)
+{
+    if (!j->started)
+        j->overlooked = step;
+    else if (step <= j->overlooked)
+        j->overlooked = 0;
+    j->started = true;
+    forget_from(j, step);
+}
+
+static void add_start(journal *j, int step)
+{
+    qd_bytes session = {0};
+    qd_proto_integer(&session, SESSION_STATUS, SESSION_START);
+    add_event(j, step, EVENT_SESSION, &session);
+}
+
+/* Restarts once more at the overlooked step, and repeats the records that this cancels. */
+static void make_up_for_overlooked(journal *j)
+{
+    enum { BEFORE_ENTRY = RECORD_HEAD + TIME_FIELD_SIZE };
+    if (!j->overlooked)
+        return;
+    add_start(j, j->overlooked);
+    for (size_t i = 0; i < entry_count(j); i++) {
+        const entry *e = entry_at(j, i);
+        if (e->step >= j->overlooked)
+            qd_bytes_append(&j->added, e->data - BEFORE_ENTRY,
+                            BEFORE_ENTRY + e->size + RECORD_TAIL);
+    }
+    j->overlooked = 0;
+}
+
 /* Whether its checksum follows the data. */
 static bool is_intact(const char *data, size_t size)
 {
@@ -126,7 +163,7 @@ static size_t read_entries(journal *j, qd_mapping file)
                 break;
         }
         if (*byte >> 3 == EVENT_SESSION)
-            forget_from(j, found.step);
+            take_start(j, found.step);
         else if (*byte >> 3 == EVENT_SUMMARY)
             qd_bytes_append(&j->live, &found, sizeof found);
     }
@@ -189,9 +226,9 @@ static void restart_at(journal *j, int step)
     forget_from(j, step);
     if (entry_count(j) == before)
         return;
-    qd_bytes session = {0};
-    qd_proto_integer(&session, SESSION_STATUS, SESSION_START);
-    add_event(j, step, EVENT_SESSION, &session);
+    add_start(j, step);
+    take_start(j, step);
+    make_up_for_overlooked(j);
 }
 
 static void add_history(journal *j, const qd_dossier *run)
@@ -267,6 +304,11 @@ static bool extend(int file, const char *path, const qd_dossier *run,
         qd_bytes_printf(&version, "brain.Event:2");
         add_event(&j, 0, EVENT_VERSION, &version);
     }
+    if (!j.started && !entry_count(&j)) {
+        add_start(&j, 0);
+        take_start(&j, 0);
+    }
+    make_up_for_overlooked(&j);
     add_history(&j, run);
     add_picture(&j, 0, "samples/real", &pictures->real);
     add_picture(&j, run->history.iterations, "samples/generated", &pictures->generated);
