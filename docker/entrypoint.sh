@@ -15,6 +15,9 @@ client)
     exec quadrille-client --listen 0.0.0.0:5000 "${token[@]}" "$@"
     ;;
 master)
+    # As in Lipizzaner's image, the master looks for clients on the container's networks. Without a
+    # token none of this image's would take its orders, so it trains in its own container.
+    [[ -z ${token[*]}${QUADRILLE_TOKEN:-} ]] || export DOCKER=${DOCKER-True}
     exec quadrille-master ${config_file:+--config "$config_file"} "${token[@]}" "$@"
     ;;
 '')

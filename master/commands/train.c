@@ -70,7 +70,7 @@ typedef struct {
     const char **overrides;
     int override_count;
     bool named; /* by the word `train` */
-    char cuda_device[16];
+    qd_cuda_device cuda_device;
     qd_run_options run;
     int instead; /* the flag that asks for something other than a run, or 0 */
 } request;
@@ -78,7 +78,6 @@ typedef struct {
 static bool take_flag(void *context, int flag, const char *value, qd_error *err)
 {
     request *r = context;
-    int number = 0;
     r->values[flag] = flags[flag].value ? value : "";
     switch (flag) {
     case CONFIG:
@@ -93,11 +92,8 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
     case RESUME:
         return *value || qd_reject(err, "the run folder's name is empty");
     case CUDA_DEVICE:
-        if (!qd_flag_integer(value, 0, 999, &number, err))
-            return false;
-        snprintf(r->cuda_device, sizeof r->cuda_device, "cuda:%d", number);
-        r->run.roster.device = r->cuda_device;
-        return true;
+        r->run.roster.device = r->cuda_device.text;
+        return qd_cuda_device_parse(&r->cuda_device, value, err);
     case DEVICE:
         r->run.roster.device = value;
         return qd_device_check_name(value, err);
