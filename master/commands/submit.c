@@ -2,6 +2,8 @@
 
 #include "master/clients/plan.h"
 #include "master/launchers/allocation.h"
+#include "master/launchers/client_script.h"
+#include "master/launchers/jobs.h"
 #include "master/launchers/shell.h"
 #include "master/results/folder.h"
 #include "master/results/lock.h"
@@ -90,17 +92,36 @@ static bool hand_over(submission *s, qd_error *err)
     const char *id = qd_bytes_text(&s->printed);
     int length = (int)strspn(id, "0123456789.");
     printf("job: %.*s\nrun folder: %s\nlog: %s\n", length, id, s->folder.text, log.text);
+    const char *cluster = id[length] == ';' ? id + length + 1 : "";
     qd_info("`master status` shows how far it is. `master stop` ends it after a checkpoint, and "
-            "`%s %.*s` at once",
-            slurm ? "scancel" : "condor_rm", length, id);
+            "`%s%s%.*s %.*s` at once",
+            slurm ? "scancel" : "condor_rm", *cluster ? " --clusters=" : "",
+            (int)strcspn(cluster, "\n"), cluster, length, id);
+    return true;
+}
+
+static bool size_slot(const submission *s, qd_demand *demand, qd_error *err)
+{
+    const qd_launcher_settings *settings = &s->plan.launcher;
+    const qd_client_recipe recipe = {settings, .threads = s->errand.roster.threads};
+    const qd_job_size job = {.cells = qd_plan_cell_count(&s->plan),
+                             .clients = settings->clients,
+                             .whole_run = true,
+                             .gpu = settings->gpus,
+                             .threads = qd_client_threads(&recipe) * settings->clients};
+    if (settings->type != QD_LAUNCHER_CONDOR || s->errand.dry_run)
+        return true;
+    if (!qd_demand_raise_for_data(demand, &s->config, job, err))
+        return false;
+    qd_condor_advise(settings, *demand, (const char *[]){s->folder.text, s->master.text, NULL});
     return true;
 }
 
 static bool submit_run(submission *s, qd_error *err)
 {
-    const qd_allocation allocation = {&s->plan.launcher, &s->errand, s->master.text,
-                                      s->folder.text};
+    qd_allocation allocation = {&s->plan.launcher, &s->errand, s->master.text, s->folder.text};
     if (!load(s, err) || !qd_path_of_self(&s->master, err) || !choose_folder(s, err) ||
+        !size_slot(s, &allocation.demand, err) ||
         !qd_allocation_write_script(&allocation, &s->script, err))
         return false;
     qd_allocation_write_file(&allocation, &s->file);

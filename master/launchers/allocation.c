@@ -4,6 +4,7 @@
 #include "master/launchers/jobs.h"
 #include "master/launchers/remote.h"
 #include "master/launchers/shell.h"
+#include "master/launchers/slurm.h"
 
 #define AGAIN_STATUS "85"
 
@@ -27,6 +28,16 @@ static const char supervision[] =
     "    exit 1\n"
     "fi\n"
     "echo 'The time limit is near, so the job goes back to the queue'\n";
+
+/* These would filter the job away, ask another cluster for it, or take the clients' input and
+ * output from the master. A step has the job's time. */
+static const char slurm_surroundings[] = QD_SLURM_FORGET_FUNCTION
+    "forget '(SQUEUE|SCONTROL)_\\w+|SRUN_(IN|OUT)PUT|SRUN_ERROR'\n"
+    "forget 'SLURM_(CLUSTERS|LABELIO|UNBUFFEREDIO|STD(IN|OUT|ERR)MODE|TIMELIMIT|SIGNAL)'\n"
+    "patiently() { for pause in 1 2 4 8 0; do \"$@\" && return; sleep $pause; done; false; }\n"
+    "export " QD_ALLOCATION_VARIABLE "=$SLURM_JOB_ID\n"
+    "end=$(SLURM_TIME_FORMAT=%s patiently squeue --noheader --all --format=%e "
+    "--jobs=\"$SLURM_JOB_ID\")\n";
 
 static bool is_slurm(const qd_allocation *allocation)
 {
@@ -83,15 +94,13 @@ bool qd_allocation_write_script(const qd_allocation *allocation, qd_bytes *out, 
     qd_script_write_setup(settings, out);
     write_master(allocation, out);
     if (is_slurm(allocation))
-        qd_bytes_printf(out, "export " QD_ALLOCATION_VARIABLE "=$SLURM_JOB_ID\n"
-                             "end=$(SLURM_TIME_FORMAT=%%s squeue --noheader --format=%%e "
-                             "--jobs=\"$SLURM_JOB_ID\")\n");
+        qd_bytes_printf(out, "%s", slurm_surroundings);
     else if (settings->time_seconds)
         qd_bytes_printf(out, "end=$(($(date +%%s) - SECONDS + %d))\n", settings->time_seconds);
     else
         qd_bytes_printf(out, "end=never\n");
     qd_bytes_printf(out, "%s%s\n", supervision,
-                    is_slurm(allocation) ? "scontrol requeue \"$SLURM_JOB_ID\""
+                    is_slurm(allocation) ? "patiently scontrol requeue \"$SLURM_JOB_ID\""
                                          : "exit " AGAIN_STATUS);
     return qd_bytes_check(out, err);
 }
@@ -103,20 +112,26 @@ void qd_allocation_write_file(const qd_allocation *allocation, qd_bytes *out)
     qd_bytes_printf(out, "executable = " QD_SUBMIT_STEM ".sh\n"
                          "on_exit_remove = ExitCode =!= " AGAIN_STATUS "\n"
                          "job_max_vacate_time = 30\n");
-    qd_condor_write_requests(allocation->settings, allocation->settings->clients, out);
+    qd_condor_write_requests(allocation->settings, allocation->settings->clients,
+                             allocation->demand, out);
     qd_bytes_printf(out, "queue\n");
 }
 
 void qd_allocation_write_command(const qd_allocation *allocation, qd_bytes *out)
 {
     qd_shell_assign("run", allocation->folder, out);
-    qd_bytes_printf(
-        out, "name=quadrille-$(basename \"$run\" | tr -cd 'A-Za-z0-9._-')\n%s\n",
-        is_slurm(allocation)
-            ? QD_SLURM_OUTPUT_FUNCTION
-            "exec sbatch --parsable --job-name=\"$name\" --open-mode=append \\\n"
-            "    --output=\"$(output \"$run/logs\" " QD_SUBMIT_STEM ".log)\" "
-            "\"$run/logs/" QD_SUBMIT_STEM ".sh\""
-            : "cd \"$run/logs\" && exec condor_submit -terse -batch-name \"$name\" " QD_SUBMIT_STEM
-              ".sub");
+    qd_bytes_printf(out, "name=quadrille-$(basename \"$run\" | tr -cd 'A-Za-z0-9._-')\n");
+    if (!is_slurm(allocation)) {
+        qd_bytes_printf(out, "cd \"$run/logs\" && exec condor_submit -terse -batch-name "
+                             "\"$name\" " QD_SUBMIT_STEM ".sub\n");
+        return;
+    }
+    qd_bytes head = {0};
+    write_slurm_head(allocation->settings, &head);
+    qd_bytes_printf(out, QD_SLURM_FORGET_FUNCTION);
+    qd_slurm_write_submit(allocation->settings, qd_bytes_text(&head), out);
+    qd_bytes_printf(out, "submit \"$run/logs\" " QD_SUBMIT_STEM ".log \"$run/logs/" QD_SUBMIT_STEM
+                         ".sh\"\n");
+    out->failed |= head.failed;
+    qd_bytes_release(&head);
 }

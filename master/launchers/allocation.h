@@ -1,6 +1,7 @@
 /* A whole run as one batch job, which goes back to the queue until it is done. No I/O. */
 #pragma once
 
+#include "master/launchers/demand.h"
 #include "master/launchers/errand.h"
 
 /* The files are these, with .yml, .sh, .sub and .log, in the run folder's logs/. */
@@ -10,6 +11,7 @@ typedef struct {
     const qd_launcher_settings *settings; /* for Slurm or HTCondor; `clients` is not auto */
     const qd_errand *errand;
     const char *master, *folder; /* absolute paths */
+    qd_demand demand;
 } qd_allocation;
 
 bool qd_allocation_write_script(const qd_allocation *allocation, qd_bytes *out, qd_error *err);

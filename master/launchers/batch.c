@@ -1,6 +1,7 @@
 #include "master/launchers/batch.h"
 
 #include "common/base/clock.h"
+#include "common/base/interrupt.h"
 #include "common/base/log.h"
 #include "common/base/secret.h"
 #include "common/base/text.h"
@@ -12,10 +13,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { SHORTEST_PAUSE_MS = 250, LONGEST_PAUSE_MS = 4000 };
 /* A queue serves a whole site, which does not like it to be asked often. */
 enum { SHORTEST_QUEUE_PAUSE_MS = 1000, LONGEST_QUEUE_PAUSE_MS = 30000 };
+/* How long the master waits for its jobs to end, and how long the guardian goes on trying. */
+enum { CANCEL_WAIT_MS = 40000, CANCEL_LIMIT_SECONDS = 3600 };
 
 bool qd_batch_init(qd_batch *batch, const qd_job_spec *spec, qd_error *err)
 {
@@ -61,7 +65,7 @@ static bool write_script(const qd_batch *batch, qd_bytes *out, qd_error *err)
         "index=%s\n"
         "exec %s 2>&1\n"
         "rm -f \"$folder/$index\".*\n"
-        ": >\"$folder/$index.running\" || exit\n"
+        "echo $$ >\"$folder/$index.running\" || exit\n"
         "trap 'echo $? >\"$folder/$index.status\"; rm \"$folder/$index.running\"' EXIT\n",
         scheduler->index,
         scheduler->shows_output ? "> >(trap '' HUP INT; exec tee -a \"$logs/$noun-$index.log\")"
@@ -76,6 +80,8 @@ static bool write_script(const qd_batch *batch, qd_bytes *out, qd_error *err)
 
 static void write_start(const qd_batch *batch, int count, qd_bytes *out)
 {
+    if (batch->scheduler->write_before_start)
+        batch->scheduler->write_before_start(&batch->spec, out);
     qd_bytes_printf(out, "first=%d last=%d\n%s", batch->started, batch->started + count - 1,
                     batch->scheduler->start);
 }
@@ -110,24 +116,33 @@ bool qd_batch_describe(const qd_batch *batch, qd_bytes *out, qd_error *err)
 }
 
 /* It outlives a master that is killed, and takes the end of its input as the sign to clean up. The
- * jobs are known by name, so it is there before they are. */
+ * jobs are known by name, so it is there before they are. A line of input says that the scheduler
+ * took none, and so need not be waited for if it does not answer. */
 static bool start_guardian(qd_batch *batch, qd_error *err)
 {
+    const qd_scheduler *scheduler = batch->scheduler;
     qd_bytes script = {0};
     write_prelude(batch, &script);
+    /* The pause is in tenths of a second. */
     qd_bytes_printf(&script,
-                    "while_any() {\n"
-                    "    limit=$(($(date +%%s) + 40))\n"
-                    "    while [ -n \"$(\"$@\")\" ] && [ \"$(date +%%s)\" -lt $limit ]; do "
-                    "sleep 0.3; done\n"
+                    "cancel() {\n%s}\n"
+                    "left() {\n%s}\n"
+                    "is_over() {\n"
+                    "    if jobs=$(left); then [ -z \"$jobs\" ]; else [ -n \"$refused\" ]; fi\n"
                     "}\n"
                     "trap '' HUP INT TERM\n"
                     "exec >&2\n"
-                    "read -r _\n"
-                    "rm -f \"$folder/lifeline\"\n"
+                    "read -r refused\n"
+                    "rm -f \"$folder/lifeline\" \"$folder/token\"\n"
                     "%s"
+                    "limit=$(($(date +%%s) + %d)) pause=1\n"
+                    "until cancel; is_over || [ \"$(date +%%s)\" -gt $limit ]; do\n"
+                    "    sleep $((pause / 10)).$((pause %% 10))\n"
+                    "    pause=$((pause < 600 ? pause + pause / 4 + 1 : pause))\n"
+                    "done\n"
                     "rm -rf \"$folder\"\n",
-                    batch->scheduler->cancel);
+                    scheduler->cancel, scheduler->left,
+                    scheduler->farewell ? scheduler->farewell : "", CANCEL_LIMIT_SECONDS);
     const char *const arguments[] = {"/bin/sh", "-c", qd_bytes_text(&script), NULL};
     bool ok = qd_bytes_check(&script, err) &&
               qd_child_start_tethered(&batch->guardian, arguments, batch->log.text, err);
@@ -159,6 +174,9 @@ static qd_path log_of(const qd_batch *batch, int job)
 bool qd_batch_prepare(qd_batch *batch, qd_error *err)
 {
     const qd_scheduler *scheduler = batch->scheduler;
+    if (scheduler == &qd_condor)
+        qd_condor_advise(batch->spec.settings, batch->spec.demand,
+                         (const char *[]){batch->spec.logs.text, NULL});
     if (!qd_folder_make(batch->spec.logs.text, err) || !start_guardian(batch, err))
         return false;
     if (mkdir(batch->folder.text, 0700) != 0)
@@ -307,10 +325,22 @@ void qd_batch_explain(const qd_batch *batch, int job, char *how, size_t how_size
 
 void qd_batch_release(qd_batch *batch)
 {
-    qd_child_cut_tether(&batch->guardian);
-    while (qd_child_status(&batch->guardian) < 0)
+    qd_child *guardian = &batch->guardian;
+    if (!batch->started)
+        qd_child_tell(guardian, "refused\n");
+    qd_child_cut_tether(guardian);
+    int64_t deadline_ms = qd_now_ms() + CANCEL_WAIT_MS;
+    while (qd_child_status(guardian) < 0 && qd_now_ms() < deadline_ms && !qd_interrupted_again())
         qd_sleep_ms(10);
-    qd_child_release(&batch->guardian);
+    if (qd_child_status(guardian) >= 0) {
+        qd_child_release(guardian);
+    } else {
+        qd_warn("%s has not yet ended the jobs named %s. Process %d goes on trying for an hour, "
+                "and logs to %s",
+                batch->scheduler->title, batch->name, (int)guardian->pid, batch->log.text);
+        close(guardian->output);
+        guardian->pid = 0;
+    }
     free(batch->jobs);
     batch->jobs = NULL;
 }

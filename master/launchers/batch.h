@@ -36,5 +36,6 @@ int qd_batch_status(const qd_batch *batch, int job);
 /* Says how an ended job ended, and quotes its log. */
 void qd_batch_explain(const qd_batch *batch, int job, char *how, size_t how_size);
 
-/* Cancels the jobs, and waits for that. Accepts a zeroed batch. */
+/* Cancels the jobs, and waits a while for that. If the scheduler does not answer, the cancelling
+ * goes on in the background. Accepts a zeroed batch. */
 void qd_batch_release(qd_batch *batch);

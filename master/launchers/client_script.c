@@ -6,6 +6,8 @@
 #include <string.h>
 
 #define NODE_PREFIX "running on "
+/* $HOSTNAME may be inherited from another machine, as it is in a Slurm step. */
+#define SAY_NODE "echo \"" NODE_PREFIX "$(uname -n)\"\n"
 
 static bool is_allotted(const qd_launcher_settings *settings)
 {
@@ -61,8 +63,7 @@ void qd_client_script_write_job(const qd_client_recipe *recipe, qd_bytes *out)
 {
     bool here = recipe->settings->type == QD_LAUNCHER_TMUX;
     write_cache(recipe->settings, out);
-    qd_bytes_printf(out, "%s\n{\necho \"" NODE_PREFIX "$HOSTNAME\"\n",
-                    here ? "host=127.0.0.1 place=$index" : "host=0.0.0.0");
+    qd_bytes_printf(out, "%s\n{\n" SAY_NODE, here ? "host=127.0.0.1 place=$index" : "host=0.0.0.0");
     write_command(recipe, here ? recipe->count : 1, out);
     /* Other machines see what is written over NFS only once the file is closed. */
     qd_bytes_printf(out, " \\\n    --token-file \"$folder/token\" --lifeline \"$folder/lifeline\"\n"
@@ -106,7 +107,7 @@ void qd_client_script_write_remote(const qd_client_recipe *recipe, int index, co
                         on_same_host(&settings->hosts, index, index));
     qd_bytes_printf(out, "host=0.0.0.0\nexport ");
     qd_shell_assign(QD_TOKEN_VARIABLE, token, out);
-    qd_bytes_printf(out, "echo\necho \"" NODE_PREFIX "$HOSTNAME\"\nexec ");
+    qd_bytes_printf(out, "echo\n" SAY_NODE "exec ");
     write_command(recipe, ssh ? on_same_host(&settings->hosts, index, recipe->count) : 1, out);
     qd_bytes_printf(out, " --lifeline -\n}\n");
 }

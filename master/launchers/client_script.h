@@ -10,6 +10,8 @@ typedef struct {
     const char *device;  /* as the master was given it */
     int threads;         /* likewise; 0 leaves it to the settings */
     int count;
+    const qd_config *config; /* the run's, with its data loaded; optional */
+    int cells;               /* of that run */
 } qd_client_recipe;
 
 /* The --device of a client that has what the settings ask for to itself. */

@@ -139,8 +139,16 @@ static bool start_remotes(qd_fleet *fleet, const qd_token *token, qd_error *err)
 
 static bool prepare_batch(qd_fleet *fleet, const qd_token *token, qd_error *err)
 {
+    const qd_client_recipe *recipe = &fleet->recipe;
+    const qd_job_size job = {.cells = recipe->cells,
+                             .clients = recipe->count,
+                             .gpu = recipe->settings->gpus,
+                             .threads = qd_client_threads(recipe)};
+    bool sized = recipe->config && recipe->settings->type == QD_LAUNCHER_CONDOR;
     qd_path path;
-    return qd_batch_prepare(&fleet->batch, err) &&
+    return (!sized ||
+            qd_demand_raise_for_data(&fleet->batch.spec.demand, recipe->config, job, err)) &&
+           qd_batch_prepare(&fleet->batch, err) &&
            qd_path_format(&path, err, "%s/token", fleet->batch.folder.text) &&
            qd_file_write(path.text, token->text, strlen(token->text), err) &&
            qd_file_write(fleet->lifeline.text, "", 0, err);

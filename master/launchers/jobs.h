@@ -3,6 +3,7 @@
 
 #include "common/base/bytes.h"
 #include "common/config/launcher.h"
+#include "master/launchers/demand.h"
 
 typedef enum { QD_JOB_WAITING, QD_JOB_RUNNING, QD_JOB_ENDED } qd_job_phase;
 
@@ -20,6 +21,7 @@ typedef struct {
     int at_once;             /* 0 is all */
     const char *body;        /* Bash, which finds the job's number in $index */
     const char *const *args; /* under Swarm, the client's flags in place of a body */
+    qd_demand demand;        /* of each job, for HTCondor */
 } qd_job_spec;
 
 /* The commands are for /bin/sh. They find the set's unique $name, its $noun, the folder for its
@@ -34,9 +36,12 @@ typedef struct {
     const char *file;                                           /* optional */
     void (*write_file)(const qd_job_spec *spec, qd_bytes *out);
     const char *functions; /* shell functions for the commands; optional */
-    const char *start;     /* starts the jobs from $first to $last */
-    const char *query;     /* prints "NUMBER STATE [REASON]" for each job that it knows */
-    const char *cancel;    /* ends all; `while_any COMMAND` waits until that prints nothing */
+    void (*write_before_start)(const qd_job_spec *spec, qd_bytes *out); /* optional */
+    const char *start;    /* starts the jobs from $first to $last */
+    const char *query;    /* prints "NUMBER STATE [REASON]" for each job that it knows */
+    const char *farewell; /* runs once before the cancelling; optional */
+    const char *cancel;   /* ends all, and is repeated while anything is left */
+    const char *left;     /* prints what is left, and fails if it cannot tell */
     const char *const *running, *const *ended; /* states; any other is waiting */
 } qd_scheduler;
 
@@ -45,20 +50,14 @@ extern const qd_scheduler qd_slurm, qd_condor, qd_tmux, qd_swarm;
 /* NULL for a type that has none. */
 const qd_scheduler *qd_scheduler_for(qd_launcher_type type);
 
-/* Defines `output FOLDER NAME`, which prints a path for sbatch's --output, where Slurm's own last
- * words go, such as "out of memory". There % has a meaning, and a backslash cannot be written. */
-#define QD_SLURM_OUTPUT_FUNCTION                                                                   \
-    "output() {\n"                                                                                 \
-    "    case $1 in\n"                                                                             \
-    "    *\\\\*) echo /dev/null ;;\n"                                                              \
-    "    *) printf '%s/%s' \"$(printf %s \"$1\" | sed 's/%/%%/g')\" \"$2\" ;;\n"                   \
-    "    esac\n"                                                                                   \
-    "}\n"
-
-/* Appends the #SBATCH lines for time, partition and the user's own options. */
-void qd_slurm_write_limits(const qd_launcher_settings *settings, qd_bytes *out);
-/* Appends a submit file's requests for `clients` clients in one slot, and the user's own lines. */
-void qd_condor_write_requests(const qd_launcher_settings *settings, int clients, qd_bytes *out);
+/* Appends a submit file's requests for `clients` clients in one slot, and the user's own lines. The
+ * demand is the slot's. */
+void qd_condor_write_requests(const qd_launcher_settings *settings, int clients, qd_demand demand,
+                              qd_bytes *out);
+/* Logs what is asked for by estimate, and which of the absolute paths a job is unlikely to see. The
+ * list ends with NULL. */
+void qd_condor_advise(const qd_launcher_settings *settings, qd_demand demand,
+                      const char *const *paths);
 
 /* Appends the first line of a job's script. Set-up lines may need what a login defines. */
 void qd_script_write_interpreter(const qd_launcher_settings *settings, qd_bytes *out);

@@ -25,9 +25,11 @@ void qd_remote_write_command(const qd_launcher_settings *settings, int index, qd
                         settings->ssh_command);
         qd_shell_quote(host, out);
     } else {
-        /* Without --mem=0 the first step may take all of the job's memory, and the rest wait. */
-        qd_bytes_printf(out, "srun --exact --mem=0 --nodes=1 --ntasks=1 --cpus-per-task=%d%s",
-                        QD_MAX(1, settings->cpus), settings->gpus ? " --gpus-per-task=1" : "");
+        /* Without --mem=0 the first step may take all of the job's memory, and the rest wait. A
+         * step inherits the job's --export, and with NONE would lose the paths that the job set. */
+        qd_bytes_printf(
+            out, "srun --export=ALL --exact --mem=0 --nodes=1 --ntasks=1 --cpus-per-task=%d%s",
+            QD_MAX(1, settings->cpus), settings->gpus ? " --gpus-per-task=1" : "");
     }
     qd_bytes_printf(out, " /bin/bash --norc%s", *settings->setup.text ? " -l" : "");
 }

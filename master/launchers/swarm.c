@@ -97,11 +97,14 @@ const qd_scheduler qd_swarm = {
              "    esac\n"
              "    echo \"$i $state $problem\"\n"
              "done <\"$folder/tasks\"\n",
-    .cancel = "tasks | while IFS='|' read -r id slot node rest; do\n"
-              "    [ -z \"$node\" ] || save_log \"$id\" $((slot - 1))\n"
-              "done\n"
-              "docker stack rm \"$name\"\n"
-              "while_any docker network ls --quiet --filter \"name=$name\"\n",
+    .farewell = "tasks | while IFS='|' read -r id slot node rest; do\n"
+                "    [ -z \"$node\" ] || save_log \"$id\" $((slot - 1))\n"
+                "done\n",
+    .cancel = "docker stack rm \"$name\"\n",
+    .left = "for kind in service secret network; do\n"
+            "    docker $kind ls --quiet --filter \"label=com.docker.stack.namespace=$name\" ||\n"
+            "        return\n"
+            "done\n",
     .running = (const char *const[]){"running", NULL},
     .ended = (const char *const[]){"failed", "rejected", "complete", "shutdown", NULL},
 };

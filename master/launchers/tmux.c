@@ -14,8 +14,11 @@ const qd_scheduler qd_tmux = {
     .query = "tmux list-panes -s -t \"=$name:\" \\\n"
              "    -F '#{pane_start_command} #{?pane_dead,ended,running}' 2>/dev/null |\n"
              "    sed -n 's/.*job\\.sh[^ ]* //p'\n",
-    .cancel = "tmux kill-session -t \"=$name\"\n"
-              "while_any find \"$folder\" -name '*.running'\n",
+    .cancel = "tmux kill-session -t \"=$name\"\n",
+    /* A script that was killed outright leaves its mark behind. */
+    .left = "for script in $(cat \"$folder\"/*.running 2>/dev/null); do\n"
+            "    ! kill -0 \"$script\" 2>/dev/null || echo \"$script\"\n"
+            "done\n",
     .running = (const char *const[]){"running", NULL},
     .ended = (const char *const[]){"ended", NULL},
 };

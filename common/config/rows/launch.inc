@@ -30,7 +30,8 @@
 {"launcher.gpus", QD_TYPE_INTEGER, QD_FOR_MASTER, FIELD(launcher.gpus),
  .fallback = "0", RANGE(0, 1), .help = "GPUs for each client."},
 {"launcher.memory", QD_TYPE_OWN, QD_FOR_MASTER, .codec = &qd_memory_codec,
- .help = "Memory for each client. Without it, the scheduler's default."},
+ .help = "Memory for each client. Without it, an estimate under HTCondor, and elsewhere the "
+         "scheduler's default."},
 {"launcher.time", QD_TYPE_OWN, QD_FOR_MASTER, .codec = &qd_time_codec,
  .help = "The time limit of a Slurm or HTCondor job. Without it, the scheduler's default."},
 {"launcher.partition", QD_TYPE_TEXT, QD_FOR_MASTER, FIELD(launcher.partition),
