@@ -5,7 +5,7 @@
 dataloader:
   path: configs/table.csv
   columns:                      # optional: types are found from the cells
-    order: ignore               # ids and free text cannot be learnt
+    order: identifier           # not learnt; samples get made-up ids
     seats: integer
   batch_size: 200               # large batches keep the rare categories
 

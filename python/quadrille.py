@@ -9,6 +9,7 @@ samples = mixture.sample(64)
 import json
 import math
 import os
+import random
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,8 +21,16 @@ from torch import Tensor, nn
 
 __all__ = ["Mixture", "Network", "build", "load", "load_network"]
 
-_FORMAT = 1
+_NETWORK_FORMAT = 2
+_SCORES_FORMAT = 1
 _REACH = 0.9
+_ALPHABETS = {
+    "#": "0123456789",
+    "+": "123456789",
+    "*": "aeiou",
+    "~": "bdfgklmnprstvz",
+    "^": "BDFGKLMNPRSTVZ",
+}
 
 
 def _sizes(shape: Sequence[int]) -> tuple[int, ...]:
@@ -174,6 +183,26 @@ class Network(nn.Module):
         return torch.stack(columns, -1)
 
 
+def _made_up(pattern: str, count: int, source: random.Random) -> list[Any]:
+    """No value repeats until the pattern's values run out."""
+    alphabets = [_ALPHABETS.get(mark, mark) for mark in pattern]
+    possible = math.prod(map(len, alphabets))
+    values: list[str] = []
+    while len(values) < count:
+        wanted = min(possible, count - len(values))
+        fresh: dict[str, None] = {}
+        while len(fresh) < wanted:
+            fresh["".join(map(source.choice, alphabets))] = None
+        values += fresh
+    return [int(value) if value.isdecimal() else value for value in values]
+
+
+def _cells(column: dict[str, Any], values: Sequence[float]) -> list[Any]:
+    if column["type"] == "category":
+        return [column["categories"][int(value)] for value in values]
+    return [int(value) if column["type"] == "integer" else value for value in values]
+
+
 class Mixture(nn.Module):
     """Generators, of which each sample comes from one, chosen by weight."""
 
@@ -204,11 +233,38 @@ class Mixture(nn.Module):
         return raw
 
     def sample(self, count: int, generator: torch.Generator | None = None) -> Tensor:
-        """Random samples in the data's units."""
+        """Random samples in the data's units. Of a table, these are the learnt columns alone."""
         device = self.weights.device
         noise = torch.randn(count, *self.input_shape, generator=generator, device=device)
         with torch.no_grad():
             return self.decode(self(noise, torch.rand(count, generator=generator, device=device)))
+
+    def _with_identifiers(
+        self, learnt: Callable[[int, Any], Any], made_up: Callable[[Any], Any]
+    ) -> list[Any]:
+        """An item for each of a table's columns, from its entry in the scaling."""
+        if self.scaling["kind"] != "table":
+            raise ValueError("these samples are no rows of a table; use sample()")
+        items = [learnt(index, column) for index, column in enumerate(self.scaling["columns"])]
+        for identifier in self.scaling.get("identifiers", []):
+            items.insert(identifier["place"], made_up(identifier))
+        return items
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of all of a table's columns, in the order of `sample_rows`."""
+        return self._with_identifiers(lambda _, column: column["name"], lambda one: one["name"])
+
+    def sample_rows(self, count: int, generator: torch.Generator | None = None) -> list[list[Any]]:
+        """Random rows of a table, with categories as texts and made-up values for identifiers."""
+        values = self.sample(count, generator)
+        seed = torch.randint(2**62, (), generator=generator, device=self.weights.device)
+        source = random.Random(int(seed))
+        columns = self._with_identifiers(
+            lambda index, column: _cells(column, values[:, index].tolist()),
+            lambda identifier: _made_up(identifier["pattern"], count, source),
+        )
+        return [list(row) for row in zip(*columns, strict=True)]
 
 
 def load_network(path: str | os.PathLike[str]) -> Network:
@@ -217,7 +273,7 @@ def load_network(path: str | os.PathLike[str]) -> Network:
     metadata = file.metadata() or {}
     if metadata.get("kind") not in ("generator", "discriminator"):
         raise ValueError(f"{path} is not a network that Quadrille saved")
-    if int(metadata["quadrille_format"]) > _FORMAT:
+    if int(metadata["quadrille_format"]) > _NETWORK_FORMAT:
         raise ValueError(f"{path} has a newer format than this module reads; upgrade it")
     with torch.random.fork_rng(devices=[]):
         network = Network(metadata)
@@ -229,6 +285,10 @@ def load_network(path: str | os.PathLike[str]) -> Network:
 
 def _best_folder(run: Path) -> Path:
     scores = json.loads((run / "scores.json").read_bytes())
+    if scores["format"] > _SCORES_FORMAT:
+        raise ValueError(f"{run} has a newer format than this module reads; upgrade it")
+    if "result" in scores:
+        return run / str(scores["result"]["name"])
     if "ensemble" not in scores:
         return run / "best"
     mixtures = [{**scores["ensemble"], "name": "ensemble"}, *scores["cells"]]
@@ -239,7 +299,7 @@ def _best_folder(run: Path) -> Path:
 
 
 def load(path: str | os.PathLike[str]) -> Mixture:
-    """A run folder's best mixture, a mixture's folder, or one generator, ready for inference."""
+    """A run folder's result, a mixture's folder, or one generator, ready for inference."""
     folder = Path(path)
     if folder.is_file():
         return Mixture([load_network(folder)], [1.0])

@@ -4,6 +4,7 @@
 #include "common/config/layers.h"
 #include "common/net/presets.h"
 #include "common/wire/json.h"
+#include "common/wire/scaling.h"
 
 #include <math.h>
 #include <string.h>
@@ -111,6 +112,7 @@ bool qd_network_encode(qd_bytes *out, const char *kind, const qd_net *net, qd_sh
 {
     qd_tensor_writer writer;
     qd_writer_init(&writer, kind);
+    qd_writer_set_format(&writer, qd_scaling_format(scaling));
     qd_description_write(&writer, net, sample);
     qd_writer_text(&writer, "scaling", scaling);
     qd_parameters_write(&writer, "", net, backend, parameters);

@@ -168,9 +168,9 @@ bool qd_tensors_check_kind(const qd_tensors *file, const char *kind, qd_error *e
     int64_t format = 0;
     if (!found || !qd_parse_integer(qd_tensors_text(file, FORMAT_KEY), 1, INT32_MAX, &format))
         return qd_reject(err, "it lacks the metadata of a Quadrille %s", kind);
-    if (format > QD_TENSORS_FORMAT)
+    if (format > QD_NEWEST_TENSORS_FORMAT)
         return qd_reject(err, "its format %d is newer than this program's %d; upgrade Quadrille",
-                         (int)format, QD_TENSORS_FORMAT);
+                         (int)format, QD_NEWEST_TENSORS_FORMAT);
     return strcmp(found, kind) == 0 || qd_reject(err, "it holds a %s, not a %s", found, kind);
 }
 
@@ -187,6 +187,12 @@ void qd_writer_init(qd_tensor_writer *writer, const char *kind)
     writer->metadata = cJSON_AddObjectToObject(writer->header, METADATA);
     qd_writer_text(writer, FORMAT_KEY, qd_decimal_of(QD_TENSORS_FORMAT).text);
     qd_writer_text(writer, "kind", kind);
+}
+
+void qd_writer_set_format(qd_tensor_writer *writer, int format)
+{
+    cJSON *stored = cJSON_GetObjectItem(writer->metadata, FORMAT_KEY);
+    writer->sources.failed |= !stored || !cJSON_SetValuestring(stored, qd_decimal_of(format).text);
 }
 
 void qd_writer_text(qd_tensor_writer *writer, const char *key, const char *text)

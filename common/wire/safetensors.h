@@ -10,7 +10,8 @@
 #error "Arrays are stored as they lie in memory, which must be little-endian."
 #endif
 
-enum { QD_MAX_RANK = 4, QD_TENSORS_FORMAT = 1 };
+/* A file has the first format, unless a reader of that would misread it. */
+enum { QD_MAX_RANK = 4, QD_TENSORS_FORMAT = 1, QD_NEWEST_TENSORS_FORMAT = 2 };
 
 typedef enum { QD_F32, QD_F64, QD_I32, QD_U8 } qd_dtype;
 
@@ -56,6 +57,7 @@ typedef struct {
 } qd_tensor_writer;
 
 void qd_writer_init(qd_tensor_writer *writer, const char *kind);
+void qd_writer_set_format(qd_tensor_writer *writer, int format);
 void qd_writer_text(qd_tensor_writer *writer, const char *key, const char *text);
 /* Stores the value as text, and deletes it. */
 void qd_writer_json(qd_tensor_writer *writer, const char *key, cJSON *json);

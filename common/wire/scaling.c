@@ -84,6 +84,29 @@ static bool read_modes(qd_scaling *scaling, qd_error *err)
     return scaling->modes != NULL;
 }
 
+static bool read_identifiers(qd_scaling *scaling, qd_error *err)
+{
+    const cJSON *list = qd_json_item(scaling->json, "identifiers");
+    if (!list)
+        return true;
+    if (scaling->kind != QD_DATA_TABLE)
+        return qd_reject(err, "it has identifiers, but is no table");
+    scaling->identifiers = qd_alloc(cJSON_GetArraySize(list), sizeof *scaling->identifiers, err);
+    int first_free = 0;
+    for (const cJSON *item = list->child; scaling->identifiers && item; item = item->next) {
+        int last_place = scaling->column_count + scaling->identifier_count;
+        qd_identifier *identifier = &scaling->identifiers[scaling->identifier_count++];
+        *identifier = (qd_identifier){qd_json_text(item, "name"), qd_json_text(item, "pattern")};
+        if (!identifier->name || !identifier->pattern ||
+            strlen(identifier->pattern) > QD_MAX_PATTERN ||
+            !qd_json_integer(item, "place", first_free, last_place, &identifier->place, err))
+            return qd_reject(err, "identifier %d lacks a usable name, pattern or place",
+                             scaling->identifier_count);
+        first_free = identifier->place + 1;
+    }
+    return scaling->identifiers != NULL;
+}
+
 static bool adopt(qd_scaling *scaling, cJSON *json, qd_shape shape, qd_error *err)
 {
     int kind = qd_name_index(qd_data_kind_names, qd_json_text(json, "kind"));
@@ -91,7 +114,8 @@ static bool adopt(qd_scaling *scaling, cJSON *json, qd_shape shape, qd_error *er
         .kind = (qd_data_kind)kind, .header = qd_json_flag(json, "header"), .json = json};
     bool ok = kind < 0 ? qd_reject(err, "its kind is missing or unknown")
                        : kind == QD_DATA_BYTES ||
-                             (read_columns(scaling, shape, err) && read_modes(scaling, err));
+                             (read_columns(scaling, shape, err) && read_modes(scaling, err) &&
+                              read_identifiers(scaling, err));
     return ok || qd_wrap(err, "the scaling");
 }
 
@@ -112,9 +136,24 @@ void qd_scaling_release(qd_scaling *scaling)
         free(scaling->columns[i].categories);
     }
     free(scaling->columns);
+    free(scaling->identifiers);
     free(scaling->modes);
     cJSON_Delete(scaling->json);
     *scaling = (qd_scaling){0};
+}
+
+const qd_identifier *qd_scaling_identifier_at(const qd_scaling *scaling, int place)
+{
+    for (int i = 0; i < scaling->identifier_count; i++)
+        if (scaling->identifiers[i].place == place)
+            return &scaling->identifiers[i];
+    return NULL;
+}
+
+int qd_scaling_format(const char *text)
+{
+    /* Within a name or a category, the quotes would be escaped. */
+    return strstr(text, ",\"identifiers\":") ? 2 : 1;
 }
 
 double qd_column_decode(const qd_column *column, float value)

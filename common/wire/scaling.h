@@ -4,6 +4,7 @@
 
 #include "common/base/shape.h"
 #include "common/config/sections/data.h"
+#include "common/wire/identifier.h"
 
 #include <cjson/cJSON.h>
 
@@ -35,10 +36,12 @@ typedef struct {
     qd_data_kind kind;
     bool header; /* whether the names are the user's */
     int column_count;
-    qd_column *columns;
-    int mode_count;     /* of a toy set of points; else 0 */
-    double (*modes)[2]; /* in the data's units */
-    cJSON *json;        /* owns the texts */
+    qd_column *columns; /* those that are learnt */
+    int identifier_count;
+    qd_identifier *identifiers; /* a table's other columns, by rising place */
+    int mode_count;             /* of a toy set of points; else 0 */
+    double (*modes)[2];         /* in the data's units */
+    cJSON *json;                /* owns the texts */
 } qd_scaling;
 
 /* By qd_data_kind, and by qd_column_type as far as a qd_column has them. */
@@ -49,6 +52,12 @@ extern const char *const qd_data_kind_names[], *const qd_column_type_names[];
 bool qd_scaling_read(qd_scaling *scaling, const cJSON *json, qd_shape shape, qd_error *err);
 bool qd_scaling_parse(qd_scaling *scaling, const char *text, qd_shape shape, qd_error *err);
 void qd_scaling_release(qd_scaling *scaling);
+
+/* NULL if the place holds the next of the learnt columns. */
+const qd_identifier *qd_scaling_identifier_at(const qd_scaling *scaling, int place);
+/* The format of a network's file with this scaling. A reader of format 1 would pass over the
+ * identifiers, and so write a table's later columns in the wrong places. */
+int qd_scaling_format(const char *text);
 
 /* The data's value, or a category's index, that a network's value stands for. It is always within
  * the column's range: NaN gives the least. Value i of a sample is in column i mod column_count. */

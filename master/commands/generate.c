@@ -7,16 +7,21 @@
 #include "kernels/device.h"
 #include "master/results/export.h"
 #include "master/results/scores.h"
+#include "master/scoring/sitting.h"
 
-enum { SOURCE, OUTPUT, SAMPLE_SIZE, SEED, FORMAT, CONFIG, CONFIGURATION_FILE, HELP };
+#include <string.h>
+
+enum { SOURCE, OUTPUT, SAMPLE_SIZE, SEED, FORMAT, OVERWRITE, CONFIG, CONFIGURATION_FILE, HELP };
 enum { MOST_SAMPLES = 100000000 };
 
 static const qd_flag flags[] = {
     [SOURCE] = {"mixture-source", "DIR", "a mixture's folder, or a run folder for its best", 0},
-    [OUTPUT] = {"output-dir", "DIR", "where the samples go", 'o'},
+    [OUTPUT] = {"output-dir", "PATH",
+                "a folder for the samples, or a .csv, .npy, .png or .jpg file", 'o'},
     [SAMPLE_SIZE] = {"sample-size", "N", "how many", 0},
     [SEED] = {"seed", "S", "the same seed and size give the same samples; default: 1", 0},
     [FORMAT] = {"format", "F", "png, jpg, npy or csv; default: what fits the data", 0},
+    [OVERWRITE] = {"overwrite", NULL, "replace earlier samples there", 0},
     [CONFIG] = {"config", "FILE", "gives the default seed, image format and sampling mode", 'f'},
     [CONFIGURATION_FILE] = {"configuration-file", "FILE", "the same", 0},
     [HELP] = {"help", NULL, "print this", 'h'},
@@ -30,7 +35,7 @@ typedef struct {
     int count;
     int64_t seed;
     qd_export_format format;
-    bool help;
+    bool overwrite, help;
 } request;
 
 static bool take_flag(void *context, int flag, const char *value, qd_error *err)
@@ -40,7 +45,7 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
     case SOURCE:
     case OUTPUT:
         *(flag == SOURCE ? &r->source : &r->output) = value;
-        return *value || qd_reject(err, "the folder's name is empty");
+        return *value || qd_reject(err, "the name is empty");
     case CONFIG:
     case CONFIGURATION_FILE:
         r->config = value;
@@ -55,7 +60,7 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
         return (int)r->format >= 0 || qd_reject(err, "'%s' is no format; did you mean %s?", value,
                                                 qd_name_nearest(qd_export_names, value));
     default:
-        r->help = true;
+        *(flag == OVERWRITE ? &r->overwrite : &r->help) = true;
         return true;
     }
 }
@@ -74,22 +79,59 @@ static bool find_mixture(const char *source, qd_path *folder, qd_error *err)
                                           : "is not a folder");
 }
 
+static const qd_path *data_of(const qd_config *config)
+{
+    return *config->dataloader.path.text ? &config->dataloader.path : &config->dataloader.file_name;
+}
+
+/* Appends each qd_path where the run's data may lie. A relative one counts from where the run was
+ * started, which is not recorded: that may be here, or a folder above the run. */
+static void list_training_data(const char *source, qd_bytes *places)
+{
+    qd_path folder, place;
+    qd_config run = {0};
+    qd_error ignored;
+    if (qd_run_config_find(source, &folder) &&
+        qd_config_load(&run, folder.text, NULL, 0, &ignored)) {
+        const char *data = data_of(&run)->text;
+        qd_bytes_append(places, data_of(&run), sizeof place);
+        *strrchr(folder.text, '/') = '\0';
+        for (char *slash;
+             *data != '/' && data[strspn(data, "./")] && (slash = strrchr(folder.text, '/'));) {
+            *slash = '\0';
+            if (qd_path_format(&place, &ignored, "%s/%s", folder.text, data))
+                qd_bytes_append(places, &place, sizeof place);
+        }
+    }
+    qd_config_release(&run);
+}
+
 static bool write_samples(const request *r, const qd_config *config, qd_error *err)
 {
     qd_sample_plan plan = {
         .total = r->count,
         .mode = config->trainer.mixture_generator_samples_mode,
         .key = qd_key_for(r->seed < 0 ? config->general.seed : r->seed, 0, 2, QD_FOR_PICTURES)};
-    qd_export_target target = {r->format, config->general.image_format, r->output};
+    qd_bytes training = {0};
+    qd_bytes_append(&training, data_of(config), sizeof(qd_path));
+    list_training_data(r->source, &training);
+    qd_destination to = {r->output,
+                         r->format,
+                         r->count,
+                         r->overwrite,
+                         (const qd_path *)training.data,
+                         (int)(training.size / sizeof(qd_path))};
     qd_path folder, written;
     qd_blend blend = {0};
     qd_backend *backend = qd_cpu_open(err);
-    bool ok = backend && find_mixture(r->source, &folder, err) &&
-              qd_blend_load(&blend, folder.text, err) &&
-              qd_export_samples(&blend, backend, plan, target, &written, err);
+    bool ok =
+        backend && qd_bytes_check(&training, err) && find_mixture(r->source, &folder, err) &&
+        qd_blend_load(&blend, folder.text, err) &&
+        qd_export_samples(&blend, backend, plan, to, config->general.image_format, &written, err);
     if (ok)
         printf("wrote %d sample%s of %s, starting at %s\n", r->count, r->count == 1 ? "" : "s",
                folder.text, written.text);
+    qd_bytes_release(&training);
     qd_blend_release(&blend);
     qd_device_close(backend);
     return ok;
@@ -118,7 +160,7 @@ static bool generate(int argc, char **argv, qd_error *err)
 
 const qd_master_command qd_command_generate = {
     .name = "generate",
-    .arguments = "--mixture-source DIR -o DIR --sample-size N [FLAGS]",
+    .arguments = "--mixture-source DIR -o PATH --sample-size N [FLAGS]",
     .summary = "Draws samples from a saved mixture.",
     .flags = flags,
     .run = generate,

@@ -5,9 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { ALWAYS_CATEGORIES = 10, FEWEST_UNIQUE_TEXTS = 5 };
+
 typedef struct qd_category {
     char *name;
-    size_t count;
+    size_t count, line;
     int rank;
 } category;
 
@@ -21,7 +23,7 @@ static category *entry_of(const qd_categories *c, const char *name)
     return c->count ? bsearch(name, c->by_name, c->count, sizeof *c->by_name, compare_name) : NULL;
 }
 
-bool qd_categories_add(qd_categories *c, const char *name, qd_error *err)
+bool qd_categories_add(qd_categories *c, const char *name, size_t line, qd_error *err)
 {
     if (c->count > QD_MOST_CATEGORIES)
         return true;
@@ -38,8 +40,26 @@ bool qd_categories_add(qd_categories *c, const char *name, qd_error *err)
     int place = c->count++;
     for (; place && strcmp(grown[place - 1].name, name) > 0; place--)
         grown[place] = grown[place - 1];
-    grown[place] = (category){copy, 1};
+    grown[place] = (category){copy, 1, line};
     return true;
+}
+
+const char *qd_categories_name(const qd_categories *c, int index)
+{
+    return c->by_name[index].name;
+}
+
+size_t qd_categories_line(const qd_categories *c, const char *name)
+{
+    const category *known = entry_of(c, name);
+    return known ? known->line : 0;
+}
+
+bool qd_categories_too_varied(const qd_categories *c, size_t cells)
+{
+    size_t count = c->count;
+    return count > QD_MOST_CATEGORIES || (count > ALWAYS_CATEGORIES && 2 * count > cells) ||
+           (count >= FEWEST_UNIQUE_TEXTS && count == cells);
 }
 
 bool qd_categories_rank(qd_categories *c, qd_error *err)

@@ -12,8 +12,14 @@ typedef struct {
     const char **ranked; /* the names, ending with NULL */
 } qd_categories;
 
-/* Counts one occurrence. */
-bool qd_categories_add(qd_categories *c, const char *name, qd_error *err);
+/* Counts one occurrence. `line` is 0 in a source that has no lines. */
+bool qd_categories_add(qd_categories *c, const char *name, size_t line, qd_error *err);
+/* In alphabetical order. */
+const char *qd_categories_name(const qd_categories *c, int index);
+/* Where a name that was added first occurred. */
+size_t qd_categories_line(const qd_categories *c, const char *name);
+/* Whether so many different values in so many cells are too varied to be categories. */
+bool qd_categories_too_varied(const qd_categories *c, size_t cells);
 /* Once all are counted. The commonest comes first, so that neighbours are about as likely. */
 bool qd_categories_rank(qd_categories *c, qd_error *err);
 /* Its place in `ranked`, or -1. */

@@ -32,6 +32,7 @@ typedef struct {
     qd_dataloader_settings settings;
     qd_shape shape; /* that images must get; zero leaves it to the settings */
     qd_origin source;
+    cJSON *trained;           /* for a table: the scaling of settings.generators, or NULL */
     qd_dataset_writer writer; /* a reader begins and fills it */
     cJSON *notes;             /* a list of {level, text} */
 } qd_intake;

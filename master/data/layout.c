@@ -1,7 +1,9 @@
 #include "master/data/layout.h"
 
 #include "common/base/text.h"
+#include "common/wire/json.h"
 #include "master/data/cell.h"
+#include "master/data/identifiers.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -188,7 +190,8 @@ static bool counts_from_zero(const head *h, int index)
     return record->count > 3 || (record->count > 1 && !later_cells_are(h, is_whole_number));
 }
 
-static bool is_header(const head *h, int index)
+/* `expected` is whether networks were trained on the table with a header. */
+static bool is_header(const head *h, int index, bool expected)
 {
     tally t = tally_of(h, index);
     if (t.texts || counts_from_zero(h, index))
@@ -199,7 +202,8 @@ static bool is_header(const head *h, int index)
     for (int c = 0; c < h->width; c++) {
         if (h->texts[c] <= h->numbers[c])
             continue;
-        if (recurs(h, index, index, c))
+        if (recurs(h, index, index, c) ||
+            (!expected && qd_cell_identifies(qd_csv_cell(&h->records[index], c))))
             return false;
         int i = index + 1;
         while (i < h->count && recurs(h, index, i, c))
@@ -242,8 +246,9 @@ static bool find_layout(head *h, qd_table_layout *layout, qd_rows *rows, qd_inta
         return false;
     int start = skip_titles(h);
     const qd_csv_record *first = &h->records[start];
-    bool header = settings->header == QD_HEADER_AUTO ? is_header(h, start)
-                                                     : settings->header == QD_HEADER_PRESENT;
+    bool header = settings->header == QD_HEADER_AUTO
+                      ? is_header(h, start, qd_json_flag(intake->trained, "header"))
+                      : settings->header == QD_HEADER_PRESENT;
     layout->width = QD_MAX(h->width, first->count);
     layout->first_line = first->line + header;
     if (!qd_rows_init(rows, layout->width, err))

@@ -4,9 +4,11 @@
 #include "common/base/parallel.h"
 #include "common/wire/blob.h"
 #include "common/wire/json.h"
+#include "common/wire/safetensors.h"
 #include "master/data/locate.h"
 #include "master/data/named.h"
 #include "master/data/readers.h"
+#include "master/scoring/shelf.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +16,7 @@
 #include <time.h>
 
 /* Part of the cache's key: raise it when the same files would give other samples or notes. */
-enum { RECIPE = 2 };
+enum { RECIPE = 3 };
 
 typedef struct {
     const qd_origin *source;
@@ -60,6 +62,8 @@ static void describe_settings(const qd_intake *intake, qd_bytes *key)
     for (int i = 0; i < s->columns.count; i++)
         qd_bytes_printf(key, "%d %s%c", s->columns.choices[i].type, s->columns.choices[i].name,
                         '\0');
+    if (intake->trained)
+        qd_json_emit(cJSON_Duplicate(intake->trained, true), key);
 }
 
 /* The cache holds a receipt, named for all that decides the samples, with the blob's digest and
@@ -151,12 +155,31 @@ static bool take_in(qd_intake *intake, qd_digest *digest, qd_error *err)
     return ok;
 }
 
+static bool read_trained_scaling(qd_intake *intake, qd_error *err)
+{
+    const char *place = intake->settings.generators.text;
+    if (!*place || intake->source.format != QD_ORIGIN_TABLE)
+        return true;
+    qd_shelf shelf = {0};
+    qd_mapping contents = {0};
+    qd_tensors file = {0};
+    bool ok = qd_shelf_add(&shelf, place, "", err) &&
+              (!shelf.count || (qd_file_map(&contents, qd_shelf_paths(&shelf)->text, err) &&
+                                qd_tensors_parse(&file, contents.data, contents.size, err) &&
+                                (intake->trained = qd_tensors_json(&file, "scaling", err))));
+    qd_tensors_release(&file);
+    qd_mapping_release(&contents);
+    qd_shelf_release(&shelf);
+    return ok;
+}
+
 static void intake_release(qd_intake *intake)
 {
     qd_log_status("");
     qd_origin_release(&intake->source);
     qd_dataset_writer_release(&intake->writer);
     cJSON_Delete(intake->notes);
+    cJSON_Delete(intake->trained);
 }
 
 bool qd_data_load(const qd_config *config, qd_digest *digest, qd_error *err)
@@ -165,7 +188,7 @@ bool qd_data_load(const qd_config *config, qd_digest *digest, qd_error *err)
     const char *path = config->dataloader.path.text;
     bool ok = (*path ? qd_locate(&intake.source, path, err) || qd_wrap(err, "dataloader.path")
                      : qd_locate_named(&intake, config->general.output_dir.text, err)) &&
-              take_in(&intake, digest, err);
+              read_trained_scaling(&intake, err) && take_in(&intake, digest, err);
     intake_release(&intake);
     return ok;
 }

@@ -234,7 +234,7 @@ static bool count_categories(void *context, const double *values, qd_error *err)
         int i = at % a->rows.count;
         if (a->rows.fields[i].type != QD_COLUMN_CATEGORY)
             continue;
-        if (!qd_categories_add(&a->categories[i], category_name(values[at]).text, err))
+        if (!qd_categories_add(&a->categories[i], category_name(values[at]).text, 0, err))
             return false;
         if (a->categories[i].count > QD_MOST_CATEGORIES)
             return qd_reject(err,
@@ -264,6 +264,12 @@ static bool read_rows(array *a, bool sequences, qd_intake *intake, qd_error *err
     if (!qd_rows_init(&a->rows, a->sizes[sequences ? 2 : 1], err) ||
         !qd_rows_choose(&a->rows, &intake->settings.columns, err))
         return false;
+    for (int i = 0; i < a->rows.count; i++)
+        if (a->rows.fields[i].type == QD_COLUMN_IDENTIFIER)
+            return qd_reject(err,
+                             "dataloader.columns: an array has no identifiers; `ignore` leaves "
+                             "column %s out",
+                             a->rows.fields[i].name);
     a->rows.steps = sequences ? (int)a->sizes[1] : 0;
     if (!find_categories(a, &intake->settings.columns, err) ||
         !qd_rows_write(&a->rows, pass_over_array, a, intake, err))

@@ -161,6 +161,8 @@ static cJSON *describe(const fitting *f)
     cJSON *columns = cJSON_AddArrayToObject(scaling, "columns");
     for (int i = 0; i < rows->count; i++)
         cJSON_AddItemToArray(columns, describe_column(f, i));
+    if (rows->identifiers)
+        cJSON_AddItemToObject(scaling, "identifiers", cJSON_Duplicate(rows->identifiers, true));
     cJSON *modes = rows->modes ? cJSON_AddArrayToObject(scaling, "modes") : NULL;
     for (int i = 0; modes && i < rows->mode_count; i++)
         cJSON_AddItemToArray(modes, cJSON_CreateDoubleArray(rows->modes[i], 2));

@@ -8,6 +8,7 @@ typedef struct {
     char name[sizeof((qd_column_choice *)0)->name];
     qd_column_type type;           /* auto is integer if all its values are whole, and else real */
     const char *const *categories; /* whose indexes are the values; ends with NULL */
+    const char *pattern;           /* of an identifier's made-up values */
 } qd_field;
 
 /* Gets one sample: a finite value for each field, at each step. */
@@ -20,6 +21,7 @@ typedef struct {
     int count;
     int steps; /* of a sequence; 0 for a table */
     bool header;
+    cJSON *identifiers; /* for the scaling: the columns that are not among the fields; or NULL */
     /* A toy set's points. Its values are kept exact, on linear scales that reach beyond them. */
     const double (*modes)[2];
     int mode_count;

@@ -5,7 +5,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-enum { FEWEST_IDS = 10 };
+enum { FEWEST_IDS = 10, KEPT_NUMBERS = 20 };
 
 static void count_example(qd_cell_example *example, const char *cell, size_t line)
 {
@@ -15,10 +15,10 @@ static void count_example(qd_cell_example *example, const char *cell, size_t lin
     snprintf(example->text, sizeof example->text, "%s", cell);
 }
 
-void qd_column_survey_add(qd_column_survey *survey, const char *cell, size_t line)
+bool qd_column_survey_add(qd_column_survey *survey, const char *cell, size_t line, qd_error *err)
 {
     if (qd_cell_is_missing(cell, true))
-        return;
+        return true;
     double with_point = 0, with_comma = 0;
     bool point = qd_cell_parse(cell, '.', &with_point);
     bool comma = qd_cell_parse(cell, ',', &with_comma);
@@ -26,7 +26,7 @@ void qd_column_survey_add(qd_column_survey *survey, const char *cell, size_t lin
         count_example(&survey->texts, cell, line);
         if (qd_cell_has_unit(cell))
             count_example(&survey->units, cell, line);
-        return;
+        return qd_categories_add(&survey->values, cell, line, err);
     }
     if (point != comma)
         count_example(point ? &survey->need_point : &survey->need_comma, cell, line);
@@ -37,6 +37,18 @@ void qd_column_survey_add(qd_column_survey *survey, const char *cell, size_t lin
     survey->steps_of_one += survey->numbers && with_point == survey->last + 1;
     survey->last = with_point;
     survey->numbers++;
+    return survey->values.count >= KEPT_NUMBERS ||
+           qd_categories_add(&survey->values, cell, line, err);
+}
+
+bool qd_column_survey_counts_rows(const qd_column_survey *survey)
+{
+    return survey->numbers >= FEWEST_IDS && survey->steps_of_one == (double)survey->numbers - 1;
+}
+
+static bool may_hold_numbers(const qd_field *field)
+{
+    return field->type != QD_COLUMN_CATEGORY && field->type != QD_COLUMN_IDENTIFIER;
 }
 
 static bool reject_cell(const qd_field *field, const qd_cell_example *cell, const char *problem,
@@ -48,7 +60,7 @@ static bool reject_cell(const qd_field *field, const qd_cell_example *cell, cons
 
 static bool choose_type(const qd_column_survey *survey, qd_field *field, qd_error *err)
 {
-    if (field->type == QD_COLUMN_CATEGORY)
+    if (!may_hold_numbers(field))
         return true;
     if (2 * survey->units.count > survey->texts.count)
         return reject_cell(field, &survey->units,
@@ -96,10 +108,9 @@ static bool choose_mark(qd_column_survey *survey, const qd_field *field, int giv
 
 static bool looks_like_ids(const qd_column_survey *survey, const char *name)
 {
-    double steps = (double)survey->numbers - 1;
     bool named_so = !strcasecmp(name, "id") || !fnmatch("*[ _.-]id", name, FNM_CASEFOLD) ||
                     !fnmatch("*[a-z]I[Dd]", name, 0);
-    return survey->numbers >= FEWEST_IDS && (named_so || survey->steps_of_one == steps);
+    return (named_so && survey->numbers >= FEWEST_IDS) || qd_column_survey_counts_rows(survey);
 }
 
 bool qd_column_survey_conclude(qd_column_survey *surveys, qd_rows *rows, bool semicolons,
@@ -109,21 +120,23 @@ bool qd_column_survey_conclude(qd_column_survey *surveys, qd_rows *rows, bool se
     for (int i = 0; i < rows->count; i++) {
         if (!choose_type(&surveys[i], &rows->fields[i], err))
             return false;
-        points |= rows->fields[i].type != QD_COLUMN_CATEGORY && surveys[i].need_point.count;
-        commas |= rows->fields[i].type != QD_COLUMN_CATEGORY && surveys[i].need_comma.count;
+        points |= may_hold_numbers(&rows->fields[i]) && surveys[i].need_point.count;
+        commas |= may_hold_numbers(&rows->fields[i]) && surveys[i].need_comma.count;
     }
     int agreed = points == commas ? 0 : (points ? '.' : ',');
     for (int i = 0; i < rows->count; i++) {
         const qd_field *field = &rows->fields[i];
-        if (field->type == QD_COLUMN_CATEGORY)
+        if (!may_hold_numbers(field))
             continue;
         if (!choose_mark(&surveys[i], field, intake->settings.decimal, agreed, semicolons, err))
             return false;
         if (field->type == QD_COLUMN_AUTO && looks_like_ids(&surveys[i], field->name))
-            qd_note(intake, QD_LOG_WARNING,
-                    "column \"%s\" looks like ids, and is learnt as numbers. To leave it out, set "
-                    "dataloader.columns to {\"%s\": ignore}",
-                    field->name, field->name);
+            qd_note(
+                intake, QD_LOG_WARNING,
+                "column \"%s\" looks like ids, and is learnt as numbers. Set dataloader.columns to "
+                "{\"%s\": category} to keep to its real values, or to `identifier` for made-up "
+                "ones",
+                field->name, field->name);
     }
     return true;
 }

@@ -1,6 +1,7 @@
 /* What type a table's column has, as all its cells show. */
 #pragma once
 
+#include "master/data/categories.h"
 #include "master/data/rows.h"
 
 typedef struct {
@@ -8,9 +9,10 @@ typedef struct {
     char text[48];      /* its start */
 } qd_cell_example;
 
-/* Starts zeroed. */
+/* Starts zeroed. The caller releases `values`. */
 typedef struct {
     size_t numbers;
+    qd_categories values; /* the different texts, and the first few numbers */
     qd_cell_example texts, units, codes;
     qd_cell_example need_point, need_comma; /* numbers with that decimal mark alone */
     qd_cell_example ambiguous;              /* such as 1,234 */
@@ -18,9 +20,12 @@ typedef struct {
     int decimal;               /* the verdict: the mark that its numbers are read with */
 } qd_column_survey;
 
-void qd_column_survey_add(qd_column_survey *survey, const char *cell, size_t line);
+bool qd_column_survey_add(qd_column_survey *survey, const char *cell, size_t line, qd_error *err);
+/* Whether its numbers rise by one from row to row, over enough rows to tell. */
+bool qd_column_survey_counts_rows(const qd_column_survey *survey);
 
-/* Makes each field a category or leaves it a number, and gives its survey a decimal mark; an empty
- * column becomes QD_COLUMN_IGNORE. A column that could be misread is bad input. */
+/* Makes each field but the identifiers a category or leaves it a number, and gives its survey a
+ * decimal mark; an empty column becomes QD_COLUMN_IGNORE. A column that could be misread is bad
+ * input. */
 bool qd_column_survey_conclude(qd_column_survey *surveys, qd_rows *rows, bool semicolons,
                                qd_intake *intake, qd_error *err);

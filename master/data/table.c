@@ -3,14 +3,13 @@
 #include "common/base/text.h"
 #include "master/data/categories.h"
 #include "master/data/cell.h"
+#include "master/data/identifiers.h"
 #include "master/data/layout.h"
 #include "master/data/readers.h"
 #include "master/data/survey.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-enum { ALWAYS_CATEGORIES = 10, FEWEST_UNIQUE_TEXTS = 5 };
 
 typedef struct {
     bool declared; /* a category by the config's word, so NA is one of its values */
@@ -40,7 +39,7 @@ static bool repeats_header(const table *t, const qd_csv_record *row)
     for (int i = 0; i < t->rows.count; i++)
         if (strcmp(qd_csv_cell(row, t->rows.fields[i].index), t->rows.fields[i].name) != 0)
             return false;
-    return t->rows.header && t->rows.count > 1;
+    return t->rows.header && (t->rows.count > 1 || t->rows.identifiers);
 }
 
 /* A footnote, a line of totals, or the header again. */
@@ -91,11 +90,22 @@ static const char *cell_of(const table *t, const qd_csv_record *row, int field)
 
 static bool survey_row(table *t, const qd_csv_record *row, qd_error *err)
 {
-    (void)err;
     for (int i = 0; i < t->rows.count; i++)
-        qd_column_survey_add(&t->surveys[i], cell_of(t, row, i), row->line);
+        if (!qd_column_survey_add(&t->surveys[i], cell_of(t, row, i), row->line, err))
+            return false;
     t->complete++;
     return true;
+}
+
+static void add_identifier(qd_rows *rows, const qd_field *field, int learnt_before)
+{
+    if (!rows->identifiers)
+        rows->identifiers = cJSON_CreateArray();
+    cJSON *entry = cJSON_CreateObject();
+    cJSON_AddStringToObject(entry, "name", field->name);
+    cJSON_AddNumberToObject(entry, "place", learnt_before + cJSON_GetArraySize(rows->identifiers));
+    cJSON_AddStringToObject(entry, "pattern", field->pattern);
+    cJSON_AddItemToArray(rows->identifiers, entry);
 }
 
 static bool find_types(table *t, qd_error *err)
@@ -103,14 +113,18 @@ static bool find_types(table *t, qd_error *err)
     for (int i = 0; i < t->rows.count; i++)
         t->columns[i].declared = t->rows.fields[i].type == QD_COLUMN_CATEGORY;
     bool semicolons = t->layout.width > 1 && t->layout.file.delimiter == ';';
-    if (!pass(t, survey_row, err) ||
-        !qd_column_survey_conclude(t->surveys, &t->rows, semicolons, t->intake, err))
+    bool ok = pass(t, survey_row, err) && qd_identifiers_find(&t->rows, t->surveys, t->intake, err);
+    for (int i = 0; i < t->rows.count; i++)
+        qd_categories_release(&t->surveys[i].values);
+    if (!ok || !qd_column_survey_conclude(t->surveys, &t->rows, semicolons, t->intake, err))
         return false;
     int kept = 0;
     for (int i = 0; i < t->rows.count; i++) {
         const qd_field *field = &t->rows.fields[i];
         int64_t number = 0;
-        if (field->type != QD_COLUMN_IGNORE) {
+        if (field->type == QD_COLUMN_IDENTIFIER) {
+            add_identifier(&t->rows, field, kept);
+        } else if (field->type != QD_COLUMN_IGNORE) {
             t->surveys[kept] = t->surveys[i];
             t->columns[kept] = t->columns[i];
             t->rows.fields[kept++] = *field;
@@ -121,6 +135,8 @@ static bool find_types(table *t, qd_error *err)
         }
     }
     t->rows.count = kept;
+    if (!kept && t->rows.identifiers)
+        return qd_reject(err, "all its columns are identifiers, so there is nothing to learn");
     return (kept && t->complete) || qd_reject(err, "it has no rows of values");
 }
 
@@ -147,7 +163,7 @@ static bool count_row(table *t, const qd_csv_record *row, qd_error *err)
         return true;
     for (int i = 0; i < t->rows.count; i++)
         if (t->rows.fields[i].type == QD_COLUMN_CATEGORY &&
-            !qd_categories_add(&t->columns[i].categories, cell_of(t, row, i), err))
+            !qd_categories_add(&t->columns[i].categories, cell_of(t, row, i), row->line, err))
             return false;
     return true;
 }
@@ -159,26 +175,26 @@ static void warn_of_twins(const table *t, int field)
         for (int j = 0; j < i; j++)
             if (qd_cells_look_alike(c->ranked[j], c->ranked[i])) {
                 qd_note(t->intake, QD_LOG_WARNING,
-                        "column \"%s\": \"%s\" and \"%s\" count as different categories",
-                        t->rows.fields[field].name, c->ranked[j], c->ranked[i]);
+                        "column \"%s\": the values at lines %zu and %zu differ only in case, "
+                        "spaces or a full stop, and count as different categories",
+                        t->rows.fields[field].name, qd_categories_line(c, c->ranked[j]),
+                        qd_categories_line(c, c->ranked[i]));
                 return;
             }
 }
 
-static bool is_free_text(const column *c, size_t rows)
+static bool is_too_varied(const column *c, size_t rows)
 {
-    size_t count = c->categories.count;
-    return count > QD_MOST_CATEGORIES ||
-           (!c->declared && ((count > ALWAYS_CATEGORIES && 2 * count > rows) ||
-                             (count >= FEWEST_UNIQUE_TEXTS && count == rows)));
+    return c->declared ? c->categories.count > QD_MOST_CATEGORIES
+                       : qd_categories_too_varied(&c->categories, rows);
 }
 
-static bool refuse_free_text(const table *t, qd_error *err)
+static bool refuse_too_varied(const table *t, qd_error *err)
 {
     qd_bytes names = {0}, setting = {0};
     int count = 0;
     for (int i = 0; i < t->rows.count; i++) {
-        if (!is_free_text(&t->columns[i], t->complete))
+        if (!is_too_varied(&t->columns[i], t->complete))
             continue;
         const char *comma = count++ ? ", " : "", *name = t->rows.fields[i].name;
         qd_bytes_printf(&names, "%s\"%s\"", comma, name);
@@ -186,9 +202,9 @@ static bool refuse_free_text(const table *t, qd_error *err)
     }
     if (count)
         qd_error_set(err, QD_BAD_INPUT,
-                     "column%s %.600s hold%s free text, dates or ids, which cannot be learnt. Set "
-                     "dataloader.columns to {%.900s}; or to `category` for one with at most %d "
-                     "different values",
+                     "column%s %.600s hold%s dates, or other texts that are too varied to be "
+                     "learnt. Set dataloader.columns to {%.900s}; or to `identifier` for made-up "
+                     "values; or to `category` for one with at most %d different values",
                      qd_plural(count), qd_bytes_text(&names), count == 1 ? "s" : "",
                      qd_bytes_text(&setting), QD_MOST_CATEGORIES);
     qd_bytes_release(&names);
@@ -222,7 +238,7 @@ static bool report_omissions(const table *t, qd_error *err)
 
 static bool find_categories(table *t, qd_error *err)
 {
-    if (!pass(t, count_row, err) || !report_omissions(t, err) || !refuse_free_text(t, err))
+    if (!pass(t, count_row, err) || !report_omissions(t, err) || !refuse_too_varied(t, err))
         return false;
     for (int i = 0; i < t->rows.count; i++) {
         qd_categories *categories = &t->columns[i].categories;
@@ -275,5 +291,6 @@ bool qd_read_table(qd_intake *intake, qd_error *err)
     free(t.columns);
     free(t.values);
     free(t.rows.fields);
+    cJSON_Delete(t.rows.identifiers);
     return ok;
 }

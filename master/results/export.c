@@ -12,19 +12,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const qd_export_names[] = {"png", "jpg", "npy", "csv", NULL};
-
 enum { MOST_AT_ONCE = 1000, MOST_VALUES_AT_ONCE = 1 << 25 };
 
 typedef struct {
-    qd_export_format format;
-    const char *folder;
-    int total;
+    qd_destination to;
+    qd_key key;
     qd_shape shape;
     qd_scaling scaling;
     bool whole_numbers; /* an array's type */
-    qd_path *first_file;
-    qd_draft draft; /* of an array or table */
+    qd_draft draft;     /* of an array or table */
 } exporter;
 
 static void write_npy_header(const exporter *e)
@@ -35,31 +31,44 @@ static void write_npy_header(const exporter *e)
     if (shape.sequence)
         snprintf(dims, sizeof dims, "%d, %d", shape.height, shape.width);
     else if (shape.height * shape.width == 1)
-        snprintf(dims, sizeof dims, "%d", shape.channels);
+        snprintf(dims, sizeof dims, "%d", shape.channels + e->scaling.identifier_count);
     else
         snprintf(dims, sizeof dims, "%d, %d, %d", shape.channels, shape.height, shape.width);
     const char *type =
         e->scaling.kind == QD_DATA_BYTES ? "|u1" : (e->whole_numbers ? "<i8" : "<f8");
     snprintf(header, sizeof header, "{'descr': '%s', 'fortran_order': False, 'shape': (%d, %s), }",
-             type, e->total, dims);
+             type, e->to.count, dims);
     fprintf(e->draft.stream, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, LENGTH, 0, LENGTH - 1, header);
 }
 
-static void write_npy_sample(const exporter *e, const float *sample)
+static void write_npy_number(const exporter *e, double value)
 {
-    for (int at = 0; at < qd_shape_size(e->shape); at++) {
-        if (e->scaling.kind == QD_DATA_BYTES) {
+    if (e->whole_numbers)
+        fwrite(&(int64_t){(int64_t)value}, sizeof(int64_t), 1, e->draft.stream);
+    else
+        fwrite(&value, sizeof value, 1, e->draft.stream);
+}
+
+static double number_of(const qd_column *column, float generated)
+{
+    double value = qd_column_decode(column, generated);
+    return column->categories ? strtod(column->categories[(int)value], NULL) : value;
+}
+
+static void write_npy_sample(const exporter *e, const float *sample, int index)
+{
+    const qd_scaling *scaling = &e->scaling;
+    int cells = qd_shape_size(e->shape) + scaling->identifier_count;
+    for (int place = 0, at = 0; place < cells; place++) {
+        const qd_identifier *identifier = qd_scaling_identifier_at(scaling, place);
+        if (identifier)
+            write_npy_number(e, strtod(qd_identifier_text(identifier, e->key, index).text, NULL));
+        else if (scaling->kind == QD_DATA_BYTES)
             fputc(qd_picture_byte(sample[at]), e->draft.stream);
-            continue;
-        }
-        const qd_column *column = &e->scaling.columns[at % e->scaling.column_count];
-        double value = qd_column_decode(column, sample[at]);
-        if (column->categories)
-            value = strtod(column->categories[(int)value], NULL);
-        if (e->whole_numbers)
-            fwrite(&(int64_t){(int64_t)value}, sizeof(int64_t), 1, e->draft.stream);
         else
-            fwrite(&value, sizeof value, 1, e->draft.stream);
+            write_npy_number(e,
+                             number_of(&scaling->columns[at % scaling->column_count], sample[at]));
+        at += !identifier;
     }
 }
 
@@ -80,9 +89,12 @@ static void write_csv_header(const exporter *e)
 {
     if (e->shape.sequence)
         fputs("sequence,step,", e->draft.stream);
-    for (int i = 0; (e->scaling.header || e->shape.sequence) && i < e->scaling.column_count; i++) {
-        write_text(e->draft.stream, e->scaling.columns[i].name);
-        fputc(i + 1 < e->scaling.column_count ? ',' : '\n', e->draft.stream);
+    const qd_scaling *scaling = &e->scaling;
+    int width = scaling->column_count + scaling->identifier_count;
+    for (int place = 0, at = 0; (scaling->header || e->shape.sequence) && place < width; place++) {
+        const qd_identifier *identifier = qd_scaling_identifier_at(scaling, place);
+        write_text(e->draft.stream, identifier ? identifier->name : scaling->columns[at++].name);
+        fputc(place + 1 < width ? ',' : '\n', e->draft.stream);
     }
 }
 
@@ -100,41 +112,34 @@ static void write_cell(FILE *out, const qd_column *column, float generated)
 static void write_csv_sample(const exporter *e, const float *sample, int index)
 {
     FILE *out = e->draft.stream;
-    int size = qd_shape_size(e->shape), width = e->shape.sequence ? e->shape.width : size;
-    for (int at = 0; at < size; at++) {
-        if (e->shape.sequence && at % width == 0)
-            fprintf(out, "%d,%d,", index + 1, at / width + 1);
-        if (e->scaling.kind == QD_DATA_BYTES)
+    const qd_scaling *scaling = &e->scaling;
+    int cells = qd_shape_size(e->shape) + scaling->identifier_count;
+    int width = e->shape.sequence ? e->shape.width : cells;
+    for (int place = 0, at = 0; place < cells; place++) {
+        const qd_identifier *identifier = qd_scaling_identifier_at(scaling, place);
+        if (e->shape.sequence && place % width == 0)
+            fprintf(out, "%d,%d,", index + 1, place / width + 1);
+        if (identifier)
+            write_text(out, qd_identifier_text(identifier, e->key, index).text);
+        else if (scaling->kind == QD_DATA_BYTES)
             fprintf(out, "%d", qd_picture_byte(sample[at]));
         else
-            write_cell(out, &e->scaling.columns[at % width], sample[at]);
-        fputc((at + 1) % width ? ',' : '\n', out);
+            write_cell(out, &scaling->columns[at % width], sample[at]);
+        at += !identifier;
+        fputc((place + 1) % width ? ',' : '\n', out);
     }
-}
-
-static bool is_picture(qd_export_format format)
-{
-    return format == QD_AS_PNG || format == QD_AS_JPG;
-}
-
-static bool picture_path(const exporter *e, int index, qd_path *path, qd_error *err)
-{
-    int digits = snprintf(NULL, 0, "%d", e->total);
-    return qd_path_format(path, err, "%s/sample-%0*d.%s", e->folder, digits, index + 1,
-                          qd_export_names[e->format]);
 }
 
 static bool begin(exporter *e, qd_error *err)
 {
-    if (!qd_folder_make(e->folder, err))
+    qd_path file;
+    if (!qd_destination_prepare(&e->to, err))
         return false;
-    if (is_picture(e->format))
-        return picture_path(e, 0, e->first_file, err);
-    if (!qd_path_format(e->first_file, err, "%s/samples.%s", e->folder,
-                        qd_export_names[e->format]) ||
-        !qd_draft_open(&e->draft, e->first_file->text, err))
+    if (qd_export_is_picture(e->to.format))
+        return true;
+    if (!qd_destination_file(&e->to, 0, &file, err) || !qd_draft_open(&e->draft, file.text, err))
         return false;
-    (e->format == QD_AS_NPY ? write_npy_header : write_csv_header)(e);
+    (e->to.format == QD_AS_NPY ? write_npy_header : write_csv_header)(e);
     return true;
 }
 
@@ -146,13 +151,14 @@ static bool take_samples(void *context, const float *samples, int first, int cou
         return false;
     for (int i = 0; i < count; i++, samples += qd_shape_size(shape)) {
         qd_path path;
-        if (e->format == QD_AS_NPY)
-            write_npy_sample(e, samples);
-        else if (e->format == QD_AS_CSV)
+        if (e->to.format == QD_AS_NPY)
+            write_npy_sample(e, samples, first + i);
+        else if (e->to.format == QD_AS_CSV)
             write_csv_sample(e, samples, first + i);
-        else if (!picture_path(e, first + i, &path, err) ||
-                 !qd_picture_write(path.text, e->format == QD_AS_PNG ? QD_IMAGE_PNG : QD_IMAGE_JPG,
-                                   samples, 1, shape, err))
+        else if (!qd_destination_file(&e->to, first + i, &path, err) ||
+                 !qd_picture_write(path.text,
+                                   e->to.format == QD_AS_PNG ? QD_IMAGE_PNG : QD_IMAGE_JPG, samples,
+                                   1, shape, err))
             return false;
     }
     return true;
@@ -188,37 +194,65 @@ static bool check_categories(exporter *e, const qd_column *column, qd_error *err
         if (*end || !isfinite(code))
             return qd_reject(err,
                              "column \"%s\" holds categories, which an array of numbers "
-                             "cannot; use --format csv",
+                             "cannot; write them as csv",
                              column->name);
         e->whole_numbers &= code == rint(code) && fabs(code) < 0x1p63;
     }
     return true;
 }
 
-static bool choose_format(exporter *e, qd_image_format image_format, qd_error *err)
+static bool check_array(exporter *e, qd_error *err)
 {
-    bool images = qd_shape_is_image(e->shape);
-    if (e->format == QD_AS_FITS && images)
-        e->format = image_format == QD_IMAGE_JPG ? QD_AS_JPG : QD_AS_PNG;
-    if (e->format == QD_AS_FITS)
-        e->format = e->shape.sequence ? QD_AS_NPY : QD_AS_CSV;
-    if (is_picture(e->format) && !images)
-        return qd_reject(err, "these samples are no images; use --format npy or csv");
     e->whole_numbers = true;
     for (int i = 0; i < e->scaling.column_count; i++) {
         const qd_column *column = &e->scaling.columns[i];
         e->whole_numbers &= column->decimals == 0 && fmax(-column->min, column->max) < 0x1p63;
-        if (e->format == QD_AS_NPY && !check_categories(e, column, err))
+        if (!check_categories(e, column, err))
             return false;
     }
+    for (int i = 0; i < e->scaling.identifier_count; i++)
+        if (!qd_identifier_is_number(&e->scaling.identifiers[i]))
+            return qd_reject(
+                err,
+                "column \"%s\" holds texts, which an array of numbers cannot; write them as csv",
+                e->scaling.identifiers[i].name);
     return true;
 }
 
-bool qd_export_samples(const qd_blend *blend, qd_backend *backend, qd_sample_plan plan,
-                       qd_export_target target, qd_path *written, qd_error *err)
+static bool choose_format(exporter *e, qd_image_format image_format, qd_error *err)
 {
-    exporter e = {target.format, target.folder, plan.total, .first_file = written};
-    bool ok = read_scaling(&e, blend, backend, err) && choose_format(&e, target.image_format, err);
+    bool images = qd_shape_is_image(e->shape);
+    qd_export_format named, *format = &e->to.format;
+    if (!qd_destination_named_format(e->to.path, &named, err))
+        return false;
+    if (named != QD_AS_FITS && *format != QD_AS_FITS && named != *format)
+        return qd_reject(
+            err,
+            "--format %s cannot be written to %s; give -o a folder, or a name that ends in .%s",
+            qd_export_names[*format], e->to.path, qd_export_names[*format]);
+    if (named == QD_AS_CSV && *format == QD_AS_FITS && images)
+        return qd_reject(err,
+                         "these samples are pictures, and %s is a table; give -o a folder, or add "
+                         "--format csv for a row of bytes for each picture",
+                         e->to.path);
+    if (*format == QD_AS_FITS)
+        *format = named;
+    if (*format == QD_AS_FITS && images)
+        *format = image_format == QD_IMAGE_JPG ? QD_AS_JPG : QD_AS_PNG;
+    if (*format == QD_AS_FITS)
+        *format = e->shape.sequence ? QD_AS_NPY : QD_AS_CSV;
+    if (qd_export_is_picture(*format) && !images)
+        return qd_reject(err, "these samples are no images; write them as npy or csv");
+    return *format != QD_AS_NPY || check_array(e, err);
+}
+
+bool qd_export_samples(const qd_blend *blend, qd_backend *backend, qd_sample_plan plan,
+                       qd_destination to, qd_image_format image_format, qd_path *written,
+                       qd_error *err)
+{
+    exporter e = {to, plan.key};
+    bool ok = read_scaling(&e, blend, backend, err) && choose_format(&e, image_format, err) &&
+              qd_destination_check(&e.to, err) && qd_destination_file(&e.to, 0, written, err);
     if (ok) {
         plan.block = QD_MIN(MOST_AT_ONCE, MOST_VALUES_AT_ONCE / qd_shape_size(e.shape));
         plan.block = QD_MIN(plan.block, plan.total);

@@ -39,7 +39,7 @@ static bool holds(const qd_path *folder, const char *name, qd_path *path)
     return qd_path_format(path, &too_long, "%s/%s", folder->text, name) && qd_is_file(path->text);
 }
 
-static bool find_run_config(const char *subject, qd_path *config)
+bool qd_run_config_find(const char *subject, qd_path *config)
 {
     qd_path folder;
     if (!realpath(subject, folder.text))
@@ -57,7 +57,7 @@ bool qd_sitting_load_config(qd_sitting *sitting, const char *subject, qd_error *
     qd_path found;
     const char *path = sitting->config_path;
     int overrides = (int)(sitting->overrides.size / sizeof path);
-    if (!path && find_run_config(subject, &found))
+    if (!path && qd_run_config_find(subject, &found))
         path = found.text;
     if (!path && !overrides)
         return qd_reject(err,
@@ -73,7 +73,7 @@ bool qd_sitting_load_config(qd_sitting *sitting, const char *subject, qd_error *
         sitting->config.master.score_sample_size = sitting->samples;
     if (!sitting->threads)
         sitting->threads = qd_core_count();
-    return true;
+    return qd_path_format(&sitting->config.dataloader.generators, err, "%s", subject);
 }
 
 bool qd_sitting_prepare(qd_sitting *sitting, qd_error *err)

@@ -42,7 +42,9 @@ typedef struct {
 } qd_sitting;
 
 bool qd_sitting_take_flag(qd_sitting *sitting, int flag, const char *value, qd_error *err);
-/* Without a file, the config is that of the run or ensemble which `subject` is or lies in. */
+/* The real path of the config of the run or ensemble which `subject` is or lies in, if any. */
+bool qd_run_config_find(const char *subject, qd_path *config);
+/* Without a file, the config is that one. */
 bool qd_sitting_load_config(qd_sitting *sitting, const char *subject, qd_error *err);
 /* Loads the real data and the features, once the config is final. */
 bool qd_sitting_prepare(qd_sitting *sitting, qd_error *err);

@@ -13,7 +13,7 @@ import onnxruntime
 import torch
 from safetensors import safe_open
 from safetensors.numpy import load_file
-from support import BUILD, SCRATCH, images, master, sequences, table, train
+from support import BUILD, SCRATCH, images, master, read_csv, sequences, table, train
 
 SOURCE = Path(__file__).parents[2]
 sys.path.insert(0, str(SOURCE / "python"))
@@ -65,6 +65,7 @@ def drawn(generator):
 
 
 def exported(source):
+    (SCRATCH / "model.onnx").unlink(missing_ok=True)
     master("export", source, "-o", "model.onnx")
     onnx.checker.check_model(str(SCRATCH / "model.onnx"), full_check=True)
     return onnxruntime.InferenceSession(SCRATCH / "model.onnx")
@@ -141,6 +142,49 @@ class Export(unittest.TestCase):
         samples = [module.sample(5, torch.Generator().manual_seed(1)) for _ in range(2)]
         self.assertTrue(torch.equal(*samples))
         self.assertEqual((samples[0].shape, samples[0].dtype), ((5, 1, 8, 8), torch.uint8))
+
+    def test_a_run_folder_means_its_result(self):
+        run = train("chosen", table())
+        scores = json.loads((run / "scores.json").read_text())
+        scores.pop("result", None)
+        for cell in scores["cells"]:
+            cell["fid"] = 0 if cell["name"] == "cell-1-0" else 1e9
+        (run / "previous").symlink_to("cell-0-1")
+        unfinished = {"format": 1, "state": "running"}
+        cases = [
+            ({**scores, "result": {"name": "previous", "iteration": 2}}, "cell-0-1"),
+            ({**scores, "result": {"name": "cell-1-1", "iteration": 4}}, "cell-1-1"),
+            ({**unfinished, "result": {"name": "previous", "iteration": 2}}, "cell-0-1"),
+            (scores, "cell-1-0"),
+            (unfinished, "best"),
+        ]
+        noise, choice = torch.randn(50, 6), torch.linspace(0.001, 0.999, 50)
+        for stored, folder in cases:
+            (run / "scores.json").write_text(json.dumps(stored))
+            got, wanted = (quadrille.load(path)(noise, choice) for path in (run, run / folder))
+            self.assertTrue(torch.equal(got, wanted), folder)
+        (run / "scores.json").write_text(json.dumps({**scores, "format": 2}))
+        self.assertRaisesRegex(ValueError, "newer format", quadrille.load, run)
+
+    def test_identifiers_are_made_up_alike(self):
+        lines = [f"{i % 9 + 4},{'ab'[i % 2]},p{i % 3}@real.org,{i / 4},Zed\n" for i in range(80)]
+        (SCRATCH / "people.csv").write_text("id,ward,email,cost,name\n" + "".join(lines))
+        run = train("people", {"path": "people.csv"}, grid__size=1)
+        self.check_generator(run, (2,))
+        master("generate", "--mixture-source", run, "-o", "people-new.csv", "--sample-size", 2000)
+        written, module = read_csv(SCRATCH / "people-new.csv"), quadrille.load(run)
+        self.assertEqual(module.columns, list(written[0]))
+        rows, again = (module.sample_rows(2000, torch.Generator().manual_seed(1)) for _ in range(2))
+        self.assertEqual(rows, again)
+        self.assertEqual([type(value) for value in rows[0]], [int, str, str, float, str])
+        for place, name in ((0, "id"), (2, "email"), (4, "name")):
+            ours, theirs = [str(row[place]) for row in rows], [row[name] for row in written]
+            self.assertEqual(len(set(ours)), 2000)
+            marks = [list(map(set, zip(*values, strict=True))) for values in (ours, theirs)]
+            self.assertEqual(*marks)
+        self.assertLessEqual({row[1] for row in rows}, {"a", "b"})
+        stored = json.loads(exported(run).get_modelmeta().custom_metadata_map["scaling"])
+        self.assertEqual([column["place"] for column in stored["identifiers"]], [0, 2, 4])
 
 
 if __name__ == "__main__":

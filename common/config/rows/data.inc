@@ -33,7 +33,8 @@
 {"dataloader.columns", QD_TYPE_OWN, QD_FOR_MASTER, .codec = &qd_columns_codec,
  .help = "A list such as `[age, zip: category]` selects a table's columns. A mapping such as "
          "`{id: ignore, zip: category}` keeps those that it does not name. Types are `auto`, "
-         "`real`, `integer`, `category` and `ignore`. Without a header, names are 1, 2, 3..."},
+         "`real`, `integer`, `category`, `identifier` (not learnt; samples get made-up values) "
+         "and `ignore`. Without a header, names are 1, 2, 3..."},
 {"dataloader.scaling", QD_TYPE_CHOICE, QD_FOR_MASTER, FIELD(dataloader.scaling),
  .fallback = "auto",
  CHOICES({"auto", QD_SCALE_AUTO}, {"quantile", QD_SCALE_QUANTILE}, {"linear", QD_SCALE_LINEAR}),

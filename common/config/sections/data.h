@@ -28,6 +28,7 @@ typedef enum {
     QD_COLUMN_CATEGORY,
     QD_COLUMN_AUTO,
     QD_COLUMN_IGNORE,
+    QD_COLUMN_IDENTIFIER,
 } qd_column_type;
 
 typedef struct {

@@ -31,7 +31,7 @@ static void a_file_reads_back(void **state)
     assert_fails(qd_tensors_check_kind(&file, "generator", &err), QD_BAD_INPUT, "holds a sample");
     qd_tensors_release(&file);
 
-    strstr(bytes.data + 8, "format\":\"1")[9] = '2';
+    strstr(bytes.data + 8, "format\":\"1")[9] = '1' + QD_NEWEST_TENSORS_FORMAT;
     assert_ok(qd_tensors_parse(&file, bytes.data, bytes.size, &err));
     assert_fails(qd_tensors_check_kind(&file, "sample", &err), QD_BAD_INPUT, "newer");
     qd_tensors_release(&file);

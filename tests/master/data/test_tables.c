@@ -159,7 +159,8 @@ static void what_could_be_misread_is_refused_with_its_cause(void **state)
         {"a\n\"1,234\"\n900\n", "", "could hold decimals or thousands"},
         {"a,b\n1,Z\xFCrich\n", "", "line 2 is not text in UTF-8"},
         {"a,b,c\nr,1,2,3\ns,4,5,6\nr,7,8,9\n", "", "has 3 names, but the rows have 4"},
-        {"n,name\n1,Ann\n2,Bo\n1,Cy\n2,Di\n1,Ed\n", "", "dataloader.columns to {\"name\": ignore}"},
+        {"n,at\n1,9:01\n2,9:02\n1,9:03\n2,9:04\n1,9:05\n", "",
+         "dataloader.columns to {\"at\": ignore}"},
         {"a,b\n1,\n,2\n", "", "every row has missing values"},
         {"a,b\n", "", "no rows"},
         {"\n\n", "", "the file is empty"},
@@ -178,7 +179,7 @@ static void what_could_be_misread_is_refused_with_its_cause(void **state)
 static void omissions_and_oddities_are_reported_again_from_the_cache(void **state)
 {
     qd_bytes text = {0};
-    qd_bytes_printf(&text, "user_id,size,kind,unused\n");
+    qd_bytes_printf(&text, "store_id,size,kind,unused\n");
     for (int i = 0; i < 20; i++)
         qd_bytes_printf(&text, "%d,%s,%s,\n", 7 * i, i % 7 == 1 ? "N/A" : "2", i ? "big" : "Big.");
     for (int round = 0; round < 2; round++) {
@@ -186,9 +187,10 @@ static void omissions_and_oddities_are_reported_again_from_the_cache(void **stat
         assert_int_equal(strstr(logged(), "decoded earlier") != NULL, round);
         assert_int_equal(data.samples.count, 17);
         assert_contains(logged(), "left out 3 rows with missing values, the first at line 3");
-        assert_contains(logged(), "column \"user_id\" looks like ids");
+        assert_contains(logged(), "column \"store_id\" looks like ids");
         assert_contains(logged(), "left out column \"unused\"");
-        assert_contains(logged(), "\"big\" and \"Big.\" count as different");
+        assert_contains(logged(), "column \"kind\": the values at lines 4 and 2 differ only");
+        assert_null(strstr(logged(), "Big."));
     }
     qd_bytes_release(&text);
 }

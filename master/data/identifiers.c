@@ -1,0 +1,204 @@
+#include "master/data/identifiers.h"
+
+#include "common/base/interrupt.h"
+#include "common/wire/json.h"
+#include "master/data/identifier_rules.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <pthread.h>
+#include <regex.h>
+#include <string.h>
+
+enum { SHORTEST_TELLING_NUMBER = 9 };
+
+typedef struct {
+    regex_t name, values, unless;
+} compiled_rule;
+
+/* Made once, and kept until the program ends. */
+static struct {
+    compiled_rule rules[QD_MAX_IDENTIFIER_RULES];
+    regex_t things, flags;
+    bool failed;
+} compiled;
+
+static void compile(regex_t *regex, const char *text, bool cased)
+{
+    compiled.failed |=
+        text && regcomp(regex, text, REG_EXTENDED | REG_NOSUB | (cased ? 0 : REG_ICASE));
+}
+
+static void compile_all(void)
+{
+    for (int i = 0; qd_identifier_rules[i].kind; i++) {
+        const qd_identifier_rule *rule = &qd_identifier_rules[i];
+        compile(&compiled.rules[i].name, rule->name, true);
+        compile(&compiled.rules[i].values, rule->values, rule->cased);
+        compile(&compiled.rules[i].unless, rule->unless, false);
+    }
+    compile(&compiled.things, qd_names_of_things, true);
+    compile(&compiled.flags, qd_flag_values, false);
+}
+
+static bool rules_are_ready(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, compile_all);
+    return !compiled.failed;
+}
+
+static bool matches(const regex_t *regex, const char *text)
+{
+    return regexec(regex, text, 0, NULL, 0) == 0;
+}
+
+typedef struct {
+    char text[4 * sizeof((qd_field *)0)->name];
+} words;
+
+/* As at the I of userId and the N of IDNumber, but not at the D of userIDs. */
+static bool starts_word(const unsigned char *letter)
+{
+    return isupper(*letter) && (islower(letter[-1]) || (islower(letter[1]) && letter[1] != 's'));
+}
+
+/* "Customer_ID2 (old)" gives "customer id", and "Order #" gives "order no". */
+static words words_of(const char *name)
+{
+    words found = {""};
+    char *end = found.text;
+    bool within = false;
+    for (const unsigned char *c = (const unsigned char *)name; *c; c++) {
+        if ((*c == '(' || *c == '[') && end > found.text)
+            break;
+        bool letter = isalpha(*c) || *c > SCHAR_MAX;
+        if ((*c == '#' || (letter && (!within || starts_word(c)))) && end > found.text)
+            *end++ = ' ';
+        if (*c == '#')
+            end = stpcpy(end, "no");
+        else if (letter)
+            *end++ = (char)tolower(*c);
+        within = letter;
+    }
+    return found;
+}
+
+static bool value_fits(int rule, const char *value)
+{
+    return matches(&compiled.rules[rule].values, value) &&
+           !(qd_identifier_rules[rule].unless && matches(&compiled.rules[rule].unless, value));
+}
+
+static bool values_fit(int rule, const qd_categories *values)
+{
+    int needed = QD_MAX((int)ceil(qd_identifier_rules[rule].share * values->count), 1);
+    for (int i = 0; needed && needed <= values->count - i; i++)
+        needed -= value_fits(rule, qd_categories_name(values, i));
+    return !needed;
+}
+
+static bool has_spread(const qd_column_survey *survey, qd_value_spread spread)
+{
+    size_t texts = survey->texts.count;
+    if (spread == QD_SPREAD_VARIED)
+        return texts >= survey->numbers &&
+               qd_categories_too_varied(&survey->values, texts + survey->numbers);
+    return spread == QD_SPREAD_ANY || qd_column_survey_counts_rows(survey);
+}
+
+/* NULL if none fits. `name` is NULL in a table without a header. */
+static const qd_identifier_rule *fitting_rule(const char *name, const qd_column_survey *survey)
+{
+    /* Short numbers tell nothing by their form, and a table may have thousands of such columns. */
+    bool flags = true, telling = survey->texts.count;
+    for (int i = 0; i < survey->values.count; i++) {
+        const char *value = qd_categories_name(&survey->values, i);
+        flags = flags && matches(&compiled.flags, value);
+        telling |= strlen(value) >= SHORTEST_TELLING_NUMBER && !strpbrk(value, ".,");
+    }
+    words heading = words_of(name ? name : "");
+    bool thing = matches(&compiled.things, heading.text);
+    for (int i = 0; !flags && qd_identifier_rules[i].kind; i++) {
+        const qd_identifier_rule *rule = &qd_identifier_rules[i];
+        if (!(thing && rule->of_people) && has_spread(survey, rule->spread) &&
+            (rule->name ? name && matches(&compiled.rules[i].name, heading.text) : telling) &&
+            (!rule->values || values_fit(i, &survey->values)))
+            return rule;
+    }
+    return NULL;
+}
+
+bool qd_cell_identifies(const char *text)
+{
+    for (int i = 0; rules_are_ready() && qd_identifier_rules[i].kind; i++) {
+        const qd_identifier_rule *rule = &qd_identifier_rules[i];
+        /* A survey's questions are sentences, and yet names of columns. */
+        if (!rule->name && rule->spread == QD_SPREAD_ANY && !rule->kind->prose &&
+            value_fits(i, text))
+            return true;
+    }
+    return false;
+}
+
+static const cJSON *trained_entry(const qd_intake *intake, const char *list, const char *name)
+{
+    const cJSON *entries = qd_json_item(intake->trained, list);
+    for (const cJSON *entry = entries ? entries->child : NULL; entry; entry = entry->next)
+        if (qd_json_text(entry, "name") && strcmp(qd_json_text(entry, "name"), name) == 0)
+            return entry;
+    return NULL;
+}
+
+static void announce(const qd_field *field, const qd_column_survey *survey,
+                     const qd_identifier_rule *rule, qd_intake *intake)
+{
+    bool learnable = survey->values.count <= QD_MOST_CATEGORIES;
+    bool numbers = !survey->texts.count && !survey->codes.count;
+    qd_note(intake, QD_LOG_WARNING,
+            "column \"%s\" seems to hold %s, by its %s. It is not learnt or stored, and samples "
+            "get made-up values. To %s, set dataloader.columns to {\"%s\": %s}",
+            field->name, rule->kind->contents, rule->name ? "name and values" : "values",
+            learnable ? "learn it" : "leave it out", field->name,
+            learnable ? (numbers ? "integer" : "category") : "ignore");
+}
+
+static void judge(qd_field *field, const qd_column_survey *survey, bool named, qd_intake *intake)
+{
+    bool declared = field->type == QD_COLUMN_IDENTIFIER;
+    const qd_identifier_rule *rule = fitting_rule(named ? field->name : NULL, survey);
+    const char *pattern =
+        qd_json_text(trained_entry(intake, "identifiers", field->name), "pattern");
+    if (!declared && !pattern && !rule)
+        return;
+    if (!declared && !pattern && trained_entry(intake, "columns", field->name)) {
+        qd_note(intake, QD_LOG_WARNING,
+                "column \"%s\" seems to hold %s, but these networks have learnt it, so their files "
+                "and samples hold real values. A new run would keep them out",
+                field->name, rule->kind->contents);
+        return;
+    }
+    if (!declared && rule)
+        announce(field, survey, rule, intake);
+    const qd_identifier_kind *kind = rule ? rule->kind : &qd_identifier_ids;
+    field->type = QD_COLUMN_IDENTIFIER;
+    field->pattern = pattern ? pattern : (survey->texts.count ? kind->text : kind->numeral);
+}
+
+bool qd_identifiers_find(qd_rows *rows, const qd_column_survey *surveys, qd_intake *intake,
+                         qd_error *err)
+{
+    if (!rules_are_ready())
+        return qd_fail(err, "out of memory");
+    for (int i = 0; i < rows->count; i++) {
+        qd_field *field = &rows->fields[i];
+        if (field->type == QD_COLUMN_AUTO || field->type == QD_COLUMN_IDENTIFIER)
+            judge(field, &surveys[i], rows->header, intake);
+        if (!qd_interrupt_check(err))
+            return false;
+    }
+    qd_note(intake, QD_LOG_INFO,
+            "the networks will hold values of each column that they learn; if one identifies "
+            "people, set dataloader.columns to {NAME: identifier}");
+    return true;
+}

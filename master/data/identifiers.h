@@ -1,0 +1,12 @@
+/* Which of a table's columns identify people, as their names and values show. */
+#pragma once
+
+#include "master/data/survey.h"
+
+/* Makes such fields of the type auto QD_COLUMN_IDENTIFIER, with a warning for each, and gives every
+ * identifier a pattern. For a column that intake->trained names, that decides. */
+bool qd_identifiers_find(qd_rows *rows, const qd_column_survey *surveys, qd_intake *intake,
+                         qd_error *err);
+
+/* Whether the cell alone looks like an email address, a person's name or the like. */
+bool qd_cell_identifies(const char *text);
