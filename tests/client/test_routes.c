@@ -45,7 +45,8 @@ static void expect(const program *client, const char *method, const char *path, 
 
 static void await_state(const program *client, const char *state)
 {
-    for (bool reached = false; !reached; qd_sleep_ms(5)) {
+    bool reached = false;
+    repeat_until (reached) {
         cJSON *status = get_json(client, "/status");
         reached = strcmp(qd_json_text(status, "state"), state) == 0;
         check(reached || !qd_json_text(status, "error"), "%s", qd_json_text(status, "error"));
@@ -130,11 +131,11 @@ static const char *with(const char *order, const char *members)
 
 static void await_progress(const program *client, const char *path, const char *key, int value)
 {
-    for (int waits = 0, reached = false; !reached; qd_sleep_ms(5)) {
+    bool reached = false;
+    repeat_until (reached) {
         cJSON *progress = get_json(client, path);
         reached = qd_json_number(progress, key) == value;
         cJSON_Delete(progress);
-        check(waits++ < 20000, "%s is never %d", key, value);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "common/base/bytes.h"
 
 #include <ftw.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 qd_error err;
@@ -16,6 +17,21 @@ static const char *keep(char *text)
     check(text, "out of memory");
     qd_bytes_append(&kept, &text, sizeof text);
     return text;
+}
+
+void pause_or_give_up(int64_t give_up_ms, const char *condition)
+{
+    check(qd_now_ms() < give_up_ms, "it never came true that %s", condition);
+    qd_sleep_ms(5);
+}
+
+int await_child(pid_t child)
+{
+    int status = 0;
+    pid_t ended = 0;
+    await_true((ended = waitpid(child, &status, WNOHANG)) != 0);
+    assert_int_equal(ended, child);
+    return status;
 }
 
 static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk)

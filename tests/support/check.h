@@ -8,11 +8,13 @@
 
 #include <cmocka.h>
 
+#include "common/base/clock.h"
 #include "common/base/file.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/types.h>
 
 /* A test program that cannot run here prints why and returns this. */
 enum { EXIT_SKIPPED = 77 };
@@ -44,6 +46,20 @@ extern qd_error err;
 #define assert_near(got, want, tolerance)                                                          \
     check(fabs((double)(got) - (double)(want)) <= (tolerance), "%s is %.9g, not %.9g", #got,       \
           (double)(got), (double)(want))
+
+/* Only to turn a hang into a failure. */
+enum { PATIENCE_MS = 120000 };
+
+/* A loop that runs until the condition holds, and fails the test if that takes too long. */
+#define repeat_until(condition)                                                                    \
+    for (int64_t give_up_ms = qd_now_ms() + PATIENCE_MS; !(condition);                             \
+         pause_or_give_up(give_up_ms, #condition))
+#define await_true(condition)                                                                      \
+    repeat_until (condition)                                                                       \
+    continue
+void pause_or_give_up(int64_t give_up_ms, const char *condition);
+/* The child's status, as waitpid gives it. */
+int await_child(pid_t child);
 
 /* A path in this program's own temporary folder, which is removed at exit. The text lasts until
  * then too. */

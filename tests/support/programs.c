@@ -9,8 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Only to turn a hang into a failure. */
-enum { PATIENCE_MS = 120000, MOST_PROGRAMS = 256, MOST_ARGS = 96 };
+enum { MOST_PROGRAMS = 256, MOST_ARGS = 96 };
 
 static pid_t running[MOST_PROGRAMS];
 
@@ -29,9 +28,10 @@ int end_programs(void **state)
 {
     for (int i = 0; i < MOST_PROGRAMS; i++) {
         if (running[i]) {
-            kill(running[i], SIGKILL);
-            waitpid(running[i], NULL, 0);
+            pid_t pid = running[i];
             running[i] = 0;
+            kill(pid, SIGKILL);
+            await_child(pid);
         }
     }
     return 0;

@@ -5,8 +5,6 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-enum { PATIENCE_MS = 120000 };
-
 const char *number_setting(const char *key, int number)
 {
     const char *folder = scratch("%s", "");

@@ -2,7 +2,6 @@
 #include "tests/support/programs.h"
 
 #include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* Works on a copy, from within its folder, since the config's paths are relative. */
@@ -12,10 +11,8 @@ static int copy_fixture(void **state)
     const char *fixture = QD_SOURCE_DIR "/tests/fixtures/run-format-1";
     const char *const command[] = {"cp", "-R", fixture, scratch("old"), NULL};
     pid_t copying = 0;
-    int status = -1;
     assert_int_equal(posix_spawnp(&copying, "cp", NULL, NULL, (char **)command, environ), 0);
-    waitpid(copying, &status, 0);
-    return status || chdir(scratch("old"));
+    return await_child(copying) || chdir(scratch("old"));
 }
 
 static void its_mixture_gives_the_same_samples(void **state)

@@ -3,7 +3,6 @@
 
 #include <spawn.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static bool finds_itself_once_replaced(const char *path)
@@ -19,12 +18,10 @@ static void a_replaced_program_names_its_successor(void **state)
     const char *copy = scratch("copy");
     const char *const arguments[] = {copy, "replace", NULL};
     pid_t child = 0;
-    int status = -1;
     assert_ok(qd_path_of_self(&self, &err) && qd_file_copy(self.text, copy, &err));
     assert_int_equal(chmod(copy, 0700), 0);
     assert_int_equal(posix_spawn(&child, copy, NULL, NULL, (char **)arguments, environ), 0);
-    waitpid(child, &status, 0);
-    assert_int_equal(status, 0);
+    assert_int_equal(await_child(child), 0);
 }
 
 int main(int argc, char **argv)

@@ -167,10 +167,8 @@ static inline void discover_at(const char *name, const char *subnet, int first_p
 }
 
 #define refresh_until(condition)                                                                   \
-    for (int64_t give_up_ms = qd_now_ms() + 120000; !(condition); qd_sleep_ms(5)) {                \
-        check(qd_now_ms() < give_up_ms, "never %s", #condition);                                   \
-        qd_roster_refresh(&roster);                                                                \
-    }
+    repeat_until (condition)                                                                       \
+    qd_roster_refresh(&roster)
 
 #define assert_logged(part) assert_contains(file_text(log_path), part)
 #define assert_not_logged(part) assert_null(strstr(file_text(log_path), part))

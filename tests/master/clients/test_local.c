@@ -177,8 +177,7 @@ static void an_ended_client_is_noticed(void **state)
     char how[1024];
     assert_false(qd_local_ended(local, 0, how, sizeof how));
     kill(pid_of(0), SIGKILL);
-    while (!qd_local_ended(local, 0, how, sizeof how))
-        qd_sleep_ms(1);
+    await_true(qd_local_ended(local, 0, how, sizeof how));
     assert_contains(how, "signal 9");
     assert_contains(how, "client-0.log");
     assert_contains(how, "last words");
@@ -233,10 +232,9 @@ static void clients_die_with_a_killed_master(void **state)
             raise(SIGKILL);
         _exit(1);
     }
-    int status = 0;
-    assert_int_equal(waitpid(master, &status, 0), master);
+    int status = await_child(master);
     assert_true(WIFSIGNALED(status));
-    assert_int_equal(waitpid(pid_of(0), &status, 0), pid_of(0));
+    status = await_child(pid_of(0));
     assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
 }
 

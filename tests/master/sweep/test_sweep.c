@@ -2,7 +2,6 @@
 #include "tests/support/programs.h"
 
 #include "common/base/build.h"
-#include "common/base/clock.h"
 #include "master/results/lock.h"
 
 #include <glob.h>
@@ -102,8 +101,7 @@ static void a_killed_sweep_ends_its_trials_and_resumes_them(void **state)
     await_message(&(program){.pid = sweep.pid, .err_path = log}, "checkpoint of");
     kill(sweep.pid, SIGKILL);
     await_exit(&sweep);
-    while (qd_run_folder_is_held(trial))
-        qd_sleep_ms(5);
+    await_true(!qd_run_folder_is_held(trial));
 
     sweep = start_sweep("d", "{" ENDLESS "}");
     await_message(&(program){.pid = sweep.pid, .err_path = log}, "resuming");
