@@ -36,8 +36,10 @@ static void a_kill_at_any_moment_changes_nothing(void **state)
     expect_success(start_killable("reference", clients, 0), -1);
     span_ms = qd_now_ms() - span_ms;
 
-    int resumed = 0, healed = 0, kills = count_of(5, 50);
-    for (int seed = 0; seed < kills; seed++) {
+    /* A kill may fall outside training, so there are more until enough have fallen within. */
+    int resumed = 0, healed = 0, kills = count_of(5, 50), enough = kills / 5, seed = 0;
+    for (; seed < kills || QD_MIN(resumed, healed) < enough; seed++) {
+        check(seed < 4 * kills, "%d kills: only %d resumed and %d healed", seed, resumed, healed);
         qd_key key = {(uint32_t)seed, 0};
         int victim = seed % 2 ? qd_draw_below(key, 0, CLIENTS) : -1;
         bool anytime = seed % 5 == 4; /* the others fall within training, which is a small part */
@@ -58,8 +60,10 @@ static void a_kill_at_any_moment_changes_nothing(void **state)
                          : start_killable("killed", clients, period);
         }
         expect_success(master, seed);
-        resumed += strstr(file_text(master.err_path), "resuming") != NULL;
-        healed += strstr(file_text(master.err_path), "going on from") != NULL;
+        const char *said = file_text(master.err_path);
+        check(anytime || !strstr(said, "starts again"), "seed %d lost its checkpoint", seed);
+        resumed += victim < 0 && strstr(said, "resuming");
+        healed += victim >= 0 && strstr(said, "going on from");
         if (victim >= 0) {
             await_exit(&clients[victim]);
             clients[victim] = start_client(NULL);
@@ -72,7 +76,7 @@ static void a_kill_at_any_moment_changes_nothing(void **state)
             qd_bytes_release(&reply.body);
         }
     }
-    print_message("%d kills: %d resumed from a checkpoint, %d healed\n", kills, resumed, healed);
+    print_message("%d kills: %d resumed from a checkpoint, %d healed\n", seed, resumed, healed);
 }
 
 typedef struct {
@@ -110,16 +114,17 @@ static holdings holdings_of(pid_t pid)
 
 static void a_client_holds_no_more_after_many_experiments(void **state)
 {
-    /* Else each of the server's threads would slowly fill a cache of freed blocks, and hide a leak.
-     */
-    setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0", 1);
+    /* Else what is freed would stay with each of the server's threads, and hide a leak. */
+    setenv("GLIBC_TUNABLES",
+           "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1:glibc.malloc.mmap_threshold=4096",
+           1);
     program clients[] = {start_client(NULL), start_client(NULL)};
     unsetenv("GLIBC_TUNABLES");
     int experiments = count_of(6, 200);
     holdings halfway = {0};
     for (int i = 1; i <= experiments; i++) {
         run_master(0, "again",
-                   ARGS(TINY, SET("trainer.params.score.enabled=true"),
+                   ARGS(TINY, SET("network.width=128"), SET("trainer.params.score.enabled=true"),
                         SET("trainer.params.score.period=3"),
                         SET(number_setting("general.seed", i)), SET(nodes_setting(clients, 2)),
                         "--overwrite"));
@@ -132,9 +137,11 @@ static void a_client_holds_no_more_after_many_experiments(void **state)
                   halfway.descriptors, end.descriptors);
     assert_true(halfway.resident_kb > 0 && end.descriptors <= halfway.descriptors);
     assert_true(end.threads <= halfway.threads);
-    /* The first few dozen are still touching the server's threads for the first time. Leaks of
-     * any size are found by the sanitizers' build, at the exit below. */
-    assert_true(experiments < 100 || end.resident_kb < halfway.resident_kb + 512);
+    /* One state of these networks is over 500 kB, and the rest is for threads' stacks as they are
+     * first used. The sanitizers keep what is freed, and find leaks of any size at the exit. */
+#ifndef __SANITIZE_ADDRESS__
+    assert_in_range(end.resident_kb, 1, halfway.resident_kb + 1024);
+#endif
     kill(clients[0].pid, SIGTERM);
     assert_int_equal(await_exit(&clients[0]), 0);
 }

@@ -1,8 +1,8 @@
 /* A synchronous run depends on its config and seed, and not on where its cells are. */
-#include "tests/support/programs.h"
+#include "tests/support/runs.h"
 
 #include <signal.h>
-#include <unistd.h>
+#include <sys/wait.h>
 
 static void one_client_and_four_write_the_same_networks(void **state)
 {
@@ -57,27 +57,34 @@ static void a_run_repeats_from_its_own_config(void **state)
     assert_true(same_bytes(scratch("first/config.yml"), scratch("again/config.yml")));
 }
 
+static double iteration_of(const program *client)
+{
+    cJSON *status = get_json(client, "/status");
+    assert_null(qd_json_text(status, "error"));
+    double iteration = qd_json_number(status, "iteration");
+    cJSON_Delete(status);
+    return iteration;
+}
+
+/* The run cannot end, take a checkpoint or lose the neighbour, so only not waiting gets it on. */
 static void an_asynchronous_client_does_not_wait_for_a_frozen_neighbour(void **state)
 {
     program clients[] = {start_client(NULL), start_client(NULL)};
-    program master = start_master(
-        "async", ARGS("--set", nodes_setting(clients, 2), "--set", "trainer.n_iterations=40",
-                      "--set", "grid={size: 2, topology: ring, synchronous: false}"));
-    await_message(&clients[1], "hosting");
+    program master =
+        start_master("async", ARGS(ENDLESS, SET(nodes_setting(clients, 2)),
+                                   SET("general.checkpoint_period=1000000"),
+                                   SET(MASTER_NODE "client_timeout_seconds=600"),
+                                   SET("grid={size: 2, topology: ring, synchronous: false}")));
+    await_progress(&master, "async");
     kill(clients[1].pid, SIGSTOP);
-    await_message(&clients[0], "hosting");
-    double first = NAN, latest = NAN;
-    while (!(latest >= first + 3) && latest != 40) {
-        cJSON *status = get_json(&clients[0], "/status");
-        assert_null(qd_json_text(status, "error"));
-        latest = qd_json_number(status, "iteration");
-        first = isnan(first) ? latest : first;
-        cJSON_Delete(status);
-        usleep(20000);
-    }
+    await_true(waitpid(clients[1].pid, NULL, WUNTRACED | WNOHANG) == clients[1].pid);
+    /* A synchronous client could finish two: the one under way, and one on what it then has. */
+    double frozen_at = iteration_of(&clients[0]);
+    await_true(iteration_of(&clients[0]) >= frozen_at + 3);
     kill(clients[1].pid, SIGCONT);
-    assert_int_equal(await_exit(&master), 0);
-    assert_contains(file_text(scratch("async/metrics.csv")), "\n40,cell-0-1,");
+    int iterations = interrupt(&master, "async");
+    assert_true(iterations >= frozen_at + 3);
+    assert_null(strstr(master.err, "warning: client"));
 }
 
 int main(void)
