@@ -238,6 +238,11 @@ void qd_child_ask_to_end(const qd_child *child)
     signal_group(child, SIGCONT); /* a stopped process would not act on it */
 }
 
+void qd_child_kill(const qd_child *child)
+{
+    signal_group(child, SIGKILL);
+}
+
 void qd_child_end(qd_child *child, int limit_ms)
 {
     qd_child_ask_to_end(child);
@@ -251,7 +256,7 @@ void qd_child_release(qd_child *child)
 {
     if (!child->pid)
         return;
-    signal_group(child, SIGKILL);
+    qd_child_kill(child);
     while (waitpid(child->pid, NULL, 0) < 0 && errno == EINTR)
         continue;
     close(child->output);

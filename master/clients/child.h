@@ -41,6 +41,8 @@ void qd_quote_log(const char *path, off_t start, char *message, size_t message_s
 
 /* Sends SIGTERM to its group. */
 void qd_child_ask_to_end(const qd_child *child);
+/* Sends SIGKILL to its group. */
+void qd_child_kill(const qd_child *child);
 /* Asks it to end, gives it this long, and releases it. */
 void qd_child_end(qd_child *child, int limit_ms);
 /* Kills what is left of its group, and waits for it. Accepts a zeroed child. */

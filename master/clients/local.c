@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/interrupt.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
 #include "master/clients/child.h"
 
@@ -16,21 +17,30 @@
 
 enum { POLL_MS = 10 };
 
+typedef struct {
+    qd_child process;
+    enum { STARTING, LISTENING, ENDING, GIVEN_UP } phase;
+    int64_t deadline_ms; /* for starting or ending */
+    char line[128];      /* the first that it prints, as far as it has come */
+    int port;
+    int restarts; /* since it was last credited */
+} client;
+
 struct qd_local_clients {
+    qd_launch launch; /* which points to the three below */
+    qd_path program, log_folder, device;
+    char token_entry[sizeof QD_TOKEN_VARIABLE + sizeof(qd_token)];
     /* A child dies with the thread that forked it. So a thread of our own does that, and stays
      * until the end, whichever thread asked for the clients. */
     pthread_t keeper;
-    sem_t forked, dismissed;
-    int count, stop_limit_ms;
-    qd_child children[];
+    sem_t asked, forked;
+    struct {
+        int index; /* of the client to start; -1 dismisses the keeper */
+        qd_error *err;
+        bool ok;
+    } task;
+    client clients[];
 };
-
-typedef struct {
-    qd_local_clients *local;
-    const qd_launch *launch;
-    qd_error *err;
-    bool ok;
-} keeper_task;
 
 int qd_local_client_count(const char *device, int (*count_gpus)(void), int cells)
 {
@@ -76,9 +86,9 @@ static const char **environment_with(const char *token_entry, qd_error *err)
     return entries;
 }
 
-static bool start_one(qd_child *child, const qd_launch *launch, int index,
-                      const char *const *environment, qd_error *err)
+static bool fork_client(qd_local_clients *local, int index, qd_error *err)
 {
+    const qd_launch *launch = &local->launch;
     char gpu[24], threads[16];
     snprintf(gpu, sizeof gpu, "cuda:%d", index);
     snprintf(threads, sizeof threads, "%d", launch->threads);
@@ -89,18 +99,10 @@ static bool start_one(qd_child *child, const qd_launch *launch, int index,
         arguments[6] = threads;
     }
     qd_path log;
-    return qd_path_format(&log, err, "%s/client-%d.log", launch->log_folder, index) &&
-           qd_child_start(child, arguments, environment, log.text, err);
-}
-
-static bool start_all(qd_local_clients *local, const qd_launch *launch, qd_error *err)
-{
-    char token_entry[sizeof QD_TOKEN_VARIABLE + sizeof launch->token->text];
-    snprintf(token_entry, sizeof token_entry, QD_TOKEN_VARIABLE "=%s", launch->token->text);
-    const char **environment = environment_with(token_entry, err);
-    bool ok = environment;
-    for (int i = 0; ok && i < local->count; i++)
-        ok = start_one(&local->children[i], launch, i, environment, err);
+    const char **environment = environment_with(local->token_entry, err);
+    bool ok = environment &&
+              qd_path_format(&log, err, "%s/client-%d.log", launch->log_folder, index) &&
+              qd_child_start(&local->clients[index].process, arguments, environment, log.text, err);
     free(environment);
     return ok;
 }
@@ -113,98 +115,129 @@ static void await(sem_t *event)
 
 static void *keep(void *context)
 {
-    keeper_task *task = context;
-    qd_local_clients *local = task->local;
+    qd_local_clients *local = context;
     /* Signals are for the threads whose waits they should cut short. */
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
-    task->ok = start_all(local, task->launch, task->err);
-    sem_post(&local->forked); /* the task is gone after this */
-    await(&local->dismissed);
+    for (await(&local->asked); local->task.index >= 0; await(&local->asked)) {
+        local->task.ok = fork_client(local, local->task.index, local->task.err);
+        sem_post(&local->forked);
+    }
     return NULL;
+}
+
+static bool start_client(qd_local_clients *local, int index, qd_error *err)
+{
+    client *c = &local->clients[index];
+    *c = (client){.phase = STARTING,
+                  .deadline_ms = qd_now_ms() + local->launch.start_limit_ms,
+                  .restarts = c->restarts};
+    local->task.index = index;
+    local->task.err = err;
+    sem_post(&local->asked);
+    await(&local->forked);
+    return local->task.ok;
 }
 
 bool qd_local_blame(const qd_local_clients *local, int index, const char *problem, qd_error *err)
 {
     qd_error_set(err, QD_FAILED, "local client %d %s", index, problem);
-    qd_child_quote_log(&local->children[index], err->message, sizeof err->message);
+    qd_child_quote_log(&local->clients[index].process, err->message, sizeof err->message);
     return false;
 }
 
-/* Reads up to the newline, byte by byte: it is one short line. */
-static bool await_line(const qd_local_clients *local, int index, int64_t deadline_ms, char *line,
-                       size_t line_size, qd_error *err)
+/* Whether the line is whole. It is read byte by byte, being short. */
+static bool read_line(client *c)
 {
-    const qd_child *child = &local->children[index];
-    for (size_t used = 0; qd_interrupt_check(err);) {
-        struct pollfd watched = {.fd = child->output, .events = POLLIN};
-        if (poll(&watched, 1, 0) > 0 && read(child->output, &line[used], 1) == 1) {
-            if (line[used] != '\n' && ++used < line_size - 1)
-                continue;
-            line[used] = '\0';
-            return true;
-        }
-        char how[96], problem[128];
-        if (qd_child_ended(child, how, sizeof how)) {
+    struct pollfd watched = {.fd = c->process.output, .events = POLLIN};
+    for (size_t used = strlen(c->line); used < sizeof c->line - 1; used++) {
+        char next = 0;
+        if (poll(&watched, 1, 0) <= 0 || read(watched.fd, &next, 1) != 1)
+            return false;
+        if (next == '\n')
+            break;
+        c->line[used] = next;
+    }
+    return true;
+}
+
+/* Moves a starting client on to LISTENING once it has printed its address. Never waits. */
+static bool follow_start(qd_local_clients *local, int index, qd_error *err)
+{
+    static const char expected[] = QD_LISTENING_PREFIX "127.0.0.1:";
+    client *c = &local->clients[index];
+    char how[96], problem[192];
+    int64_t port = 0;
+    if (!read_line(c)) {
+        if (qd_child_ended(&c->process, how, sizeof how)) {
             snprintf(problem, sizeof problem, "%s while starting", how);
             return qd_local_blame(local, index, problem, err);
         }
-        if (qd_now_ms() > deadline_ms)
-            return qd_local_blame(local, index, "did not start to listen in time", err);
-        qd_sleep_ms(POLL_MS);
+        return qd_now_ms() <= c->deadline_ms ||
+               qd_local_blame(local, index, "did not start to listen in time", err);
     }
-    return false;
-}
-
-static bool await_address(const qd_local_clients *local, int index, int64_t deadline_ms,
-                          qd_survey *survey, qd_error *err)
-{
-    static const char expected[] = QD_LISTENING_PREFIX "127.0.0.1:";
-    char line[128], problem[192];
-    int64_t port = 0;
-    if (!await_line(local, index, deadline_ms, line, sizeof line, err))
-        return false;
-    if (strncmp(line, expected, strlen(expected)) != 0 ||
-        !qd_parse_integer(line + strlen(expected), 1, 65535, &port)) {
-        snprintf(problem, sizeof problem, "printed '%s' instead of its address", line);
+    if (strncmp(c->line, expected, strlen(expected)) != 0 ||
+        !qd_parse_integer(c->line + strlen(expected), 1, 65535, &port)) {
+        snprintf(problem, sizeof problem, "printed '%s' instead of its address", c->line);
         return qd_local_blame(local, index, problem, err);
     }
-    qd_sighting sighting = qd_sighting_at("127.0.0.1", (int)port);
-    return qd_survey_add(survey, &sighting, err);
+    c->port = (int)port;
+    c->phase = LISTENING;
+    return true;
+}
+
+static bool await_address(qd_local_clients *local, int index, qd_survey *survey, qd_error *err)
+{
+    const client *c = &local->clients[index];
+    for (; qd_interrupt_check(err) && follow_start(local, index, err); qd_sleep_ms(POLL_MS)) {
+        qd_sighting sighting = qd_sighting_at("127.0.0.1", c->port);
+        if (c->phase == LISTENING)
+            return qd_survey_add(survey, &sighting, err);
+    }
+    return false;
 }
 
 static void free_without_keeper(qd_local_clients *local)
 {
+    sem_destroy(&local->asked);
     sem_destroy(&local->forked);
-    sem_destroy(&local->dismissed);
     free(local);
+}
+
+static bool copy_launch(qd_local_clients *local, const qd_launch *launch, qd_error *err)
+{
+    local->launch = *launch;
+    local->launch.program = local->program.text;
+    local->launch.log_folder = local->log_folder.text;
+    local->launch.device = local->device.text;
+    snprintf(local->token_entry, sizeof local->token_entry, QD_TOKEN_VARIABLE "=%s",
+             launch->token->text);
+    return qd_path_format(&local->program, err, "%s", launch->program) &&
+           qd_path_format(&local->log_folder, err, "%s", launch->log_folder) &&
+           qd_path_format(&local->device, err, "%s", launch->device);
 }
 
 qd_local_clients *qd_local_start(const qd_launch *launch, qd_survey *survey, qd_error *err)
 {
     if (!qd_folder_make(launch->log_folder, err))
         return NULL;
-    qd_local_clients *local = qd_alloc(1, sizeof *local + launch->count * sizeof(qd_child), err);
+    qd_local_clients *local = qd_alloc(1, sizeof *local + launch->count * sizeof(client), err);
     if (!local)
         return NULL;
-    local->count = launch->count;
-    local->stop_limit_ms = launch->stop_limit_ms;
+    sem_init(&local->asked, 0, 0);
     sem_init(&local->forked, 0, 0);
-    sem_init(&local->dismissed, 0, 0);
-    keeper_task task = {.local = local, .launch = launch, .err = err};
-    int problem = pthread_create(&local->keeper, NULL, keep, &task);
+    int problem = pthread_create(&local->keeper, NULL, keep, local);
     if (problem) {
         free_without_keeper(local);
         qd_error_set(err, QD_FAILED, "cannot start a thread: %s", strerror(problem));
         return NULL;
     }
-    await(&local->forked);
-
-    bool ok = task.ok;
-    int64_t deadline_ms = qd_now_ms() + launch->start_limit_ms;
-    for (int i = 0; ok && i < local->count; i++)
-        ok = await_address(local, i, deadline_ms, survey, err);
+    bool ok = copy_launch(local, launch, err);
+    for (int i = 0; ok && i < launch->count; i++)
+        ok = start_client(local, i, err);
+    for (int i = 0; ok && i < launch->count; i++)
+        ok = await_address(local, i, survey, err);
     if (ok)
         return local;
     qd_local_free(local);
@@ -213,26 +246,84 @@ qd_local_clients *qd_local_start(const qd_launch *launch, qd_survey *survey, qd_
 
 bool qd_local_ended(const qd_local_clients *local, int index, char *how, size_t how_size)
 {
-    if (!qd_child_ended(&local->children[index], how, how_size))
+    if (!qd_child_ended(&local->clients[index].process, how, how_size))
         return false;
-    qd_child_quote_log(&local->children[index], how, how_size);
+    qd_child_quote_log(&local->clients[index].process, how, how_size);
     return true;
+}
+
+void qd_local_restart(qd_local_clients *local, int index)
+{
+    client *c = &local->clients[index];
+    qd_child_kill(&c->process);
+    c->phase = c->restarts < local->launch.most_restarts ? ENDING : GIVEN_UP;
+    c->deadline_ms = qd_now_ms() + local->launch.start_limit_ms;
+    if (c->phase == GIVEN_UP && c->restarts)
+        qd_warn("local client %d is given up, after %d restarts without a checkpoint", index,
+                c->restarts);
+}
+
+/* The new process waits for the old one's end, which frees its memory and its GPU. */
+static bool follow_end(qd_local_clients *local, int index, qd_error *err)
+{
+    client *c = &local->clients[index];
+    if (qd_child_status(&c->process) < 0) {
+        if (qd_now_ms() > c->deadline_ms) {
+            qd_warn("local client %d is given up, since it does not end when it is killed", index);
+            c->phase = GIVEN_UP;
+        }
+        return true;
+    }
+    qd_child_release(&c->process);
+    qd_info("starting local client %d again (%d of %d)", index, ++c->restarts,
+            local->launch.most_restarts);
+    return start_client(local, index, err);
+}
+
+bool qd_local_take_restarted(qd_local_clients *local, int index, qd_sighting *address)
+{
+    const client *c = &local->clients[index];
+    qd_error problem;
+    if (c->phase == LISTENING || c->phase == GIVEN_UP)
+        return false;
+    if (!(c->phase == ENDING ? follow_end : follow_start)(local, index, &problem)) {
+        qd_warn("%s", problem.message);
+        qd_local_restart(local, index);
+    }
+    *address = qd_sighting_at("127.0.0.1", c->port);
+    return c->phase == LISTENING;
+}
+
+bool qd_local_is_restarting(const qd_local_clients *local)
+{
+    for (const client *c = local->clients; c < local->clients + local->launch.count; c++)
+        if (c->phase == ENDING || c->phase == STARTING)
+            return true;
+    return false;
+}
+
+void qd_local_credit(qd_local_clients *local, int index)
+{
+    local->clients[index].restarts = 0;
 }
 
 void qd_local_free(qd_local_clients *local)
 {
     if (!local)
         return;
-    for (int i = 0; i < local->count; i++)
-        qd_child_ask_to_end(&local->children[i]);
-    int64_t deadline_ms = qd_now_ms() + local->stop_limit_ms;
-    for (int i = 0; i < local->count; i++) {
-        char how[96];
-        while (!qd_child_ended(&local->children[i], how, sizeof how) && qd_now_ms() < deadline_ms)
+    client *end = local->clients + local->launch.count;
+    for (client *c = local->clients; c < end; c++)
+        qd_child_ask_to_end(&c->process);
+    int64_t deadline_ms = qd_now_ms() + local->launch.stop_limit_ms;
+    for (client *c = local->clients; c < end; c++) {
+        while (qd_child_status(&c->process) < 0 && qd_now_ms() < deadline_ms)
             qd_sleep_ms(POLL_MS);
-        qd_child_release(&local->children[i]);
+        /* One that is stuck in a driver would be waited for without end. */
+        if (c->phase != GIVEN_UP || qd_child_status(&c->process) >= 0)
+            qd_child_release(&c->process);
     }
-    sem_post(&local->dismissed);
+    local->task.index = -1;
+    sem_post(&local->asked);
     pthread_join(local->keeper, NULL);
     free_without_keeper(local);
 }

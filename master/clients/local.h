@@ -14,6 +14,7 @@ typedef struct {
     const char *device; /* for a lone client; several take a GPU each */
     int count, threads;
     int start_limit_ms, stop_limit_ms;
+    int most_restarts; /* of each client, until it is credited */
 } qd_launch;
 
 /* One for each GPU that `device` allows, or one for the CPU; never more than the cells. */
@@ -32,6 +33,16 @@ qd_local_clients *qd_local_start(const qd_launch *launch, qd_survey *survey, qd_
 bool qd_local_ended(const qd_local_clients *local, int index, char *how, size_t how_size);
 /* Fails with "local client N PROBLEM" and the end of that client's log. */
 bool qd_local_blame(const qd_local_clients *local, int index, const char *problem, qd_error *err);
+
+/* Kills the client, and unless its restarts are used up, begins to start it anew. None of these
+ * four waits. */
+void qd_local_restart(qd_local_clients *local, int index);
+/* Moves a restart on, so call it often. True once, when the new process listens at `address`. One
+ * that fails to start gets a warning, and the next restart. */
+bool qd_local_take_restarted(qd_local_clients *local, int index, qd_sighting *address);
+bool qd_local_is_restarting(const qd_local_clients *local);
+/* Gives it all its restarts back. */
+void qd_local_credit(qd_local_clients *local, int index);
 
 /* Asks them to end, kills those that have not within the limit, and waits. Accepts NULL. */
 void qd_local_free(qd_local_clients *local);

@@ -16,6 +16,7 @@
 enum {
     LOCAL_START_LIMIT_MS = 120000, /* CUDA's libraries can load slowly from a network disk */
     LOCAL_STOP_LIMIT_MS = 5000,
+    LOCAL_RESTARTS = 3,
     LISTED_GRACE_MS = 2000,
     LISTED_RETRY_MS = 200,
     MOST_MEMBERS_SHOWN = 16,
@@ -28,8 +29,7 @@ struct qd_sources {
     qd_inquiry inquiry;
     qd_local_clients *local;
     qd_fleet *fleet;
-    qd_survey addresses; /* of listed or local clients, not yet asked */
-    int wanted;          /* members that are not lost */
+    int wanted; /* members that are not lost */
     int64_t next_scan_ms;
     qd_scout *scout;
 };
@@ -143,8 +143,9 @@ static bool copy_survey(const qd_survey *from, qd_survey *to, qd_error *err)
     return true;
 }
 
-static bool start_local(qd_sources *sources, const qd_roster_options *options,
-                        const char *log_folder, qd_survey *found, qd_error *err)
+static bool start_local(qd_sources *sources, const qd_config *config,
+                        const qd_roster_options *options, const char *log_folder, qd_survey *found,
+                        qd_error *err)
 {
     qd_path program;
     if (!qd_local_program(&program, err))
@@ -160,18 +161,17 @@ static bool start_local(qd_sources *sources, const qd_roster_options *options,
         .threads = options->threads,
         .start_limit_ms = LOCAL_START_LIMIT_MS,
         .stop_limit_ms = LOCAL_STOP_LIMIT_MS,
+        .most_restarts = config->general.exit_clients_on_disconnect ? 0 : LOCAL_RESTARTS,
     };
-    sources->local = qd_local_start(&how, &sources->addresses, err);
-    return sources->local && copy_survey(&sources->addresses, found, err) &&
-           qd_probe(found, &sources->inquiry, QD_PROBE_TIMEOUT_MS, err) &&
+    sources->local = qd_local_start(&how, found, err);
+    return sources->local && qd_probe(found, &sources->inquiry, QD_PROBE_TIMEOUT_MS, err) &&
            check_local_answers(sources->local, found, err);
 }
 
 /* A script that starts clients and then the master should not have to sleep in between. */
 static bool probe_listed(qd_sources *sources, qd_survey *found, qd_error *err)
 {
-    if (!copy_survey(&sources->plan.listed, &sources->addresses, err) ||
-        !copy_survey(&sources->addresses, found, err))
+    if (!copy_survey(&sources->plan.listed, found, err))
         return false;
     int64_t deadline_ms = qd_now_ms() + LISTED_GRACE_MS;
     while (qd_probe(found, &sources->inquiry, QD_PROBE_TIMEOUT_MS, err)) {
@@ -233,8 +233,9 @@ static bool add_member(qd_roster *roster, const qd_sighting *client, qd_error *e
         return qd_fail(err, "out of memory for %d clients", roster->count + 1);
     roster->members = members;
     qd_member *member = &members[roster->count++];
-    *member =
-        (qd_member){.address = qd_sighting_address(client), .wants_token = client->wants_token};
+    *member = (qd_member){.address = qd_sighting_address(client),
+                          .wants_token = client->wants_token,
+                          .local_index = roster->local ? roster->count - 1 : -1};
     snprintf(member->id, sizeof member->id, "%s", client->id);
     snprintf(member->device, sizeof member->device, "%s", client->device);
     return true;
@@ -280,7 +281,7 @@ static bool look_again(void *context, bool wanted, const atomic_bool *stop, qd_s
         return true;
     if (sources->plan.source != QD_FROM_DISCOVERY)
         return (sources->fleet ? qd_fleet_list(sources->fleet, found, err)
-                               : copy_survey(&sources->addresses, found, err)) &&
+                               : copy_survey(&sources->plan.listed, found, err)) &&
                qd_probe(found, &inquiry, QD_PROBE_TIMEOUT_MS, err) &&
                qd_survey_merge_aliases(found, NULL, 0, err);
     int64_t began_ms = qd_now_ms();
@@ -305,29 +306,43 @@ bool qd_roster_gather(qd_roster *roster, const qd_config *config, const qd_roste
     snprintf(sources->inquiry.run.text, sizeof(qd_id), "%s", options->run ? options->run : "");
     qd_survey found = {0};
     bool ok =
-        (source == QD_FROM_LOCAL      ? start_local(sources, options, log_folder, &found, err)
+        (source == QD_FROM_LOCAL ? start_local(sources, config, options, log_folder, &found, err)
          : source == QD_FROM_LAUNCHER ? launch(sources, options, log_folder, &found, err)
                                       : find_running(sources, config, options, &found, err)) &&
         enrol(roster, &found, err);
-    if (ok) {
+    if (ok)
         log_grid(roster, &sources->plan, qd_survey_count(&found, QD_SEEN_FREE));
+    if (ok && !roster->local)
         sources->scout = qd_scout_start(look_again, sources, err);
-    }
     qd_survey_release(&found);
-    return sources->scout;
+    return ok && (roster->local || sources->scout);
+}
+
+/* Whether the member is a process of ours. A lost one no longer is. */
+static bool is_child(const qd_roster *roster, int member)
+{
+    return roster->sources->local && !roster->members[member].lost;
 }
 
 bool qd_roster_member_ended(qd_roster *roster, int member, char *how, size_t how_size)
 {
-    const qd_sources *sources = roster->sources;
-    return sources->local && member < sources->addresses.count &&
-           qd_local_ended(sources->local, member, how, how_size);
+    return is_child(roster, member) &&
+           qd_local_ended(roster->sources->local, roster->members[member].local_index, how,
+                          how_size);
 }
 
 void qd_roster_lose(qd_roster *roster, int member)
 {
+    if (is_child(roster, member))
+        qd_local_restart(roster->sources->local, roster->members[member].local_index);
     roster->members[member].lost = true;
     roster->members[member].lost_ms = qd_now_ms();
+}
+
+void qd_roster_credit(qd_roster *roster, int member)
+{
+    if (is_child(roster, member))
+        qd_local_credit(roster->sources->local, roster->members[member].local_index);
 }
 
 static bool is_short(const qd_roster *roster)
@@ -346,10 +361,30 @@ static qd_member *member_with_id(const qd_roster *roster, const char *id)
     return NULL;
 }
 
+/* The address comes from our own child, so it needs no probe. The first members are the local
+ * clients in their order. */
+static void take_restarted(qd_roster *roster)
+{
+    for (int i = 0; i < roster->sources->wanted; i++) {
+        qd_sighting client;
+        qd_error problem;
+        if (!qd_local_take_restarted(roster->sources->local, i, &client))
+            continue;
+        client.wants_token = roster->members[i].wants_token;
+        snprintf(client.device, sizeof client.device, "%s", roster->members[i].device);
+        if (add_member(roster, &client, &problem))
+            roster->members[roster->count - 1].local_index = i;
+        else
+            qd_warn("%s", problem.message);
+    }
+}
+
 void qd_roster_refresh(qd_roster *roster)
 {
     qd_survey found;
     int64_t asked_ms = 0;
+    if (roster->sources->local)
+        take_restarted(roster);
     if (!roster->sources->scout ||
         !qd_scout_collect(roster->sources->scout, is_short(roster), &found, &asked_ms))
         return;
@@ -374,13 +409,7 @@ bool qd_roster_may_grow(const qd_roster *roster)
     const qd_sources *sources = roster->sources;
     if (sources->fleet)
         return qd_fleet_has_jobs(sources->fleet);
-    if (!sources->local)
-        return sources->scout;
-    char how[64];
-    for (int i = 0; i < sources->addresses.count; i++)
-        if (roster->members[i].lost && !qd_local_ended(sources->local, i, how, sizeof how))
-            return true;
-    return false;
+    return sources->local ? qd_local_is_restarting(sources->local) : sources->scout != NULL;
 }
 
 void qd_roster_dismiss(qd_roster *roster)
@@ -399,10 +428,8 @@ void qd_roster_dismiss(qd_roster *roster)
 void qd_roster_release(qd_roster *roster)
 {
     qd_roster_dismiss(roster);
-    if (roster->sources) {
+    if (roster->sources)
         qd_plan_release(&roster->sources->plan);
-        qd_survey_release(&roster->sources->addresses);
-    }
     free(roster->sources);
     free(roster->members);
     *roster = (qd_roster){0};

@@ -14,7 +14,8 @@ typedef struct {
 
 typedef struct {
     qd_address address;
-    char id[65];
+    char id[65];     /* empty for a local client that was restarted */
+    int local_index; /* which of the local clients it is or was; else -1 */
     char device[160];
     bool wants_token; /* it proved that it holds ours; no other client is sent it */
     bool lost;
@@ -47,12 +48,15 @@ bool qd_roster_dry_run(const qd_config *config, const qd_roster_options *options
 bool qd_roster_gather(qd_roster *roster, const qd_config *config, const qd_roster_options *options,
                       const char *log_folder, qd_error *err);
 
-/* Whether the member is a local client that has ended. If so, `how` gets its exit status or
- * signal, the end of its log and the log's path. Never waits. */
+/* Whether the member is a local client that has ended, and is not lost yet. If so, `how` gets its
+ * exit status or signal, the end of its log and the log's path. Never waits. */
 bool qd_roster_member_ended(qd_roster *roster, int member, char *how, size_t how_size);
 
-/* Marks the member as lost, so that it or a replacement is looked for. */
+/* Marks the member as lost, so that it or a replacement is looked for. A local client is killed
+ * and started anew, a few times, and comes back as a new member. */
 void qd_roster_lose(qd_roster *roster, int member);
+/* The member has hosted cells up to a checkpoint, so its earlier restarts no longer count. */
+void qd_roster_credit(qd_roster *roster, int member);
 /* Takes in what was found since the last call: a lost member that is free again stops being lost,
  * and a new client is appended. Looks only while the run has fewer clients than it was meant to.
  * Never waits; call it often. */

@@ -140,13 +140,51 @@ static void local_clients_end_with_their_master(void **state)
     }
 }
 
-static void a_dead_local_client_is_reported_with_its_signal(void **state)
+static void a_local_client_that_dies_or_freezes_is_restarted(void **state)
 {
-    program master = start_master("crashed", ARGS(ENDLESS));
+    static const int signals[] = {SIGKILL, SIGSTOP};
+    for (size_t i = 0; i < QD_COUNT(signals); i++) {
+        const char *out = i ? "frozen" : "crashed";
+        program master = start_master(
+            out, ARGS(ENDLESS, SET("general.checkpoint_period=40"),
+                      SET(number_setting(MASTER_NODE "client_timeout_seconds", i ? 4 : 60))));
+        await_message(&master, "checkpoint of iteration 40");
+        pid_t client = only_child(&master);
+        kill(client, signals[i]);
+        await_message(&master, "going on from");
+        assert_true(has_ended(client));
+        await_progress(&master, out);
+        interrupt(&master, out);
+        assert_contains(master.err, i ? "no answer for 4 s" : "signal 9");
+        assert_as_if_undisturbed(out);
+    }
+}
+
+static void a_local_client_that_always_dies_ends_the_run_with_its_reason(void **state)
+{
+    program master = start_master("doomed", ARGS(ENDLESS, SET("general.checkpoint_period=999999")));
+    for (int restarts = 0; restarts <= 3; restarts++) {
+        char line[32] = "iteration 1/";
+        if (restarts)
+            snprintf(line, sizeof line, "again (%d of 3)", restarts);
+        await_message(&master, line);
+        await_true(strstr(strstr(file_text(master.err_path), line), restarts ? "going on" : ""));
+        kill(only_child(&master), SIGKILL);
+    }
+    assert_int_equal(await_exit(&master), 1);
+    assert_contains(strstr(master.err, "error: no client is left"), "signal 9");
+    assert_state("doomed", "failed");
+}
+
+static void without_healing_a_local_client_is_not_restarted(void **state)
+{
+    program master =
+        start_master("strict", ARGS(ENDLESS, SET(MASTER_NODE "exit_clients_on_disconnect=true")));
     await_message(&master, "iteration 1/");
     kill(only_child(&master), SIGKILL);
     assert_int_equal(await_exit(&master), 1);
     assert_contains(master.err, "signal 9");
+    assert_null(strstr(master.err, "starting local client"));
 }
 
 static void bad_input_is_refused_before_any_client_starts(void **state)
@@ -186,7 +224,10 @@ int main(void)
         cmocka_unit_test_teardown(a_full_disk_is_an_error_and_spares_the_checkpoints, end_programs),
         cmocka_unit_test_teardown(a_grid_that_is_all_nan_fails_with_advice, end_programs),
         cmocka_unit_test_teardown(local_clients_end_with_their_master, end_programs),
-        cmocka_unit_test_teardown(a_dead_local_client_is_reported_with_its_signal, end_programs),
+        cmocka_unit_test_teardown(a_local_client_that_dies_or_freezes_is_restarted, end_programs),
+        cmocka_unit_test_teardown(a_local_client_that_always_dies_ends_the_run_with_its_reason,
+                                  end_programs),
+        cmocka_unit_test_teardown(without_healing_a_local_client_is_not_restarted, end_programs),
         cmocka_unit_test_teardown(bad_input_is_refused_before_any_client_starts, end_programs),
     };
     return cmocka_run_group_tests(tests, isolate, NULL);

@@ -1,7 +1,6 @@
 /* Gathering the real client program, on loopback ports that it picks. */
 #include "tests/master/clients/mocks.h"
 
-#include "common/base/clock.h"
 #include "master/clients/local.h"
 
 #include <signal.h>
@@ -87,20 +86,70 @@ static void a_listed_client_needs_its_token(void **state)
     qd_roster_release(&other);
 }
 
-static void a_client_that_ends_is_noticed(void **state)
+/* The client is a script that notes its process id, and fails while a file "broken" is there. */
+static void gather_watched(void)
 {
     setenv("REAL_CLIENT", CLIENT, 1);
-    use_script("#!/bin/sh\necho $$ > \"$0.pid\"\nexec \"$REAL_CLIENT\" \"$@\"\n");
-    assert_ok(gather_local());
-    char how[2048];
-    assert_false(qd_roster_member_ended(&roster, 0, how, sizeof how));
+    use_script("#!/bin/sh\necho $$ > \"$0.pid\"\n"
+               "test -e \"$0.broken\" && echo 'the GPU has fallen off' >&2 && exit 3\n"
+               "exec \"$REAL_CLIENT\" \"$@\"\n");
+    assert_ok(qd_path_remove(scratch("client.broken"), &err) && gather_local());
+}
+
+static pid_t watched_pid(void)
+{
     pid_t pid = (pid_t)strtol(file_text(scratch("client.pid")), NULL, 10);
     check(pid > 1, "the script wrote no process id");
-    kill(pid, SIGTERM);
-    while (!qd_roster_member_ended(&roster, 0, how, sizeof how))
-        qd_sleep_ms(1);
+    return pid;
+}
+
+static void a_client_that_ends_is_noticed(void **state)
+{
+    gather_watched();
+    char how[2048];
+    assert_false(qd_roster_member_ended(&roster, 0, how, sizeof how));
+    kill(watched_pid(), SIGTERM);
+    await_true(qd_roster_member_ended(&roster, 0, how, sizeof how));
     assert_contains(how, "exited with status 0");
     assert_contains(how, "logs/client-0.log");
+}
+
+/* Whether a new member took the place of the newest. */
+static bool lose_newest(void)
+{
+    int count = roster.count;
+    qd_roster_lose(&roster, count - 1);
+    refresh_until(!qd_roster_may_grow(&roster));
+    return roster.count > count;
+}
+
+static void a_lost_client_is_killed_and_restarted_three_times_between_checkpoints(void **state)
+{
+    gather_watched();
+    for (int restart = 1; restart <= 5; restart++) {
+        pid_t old = watched_pid();
+        kill(old, SIGSTOP);
+        assert_true(lose_newest());
+        assert_int_equal(kill(old, 0), -1);
+        const qd_member *new = &roster.members[restart];
+        assert_true(!new->lost &&new->wants_token);
+        assert_int_equal(status_code_at(&new->address, &roster.token), 200);
+        if (restart == 2)
+            qd_roster_credit(&roster, restart);
+        qd_roster_credit(&roster, 0); /* which is lost, and earns nothing */
+    }
+    assert_false(lose_newest());
+    assert_logged("local client 0 is given up");
+}
+
+static void a_client_that_no_longer_starts_is_given_up_with_its_reason(void **state)
+{
+    gather_watched();
+    scratch_file("client.broken", "");
+    assert_false(lose_newest());
+    assert_logged("again (3 of 3)");
+    assert_logged("local client 0 exited with status 3 while starting");
+    assert_logged("the GPU has fallen off");
 }
 
 static void a_missing_device_is_reported_from_the_log(void **state)
@@ -123,6 +172,8 @@ int main(void)
         roster_test(an_empty_config_starts_a_guarded_client),
         roster_test(a_listed_client_needs_its_token),
         roster_test(a_client_that_ends_is_noticed),
+        roster_test(a_lost_client_is_killed_and_restarted_three_times_between_checkpoints),
+        roster_test(a_client_that_no_longer_starts_is_given_up_with_its_reason),
         roster_test(a_missing_device_is_reported_from_the_log),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
