@@ -1,5 +1,6 @@
 #include "client/server.h"
 
+#include "client/http/connections.h"
 #include "client/http/routes.h"
 #include "common/base/clock.h"
 
@@ -91,7 +92,10 @@ static void dispatch(qd_call *call)
         qd_call_refuse(call, 403, "web pages may not use a client");
         return;
     }
-    if (strcmp(path, "/hello") != 0 && !authorised(call)) {
+    call->keeps_alive = authorised(call);
+    if (call->keeps_alive) {
+        qd_connection_spare(call->connection);
+    } else if (strcmp(path, "/hello") != 0) {
         qd_call_refuse(call, 401, "this client needs its token, as 'Authorization: Bearer TOKEN'");
         return;
     }
@@ -121,6 +125,7 @@ static int handle_request(struct mg_connection *connection)
                     .status = 200};
     dispatch(&call);
     qd_call_send(&call);
+    qd_connection_stop_sparing(connection);
     if (call.from_master)
         qd_service_farewell_master(call.service);
     qd_bytes_release(&call.body);
@@ -140,14 +145,13 @@ static int note_complaint(const struct mg_connection *connection, const char *me
 
 static qd_server *listen_on(qd_service *service, const char *host, int port)
 {
-    char address[32];
+    char address[32], threads[16];
     snprintf(address, sizeof address, "%s:%d", host, port);
-    /* A connection holds a thread, so there are more threads than a cell has neighbours, and one
-     * that stalls is soon cut off. */
+    snprintf(threads, sizeof threads, "%d", QD_SERVER_THREADS);
     /* clang-format off */
     const char *options[] = {
         "listening_ports", address,
-        "num_threads", "64",
+        "num_threads", threads,
         "request_timeout_ms", "5000",
         "max_request_size", "16384",
         "enable_keep_alive", "yes",
@@ -157,6 +161,8 @@ static qd_server *listen_on(qd_service *service, const char *host, int port)
     };
     /* clang-format on */
     struct mg_callbacks callbacks = {.begin_request = handle_request,
+                                     .init_connection = qd_connection_opened,
+                                     .connection_close = qd_connection_closes,
                                      .log_message = note_complaint};
     *last_complaint = '\0';
     return mg_start(&callbacks, service, options);

@@ -118,7 +118,7 @@ static void send_head(const qd_call *call, int status, const char *type, const c
               "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nX-Content-Type-Options: nosniff\r\n"
               "Cache-Control: no-store\r\n%s%s\r\n\r\n",
               status, mg_get_response_code_text(call->connection, status), type,
-              status >= 400 ? "Connection: close\r\n" : "", framing);
+              call->keeps_alive ? "" : "Connection: close\r\n", framing);
 }
 
 void qd_call_send(qd_call *call)
@@ -126,7 +126,8 @@ void qd_call_send(qd_call *call)
     if (call->body.failed)
         qd_call_refuse(call, 500, "out of memory");
     /* Else CivetWeb would read a refused body to its end, however long. */
-    if (call->status >= 400)
+    call->keeps_alive &= call->status < 400;
+    if (!call->keeps_alive)
         mg_disable_connection_keep_alive(call->connection);
     if (call->streamed)
         return;

@@ -12,6 +12,7 @@ typedef struct {
     char captures[2][72]; /* the path's parts where the route has a star */
     qd_ticket ticket;
     bool from_master;
+    bool keeps_alive; /* the connection stays open for another request, unless this is refused */
 
     /* The answer, which is sent once the handler has returned. */
     int status;

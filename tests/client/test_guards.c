@@ -3,6 +3,7 @@
 #include "tests/support/programs.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -105,6 +106,67 @@ static void stalled_requests_do_not_block_a_client(void **state)
     qd_listing_release(&drafts);
 }
 
+static program start_guarded_client(void)
+{
+    return start_client(ARGS("--token-file", scratch_file("token", "open-sesame")));
+}
+
+#define TOKEN "Host: a\r\nAuthorization: Bearer open-sesame\r\n"
+#define HELLO "GET /hello HTTP/1.1\r\nHost: a\r\n"
+
+/* Reads whatever has come. */
+static bool is_open(int connection)
+{
+    char ignored[4096];
+    ssize_t size = 0;
+    while ((size = recv(connection, ignored, sizeof ignored, MSG_DONTWAIT)) > 0)
+        continue;
+    return size < 0 && errno == EAGAIN;
+}
+
+static bool has_answered(int connection)
+{
+    char answer[16] = "";
+    recv(connection, answer, sizeof answer - 1, MSG_DONTWAIT | MSG_PEEK);
+    return strncmp(answer, "HTTP/1.1 200", strlen("HTTP/1.1 200")) == 0;
+}
+
+/* A slow request with the token comes first. It must be spared; and were the others only timed out,
+ * it would be gone too before the answer comes. */
+static void connections_that_ask_for_nothing_make_room(void **state)
+{
+    static const struct {
+        const char *first, *again;
+        bool guarded;
+    } kinds[] = {
+        {"", "", true},
+        {"GET /sta", "", true},
+        {HELLO "\r\n", HELLO "\r\n", true},
+        {HELLO "\r\n", HELLO "\r\n", false},
+        {HELLO "Content-Length: 99999999\r\n\r\n", "x", true},
+    };
+    enum { COUNT = 150 };
+    for (size_t kind = 0; kind < QD_COUNT(kinds); kind++) {
+        program client = kinds[kind].guarded ? start_guarded_client() : start_client(NULL);
+        const char *again = kinds[kind].again;
+        int held[COUNT], slow = open_with(&client, "POST /experiments HTTP/1.1\r\n" TOKEN
+                                                   "Content-Length: 2\r\n\r\n{");
+        for (int i = 0; i < COUNT; i++)
+            held[i] = open_with(&client, kinds[kind].first);
+        int asking = open_with(&client, "GET /status HTTP/1.1\r\n" TOKEN "\r\n");
+        repeat_until (has_answered(asking)) {
+            for (int i = 0; i < COUNT; i++)
+                if (is_open(held[i]))
+                    send(held[i], again, strlen(again), MSG_NOSIGNAL | MSG_DONTWAIT);
+        }
+        check(is_open(slow), "kind %zu held the client up", kind);
+        for (int i = 0; i < COUNT; i++)
+            close(held[i]);
+        close(asking);
+        close(slow);
+    }
+}
+
 static void assert_nowhere(const char *folder, const char *secret)
 {
     qd_listing names;
@@ -174,6 +236,7 @@ int main(void)
         cmocka_unit_test_teardown(malformed_and_oversized_requests_are_refused_unread,
                                   end_programs),
         cmocka_unit_test_teardown(stalled_requests_do_not_block_a_client, end_programs),
+        cmocka_unit_test_teardown(connections_that_ask_for_nothing_make_room, end_programs),
         cmocka_unit_test_teardown(the_token_is_written_nowhere, end_programs),
         cmocka_unit_test_teardown(settings_past_a_limit_are_refused_with_little_memory,
                                   end_programs),
