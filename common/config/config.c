@@ -3,10 +3,13 @@
 #include "common/config/config.h"
 
 #include "common/config/keys.h"
+#include "common/config/stages.h"
 #include "common/config/value.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+enum { FILE_LAYER = 1 };
 
 typedef struct {
     qd_branch branch; /* its value is NULL unless the key was given */
@@ -21,6 +24,7 @@ typedef struct {
     /* The first misplaced or unknown key. It waits for the values, since a newer format
      * explains keys that are unknown here. */
     qd_error bad_key;
+    bool overruled[QD_STAGE_KEYS]; /* an override has replaced what the stages say for that key */
 } loading;
 
 static given_value *given_for(loading *state, const qd_setting *setting)
@@ -195,6 +199,32 @@ static bool check_across_keys(loading *state, const qd_config *config, qd_error 
     return check_layer_lists(state, &config->network, err);
 }
 
+/* `stages` is read last, and must not undo an override. The later of the two wins, as with any
+ * two sources, unless that would leave the override without any effect. */
+static bool settle_stages(loading *state, qd_config *config, qd_error *err)
+{
+    const given_value *stages = given_for(state, qd_key_find("stages"));
+    for (int i = 0; stages->branch.value && i < QD_STAGE_KEYS; i++) {
+        const qd_setting *setting = qd_key_find(qd_stage_keys[i]);
+        const given_value *given = given_for(state, setting);
+        if (!given->branch.value || given->layer == FILE_LAYER)
+            continue;
+        /* The stages may have overwritten the number of iterations. */
+        char *field = (char *)config + setting->offset;
+        int64_t by_stages = 0;
+        memcpy(&by_stages, field, setting->size);
+        if (!resolve_setting(state, config, setting, err))
+            return false;
+        if (given->layer > stages->layer)
+            state->overruled[i] = qd_stages_unset(config, i);
+        else if (memcmp(&by_stages, field, setting->size) != 0 || qd_stages_hide(config, i))
+            return qd_reject_at(err, given->branch.place, setting->key,
+                                "the stages that are set after it would leave it without effect; "
+                                "leave it out, or set it after them to overrule them");
+    }
+    return true;
+}
+
 static bool resolve(loading *state, qd_config *config, qd_error *err)
 {
     state->pool.values = 0; /* the limit is on the user's values, not on the defaults */
@@ -202,7 +232,7 @@ static bool resolve(loading *state, qd_config *config, qd_error *err)
         if (!resolve_setting(state, config, &qd_settings[i], err))
             return false;
     if (!state->bad_key.code)
-        return check_across_keys(state, config, err);
+        return settle_stages(state, config, err) && check_across_keys(state, config, err);
     *err = state->bad_key;
     return false;
 }
@@ -222,12 +252,20 @@ static void log_keys_without_effect(const loading *state)
     }
 }
 
+static void log_overruled_stages(const loading *state)
+{
+    for (int i = 0; i < QD_STAGE_KEYS; i++)
+        if (state->overruled[i])
+            qd_info("--set: %s holds in every stage, in place of the stages' own values",
+                    qd_stage_keys[i]);
+}
+
 static loading *loading_new(qd_config *config, qd_error *err)
 {
     memset(config, 0, sizeof *config);
     loading *state = qd_alloc(1, sizeof *state, err);
     if (state)
-        state->layer = 1;
+        state->layer = FILE_LAYER;
     return state;
 }
 
@@ -247,8 +285,10 @@ bool qd_config_load(qd_config *config, const char *path, const char *const *over
         ok = gather_override(state, overrides[i], err);
     ok = ok && resolve(state, config, err);
     /* The caller has had no chance to set the log's level yet. */
-    if (ok && config->general.log_level <= QD_LOG_INFO)
+    if (ok && config->general.log_level <= QD_LOG_INFO) {
         log_keys_without_effect(state);
+        log_overruled_stages(state);
+    }
     loading_free(state);
     return ok;
 }

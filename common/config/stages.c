@@ -11,9 +11,9 @@ enum { ITERATIONS };
 
 static const char *const names[QD_STAGE_KEYS + 1] = {"iterations", "batch_size", "learning_rate",
                                                      "loss"};
-static const char *const keys[QD_STAGE_KEYS + 1] = {"trainer.n_iterations", "dataloader.batch_size",
-                                                    "trainer.params.default_adam_learning_rate",
-                                                    "network.loss"};
+const char *const qd_stage_keys[QD_STAGE_KEYS] = {"trainer.n_iterations", "dataloader.batch_size",
+                                                  "trainer.params.default_adam_learning_rate",
+                                                  "network.loss"};
 
 static int length_of(const qd_stage *stage)
 {
@@ -26,15 +26,15 @@ static int length_of(const qd_stage *stage)
 static int index_of(const char *name)
 {
     for (int i = 0; i < QD_STAGE_KEYS; i++)
-        if (strcmp(name, names[i]) == 0 || strcmp(name, keys[i]) == 0 ||
-            strcmp(name, qd_key_leaf(keys[i])) == 0)
+        if (strcmp(name, names[i]) == 0 || strcmp(name, qd_stage_keys[i]) == 0 ||
+            strcmp(name, qd_key_leaf(qd_stage_keys[i])) == 0)
             return i;
     return -1;
 }
 
 static bool read_field(qd_stage *stage, int index, const qd_tree *value, qd_error *err)
 {
-    qd_setting setting = *qd_key_find(keys[index]);
+    qd_setting setting = *qd_key_find(qd_stage_keys[index]);
     assert(setting.size <= sizeof *stage->fields);
     if (setting.type == QD_TYPE_INTEGER || setting.type == QD_TYPE_INTEGER_OR_AUTO) {
         setting.type = QD_TYPE_INTEGER;
@@ -79,7 +79,7 @@ static bool read_stages(qd_config *config, const qd_branch *list, const char *ke
     }
     if (list->value->count > QD_MAX_STAGES)
         return qd_reject_at(err, list->place, key, "more than %d stages", QD_MAX_STAGES);
-    int total = 0, most = (int)qd_key_find(keys[ITERATIONS])->max;
+    int total = 0, most = (int)qd_key_find(qd_stage_keys[ITERATIONS])->max;
     for (const qd_branch *entry = list->value->first; entry; entry = entry->next) {
         char label[QD_MAX_KEY_SIZE];
         snprintf(label, sizeof label, "%s[%d]", key, config->general.stage_count);
@@ -115,7 +115,7 @@ static void write_stages(const qd_config *config, int indent, qd_bytes *out)
             if (!stage->given[i])
                 continue;
             qd_bytes_printf(out, "%s%s: ", written++ ? ", " : "", names[i]);
-            qd_value_write(qd_key_find(keys[i]), &stage->fields[i], out);
+            qd_value_write(qd_key_find(qd_stage_keys[i]), &stage->fields[i], out);
         }
         qd_bytes_printf(out, "}");
     }
@@ -123,6 +123,26 @@ static void write_stages(const qd_config *config, int indent, qd_bytes *out)
 
 const qd_codec qd_stages_codec = {"a list of {iterations, batch_size, learning_rate, loss}",
                                   read_stages, write_stages, NULL};
+
+bool qd_stages_unset(qd_config *config, int key)
+{
+    bool was_set = false;
+    for (int s = 0; key != ITERATIONS && s < config->general.stage_count; s++) {
+        qd_stage *stage = &config->general.stages[s];
+        was_set |= stage->given[key];
+        stage->given[key] = false;
+        stage->fields[key] = 0;
+    }
+    return was_set;
+}
+
+bool qd_stages_hide(const qd_config *config, int key)
+{
+    for (int s = 0; s < config->general.stage_count; s++)
+        if (!config->general.stages[s].given[key])
+            return false;
+    return config->general.stage_count > 0;
+}
 
 void qd_stage_at(const qd_config *config, int iteration, qd_stage_view *stage)
 {
@@ -136,7 +156,7 @@ void qd_stage_at(const qd_config *config, int iteration, qd_stage_view *stage)
     stage->number = count ? s + 1 : 0;
     stage->end = s < count - 1 ? QD_MIN(end, last) : last;
     for (int i = ITERATIONS + 1; count && i < QD_STAGE_KEYS; i++) {
-        const qd_setting *setting = qd_key_find(keys[i]);
+        const qd_setting *setting = qd_key_find(qd_stage_keys[i]);
         if (config->general.stages[s].given[i])
             memcpy((char *)&stage->config + setting->offset, &config->general.stages[s].fields[i],
                    setting->size);

@@ -61,6 +61,76 @@ static void a_bad_stage_is_named_with_its_line(void **state)
     qd_config_release(&config);
 }
 
+#define RATE "trainer.params.default_adam_learning_rate"
+#define SCHEDULE                                                                                   \
+    "[{iterations: 4, learning_rate: 0.01, batch_size: 7, loss: mseloss}, "                        \
+    "{iterations: 6, learning_rate: 0.02}]"
+
+static bool load_with(qd_config *config, const char *const *overrides)
+{
+    int count = 0;
+    while (overrides[count])
+        count++;
+    qd_config_release(config);
+    return qd_config_load(config, scratch_file("stages.yml", "stages: " SCHEDULE), overrides, count,
+                          &err);
+}
+
+static void an_override_holds_in_every_stage(void **state)
+{
+    static qd_config config;
+    static qd_stage_view stage;
+    for (int iterations = 2; iterations <= 20; iterations += 6) {
+        assert_ok(load_with(&config, ARGS(number_setting("trainer.n_iterations", iterations))));
+        qd_stage_at(&config, iterations, &stage);
+        assert_true(config.trainer.n_iterations == iterations && stage.end == iterations);
+        assert_near(stage.config.trainer.default_adam_learning_rate, iterations > 4 ? 0.02 : 0.01,
+                    0);
+    }
+    assert_ok(load_with(&config,
+                        ARGS(RATE "=0.5", "dataloader={batch_size: 9}", "network.loss=bceloss")));
+    for (int iteration = 1; iteration <= 10; iteration++) {
+        qd_stage_at(&config, iteration, &stage);
+        assert_near(stage.config.trainer.default_adam_learning_rate, 0.5, 0);
+        assert_int_equal(stage.config.dataloader.batch_size, 9);
+        assert_int_equal(stage.config.network.loss, config.network.loss);
+        assert_int_equal(stage.end, iteration <= 4 ? 4 : 10);
+    }
+    qd_config_release(&config);
+}
+
+static void stages_that_are_set_later_may_not_cancel_an_override(void **state)
+{
+    static qd_config config;
+    static qd_stage_view first, second;
+    assert_fails(load_with(&config, ARGS("trainer.n_iterations=3", "stages=" SCHEDULE)),
+                 QD_BAD_INPUT, "trainer.n_iterations: the stages that are set after it");
+    assert_fails(load_with(&config, ARGS(RATE "=0.5", "stages=" SCHEDULE)), QD_BAD_INPUT,
+                 "set it after them");
+    assert_ok(load_with(
+        &config, ARGS("trainer.n_iterations=10", "dataloader.batch_size=9", "stages=" SCHEDULE)));
+    qd_stage_at(&config, 4, &first);
+    qd_stage_at(&config, 5, &second);
+    assert_true(first.config.dataloader.batch_size == 7 &&
+                second.config.dataloader.batch_size == 9);
+    qd_config_release(&config);
+}
+
+static void an_override_at_a_resume_overrules_the_stages_to_come(void **state)
+{
+    run_master(0, "overruled", ARGS(TINY, STEADY, SET(TWO_STAGES), SET("trainer.n_iterations=2")));
+    assert_int_equal(assert_state("overruled", "finished"), 2);
+    program master =
+        run_resume(0, "overruled", ARGS(SET("trainer.n_iterations=3"), SET(RATE "=0.007")));
+    assert_contains(master.err, RATE " holds in every stage");
+    run_resume(0, "overruled", ARGS(SET("trainer.n_iterations=4")));
+    run_master(0, "meant",
+               ARGS(TINY, STEADY,
+                    SET("stages=[{iterations: 2}, {iterations: 2, batch_size: 20, "
+                        "learning_rate: 0.007, loss: mseloss}]")));
+    assert_true(same_networks("overruled", "meant", 2));
+}
+
 static void stages_are_a_run_that_is_resumed_with_other_settings(void **state)
 {
     program master = run_master(0, "staged", ARGS(TINY, STEADY, SET(TWO_STAGES)));
@@ -117,6 +187,11 @@ int main(void)
         cmocka_unit_test_teardown(stages_read_the_same_however_they_are_spelt, end_programs),
         cmocka_unit_test_teardown(a_bad_stage_is_named_with_its_line, end_programs),
         cmocka_unit_test_teardown(stages_are_a_run_that_is_resumed_with_other_settings,
+                                  end_programs),
+        cmocka_unit_test_teardown(an_override_holds_in_every_stage, end_programs),
+        cmocka_unit_test_teardown(stages_that_are_set_later_may_not_cancel_an_override,
+                                  end_programs),
+        cmocka_unit_test_teardown(an_override_at_a_resume_overrules_the_stages_to_come,
                                   end_programs),
         cmocka_unit_test_teardown(every_setting_of_a_stage_has_an_effect, end_programs),
         cmocka_unit_test_teardown(a_resume_lands_in_the_right_stage, end_programs),
