@@ -27,8 +27,8 @@ typedef struct {
 } client;
 
 struct qd_local_clients {
-    qd_launch launch; /* which points to the three below */
-    qd_path program, log_folder, device;
+    qd_launch launch; /* which points to the two below */
+    qd_path program, log_folder;
     char token_entry[sizeof QD_TOKEN_VARIABLE + sizeof(qd_token)];
     /* A child dies with the thread that forked it. So a thread of our own does that, and stays
      * until the end, whichever thread asked for the clients. */
@@ -41,14 +41,6 @@ struct qd_local_clients {
     } task;
     client clients[];
 };
-
-int qd_local_client_count(const char *device, int (*count_gpus)(void), int cells)
-{
-    if (cells == 1 || (strcmp(device, "auto") != 0 && strcmp(device, "cuda") != 0))
-        return 1;
-    int gpus = count_gpus();
-    return QD_MAX(1, QD_MIN(gpus, cells));
-}
 
 bool qd_local_program_beside(qd_path *program, const char *master, qd_error *err)
 {
@@ -89,10 +81,9 @@ static const char **environment_with(const char *token_entry, qd_error *err)
 static bool fork_client(qd_local_clients *local, int index, qd_error *err)
 {
     const qd_launch *launch = &local->launch;
-    char gpu[24], threads[16];
-    snprintf(gpu, sizeof gpu, "cuda:%d", index);
+    char threads[16];
     snprintf(threads, sizeof threads, "%d", launch->threads);
-    const char *device = launch->count > 1 ? gpu : launch->device;
+    const char *device = launch->devices.names[index];
     const char *arguments[8] = {launch->program, "--listen", "127.0.0.1:0", "--device", device};
     if (launch->threads) {
         arguments[5] = "--threads";
@@ -210,19 +201,18 @@ static bool copy_launch(qd_local_clients *local, const qd_launch *launch, qd_err
     local->launch = *launch;
     local->launch.program = local->program.text;
     local->launch.log_folder = local->log_folder.text;
-    local->launch.device = local->device.text;
     snprintf(local->token_entry, sizeof local->token_entry, QD_TOKEN_VARIABLE "=%s",
              launch->token->text);
     return qd_path_format(&local->program, err, "%s", launch->program) &&
-           qd_path_format(&local->log_folder, err, "%s", launch->log_folder) &&
-           qd_path_format(&local->device, err, "%s", launch->device);
+           qd_path_format(&local->log_folder, err, "%s", launch->log_folder);
 }
 
 qd_local_clients *qd_local_start(const qd_launch *launch, qd_survey *survey, qd_error *err)
 {
     if (!qd_folder_make(launch->log_folder, err))
         return NULL;
-    qd_local_clients *local = qd_alloc(1, sizeof *local + launch->count * sizeof(client), err);
+    qd_local_clients *local =
+        qd_alloc(1, sizeof *local + launch->devices.count * sizeof(client), err);
     if (!local)
         return NULL;
     sem_init(&local->asked, 0, 0);
@@ -234,9 +224,9 @@ qd_local_clients *qd_local_start(const qd_launch *launch, qd_survey *survey, qd_
         return NULL;
     }
     bool ok = copy_launch(local, launch, err);
-    for (int i = 0; ok && i < launch->count; i++)
+    for (int i = 0; ok && i < launch->devices.count; i++)
         ok = start_client(local, i, err);
-    for (int i = 0; ok && i < launch->count; i++)
+    for (int i = 0; ok && i < launch->devices.count; i++)
         ok = await_address(local, i, survey, err);
     if (ok)
         return local;
@@ -296,7 +286,7 @@ bool qd_local_take_restarted(qd_local_clients *local, int index, qd_sighting *ad
 
 bool qd_local_is_restarting(const qd_local_clients *local)
 {
-    for (const client *c = local->clients; c < local->clients + local->launch.count; c++)
+    for (const client *c = local->clients; c < local->clients + local->launch.devices.count; c++)
         if (c->phase == ENDING || c->phase == STARTING)
             return true;
     return false;
@@ -311,7 +301,7 @@ void qd_local_free(qd_local_clients *local)
 {
     if (!local)
         return;
-    client *end = local->clients + local->launch.count;
+    client *end = local->clients + local->launch.devices.count;
     for (client *c = local->clients; c < end; c++)
         qd_child_ask_to_end(&c->process);
     int64_t deadline_ms = qd_now_ms() + local->launch.stop_limit_ms;

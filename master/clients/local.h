@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/file.h"
+#include "common/gpu/first_use.h"
 #include "master/clients/survey.h"
 
 #define QD_CLIENT_PROGRAM_VARIABLE "QUADRILLE_CLIENT_PROGRAM"
@@ -11,14 +12,11 @@ typedef struct qd_local_clients qd_local_clients;
 typedef struct {
     const char *program, *log_folder;
     const qd_token *token;
-    const char *device; /* for a lone client; several take a GPU each */
-    int count, threads;
+    qd_devices devices; /* a client on each */
+    int threads;
     int start_limit_ms, stop_limit_ms;
     int most_restarts; /* of each client, until it is credited */
 } qd_launch;
-
-/* One for each GPU that `device` allows, or one for the CPU; never more than the cells. */
-int qd_local_client_count(const char *device, int (*count_gpus)(void), int cells);
 
 /* The client program that goes with the master program at `master`. */
 bool qd_local_program_beside(qd_path *program, const char *master, qd_error *err);

@@ -14,7 +14,7 @@
 #include <strings.h>
 
 enum {
-    LOCAL_START_LIMIT_MS = 120000, /* CUDA's libraries can load slowly from a network disk */
+    LOCAL_START_LIMIT_MS = 120000, /* for CUDA's libraries to load, and a GPU's first-use check */
     LOCAL_STOP_LIMIT_MS = 5000,
     LOCAL_RESTARTS = 3,
     LISTED_GRACE_MS = 2000,
@@ -150,14 +150,12 @@ static bool start_local(qd_sources *sources, const qd_config *config,
     qd_path program;
     if (!qd_local_program(&program, err))
         return false;
-    const char *device = device_of(options);
     const qd_launch how = {
         .program = program.text,
         .log_folder = log_folder,
         .token = &sources->inquiry.token,
-        .device = device,
-        .count =
-            qd_local_client_count(device, qd_device_count_gpus, qd_plan_cell_count(&sources->plan)),
+        .devices =
+            qd_devices_for(device_of(options), qd_plan_cell_count(&sources->plan), program.text),
         .threads = options->threads,
         .start_limit_ms = LOCAL_START_LIMIT_MS,
         .stop_limit_ms = LOCAL_STOP_LIMIT_MS,

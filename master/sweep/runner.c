@@ -3,7 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/interrupt.h"
 #include "common/base/parallel.h"
-#include "kernels/device.h"
+#include "master/clients/local.h"
 #include "master/launchers/batch.h"
 #include "master/launchers/client_script.h"
 #include "master/launchers/shell.h"
@@ -69,19 +69,26 @@ typedef struct {
     int64_t started_ms, asked_ms;
 } slot;
 
-/* Trials that run side by side split the machine's cores and GPUs. */
-static bool write_child(const qd_runner *runner, const qd_trial *trial, int place, qd_bytes *out,
-                        qd_error *err)
+/* Trials that run side by side split the machine's cores and GPUs. A lone one chooses for itself.
+ */
+static qd_devices devices_of(const qd_runner *runner, const char *client)
+{
+    bool local = false;
+    for (int i = 0; i < runner->count; i++)
+        local |= runner->trials[i]->local;
+    int places = trials_at_once(runner);
+    return local && places > 1 ? qd_devices_for(runner->options.device, places, client)
+                               : (qd_devices){0};
+}
+
+static bool write_child(const qd_runner *runner, const qd_trial *trial, const qd_devices *devices,
+                        int place, qd_bytes *out, qd_error *err)
 {
     qd_roster_options options = runner->options;
     /* A trial that is resumed still names the launcher that it began with. */
     options.local = trial->local;
-    char gpu[24];
-    if (trial->local && trials_at_once(runner) > 1) {
-        bool any_gpu = strcmp(options.device, "auto") == 0 || strcmp(options.device, "cuda") == 0;
-        int gpus = any_gpu ? qd_device_count_gpus() : 0;
-        snprintf(gpu, sizeof gpu, "cuda:%d", place % QD_MAX(1, gpus));
-        options.device = gpus ? gpu : options.device;
+    if (trial->local && devices->count) {
+        options.device = devices->names[place % devices->count];
         options.threads = options.threads ? options.threads : share_of_cores(runner);
     }
     qd_bytes_printf(out, "trial=");
@@ -90,13 +97,13 @@ static bool write_child(const qd_runner *runner, const qd_trial *trial, int plac
     return write_master(&options, out, err);
 }
 
-static bool start_child(const qd_runner *runner, slot *free_slot, int place, qd_trial *trial,
-                        qd_error *err)
+static bool start_child(const qd_runner *runner, slot *free_slot, const qd_devices *devices,
+                        int place, qd_trial *trial, qd_error *err)
 {
     qd_bytes script = {0};
     qd_path log;
     bool ok =
-        write_child(runner, trial, place, &script, err) &&
+        write_child(runner, trial, devices, place, &script, err) &&
         qd_path_format(&log, err, "%s/%s/logs/trial.log", runner->folder, trial->name) &&
         qd_child_start(&free_slot->master, (const char *[]){"/bin/sh", "-c", script.data, NULL},
                        (const char *const *)environ, log.text, err);
@@ -126,6 +133,10 @@ static bool watch_child(const qd_runner *runner, slot *busy, bool stopping, char
 
 static bool run_children(const qd_runner *runner, qd_error *err)
 {
+    qd_path client;
+    if (!qd_local_program(&client, err))
+        return false;
+    const qd_devices devices = devices_of(runner, client.text);
     int places = trials_at_once(runner), started = 0, ended = 0, running = 0;
     slot *slots = qd_alloc(places, sizeof *slots, err);
     bool ok = slots;
@@ -140,7 +151,8 @@ static bool run_children(const qd_runner *runner, qd_error *err)
                 s->trial = NULL;
             }
             if (ok && !s->trial && started < runner->count)
-                ok = start_child(runner, s, (int)(s - slots), runner->trials[started++], err);
+                ok = start_child(runner, s, &devices, (int)(s - slots), runner->trials[started++],
+                                 err);
             running += s->trial != NULL;
         }
     }
@@ -223,8 +235,9 @@ bool qd_runner_describe(const qd_runner *runner, qd_bytes *out, qd_error *err)
 {
     if (runner->count && qd_launcher_places_trials(runner->launcher))
         return use_batch(runner, out, err);
+    const qd_devices devices = devices_of(runner, NULL);
     for (int i = 0; i < runner->count; i++)
-        if (!write_child(runner, runner->trials[i], i, out, err))
+        if (!write_child(runner, runner->trials[i], &devices, i, out, err))
             return false;
     return true;
 }

@@ -175,6 +175,34 @@ static void auto_deals_work_only_to_gpus_that_pass(void **state)
     assert_devices("cuda", 9, CLIENT, "cuda");
 }
 
+#define ON_AUTO TINY, "--device", "auto", SET("trainer.n_iterations=1")
+
+static void the_master_says_which_gpus_it_leaves_out(void **state)
+{
+    setenv("QUADRILLE_DOUBLE_DEVICES", "2", 1);
+    setenv("QUADRILLE_DOUBLE_DEFECT", "products", 1);
+    const char *log = run_master(0, "none", ARGS(ON_AUTO)).err;
+    assert_contains(log, "leaving out a GPU: " REFUSED "replay");
+    assert_contains(log, "leaving out a GPU: cuda:1");
+    assert_contains(log, "on 1 local client;");
+    assert_contains(log, ": cpu (");
+
+    qd_first_use_record(1, true);
+    log = run_master(0, "second", ARGS(ON_AUTO)).err;
+    assert_contains(log, "on 1 local client;");
+    assert_contains(log, ": cuda:1 (test double");
+
+    char data[PATH_MAX + 32];
+    snprintf(data, sizeof data, "dataloader.path=%s", bar_images());
+    const char *config = scratch_file("sweep.yml", "sweep: {seeds: [1, 2], parallel: 2}");
+    log = run_program(
+              0, "master",
+              ARGS("sweep", "--config", config, "--out", scratch("sweep"), ON_AUTO, SET(data)))
+              .err;
+    assert_contains(log, "leaving out a GPU: " REFUSED);
+    assert_null(strstr(log, " failed: "));
+}
+
 static void only_the_suites_own_word_is_a_pass(void **state)
 {
     static const char *const clients[][2] = {{"echo 'ok      alloc'", "ok      alloc"},
@@ -204,6 +232,7 @@ int main(void)
         ON_DOUBLE(a_failed_self_test_takes_a_pass_back),
         ON_DOUBLE(a_change_of_any_part_checks_again),
         ON_DOUBLE(auto_deals_work_only_to_gpus_that_pass),
+        ON_DOUBLE(the_master_says_which_gpus_it_leaves_out),
         ON_DOUBLE(only_the_suites_own_word_is_a_pass),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

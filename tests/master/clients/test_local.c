@@ -15,6 +15,7 @@
 #define ANNOUNCE "echo '" QD_LISTENING_PREFIX "127.0.0.1:4321'\n"
 #define STAY "exec sleep 300\n"
 
+static const qd_devices three_gpus = {3, {"cuda:0", "cuda:1", "cuda:2"}};
 static qd_launch launch;
 static qd_local_clients *local;
 static qd_survey survey;
@@ -26,8 +27,7 @@ static int start_afresh(void **state)
     launch = (qd_launch){
         .log_folder = scratch("logs $x %d", folders++),
         .token = &token,
-        .device = "cpu",
-        .count = 1,
+        .devices = {1, {"cpu"}},
         .start_limit_ms = 120000,
         .stop_limit_ms = 120000,
     };
@@ -76,26 +76,6 @@ static void assert_no_children(void)
     assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
 }
 
-static int no_gpu(void)
-{
-    return 0;
-}
-
-static int eight_gpus(void)
-{
-    return 8;
-}
-
-static void there_is_one_client_for_each_gpu(void **state)
-{
-    assert_int_equal(qd_local_client_count("auto", no_gpu, 4), 1);
-    assert_int_equal(qd_local_client_count("cuda", no_gpu, 4), 1);
-    assert_int_equal(qd_local_client_count("auto", eight_gpus, 4), 4);
-    assert_int_equal(qd_local_client_count("cuda", eight_gpus, 9), 8);
-    assert_int_equal(qd_local_client_count("cuda:3", eight_gpus, 9), 1);
-    assert_int_equal(qd_local_client_count("cpu", eight_gpus, 9), 1);
-}
-
 static void the_client_program_is_beside_the_master(void **state)
 {
     qd_path program;
@@ -127,7 +107,7 @@ static void several_clients_take_a_gpu_each(void **state)
 {
     write_client("echo \"[$*]\" >&2\nprintf '" QD_LISTENING_PREFIX "'\n"
                  "echo \"127.0.0.1:600${4#cuda:}\"\n" STAY);
-    launch.count = 3;
+    launch.devices = three_gpus;
     assert_ok(start());
     assert_contains(log_of(2), "--device cuda:2]");
     assert_int_equal(survey.count, 3);
@@ -140,7 +120,7 @@ static void several_clients_take_a_gpu_each(void **state)
 static void a_failed_start_quotes_the_log_and_ends_the_others(void **state)
 {
     write_client("test $4 = cuda:1 && { seq 1 9 >&2; exit 1; }\n" ANNOUNCE STAY);
-    launch.count = 3;
+    launch.devices = three_gpus;
     assert_fails(start(), QD_FAILED, "local client 1 exited with status 1 while starting");
     assert_contains(err.message, "client-1.log, ends:\n5\n6\n7\n8\n9");
     assert_no_children();
@@ -252,7 +232,6 @@ static void an_interrupt_ends_the_start(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(there_is_one_client_for_each_gpu),
         cmocka_unit_test(the_client_program_is_beside_the_master),
         local_test(a_client_gets_its_settings_and_nothing_else),
         local_test(several_clients_take_a_gpu_each),
