@@ -72,13 +72,15 @@ bool qd_roster_check(const qd_config *config, const qd_roster_options *options, 
     return ok;
 }
 
-static qd_fleet *fleet_for(const qd_plan *plan, const qd_roster_options *options,
-                           const char *log_folder, qd_error *err)
+static qd_fleet *fleet_for(const qd_plan *plan, const qd_config *loaded,
+                           const qd_roster_options *options, const char *log_folder, qd_error *err)
 {
     const qd_client_recipe recipe = {.settings = &plan->launcher,
                                      .device = device_of(options),
                                      .threads = options->threads,
-                                     .count = plan->launcher.clients};
+                                     .count = plan->launcher.clients,
+                                     .config = loaded,
+                                     .cells = qd_plan_cell_count(plan)};
     return qd_fleet_new(&recipe, log_folder, err);
 }
 
@@ -93,7 +95,7 @@ bool qd_roster_dry_run(const qd_config *config, const qd_roster_options *options
     bool ok = prepare(&plan, &token, config, options, err) &&
               qd_path_format(&logs, err, "%s/logs", folder ? folder : "RUN");
     if (ok && plan.source == QD_FROM_LAUNCHER) {
-        fleet = fleet_for(&plan, options, logs.text, err);
+        fleet = fleet_for(&plan, NULL, options, logs.text, err);
         ok = fleet && qd_fleet_describe(fleet, &text, err);
     } else if (ok) {
         qd_info("No launcher is in use, so there are no scripts to show");
@@ -191,11 +193,11 @@ static bool settle(qd_plan *plan, const qd_survey *found, qd_error *err)
     return ok;
 }
 
-static bool launch(qd_sources *sources, const qd_roster_options *options, const char *log_folder,
-                   qd_survey *found, qd_error *err)
+static bool launch(qd_sources *sources, const qd_config *config, const qd_roster_options *options,
+                   const char *log_folder, qd_survey *found, qd_error *err)
 {
     sources->wanted = sources->plan.launcher.clients;
-    sources->fleet = fleet_for(&sources->plan, options, log_folder, err);
+    sources->fleet = fleet_for(&sources->plan, config, options, log_folder, err);
     if (!sources->fleet || !qd_fleet_start(sources->fleet, &sources->inquiry.token, err) ||
         !qd_fleet_list(sources->fleet, found, err) ||
         !qd_probe(found, &sources->inquiry, QD_PROBE_TIMEOUT_MS, err))
@@ -305,7 +307,7 @@ bool qd_roster_gather(qd_roster *roster, const qd_config *config, const qd_roste
     qd_survey found = {0};
     bool ok =
         (source == QD_FROM_LOCAL ? start_local(sources, config, options, log_folder, &found, err)
-         : source == QD_FROM_LAUNCHER ? launch(sources, options, log_folder, &found, err)
+         : source == QD_FROM_LAUNCHER ? launch(sources, config, options, log_folder, &found, err)
                                       : find_running(sources, config, options, &found, err)) &&
         enrol(roster, &found, err);
     if (ok)

@@ -9,6 +9,7 @@
 #include "master/launchers/shell.h"
 #include "master/sweep/ranking.h"
 #include "master/sweep/record.h"
+#include "master/sweep/sizing.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -224,7 +225,8 @@ static bool use_batch(const qd_runner *runner, qd_bytes *out, qd_error *err)
         qd_info("Starting the trials through %s as %s%s", batch.scheduler->title, batch.name,
                 qd_bytes_text(&resources));
     ok = ok && (out ? qd_batch_describe(&batch, out, err)
-                    : qd_batch_prepare(&batch, err) && watch_batch(runner, &batch, err));
+                    : qd_sweep_size_jobs(runner, &batch.spec.demand, err) &&
+                          qd_batch_prepare(&batch, err) && watch_batch(runner, &batch, err));
     qd_batch_release(&batch);
     qd_bytes_release(&body);
     qd_bytes_release(&resources);
