@@ -85,6 +85,8 @@ const char qd_flag_values[] =
     "thompson|wang|williams|wilson|zhang"
 
 const qd_identifier_rule qd_identifier_rules[] = {
+    /* First, since the time that the others take grows with the square of a value's length. */
+    {&prose, NULL, "^.{300}"},
     {&prose, ENDS("notes?|comments?|remarks?|memo|free ?text"), LETTER ".* .*" LETTER},
     {&prose, ENDS("description|desc|text|message|review|feedback|summary|bio|narrative|complaint"),
      WORDS(3), 0.5, .of_people = true},

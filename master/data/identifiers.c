@@ -131,6 +131,8 @@ static const qd_identifier_rule *fitting_rule(const char *name, const qd_column_
 
 bool qd_cell_identifies(const char *text)
 {
+    if (strlen(text) >= sizeof((qd_field *)0)->name)
+        return true; /* free text, as no column has so long a name */
     for (int i = 0; rules_are_ready() && qd_identifier_rules[i].kind; i++) {
         const qd_identifier_rule *rule = &qd_identifier_rules[i];
         /* A survey's questions are sentences, and yet names of columns. */
@@ -182,7 +184,8 @@ static void judge(qd_field *field, const qd_column_survey *survey, bool named, q
         announce(field, survey, rule, intake);
     const qd_identifier_kind *kind = rule ? rule->kind : &qd_identifier_ids;
     field->type = QD_COLUMN_IDENTIFIER;
-    field->pattern = pattern ? pattern : (survey->texts.count ? kind->text : kind->numeral);
+    bool numerals = survey->numbers > survey->texts.count;
+    field->pattern = pattern ? pattern : (numerals ? kind->numeral : kind->text);
 }
 
 bool qd_identifiers_find(qd_rows *rows, const qd_column_survey *surveys, qd_intake *intake,

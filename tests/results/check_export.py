@@ -65,8 +65,7 @@ def drawn(generator):
 
 
 def exported(source):
-    (SCRATCH / "model.onnx").unlink(missing_ok=True)
-    master("export", source, "-o", "model.onnx")
+    master("export", source, "-o", "model.onnx", "--overwrite")
     onnx.checker.check_model(str(SCRATCH / "model.onnx"), full_check=True)
     return onnxruntime.InferenceSession(SCRATCH / "model.onnx")
 

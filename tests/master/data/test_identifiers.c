@@ -226,6 +226,16 @@ static void a_first_row_of_identifiers_does_not_become_the_header(void **state)
     assert_int_equal(data.samples.count, 4);
 }
 
+static void one_very_long_value_is_free_text(void **state)
+{
+    qd_bytes text = {0};
+    qd_bytes_printf(&text, "n,x\n1,a\n2,b\n3,a\n4,x%01000000d\n", 0);
+    assert_ok(load(scratch_file("t.csv", text.data)));
+    assert_int_equal(scaling.identifier_count, 1);
+    assert_string_equal(scaling.identifiers[0].pattern, PROSE);
+    qd_bytes_release(&text);
+}
+
 static int by_text(const void *a, const void *b)
 {
     return strcmp(a, b);
@@ -283,6 +293,7 @@ int main(void)
         cmocka_unit_test(the_config_overrides_in_both_directions),
         cmocka_unit_test(the_samples_do_not_depend_on_the_real_identifiers),
         cmocka_unit_test(a_first_row_of_identifiers_does_not_become_the_header),
+        cmocka_unit_test(one_very_long_value_is_free_text),
         cmocka_unit_test(made_up_values_follow_their_key_and_do_not_repeat),
         cmocka_unit_test(damaged_identifiers_are_refused),
     };
