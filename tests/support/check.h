@@ -48,11 +48,11 @@ extern qd_error err;
           (double)(got), (double)(want))
 
 /* Only to turn a hang into a failure. */
-enum { PATIENCE_MS = 120000 };
+enum { WAIT_LIMIT_MS = 120000 };
 
 /* A loop that runs until the condition holds, and fails the test if that takes too long. */
 #define repeat_until(condition)                                                                    \
-    for (int64_t give_up_ms = qd_now_ms() + PATIENCE_MS; !(condition);                             \
+    for (int64_t give_up_ms = qd_now_ms() + WAIT_LIMIT_MS; !(condition);                           \
          pause_or_give_up(give_up_ms, #condition))
 #define await_true(condition)                                                                      \
     repeat_until (condition)                                                                       \

@@ -78,7 +78,7 @@ int await_exit(program *p)
 {
     int status = 0;
     for (int64_t start_ms = qd_now_ms(); waitpid(p->pid, &status, WNOHANG) == 0; qd_sleep_ms(5))
-        check(qd_now_ms() - start_ms < PATIENCE_MS, "it hangs: %s", file_text(p->err_path));
+        check(qd_now_ms() - start_ms < WAIT_LIMIT_MS, "it hangs: %s", file_text(p->err_path));
     replace_pid(p->pid, 0);
     p->out = file_text(p->out_path);
     p->err = file_text(p->err_path);
@@ -102,7 +102,7 @@ const char *await_text(const program *p, const char *path, const char *text)
         waitid(P_PID, p->pid, &ended, WEXITED | WNOHANG | WNOWAIT);
         if (file_holds(path, text))
             break;
-        check(!ended.si_pid && qd_now_ms() - start_ms < PATIENCE_MS, "no \"%s\": %s", text,
+        check(!ended.si_pid && qd_now_ms() - start_ms < WAIT_LIMIT_MS, "no \"%s\": %s", text,
               file_text(p->err_path));
     }
     return file_text(path);
@@ -205,11 +205,11 @@ qd_reply request(const program *client, const char *method, const char *path, co
                        .body = body,
                        .body_size = body ? strlen(body) : 0,
                        .reply_limit = 1 << 28,
-                       .silence_ms = PATIENCE_MS};
+                       .silence_ms = WAIT_LIMIT_MS};
     qd_http *http = qd_http_new(&err);
     qd_reply reply;
     assert_ok(http && qd_http_send(http, &sent, &err));
-    assert_true(qd_http_next(http, PATIENCE_MS, &reply));
+    assert_true(qd_http_next(http, WAIT_LIMIT_MS, &reply));
     qd_http_free(http);
     return reply;
 }

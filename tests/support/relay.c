@@ -48,7 +48,7 @@ static int handle(struct mg_connection *connection)
 {
     bool from_neighbour = strstr(mg_get_request_info(connection)->local_uri, "/versions/");
     relay_mode cut = from_neighbour ? RELAY_NOT_NEIGHBOURS : RELAY_NOT_MASTER;
-    for (int64_t give_up_ms = qd_now_ms() + PATIENCE_MS; mode == cut && qd_now_ms() < give_up_ms;)
+    for (int64_t give_up_ms = qd_now_ms() + WAIT_LIMIT_MS; mode == cut && qd_now_ms() < give_up_ms;)
         qd_sleep_ms(10);
     if (from_neighbour && mode == RELAY_LATE)
         qd_sleep_ms(1200);

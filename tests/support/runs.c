@@ -48,7 +48,8 @@ void await_progress(const program *master, const char *out)
     for (int64_t start_ms = qd_now_ms(); stat(metrics, &info) != 0 || info.st_size <= least;
          qd_sleep_ms(5)) {
         least = QD_MIN(least, info.st_size);
-        check(qd_now_ms() - start_ms < PATIENCE_MS, "no progress: %s", file_text(master->err_path));
+        check(qd_now_ms() - start_ms < WAIT_LIMIT_MS, "no progress: %s",
+              file_text(master->err_path));
     }
 }
 
@@ -93,6 +94,6 @@ void assert_as_if_undisturbed(const char *out)
 void await_free(const program *client)
 {
     for (int64_t start_ms = qd_now_ms(); is_busy(client); qd_sleep_ms(20))
-        check(qd_now_ms() - start_ms < PATIENCE_MS, "it stays busy: %s",
+        check(qd_now_ms() - start_ms < WAIT_LIMIT_MS, "it stays busy: %s",
               file_text(client->err_path));
 }

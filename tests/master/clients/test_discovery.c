@@ -168,7 +168,7 @@ static int hellos_so_far(const mock *asked)
 static void *publish_after_first_round(void *unused)
 {
     /* A check cannot fail on this thread, but the test's own then will. */
-    int64_t give_up_ms = qd_now_ms() + PATIENCE_MS;
+    int64_t give_up_ms = qd_now_ms() + WAIT_LIMIT_MS;
     while (!hellos_so_far(&mocks.at[0]) && qd_now_ms() < give_up_ms)
         usleep(1000);
     overwrite(hosts_file, "10.2.0.1 " SERVICE "\n10.2.0.2 " SERVICE "\n"
