@@ -48,6 +48,7 @@ const char qd_names_of_things[] = ENDS(
     "dept|category|class|type|status|group|cluster|label|level|plan|segment|channel|campaign|"
     "region|country|state|province|county|city|town|district|zone|site|station|location|zip|postal|"
     "species|drug|diagnosis|treatment|condition|course|job|event|language|currency|colou?r|day|"
+    "sex|gender|race|ethnicity|education|occupation|reason|method|disposition|"
     "neighbou?rhood|month|season|sensor|weather) ?(id|name|code|key|description|desc)?");
 
 const char qd_flag_values[] =
@@ -138,10 +139,11 @@ const qd_identifier_rule qd_identifier_rules[] = {
      "^id (of )?(" PERSON "|" RECORD ")$|" ENDS(ID "|mrn|nino|cpf|dni|vin|imei|(" PERSON "|" RECORD
                                                    ")" ID "|password|passwd|api ?key"),
      ".", 0.9, FRACTION, .of_people = true},
-    {&qd_identifier_ids, ENDS("(" PERSON "|" RECORD ") ?" NUMBER "|(" PERSON ") ?(code|key|ref)"),
-     DIGITS(1), 0.5},
+    {&qd_identifier_ids, ENDS("(" ENROLLED "|subject) ?(" NUMBER "|code|key|ref)"), DIGITS(1), 0.5},
+    /* With one digit, these count a person's visits or children, or name a party. */
+    {&qd_identifier_ids,
+     ENDS("(" PERSON "|" RECORD ") ?" NUMBER "|(" PERSON ") ?(code|key|ref)|pid"), DIGITS(2), 0.5},
     {&qd_identifier_ids, ENDS("ticket|passport|licen[cs]e|plate|policy|invoice"), DIGITS(4), 0.5},
-    {&qd_identifier_ids, ENDS("pid"), DIGITS(2), 0.5}, /* with one digit, a party's */
     {&qd_identifier_ids, "^(" ENROLLED "|subject)$", "^[a-z]*[-_ #]?[0-9]+(\\.0)?$", 0.9},
     {&qd_identifier_ids, "^(unnamed|index|idx|row|no|nr)?$", .spread = QD_SPREAD_COUNTING},
 

@@ -125,6 +125,8 @@ static void other_columns_are_learnt(void **state)
         {"email", "opened|bounced"},
         {"emails_sent", "%d"},
         {"PID", "0|3|6"},
+        {"visit_number", "1|2|3"},
+        {"gender_id", "1|2"},
         {"has_id", "true|false"},
         {"id", "0.25|1.75"},
         {"contact", "cellular|telephone|unknown"},
