@@ -2,6 +2,7 @@
 
 #include "client/engine.h"
 #include "client/exchange.h"
+#include "common/wire/blob.h"
 
 #include <stdlib.h>
 
@@ -80,7 +81,10 @@ static bool restore_cell(worker *w, int index, qd_error *err)
     qd_experiment *x = w->experiment;
     qd_bytes state = {0};
     double weights[QD_MAX_NEIGHBOURHOOD] = {0};
-    if (!qd_gate_await_state(&x->gate, index, &state, weights))
+    atomic_store(&x->waiting, true);
+    bool delivered = qd_gate_await_state(&x->gate, index, &state, weights);
+    atomic_store(&x->waiting, false);
+    if (!delivered)
         return qd_context_may_continue(&x->context, err);
     qd_version *version =
         qd_version_restore(&x->context, x->cells[index], &state, x->order.earlier_rate, err);
@@ -116,19 +120,38 @@ static bool exchange(worker *w, qd_error *err)
            qd_exchange_await(w->exchange, w->iteration, err);
 }
 
+/* The data is a mapping of a file in the cache, which something else may have written to. */
+static bool check_data(qd_experiment *x, qd_error *err)
+{
+    atomic_store(&x->waiting, true);
+    x->damaged_data = !qd_blob_is_intact(&x->context.data.blob, &x->order.blobs[QD_BLOB_DATA]);
+    atomic_store(&x->waiting, false);
+    return !x->damaged_data || qd_fail(err, "the data in its cache has been damaged");
+}
+
 static bool keep(worker *w, qd_error *err)
 {
     qd_experiment *x = w->experiment;
     qd_keepsake *keepsakes = qd_alloc(x->cell_count, sizeof *keepsakes, err);
-    bool ok = keepsakes && qd_mixer_drain(x->mixer, err);
+    bool ok = keepsakes && qd_mixer_drain(x->mixer, err) && check_data(x, err);
     for (int i = 0; ok && i < x->cell_count; i++) {
         keepsakes[i].version = qd_board_get(&x->board, x->cells[i], QD_LATEST);
+        keepsakes[i].best = qd_mixer_best(x->mixer);
         qd_mixer_weights(x->mixer, i, keepsakes[i].weights);
     }
     if (ok)
         qd_gate_keep(&x->gate, w->iteration, keepsakes);
     free(keepsakes);
     return ok;
+}
+
+static qd_gate_verdict await_gate(const worker *w, bool last)
+{
+    qd_experiment *x = w->experiment;
+    atomic_store(&x->waiting, true);
+    qd_gate_verdict verdict = qd_gate_await(&x->gate, w->iteration, last);
+    atomic_store(&x->waiting, false);
+    return verdict;
 }
 
 /* After the last iteration, this returns only when the experiment is stopped. */
@@ -141,10 +164,25 @@ static bool pass_gate(worker *w, qd_error *err)
             return false;
         atomic_store(&x->phase, QD_FINISHED);
     }
-    while (qd_gate_await(&x->gate, w->iteration, last) == QD_GATE_KEEP)
+    while (await_gate(w, last) == QD_GATE_KEEP)
         if (!keep(w, err))
             return false;
     return qd_context_may_continue(&x->context, err);
+}
+
+/* The last iteration's mixtures are fitted meanwhile. They hold versions that the board holds too
+ * until the next are published, so they cost no memory. */
+static bool advance(worker *w, qd_error *err)
+{
+    qd_experiment *x = w->experiment;
+    if (!qd_engine_advance(w->engine, w->turns, w->iteration, err) ||
+        !qd_mixer_drain(x->mixer, err))
+        return false;
+    /* Damaged data must not pass for a learning rate that is too high. */
+    for (int i = 0; w->iteration && i < x->cell_count; i++)
+        if (qd_record_diverged(&w->turns[i].record))
+            return check_data(x, err);
+    return true;
 }
 
 /* Returns once it has failed or been stopped. */
@@ -153,8 +191,7 @@ static void iterate(worker *w, qd_error *err)
     qd_experiment *x = w->experiment;
     for (w->iteration = x->order.start;; w->iteration++) {
         bool restoring = x->order.restored && w->iteration == x->order.start;
-        if (!(restoring ? restore(w, err)
-                        : qd_engine_advance(w->engine, w->turns, w->iteration, err)))
+        if (!(restoring ? restore(w, err) : advance(w, err)))
             return;
         publish(w);
         if (!exchange(w, err)) {
@@ -173,6 +210,7 @@ static bool choose_batch(qd_experiment *x, qd_error *err)
     if (!qd_engine_choose_batch(&x->context, x->cell_count, &rows, err))
         return false;
     atomic_store(&x->batch_size, rows);
+    atomic_store(&x->waiting, true);
     return true;
 }
 
@@ -181,10 +219,13 @@ static void *run(void *experiment)
     qd_experiment *x = experiment;
     worker w = {.experiment = x};
     qd_error *err = &x->failure;
+    pthread_setname_np(pthread_self(), "experiment");
+    qd_warnings_forget(); /* its master hears of those that follow */
     qd_info("run %.8s: hosting %d of %d cells, from iteration %d of %d", x->order.run.text,
             x->cell_count, qd_grid_of(&x->config).cells, x->order.start,
             x->config.trainer.n_iterations);
     if (qd_context_init(&x->context, x->host->backend, &x->config, x->order.blobs, &x->stop, err)) {
+        x->context.progress = &x->progress;
         if (!x->config.dataloader.batch_size && x->order.managed) {
             if (choose_batch(x, err))
                 return NULL;

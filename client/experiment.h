@@ -28,6 +28,9 @@ typedef struct {
     atomic_int iteration; /* the last that it published */
     qd_error failure;     /* set before the phase says so */
     int unreachable;      /* if that is the failure: the neighbour's client; else -1 */
+    bool damaged_data;    /* or if that is */
+    atomic_uint progress; /* rises while it computes, so that the master can tell a stall */
+    atomic_bool waiting;  /* for its master or its disk; the progress then stands still */
     qd_gate gate;
     atomic_size_t state_size_limit; /* 0 until it can take the states to start from */
     atomic_int batch_size;          /* its choice, if the order's is `auto`; it then does no more */

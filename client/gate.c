@@ -17,12 +17,17 @@ bool qd_gate_init(qd_gate *gate, int count, int start, int until, qd_error *err)
     return gate->slots;
 }
 
+void qd_keepsake_release(qd_keepsake *keepsake)
+{
+    qd_version_drop(keepsake->version);
+    qd_best_mixture_drop(keepsake->best);
+    *keepsake = (qd_keepsake){0};
+}
+
 static void drop_keepsakes(qd_gate *gate)
 {
-    for (int i = 0; i < gate->count; i++) {
-        qd_version_drop(gate->slots[i].keepsake.version);
-        gate->slots[i].keepsake.version = NULL;
-    }
+    for (int i = 0; i < gate->count; i++)
+        qd_keepsake_release(&gate->slots[i].keepsake);
     gate->kept = QD_NO_ITERATION;
 }
 
@@ -81,6 +86,7 @@ bool qd_gate_keepsake(qd_gate *gate, int index, int iteration, qd_keepsake *keep
     if (kept) {
         *keepsake = gate->slots[index].keepsake;
         qd_version_hold(keepsake->version);
+        qd_best_mixture_hold(keepsake->best);
     }
     pthread_mutex_unlock(&gate->lock);
     return kept;

@@ -2,13 +2,16 @@
  * iteration needs a grant, and a checkpoint's versions wait here to be collected. Thread-safe. */
 #pragma once
 
-#include "client/train/version.h"
+#include "client/best_mixture.h"
 
 /* What a cell gives to a checkpoint. */
 typedef struct {
     qd_version *version;
     double weights[QD_MAX_NEIGHBOURHOOD];
+    qd_best_mixture *best; /* the client's best so far; may be NULL */
 } qd_keepsake;
+
+void qd_keepsake_release(qd_keepsake *keepsake);
 
 typedef struct {
     pthread_mutex_t lock;
@@ -41,7 +44,7 @@ qd_position qd_gate_grant(qd_gate *gate, qd_grant grant);
 /* A state to start from, with weights[QD_MAX_NEIGHBOURHOOD]. Takes over the bytes. A repeat is
  * dropped. */
 void qd_gate_deliver(qd_gate *gate, int index, qd_bytes *state, const double *weights);
-/* False unless that iteration is kept. The caller drops the version. */
+/* False unless that iteration is kept. The caller releases the keepsake. */
 bool qd_gate_keepsake(qd_gate *gate, int index, int iteration, qd_keepsake *keepsake);
 
 /* For the experiment's thread. */
@@ -51,5 +54,5 @@ typedef enum { QD_GATE_PASS, QD_GATE_KEEP, QD_GATE_CLOSED } qd_gate_verdict;
 bool qd_gate_await_state(qd_gate *gate, int index, qd_bytes *state, double *weights);
 /* Waits until the iteration after `done` may begin, or `done` is to be kept first. */
 qd_gate_verdict qd_gate_await(qd_gate *gate, int done, bool last);
-/* Takes over the versions of keepsakes[count]. */
+/* Takes over keepsakes[count]. */
 void qd_gate_keep(qd_gate *gate, int iteration, const qd_keepsake *keepsakes);

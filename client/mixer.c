@@ -7,13 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { RECORDS_PER_REPLY = 2048, LONGEST_BACKLOG = 16 };
+enum { RECORDS_PER_REPLY = 2048 };
 
 /* One iteration of all the client's cells. */
 typedef struct batch {
     struct batch *next;
-    qd_moments *
-        *moments; /* for each cell of the grid that is near; NULL if nothing is to be fitted */
     qd_record records[];
 } batch;
 
@@ -24,18 +22,20 @@ struct qd_mixer {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     batch *oldest, *newest;
-    batch *pending; /* the first whose records are incomplete */
+    batch *pending;        /* the newest, while its records are incomplete */
+    qd_version **versions; /* of that one: for each cell of the grid that is near */
+    qd_best_mixture *best;
     bool closing;
     qd_error failure;
     double weights[][QD_MAX_NEIGHBOURHOOD];
 };
 
-static void drop_moments(const qd_mixer *mixer, batch *b)
+static void drop_versions(qd_mixer *mixer)
 {
-    for (int cell = 0; b->moments && cell < mixer->context->grid.cells; cell++)
-        free(b->moments[cell]);
-    free(b->moments);
-    b->moments = NULL;
+    for (int cell = 0; cell < mixer->context->grid.cells; cell++) {
+        qd_version_drop(mixer->versions[cell]);
+        mixer->versions[cell] = NULL;
+    }
 }
 
 /* The steps that the evolution strategy has earned since the previous scored iteration. */
@@ -94,7 +94,7 @@ static bool fit_cell(void *context, int index, int worker, qd_error *err)
     qd_neighbourhood near = qd_grid_neighbourhood(mixer->context->grid, record->cell);
     const qd_moments *members[QD_MAX_NEIGHBOURHOOD] = {0};
     for (int i = 0; i < near.count; i++) {
-        members[i] = mixer->pending->moments[near.cells[i]];
+        members[i] = mixer->versions[near.cells[i]]->moments;
         if (!members[i])
             return true; /* an asynchronous neighbour that has not been scored yet */
     }
@@ -113,24 +113,51 @@ static bool fit_cell(void *context, int index, int worker, qd_error *err)
     return true;
 }
 
+/* Only this thread changes the best, so it reads that without the lock. */
+static bool keep_best(qd_mixer *mixer, qd_error *err)
+{
+    qd_score to_beat = mixer->best ? qd_record_score(&mixer->best->record) : QD_NO_SCORE;
+    const qd_record *records = mixer->pending->records;
+    int leader = -1;
+    for (int i = 0; records->iteration && i < mixer->count; i++) {
+        if (qd_score_beats(qd_record_score(&records[i]), to_beat,
+                           mixer->context->config->score.type)) {
+            to_beat = qd_record_score(&records[i]);
+            leader = i;
+        }
+    }
+    if (leader < 0)
+        return true;
+    double weights[QD_MAX_NEIGHBOURHOOD];
+    qd_mixer_weights(mixer, leader, weights);
+    qd_best_mixture *beaten = mixer->best,
+                    *best = qd_best_mixture_new(mixer->context, &records[leader], weights,
+                                                mixer->versions, err);
+    pthread_mutex_lock(&mixer->lock);
+    mixer->best = best;
+    pthread_mutex_unlock(&mixer->lock);
+    qd_best_mixture_drop(beaten);
+    return best;
+}
+
 static void *mix(void *context)
 {
     qd_mixer *mixer = context;
     pthread_mutex_lock(&mixer->lock);
     while (!mixer->closing) {
-        batch *b = mixer->pending;
-        if (!b) {
+        if (!mixer->pending) {
             pthread_cond_wait(&mixer->changed, &mixer->lock);
             continue;
         }
         pthread_mutex_unlock(&mixer->lock);
         qd_error err;
-        bool ok = !b->moments || qd_parallel(mixer->count, mixer->threads, fit_cell, mixer, &err);
+        bool ok = qd_parallel(mixer->count, mixer->threads, fit_cell, mixer, &err) &&
+                  keep_best(mixer, &err);
+        drop_versions(mixer);
         pthread_mutex_lock(&mixer->lock);
         if (!ok)
             mixer->failure = err;
-        drop_moments(mixer, b);
-        mixer->pending = b->next;
+        mixer->pending = NULL;
         pthread_cond_broadcast(&mixer->changed);
     }
     pthread_mutex_unlock(&mixer->lock);
@@ -145,16 +172,18 @@ qd_mixer *qd_mixer_new(const qd_context *context, int count, int threads, qd_err
     *mixer = (qd_mixer){.context = context,
                         .count = count,
                         .threads = threads,
+                        .versions = qd_alloc(context->grid.cells, sizeof(qd_version *), err),
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .changed = PTHREAD_COND_INITIALIZER};
     int near = qd_grid_neighbourhood(context->grid, 0).count;
     for (int index = 0; index < count; index++)
         for (int i = 0; i < near; i++)
             mixer->weights[index][i] = 1.0 / near;
-    if (pthread_create(&mixer->thread, NULL, mix, mixer) == 0)
+    if (mixer->versions && (pthread_create(&mixer->thread, NULL, mix, mixer) == 0 ||
+                            qd_fail(err, "cannot start a thread")))
         return mixer;
+    free(mixer->versions);
     free(mixer);
-    qd_error_set(err, QD_FAILED, "cannot start a thread");
     return NULL;
 }
 
@@ -162,7 +191,6 @@ static void drop_oldest(qd_mixer *mixer)
 {
     batch *gone = mixer->oldest;
     mixer->oldest = gone->next;
-    drop_moments(mixer, gone);
     free(gone);
 }
 
@@ -177,55 +205,20 @@ void qd_mixer_free(qd_mixer *mixer)
     pthread_join(mixer->thread, NULL);
     while (mixer->oldest)
         drop_oldest(mixer);
+    drop_versions(mixer);
+    qd_best_mixture_drop(mixer->best);
+    free(mixer->versions);
     free(mixer);
 }
 
-static bool copy_moments(const qd_mixer *mixer, batch *b, const qd_turn *turns, qd_error *err)
+static void hold_versions(qd_mixer *mixer, const qd_turn *turns)
 {
-    qd_grid grid = mixer->context->grid;
-    int near = qd_grid_neighbourhood(grid, 0).count;
-    b->moments = qd_alloc(grid.cells, sizeof *b->moments, err);
-    for (int i = 0; b->moments && i < mixer->count * near; i++) {
-        const qd_version *version = turns[i / near].neighbourhood[i % near];
-        if (!version->moments || b->moments[version->cell])
-            continue;
-        b->moments[version->cell] = qd_moments_copy(version->moments, err);
-        if (!b->moments[version->cell])
-            return false;
+    int near = qd_grid_neighbourhood(mixer->context->grid, 0).count;
+    for (int i = 0; i < mixer->count * near; i++) {
+        qd_version *version = turns[i / near].neighbourhood[i % near];
+        if (!mixer->versions[version->cell])
+            mixer->versions[version->cell] = qd_version_hold(version);
     }
-    return b->moments;
-}
-
-/* Call with the lock held; releases it. */
-static bool unlock_and_report(qd_mixer *mixer, qd_error *err)
-{
-    bool ok = !mixer->failure.code;
-    if (!ok)
-        *err = mixer->failure;
-    pthread_mutex_unlock(&mixer->lock);
-    return ok;
-}
-
-static int backlog(const qd_mixer *mixer)
-{
-    int count = 0;
-    for (const batch *b = mixer->pending; b && (b = b->next);)
-        count += b->moments != NULL;
-    return count;
-}
-
-/* Call with the lock held. Evolved weights depend on every scored iteration, so to leave one out
- * would make them depend on the machine's speed. */
-static void catch_up(qd_mixer *mixer)
-{
-    const qd_score_settings *score = &mixer->context->config->score;
-    if (score->mixture_optimizer == QD_MIXTURE_ES && !qd_evolves_at_end(score)) {
-        while (backlog(mixer) >= LONGEST_BACKLOG)
-            pthread_cond_wait(&mixer->changed, &mixer->lock);
-        return;
-    }
-    for (batch *behind = mixer->pending; behind && behind->next; behind = behind->next)
-        drop_moments(mixer, behind->next);
 }
 
 bool qd_mixer_submit(qd_mixer *mixer, const qd_turn *turns, qd_error *err)
@@ -235,21 +228,16 @@ bool qd_mixer_submit(qd_mixer *mixer, const qd_turn *turns, qd_error *err)
         return false;
     for (int i = 0; i < mixer->count; i++)
         b->records[i] = turns[i].record;
-    if (qd_iteration_is_scored(mixer->context->config, turns->record.iteration) &&
-        !copy_moments(mixer, b, turns, err)) {
-        drop_moments(mixer, b);
-        free(b);
-        return false;
-    }
     pthread_mutex_lock(&mixer->lock);
-    if (b->moments)
-        catch_up(mixer);
     *(mixer->oldest ? &mixer->newest->next : &mixer->oldest) = b;
     mixer->newest = b;
-    if (!mixer->pending)
+    if (qd_iteration_is_scored(mixer->context->config, turns->record.iteration)) {
+        hold_versions(mixer, turns);
         mixer->pending = b;
-    pthread_cond_broadcast(&mixer->changed);
-    return unlock_and_report(mixer, err);
+        pthread_cond_broadcast(&mixer->changed);
+    }
+    pthread_mutex_unlock(&mixer->lock);
+    return true;
 }
 
 bool qd_mixer_drain(qd_mixer *mixer, qd_error *err)
@@ -257,7 +245,19 @@ bool qd_mixer_drain(qd_mixer *mixer, qd_error *err)
     pthread_mutex_lock(&mixer->lock);
     while (mixer->pending)
         pthread_cond_wait(&mixer->changed, &mixer->lock);
-    return unlock_and_report(mixer, err);
+    bool ok = !mixer->failure.code;
+    if (!ok)
+        *err = mixer->failure;
+    pthread_mutex_unlock(&mixer->lock);
+    return ok;
+}
+
+qd_best_mixture *qd_mixer_best(qd_mixer *mixer)
+{
+    pthread_mutex_lock(&mixer->lock);
+    qd_best_mixture *best = qd_best_mixture_hold(mixer->best);
+    pthread_mutex_unlock(&mixer->lock);
+    return best;
 }
 
 void qd_mixer_weights(qd_mixer *mixer, int index, double *weights)

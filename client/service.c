@@ -35,6 +35,8 @@ static void retire(qd_service *service)
 {
     service->retiring = service->experiment;
     service->experiment = NULL;
+    service->stuck_from_ms =
+        qd_now_ms() + 1000L * service->retiring->config.distribution.client_timeout_seconds;
     atomic_store(&service->retiring->stop, true);
     pthread_cond_broadcast(&service->changed);
 }
@@ -187,6 +189,14 @@ void qd_service_farewell_master(qd_service *service)
     service->master_calls--;
     service->heard_ms = qd_now_ms();
     pthread_mutex_unlock(&service->lock);
+}
+
+bool qd_service_is_stuck(qd_service *service)
+{
+    pthread_mutex_lock(&service->lock);
+    bool stuck = service->retiring && qd_now_ms() >= service->stuck_from_ms;
+    pthread_mutex_unlock(&service->lock);
+    return stuck;
 }
 
 qd_experiment *qd_service_borrow(qd_service *service, bool *busy)

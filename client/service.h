@@ -13,6 +13,7 @@ typedef struct {
     qd_experiment *experiment;
     int borrowers;
     qd_experiment *retiring; /* out of reach, but it still holds the device */
+    int64_t stuck_from_ms;   /* if it is still there by then */
     pthread_t warden;        /* frees that, and retires an experiment whose master has gone */
     bool closing;
     int master_calls; /* under way */
@@ -50,6 +51,9 @@ qd_outcome qd_service_delete(qd_service *service, qd_ticket ticket);
 /* Whether the ticket names the experiment's run. If so the lease cannot end until the farewell. */
 bool qd_service_greet_master(qd_service *service, qd_ticket ticket);
 void qd_service_farewell_master(qd_service *service);
+
+/* Whether an experiment that was told to stop has not, for longer than its timeout. */
+bool qd_service_is_stuck(qd_service *service);
 
 /* The experiment or NULL, and whether the client is busy. Give it back before any slow I/O. */
 qd_experiment *qd_service_borrow(qd_service *service, bool *busy);

@@ -23,6 +23,7 @@ typedef struct {
     qd_path folder;
     qd_run_lock *lock;
     qd_checkpoint checkpoint; /* to resume from, until the harvest takes it */
+    cJSON *earlier;           /* the scores.json that a resume finds, if it can be read */
     qd_backup *backup;
     qd_campaign campaign;
     qd_verdict verdict;
@@ -45,10 +46,12 @@ static bool take_folder(run *r, qd_error *err)
     return r->lock;
 }
 
-static bool load_heirlooms(qd_campaign *campaign, qd_error *err)
+static bool prepare_from_the_start(qd_campaign *campaign, qd_error *err)
 {
-    const char *source = campaign->config->general.start_from.text;
-    return !*source || qd_heirlooms_load(&campaign->heirlooms, source, &campaign->inputs, err);
+    bool inherits = *campaign->config->general.start_from.text;
+    return (!inherits || qd_heirlooms_find(&campaign->heirlooms, campaign->config, err)) &&
+           qd_inputs_prepare(&campaign->inputs, campaign->config, err) &&
+           (!inherits || qd_heirlooms_load(&campaign->heirlooms, &campaign->inputs, err));
 }
 
 /* Bad input leaves no folder behind. The second check is for a master that came in between. */
@@ -58,8 +61,7 @@ static bool prepare_new(run *r, qd_error *err)
     bool overwrite = r->options->overwrite;
     qd_campaign *campaign = &r->campaign;
     return (!chosen || qd_run_folder_check(chosen, overwrite, err) || qd_wrap(err, "--out")) &&
-           qd_inputs_prepare(&campaign->inputs, campaign->config, err) &&
-           load_heirlooms(campaign, err) && take_folder(r, err) &&
+           prepare_from_the_start(campaign, err) && take_folder(r, err) &&
            qd_run_folder_check(r->folder.text, overwrite, err) &&
            qd_identity_make(&campaign->identity, r->folder.text, err);
 }
@@ -88,19 +90,30 @@ static bool has_results(const run *r)
 
 static bool is_finished(const run *r)
 {
-    qd_error ignored;
-    qd_path path;
     int iterations = r->campaign.config->trainer.n_iterations;
-    cJSON *scores = qd_path_format(&path, &ignored, "%s/scores.json", r->folder.text)
-                        ? qd_json_read_file(path.text, &ignored)
-                        : NULL;
-    const char *state = qd_json_text(scores, "state");
-    bool finished = state && strcmp(state, "finished") == 0 &&
-                    qd_json_number(scores, "iterations") == iterations &&
-                    r->checkpoint.iteration == iterations && r->campaign.config->grid.size &&
-                    has_results(r);
-    cJSON_Delete(scores);
-    return finished;
+    int saved = r->checkpoint.iteration;
+    return qd_scores_say_finished(r->earlier) &&
+           qd_json_number(r->earlier, "iterations") == iterations &&
+           (saved == iterations || saved == QD_NO_ITERATION) && r->campaign.config->grid.size &&
+           has_results(r);
+}
+
+/* Every mixture follows a checkpoint, so with one of them the checkpoints have been removed. */
+static bool check_nothing_is_lost(const run *r, qd_error *err)
+{
+    static const char *const mixtures[] = {"ensemble", QD_BEST, QD_PREVIOUS};
+    const char *folder = r->folder.text;
+    bool trained = qd_scores_say_finished(r->earlier);
+    qd_path path;
+    for (size_t i = 0; i < QD_COUNT(mixtures); i++)
+        trained |=
+            qd_path_format(&path, err, "%s/%s", folder, mixtures[i]) && qd_blend_present(path.text);
+    return !trained ||
+           qd_reject(err,
+                     "%s has results but no checkpoint, and would be trained again from 0. Put its "
+                     "checkpoint/ back, or begin a new run from its networks: master --config "
+                     "%s/config.yml --set general.start_from=%s",
+                     folder, folder, folder);
 }
 
 static bool prepare_again(run *r, qd_error *err)
@@ -109,9 +122,10 @@ static bool prepare_again(run *r, qd_error *err)
     if (!qd_identity_load(&campaign->identity, r->folder.text, err))
         return false;
     if (r->checkpoint.iteration == QD_NO_ITERATION) {
+        if (!check_nothing_is_lost(r, err))
+            return false;
         qd_info("%s has no checkpoint yet, so it starts again", r->folder.text);
-        return qd_inputs_prepare(&campaign->inputs, campaign->config, err) &&
-               load_heirlooms(campaign, err);
+        return prepare_from_the_start(campaign, err);
     }
     if (!qd_resume_prepare(&campaign->inputs, campaign->config, &r->checkpoint, r->folder.text,
                            err))
@@ -144,14 +158,38 @@ static bool find_clients(run *r, qd_roster_options *options, qd_error *err)
     return true;
 }
 
+/* A finished run's mixtures are about to be replaced, by ones that may be worse. */
+static bool keep_earlier_result(const run *r, qd_error *err)
+{
+    const cJSON *scores = r->earlier;
+    if (!qd_scores_say_finished(scores))
+        return true;
+    qd_result result = qd_result_of(scores);
+    const char *origin = qd_json_text(result.entry, "origin");
+    qd_kept_mixture about = {.origin = result.name, .score = QD_NO_SCORE};
+    qd_json_integer(scores, "iterations", 0, INT32_MAX, &about.chosen_at, err);
+    about.iteration = about.chosen_at;
+    qd_json_integer(result.entry, "iteration", 0, INT32_MAX, &about.iteration, err);
+    if (origin)
+        snprintf(about.origin.text, sizeof about.origin.text, "%s", origin);
+    if (cJSON_Compare(qd_json_item(scores, "features"), qd_json_item(scores, "training_features"),
+                      true))
+        about.score = qd_score_from_json(result.entry);
+    if (qd_previous_save(r->folder.text, result.name.text, about, err))
+        return true;
+    if (err->code == QD_BAD_INPUT)
+        qd_warn("the run's earlier result cannot be kept: %s", err->message);
+    return err->code == QD_BAD_INPUT;
+}
+
 /* The first change to the folder, but for its logs. */
 static bool begin(run *r, qd_error *err)
 {
     qd_campaign *campaign = &r->campaign;
     const char *folder = r->folder.text;
     bool ok =
-        qd_run_folder_clear(folder, r->options->resume ? QD_CLEAR_DRAFTS : QD_CLEAR_RUN, err) &&
-        qd_run_folder_save_config(folder, campaign->config, err) &&
+        (r->options->resume ? qd_run_folder_clear_drafts : qd_run_folder_clear)(folder, err) &&
+        keep_earlier_result(r, err) && qd_run_folder_save_config(folder, campaign->config, err) &&
         qd_harvest_init(&campaign->harvest, folder, campaign->config, campaign->inputs.nets,
                         &r->checkpoint, err);
     if (ok) {
@@ -163,6 +201,23 @@ static bool begin(run *r, qd_error *err)
     return ok;
 }
 
+/* The master's own copy of the data may be damaged at any time too. */
+static bool judge(run *r, int threads, qd_error *err)
+{
+    qd_campaign *campaign = &r->campaign;
+    for (int tries = 0; tries < 2; tries++) {
+        qd_verdict_release(&r->verdict);
+        if ((tries && !qd_inputs_restore(&campaign->inputs, campaign->config, err)) ||
+            !qd_harvest_place_networks(&campaign->harvest, err) ||
+            !qd_verdict_reach(&r->verdict, campaign->config, &campaign->inputs, &campaign->harvest,
+                              threads, err))
+            return false;
+        if (qd_inputs_are_intact(&campaign->inputs))
+            return true;
+    }
+    return qd_fail(err, "the cache keeps being damaged (QUADRILLE_CACHE moves it)");
+}
+
 static bool train_and_judge(run *r, qd_error *err)
 {
     qd_campaign *campaign = &r->campaign;
@@ -171,33 +226,36 @@ static bool train_and_judge(run *r, qd_error *err)
     qd_contest_announce(config, campaign->harvest.saved.iteration == QD_NO_ITERATION);
     if (config->report.enabled)
         qd_info("report: %s/report.html", r->folder.text);
-    if (!qd_resume_keep_extractor(&campaign->inputs, r->folder.text, err) ||
-        !qd_sheet_of_real(&campaign->inputs.data, r->folder.text, err) || !qd_drive(campaign, err))
+    if (!qd_inputs_restore(&campaign->inputs, config, err) ||
+        !qd_resume_keep_extractor(&campaign->inputs, r->folder.text, err) ||
+        (config->report.real_samples &&
+         !qd_sheet_of_real(&campaign->inputs.data, r->folder.text, err)) ||
+        !qd_drive(campaign, err))
         return false;
     qd_roster_dismiss(&campaign->roster);
     qd_info("trained in %s; %s the mixtures", qd_duration_of(qd_now_ms() - start_ms).text,
             config->master.calculate_score ? "scoring" : "saving");
+    if (!qd_inputs_restore(&campaign->inputs, config, err))
+        return false;
     qd_error unusable;
     if (campaign->roster.local &&
         !qd_scoring_use_device(&campaign->inputs, r->options->roster.device, &unusable))
         qd_warn("scoring on the CPU: %s", unusable.message);
     int threads = r->options->roster.threads ? r->options->roster.threads : qd_core_count();
-    return qd_harvest_place_networks(&campaign->harvest, err) &&
-           qd_verdict_reach(&r->verdict, config, &campaign->inputs, &campaign->harvest, threads,
-                            err);
+    return judge(r, threads, err);
 }
 
-/* The half-written checkpoint goes first, which on a full disk makes room for the rest. */
-static void record_failure(run *r, qd_standing *standing, qd_error *err)
+static void record_failure(run *r, qd_standing *standing, qd_draft *reserve, qd_error *err)
 {
     qd_harvest *harvest = &r->campaign.harvest;
     qd_error unwritten;
     if (err->code == QD_BAD_INPUT)
         err->code = QD_FAILED;
+    standing->verdict = NULL;
     standing->failure = err;
     harvest->metrics.written = QD_MAX(harvest->saved.iteration, 0);
-    if (!qd_checkpoint_abandon(r->folder.text, &unwritten) ||
-        !qd_scores_write(standing, &unwritten))
+    if (!qd_scores_write_reserved(reserve, standing, &unwritten) ||
+        !qd_checkpoint_abandon(r->folder.text, &unwritten))
         qd_warn("%s", unwritten.message);
     qd_info("to go on from iteration %d: master --resume %s", harvest->metrics.written,
             r->folder.text);
@@ -208,20 +266,27 @@ static bool conduct(run *r, qd_error *err)
 {
     qd_campaign *campaign = &r->campaign;
     qd_standing standing = {&campaign->inputs, &campaign->roster, &campaign->harvest, NULL, NULL};
-    if (!qd_scores_write(&standing, err))
+    qd_draft reserve = {0};
+    /* Those of a finished run were about results that are now made anew. */
+    if (!qd_scores_say_finished(r->earlier))
+        qd_warnings_add(qd_json_item(r->earlier, "warnings"));
+    if (!qd_scores_reserve(&reserve, &standing, err))
         return false;
-    qd_tracker *tracker = qd_tracker_start(r->folder.text, campaign->config);
-    bool ok = train_and_judge(r, err);
-    if (ok) {
-        standing.verdict = &r->verdict;
-        ok = qd_scores_write(&standing, err);
-    } else {
-        record_failure(r, &standing, err);
-    }
+    bool ok = qd_scores_write(&standing, err);
+    qd_tracker *tracker = ok ? qd_tracker_start(r->folder.text, campaign->config) : NULL;
+    ok = ok && train_and_judge(r, err);
+    standing.verdict = &r->verdict;
+    ok = ok && qd_scores_write(&standing, err);
+    if (!ok)
+        record_failure(r, &standing, &reserve, err);
+    qd_draft_discard(&reserve);
+    int warnings = qd_warning_count();
     qd_tracker_finish(tracker);
+    qd_error unsaved;
+    if (warnings != qd_warning_count() && !qd_scores_write(&standing, &unsaved))
+        qd_warn("%s", unsaved.message);
     if (ok)
         qd_scores_print(&standing, campaign->config, stdout);
-    qd_error unsaved;
     if (qd_interrupted_again() || qd_harvest_finish_backup(&campaign->harvest, ok ? err : &unsaved))
         return ok;
     if (!ok)
@@ -233,10 +298,12 @@ static bool conduct(run *r, qd_error *err)
 static bool say_finished(run *r, qd_error *err)
 {
     qd_info("the run has finished its %d iterations; --set trainer.n_iterations=N extends it",
-            r->checkpoint.iteration);
+            r->campaign.config->trainer.n_iterations);
+    printf("result: %s/%s\n", r->folder.text, qd_result_of(r->earlier).name.text);
     printf("run folder: %s\n", r->folder.text);
-    return qd_identity_load(&r->campaign.identity, r->folder.text, err) && open_backup(r, err) &&
-           qd_backup_finish(r->backup, r->checkpoint.iteration, err);
+    return r->checkpoint.iteration == QD_NO_ITERATION ||
+           (qd_identity_load(&r->campaign.identity, r->folder.text, err) && open_backup(r, err) &&
+            qd_backup_finish(r->backup, r->checkpoint.iteration, err));
 }
 
 bool qd_run(qd_config *config, const qd_run_options *options, qd_error *err)
@@ -246,12 +313,16 @@ bool qd_run(qd_config *config, const qd_run_options *options, qd_error *err)
     qd_roster_options roster = options->roster;
     bool ok = !options->resume ||
               (take_folder(&r, err) && qd_checkpoint_find(&r.checkpoint, r.folder.text, err));
+    qd_error unreadable;
+    if (ok && options->resume)
+        r.earlier = qd_scores_read(r.folder.text, &unreadable);
     if (ok && options->resume && !options->changed && is_finished(&r))
         ok = say_finished(&r, err);
     else
         ok = ok && (options->resume ? prepare_again(&r, err) : prepare_new(&r, err)) &&
              open_backup(&r, err) && find_clients(&r, &roster, err) && begin(&r, err) &&
              conduct(&r, err);
+    cJSON_Delete(r.earlier);
     qd_backup_free(r.backup);
     qd_verdict_release(&r.verdict);
     qd_checkpoint_release(&r.checkpoint);

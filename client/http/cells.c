@@ -58,17 +58,49 @@ void qd_route_version(qd_call *call)
     qd_service_give_back(call->service, experiment);
 }
 
+/* QD_ROLE_COUNT for a part that is no network. */
+static int role_named(const char *part)
+{
+    int role = 0;
+    while (role < QD_ROLE_COUNT && strcmp(part, qd_role_names[role]) != 0)
+        role++;
+    return role;
+}
+
+static void answer_best(qd_call *call, qd_experiment *experiment, const qd_keepsake *keepsake,
+                        int iteration)
+{
+    const qd_best_mixture *best = keepsake->best;
+    int cell = keepsake->version->cell, role = role_named(call->captures[1]), member = 0;
+    qd_error err;
+    if (!qd_call_query_number(call, "member", &member))
+        return;
+    if (!best || best->record.cell != cell || best->record.iteration != iteration) {
+        qd_call_refuse(call, 410, "its mixture of iteration %d is not kept", iteration);
+    } else if (strcmp(call->captures[1], "mixture") == 0) {
+        qd_call_json(call, 200, qd_view_weights(experiment, cell, best->weights));
+    } else if (role < QD_ROLE_COUNT &&
+               member < qd_grid_neighbourhood(experiment->context.grid, cell).count) {
+        const qd_bytes *file = &best->networks[member][role];
+        qd_bytes_append(&call->body, file->data, file->size);
+        answer_file(call, qd_bytes_check(&call->body, &err), &err);
+    } else {
+        qd_call_refuse(call, 404, "the mixture has no such part");
+    }
+}
+
 static void answer_keepsake(qd_call *call, qd_experiment *experiment, const qd_keepsake *keepsake)
 {
     const qd_version *version = keepsake->version;
     const char *part = call->captures[1];
     qd_error err;
-    int role = 0;
-    while (role < QD_ROLE_COUNT && strcmp(part, qd_role_names[role]) != 0)
-        role++;
+    int role = role_named(part);
     if (role < QD_ROLE_COUNT) {
         qd_span parameters = qd_individual_showcase(version->members[role][0]);
-        answer_file(call, qd_view_network(experiment, role, parameters, &call->body, &err), &err);
+        answer_file(
+            call,
+            qd_context_encode_network(&experiment->context, role, parameters, &call->body, &err),
+            &err);
     } else if (strcmp(part, "state") == 0) {
         answer_file(call, qd_version_encode(version, false, &call->body, &err), &err);
     } else if (strcmp(part, "mixture") == 0) {
@@ -80,9 +112,10 @@ static void answer_keepsake(qd_call *call, qd_experiment *experiment, const qd_k
 
 static void answer_part(qd_call *call, qd_experiment *experiment, int index)
 {
-    int iteration = QD_LATEST;
+    int iteration = QD_LATEST, best = QD_NO_ITERATION;
     qd_keepsake keepsake = {0};
-    if (!qd_call_query_number(call, "iteration", &iteration))
+    if (!qd_call_query_number(call, "iteration", &iteration) ||
+        !qd_call_query_number(call, "best", &best))
         return;
     if (iteration == QD_LATEST) {
         keepsake.version = qd_board_get(&experiment->board, experiment->cells[index], QD_LATEST);
@@ -91,8 +124,11 @@ static void answer_part(qd_call *call, qd_experiment *experiment, int index)
         qd_call_refuse(call, 410, "iteration %d is not kept", iteration);
         return;
     }
-    answer_keepsake(call, experiment, &keepsake);
-    qd_version_drop(keepsake.version);
+    if (best == QD_NO_ITERATION)
+        answer_keepsake(call, experiment, &keepsake);
+    else
+        answer_best(call, experiment, &keepsake, best);
+    qd_keepsake_release(&keepsake);
 }
 
 void qd_route_cell_part(qd_call *call)

@@ -17,7 +17,7 @@ static bool busy_for_asker(qd_call *call)
     qd_experiment *experiment = qd_service_borrow(call->service, &busy);
     busy = experiment && strcmp(experiment->order.run.text, run.text) != 0;
     qd_service_give_back(call->service, experiment);
-    return busy;
+    return busy || qd_service_is_stuck(call->service);
 }
 
 static void add_proofs(qd_call *call, cJSON *json)
@@ -76,6 +76,8 @@ static cJSON *describe(qd_experiment *experiment, bool busy)
         cJSON_AddStringToObject(json, "error", experiment->failure.message);
     if (phase == QD_HAS_FAILED && experiment->unreachable >= 0)
         cJSON_AddNumberToObject(json, "unreachable", experiment->unreachable);
+    if (phase == QD_HAS_FAILED && experiment->damaged_data)
+        cJSON_AddTrueToObject(json, "damaged_data");
     if (atomic_load(&experiment->batch_size))
         cJSON_AddNumberToObject(json, "batch_size", atomic_load(&experiment->batch_size));
     return json;
@@ -106,6 +108,9 @@ void qd_route_progress(qd_call *call)
     cJSON *json = describe(experiment, true);
     cJSON_AddNumberToObject(json, "begun", position.begun);
     cJSON_AddNumberToObject(json, "kept", position.kept);
+    cJSON_AddNumberToObject(json, "progress", atomic_load(&experiment->progress));
+    cJSON_AddBoolToObject(json, "waiting", atomic_load(&experiment->waiting));
+    cJSON_AddItemToObject(json, "warnings", qd_warnings_to_json());
     cJSON_AddItemToObject(json, "records",
                           atomic_load(&experiment->ready)
                               ? qd_mixer_records(experiment->mixer, after, call->from_master)

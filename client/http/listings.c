@@ -27,7 +27,7 @@ static bool append_network(qd_bytes *out, const qd_experiment *experiment, qd_ro
                            qd_span parameters, qd_error *err)
 {
     qd_bytes file = {0};
-    bool ok = qd_view_network(experiment, role, parameters, &file, err);
+    bool ok = qd_context_encode_network(&experiment->context, role, parameters, &file, err);
     append_base64(out, &file);
     return ok;
 }

@@ -10,14 +10,6 @@ int qd_view_own_cell(qd_call *call, const qd_experiment *experiment, int cell)
     return index;
 }
 
-bool qd_view_network(const qd_experiment *experiment, qd_role role, qd_span parameters,
-                     qd_bytes *out, qd_error *err)
-{
-    const qd_context *context = &experiment->context;
-    return qd_network_encode(out, qd_role_names[role], &context->nets[role], context->data.shape,
-                             context->data.scaling, context->backend, parameters, err);
-}
-
 cJSON *qd_view_weights(const qd_experiment *experiment, int cell, const double *weights)
 {
     qd_grid grid = experiment->context.grid;

@@ -6,9 +6,5 @@
 /* The index of an own cell, or -1 with the call refused. */
 int qd_view_own_cell(qd_call *call, const qd_experiment *experiment, int cell);
 
-/* A network file, as the run folder holds it. */
-bool qd_view_network(const qd_experiment *experiment, qd_role role, qd_span parameters,
-                     qd_bytes *out, qd_error *err);
-
 /* {"cell-R-C": weight, ...} over the cell's neighbourhood. */
 cJSON *qd_view_weights(const qd_experiment *experiment, int cell, const double *weights);

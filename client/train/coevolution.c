@@ -80,6 +80,11 @@ static bool take_buffers(qd_workshop *w, int cells, qd_error *err)
     return qd_arena_check(arena, err);
 }
 
+static bool may_continue(const void *context, qd_error *err)
+{
+    return qd_context_may_continue(context, err);
+}
+
 static bool workshop_init(qd_workshop *w, int cells, qd_error *err)
 {
     const qd_context *context = w->context;
@@ -92,6 +97,8 @@ static bool workshop_init(qd_workshop *w, int cells, qd_error *err)
         (config->score.enabled &&
          !qd_meter_init(&w->meter, &context->extractor, &context->nets[QD_GENERATOR], err)))
         return false;
+    w->meter.may_continue = may_continue;
+    w->meter.context = context;
     if (qd_trainer_uses_gradients(&config->trainer))
         return qd_stepper_init(&w->stepper, context, &w->brood, cells, err);
     w->evolver = qd_evolver_new(&w->brood, &w->judge, cells, err);
@@ -407,7 +414,7 @@ static bool sample(qd_workshop *w, qd_version *version, qd_key noise, int count,
 {
     free(version->moments);
     version->moments = qd_meter_new_moments(&w->meter, err);
-    return version->moments && qd_context_may_continue(w->context, err) &&
+    return version->moments &&
            qd_meter_add_generated(&w->meter,
                                   qd_individual_showcase(version->members[QD_GENERATOR][0]), noise,
                                   count, version->moments, err);

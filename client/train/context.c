@@ -1,5 +1,7 @@
 #include "client/train/context.h"
 
+#include "common/net/store.h"
+
 bool qd_context_init_with(qd_context *context, const qd_config *config, qd_dataset data,
                           const atomic_bool *stop, qd_error *err)
 {
@@ -43,8 +45,17 @@ void qd_context_release(qd_context *context)
     qd_dataset_release(&context->data);
 }
 
+bool qd_context_encode_network(const qd_context *context, qd_role role, qd_span parameters,
+                               qd_bytes *out, qd_error *err)
+{
+    return qd_network_encode(out, qd_role_names[role], &context->nets[role], context->data.shape,
+                             context->data.scaling, context->backend, parameters, err);
+}
+
 bool qd_context_may_continue(const qd_context *context, qd_error *err)
 {
+    if (context->progress)
+        atomic_fetch_add(context->progress, 1);
     if (!atomic_load(context->stop))
         return true;
     qd_error_set(err, QD_INTERRUPTED, "the experiment was stopped");

@@ -14,6 +14,7 @@ typedef struct {
     qd_backend *backend;
     const qd_config *config;
     const atomic_bool *stop; /* set by another thread, to end long work early */
+    atomic_uint *progress;   /* optional: rises with each small piece of work */
     qd_grid grid;
     qd_dataset data;
     qd_workload workload;
@@ -32,5 +33,9 @@ bool qd_context_init_with(qd_context *context, const qd_config *config, qd_datas
                           const atomic_bool *stop, qd_error *err);
 void qd_context_release(qd_context *context);
 
-/* Fails with QD_INTERRUPTED once `stop` is set. */
+/* A network file, as the run folder holds it. From any thread. */
+bool qd_context_encode_network(const qd_context *context, qd_role role, qd_span parameters,
+                               qd_bytes *out, qd_error *err);
+
+/* Counts as progress. Fails with QD_INTERRUPTED once `stop` is set. */
 bool qd_context_may_continue(const qd_context *context, qd_error *err);

@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { DRAFT_DIGITS = 12 };
+
 bool qd_path_format(qd_path *path, qd_error *err, const char *format, ...)
 {
     va_list args;
@@ -80,6 +82,12 @@ bool qd_folder_make(const char *path, qd_error *err)
         *slash = '/';
     }
     return true;
+}
+
+bool qd_file_remove(const char *path, qd_error *err)
+{
+    return unlink(path) == 0 || errno == ENOENT || errno == EISDIR ||
+           qd_fail(err, "cannot remove %s: %s", path, strerror(errno));
 }
 
 static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)
@@ -159,7 +167,7 @@ bool qd_draft_open(qd_draft *draft, const char *path, qd_error *err)
     qd_id suffix;
     draft->stream = NULL;
     if (!qd_id_make(&suffix, err) || !qd_path_format(&draft->path, err, "%s", path) ||
-        !qd_path_format(&draft->temporary, err, "%s.%.12s.part", path, suffix.text))
+        !qd_path_format(&draft->temporary, err, "%s.%.*s.part", path, DRAFT_DIGITS, suffix.text))
         return false;
     draft->stream = fopen(draft->temporary.text, "wxe");
     return draft->stream || qd_fail(err, "cannot write %s: %s", path, strerror(errno));
@@ -184,6 +192,15 @@ void qd_draft_discard(qd_draft *draft)
     fclose(draft->stream);
     draft->stream = NULL;
     unlink(draft->temporary.text);
+}
+
+int qd_draft_target_length(const char *name)
+{
+    int length = (int)strlen(name) - DRAFT_DIGITS - (int)strlen("..part");
+    bool is_draft = length > 0 && name[length] == '.' &&
+                    strspn(name + length + 1, "0123456789abcdef") == DRAFT_DIGITS &&
+                    strcmp(name + length + 1 + DRAFT_DIGITS, ".part") == 0;
+    return is_draft ? length : 0;
 }
 
 static bool write_whole(const char *path, const void *data, size_t size, bool synced, qd_error *err)

@@ -25,6 +25,8 @@ bool qd_is_folder(const char *path);
 bool qd_output_check(const char *path, bool overwrite, qd_error *err);
 /* Makes the parents too. An existing folder is fine. */
 bool qd_folder_make(const char *path, qd_error *err);
+/* Leaves a folder of that name alone. An absent file is fine. */
+bool qd_file_remove(const char *path, qd_error *err);
 /* Removes a file, or a folder with all in it. Follows no link. An absent one is fine. */
 bool qd_path_remove(const char *path, qd_error *err);
 /* Returns once the file's contents, or the folder's entries, would survive a loss of power. */
@@ -61,6 +63,8 @@ bool qd_draft_open(qd_draft *draft, const char *path, qd_error *err);
 bool qd_draft_commit(qd_draft *draft, qd_error *err);
 /* Does nothing to a closed draft. */
 void qd_draft_discard(qd_draft *draft);
+/* If the name is a draft's, the length of the name that it was to get; else 0. */
+int qd_draft_target_length(const char *name);
 
 /* Through a draft. */
 bool qd_file_write(const char *path, const void *data, size_t size, qd_error *err);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/secret.h"
+#include "common/config/config.h"
 #include "common/score/moments.h"
 
 #include <math.h>
@@ -31,6 +32,19 @@ typedef struct {
 } qd_score;
 
 #define QD_NO_SCORE ((qd_score){NAN, NAN, NAN})
+
+/* What mixtures are ranked by: lower is better, and NaN is no score. */
+static inline double qd_score_rank(qd_score score, qd_criterion criterion)
+{
+    return criterion == QD_BY_INCEPTION_SCORE ? -score.inception_score : score.fid;
+}
+
+/* Strictly, so that the first of equals stays ahead. Any score beats none. */
+static inline bool qd_score_beats(qd_score score, qd_score other, qd_criterion criterion)
+{
+    double rank = qd_score_rank(score, criterion);
+    return isfinite(rank) && !(qd_score_rank(other, criterion) <= rank);
+}
 
 /* Over every feature, with unbiased covariances. Moments that are not finite score NaN. */
 bool qd_score_of(const qd_reference *reference, const qd_moments *generated, qd_score *score,

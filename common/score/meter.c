@@ -166,6 +166,7 @@ static bool add_chunk(qd_meter *meter, int rows, bool last, qd_moments *moments,
 {
     return extract(meter, rows, err) &&
            ((!last && meter->filled < meter->block_rows) || add_block(meter, moments, err)) &&
+           (!meter->may_continue || meter->may_continue(meter->context, err)) &&
            qd_interrupt_check(err);
 }
 

@@ -25,6 +25,8 @@ typedef struct {
     /* Likewise, and optional: changes each chunk of generated samples before it is measured. */
     bool (*adjust)(const void *context, qd_backend *, qd_span samples, size_t words, qd_key,
                    qd_error *);
+    /* Likewise: is asked after each chunk. */
+    bool (*may_continue)(const void *context, qd_error *);
     const void *context;
 } qd_meter;
 

@@ -133,10 +133,33 @@ bool qd_blob_map(qd_mapping *mapping, const qd_digest *digest, qd_error *err)
     return true;
 }
 
+/* Reading past the end of a file that has shrunk raises SIGBUS, where a system call just fails. */
+static bool is_cut_short(const qd_mapping *mapping)
+{
+    int ends[2];
+    if (!mapping->size || pipe2(ends, O_CLOEXEC) != 0)
+        return false;
+    bool unreadable = write(ends[1], mapping->data + mapping->size - 1, 1) != 1;
+    close(ends[0]);
+    close(ends[1]);
+    return unreadable;
+}
+
+bool qd_blob_is_intact(const qd_mapping *mapping, const qd_digest *digest)
+{
+    return !is_cut_short(mapping) &&
+           strcmp(qd_digest_of(mapping->data, mapping->size).text, digest->text) == 0;
+}
+
 bool qd_blob_store(const void *data, size_t size, qd_digest *digest, qd_error *err)
 {
-    qd_path path;
     *digest = qd_digest_of(data, size);
+    return qd_blob_put(data, size, digest, err);
+}
+
+bool qd_blob_put(const void *data, size_t size, const qd_digest *digest, qd_error *err)
+{
+    qd_path path;
     return qd_blob_present(digest) || (make_room(size, err) && blob_path(&path, digest, err) &&
                                        qd_file_write(path.text, data, size, err));
 }

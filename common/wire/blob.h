@@ -15,7 +15,12 @@ bool qd_cache_path(qd_path *path, const char *subfolder, const char *name, qd_er
 /* Reads the whole blob, so that a damaged one counts as absent. */
 bool qd_blob_present(const qd_digest *digest);
 bool qd_blob_map(qd_mapping *mapping, const qd_digest *digest, qd_error *err);
+/* Whether a mapping still has the bytes that it was named for. A file that was cut short is safe to
+ * ask about. */
+bool qd_blob_is_intact(const qd_mapping *mapping, const qd_digest *digest);
 bool qd_blob_store(const void *data, size_t size, qd_digest *digest, qd_error *err);
+/* The same, for bytes whose digest is known. */
+bool qd_blob_put(const void *data, size_t size, const qd_digest *digest, qd_error *err);
 
 /* For a blob that is too large for memory: write to the draft, then finish or discard it. */
 bool qd_blob_begin(qd_draft *draft, qd_error *err);

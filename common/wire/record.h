@@ -1,7 +1,7 @@
 /* What a cell reports about one iteration: a row of metrics.csv. */
 #pragma once
 
-#include "kernels/error.h"
+#include "common/score/frechet.h"
 
 #include <cjson/cJSON.h>
 
@@ -26,6 +26,17 @@ typedef struct {
     int iteration, cell;
     double figures[QD_FIGURE_COUNT]; /* NaN where there is none */
 } qd_record;
+
+static inline qd_score qd_record_score(const qd_record *record)
+{
+    const double *figures = record->figures;
+    return (qd_score){figures[QD_FID], figures[QD_TVD], figures[QD_INCEPTION_SCORE]};
+}
+
+static inline bool qd_record_diverged(const qd_record *record)
+{
+    return !isfinite(record->figures[QD_LOSS] + record->figures[QD_LOSS + 1]);
+}
 
 cJSON *qd_record_to_json(const qd_record *record);
 bool qd_record_from_json(qd_record *record, const cJSON *json, int cell_count, qd_error *err);

@@ -2,104 +2,185 @@
 
 #include "common/wire/json.h"
 #include "master/results/blend.h"
+#include "master/results/own_files.h"
 #include "master/scoring/rating.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <math.h>
 #include <string.h>
+
+#define DRAFT "%s/%s.part"
 
 enum { FORMAT = 1 };
 
-static qd_score score_so_far(const char *folder)
+qd_kept_mixture qd_kept_mixture_read(const char *run_folder, const char *name)
 {
-    qd_error ignored;
+    qd_error absent;
     qd_path path;
-    cJSON *json = qd_path_format(&path, &ignored, "%s/best.json", folder)
-                      ? qd_json_read_file(path.text, &ignored)
+    cJSON *json = qd_path_format(&path, &absent, "%s/%s/best.json", run_folder, name)
+                      ? qd_json_read_file(path.text, &absent)
                       : NULL;
-    qd_score score = {qd_json_number(json, "fid"), NAN, qd_json_number(json, "inception_score")};
+    const char *origin = qd_json_text(json, "cell");
+    qd_kept_mixture kept = {.iteration = QD_NO_ITERATION, .score = qd_score_from_json(json)};
+    snprintf(kept.origin.text, sizeof kept.origin.text, "%s", origin ? origin : "");
+    qd_json_integer(json, "iteration", 0, INT32_MAX, &kept.iteration, &absent);
+    qd_json_integer(json, "chosen_at", 0, INT32_MAX, &kept.chosen_at, &absent);
     cJSON_Delete(json);
-    return score;
+    return kept;
 }
 
-/* Copies, not links, so that damage to a checkpoint does not reach them. */
-static bool copy_mixture(const char *folder, const qd_checkpoint *checkpoint, qd_grid grid,
-                         int cell, qd_error *err)
+/* Gives an empty draft of that folder. */
+static bool begin(qd_path *draft, const char *run_folder, const char *name, qd_error *err)
+{
+    qd_path folder;
+    return qd_path_format(&folder, err, "%s/%s", run_folder, name) &&
+           qd_path_format(draft, err, DRAFT, run_folder, name) &&
+           qd_folder_discard_draft(folder.text, draft->text, QD_MIXTURE_FILES, err) &&
+           qd_folder_make(draft->text, err);
+}
+
+/* The last step, which marks a draft as whole. */
+static bool describe(const char *draft, qd_kept_mixture kept, qd_error *err)
+{
+    qd_path path;
+    qd_bytes text = {0};
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddNumberToObject(json, "format", FORMAT);
+    cJSON_AddNumberToObject(json, "iteration", kept.iteration);
+    cJSON_AddStringToObject(json, "cell", kept.origin.text);
+    qd_json_add_exact(json, "fid", kept.score.fid);
+    qd_json_add_exact(json, "inception_score", kept.score.inception_score);
+    if (kept.chosen_at)
+        cJSON_AddNumberToObject(json, "chosen_at", kept.chosen_at);
+    qd_json_emit(json, &text);
+    bool ok = qd_bytes_check(&text, err) && qd_path_format(&path, err, "%s/best.json", draft) &&
+              qd_file_write_synced(path.text, text.data, text.size, err) &&
+              qd_path_sync(draft, err);
+    qd_bytes_release(&text);
+    return ok;
+}
+
+/* Members without weight are left out. */
+static bool finish_best(const char *draft, qd_grid grid, int cell, const double *weights,
+                        int iteration, qd_score score, qd_error *err)
 {
     qd_neighbourhood near = qd_grid_neighbourhood(grid, cell);
     qd_blend blend;
-    bool ok = qd_blend_init(&blend, folder, near.count, err);
-    for (int i = 0; ok && i < near.count; i++) {
-        double weight = checkpoint->weights[cell][i];
-        for (int role = 0; ok && weight > 0 && role < QD_ROLE_COUNT; role++) {
-            qd_label name = qd_part_file_name(grid, role, near.cells[i]);
-            qd_path from, to;
-            ok = qd_checkpoint_path(checkpoint, grid, role, near.cells[i], &from, err) &&
-                 qd_path_format(&to, err, "%s/%s", folder, name.text) &&
-                 qd_file_copy(from.text, to.text, err) && qd_path_sync(to.text, err);
-            if (role == QD_GENERATOR)
-                qd_blend_add(&blend, name.text, weight);
-        }
-    }
-    ok = ok && qd_blend_save(&blend, err);
+    qd_path path;
+    bool ok = qd_blend_init(&blend, draft, near.count, err);
+    for (int i = 0; ok && i < near.count; i++)
+        if (weights[i] > 0)
+            qd_blend_add(&blend, qd_part_file_name(grid, QD_GENERATOR, near.cells[i]).text,
+                         weights[i]);
+    ok = ok && qd_blend_save(&blend, err) && qd_path_format(&path, err, "%s/mixture.yml", draft) &&
+         qd_path_sync(path.text, err) &&
+         describe(draft, (qd_kept_mixture){iteration, qd_grid_label(grid, "cell", cell), score},
+                  err);
     qd_blend_release(&blend);
     return ok;
 }
 
-/* The last step, so it syncs the small files too. */
-static bool describe(const char *folder, int iteration, qd_label cell, qd_score score,
-                     qd_error *err)
+int qd_best_part_count(qd_grid grid)
 {
-    qd_path path;
-    if (!qd_path_format(&path, err, "%s/best.json", folder))
-        return false;
-    cJSON *json = cJSON_CreateObject();
-    cJSON_AddNumberToObject(json, "format", FORMAT);
-    cJSON_AddNumberToObject(json, "iteration", iteration);
-    cJSON_AddStringToObject(json, "cell", cell.text);
-    qd_json_add_exact(json, "fid", score.fid);
-    qd_json_add_exact(json, "inception_score", score.inception_score);
-    return qd_json_write_file(path.text, json, err) && qd_path_sync(path.text, err) &&
-           qd_path_format(&path, err, "%s/mixture.yml", folder) && qd_path_sync(path.text, err) &&
-           qd_path_sync(folder, err);
+    return 1 + QD_ROLE_COUNT * qd_grid_neighbourhood(grid, 0).count;
 }
 
-/* In one step where there is an old one and the file system can swap folders. */
-static bool replace(const char *folder, const char *draft, qd_error *err)
+int qd_best_part_kind(int part, int *member)
 {
-    if (renameat2(AT_FDCWD, draft, AT_FDCWD, folder, RENAME_EXCHANGE) == 0)
-        return qd_path_remove(draft, err);
-    return qd_path_remove(folder, err) &&
-           (rename(draft, folder) == 0 ||
-            qd_fail(err, "cannot write %s: %s", folder, strerror(errno)));
+    *member = part ? (part - 1) / QD_ROLE_COUNT : 0;
+    return part ? (part - 1) % QD_ROLE_COUNT : QD_PART_MIXTURE;
 }
 
-static bool beats(qd_score score, qd_score other, qd_criterion criterion)
+bool qd_best_add(qd_best_draft *draft, const char *run_folder, qd_grid grid, int part,
+                 const qd_bytes *body, qd_error *err)
 {
-    double rank = qd_score_rank(score, criterion);
-    return !isnan(rank) && !(qd_score_rank(other, criterion) <= rank);
+    const qd_record *record = &draft->record;
+    int member = 0, kind = qd_best_part_kind(part, &member);
+    qd_path folder, path;
+    if (kind == QD_PART_MIXTURE)
+        return qd_part_read_weights(draft->weights, grid, record->cell, body, err) &&
+               begin(&folder, run_folder, QD_BEST, err);
+    int cell = qd_grid_neighbourhood(grid, record->cell).cells[member];
+    return qd_part_check(kind, body, err) &&
+           qd_path_format(&folder, err, DRAFT, run_folder, QD_BEST) &&
+           qd_path_format(&path, err, "%s/%s", folder.text,
+                          qd_part_file_name(grid, kind, cell).text) &&
+           (draft->weights[member] == 0 ||
+            qd_file_write_synced(path.text, body->data, body->size, err)) &&
+           (part + 1 < qd_best_part_count(grid) ||
+            finish_best(folder.text, grid, record->cell, draft->weights, record->iteration,
+                        qd_record_score(record), err));
 }
 
-bool qd_best_consider(const char *run_folder, const qd_checkpoint *checkpoint,
-                      const qd_config *config, const qd_score *scores, qd_error *err)
+/* Not a link, so that damage to the original does not reach it. */
+static bool copy_into(const char *draft, const char *folder, const char *name, qd_error *err)
 {
-    qd_grid grid = qd_grid_of(config);
-    qd_criterion criterion = config->score.type;
-    int best = 0;
-    for (int cell = 1; cell < grid.cells; cell++)
-        if (beats(scores[cell], scores[best], criterion))
-            best = cell;
+    qd_path from, to;
+    return qd_path_format(&from, err, "%s/%s", folder, name) &&
+           qd_path_format(&to, err, "%s/%s", draft, name) &&
+           qd_file_copy(from.text, to.text, err) && qd_path_sync(to.text, err);
+}
+
+bool qd_best_draft_unscored(const char *run_folder, const qd_checkpoint *checkpoint, qd_grid grid,
+                            qd_error *err)
+{
+    qd_neighbourhood near = qd_grid_neighbourhood(grid, 0);
+    const double *weights = checkpoint->weights[0];
+    qd_path draft;
+    bool ok = begin(&draft, run_folder, QD_BEST, err);
+    for (int i = 0; i < near.count; i++)
+        for (int role = 0; ok && weights[i] > 0 && role < QD_ROLE_COUNT; role++)
+            ok = copy_into(draft.text, checkpoint->folder.text,
+                           qd_part_file_name(grid, role, near.cells[i]).text, err);
+    return ok && finish_best(draft.text, grid, 0, weights, checkpoint->iteration, QD_NO_SCORE, err);
+}
+
+bool qd_best_install(const char *run_folder, int saved, qd_criterion criterion, qd_error *err)
+{
+    qd_kept_mixture held = qd_kept_mixture_read(run_folder, QD_BEST);
+    qd_kept_mixture drafted = qd_kept_mixture_read(run_folder, QD_BEST ".part");
+    /* A swap that was cut short leaves the beaten mixture as the draft. */
+    bool better =
+        qd_score_beats(drafted.score, held.score, criterion) ||
+        (isnan(qd_score_rank(held.score, criterion)) && drafted.iteration > held.iteration);
     qd_path folder, draft;
-    if (!qd_path_format(&folder, err, "%s/best", run_folder) ||
-        !qd_path_format(&draft, err, "%s.part", folder.text))
+    return qd_path_format(&folder, err, "%s/" QD_BEST, run_folder) &&
+           qd_path_format(&draft, err, DRAFT, run_folder, QD_BEST) &&
+           (better && drafted.iteration <= saved ? qd_folder_replace : qd_folder_discard_draft)(
+               folder.text, draft.text, QD_MIXTURE_FILES, err);
+}
+
+/* A user may have listed further generators in mixture.yml. */
+static bool copy_mixture(const char *draft, const qd_blend *blend, qd_error *err)
+{
+    qd_listing names;
+    bool ok = qd_listing_init(&names, blend->folder.text, err);
+    for (int i = 0; ok && i < blend->count; i++)
+        ok = copy_into(draft, blend->folder.text, blend->files[i], err);
+    for (int i = 0; ok && i < names.count; i++) {
+        const char *name = names.entries[i]->d_name;
+        const char *generator = qd_role_names[QD_GENERATOR];
+        if (qd_is_own_file(QD_MIXTURE_FILES, name) && !qd_draft_target_length(name) &&
+            strncmp(name, generator, strlen(generator)) != 0)
+            ok = copy_into(draft, blend->folder.text, name, err);
+    }
+    qd_listing_release(&names);
+    return ok;
+}
+
+bool qd_previous_save(const char *run_folder, const char *name, qd_kept_mixture about,
+                      qd_error *err)
+{
+    qd_path source, folder, draft;
+    qd_blend blend = {0};
+    if (!qd_path_format(&source, err, "%s/%s", run_folder, name) ||
+        !qd_path_format(&folder, err, "%s/" QD_PREVIOUS, run_folder))
         return false;
-    qd_score to_beat = score_so_far(folder.text);
-    if (!isnan(qd_score_rank(to_beat, criterion)) && !beats(scores[best], to_beat, criterion))
-        return true;
-    return qd_path_remove(draft.text, err) && qd_folder_make(draft.text, err) &&
-           copy_mixture(draft.text, checkpoint, grid, best, err) &&
-           describe(draft.text, checkpoint->iteration, qd_grid_label(grid, "cell", best),
-                    scores[best], err) &&
-           replace(folder.text, draft.text, err);
+    if (strcmp(name, QD_PREVIOUS) == 0)
+        return describe(folder.text, about, err);
+    bool ok = qd_blend_load(&blend, source.text, err) &&
+              begin(&draft, run_folder, QD_PREVIOUS, err) &&
+              copy_mixture(draft.text, &blend, err) && describe(draft.text, about, err) &&
+              qd_folder_replace(folder.text, draft.text, QD_MIXTURE_FILES, err) &&
+              qd_path_sync(run_folder, err);
+    qd_blend_release(&blend);
+    return ok;
 }

@@ -1,10 +1,43 @@
-/* best/: the best-scoring mixture of any checkpoint so far, as an ordinary mixture folder. */
+/* The two mixtures that outlast later iterations, as ordinary mixture folders with a best.json:
+ * best/, the best-scoring of any cell and iteration, and previous/, the result that a run had
+ * before it was extended. */
 #pragma once
 
-#include "common/score/frechet.h"
+#include "common/wire/record.h"
 #include "master/checkpoint/checkpoint.h"
 
-/* scores[cells] are of the checkpoint's mixtures, NaN where there is none. Until a checkpoint has a
- * score, each replaces the one before with its first cell's mixture. */
-bool qd_best_consider(const char *run_folder, const qd_checkpoint *checkpoint,
-                      const qd_config *config, const qd_score *scores, qd_error *err);
+#define QD_BEST "best"
+#define QD_PREVIOUS "previous"
+
+typedef struct {
+    int iteration;   /* of its networks; QD_NO_ITERATION if the folder is absent */
+    qd_label origin; /* the mixture that it was then: a cell's, or the ensemble */
+    qd_score score;  /* on the features that guide the run */
+    int chosen_at;   /* of previous/: the iterations that the run had when it finished with it */
+} qd_kept_mixture;
+
+qd_kept_mixture qd_kept_mixture_read(const char *run_folder, const char *name);
+
+/* A new best/ comes from a client in parts: the weights, then each member's networks. */
+int qd_best_part_count(qd_grid grid);
+/* The entry of qd_part_names, and the member's place in the neighbourhood. */
+int qd_best_part_kind(int part, int *member);
+
+typedef struct {
+    qd_record record; /* which mixture; its iteration is 0 if there is none */
+    double weights[QD_MAX_NEIGHBOURHOOD];
+} qd_best_draft;
+
+/* Takes them in order. What a client should not have sent is bad input. */
+bool qd_best_add(qd_best_draft *draft, const char *run_folder, qd_grid grid, int part,
+                 const qd_bytes *body, qd_error *err);
+/* A draft from the first cell's mixture, for a run that has no score yet. */
+bool qd_best_draft_unscored(const char *run_folder, const qd_checkpoint *checkpoint, qd_grid grid,
+                            qd_error *err);
+/* Makes a whole draft best/, if the checkpoint of iteration `saved` covers it, and removes any
+ * other. So a master that is killed just after a checkpoint loses none. */
+bool qd_best_install(const char *run_folder, int saved, qd_criterion criterion, qd_error *err);
+
+/* Copies the run's mixture of that name to previous/. One that cannot be read is bad input. */
+bool qd_previous_save(const char *run_folder, const char *name, qd_kept_mixture about,
+                      qd_error *err);

@@ -4,8 +4,9 @@
 #include "common/config/stages.h"
 #include "common/wire/json.h"
 #include "common/wire/safetensors.h"
+#include "master/results/own_files.h"
 
-#include <errno.h>
+#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -124,20 +125,25 @@ static bool load(qd_checkpoint *checkpoint, const char *run_folder, int iteratio
     return ok;
 }
 
-static int iteration_named(const char *name)
+/* A folder that holds only a user's files is no checkpoint. */
+static int iteration_named(const char *parent, const char *name)
 {
     int64_t iteration = QD_NO_ITERATION;
-    if (strncmp(name, PREFIX, strlen(PREFIX)) != 0 ||
-        !qd_parse_integer(name + strlen(PREFIX), 0, INT32_MAX - 1, &iteration))
+    qd_path path;
+    qd_error too_long;
+    if (fnmatch(PREFIX "@(0|[1-9]*([0-9]))", name, FNM_EXTMATCH) != 0 ||
+        !qd_parse_integer(name + strlen(PREFIX), 0, INT32_MAX - 1, &iteration) ||
+        !qd_path_format(&path, &too_long, "%s/%s", parent, name) ||
+        !qd_holds_own_files(path.text, QD_CHECKPOINT_FILES))
         return QD_NO_ITERATION;
     return (int)iteration;
 }
 
-static int newest_before(const qd_listing *names, int limit)
+static int newest_before(const char *parent, const qd_listing *names, int limit)
 {
     int newest = QD_NO_ITERATION;
     for (int i = 0; i < names->count; i++) {
-        int iteration = iteration_named(names->entries[i]->d_name);
+        int iteration = iteration_named(parent, names->entries[i]->d_name);
         if (iteration < limit)
             newest = QD_MAX(newest, iteration);
     }
@@ -152,9 +158,10 @@ bool qd_checkpoint_find(qd_checkpoint *checkpoint, const char *run_folder, qd_er
     if (!qd_path_format(&parent, err, "%s/checkpoint", run_folder) ||
         !qd_listing_init(&names, parent.text, err))
         return false;
-    int iteration = newest_before(&names, INT32_MAX);
+    int iteration = newest_before(parent.text, &names, INT32_MAX);
     bool ok = iteration == QD_NO_ITERATION, newer = false;
-    for (; !ok && iteration != QD_NO_ITERATION; iteration = newest_before(&names, iteration)) {
+    for (; !ok && iteration != QD_NO_ITERATION;
+         iteration = newest_before(parent.text, &names, iteration)) {
         ok = load(checkpoint, run_folder, iteration, &newer, err);
         if (!ok && (newer || err->code != QD_BAD_INPUT))
             break;
@@ -168,8 +175,8 @@ bool qd_checkpoint_find(qd_checkpoint *checkpoint, const char *run_folder, qd_er
     if (iteration != QD_NO_ITERATION)
         return qd_wrap(err, "%s", checkpoint->folder.text);
     return qd_reject(err,
-                     "no checkpoint in %s is sound; restore a copy, or remove that folder to "
-                     "train from the start",
+                     "no checkpoint in %s is sound; restore a copy, or begin a new run from this "
+                     "one's networks with general.start_from",
                      parent.text);
 }
 
@@ -177,7 +184,7 @@ bool qd_checkpoint_abandon(const char *run_folder, qd_error *err)
 {
     qd_path unsealed;
     return qd_path_format(&unsealed, err, UNSEALED, run_folder) &&
-           qd_path_remove(unsealed.text, err);
+           qd_own_files_remove(unsealed.text, QD_CHECKPOINT_FILES, err);
 }
 
 bool qd_checkpoint_begin(qd_checkpoint *checkpoint, const char *run_folder, qd_grid grid,
@@ -202,8 +209,8 @@ static bool add_file(qd_checkpoint *checkpoint, const char *name, const qd_bytes
            qd_file_write_synced(path.text, contents->data, contents->size, err);
 }
 
-static bool take_weights(double *weights, qd_grid grid, int cell, const qd_bytes *body,
-                         qd_error *err)
+bool qd_part_read_weights(double *weights, qd_grid grid, int cell, const qd_bytes *body,
+                          qd_error *err)
 {
     cJSON *json = qd_json_parse(qd_bytes_text(body), body->size, err);
     qd_neighbourhood near = qd_grid_neighbourhood(grid, cell);
@@ -216,18 +223,23 @@ static bool take_weights(double *weights, qd_grid grid, int cell, const qd_bytes
     return fabs(sum - 1) < 1e-6 || qd_reject(err, "its mixture weights do not sum to 1");
 }
 
+bool qd_part_check(int part, const qd_bytes *body, qd_error *err)
+{
+    qd_tensors file;
+    bool ok = qd_tensors_parse(&file, body->data, body->size, err) &&
+              qd_tensors_check_kind(
+                  &file, part == QD_PART_STATE ? QD_VERSION_KIND : qd_part_names[part], err);
+    qd_tensors_release(&file);
+    return ok;
+}
+
 bool qd_checkpoint_add(qd_checkpoint *checkpoint, qd_grid grid, int part, int cell,
                        const qd_bytes *body, qd_error *err)
 {
     if (part == QD_PART_MIXTURE)
-        return take_weights(checkpoint->weights[cell], grid, cell, body, err);
-    qd_tensors file;
-    bool ok = qd_tensors_parse(&file, body->data, body->size, err) &&
-              qd_tensors_check_kind(
-                  &file, part == QD_PART_STATE ? QD_VERSION_KIND : qd_part_names[part], err) &&
-              add_file(checkpoint, qd_part_file_name(grid, part, cell).text, body, err);
-    qd_tensors_release(&file);
-    return ok;
+        return qd_part_read_weights(checkpoint->weights[cell], grid, cell, body, err);
+    return qd_part_check(part, body, err) &&
+           add_file(checkpoint, qd_part_file_name(grid, part, cell).text, body, err);
 }
 
 static void write_manifest(const qd_checkpoint *checkpoint, int iteration, qd_grid grid,
@@ -251,10 +263,9 @@ static bool give_name(qd_checkpoint *checkpoint, const char *run_folder, int ite
     qd_path parent, named;
     if (!qd_path_format(&parent, err, "%s/checkpoint", run_folder) ||
         !qd_path_format(&named, err, "%s/" PREFIX "%d", parent.text, iteration) ||
-        !qd_path_sync(checkpoint->folder.text, err) || !qd_path_remove(named.text, err))
+        !qd_path_sync(checkpoint->folder.text, err) ||
+        !qd_folder_replace(named.text, checkpoint->folder.text, QD_CHECKPOINT_FILES, err))
         return false;
-    if (rename(checkpoint->folder.text, named.text) != 0)
-        return qd_fail(err, "cannot write %s: %s", named.text, strerror(errno));
     checkpoint->folder = named;
     checkpoint->iteration = iteration;
     return qd_path_sync(parent.text, err);
@@ -289,11 +300,12 @@ bool qd_checkpoints_prune(const char *run_folder, int kept, int also_kept, qd_er
               qd_path_format(&unsealed, err, UNSEALED, run_folder) &&
               qd_listing_init(&names, parent.text, err);
     for (int i = 0; ok && i < names.count; i++) {
-        int iteration = iteration_named(names.entries[i]->d_name);
+        int iteration = iteration_named(parent.text, names.entries[i]->d_name);
         if (iteration != QD_NO_ITERATION && iteration != kept && iteration != also_kept)
             ok = qd_path_format(&path, err, "%s/%s", parent.text, names.entries[i]->d_name) &&
-                 qd_path_remove(rename(path.text, unsealed.text) == 0 ? unsealed.text : path.text,
-                                err);
+                 (rename(path.text, unsealed.text) == 0
+                      ? qd_folder_discard_draft(path.text, unsealed.text, QD_CHECKPOINT_FILES, err)
+                      : qd_own_files_remove(path.text, QD_CHECKPOINT_FILES, err));
     }
     qd_listing_release(&names);
     return ok;
@@ -306,7 +318,7 @@ bool qd_checkpoints_prune_if_sound(const char *run_folder, int kept, qd_error *e
     if (!qd_path_format(&parent, err, "%s/checkpoint", run_folder) ||
         !qd_listing_init(&names, parent.text, err))
         return false;
-    int earlier = newest_before(&names, kept);
+    int earlier = newest_before(parent.text, &names, kept);
     qd_listing_release(&names);
     qd_checkpoint checkpoint = {0};
     bool newer = false, sound = load(&checkpoint, run_folder, kept, &newer, err);

@@ -31,6 +31,12 @@ qd_label qd_part_file_name(qd_grid grid, int part, int cell);
 bool qd_checkpoint_path(const qd_checkpoint *checkpoint, qd_grid grid, int part, int cell,
                         qd_path *path, qd_error *err);
 
+/* For both, what a client should not have sent is bad input. The first is for a mixture, and the
+ * second for any other part. */
+bool qd_part_read_weights(double *weights, qd_grid grid, int cell, const qd_bytes *body,
+                          qd_error *err);
+bool qd_part_check(int part, const qd_bytes *body, qd_error *err);
+
 /* Starts a new one, in place of any that was not sealed. */
 bool qd_checkpoint_begin(qd_checkpoint *checkpoint, const char *run_folder, qd_grid grid,
                          qd_error *err);

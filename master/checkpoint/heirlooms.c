@@ -1,7 +1,8 @@
 #include "master/checkpoint/heirlooms.h"
 
+#include "common/config/layers.h"
 #include "common/net/store.h"
-#include "master/results/scores.h"
+#include "master/results/result.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +14,10 @@ static bool read_network(qd_model *model, const char *path, qd_error *err)
     bool ok = qd_file_map(&contents, path, err) &&
               ((qd_tensors_parse(&file, contents.data, contents.size, err) &&
                 qd_model_read_parameters(model, &file, err)) ||
-               qd_wrap(err, "%s does not fit this run's network", path));
+               qd_wrap(err,
+                       "%s does not fit this run's network, which follows the mixture's heaviest "
+                       "generator where the keys under network are auto",
+                       path));
     qd_tensors_release(&file);
     qd_mapping_release(&contents);
     return ok;
@@ -60,28 +64,131 @@ static bool pack(qd_bytes *out, const qd_blend *blend, int member, const qd_inpu
     return ok;
 }
 
-static bool load(qd_heirlooms *heirlooms, const char *folder, const qd_inputs *inputs,
-                 qd_error *err)
+static bool read_description(const char *path, qd_net *net, qd_shape *sample, qd_error *err)
 {
-    qd_path mixture;
-    qd_blend *blend = &heirlooms->blend;
-    if (!(qd_blend_present(folder) ? qd_path_format(&mixture, err, "%s", folder)
-                                   : qd_scores_best_mixture(folder, &mixture, err)) ||
-        !qd_blend_load(blend, mixture.text, err))
+    qd_mapping contents = {0};
+    qd_tensors file = {0};
+    bool ok = qd_file_map(&contents, path, err) &&
+              ((qd_tensors_parse(&file, contents.data, contents.size, err) &&
+                qd_description_read(&file, net, sample, err)) ||
+               qd_wrap(err, "%s", path));
+    qd_tensors_release(&file);
+    qd_mapping_release(&contents);
+    return ok;
+}
+
+/* A net without layers stands for a discriminator that is absent, and is like any. */
+static bool is_like(const qd_net *source, const qd_net *net)
+{
+    qd_bytes texts[2] = {0};
+    for (int i = 0; i < source->count; i++)
+        qd_layer_write(&source->layers[i].spec, &texts[0]);
+    for (int i = 0; source->count && i < net->count; i++)
+        qd_layer_write(&net->layers[i].spec, &texts[1]);
+    bool same = strcmp(qd_bytes_text(&texts[0]), qd_bytes_text(&texts[1])) == 0;
+    qd_bytes_release(&texts[0]);
+    qd_bytes_release(&texts[1]);
+    return same;
+}
+
+/* Among the named networks that the config allows. One of the generator's layers has the width. */
+static bool adopt_named_network(qd_config *config, const qd_net source[QD_ROLE_COUNT],
+                                qd_shape sample, qd_net made[QD_ROLE_COUNT])
+{
+    qd_network_settings *network = &config->network;
+    qd_network_name wanted = network->name;
+    int width = network->width;
+    qd_error unfit;
+    for (int name = QD_NETWORK_AUTO + 1; name < QD_NETWORK_CUSTOM; name++) {
+        for (int i = 0; (!wanted || (int)wanted == name) && i < source->count; i++) {
+            network->name = name;
+            network->width = width ? width : source->layers[i].spec.outputs;
+            if (qd_preset_gan(made, config, sample, &unfit) && is_like(&source[0], &made[0]) &&
+                is_like(&source[1], &made[1]))
+                return true;
+        }
+    }
+    network->name = wanted;
+    network->width = width;
+    return false;
+}
+
+static void list_layers(qd_layer_list *list, const qd_net *net)
+{
+    for (list->count = 0; list->count < net->count; list->count++)
+        list->layers[list->count] = net->layers[list->count].spec;
+}
+
+static bool adopt_network(qd_config *config, const qd_net source[QD_ROLE_COUNT], qd_shape sample,
+                          qd_error *err)
+{
+    qd_network_settings *network = &config->network;
+    qd_net made[QD_ROLE_COUNT];
+    if (!network->latent_size)
+        network->latent_size = qd_shape_size(source[QD_GENERATOR].input);
+    if (network->generator.count || adopt_named_network(config, source, sample, made) ||
+        network->name != QD_NETWORK_AUTO || network->width)
+        return true;
+    bool has_discriminator = source[QD_DISCRIMINATOR].count;
+    if (!has_discriminator && !qd_preset_gan(made, config, sample, err))
         return false;
+    network->name = QD_NETWORK_CUSTOM;
+    list_layers(&network->generator, &source[QD_GENERATOR]);
+    list_layers(&network->discriminator, &(has_discriminator ? source : made)[QD_DISCRIMINATOR]);
+    return true;
+}
+
+static void adopt_image_size(qd_dataloader_settings *data, qd_shape sample)
+{
+    if (!qd_shape_is_image(sample))
+        return;
+    if (!data->image_size && sample.height == sample.width)
+        data->image_size = sample.width;
+    if (!data->channels)
+        data->channels = sample.channels;
+}
+
+static bool find(qd_heirlooms *heirlooms, qd_config *config, qd_error *err)
+{
+    const char *folder = config->general.start_from.text;
+    qd_blend *blend = &heirlooms->blend;
+    qd_net source[QD_ROLE_COUNT] = {0};
+    qd_path path;
+    if (!(qd_blend_present(folder) ? qd_path_format(&path, err, "%s", folder)
+                                   : qd_scores_best_mixture(folder, &path, err)) ||
+        !qd_blend_load(blend, path.text, err))
+        return false;
+    int heaviest = 0;
+    for (int i = 1; i < blend->count; i++)
+        heaviest = blend->weights[i] > blend->weights[heaviest] ? i : heaviest;
+    for (int role = 0; role < QD_ROLE_COUNT; role++)
+        if (path_of(&path, blend, heaviest, role, err)
+                ? !read_description(path.text, &source[role], &heirlooms->sample, err)
+                : role == QD_GENERATOR)
+            return false;
+    adopt_image_size(&config->dataloader, heirlooms->sample);
+    return adopt_network(config, source, heirlooms->sample, err);
+}
+
+bool qd_heirlooms_find(qd_heirlooms *heirlooms, qd_config *config, qd_error *err)
+{
+    *heirlooms = (qd_heirlooms){0};
+    return find(heirlooms, config, err) || qd_wrap(err, "general.start_from");
+}
+
+bool qd_heirlooms_load(qd_heirlooms *heirlooms, const qd_inputs *inputs, qd_error *err)
+{
+    const qd_blend *blend = &heirlooms->blend;
+    if (!qd_shape_equal(heirlooms->sample, inputs->data.shape))
+        return qd_reject(err, "general.start_from: its samples are %s, and this run's data is %s",
+                         qd_shape_label_of(heirlooms->sample).text,
+                         qd_shape_label_of(inputs->data.shape).text);
     heirlooms->files = qd_alloc(blend->count, sizeof *heirlooms->files, err);
     for (int i = 0; heirlooms->files && i < blend->count; i++)
         if (blend->weights[i] > 0 && !pack(&heirlooms->files[i], blend, i, inputs, err))
-            return false;
-    qd_info("starting from the mixture in %s", mixture.text);
+            return qd_wrap(err, "general.start_from");
+    qd_info("starting from the mixture in %s", blend->folder.text);
     return heirlooms->files;
-}
-
-bool qd_heirlooms_load(qd_heirlooms *heirlooms, const char *folder, const qd_inputs *inputs,
-                       qd_error *err)
-{
-    *heirlooms = (qd_heirlooms){0};
-    return load(heirlooms, folder, inputs, err) || qd_wrap(err, "general.start_from");
 }
 
 void qd_heirlooms_release(qd_heirlooms *heirlooms)

@@ -94,6 +94,8 @@ bool qd_resume_prepare(qd_inputs *inputs, qd_config *config, const qd_checkpoint
     bool ok = qd_path_format(&path, err, "%s/config.yml", checkpoint->folder.text) &&
               qd_config_load(&was, path.text, NULL, 0, err) &&
               check_settings(&was, config, checkpoint->iteration, err) &&
+              qd_path_format(&config->dataloader.generators, err, "%s/generator-0-0.safetensors",
+                             checkpoint->folder.text) &&
               restore_extractor(run_folder, err);
     config->dataloader.sha256 = (qd_digest){""}; /* a difference gets more than a warning */
     ok = ok && qd_inputs_prepare(inputs, config, err) && check_data(&was, config, err);
@@ -103,14 +105,10 @@ bool qd_resume_prepare(qd_inputs *inputs, qd_config *config, const qd_checkpoint
 
 bool qd_resume_keep_extractor(const qd_inputs *inputs, const char *run_folder, qd_error *err)
 {
+    const qd_bytes *file = &inputs->extractor_file;
     qd_path folder, path;
-    qd_mapping contents = {0};
-    bool ok =
-        !*inputs->blobs[QD_BLOB_EXTRACTOR].text ||
-        (qd_path_format(&folder, err, "%s/checkpoint", run_folder) &&
-         qd_folder_make(folder.text, err) && qd_path_format(&path, err, EXTRACTOR, run_folder) &&
-         qd_blob_map(&contents, &inputs->blobs[QD_BLOB_EXTRACTOR], err) &&
-         qd_file_write_synced(path.text, contents.data, contents.size, err));
-    qd_mapping_release(&contents);
-    return ok;
+    return !inputs->scored ||
+           (qd_path_format(&folder, err, "%s/checkpoint", run_folder) &&
+            qd_folder_make(folder.text, err) && qd_path_format(&path, err, EXTRACTOR, run_folder) &&
+            qd_file_write_synced(path.text, file->data, file->size, err));
 }

@@ -9,6 +9,9 @@ enum {
     MOST_FAILURES = 3,   /* a failure that goes with the cells from client to client is the run's */
     SPARE_SETBACKS = 10, /* beyond one for each client */
     MOST_STRIKES = 10,
+    STALL_PACES = 20,    /* times the longest that a client has gone without progress before */
+    STALL_TIMEOUTS = 2,  /* but no less than this */
+    START_TIMEOUTS = 20, /* until it has a pace; a GPU may be compiling its kernels */
 };
 
 static bool in_epoch(const qd_follower *client)
@@ -34,7 +37,7 @@ static void move_to(qd_follower *client, qd_standpoint standpoint)
     client->stands = standpoint;
     client->asked = client->lacks_blob = false;
     client->item = 0;
-    client->due_ms = 0;
+    client->due_ms = client->heard_ms = client->still_ms = 0;
     client->failing_since_ms = -1;
 }
 
@@ -92,6 +95,48 @@ static void take_failure(qd_coordinator *c, qd_follower *client, const qd_event 
         others |= is_eligible(other, event->now_ms);
     if (!others || c->failures > MOST_FAILURES)
         end_run(c, QD_FAILED, "", c->loss.message);
+}
+
+static void take_damage(qd_coordinator *c, const qd_follower *client, const qd_event *event)
+{
+    qd_error_set(&c->loss, QD_FAILED, "client %s: %s", client->name, event->reason);
+    c->lost_one = true;
+    if (++c->failures > MOST_FAILURES)
+        end_run(c, QD_FAILED, "the cache keeps being damaged (QUADRILLE_CACHE moves it); ",
+                c->loss.message);
+    end_epoch(c);
+}
+
+static int64_t stall_limit_ms(const qd_coordinator *c, const qd_follower *client)
+{
+    bool has_pace = client->stands == QD_STARTING || /* its last experiment is still stopping */
+                    (client->stands == QD_WORKING && client->begun > c->schedule.first + 1);
+    int64_t least_ms = c->silence_limit_ms * (has_pace ? STALL_TIMEOUTS : START_TIMEOUTS);
+    return QD_MAX(least_ms, STALL_PACES * c->longest_still_ms) << c->stalls;
+}
+
+/* Only time in which the client was heard counts, so that a job that was suspended as a whole is
+ * not taken for stalled. */
+static bool has_stalled(qd_coordinator *c, qd_follower *client, qd_event event)
+{
+    int64_t since_ms = client->heard_ms ? event.now_ms - client->heard_ms : 0;
+    client->heard_ms = event.now_ms;
+    if (!event.stood_still && event.kind != QD_NOT_YET) {
+        if (client->stands == QD_WORKING)
+            c->longest_still_ms = QD_MAX(c->longest_still_ms, client->still_ms);
+        client->still_ms = 0;
+        return false;
+    }
+    client->still_ms += QD_MIN(since_ms, 2 * c->heartbeat_ms);
+    if (client->still_ms <= stall_limit_ms(c, client))
+        return false;
+    char reason[96];
+    snprintf(reason, sizeof reason, "it answers, but has made no progress for %d s",
+             (int)(client->still_ms / 1000));
+    event.reason = reason;
+    c->stalls = QD_MIN(c->stalls + 1, MOST_STRIKES);
+    lose(c, client, true, "has stalled", &event);
+    return true;
 }
 
 /* A client that is accused, and yet answers the master afterwards, shows a partition. Of the two,
@@ -185,6 +230,12 @@ static void take_result(qd_coordinator *c, qd_follower *client, const qd_event *
         take_failure(c, client, event);
         return;
     }
+    if (event->kind == QD_DATA_DAMAGED) {
+        take_damage(c, client, event);
+        return;
+    }
+    if (has_stalled(c, client, *event))
+        return;
     if (event->kind == QD_CLIENT_CUT_OFF && client->accuses < 0) {
         client->accuses = event->other;
         client->accused_ms = event->now_ms;
@@ -207,7 +258,7 @@ static void begin_epoch(qd_coordinator *c, const qd_event *event)
         if (!client->chosen)
             continue;
         move_to(client, QD_SHIPPING);
-        client->turn = 0;
+        client->turn = client->begun = 0;
         client->kept = QD_NO_ITERATION;
         client->accuses = -1;
     }
@@ -219,7 +270,7 @@ static void take_seal(qd_coordinator *c, int64_t now_ms)
     if (!c->deal.measures) {
         qd_schedule_sealed(&c->schedule, now_ms - c->collecting_ms, now_ms);
         c->trained = c->schedule.saved == c->iterations;
-        c->setbacks = c->failures = 0;
+        c->setbacks = c->failures = c->stalls = 0;
         c->collecting_ms = 0;
     }
     for (qd_follower *client = c->clients; client < c->clients + c->count; client++)
@@ -270,7 +321,8 @@ static void take_event(qd_coordinator *c, const qd_event *event)
 
 static int parts_of(const qd_coordinator *c, const qd_follower *client)
 {
-    return c->deal.measures ? 0 : client->cells * c->parts;
+    int of_best = client - c->clients == c->best_owner ? c->best_parts : 0;
+    return c->deal.measures ? 0 : client->cells * c->parts + of_best;
 }
 
 static bool keeps_checkpoint(const qd_coordinator *c, const qd_follower *client)

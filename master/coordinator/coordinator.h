@@ -15,7 +15,7 @@ typedef enum {
     QD_START,
     QD_RESTORE, /* item: which of the client's cells */
     QD_POLL,    /* it carries the schedule's grant */
-    QD_COLLECT, /* item: which part of which of the client's cells */
+    QD_COLLECT, /* item: which part of which of the client's cells; then, of the best mixture */
     QD_STOP,    /* replaces the open request, if there is one */
     QD_DROP,    /* no request: abandon the open one, and count the client as lost */
 } qd_command;
@@ -41,6 +41,7 @@ typedef enum {
     QD_UNANSWERED, /* for a reason that may pass */
     QD_CLIENT_FAILED,
     QD_CLIENT_CUT_OFF, /* it cannot reach the client `other` */
+    QD_DATA_DAMAGED,   /* its work since the last checkpoint is void */
     /* At any time. */
     QD_CLIENT_GONE, /* its process has ended, or has forgotten the run */
     QD_CLIENT_JOINED,
@@ -62,8 +63,9 @@ typedef struct {
     int64_t now_ms;
     int client, other;
     bool has_blob;
-    int begun, kept; /* of a poll; `kept` once that iteration's records have come too */
-    int silent_ms;   /* before it went unanswered */
+    int begun, kept;  /* of a poll; `kept` once that iteration's records have come too */
+    bool stood_still; /* of a poll: it is computing, and has got no further since the last */
+    int silent_ms;    /* before it went unanswered */
     qd_deal deal;
     qd_code code;
     const char *reason;
@@ -97,6 +99,8 @@ typedef struct {
     int begun, kept;
     int64_t due_ms;
     int64_t failing_since_ms; /* -1 while it answers */
+    int64_t heard_ms;
+    int64_t still_ms; /* for which it has answered, and made no progress */
 
     int accuses; /* the client that it cannot reach, or -1 */
     int64_t accused_ms;
@@ -117,6 +121,7 @@ typedef struct {
     bool may_grow; /* whether a client may still join */
     qd_schedule schedule;
     int most_collecting; /* clients at once, since each reply lies in memory until it is whole */
+    int best_owner, best_parts; /* the client that has a new best mixture, or -1; its parts */
 
     enum { QD_BETWEEN_EPOCHS, QD_IN_EPOCH, QD_OVER } phase;
     qd_deal deal;
@@ -124,12 +129,14 @@ typedef struct {
     int64_t deadline_ms;                 /* after an interrupt, or with no client left; else 0 */
     int64_t collecting_ms;               /* since when; else 0 */
     int most_chosen, setbacks, failures; /* the last two since the last checkpoint */
+    int stalls;                          /* likewise; each doubles the patience for the next */
+    int64_t longest_still_ms;            /* of any client that then went on training */
     qd_error outcome;                    /* QD_OK unless the run is to end early */
 
     /* Of the last step. */
     int action_count;
     qd_chore chore;
-    bool lost_one;
+    bool lost_one; /* or lost its work */
     qd_error loss; /* which client, and why; it stays until the next loss */
 } qd_coordinator;
 

@@ -4,6 +4,7 @@
 #include "common/base/interrupt.h"
 #include "master/coordinator/status.h"
 #include "master/results/folder.h"
+#include "master/results/scores.h"
 
 #include <stdlib.h>
 
@@ -17,6 +18,7 @@ typedef struct {
     qd_http *http;
     bool *mourned; /* for each member: its process's end has been reported */
     int stage;     /* the last that was announced */
+    int warnings;  /* that scores.json has */
     int64_t looked_ms, status_ms, give_up_ms;
 } driver;
 
@@ -41,6 +43,14 @@ static void announce(driver *d, bool first)
     d->stage = epoch->stage.number;
 }
 
+static bool update_scores(driver *d, qd_error *err)
+{
+    const qd_campaign *campaign = d->campaign;
+    d->warnings = qd_warning_count();
+    return qd_scores_write(&(qd_standing){&campaign->inputs, &campaign->roster, &campaign->harvest},
+                           err);
+}
+
 static bool deal(driver *d, qd_error *err)
 {
     qd_campaign *campaign = d->campaign;
@@ -49,6 +59,7 @@ static bool deal(driver *d, qd_error *err)
         qd_http_cancel(d->http, i);
     qd_epoch_release(&d->epoch);
     if (!qd_harvest_rewind(&campaign->harvest, !first, err) ||
+        !qd_inputs_restore(&campaign->inputs, campaign->config, err) ||
         !qd_identity_advance(&campaign->identity, campaign->harvest.folder, err) ||
         !qd_epoch_init(&d->epoch, campaign, &d->coordinator, err))
         return false;
@@ -65,8 +76,10 @@ static bool seal(driver *d, qd_error *err)
         qd_info("dataloader.batch_size: %d suits every client", d->epoch.batch_size);
         return qd_run_folder_save_config(campaign->harvest.folder, campaign->config, err);
     }
-    if (!qd_harvest_seal(&campaign->harvest, iteration, campaign->config, err))
+    if (!qd_harvest_seal(&campaign->harvest, iteration, campaign->config, err) ||
+        !update_scores(d, err))
         return qd_wrap(err, "the checkpoint of iteration %d", iteration);
+    qd_backup_start(campaign->harvest.backup, iteration);
     qd_debug("checkpoint of iteration %d, in %.2f s", iteration,
              (double)(qd_now_ms() - d->coordinator.collecting_ms) / 1e3);
     return true;
@@ -87,6 +100,7 @@ static void step(driver *d, qd_event event)
     qd_error err;
     event.now_ms = qd_now_ms();
     c->may_grow = qd_roster_may_grow(&d->campaign->roster);
+    c->best_owner = qd_harvest_best_owner(&d->campaign->harvest, c->schedule.grant.keep);
     qd_coordinator_step(c, event);
     if (c->lost_one && c->outcome.code != QD_FAILED)
         qd_warn("%s", c->loss.message);
@@ -180,6 +194,9 @@ static void look_around(driver *d)
     if (now_ms - d->status_ms >= STATUS_MS) {
         d->status_ms = now_ms;
         qd_status_write(&d->epoch, d->campaign, &d->coordinator);
+        qd_error left_for_a_checkpoint;
+        if (d->warnings != qd_warning_count())
+            update_scores(d, &left_for_a_checkpoint);
     }
 }
 
@@ -220,8 +237,8 @@ bool qd_drive(qd_campaign *campaign, qd_error *err)
         .silence_limit_ms = silence_ms,
         .heartbeat_ms = QD_MIN(QD_MIN(3000, silence_ms / 3), 200 + 5 * campaign->roster.count),
         .heals = !config->general.exit_clients_on_disconnect,
-        .schedule = {config->general.checkpoint_period,
-                     config->score.enabled ? config->score.period : 0},
+        .schedule = {config->general.checkpoint_period},
+        .best_parts = qd_best_part_count(campaign->harvest.grid),
         .most_collecting = (int)QD_MAX(COLLECTED_BYTES / campaign->harvest.part_size_limit, 2),
         .trained = campaign->harvest.saved.iteration == config->trainer.n_iterations,
     };

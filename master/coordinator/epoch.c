@@ -145,10 +145,34 @@ static bool prepare_start(qd_epoch *epoch, int client, qd_request *request, qd_e
     return qd_bytes_check(&ledger->order, err);
 }
 
+/* Which of the best mixture's parts a request to collect is for; below 0 if it is for a cell's. */
+static int best_part_of(const qd_coordinator *c, qd_action action)
+{
+    return action.item - c->clients[action.client].cells * QD_PART_COUNT;
+}
+
+static void prepare_collect(const qd_epoch *epoch, const qd_coordinator *c, qd_action action,
+                            qd_bytes *path)
+{
+    const qd_record *best = &epoch->campaign->harvest.best.record;
+    int member = 0, part = best_part_of(c, action);
+    if (part < 0) {
+        qd_bytes_printf(path, "/cells/%d/%s?",
+                        nth_cell(epoch, action.client, action.item / QD_PART_COUNT),
+                        qd_part_names[action.item % QD_PART_COUNT]);
+    } else {
+        const char *name = qd_part_names[qd_best_part_kind(part, &member)];
+        qd_bytes_printf(path, "/cells/%d/%s?best=%d&member=%d&", best->cell, name, best->iteration,
+                        member);
+    }
+    qd_bytes_printf(path, "iteration=%d&", c->schedule.grant.keep);
+}
+
 /* The path ends so that the ticket can follow. */
-static bool prepare(qd_epoch *epoch, qd_grant grant, qd_action action, qd_request *request,
+static bool prepare(qd_epoch *epoch, const qd_coordinator *c, qd_action action, qd_request *request,
                     qd_bytes *path, qd_error *err)
 {
+    qd_grant grant = c->schedule.grant;
     switch (action.command) {
     case QD_SEND_BLOB:
         request->method = "PUT";
@@ -174,9 +198,7 @@ static bool prepare(qd_epoch *epoch, qd_grant grant, qd_action action, qd_reques
             qd_bytes_printf(path, "until=%d&", grant.until);
         return true;
     case QD_COLLECT:
-        qd_bytes_printf(path, "/cells/%d/%s?iteration=%d&",
-                        nth_cell(epoch, action.client, action.item / QD_PART_COUNT),
-                        qd_part_names[action.item % QD_PART_COUNT], grant.keep);
+        prepare_collect(epoch, c, action, path);
         request->reply_limit = epoch->campaign->harvest.part_size_limit;
         return true;
     default:
@@ -199,7 +221,7 @@ bool qd_epoch_send(qd_epoch *epoch, const qd_coordinator *coordinator, qd_action
                           .silence_ms = (int)coordinator->silence_limit_ms};
     qd_http_cancel(http, action.client);
     release_bodies(&epoch->ledgers[action.client]);
-    bool ok = prepare(epoch, coordinator->schedule.grant, action, &request, &path, err);
+    bool ok = prepare(epoch, coordinator, action, &request, &path, err);
     qd_bytes_printf(&path, "run=%s&epoch=%d", epoch->order.run.text, epoch->order.epoch);
     request.path = path.data;
     ok = ok && qd_bytes_check(&path, err) && qd_http_send(http, &request, err);
@@ -228,6 +250,14 @@ static bool take_records(qd_epoch *epoch, const qd_coordinator *c, int client, c
     return true;
 }
 
+static void pass_on_warnings(qd_ledger *ledger, const char *client, const cJSON *warnings)
+{
+    for (const cJSON *text = cJSON_GetArrayItem(warnings, ledger->warnings); text;
+         text = text->next, ledger->warnings++)
+        if (cJSON_IsString(text))
+            qd_warn("client %s: %s", client, text->valuestring);
+}
+
 static bool take_progress(qd_epoch *epoch, const qd_coordinator *c, const cJSON *json,
                           qd_event *event, qd_error *err)
 {
@@ -236,6 +266,14 @@ static bool take_progress(qd_epoch *epoch, const qd_coordinator *c, const cJSON 
     int value = 0, goal = epoch->deal.goal;
     if (!take_records(epoch, c, event->client, records, err))
         return false;
+    qd_ledger *ledger = &epoch->ledgers[event->client];
+    pass_on_warnings(ledger, c->clients[event->client].name, qd_json_item(json, "warnings"));
+    if (qd_json_flag(json, "damaged_data")) {
+        event->kind = QD_DATA_DAMAGED;
+        event->reason = "the data in its cache has been damaged, so the work since the last "
+                        "checkpoint is done again";
+        return true;
+    }
     if (failure) {
         if (!qd_json_integer(json, "unreachable", 0, epoch->order.client_count - 1, &value, err))
             return qd_reject(err, "%s", failure);
@@ -243,6 +281,9 @@ static bool take_progress(qd_epoch *epoch, const qd_coordinator *c, const cJSON 
         event->other = epoch->members[value];
         return true;
     }
+    double progress = qd_json_number(json, "progress");
+    event->stood_still = progress == ledger->progress && !qd_json_flag(json, "waiting");
+    ledger->progress = progress;
     if (epoch->deal.measures) {
         bool chosen = qd_json_integer(json, "batch_size", 1, INT32_MAX, &value, err);
         epoch->batch_size = chosen ? QD_MIN(epoch->batch_size, value) : epoch->batch_size;
@@ -252,7 +293,7 @@ static bool take_progress(qd_epoch *epoch, const qd_coordinator *c, const cJSON 
     if (!qd_json_integer(json, "begun", 0, goal, &event->begun, err) ||
         !qd_json_integer(json, "kept", QD_NO_ITERATION, goal, &event->kept, err))
         return false;
-    if (event->kept <= epoch->ledgers[event->client].recorded)
+    if (event->kept <= ledger->recorded)
         return true;
     event->kept = QD_NO_ITERATION;
     return (records && records->child) || qd_reject(err, "it has lost some of its records");
@@ -262,9 +303,12 @@ static bool take_body(qd_epoch *epoch, const qd_coordinator *c, const qd_bytes *
                       qd_event *event, qd_error *err)
 {
     qd_action action = c->clients[event->client].request;
+    qd_harvest *harvest = &epoch->campaign->harvest;
+    if (action.command == QD_COLLECT && best_part_of(c, action) >= 0)
+        return qd_best_add(&harvest->best, harvest->folder, harvest->grid, best_part_of(c, action),
+                           body, err);
     if (action.command == QD_COLLECT)
-        return qd_harvest_part(&epoch->campaign->harvest,
-                               nth_cell(epoch, action.client, action.item / QD_PART_COUNT),
+        return qd_harvest_part(harvest, nth_cell(epoch, action.client, action.item / QD_PART_COUNT),
                                action.item % QD_PART_COUNT, body, err);
     cJSON *json = qd_json_parse(qd_bytes_text(body), body->size, err);
     event->has_blob = qd_json_flag(json, "present");

@@ -9,6 +9,8 @@
 typedef struct {
     int place;        /* in the order's clients */
     int recorded;     /* the last iteration whose records have come */
+    double progress;  /* as it last gave it */
+    int warnings;     /* of its own, that have been passed on */
     qd_bytes order;   /* the body of its start */
     qd_mapping state; /* the body of its restore */
 } qd_ledger;

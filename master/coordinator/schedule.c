@@ -44,16 +44,6 @@ void qd_schedule_hold(qd_schedule *schedule, int64_t now_ms)
     regrant(schedule, now_ms);
 }
 
-/* Only a scored iteration can become the best mixture, so one that is near is worth the wait. */
-static int prefer_scored(const qd_schedule *s, int begun, int64_t now_ms)
-{
-    if (!s->score_period)
-        return begun;
-    int scored = (begun + s->score_period - 1) / s->score_period * s->score_period;
-    double pace_ms = (double)(now_ms - s->epoch_ms) / (begun - s->first);
-    return (scored - begun) * pace_ms <= (double)s->interval_ms ? scored : begun;
-}
-
 bool qd_schedule_settle(qd_schedule *schedule, int begun, bool closing, int64_t now_ms)
 {
     qd_schedule *s = schedule;
@@ -63,7 +53,7 @@ bool qd_schedule_settle(qd_schedule *schedule, int begun, bool closing, int64_t 
     if (closing)
         s->goal = begun;
     else if (moved)
-        s->wanted = prefer_scored(s, begun, now_ms);
+        s->wanted = begun;
     s->hold_turn = 0;
     regrant(s, now_ms);
     return true;

@@ -10,9 +10,8 @@
 #include <stdint.h>
 
 typedef struct {
-    /* The caller fills in these two, and zeroes the rest. */
-    int period;       /* 0 goes by the timer */
-    int score_period; /* the timer prefers scored iterations; 0 if there are none */
+    /* The caller fills in this, and zeroes the rest. */
+    int period; /* 0 goes by the timer */
 
     qd_grant grant;
     int saved;     /* the last checkpoint, or QD_NO_ITERATION */

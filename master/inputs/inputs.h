@@ -15,6 +15,7 @@ typedef struct {
     qd_digest blobs[QD_BLOB_COUNT];
     bool scored; /* whether the rest is there */
     qd_extractor extractor;
+    qd_bytes extractor_file;
     qd_reference reference;
     char features[NAME_MAX + 32]; /* the extractor's name, as results give it */
 } qd_inputs;
@@ -24,4 +25,8 @@ typedef struct {
 bool qd_inputs_prepare(qd_inputs *inputs, qd_config *config, qd_error *err);
 /* The same, with scores whatever the config says of them. */
 bool qd_inputs_prepare_scoring(qd_inputs *inputs, qd_config *config, qd_error *err);
+/* Puts back any of its blobs that has been removed or damaged since, if need be from the user's
+ * files. */
+bool qd_inputs_restore(qd_inputs *inputs, const qd_config *config, qd_error *err);
+bool qd_inputs_are_intact(const qd_inputs *inputs);
 void qd_inputs_release(qd_inputs *inputs);

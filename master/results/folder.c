@@ -1,31 +1,14 @@
 #include "master/results/folder.h"
 
+#include "common/wire/json.h"
+#include "master/checkpoint/checkpoint.h"
+#include "master/results/own_files.h"
+
 #include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
-
-/* In the order of their removal: config.yml marks a run, so it goes last. */
-static const struct {
-    const char *pattern;
-    qd_clearing kind;
-} own_entries[] = {
-    {"*.part", QD_CLEAR_DRAFTS},
-    {"scores.json", QD_CLEAR_RUN},
-    {"checkpoint", QD_CLEAR_RUN},
-    {"cell-[0-9]*-*[0-9]", QD_CLEAR_MIXTURES},
-    {"ensemble", QD_CLEAR_MIXTURES},
-    {"best", QD_CLEAR_RUN},
-    {"metrics.csv", QD_CLEAR_RUN},
-    {"population.csv", QD_CLEAR_RUN},
-    {"best.csv", QD_CLEAR_RUN},
-    {"report.html", QD_CLEAR_RUN},
-    {"tensorboard", QD_CLEAR_RUN},
-    {"real.png", QD_CLEAR_RUN},
-    {"nearest.safetensors", QD_CLEAR_MIXTURES},
-    {"config.yml", QD_CLEAR_RUN},
-};
 
 static bool has_file(const char *folder, const char *name)
 {
@@ -54,30 +37,78 @@ bool qd_run_folder_check(const char *path, bool overwrite, qd_error *err)
     bool ok = qd_listing_init(&names, path, err);
     for (int i = 0; ok && i < names.count; i++) {
         const char *name = names.entries[i]->d_name;
-        ok = strcmp(name, "logs") == 0 || fnmatch("config.yml.*.part", name, 0) == 0 ||
+        ok = strcmp(name, "logs") == 0 ||
+             (qd_draft_target_length(name) && qd_is_own_file(QD_RUN_FILES, name)) ||
              qd_reject(err, "%s is not empty; a run needs a folder of its own", path);
     }
     qd_listing_release(&names);
     return ok;
 }
 
-bool qd_run_folder_clear(const char *path, qd_clearing what, qd_error *err)
+typedef bool remover(const char *folder, qd_file_set set, qd_error *err);
+
+static bool remove_within(remover *removes, const char *run_folder, const char *name,
+                          qd_file_set set, qd_error *err)
 {
-    qd_listing names;
-    bool ok = qd_listing_init(&names, path, err);
-    for (size_t own = 0; own < QD_COUNT(own_entries); own++) {
-        for (int i = 0;
-             ok && (own_entries[own].kind == what || what == QD_CLEAR_RUN) && i < names.count;
-             i++) {
-            qd_path entry;
-            const char *name = names.entries[i]->d_name;
-            ok = fnmatch(own_entries[own].pattern, name, 0) != 0 ||
-                 (qd_path_format(&entry, err, "%s/%s", path, name) &&
-                  qd_path_remove(entry.text, err));
-        }
+    qd_path folder;
+    return qd_path_format(&folder, err, "%s/%s", run_folder, name) &&
+           removes(folder.text, set, err);
+}
+
+static bool remove_files(const char *run_folder, const char *const *names, qd_error *err)
+{
+    qd_path path;
+    for (; *names; names++)
+        if (!qd_path_format(&path, err, "%s/%s", run_folder, *names) ||
+            !qd_file_remove(path.text, err))
+            return false;
+    return true;
+}
+
+/* scores.json lists the cells before any has a folder. */
+bool qd_run_folder_clear_mixtures(const char *path, qd_error *err)
+{
+    qd_error absent;
+    qd_path file;
+    if (!qd_path_format(&file, err, "%s/scores.json", path))
+        return false;
+    cJSON *scores = qd_json_read_file(file.text, &absent);
+    const cJSON *cells = qd_json_item(scores, "cells");
+    bool ok = remove_within(qd_own_files_remove, path, "ensemble", QD_MIXTURE_FILES, err) &&
+              remove_files(path, (const char *[]){"nearest.safetensors", NULL}, err);
+    for (const cJSON *cell = cells ? cells->child : NULL; ok && cell; cell = cell->next) {
+        const char *name = qd_json_text(cell, "name");
+        if (name && fnmatch("cell-+([0-9])-+([0-9])", name, FNM_EXTMATCH) == 0)
+            ok = remove_within(qd_own_files_remove, path, name, QD_MIXTURE_FILES, err);
     }
-    qd_listing_release(&names);
+    cJSON_Delete(scores);
     return ok;
+}
+
+bool qd_run_folder_clear_drafts(const char *path, qd_error *err)
+{
+    return qd_own_drafts_remove(path, QD_RUN_FILES, err) &&
+           remove_within(qd_own_drafts_remove, path, "checkpoint", QD_IDENTITY_FILES, err) &&
+           remove_within(qd_own_drafts_remove, path, "tensorboard", QD_EVENT_FILES, err) &&
+           remove_within(qd_own_drafts_remove, path, "logs", QD_LOG_FILES, err);
+}
+
+/* config.yml marks a run, so it goes last. */
+bool qd_run_folder_clear(const char *path, qd_error *err)
+{
+    static const char *const kept_mixtures[] = {"best.part", "best", "previous.part", "previous"};
+    bool ok = qd_run_folder_clear_drafts(path, err) && qd_run_folder_clear_mixtures(path, err) &&
+              remove_files(path, (const char *[]){"scores.json", NULL}, err) &&
+              qd_checkpoint_abandon(path, err) &&
+              qd_checkpoints_prune(path, QD_NO_ITERATION, QD_NO_ITERATION, err) &&
+              remove_within(qd_own_files_remove, path, "checkpoint", QD_IDENTITY_FILES, err) &&
+              remove_within(qd_own_files_remove, path, "tensorboard", QD_EVENT_FILES, err);
+    for (size_t i = 0; ok && i < QD_COUNT(kept_mixtures); i++)
+        ok = remove_within(qd_own_files_remove, path, kept_mixtures[i], QD_MIXTURE_FILES, err);
+    return ok && remove_files(path,
+                              (const char *[]){"metrics.csv", "population.csv", "best.csv",
+                                               "report.html", "real.png", "config.yml", NULL},
+                              err);
 }
 
 static bool make_dated(qd_path *folder, const qd_config *config, qd_error *err)

@@ -9,9 +9,11 @@ bool qd_run_folder_holds_run(const char *path);
  * or, with `overwrite`, holds a run. */
 bool qd_run_folder_check(const char *path, bool overwrite, qd_error *err);
 
-/* The run takes in the other two. Files that Quadrille does not write are left alone. */
-typedef enum { QD_CLEAR_DRAFTS, QD_CLEAR_MIXTURES, QD_CLEAR_RUN } qd_clearing;
-bool qd_run_folder_clear(const char *path, qd_clearing what, qd_error *err);
+/* Each removes only files that Quadrille writes, by their exact names: what a killed master left
+ * half written; the last iteration's mixtures; and the whole run but its logs. */
+bool qd_run_folder_clear_drafts(const char *path, qd_error *err);
+bool qd_run_folder_clear_mixtures(const char *path, qd_error *err);
+bool qd_run_folder_clear(const char *path, qd_error *err);
 
 /* Makes `chosen`, or if that is NULL a new folder named for the time, with logs/ inside. */
 bool qd_run_folder_make(qd_path *folder, const char *chosen, const qd_config *config,

@@ -1,7 +1,6 @@
 #include "master/results/harvest.h"
 
 #include "common/base/clock.h"
-#include "master/checkpoint/best.h"
 #include "master/results/folder.h"
 
 #include <math.h>
@@ -20,16 +19,16 @@ bool qd_harvest_init(qd_harvest *harvest, const char *folder, const qd_config *c
         .folder = folder,
         .grid = grid,
         .owners = qd_alloc(grid.cells, sizeof *harvest->owners, err),
-        .marks = qd_alloc(grid.cells, sizeof *harvest->marks, err),
+        .criterion = config->score.type,
         .part_size_limit =
             config->trainer.population_size * (MOST_SECTIONS * pair_bytes + QD_MAX_JSON_BYTES),
-        .progress.iterations = config->trainer.n_iterations,
+        .progress = {config->trainer.n_iterations, .criterion = config->score.type,
+                     .best = QD_NO_SCORE},
         .saved = *saved,
         .earlier = INT32_MAX,
     };
     *saved = (qd_checkpoint){0};
-    return harvest->owners && harvest->marks &&
-           qd_metrics_init(&harvest->metrics, folder, grid, err) &&
+    return harvest->owners && qd_metrics_init(&harvest->metrics, folder, grid, err) &&
            qd_harvest_rewind(harvest, false, err);
 }
 
@@ -39,7 +38,6 @@ void qd_harvest_release(qd_harvest *harvest)
     qd_checkpoint_release(&harvest->saved);
     qd_checkpoint_release(&harvest->next);
     free(harvest->owners);
-    free(harvest->marks);
     *harvest = (qd_harvest){0};
 }
 
@@ -48,32 +46,35 @@ bool qd_harvest_rewind(qd_harvest *harvest, bool verify, qd_error *err)
     qd_checkpoint *saved = &harvest->saved;
     qd_checkpoint_release(&harvest->next);
     if (!qd_checkpoint_abandon(harvest->folder, err) ||
-        (verify && !qd_checkpoint_find(saved, harvest->folder, err)))
+        (verify && !qd_checkpoint_find(saved, harvest->folder, err)) ||
+        !qd_best_install(harvest->folder, saved->iteration, harvest->criterion, err))
         return false;
     int done = QD_MAX(saved->iteration, 0);
-    memset(harvest->marks, 0, harvest->grid.cells * sizeof *harvest->marks);
+    harvest->to_beat = qd_kept_mixture_read(harvest->folder, QD_BEST).score;
+    harvest->leader.iteration = harvest->best.record.iteration = 0;
     harvest->diverged_iterations = 0;
-    qd_progress_init(&harvest->progress, done, harvest->progress.iterations, qd_now_ms());
+    qd_progress_restart(&harvest->progress, done, qd_now_ms());
+    qd_progress_note_score(&harvest->progress, harvest->to_beat);
     return qd_metrics_rewind(&harvest->metrics, done, err);
 }
 
-static bool diverged(const qd_record *record)
+static bool take_iteration(qd_harvest *harvest, const qd_record *all, int keep, qd_error *err)
 {
-    return !isfinite(record->figures[QD_LOSS] + record->figures[QD_LOSS + 1]);
-}
-
-static bool take_iteration(qd_harvest *harvest, const qd_record *all, qd_error *err)
-{
-    double best_fid = NAN;
     bool all_diverged = true;
     for (int cell = 0; cell < harvest->grid.cells; cell++) {
-        best_fid = fmin(best_fid, all[cell].figures[QD_FID]);
-        all_diverged &= diverged(&all[cell]);
+        if (qd_score_beats(qd_record_score(&all[cell]), harvest->to_beat, harvest->criterion)) {
+            harvest->leader = all[cell];
+            harvest->to_beat = qd_record_score(&all[cell]);
+        }
+        all_diverged &= qd_record_diverged(&all[cell]);
     }
+    if (all->iteration <= keep)
+        harvest->best.record = harvest->leader;
     if (!qd_metrics_flush(&harvest->metrics, err))
         return false;
     qd_progress *progress = &harvest->progress;
-    qd_progress_advance(progress, best_fid, qd_now_ms());
+    qd_progress_note_score(progress, harvest->to_beat);
+    qd_progress_advance(progress, qd_now_ms());
     harvest->diverged_iterations = all_diverged ? harvest->diverged_iterations + 1 : 0;
     return harvest->diverged_iterations < QD_MIN(HOPELESS_ITERATIONS, progress->iterations) ||
            qd_fail(err,
@@ -84,21 +85,17 @@ static bool take_iteration(qd_harvest *harvest, const qd_record *all, qd_error *
 
 bool qd_harvest_record(qd_harvest *harvest, const qd_record *record, int keep, qd_error *err)
 {
-    if (!harvest->warned_of_divergence && diverged(record)) {
+    if (!harvest->warned_of_divergence && qd_record_diverged(record)) {
         harvest->warned_of_divergence = true;
         qd_warn(
             "%s diverged in iteration %d, and kept its earlier networks; if that goes on, lower "
             "trainer.params.default_adam_learning_rate",
             qd_grid_label(harvest->grid, "cell", record->cell).text, record->iteration);
     }
-    struct qd_cell_marks *marks = &harvest->marks[record->cell];
-    if (marks->last.iteration == keep)
-        marks->kept = marks->last;
-    marks->last = *record;
     if (!qd_metrics_add(&harvest->metrics, record, err))
         return false;
     for (const qd_record *all; (all = qd_metrics_complete(&harvest->metrics));)
-        if (!take_iteration(harvest, all, err))
+        if (!take_iteration(harvest, all, keep, err))
             return false;
     return true;
 }
@@ -110,21 +107,25 @@ bool qd_harvest_part(qd_harvest *harvest, int cell, int part, const qd_bytes *bo
            qd_checkpoint_add(&harvest->next, harvest->grid, part, cell, body, err);
 }
 
-static bool consider_as_best(const qd_harvest *harvest, const qd_config *config, qd_error *err)
+int qd_harvest_best_owner(const qd_harvest *harvest, int keep)
 {
-    int iteration = harvest->saved.iteration;
-    qd_score *scores = qd_alloc(harvest->grid.cells, sizeof *scores, err);
-    for (int cell = 0; scores && cell < harvest->grid.cells; cell++) {
-        const struct qd_cell_marks *marks = &harvest->marks[cell];
-        const qd_record *record = marks->last.iteration == iteration ? &marks->last : &marks->kept;
-        const double *figures = record->figures;
-        scores[cell] = iteration && record->iteration == iteration
-                           ? (qd_score){figures[QD_FID], NAN, figures[QD_INCEPTION_SCORE]}
-                           : (qd_score){NAN, NAN, NAN};
-    }
-    bool ok = scores && qd_best_consider(harvest->folder, &harvest->saved, config, scores, err);
-    free(scores);
-    return ok;
+    const qd_record *best = &harvest->best.record;
+    return best->iteration && harvest->metrics.written >= keep ? harvest->owners[best->cell] : -1;
+}
+
+/* Training has gone on meanwhile, so the leader may be of a later iteration by now. */
+static bool update_best(qd_harvest *harvest, qd_error *err)
+{
+    int saved = harvest->saved.iteration;
+    bool unscored = !harvest->best.record.iteration &&
+                    isnan(qd_score_rank(qd_kept_mixture_read(harvest->folder, QD_BEST).score,
+                                        harvest->criterion));
+    if (harvest->leader.iteration <= saved)
+        harvest->leader.iteration = 0;
+    harvest->best.record = harvest->leader;
+    return (!unscored ||
+            qd_best_draft_unscored(harvest->folder, &harvest->saved, harvest->grid, err)) &&
+           qd_best_install(harvest->folder, saved, harvest->criterion, err);
 }
 
 bool qd_harvest_seal(qd_harvest *harvest, int iteration, const qd_config *config, qd_error *err)
@@ -137,12 +138,9 @@ bool qd_harvest_seal(qd_harvest *harvest, int iteration, const qd_config *config
     harvest->saved = harvest->next;
     harvest->next = (qd_checkpoint){0};
     harvest->earlier = earlier;
-    if (!consider_as_best(harvest, config, err) ||
-        (!qd_backup_is_busy(harvest->backup) &&
-         !qd_checkpoints_prune(harvest->folder, iteration, earlier, err)))
-        return false;
-    qd_backup_start(harvest->backup, iteration);
-    return true;
+    return update_best(harvest, err) &&
+           (qd_backup_is_busy(harvest->backup) ||
+            qd_checkpoints_prune(harvest->folder, iteration, earlier, err));
 }
 
 bool qd_harvest_finish_backup(qd_harvest *harvest, qd_error *err)
@@ -172,7 +170,7 @@ bool qd_harvest_place_networks(qd_harvest *harvest, qd_error *err)
 {
     qd_grid grid = harvest->grid;
     harvest->weights = harvest->saved.weights;
-    bool ok = qd_run_folder_clear(harvest->folder, QD_CLEAR_MIXTURES, err);
+    bool ok = qd_run_folder_clear_mixtures(harvest->folder, err);
     for (int i = 0; ok && i < grid.cells * QD_ROLE_COUNT; i++) {
         int cell = i / QD_ROLE_COUNT, role = i % QD_ROLE_COUNT;
         qd_path folder, from, to;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "master/checkpoint/backup.h"
-#include "master/checkpoint/checkpoint.h"
+#include "master/checkpoint/best.h"
 #include "master/results/metrics.h"
 #include "master/results/progress.h"
 
@@ -17,10 +17,10 @@ typedef struct {
     qd_checkpoint saved, next;
     int earlier;       /* the checkpoint before the saved one, if this master wrote that */
     qd_backup *backup; /* borrowed; may be NULL */
-    /* Each cell's last record, and the one before it that a checkpoint may still want. */
-    struct qd_cell_marks {
-        qd_record last, kept;
-    } * marks;
+    qd_criterion criterion;
+    qd_score to_beat;   /* of best/, or of a record since */
+    qd_record leader;   /* that record; its iteration is 0 if there is none */
+    qd_best_draft best; /* the leader as of the next checkpoint, if best/ does not hold it yet */
     bool warned_of_divergence;
     int diverged_iterations; /* in a row, in which every cell did */
 } qd_harvest;
@@ -35,10 +35,13 @@ void qd_harvest_release(qd_harvest *harvest);
  * `verify` it is read again, and the one before is taken if it has been damaged. */
 bool qd_harvest_rewind(qd_harvest *harvest, bool verify, qd_error *err);
 
-/* For both, what a client should not have sent is bad input. `keep` is the next checkpoint. It
+/* For these, what a client should not have sent is bad input. `keep` is the next checkpoint. It
  * fails the run if every cell keeps diverging. */
 bool qd_harvest_record(qd_harvest *harvest, const qd_record *record, int keep, qd_error *err);
 bool qd_harvest_part(qd_harvest *harvest, int cell, int part, const qd_bytes *body, qd_error *err);
+/* The client that has a new best mixture for that checkpoint, once all its records have come; else
+ * -1. Its parts are collected with the checkpoint's. */
+int qd_harvest_best_owner(const qd_harvest *harvest, int keep);
 /* Once every part of that iteration has come: makes them the saved checkpoint. */
 bool qd_harvest_seal(qd_harvest *harvest, int iteration, const qd_config *config, qd_error *err);
 

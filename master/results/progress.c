@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { BAR_WIDTH = 20, LINE_PERIOD_MS = 2000 };
+enum { BAR_WIDTH = 20, LINE_PERIOD_MS = 2000, OVERDUE_PACES = 5, OVERDUE_MS = 10000 };
 
 qd_duration qd_duration_of(int64_t duration_ms)
 {
@@ -21,33 +21,48 @@ qd_duration qd_duration_of(int64_t duration_ms)
     return duration;
 }
 
-void qd_progress_init(qd_progress *progress, int done, int iterations, int64_t now_ms)
+void qd_progress_restart(qd_progress *progress, int done, int64_t now_ms)
 {
-    *progress = (qd_progress){
-        .iterations = iterations, .done = done, .first = done, .best_fid = NAN, .start_ms = now_ms};
+    progress->done = progress->first = done;
+    progress->start_ms = now_ms;
+}
+
+void qd_progress_note_score(qd_progress *progress, qd_score score)
+{
+    if (qd_score_beats(score, progress->best, progress->criterion))
+        progress->best = score;
+}
+
+/* An iteration that is long overdue says nothing about the rest. */
+static void describe_time(const qd_progress *progress, int64_t now_ms, char *text, size_t size)
+{
+    double pace_ms =
+        (double)(progress->done_ms - progress->start_ms) / (progress->done - progress->first);
+    double under_way_ms = (double)(now_ms - progress->done_ms);
+    double left_ms =
+        pace_ms * (progress->iterations - progress->done) - fmin(under_way_ms, pace_ms);
+    if (under_way_ms > OVERDUE_PACES * pace_ms + OVERDUE_MS)
+        snprintf(text, size, ", nothing new for %s", qd_duration_of((int64_t)under_way_ms).text);
+    else
+        snprintf(text, size, ", %s left", qd_duration_of((int64_t)left_ms).text);
 }
 
 void qd_progress_describe(const qd_progress *progress, int64_t now_ms, char *text, size_t size)
 {
-    char score[48] = "", left[48] = "";
-    if (!isnan(progress->best_fid))
-        snprintf(score, sizeof score, ", best FID %.4g", progress->best_fid);
-    if (progress->done > progress->first && progress->done < progress->iterations) {
-        double pace_ms =
-            (double)(progress->done_ms - progress->start_ms) / (progress->done - progress->first);
-        double under_way_ms = fmin((double)(now_ms - progress->done_ms), pace_ms);
-        double left_ms = pace_ms * (progress->iterations - progress->done) - under_way_ms;
-        snprintf(left, sizeof left, ", %s left", qd_duration_of((int64_t)left_ms).text);
-    }
+    char score[48] = "", left[64] = "";
+    bool by_inception = progress->criterion == QD_BY_INCEPTION_SCORE;
+    double best = by_inception ? progress->best.inception_score : progress->best.fid;
+    if (!isnan(best))
+        snprintf(score, sizeof score, ", best %s %.4g", by_inception ? "IS" : "FID", best);
+    if (progress->done > progress->first && progress->done < progress->iterations)
+        describe_time(progress, now_ms, left, sizeof left);
     snprintf(text, size, "iteration %d/%d%s%s", progress->done, progress->iterations, score, left);
 }
 
-void qd_progress_advance(qd_progress *progress, double best_fid, int64_t now_ms)
+void qd_progress_advance(qd_progress *progress, int64_t now_ms)
 {
     progress->done++;
     progress->done_ms = now_ms;
-    if (!isnan(best_fid))
-        progress->best_fid = best_fid;
     if (progress->done > progress->first + 1 && progress->done < progress->iterations &&
         now_ms - progress->logged_ms < LINE_PERIOD_MS)
         return;

@@ -1,20 +1,23 @@
 /* How far the run is: a bar on a terminal, plain lines elsewhere. */
 #pragma once
 
-#include "kernels/error.h"
+#include "common/score/frechet.h"
 
 #include <stdint.h>
 
 typedef struct {
     int iterations, done;
-    int first;       /* the iteration that was done at start_ms */
-    double best_fid; /* of any cell at the last scored iteration; NaN before that */
+    int first; /* the iteration that was done at start_ms */
+    qd_criterion criterion;
+    qd_score best; /* of any cell and iteration so far */
     int64_t start_ms, done_ms, logged_ms;
 } qd_progress;
 
-void qd_progress_init(qd_progress *progress, int done, int iterations, int64_t now_ms);
-/* The whole grid has finished another iteration. best_fid is NaN if that was not scored. */
-void qd_progress_advance(qd_progress *progress, double best_fid, int64_t now_ms);
+/* Goes on from that iteration. The best score stays. */
+void qd_progress_restart(qd_progress *progress, int done, int64_t now_ms);
+/* The whole grid has finished another iteration, or has a score from an earlier one. */
+void qd_progress_advance(qd_progress *progress, int64_t now_ms);
+void qd_progress_note_score(qd_progress *progress, qd_score score);
 /* Redraws the bar. */
 void qd_progress_show(const qd_progress *progress, int64_t now_ms);
 

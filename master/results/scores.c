@@ -3,10 +3,15 @@
 #include "common/wire/json.h"
 #include "master/results/picture.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <string.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
 
-enum { FORMAT = 1, MOST_CELLS_PRINTED = 36, NAME_WIDTH = 12 };
+/* What is not needed of the reserve leaves room for the report and the index of runs. */
+enum { RESERVE_BYTES = 8 << 20 };
+enum { MOST_CELLS_PRINTED = 36, NAME_WIDTH = 12 };
 
 static void add_rated(cJSON *json, const qd_rated_blend *rated)
 {
@@ -24,13 +29,54 @@ static const qd_member *client_of(const qd_standing *standing, int cell)
     return &standing->roster->members[standing->harvest->owners[cell]];
 }
 
+static cJSON *mixture_named(const char *name, int iteration)
+{
+    cJSON *json = cJSON_CreateObject();
+    add_text(json, "name", name);
+    cJSON_AddNumberToObject(json, "iteration", iteration);
+    return json;
+}
+
+static cJSON *describe_candidate(const qd_candidate *candidate)
+{
+    cJSON *json = mixture_named(candidate->name.text, candidate->iteration);
+    add_text(json, "origin", candidate->origin.text);
+    return json;
+}
+
+static void add_result(cJSON *json, const qd_verdict *verdict)
+{
+    cJSON *result = describe_candidate(verdict->result);
+    add_rated(result, verdict->result->rated);
+    cJSON_AddItemToObject(json, "result", result);
+    cJSON *list = cJSON_AddArrayToObject(json, "candidates");
+    for (int i = 0; i < verdict->candidate_count; i++) {
+        cJSON *entry = describe_candidate(&verdict->candidates[i]);
+        qd_rating_add_to(entry, &(qd_rating){verdict->candidates[i].rated->rating.score});
+        cJSON_AddItemToArray(list, entry);
+    }
+}
+
+/* An extended run keeps its earlier result until a mixture that is new since then beats it. */
+static void add_result_so_far(cJSON *json, const qd_harvest *harvest)
+{
+    qd_kept_mixture best = qd_kept_mixture_read(harvest->folder, QD_BEST);
+    qd_kept_mixture previous = qd_kept_mixture_read(harvest->folder, QD_PREVIOUS);
+    bool overtaken = best.iteration > previous.chosen_at &&
+                     !qd_score_beats(previous.score, best.score, harvest->criterion);
+    if (previous.iteration != QD_NO_ITERATION && !overtaken)
+        cJSON_AddItemToObject(json, "result", mixture_named(QD_PREVIOUS, previous.iteration));
+    else if (best.iteration != QD_NO_ITERATION)
+        cJSON_AddItemToObject(json, "result", mixture_named(QD_BEST, best.iteration));
+}
+
 static cJSON *describe(const qd_standing *standing)
 {
     const qd_verdict *verdict = standing->verdict;
     const qd_error *failure = standing->failure;
     qd_grid grid = standing->harvest->grid;
     cJSON *json = cJSON_CreateObject();
-    cJSON_AddNumberToObject(json, "format", FORMAT);
+    cJSON_AddNumberToObject(json, "format", QD_SCORES_FORMAT);
     add_text(json, "state",
              verdict                           ? "finished"
              : !failure                        ? "running"
@@ -48,6 +94,10 @@ static cJSON *describe(const qd_standing *standing)
     add_text(json, "best",
              verdict && verdict->best >= 0 ? qd_grid_label(grid, "cell", verdict->best).text
                                            : NULL);
+    if (verdict)
+        add_result(json, verdict);
+    else
+        add_result_so_far(json, standing->harvest);
     cJSON *cells = cJSON_AddArrayToObject(json, "cells");
     for (int cell = 0; cell < grid.cells; cell++) {
         cJSON *entry = cJSON_CreateObject();
@@ -64,23 +114,52 @@ static cJSON *describe(const qd_standing *standing)
         add_rated(cJSON_AddObjectToObject(json, "ensemble"), &verdict->ensemble);
     if (panel)
         qd_panel_add_to(json, panel);
+    else
+        cJSON_AddItemToObject(json, "warnings", qd_warnings_to_json());
     return json;
+}
+
+bool qd_scores_write_reserved(qd_draft *draft, const qd_standing *standing, qd_error *err)
+{
+    cJSON *json = describe(standing);
+    char *text = cJSON_Print(json);
+    bool ok = text || qd_fail(err, "out of memory");
+    /* A failed write is the commit's to report. */
+    if (ok && fprintf(draft->stream, "%s\n", text) > 0 && fflush(draft->stream) == 0)
+        ok = ftruncate(fileno(draft->stream), ftell(draft->stream)) == 0 ||
+             qd_fail(err, "cannot write %s", draft->path.text);
+    cJSON_free(text);
+    cJSON_Delete(json);
+    ok = ok && qd_draft_commit(draft, err);
+    qd_draft_discard(draft);
+    return ok;
+}
+
+static bool open_draft(qd_draft *draft, const qd_standing *standing, qd_error *err)
+{
+    qd_path path;
+    return qd_path_format(&path, err, "%s/scores.json", standing->harvest->folder) &&
+           qd_draft_open(draft, path.text, err);
 }
 
 bool qd_scores_write(const qd_standing *standing, qd_error *err)
 {
-    cJSON *json = describe(standing);
-    char *text = cJSON_Print(json);
-    qd_path path;
     qd_draft draft;
-    bool ok = (text || qd_fail(err, "out of memory")) &&
-              qd_path_format(&path, err, "%s/scores.json", standing->harvest->folder) &&
-              qd_draft_open(&draft, path.text, err);
-    if (ok)
-        fprintf(draft.stream, "%s\n", text);
-    cJSON_free(text);
-    cJSON_Delete(json);
-    return ok && qd_draft_commit(&draft, err);
+    return open_draft(&draft, standing, err) && qd_scores_write_reserved(&draft, standing, err);
+}
+
+bool qd_scores_reserve(qd_draft *reserve, const qd_standing *standing, qd_error *err)
+{
+    struct statvfs disk = {0};
+    if (!open_draft(reserve, standing, err))
+        return false;
+    /* It must not be what fills a small disk. */
+    int file = fileno(reserve->stream);
+    fstatvfs(file, &disk);
+    off_t size = (off_t)QD_MIN(disk.f_bavail * disk.f_frsize / 8, RESERVE_BYTES);
+    while (size && posix_fallocate(file, 0, size) != 0)
+        size /= 2;
+    return true;
 }
 
 static void print_scores(const qd_standing *standing, FILE *out)
@@ -96,13 +175,19 @@ static void print_scores(const qd_standing *standing, FILE *out)
                            verdict->cells[cell].training_score,
                            client_of(standing, cell)->address.text, out);
     snprintf(note, sizeof note, "%d of %d generators", verdict->ensemble.blend.count, grid.cells);
-    if (verdict->panel.extractor != &verdict->panel.onnx)
+    bool same_features = verdict->panel.extractor != &verdict->panel.onnx;
+    if (same_features)
         qd_score_print(NAME_WIDTH, "ensemble", verdict->ensemble.score, note, out);
+    for (int i = 2; same_features && i < verdict->candidate_count; i++) {
+        const qd_candidate *kept = &verdict->candidates[i];
+        snprintf(note, sizeof note, "%.32s at iteration %d", kept->origin.text, kept->iteration);
+        qd_score_print(NAME_WIDTH, kept->name.text, kept->rated->score, note, out);
+    }
     fprintf(out, "best cell: %s\n\n", best.text);
-    qd_panel_print(
-        &verdict->panel, (const char *[]){"ensemble", best.text},
-        (const qd_rating *[]){&verdict->ensemble.rating, &verdict->cells[verdict->best].rating}, 2,
-        out);
+    const qd_candidate *first = verdict->result;
+    const qd_candidate *second = &verdict->candidates[first == verdict->candidates];
+    qd_panel_print(&verdict->panel, (const char *[]){first->name.text, second->name.text},
+                   (const qd_rating *[]){&first->rated->rating, &second->rated->rating}, 2, out);
     fputc('\n', out);
 }
 
@@ -111,63 +196,14 @@ void qd_scores_print(const qd_standing *standing, const qd_config *config, FILE 
     const qd_verdict *verdict = standing->verdict;
     if (verdict->best >= 0)
         print_scores(standing, out);
+    const qd_candidate *result = verdict->result;
+    fprintf(out, "result: %s, from iteration %d of %d\n", result->rated->blend.folder.text,
+            result->iteration, standing->harvest->saved.iteration);
     fprintf(out, "run folder: %s\n", standing->harvest->folder);
     qd_path picture;
     qd_error too_long;
-    if (qd_path_format(&picture, &too_long, "%s/mixture-1.%s", verdict->ensemble.blend.folder.text,
+    if (qd_path_format(&picture, &too_long, "%s/mixture-1.%s", result->rated->blend.folder.text,
                        qd_picture_extension(config->general.image_format)) &&
         qd_is_file(picture.text))
         fprintf(out, "pictures: %s\n", picture.text);
-}
-
-static double rank_of(const cJSON *entry, const char *ranked_by)
-{
-    qd_score score = {qd_json_number(entry, "fid"), NAN, qd_json_number(entry, "inception_score")};
-    bool by_inception = ranked_by && strcmp(ranked_by, qd_rank_name(QD_BY_INCEPTION_SCORE)) == 0;
-    return qd_score_rank(score, by_inception ? QD_BY_INCEPTION_SCORE : QD_BY_FID);
-}
-
-static bool pick_best_so_far(const char *state, const char *run_folder, qd_path *folder,
-                             qd_error *err)
-{
-    if (!qd_path_format(folder, err, "%s/best", run_folder))
-        return false;
-    if (!qd_blend_present(folder->text))
-        return qd_reject(err, "the run's state is '%s', so it has no mixture", state);
-    qd_info("the run's state is '%s'; taking its best mixture so far", state);
-    return true;
-}
-
-static bool pick_best(const cJSON *json, const char *run_folder, qd_path *folder, qd_error *err)
-{
-    int format = 0;
-    if (!qd_json_integer(json, "format", 1, INT32_MAX, &format, err))
-        return false;
-    if (format > FORMAT)
-        return qd_reject(err, "its format %d is newer than this program's %d; upgrade Quadrille",
-                         format, FORMAT);
-    const char *state = qd_json_text(json, "state"), *best = "ensemble";
-    if (!state || strcmp(state, "finished") != 0)
-        return pick_best_so_far(state ? state : "", run_folder, folder, err);
-    const char *ranked_by = qd_json_text(json, "ranked_by");
-    double lowest = rank_of(qd_json_item(json, "ensemble"), ranked_by);
-    const cJSON *cells = qd_json_item(json, "cells");
-    for (const cJSON *cell = cells ? cells->child : NULL; cell; cell = cell->next) {
-        if (rank_of(cell, ranked_by) < lowest && qd_json_text(cell, "name")) {
-            lowest = rank_of(cell, ranked_by);
-            best = qd_json_text(cell, "name");
-        }
-    }
-    return qd_path_format(folder, err, "%s/%s", run_folder, best);
-}
-
-bool qd_scores_best_mixture(const char *run_folder, qd_path *folder, qd_error *err)
-{
-    qd_path path;
-    cJSON *json = qd_path_format(&path, err, "%s/scores.json", run_folder)
-                      ? qd_json_read_file(path.text, err)
-                      : NULL;
-    bool ok = json && (pick_best(json, run_folder, folder, err) || qd_wrap(err, "%s", path.text));
-    cJSON_Delete(json);
-    return ok;
 }

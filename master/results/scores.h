@@ -2,6 +2,7 @@
 #pragma once
 
 #include "master/clients/roster.h"
+#include "master/results/result.h"
 #include "master/results/verdict.h"
 
 typedef struct {
@@ -13,9 +14,9 @@ typedef struct {
 } qd_standing;
 
 bool qd_scores_write(const qd_standing *standing, qd_error *err);
+/* Sets room aside on the disk, so that a run can say that it failed when that is full. The draft
+ * takes one write, or is discarded. */
+bool qd_scores_reserve(qd_draft *reserve, const qd_standing *standing, qd_error *err);
+bool qd_scores_write_reserved(qd_draft *reserve, const qd_standing *standing, qd_error *err);
 /* For a finished run. */
 void qd_scores_print(const qd_standing *standing, const qd_config *config, FILE *out);
-
-/* The folder of a run's best mixture: the ensemble, unless a cell beat it. A run that did not
- * finish gives its best so far, and is bad input without one. */
-bool qd_scores_best_mixture(const char *run_folder, qd_path *folder, qd_error *err);

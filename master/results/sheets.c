@@ -105,8 +105,10 @@ bool qd_sheets_of_blend(const qd_blend *blend, const qd_config *config, const qd
                         qd_error *err)
 {
     album a = {.folder = blend->folder.text, .format = config->general.image_format};
-    bool ok =
-        album_init(&a, data, err) && (!has_pictures(&a) || fill_album(&a, blend, config, err));
+    bool ok = album_init(&a, data, err);
+    /* A plot shows real samples too. */
+    if (ok && has_pictures(&a) && (config->report.real_samples || a.scaling.kind == QD_DATA_BYTES))
+        ok = fill_album(&a, blend, config, err);
     album_release(&a);
     return ok;
 }

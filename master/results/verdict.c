@@ -5,6 +5,7 @@
 #include "master/scoring/ensemble.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     qd_verdict *verdict;
@@ -13,6 +14,7 @@ typedef struct {
     const qd_harvest *harvest;
     int threads;
     qd_team ensemble;
+    const char *nearest; /* NULL if the run is to hold no real samples */
 } jury;
 
 static bool link_networks(const qd_harvest *harvest, int cell, const char *folder, qd_error *err)
@@ -93,11 +95,9 @@ static bool rate_in_detail(const jury *j, qd_error *err)
 {
     qd_verdict *verdict = j->verdict;
     qd_rated_blend *ensemble = &verdict->ensemble;
-    qd_path nearest;
-    if (!qd_path_format(&nearest, err, "%s/nearest.safetensors", j->harvest->folder) ||
-        !qd_panel_open(&verdict->panel, j->config, j->inputs, j->config->master.score_sample_size,
+    if (!qd_panel_open(&verdict->panel, j->config, j->inputs, j->config->master.score_sample_size,
                        j->threads, err) ||
-        !qd_panel_rate(&verdict->panel, "the ensemble", samples_of(j, ensemble), nearest.text,
+        !qd_panel_rate(&verdict->panel, "the ensemble", samples_of(j, ensemble), j->nearest,
                        &ensemble->rating, err))
         return false;
     ensemble->score = ensemble->rating.score;
@@ -116,15 +116,87 @@ static bool rate_in_detail(const jury *j, qd_error *err)
     return true;
 }
 
+static void nominate(qd_verdict *verdict, qd_candidate candidate)
+{
+    verdict->candidates[verdict->candidate_count] = candidate;
+    if (!verdict->result ||
+        qd_score_beats(candidate.rated->score, verdict->result->rated->score, verdict->criterion))
+        verdict->result = &verdict->candidates[verdict->candidate_count];
+    verdict->candidate_count++;
+}
+
+/* With final scores it is rated on the same noise as the last iteration, to which nothing was
+ * fitted. Without, best/ goes by its score in training, which the last iteration did not beat. */
+static bool nominate_kept(const jury *j, const char *name, qd_rated_blend *rated, qd_error *err)
+{
+    qd_verdict *verdict = j->verdict;
+    const qd_panel *panel = &verdict->panel;
+    qd_kept_mixture kept = qd_kept_mixture_read(j->harvest->folder, name);
+    bool is_best = strcmp(name, QD_BEST) == 0;
+    qd_path folder;
+    *rated = (qd_rated_blend){.score = QD_NO_SCORE, kept.score, {QD_NO_SCORE}};
+    if (kept.iteration == QD_NO_ITERATION || (!panel->inputs && !is_best) ||
+        (is_best && kept.iteration == j->harvest->saved.iteration))
+        return true;
+    if (!qd_path_format(&folder, err, "%s/%s", j->harvest->folder, name) ||
+        !qd_blend_load(&rated->blend, folder.text, err) ||
+        (panel->inputs &&
+         !qd_measure_score(panel->extractor, panel->reference, samples_of(j, rated), j->threads,
+                           &rated->score, err))) {
+        if (err->code == QD_BAD_INPUT)
+            qd_warn("%s/ cannot be the result: %s", name, err->message);
+        return err->code == QD_BAD_INPUT;
+    }
+    rated->rating.score = rated->score;
+    if (!panel->inputs)
+        rated->score = kept.score;
+    qd_candidate candidate = {.origin = kept.origin, kept.iteration, rated};
+    snprintf(candidate.name.text, sizeof candidate.name.text, "%s", name);
+    nominate(verdict, candidate);
+    return true;
+}
+
+/* What the ensemble has already: pictures, every score, and its nearest training samples. */
+static bool complete_result(const jury *j, qd_error *err)
+{
+    qd_verdict *verdict = j->verdict;
+    qd_rated_blend *rated = verdict->result->rated;
+    if (rated == &verdict->ensemble)
+        return true;
+    if (rated->rating.detailed)
+        return qd_inspect(&verdict->panel.inspection, samples_of(j, rated), j->nearest,
+                          rated->rating.details, err);
+    return qd_sheets_of_blend(&rated->blend, j->config, &j->inputs->data, err) &&
+           (!verdict->panel.inputs ||
+            qd_panel_rate(&verdict->panel, "the result", samples_of(j, rated), j->nearest,
+                          &rated->rating, err));
+}
+
+static bool choose_result(const jury *j, qd_error *err)
+{
+    qd_verdict *verdict = j->verdict;
+    int last = j->harvest->saved.iteration;
+    nominate(verdict, (qd_candidate){{"ensemble"}, {"ensemble"}, last, &verdict->ensemble});
+    if (verdict->best >= 0) {
+        qd_label cell = qd_grid_label(j->harvest->grid, "cell", verdict->best);
+        nominate(verdict, (qd_candidate){cell, cell, last, &verdict->cells[verdict->best]});
+    }
+    return nominate_kept(j, QD_BEST, &verdict->kept[0], err) &&
+           nominate_kept(j, QD_PREVIOUS, &verdict->kept[1], err) && complete_result(j, err);
+}
+
 bool qd_verdict_reach(qd_verdict *verdict, const qd_config *config, const qd_inputs *inputs,
                       const qd_harvest *harvest, int threads, qd_error *err)
 {
     int cells = harvest->grid.cells;
     *verdict = (qd_verdict){cells, qd_alloc(cells, sizeof *verdict->cells, err),
                             .criterion = config->score.type, .best = -1};
-    jury j = {verdict, config, inputs, harvest, threads};
-    if (!verdict->cells || !choose_ensemble(&j, err) ||
-        !qd_parallel(cells + 1, threads, settle_mixture, &j, err))
+    qd_path nearest;
+    jury j = {verdict, config,  inputs,
+              harvest, threads, .nearest = config->report.real_samples ? nearest.text : NULL};
+    if (!verdict->cells ||
+        !qd_path_format(&nearest, err, "%s/nearest.safetensors", harvest->folder) ||
+        !choose_ensemble(&j, err) || !qd_parallel(cells + 1, threads, settle_mixture, &j, err))
         return false;
     double lowest = INFINITY;
     for (int cell = 0; cell < cells; cell++) {
@@ -134,7 +206,7 @@ bool qd_verdict_reach(qd_verdict *verdict, const qd_config *config, const qd_inp
             verdict->best = cell;
         }
     }
-    return !config->master.calculate_score || rate_in_detail(&j, err);
+    return (!config->master.calculate_score || rate_in_detail(&j, err)) && choose_result(&j, err);
 }
 
 static void release_rated(qd_rated_blend *rated)
@@ -148,6 +220,8 @@ void qd_verdict_release(qd_verdict *verdict)
     for (int cell = 0; verdict->cells && cell < verdict->cell_count; cell++)
         release_rated(&verdict->cells[cell]);
     release_rated(&verdict->ensemble);
+    for (size_t i = 0; i < QD_COUNT(verdict->kept); i++)
+        release_rated(&verdict->kept[i]);
     qd_panel_release(&verdict->panel);
     free(verdict->cells);
     *verdict = (qd_verdict){0};

@@ -1,22 +1,11 @@
 #include "master/scoring/panel.h"
 
+#include "common/base/log.h"
 #include "master/scoring/memo.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 
 enum { FEWEST_TRUSTED = 100 };
-
-QD_PRINTF(2) static void warn(qd_panel *panel, const char *format, ...)
-{
-    char text[PATH_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    qd_warn("%s", text);
-    cJSON_AddItemToArray(panel->warnings, cJSON_CreateString(text));
-}
 
 static float *new_features(const qd_panel *panel, qd_error *err)
 {
@@ -139,8 +128,7 @@ bool qd_panel_open(qd_panel *panel, const qd_config *config, const qd_inputs *in
                         QD_MAX(QD_MIN(QD_MIN(samples, real / 2), QD_MOST_DETAIL_SAMPLES), 2),
                         qd_scoring_name(config),
                         &inputs->extractor,
-                        &inputs->reference,
-                        .warnings = cJSON_CreateArray()};
+                        &inputs->reference};
     if (qd_scoring_uses_onnx(config)) {
         panel->extractor = &panel->onnx;
         panel->reference = &panel->onnx_reference;
@@ -152,10 +140,10 @@ bool qd_panel_open(qd_panel *panel, const qd_config *config, const qd_inputs *in
         return false;
     int features = panel->extractor->features;
     if (fewest < QD_MAX(features + 1, FEWEST_TRUSTED))
-        warn(panel, "%d %s samples are too few for %d features, so the scores are biased and noisy",
-             fewest, fewest == real ? "real" : "scored", features);
+        qd_warn("%d %s samples are too few for %d features, so the scores are biased and noisy",
+                fewest, fewest == real ? "real" : "scored", features);
     if (all_alike(as_points(panel, panel->real)))
-        warn(panel, "the real samples all have the same features, so the scores say little");
+        qd_warn("the real samples all have the same features, so the scores say little");
     return true;
 }
 
@@ -166,7 +154,6 @@ void qd_panel_release(qd_panel *panel)
     qd_manifold_release(&panel->manifold);
     qd_inspection_release(&panel->inspection);
     qd_rating_release(&panel->floor);
-    cJSON_Delete(panel->warnings);
     free(panel->real);
     *panel = (qd_panel){0};
 }
@@ -191,14 +178,13 @@ bool qd_panel_rate(qd_panel *panel, const char *name, qd_source source, const ch
     bool ok = moments &&
               rate(panel, panel->reference, source, moments, features, nearest_path, rating, err);
     if (ok && !rating->detailed)
-        warn(panel, "%s has samples or features that are not finite, and so no scores", name);
+        qd_warn("%s has samples or features that are not finite, and so no scores", name);
     else if (ok && all_alike(as_points(panel, features)))
-        warn(panel, "the samples of %s are all the same", name);
+        qd_warn("the samples of %s are all the same", name);
     if (ok && rating->detailed && too_many_copies(panel, rating->details[QD_COPIES]))
-        warn(panel,
-             "%.0f%% of the samples of %s are copies of training samples, against %.0f%% of "
-             "real ones",
-             100 * rating->details[QD_COPIES], name, 100 * panel->floor.details[QD_COPIES]);
+        qd_warn("%.0f%% of the samples of %s are copies of training samples, against %.0f%% of "
+                "real ones",
+                100 * rating->details[QD_COPIES], name, 100 * panel->floor.details[QD_COPIES]);
     free(moments);
     free(features);
     return ok;
@@ -211,7 +197,7 @@ void qd_panel_add_to(cJSON *object, const qd_panel *panel)
     if (panel->inspection.modes)
         cJSON_AddNumberToObject(object, "modes", panel->inspection.modes->count);
     qd_rating_add_to(cJSON_AddObjectToObject(object, "floor"), &panel->floor);
-    cJSON_AddItemToObject(object, "warnings", cJSON_Duplicate(panel->warnings, true));
+    cJSON_AddItemToObject(object, "warnings", qd_warnings_to_json());
 }
 
 void qd_panel_print(const qd_panel *panel, const char *const *names,

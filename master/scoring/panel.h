@@ -21,7 +21,6 @@ typedef struct {
     qd_manifold manifold;
     qd_inspection inspection;
     qd_rating floor;
-    cJSON *warnings; /* each is logged too */
 } qd_panel;
 
 /* For sets of this many samples. It must not move. Release it whether or not this succeeds. */

@@ -28,11 +28,6 @@ void qd_rating_release(qd_rating *rating)
     rating->class_frequencies = NULL;
 }
 
-double qd_score_rank(qd_score score, qd_criterion criterion)
-{
-    return criterion == QD_BY_INCEPTION_SCORE ? -score.inception_score : score.fid;
-}
-
 const char *qd_rank_name(qd_criterion criterion)
 {
     return figures[criterion == QD_BY_INCEPTION_SCORE ? INCEPTION_SCORE : FID].key;
@@ -53,6 +48,13 @@ void qd_rating_add_to(cJSON *object, const qd_rating *rating)
     if (rating->class_frequencies)
         cJSON_AddItemToObject(object, "class_frequencies",
                               cJSON_Duplicate(rating->class_frequencies, true));
+}
+
+qd_score qd_score_from_json(const cJSON *object)
+{
+    return (qd_score){qd_json_number(object, figures[FID].key),
+                      qd_json_number(object, figures[TVD].key),
+                      qd_json_number(object, figures[INCEPTION_SCORE].key)};
 }
 
 /* A figure without a format of its own has no usual size. */

@@ -30,11 +30,11 @@ typedef struct {
 
 void qd_rating_release(qd_rating *rating);
 
-/* What mixtures are ranked by: lower is better, and NaN is no score. */
-double qd_score_rank(qd_score score, qd_criterion criterion);
 const char *qd_rank_name(qd_criterion criterion);
 
 void qd_rating_add_to(cJSON *object, const qd_rating *rating);
+/* Of such an object. Accepts NULL. */
+qd_score qd_score_from_json(const cJSON *object);
 
 /* A line for each mixture. */
 void qd_score_print_heading(int width, const char *features, FILE *out);

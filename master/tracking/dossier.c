@@ -4,15 +4,13 @@
 #include "common/config/tree.h"
 #include "common/wire/json.h"
 #include "master/results/lock.h"
-#include "master/results/scores.h"
+#include "master/results/result.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-enum { SCORES_FORMAT = 1 };
 
 static void write_flow(const qd_tree *tree, qd_bytes *out)
 {
@@ -75,21 +73,6 @@ static bool read_config(qd_dossier *run, const char *path, qd_error *err)
     return ok && qd_bytes_check(&run->config_text, err);
 }
 
-static bool read_scores(qd_dossier *run, const char *path, qd_error *err)
-{
-    int format = 0;
-    run->scores = qd_json_read_file(path, err);
-    if (!run->scores)
-        return false;
-    run->state = qd_json_text(run->scores, "state");
-    return (qd_json_integer(run->scores, "format", 1, INT32_MAX, &format, err) &&
-            (format <= SCORES_FORMAT ||
-             qd_reject(err, "its format %d is newer than this program's %d; upgrade Quadrille",
-                       format, SCORES_FORMAT)) &&
-            (run->state || qd_reject(err, "it does not give the run's state"))) ||
-           qd_wrap(err, "%s", path);
-}
-
 static time_t changed_at(const char *path)
 {
     struct stat info;
@@ -114,16 +97,13 @@ bool qd_dossier_read(qd_dossier *run, const char *folder, qd_error *err)
     run->updated = QD_MAX(changed_at(scores.text), changed_at(metrics.text));
     /* Asked first, so that a run that ends meanwhile is not taken for killed. */
     bool held = qd_run_folder_is_held(folder);
-    if (!read_scores(run, scores.text, err))
+    run->scores = qd_scores_read(folder, err);
+    if (!run->scores)
         return false;
+    run->state = qd_json_text(run->scores, "state");
     if (!held && strcmp(run->state, "running") == 0)
         run->state = "killed";
-    qd_path best;
-    qd_error none;
-    if (strcmp(run->state, "finished") != 0)
-        snprintf(run->best, sizeof run->best, "best");
-    else if (qd_scores_best_mixture(folder, &best, &none))
-        snprintf(run->best, sizeof run->best, "%s", strrchr(best.text, '/') + 1);
+    snprintf(run->best, sizeof run->best, "%s", qd_result_of(run->scores).name.text);
     return read_config(run, config.text, err);
 }
 
@@ -158,9 +138,5 @@ int qd_dossier_planned_iterations(const qd_dossier *run)
 
 const cJSON *qd_dossier_best(const qd_dossier *run)
 {
-    const cJSON *cells = qd_json_item(run->scores, "cells");
-    for (const cJSON *cell = cells ? cells->child : NULL; cell; cell = cell->next)
-        if (qd_json_text(cell, "name") && strcmp(qd_json_text(cell, "name"), run->best) == 0)
-            return cell;
-    return qd_json_item(run->scores, "ensemble");
+    return qd_result_of(run->scores).entry;
 }

@@ -262,6 +262,18 @@ static void points_in_the_plane_are_scored_by_modes_and_correlations(void **stat
         "but the data's are 1x8x8");
 }
 
+/* One for each cell, and those of best/ if that is from an earlier iteration. */
+static int generators_in(const char *out)
+{
+    const cJSON *scores = scores_of(out, NULL);
+    int count = cJSON_GetArraySize(qd_json_item(scores, "cells"));
+    if (cJSON_GetArraySize(qd_json_item(scores, "candidates")) > 2)
+        for (const char *at = file_text(scratch("%s/best/mixture.yml", out));
+             (at = strstr(at + 1, "generator"));)
+            count++;
+    return count;
+}
+
 static void a_folder_is_ranked_with_each_generator_once(void **state)
 {
     scores_of("run", NULL);
@@ -272,8 +284,8 @@ static void a_folder_is_ranked_with_each_generator_once(void **state)
     assert_contains(master.err, "cut short");
     assert_null(strstr(master.err, "._generator"));
     const cJSON *results = qd_json_item(hold(cJSON_Parse(master.out)), "results");
-    assert_int_equal(cJSON_GetArraySize(results), 4);
-    for (int i = 1; i < 4; i++)
+    assert_int_equal(cJSON_GetArraySize(results), generators_in("run"));
+    for (int i = 1; i < cJSON_GetArraySize(results); i++)
         assert_true(qd_json_number(cJSON_GetArrayItem(results, i - 1), "fid") <
                     qd_json_number(cJSON_GetArrayItem(results, i), "fid"));
     const cJSON *last = cJSON_GetArrayItem(results, 3);
@@ -292,7 +304,8 @@ static void an_ensemble_takes_generators_of_different_runs_and_networks(void **s
                      scratch("built"), "--max-size", "2", "--json"));
     const cJSON *ensemble = qd_json_item(built, "ensemble"),
                 *origins = qd_json_item(ensemble, "origins");
-    assert_near(qd_json_number(built, "candidates"), 5, 0);
+    assert_near(qd_json_number(built, "candidates"), generators_in("run") + generators_in("narrow"),
+                0);
     assert_contains(file_text(scratch("built/config.yml")), "max_ensemble_size: 0");
     assert_in_range(cJSON_GetArraySize(origins), 1, 2);
     const cJSON *last = cJSON_GetArrayItem(origins, cJSON_GetArraySize(origins) - 1);
@@ -310,9 +323,9 @@ static void an_ensemble_takes_generators_of_different_runs_and_networks(void **s
     const char *genetic = "ensemble_optimization={algorithm: ga, params: {mode: reo-gen, "
                           "fitness_metric: tvd, max_ensemble_size: 8}}";
     run_program(0, "master",
-                ARGS("ensemble-generator", "--generators", scratch("run"), "--generators_prefix",
-                     "generator-1", "-o", scratch("log.txt"), "--configuration-file",
-                     scratch("run/config.yml"), "--set", genetic));
+                ARGS("ensemble-generator", "--generators", scratch("run/cell-1-0"),
+                     "--generators_prefix", "generator-1", "-o", scratch("log.txt"),
+                     "--configuration-file", scratch("run/config.yml"), "--set", genetic));
     assert_contains(file_text(scratch("log.txt")), "2 of 2 generators");
     assert_true(qd_is_file(scratch("log.txt.mixture/mixture.yml")));
 }

@@ -9,7 +9,8 @@
 enum { CLIENTS = 3, CELLS = 4, PARTS = 2, SILENCE_MS = 30000, HEARTBEAT_MS = 200, STEP_MS = 50 };
 
 typedef struct {
-    enum { WELL, SILENT, DEAD, BROKEN } health;
+    enum { WELL, SILENT, DEAD, BROKEN, HUNG, DAMAGED } health;
+    bool slow_steps;  /* an iteration shows no progress until it is over */
     int cannot_reach; /* a client, or -1 */
     int64_t iteration_ms;
 
@@ -17,7 +18,7 @@ typedef struct {
     qd_action request;
     qd_grant sent, grant;
     int64_t asked_ms, done_ms;
-    int epoch, restored, begun, done, kept, blobs_received;
+    int epoch, restored, begun, done, kept, blobs_received, shown;
 } simulated;
 
 static qd_follower followers[CLIENTS];
@@ -25,7 +26,7 @@ static qd_action actions[CLIENTS];
 static simulated clients[CLIENTS];
 static qd_coordinator c;
 static int64_t now_ms, seal_cost_ms;
-static int epoch, saved, seals, collected, stage_end;
+static int epoch, saved, seals, collected, stage_end, best_parts;
 
 static void happen(qd_event event);
 
@@ -48,7 +49,7 @@ static void deal(void)
 
 static void seal(void)
 {
-    assert_int_equal(collected, CELLS * PARTS);
+    assert_int_equal(collected, CELLS * PARTS + best_parts);
     assert_true(c.schedule.grant.keep > saved);
     saved = c.schedule.grant.keep;
     seals++;
@@ -61,6 +62,15 @@ static void happen(qd_event event)
 {
     event.now_ms = now_ms;
     event.reason = "the reason";
+    /* The best mixture is known once every client has reported the checkpoint's iteration. */
+    c.best_owner = 1;
+    c.best_parts = best_parts;
+    for (int i = 0; i < CLIENTS; i++) {
+        bool reports = event.kind == QD_ANSWERED && event.client == i &&
+                       followers[i].request.command == QD_POLL;
+        if ((reports ? event.kept : followers[i].kept) != c.schedule.grant.keep)
+            c.best_owner = -1;
+    }
     qd_coordinator_step(&c, event);
     for (int i = 0; i < c.action_count; i++) {
         simulated *client = &clients[actions[i].client];
@@ -98,7 +108,7 @@ static void begin(int iterations, int period)
                          true,
                          .schedule = {period},
                          .most_collecting = CLIENTS - 1};
-    epoch = seals = 0;
+    epoch = seals = best_parts = 0;
     seal_cost_ms = 0;
     saved = stage_end = QD_NO_ITERATION;
     now_ms = 1000;
@@ -126,6 +136,8 @@ static void train(simulated *client, int cells)
 static qd_event answer(simulated *client)
 {
     qd_event event = {QD_ANSWERED, .client = (int)(client - clients)};
+    if (client->health == HUNG && client->request.command == QD_START)
+        return (qd_event){QD_NOT_YET, .client = event.client};
     simulated *cache = client == &clients[1] ? &clients[0] : client;
     int other = client->cannot_reach, start = QD_MAX(saved, 0);
     switch (client->request.command) {
@@ -152,6 +164,12 @@ static qd_event answer(simulated *client)
               "it is to keep iteration %d, which it has passed", client->grant.keep);
         event.begun = client->begun;
         event.kept = client->kept;
+        event.stood_still =
+            client->health == HUNG ||
+            (client->slow_steps && client->done < client->begun && client->shown == client->done);
+        client->shown = client->done;
+        if (client->health == DAMAGED)
+            event.kind = QD_DATA_DAMAGED;
         if (other >= 0 && followers[other].chosen)
             event = (qd_event){QD_CLIENT_CUT_OFF, .client = event.client, .other = other};
         break;

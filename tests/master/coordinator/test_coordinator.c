@@ -41,16 +41,13 @@ static void the_timer_costs_under_a_twentieth(void **state)
     }
 }
 
-static void the_timer_waits_for_a_scored_iteration_that_is_near(void **state)
+static void a_new_best_mixture_is_collected_before_the_checkpoint_is_sealed(void **state)
 {
-    begin(1000, 0);
-    c.schedule.score_period = 16;
-    run_for(25000);
-    assert_int_equal(saved, 16);
-    begin(1000, 0);
-    c.schedule.score_period = 500;
-    run_for(25000);
-    assert_in_range(saved, 8, 24);
+    begin(9, 3);
+    best_parts = 5;
+    clients[2].iteration_ms = 3000; /* its owner has long given its cells' parts by then */
+    run_to_end();
+    assert_true(c.outcome.code == QD_OK && seals == 3);
 }
 
 static void each_stage_is_an_epoch(void **state)
@@ -118,6 +115,68 @@ static void a_slow_client_is_waited_for(void **state)
     clients[1].iteration_ms = 10 * SILENCE_MS;
     run_to_end();
     assert_true(c.outcome.code == QD_OK && epoch == 1 && seals == 3);
+}
+
+static void a_client_that_answers_but_stands_still_is_lost(void **state)
+{
+    begin(1000, 5);
+    run_for(8000);
+    clients[1].health = HUNG;
+    run_for(2 * SILENCE_MS - 1000);
+    assert_int_equal(epoch, 1);
+    run_for(3000);
+    assert_contains(c.loss.message, "client b has stalled");
+    assert_true(epoch == 2 && followers[1].stands == QD_ABSENT);
+    /* It comes back with its experiment still hanging, and takes no order. */
+    happen((qd_event){QD_CLIENT_JOINED, .client = 1});
+    run_to_end();
+    assert_true(c.outcome.code == QD_OK && followers[1].stands == QD_ABSENT);
+}
+
+static void a_stall_is_measured_by_the_runs_own_pace(void **state)
+{
+    begin(6, 0);
+    clients[1].slow_steps = true;
+    clients[1].iteration_ms = 10 * SILENCE_MS;
+    run_to_end();
+    assert_true(c.outcome.code == QD_OK && epoch == 1);
+
+    /* One that is slower than any first step may be is lost once, and then given longer. */
+    begin(3, 0);
+    for (int i = 0; i < CLIENTS; i++)
+        clients[i] = (simulated){.slow_steps = true, -1, .iteration_ms = 30 * SILENCE_MS};
+    run_to_end();
+    assert_true(c.outcome.code == QD_OK && epoch == 2);
+}
+
+static void a_job_that_was_suspended_has_not_stalled(void **state)
+{
+    begin(1000, 5);
+    run_for(8000);
+    clients[1].health = HUNG;
+    now_ms += 100 * SILENCE_MS;
+    run_for(1000);
+    clients[1].health = WELL;
+    run_to_end();
+    assert_true(c.outcome.code == QD_OK && epoch == 1);
+}
+
+static void damaged_data_costs_the_work_since_the_checkpoint_and_no_client(void **state)
+{
+    begin(20, 5);
+    run_for(8000);
+    clients[1].health = DAMAGED;
+    for (int step = 0; step < 100 && epoch == 1; step++)
+        run_for(STEP_MS);
+    clients[1].health = WELL;
+    assert_true(epoch == 2 && c.deal.saved == 5 && followers[1].chosen);
+    run_to_end();
+    assert_true(c.outcome.code == QD_OK && epoch == 2);
+
+    begin(20, 5);
+    clients[1].health = DAMAGED;
+    run_to_end();
+    assert_contains(c.outcome.message, "keeps being damaged");
 }
 
 static void a_client_that_reaches_nobody_is_the_one_that_stays_out(void **state)
@@ -262,12 +321,16 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_undisturbed_run_is_one_epoch_and_ships_once_to_a_host),
         cmocka_unit_test(the_timer_costs_under_a_twentieth),
-        cmocka_unit_test(the_timer_waits_for_a_scored_iteration_that_is_near),
+        cmocka_unit_test(a_new_best_mixture_is_collected_before_the_checkpoint_is_sealed),
         cmocka_unit_test(each_stage_is_an_epoch),
         cmocka_unit_test(a_dead_clients_cells_move_and_come_back_without_losing_work),
         cmocka_unit_test(a_silent_client_is_lost_at_the_limit_and_no_sooner),
         cmocka_unit_test(a_broken_connection_is_tried_again),
         cmocka_unit_test(a_slow_client_is_waited_for),
+        cmocka_unit_test(a_client_that_answers_but_stands_still_is_lost),
+        cmocka_unit_test(a_stall_is_measured_by_the_runs_own_pace),
+        cmocka_unit_test(a_job_that_was_suspended_has_not_stalled),
+        cmocka_unit_test(damaged_data_costs_the_work_since_the_checkpoint_and_no_client),
         cmocka_unit_test(a_client_that_reaches_nobody_is_the_one_that_stays_out),
         cmocka_unit_test(an_accused_client_that_is_silent_costs_the_accuser_nothing),
         cmocka_unit_test(with_every_client_dead_it_waits_a_while_and_fails),

@@ -1,0 +1,23 @@
+/* Reading scores.json, and the mixture that it names as the run's result. */
+#pragma once
+
+#include "common/base/file.h"
+#include "common/grid/grid.h"
+
+#include <cjson/cJSON.h>
+
+enum { QD_SCORES_FORMAT = 1 };
+
+/* For the caller to delete. One that has no state, or is of a later format, is bad input. */
+cJSON *qd_scores_read(const char *run_folder, qd_error *err);
+bool qd_scores_say_finished(const cJSON *scores);
+
+typedef struct {
+    qd_label name;      /* of its folder in the run's; an unfinished run may not have that yet */
+    const cJSON *entry; /* its scores and weights; NULL unless the run has finished */
+} qd_result;
+
+qd_result qd_result_of(const cJSON *scores);
+
+/* The result's folder. A run that has none yet is bad input. */
+bool qd_scores_best_mixture(const char *run_folder, qd_path *folder, qd_error *err);
