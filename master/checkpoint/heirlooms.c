@@ -180,9 +180,12 @@ bool qd_heirlooms_load(qd_heirlooms *heirlooms, const qd_inputs *inputs, qd_erro
 {
     const qd_blend *blend = &heirlooms->blend;
     if (!qd_shape_equal(heirlooms->sample, inputs->data.shape))
-        return qd_reject(err, "general.start_from: its samples are %s, and this run's data is %s",
+        return qd_reject(err, "general.start_from: its samples are %s, and this run's data is %s%s",
                          qd_shape_label_of(heirlooms->sample).text,
-                         qd_shape_label_of(inputs->data.shape).text);
+                         qd_shape_label_of(inputs->data.shape).text,
+                         qd_shape_is_image(inputs->data.shape)
+                             ? ""
+                             : "; dataloader.columns names the columns of a table that are learnt");
     heirlooms->files = qd_alloc(blend->count, sizeof *heirlooms->files, err);
     for (int i = 0; heirlooms->files && i < blend->count; i++)
         if (blend->weights[i] > 0 && !pack(&heirlooms->files[i], blend, i, inputs, err))

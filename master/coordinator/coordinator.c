@@ -394,7 +394,8 @@ static void steer_between_epochs(qd_coordinator *c, int64_t now_ms)
     if (!c->deadline_ms)
         c->deadline_ms = now_ms + c->silence_limit_ms;
     /* `may_grow` does not know yet of a client that this step drops. */
-    if (!is_ending(c) && ((!c->may_grow && !c->action_count) || now_ms >= c->deadline_ms))
+    bool overdue = now_ms >= c->deadline_ms && !c->restarts;
+    if (!is_ending(c) && ((!c->may_grow && !c->action_count) || overdue))
         end_run(c, QD_FAILED, "no client is left; ", c->loss.message);
     if (is_ending(c))
         c->phase = QD_OVER;

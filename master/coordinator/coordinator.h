@@ -121,6 +121,7 @@ typedef struct {
     bool may_grow; /* whether a client may still join */
     qd_schedule schedule;
     int most_collecting; /* clients at once, since each reply lies in memory until it is whole */
+    bool restarts;       /* a client that may join is being started, which has a limit of its own */
     int best_owner, best_parts; /* the client that has a new best mixture, or -1; its parts */
 
     enum { QD_BETWEEN_EPOCHS, QD_IN_EPOCH, QD_OVER } phase;

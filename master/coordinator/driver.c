@@ -79,6 +79,9 @@ static bool seal(driver *d, qd_error *err)
     if (!qd_harvest_seal(&campaign->harvest, iteration, campaign->config, err) ||
         !update_scores(d, err))
         return qd_wrap(err, "the checkpoint of iteration %d", iteration);
+    for (int i = 0; i < d->coordinator.count; i++)
+        if (d->coordinator.clients[i].chosen)
+            qd_roster_credit(&campaign->roster, i);
     qd_backup_start(campaign->harvest.backup, iteration);
     qd_debug("checkpoint of iteration %d, in %.2f s", iteration,
              (double)(qd_now_ms() - d->coordinator.collecting_ms) / 1e3);
@@ -238,6 +241,7 @@ bool qd_drive(qd_campaign *campaign, qd_error *err)
         .heartbeat_ms = QD_MIN(QD_MIN(3000, silence_ms / 3), 200 + 5 * campaign->roster.count),
         .heals = !config->general.exit_clients_on_disconnect,
         .schedule = {config->general.checkpoint_period},
+        .restarts = campaign->roster.local,
         .best_parts = qd_best_part_count(campaign->harvest.grid),
         .most_collecting = (int)QD_MAX(COLLECTED_BYTES / campaign->harvest.part_size_limit, 2),
         .trained = campaign->harvest.saved.iteration == config->trainer.n_iterations,

@@ -189,12 +189,9 @@ static void a_disk_without_a_free_byte_gets_the_runs_state(void **state)
     FILE *filler = fopen(scratch("disk/filler"), "w");
     setvbuf(filler, NULL, _IONBF, 0);
     /* Like another job, it takes whatever the run frees. */
-    for (int64_t start_ms = qd_now_ms(); !strstr(file_text(master.err_path), "error: ");) {
-        while (fwrite(block, 1, sizeof block, filler) == sizeof block) {
-        }
-        check(qd_now_ms() - start_ms < 60000, "it goes on: %s", file_text(master.err_path));
-        qd_sleep_ms(5);
-    }
+    repeat_until (strstr(file_text(master.err_path), "error: "))
+        while (fwrite(block, 1, sizeof block, filler) == sizeof block)
+            continue;
     fclose(filler);
     assert_int_equal(await_exit(&master), 1);
     assert_state("disk/run", "failed");

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 enum { CLIENTS = 3, CELLS = 4, PARTS = 2, SILENCE_MS = 30000, HEARTBEAT_MS = 200, STEP_MS = 50 };
+enum { LONGEST_RUN_MS = 24 * 3600 * 1000 };
 
 typedef struct {
     enum { WELL, SILENT, DEAD, BROKEN, HUNG, DAMAGED } health;
@@ -212,7 +213,7 @@ static void run_for(int64_t duration_ms)
 
 static void run_to_end(void)
 {
-    run_for((int64_t)24 * 3600 * 1000);
+    run_for(LONGEST_RUN_MS);
     check(c.phase == QD_OVER, "it never ends");
     check(c.outcome.code || saved == c.iterations, "it passes for a success");
 }

@@ -100,6 +100,7 @@ static void a_broken_connection_is_tried_again(void **state)
     for (int i = 0; i < 10; i++) {
         run_for(5000);
         while (!followers[0].asked) {
+            check(now_ms < LONGEST_RUN_MS, "it is never asked");
             now_ms += STEP_MS;
             happen((qd_event){QD_TICK});
         }
@@ -195,6 +196,7 @@ static void a_client_that_reaches_nobody_is_the_one_that_stays_out(void **state)
     run_for(SILENCE_MS / 2);
     assert_int_equal(epoch, 3);
     while (c.phase != QD_OVER) {
+        check(now_ms < LONGEST_RUN_MS, "it never ends");
         run_for(1000);
         join(0);
     }
