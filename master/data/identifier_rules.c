@@ -34,7 +34,7 @@ static const qd_identifier_kind varied = {"ids, names or free text", "ID-#######
 #define RECORD                                                                                     \
     "account|acct|acc|card|order|invoice|ticket|policy|passport|licen[cs]e|plate|serial|case|"     \
     "record|reference|ref|booking|registration|insurance|security|tax|badge|claim|contract|loan|"  \
-    "transaction|tracking|routing|nhs|roll|row|subject|session|device|household|visit|id|"         \
+    "transaction|tracking|routing|nhs|roll|row|subject|session|device|household|visit|"            \
     "identity|identification|konto"
 #define NUMBER "(number|num|no|nr|nbr|nummer)"
 #define ID "(id|ids|uid|uuid|guid|identifier)"
@@ -139,7 +139,8 @@ const qd_identifier_rule qd_identifier_rules[] = {
      "^id (of )?(" PERSON "|" RECORD ")$|" ENDS(ID "|mrn|nino|cpf|dni|vin|imei|(" PERSON "|" RECORD
                                                    ")" ID "|password|passwd|api ?key"),
      ".", 0.9, FRACTION, .of_people = true},
-    {&qd_identifier_ids, ENDS("(" ENROLLED "|subject) ?(" NUMBER "|code|key|ref)"), DIGITS(1), 0.5},
+    {&qd_identifier_ids, ENDS("(" ENROLLED "|subject|id) ?(" NUMBER "|code|key|ref)"), DIGITS(1),
+     0.5},
     /* With one digit, these count a person's visits or children, or name a party. */
     {&qd_identifier_ids,
      ENDS("(" PERSON "|" RECORD ") ?" NUMBER "|(" PERSON ") ?(code|key|ref)|pid"), DIGITS(2), 0.5},
