@@ -247,18 +247,16 @@ static bool train_and_judge(run *r, qd_error *err)
 
 static void record_failure(run *r, qd_standing *standing, qd_draft *reserve, qd_error *err)
 {
-    qd_harvest *harvest = &r->campaign.harvest;
     qd_error unwritten;
     if (err->code == QD_BAD_INPUT)
         err->code = QD_FAILED;
     standing->verdict = NULL;
     standing->failure = err;
-    harvest->metrics.written = QD_MAX(harvest->saved.iteration, 0);
     if (!qd_scores_write_reserved(reserve, standing, &unwritten) ||
         !qd_checkpoint_abandon(r->folder.text, &unwritten))
         qd_warn("%s", unwritten.message);
-    qd_info("to go on from iteration %d: master --resume %s", harvest->metrics.written,
-            r->folder.text);
+    qd_info("to go on from iteration %d: master --resume %s",
+            QD_MAX(standing->harvest->saved.iteration, 0), r->folder.text);
 }
 
 /* From here on scores.json tells the run's state, however it ends. */

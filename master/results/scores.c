@@ -84,7 +84,7 @@ static cJSON *describe(const qd_standing *standing)
                                                : "failed");
     if (failure && failure->code != QD_INTERRUPTED)
         add_text(json, "error", failure->message);
-    cJSON_AddNumberToObject(json, "iterations", standing->harvest->metrics.written);
+    cJSON_AddNumberToObject(json, "iterations", QD_MAX(standing->harvest->saved.iteration, 0));
     const char *guide = standing->inputs->scored ? standing->inputs->features : NULL;
     const qd_panel *panel = verdict && verdict->panel.inputs ? &verdict->panel : NULL;
     add_text(json, "features", panel ? panel->features.text : guide);
