@@ -15,6 +15,7 @@ enum {
     LONG_PREFIX,
     OUTPUT,
     LOG,
+    LONG_LOG,
     OVERWRITE,
     MAX_SIZE,
     LAST
@@ -29,6 +30,7 @@ static const qd_flag flags[] = {
     [OUTPUT] = {"output-dir", "DIR", "a new folder for the mixture", 'o'},
     [LOG] = {"output-file", "FILE",
              "as ensemble-generator's -o: results in FILE, mixture in FILE.mixture", 0},
+    [LONG_LOG] = {"output", "FILE", "the same, as Lipizzaner spells it", 0},
     [OVERWRITE] = {"overwrite", NULL, "replace that FILE if it exists; never a mixture", 0},
     [MAX_SIZE] = {"max-size", "N", "the most generators in it; default: max_ensemble_size", 0},
     [LAST] = {.value = "PATH"},
@@ -63,8 +65,9 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
         return true;
     case OUTPUT:
     case LOG:
+    case LONG_LOG:
         r->output = value;
-        r->output_is_file = flag == LOG || r->lipizzaner;
+        r->output_is_file = flag != OUTPUT || r->lipizzaner;
         return *value || qd_reject(err, "the name is empty");
     case OVERWRITE:
         r->overwrite = true;

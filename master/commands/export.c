@@ -83,7 +83,7 @@ static bool export(int argc, char **argv, qd_error *err)
 const qd_master_command qd_command_export = {
     .name = "export",
     .arguments = "RUN_DIR|MIXTURE_DIR|GENERATOR_FILE -o FILE.onnx",
-    .summary = "Writes a run's best mixture, any mixture or one generator as an ONNX model.",
+    .summary = "Writes a run's result, any mixture or one generator as an ONNX model.",
     .flags = flags,
     .run = export,
 };

@@ -15,7 +15,7 @@ enum { GENERATOR = QD_SITTING_FLAG_COUNT, MIXTURE, IMAGES, LAST };
 static const qd_flag flags[] = {
     QD_SITTING_FLAGS,
     [GENERATOR] = {"generator", "PATH", "a generator's file, or a folder of them to rank", 0},
-    [MIXTURE] = {"mixture-source", "DIR", "a mixture's folder, or a run folder for its best", 0},
+    [MIXTURE] = {"mixture-source", "DIR", "a mixture's folder, or a run folder for its result", 0},
     [IMAGES] = {"images", "DIR", "a folder of pictures", 0},
     [LAST] = {.value = "PATH"},
 };

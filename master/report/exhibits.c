@@ -8,6 +8,7 @@
 #include "kernels/device.h"
 #include "master/report/specimens.h"
 #include "master/results/blend.h"
+#include "master/tracking/headline.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -209,19 +210,10 @@ static bool add_cells(studio *s, qd_error *err)
     return true;
 }
 
-/* For a run that has not finished: best.json says which cell's mixture is kept, and from when. */
-static void add_source(studio *s, const char *mixture)
-{
-    qd_path path;
-    qd_error unused;
-    cJSON_AddStringToObject(s->made.json, "mixture", mixture);
-    if (qd_path_format(&path, &unused, "%s/%s/best.json", s->run->folder.text, mixture))
-        cJSON_AddItemToObject(s->made.json, "source", qd_json_read_file(path.text, &unused));
-}
-
 static bool add_generated(studio *s, const char *mixture, qd_error *err)
 {
-    add_source(s, mixture);
+    /* The run may have a newer result by the time that these are shown. */
+    cJSON_AddItemToObject(s->made.json, "source", qd_headline_describe(s->run));
     return draw(s, mixture, s->capacity, err) &&
            add_display(s, "generated", s->capacity, &s->made.pictures.generated, err) &&
            (!s->has_data || s->view.showing == QD_SHOW_POINTS || add_nearest(s, err)) &&
@@ -298,8 +290,8 @@ bool qd_exhibits_update(qd_exhibits *exhibits, const qd_dossier *run, bool real_
     if (*mixture &&
         qd_path_format(&path, &unused, "%s/%s/mixture.yml", run->folder.text, mixture) &&
         stat(path.text, &info) == 0)
-        snprintf(stamp, sizeof stamp, "%s %lld.%ld", mixture, (long long)info.st_mtim.tv_sec,
-                 info.st_mtim.tv_nsec);
+        snprintf(stamp, sizeof stamp, "%s %.20s %lld.%ld", mixture, run->state,
+                 (long long)info.st_mtim.tv_sec, info.st_mtim.tv_nsec);
     else
         mixture = NULL;
     if (exhibits->json && (!mixture || strcmp(stamp, exhibits->made_from) == 0))

@@ -14,8 +14,8 @@ typedef struct {
     char made_from[160];
 } qd_exhibits;
 
-/* Does nothing unless the run has a newer mixture. If that cannot be drawn, the earlier exhibits
- * stay. Training data that is not in the cache is left out, with a note. Without
+/* Does nothing unless the run has a newer result or state. If that cannot be drawn, the earlier
+ * exhibits stay. Training data that is not in the cache is left out, with a note. Without
  * `real_samples` the data is not opened, and only images have generated samples. */
 bool qd_exhibits_update(qd_exhibits *exhibits, const qd_dossier *run, bool real_samples,
                         qd_error *err);

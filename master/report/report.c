@@ -5,6 +5,7 @@
 #include "common/wire/json.h"
 #include "master/report/sharing.h"
 #include "master/tracking/derived.h"
+#include "master/tracking/headline.h"
 
 #include <math.h>
 #include <string.h>
@@ -31,8 +32,9 @@ static cJSON *frame_of(const float *values, int cells)
     return cJSON_CreateRaw(text);
 }
 
-/* {at: [iteration, ...], values: [[value of each cell], ...]} */
-static cJSON *series_of(const qd_history *history, const char *name)
+/* {at: [iteration, ...], values: [[value of each cell], ...]}, never without the iteration `kept`.
+ */
+static cJSON *series_of(const qd_history *history, const char *name, int kept)
 {
     cJSON *json = cJSON_CreateObject(), *at = cJSON_AddArrayToObject(json, "at"),
           *values = cJSON_AddArrayToObject(json, "values");
@@ -44,7 +46,7 @@ static cJSON *series_of(const qd_history *history, const char *name)
     for (int iteration = 1; present && iteration <= history->iterations; iteration++) {
         if (!has_values(history, iteration, name))
             continue;
-        if (++seen % stride && seen != 1 && seen != present)
+        if (++seen % stride && seen != 1 && seen != present && iteration != kept)
             continue;
         cJSON_AddItemToArray(at, cJSON_CreateNumber(iteration));
         cJSON_AddItemToArray(values,
@@ -78,7 +80,7 @@ static cJSON *describe(const qd_dossier *run, const qd_exhibits *exhibits,
     cJSON_AddStringToObject(json, "version", QD_VERSION);
     cJSON_AddStringToObject(json, "commit", qd_build_commit);
     cJSON_AddStringToObject(json, "state", run->state);
-    cJSON_AddStringToObject(json, "best", run->best);
+    cJSON_AddItemToObject(json, "result", qd_headline_describe(run));
     cJSON_AddNumberToObject(json, "started", (double)run->started);
     cJSON_AddNumberToObject(json, "updated", (double)run->updated);
     cJSON_AddNumberToObject(json, "seconds_left", options.seconds_left);
@@ -97,10 +99,12 @@ static cJSON *describe(const qd_dossier *run, const qd_exhibits *exhibits,
         cJSON_AddItemToObject(json, "scores", qd_shared_scores(run));
     }
     cJSON_AddItemReferenceToObject(json, "exhibits", exhibits->json);
+    int kept = qd_headline_of(run).iteration;
     cJSON *series = cJSON_AddObjectToObject(json, "series");
     for (int i = 0; i < history->column_count; i++)
         if (options.real_samples || is_own_figure(history, i))
-            cJSON_AddItemToObject(series, history->names[i], series_of(history, history->names[i]));
+            cJSON_AddItemToObject(series, history->names[i],
+                                  series_of(history, history->names[i], kept));
     return json;
 }
 

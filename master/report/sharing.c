@@ -61,11 +61,15 @@ static void copy(cJSON *to, const cJSON *from, const char *key)
 
 static cJSON *shared_mixture(const cJSON *mixture)
 {
-    static const char *const allowed[] = {
-        "name",          "iteration", "device",   "weights",         "fid",
-        "kid",           "kid_error", "tvd",      "inception_score", "precision",
-        "recall",        "density",   "coverage", "copies",          "correlation_error",
-        "modes_covered", "near_mode"};
+    static const char *const allowed[] = {"name",          "origin",
+                                          "iteration",     "device",
+                                          "weights",       "fid",
+                                          "kid",           "kid_error",
+                                          "tvd",           "inception_score",
+                                          "precision",     "recall",
+                                          "density",       "coverage",
+                                          "copies",        "correlation_error",
+                                          "modes_covered", "near_mode"};
     cJSON *json = mixture ? cJSON_CreateObject() : NULL;
     for (size_t i = 0; json && i < QD_COUNT(allowed); i++)
         copy(json, mixture, allowed[i]);
@@ -87,7 +91,8 @@ static int client_number(const cJSON *cells, const cJSON *cell)
 cJSON *qd_shared_scores(const qd_dossier *run)
 {
     static const char *const mixtures[] = {"result", "ensemble", "floor"};
-    const cJSON *scores = run->scores, *cells = qd_json_item(scores, "cells"), *cell = NULL;
+    const cJSON *scores = run->scores, *cells = qd_json_item(scores, "cells"), *cell = NULL,
+                *rated = qd_json_item(scores, "candidates");
     cJSON *json = cJSON_CreateObject(), *list = cJSON_AddArrayToObject(json, "cells");
     copy(json, scores, "best");
     if (qd_json_text(scores, "features"))
@@ -97,6 +102,9 @@ cJSON *qd_shared_scores(const qd_dossier *run)
                             cJSON_GetArraySize(qd_json_item(scores, "warnings")));
     for (size_t i = 0; i < QD_COUNT(mixtures); i++)
         cJSON_AddItemToObject(json, mixtures[i], shared_mixture(qd_json_item(scores, mixtures[i])));
+    cJSON *candidates = cJSON_AddArrayToObject(json, "candidates");
+    for (int i = 0; i < cJSON_GetArraySize(rated); i++)
+        cJSON_AddItemToArray(candidates, shared_mixture(cJSON_GetArrayItem(rated, i)));
     cJSON_ArrayForEach(cell, cells)
     {
         cJSON *entry = shared_mixture(cell);

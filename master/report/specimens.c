@@ -50,6 +50,22 @@ int qd_view_count(const qd_view *view, bool large)
     return side * side;
 }
 
+static cJSON *describe_identifiers(const qd_view *view)
+{
+    cJSON *list = cJSON_CreateArray();
+    for (int i = 0; i < view->scaling.identifier_count; i++) {
+        const qd_identifier *identifier = &view->scaling.identifiers[i];
+        cJSON *entry = cJSON_CreateObject(), *values = cJSON_AddArrayToObject(entry, "values");
+        cJSON_AddStringToObject(entry, "name", identifier->name);
+        cJSON_AddNumberToObject(entry, "place", identifier->place);
+        for (int row = 0; view->showing == QD_SHOW_ROWS && row < qd_view_count(view, true); row++)
+            cJSON_AddItemToArray(
+                values, cJSON_CreateString(qd_identifier_text(identifier, (qd_key){0}, row).text));
+        cJSON_AddItemToArray(list, entry);
+    }
+    return list;
+}
+
 cJSON *qd_view_describe(const qd_view *view)
 {
     cJSON *json = cJSON_CreateObject(), *columns = cJSON_AddArrayToObject(json, "columns");
@@ -67,6 +83,7 @@ cJSON *qd_view_describe(const qd_view *view)
                 cJSON_CreateStringArray(column->categories, (int)column->max + 1));
         cJSON_AddItemToArray(columns, entry);
     }
+    cJSON_AddItemToObject(json, "identifiers", describe_identifiers(view));
     return json;
 }
 

@@ -17,7 +17,8 @@ typedef struct {
 void qd_view_settle(qd_view *view);
 /* How many samples make a large display, or a cell's small one. */
 int qd_view_count(const qd_view *view, bool large);
-/* {showing, columns: [{name, categories}], column_count, steps, step_count} */
+/* {showing, columns: [{name, categories}], identifiers: [{name, place, values}], column_count,
+ * shown_columns, step_count}. The identifiers' values are made up. */
 cJSON *qd_view_describe(const qd_view *view);
 
 /* A sheet as a data: URL, or a list of decoded samples. The PNG is appended to `png` too, unless

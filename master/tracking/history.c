@@ -137,15 +137,6 @@ const float *qd_history_at(const qd_history *history, int iteration, const char 
     return history->blank;
 }
 
-int qd_history_last(const qd_history *history, const char *column)
-{
-    int iteration = history->iterations;
-    while (iteration > 0 &&
-           qd_lowest_cell(qd_history_at(history, iteration, column), history->cells) < 0)
-        iteration--;
-    return iteration;
-}
-
 int qd_lowest_cell(const float *values, int cells)
 {
     int lowest = -1;

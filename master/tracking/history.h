@@ -23,7 +23,5 @@ void qd_history_release(qd_history *history);
 
 /* A value for each cell. Iterations count from 1. All NaN if the column or iteration is absent. */
 const float *qd_history_at(const qd_history *history, int iteration, const char *column);
-/* The last iteration in which a cell has a value, or 0. */
-int qd_history_last(const qd_history *history, const char *column);
 /* The first cell with the lowest value, or -1 if all are NaN. */
 int qd_lowest_cell(const float *values, int cells);

@@ -3,9 +3,9 @@
 #include "common/base/interrupt.h"
 #include "common/wire/json.h"
 #include "master/tracking/derived.h"
+#include "master/tracking/headline.h"
 
 #include <fts.h>
-#include <math.h>
 #include <sqlite3.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -140,10 +140,10 @@ static const char *stored_name(const qd_index *index, const char *folder)
                : folder;
 }
 
-static bool record_details(qd_index *index, const qd_dossier *run, double id, const cJSON *best,
-                           qd_error *err)
+static bool record_details(qd_index *index, const qd_dossier *run, double id,
+                           const qd_headline *headline, qd_error *err)
 {
-    const cJSON *cells = qd_json_item(run->scores, "cells");
+    const cJSON *cells = qd_json_item(run->scores, "cells"), *best = qd_dossier_best(run);
     bool ok = query(index, NULL, err, "DELETE FROM settings WHERE run = ?", "d", id) &&
               query(index, NULL, err, "DELETE FROM scores WHERE run = ?", "d", id) &&
               query(index, NULL, err, "DELETE FROM cells WHERE run = ?", "d", id);
@@ -154,6 +154,9 @@ static bool record_details(qd_index *index, const qd_dossier *run, double id, co
         ok =
             !cJSON_IsNumber(item) || query(index, NULL, err, "REPLACE INTO scores VALUES (?, ?, ?)",
                                            "dtd", id, item->string, item->valuedouble);
+    ok = ok && (!*headline->origin.text ||
+                query(index, NULL, err, "REPLACE INTO scores VALUES (?, 'iteration', ?)", "dd", id,
+                      (double)headline->iteration));
     for (const cJSON *cell = cells ? cells->child : NULL; ok && cell; cell = cell->next)
         ok = query(index, NULL, err, "REPLACE INTO cells VALUES (?, ?, ?, ?, ?, ?)", "dtttdd", id,
                    qd_json_text(cell, "name"), qd_json_text(cell, "client"),
@@ -162,25 +165,14 @@ static bool record_details(qd_index *index, const qd_dossier *run, double id, co
     return ok;
 }
 
-/* Without a final score, it has that of the best cell at the last scored iteration. */
 static bool record_summary(qd_index *index, const qd_dossier *run, const char *folder,
-                           const cJSON *best, qd_error *err)
+                           const qd_headline *headline, qd_error *err)
 {
-    const qd_history *history = &run->history;
     const char *features = qd_json_text(run->scores, "features"),
-               *path = qd_dossier_setting(run, "dataloader.path"), *best_name = run->best;
-    double fid = qd_json_number(best, "fid"), tvd = qd_json_number(best, "tvd");
-    int scored = qd_history_last(history, "fid");
-    qd_label cell_name;
-    if (isnan(fid) && scored) {
-        int cell = qd_lowest_cell(qd_history_at(history, scored, "fid"), history->cells);
-        cell_name = qd_grid_label(run->grid, "cell", cell);
-        best_name = cell_name.text;
-        fid = qd_history_at(history, scored, "fid")[cell];
-        tvd = qd_history_at(history, scored, "tvd")[cell];
-        if (qd_json_text(run->scores, "training_features"))
-            features = qd_json_text(run->scores, "training_features");
-    }
+               *path = qd_dossier_setting(run, "dataloader.path");
+    if (!headline->final && qd_json_text(run->scores, "training_features"))
+        features = qd_json_text(run->scores, "training_features");
+    const char *best = *headline->origin.text ? run->best : NULL;
     return query(index, NULL, err,
                  "UPDATE runs SET state = ?, error = ?, started = datetime(?, 'unixepoch'),"
                  " updated = datetime(?, 'unixepoch'), data = ?, grid = printf('%dx%d', ?, ?),"
@@ -188,24 +180,25 @@ static bool record_summary(qd_index *index, const qd_dossier *run, const char *f
                  "ttddtdddttddt", run->state, qd_json_text(run->scores, "error"),
                  (double)run->started, (double)run->updated,
                  *path ? path : qd_dossier_setting(run, "dataloader.dataset_name"),
-                 (double)run->grid.rows, (double)run->grid.columns, (double)history->iterations,
-                 features, isnan(fid) ? NULL : best_name, fid, tvd, folder);
+                 (double)run->grid.rows, (double)run->grid.columns, (double)run->history.iterations,
+                 features, best, headline->fid, headline->tvd, folder);
 }
 
 bool qd_index_record(qd_index *index, const qd_dossier *run, qd_error *err)
 {
     const char *folder = stored_name(index, run->folder.text);
-    const cJSON *best = qd_dossier_best(run);
+    qd_headline headline = qd_headline_of(run);
     cJSON *rows = cJSON_CreateArray();
-    bool ok = query(index, NULL, err, "BEGIN IMMEDIATE", "") &&
-              query(index, NULL, err,
-                    "INSERT INTO runs (folder) SELECT ?1"
-                    " WHERE NOT EXISTS (SELECT 1 FROM runs WHERE folder = ?1)",
-                    "t", folder) &&
-              query(index, rows, err, "SELECT id FROM runs WHERE folder = ?", "t", folder) &&
-              record_summary(index, run, folder, best, err) &&
-              record_details(index, run, number_in(cJSON_GetArrayItem(rows, 0), "id"), best, err) &&
-              query(index, NULL, err, "COMMIT", "");
+    bool ok =
+        query(index, NULL, err, "BEGIN IMMEDIATE", "") &&
+        query(index, NULL, err,
+              "INSERT INTO runs (folder) SELECT ?1"
+              " WHERE NOT EXISTS (SELECT 1 FROM runs WHERE folder = ?1)",
+              "t", folder) &&
+        query(index, rows, err, "SELECT id FROM runs WHERE folder = ?", "t", folder) &&
+        record_summary(index, run, folder, &headline, err) &&
+        record_details(index, run, number_in(cJSON_GetArrayItem(rows, 0), "id"), &headline, err) &&
+        query(index, NULL, err, "COMMIT", "");
     if (!ok)
         sqlite3_exec(index->db, "ROLLBACK", NULL, NULL, NULL);
     cJSON_Delete(rows);
@@ -316,7 +309,9 @@ static bool add_details(qd_index *index, cJSON *run, qd_error *err)
     cJSON *rows = cJSON_CreateArray();
     qd_path folder;
     bool ok = query(index, rows, err,
-                    "SELECT key, value FROM scores WHERE run = ?1 AND key NOT IN ('fid', 'tvd')"
+                    "SELECT key, CASE key WHEN 'iteration' THEN CAST(value AS INTEGER) ELSE value "
+                    "END AS value"
+                    " FROM scores WHERE run = ?1 AND key NOT IN ('fid', 'tvd')"
                     " UNION ALL SELECT key, value FROM settings WHERE run = ?1",
                     "d", number_in(run, "id")) &&
               full_name(index, qd_json_text(run, "folder"), &folder, err);

@@ -21,5 +21,5 @@ bool qd_index_catch_up(qd_index *index, qd_error *err);
 bool qd_index_rebuild(const char *output_dir, qd_error *err);
 
 /* Every run as an object of key: text, oldest first. The keys are the columns of the table `runs`,
- * the best mixture's further scores, and the dotted settings. */
+ * the result's iteration and further scores, and the dotted settings. */
 cJSON *qd_index_list(qd_index *index, qd_error *err);

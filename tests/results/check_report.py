@@ -74,12 +74,30 @@ class Page(unittest.TestCase):
         self.assertEqual(page.inner_text("h1"), NAME + "finished")
         self.assertEqual(
             self.sections(page),
-            "summary samples grid curves lineage scores ensemble nearest config",
+            "summary samples grid curves lineage scores result nearest config",
         )
-        best = min(mixture["fid"] for mixture in [scores["ensemble"], *scores["cells"]])
+        best = scores["result"]["fid"]
         self.assertAlmostEqual(float(page.inner_text("#summary strong")) / best, 1, delta=1e-3)
         self.assertEqual(page.locator("#classes rect").count(), 8)
         self.assertEqual(page.text_content("#config pre"), (run / "config.yml").read_text())
+
+    def test_an_earlier_result_is_named_and_marked(self):
+        stages = [{"iterations": 12, "learning_rate": 0.005}, {"iterations": 4, "learning_rate": 3}]
+        wrecked = {"stages": stages, "trainer__n_iterations": 16, "network__width": 16}
+        run = train("wrecked", images(), grid__size=2, **wrecked)
+        result = json.loads((run / "scores.json").read_text())["result"]
+        self.assertEqual(result["name"], "best")
+        name = f"the mixture of {result['origin']} at iteration {result['iteration']}"
+        master("report", run, "--no-real-samples", "-o", "wrecked.html")
+        for path in (run / "report.html", SCRATCH / "wrecked.html"):
+            page = self.open(path)
+            self.assertIn(f"The result is {name}, in the folder best/.", page.inner_text("#choice"))
+            self.assertIn(name, page.inner_text("#samples figcaption"))
+            for shown in ("#summary strong", "#scores td:nth-child(2)"):
+                self.assertAlmostEqual(float(page.inner_text(shown)) / result["fid"], 1, delta=1e-3)
+            mark = page.locator("#curves g.result").first
+            self.assertEqual(mark.text_content(), f"result: {result['iteration']}")
+            self.assertEqual(mark.locator("circle").count(), 1)
 
     def test_the_slider_and_cells_answer(self):
         run = image_run()
@@ -133,6 +151,15 @@ class Page(unittest.TestCase):
         self.assertIn("folder is not for sharing", page.inner_text("header"))
         self.assertIn("trainer.n_iterations: 4\n", page.text_content("#config pre"))
 
+    def test_identifiers_are_shown_made_up(self):
+        rows = "".join(f"{i % 9},pat{i % 40}@clinic.org,{'ab'[i % 2]}\n" for i in range(200))
+        (SCRATCH / "people.csv").write_text(f"dose,email,ward\n{rows}")
+        run = train("people", {"path": str(SCRATCH / "people.csv")}, grid__size=1)
+        generated = self.open(run / "report.html").locator("#samples table").first
+        names = generated.locator("th").all_inner_texts()
+        self.assertEqual(names, ["dose", "email (made up)", "ward"])
+        self.assertIn("@example.com", generated.locator("td").nth(1).inner_text())
+
     def test_warnings_stand_at_the_top_as_text(self):
         run = copy_of(image_run(), "warned")
         scores = json.loads((run / "scores.json").read_text())
@@ -167,7 +194,7 @@ class Page(unittest.TestCase):
         self.assertEqual(page.locator("#samples svg").count(), 2)
         bare = {"master__calculate_score": False, "trainer__params__score__enabled": False}
         page = self.open(train("bare", images(), trainer__n_iterations=0, **bare) / "report.html")
-        self.assertEqual(self.sections(page), "summary samples grid ensemble config")
+        self.assertEqual(self.sections(page), "summary samples grid result config")
 
     def test_only_the_best_64_cells_have_samples(self):
         small = {"network__width": 4, "trainer__n_iterations": 1, "master__score_sample_size": 10}
@@ -194,7 +221,7 @@ class Page(unittest.TestCase):
         self.assertLess((run / "report.html").stat().st_size, 1e6)
         page = self.open(run / "report.html")
         self.assertEqual(page.inner_text(".state"), "killed")
-        self.assertIn("777\ncell-31-31 at iteration 200", page.inner_text("#summary"))
+        self.assertIn("777\nin training: cell-31-31, iteration 200", page.inner_text("#summary"))
         cells = page.locator("#grid .map button")
         self.assertEqual(cells.nth(33).get_attribute("title"), "cell-1-1: 1767")
         page.select_option("#grid select", "generator_loss")

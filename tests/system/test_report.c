@@ -1,11 +1,8 @@
 /* What a real run leaves for people. .ci/checks/report.sh opens the page in a browser. */
-#include "common/base/clock.h"
 #include "tests/system/report.h"
 
 #include <signal.h>
 #include <unistd.h>
-
-enum { PATIENCE_MS = 60000 };
 
 static bool is_listed(const char *line_end, const char *condition)
 {
@@ -38,6 +35,36 @@ static void a_rebuilt_report_equals_the_runs_own(void **state)
                     "state-1-0.safetensors,1\n");
 }
 
+static void every_view_takes_the_result(void **state)
+{
+    run_master(0, "wrecked",
+               ARGS(QUICK, SET("grid.size=2"), SET("trainer.n_iterations=16"),
+                    SET("trainer.params.ema_decay=0.01"), SET("trainer.params.selection_period=0"),
+                    SET("stages=[{iterations: 12, learning_rate: 0.005}, {iterations: 4, "
+                        "learning_rate: 3}]")));
+    const char *run = scratch("wrecked");
+    cJSON *scores = read_json_file(scratch("wrecked/scores.json")),
+          *figures = figures_of(scratch("wrecked/report.html"));
+    const cJSON *result = qd_json_item(scores, "result");
+    double fid = qd_json_number(result, "fid"), iteration = qd_json_number(result, "iteration");
+    assert_string_equal(qd_json_text(result, "name"), "best");
+    assert_near(qd_json_number(qd_json_item(figures, "result"), "fid"), fid, 1e-9 * fid);
+    assert_near(qd_json_number(exhibit(figures, "source"), "iteration"), iteration, 0);
+    assert_string_equal(qd_json_text(exhibit(figures, "source"), "name"), "best");
+    assert_true(exhibit(figures, "nearest") && exhibit(figures, "cells")->child);
+
+    char condition[64];
+    snprintf(condition, sizeof condition, "fid<%.9g", 1.001 * fid);
+    assert_true(is_listed("/wrecked\n", condition));
+    assert_true(is_listed("/wrecked\n", number_setting("iteration", (int)iteration)));
+    run_program(0, "master", ARGS("export", run, "-o", scratch("result.onnx")));
+    run_program(0, "master", ARGS("export", scratch("wrecked/best"), "-o", scratch("best.onnx")));
+    assert_true(same_bytes(scratch("result.onnx"), scratch("best.onnx")));
+    assert_contains(run_program(0, "master", ARGS("score", run)).out, "wrecked/best\n");
+    cJSON_Delete(scores);
+    cJSON_Delete(figures);
+}
+
 static void a_run_outlasts_a_broken_index(void **state)
 {
     char setting[PATH_MAX + 32];
@@ -48,32 +75,27 @@ static void a_run_outlasts_a_broken_index(void **state)
     assert_true(qd_is_file(scratch("unlisted/report.html")));
 }
 
-static void await_figures(const char *page, const char *state, int iterations)
+static bool shows(const char *page, const char *state)
 {
-    for (int64_t start_ms = qd_now_ms();; qd_sleep_ms(100)) {
-        cJSON *figures = qd_is_file(page) ? figures_of(page) : NULL;
-        bool there = qd_json_number(figures, "iterations") >= iterations &&
-                     strcmp(qd_json_text(figures, "state"), state) == 0;
-        cJSON_Delete(figures);
-        if (there)
-            return;
-        check(qd_now_ms() - start_ms < PATIENCE_MS, "the report never said '%s'", state);
-    }
+    cJSON *figures = qd_is_file(page) ? figures_of(page) : NULL;
+    bool there = qd_json_number(figures, "iterations") >= 1 &&
+                 strcmp(qd_json_text(figures, "state"), state) == 0;
+    cJSON_Delete(figures);
+    return there;
 }
 
 static void the_report_follows_a_run_to_its_interruption(void **state)
 {
     program p = start_master(
         "live", ARGS(QUICK, "--set", "trainer.n_iterations=1000000", "--set", "grid.size=1"));
-    await_figures(scratch("live/report.html"), "running", 1);
-    for (int64_t start_ms = qd_now_ms(); !is_listed("/live\n", "state=running"); qd_sleep_ms(100))
-        check(qd_now_ms() - start_ms < PATIENCE_MS, "the run was never listed as running");
+    await_true(shows(scratch("live/report.html"), "running"));
+    await_true(is_listed("/live\n", "state=running"));
     assert_contains(
         run_program(2, "master", ARGS("report", scratch("live"), "--no-real-samples")).err,
         "going on");
     kill(p.pid, SIGINT);
     assert_int_equal(await_exit(&p), 130);
-    await_figures(scratch("live/report.html"), "interrupted", 1);
+    assert_true(shows(scratch("live/report.html"), "interrupted"));
     assert_true(is_listed("/live\n", "state=interrupted"));
 }
 
@@ -85,7 +107,7 @@ static void users_files_are_replaced_only_on_request(void **state)
         {"mine.html", "report", "-o"},
         {"neat/ensemble/model.onnx", "export", "-o"},
         {"mine.txt", "ensemble", "--output-file"},
-        {"mine.log", "ensemble-generator", "-o"},
+        {"mine.log", "ensemble-generator", "--output"},
         {"neat/report.html", "report"},
         {"neat/best.csv", "report"},
         {"neat/population.csv", "report"},
@@ -176,6 +198,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(a_rebuilt_report_equals_the_runs_own, end_programs),
+        cmocka_unit_test_teardown(every_view_takes_the_result, end_programs),
         cmocka_unit_test_teardown(users_files_are_replaced_only_on_request, end_programs),
         cmocka_unit_test_teardown(a_run_outlasts_edits_of_its_files, end_programs),
         cmocka_unit_test_teardown(a_run_outlasts_a_broken_index, end_programs),

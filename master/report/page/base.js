@@ -6,6 +6,9 @@ const cellCount = run.rows * run.columns;
 const cellNumbers = [...Array(cellCount).keys()];
 const cellPlace = (cell) => `${Math.floor(cell / run.columns)}-${cell % run.columns}`;
 const cellName = (cell) => `cell-${cellPlace(cell)}`;
+const result = run.result;
+const mixtureName = ({ origin, iteration }) =>
+  `${origin === "ensemble" ? "the ensemble" : `the mixture of ${origin}`} at iteration ${iteration}`;
 const isNumber = Number.isFinite;
 
 function fill(element, attributes, children) {

@@ -72,6 +72,8 @@ function plot(label, xRange, yRange, options = {}) {
   const add = (tag, attributes, ...children) => element.appendChild(svg(tag, attributes, children));
   return {
     element,
+    top,
+    bottom,
     x,
     y,
     xAt,
@@ -92,6 +94,24 @@ function plot(label, xRange, yRange, options = {}) {
 }
 
 const MOST_CURVES = 16;
+
+// A line at the result's iteration, and a ring on its cell's score there.
+function markResult(chart, name) {
+  const x = chart.x(result.iteration);
+  const frame = frameAt(name, result.iteration);
+  const value = frame?.values[cellNumbers.findIndex((cell) => cellName(cell) === result.origin)];
+  const leftwards = result.iteration > run.iterations / 2;
+  const label = { x: x + (leftwards ? -5 : 5), y: 14, "text-anchor": leftwards ? "end" : "start" };
+  chart.add(
+    "g",
+    { class: "result" },
+    svg("line", { class: "curve thin dashed", x1: x, x2: x, y1: chart.top, y2: chart.bottom }),
+    svg("text", { class: "result", ...label }, `result: ${result.iteration}`),
+    frame?.at === result.iteration &&
+      isNumber(value) &&
+      svg("circle", { class: "curve", cx: x, cy: chart.y(value), r: 4 }),
+  );
+}
 
 // One figure over the iterations: every cell or their spread, the median, and the chosen cell.
 function timeChart(name, chosen, { alone = false, width, height } = {}) {
@@ -116,6 +136,8 @@ function timeChart(name, chosen, { alone = false, width, height } = {}) {
   }
   if (median) chart.curve(median, "generated");
   chart.curve(own(chosen), "chosen");
+  const isScore = !alone && ["fid", "inception_score"].includes(name);
+  if (isScore && result.origin && result.iteration <= run.iterations) markResult(chart, name);
 
   const readout = html("span", { class: "readout soft" });
   chart.element.onpointermove = (event) => {

@@ -30,9 +30,7 @@ function following(names, paint) {
 }
 
 function chosenCell() {
-  const frame = frameAt("fid", run.iterations);
-  const fallback =
-    scores.best ?? (frame && cellName(frame.values.indexOf(extent(frame.values)[0])));
+  const fallback = [result.origin, scores.best, result.scored].find((name) => /^cell/.test(name));
   return Math.max(
     0,
     cellNumbers.findIndex((cell) => cellName(cell) === (choice.get("cell") ?? fallback)),
@@ -180,7 +178,10 @@ function cellPanel() {
         "div",
         { class: view?.showing === "rows" ? "stacked" : "cell-top" },
         !withoutSamples &&
-          figure("Samples", samples ? showSamples(samples, "generated", 300) : soft(missing)),
+          figure(
+            "Samples at the last iteration",
+            samples ? showSamples(samples, "generated", 300) : soft(missing),
+          ),
         final.weights && figure("Mixture", weightsTable(final.weights)),
       ),
       html(

@@ -12,7 +12,7 @@ fill(document.querySelector("main"), {}, [
   curvesSection(),
   lineageSection(),
   scoresSection(),
-  ensembleSection(),
+  resultSection(),
   nearestSection(),
   configSection(),
   html("footer", { class: "soft" }, `Quadrille ${run.version} (${run.commit})`),

@@ -4,13 +4,29 @@ const scores = run.scores;
 const scoredCells = (scores.cells ?? []).filter((cell) => isNumber(cell.fid));
 const finalOf = (cell) => scores.cells?.[cell] ?? {};
 
-// The best mixture's FID as {fid, where}, or null.
-function bestScore() {
-  const best = scoredCells.find((cell) => cell.name === run.best) ?? scores.ensemble;
-  if (isNumber(best?.fid)) return { fid: best.fid, where: run.best };
-  const frame = frameAt("fid", run.iterations);
-  const fid = frame && extent(frame.values)[0];
-  return frame && { fid, where: `${cellName(frame.values.indexOf(fid))} at iteration ${frame.at}` };
+const resultEntry =
+  scores.result ?? scores.cells?.find((cell) => cell.name === result.name) ?? scores.ensemble;
+const isFinished = run.state === "finished";
+
+function resultSentence() {
+  const why = {
+    best: isFinished && " It scored better than the last iteration's mixtures.",
+    previous: " It is from before the run was extended, and has not been beaten since.",
+  }[result.name];
+  return html(
+    "p",
+    { id: "choice" },
+    isFinished ? "The result is " : "The result so far is ",
+    html("b", {}, mixtureName(result)),
+    `, in the folder ${result.name}/.`,
+    why,
+  );
+}
+
+function scoreNote() {
+  if (result.scored) return `in training: ${result.scored}, iteration ${result.scored_iteration}`;
+  if (!isNumber(result.fid)) return "not scored";
+  return result.final ? "of the result" : "of the result, in training";
 }
 
 const sharingNotice = () =>
@@ -64,7 +80,6 @@ function tiles() {
       html("strong", {}, value),
       html("span", { class: "soft" }, note),
     );
-  const best = bestScore();
   const clients = new Set(scores.cells?.map((cell) => cell.client)).size;
   const left =
     run.iterations >= run.planned
@@ -75,7 +90,7 @@ function tiles() {
   return html(
     "section",
     { id: "summary", class: "tiles" },
-    tile("Best FID", number(best?.fid), best?.where ?? "not scored"),
+    tile("FID", number(result.fid), scoreNote()),
     isNumber(scores.floor?.fid) && tile("Floor", number(scores.floor.fid), "real against real"),
     tile(
       "Iterations",
@@ -97,6 +112,7 @@ function tiles() {
         : `${run.rows} × ${run.columns}`,
       clients && `on ${counted(clients, "client")}`,
     ),
+    result.origin && resultSentence(),
   );
 }
 
@@ -123,11 +139,22 @@ const SCORE_NOTES = [
   ["copies", "Copies", "Share of samples that all but equal a training sample."],
 ];
 
+const isBestCell = (cell) => cell.name === scores.best;
+
+function candidatesNote() {
+  const rated = isNumber(scores.candidates?.[0]?.fid) && scores.candidates.length > 1;
+  const listed = (each) => `${mixtureName(each)}, ${number(each.fid)}`;
+  return rated && soft(`The candidates' FIDs: ${scores.candidates.map(listed).join("; ")}.`);
+}
+
 function scoresSection() {
-  const bestCell = scores.cells?.find((cell) => cell.name === scores.best);
+  const lastOnes = [
+    ["ensemble", "Last ensemble", scores.ensemble],
+    [scores.best, `Last best cell (${scores.best})`, scores.cells?.find(isBestCell)],
+  ];
   const mixtures = [
-    ["Ensemble", scores.ensemble],
-    [`Best cell (${scores.best})`, bestCell],
+    [`Result (${result.name})`, isFinished && resultEntry],
+    ...lastOnes.filter(([name]) => name !== result.name).map((column) => column.slice(1)),
     ["Real against real", scores.floor],
   ].filter(([, mixture]) => mixture);
   const rows = SCORE_NOTES.filter(([name]) => mixtures.some(([, m]) => isNumber(m[name]))).map(
@@ -151,6 +178,7 @@ function scoresSection() {
           "with these.",
       ),
       table(["", ...mixtures.map(([title]) => title), ""], rows, "labelled"),
+      html("div", { class: "spaced" }, candidatesNote()),
     )
   );
 }
@@ -172,20 +200,19 @@ function weightsTable(weights) {
   ];
 }
 
-function ensembleSection() {
-  const shares = scores.ensemble?.class_frequencies;
+function resultSection() {
+  const shares = resultEntry?.class_frequencies;
   const real = scores.floor?.class_frequencies;
   return (
-    scores.ensemble?.weights &&
+    resultEntry?.weights &&
     (cellCount > 1 || shares) &&
     section(
-      "ensemble",
-      "The ensemble",
-      soft("The best mixture of all the grid's generators."),
+      "result",
+      "The result",
       html(
         "div",
         { class: "halves" },
-        figure("Members", weightsTable(scores.ensemble.weights)),
+        figure(`Members of ${mixtureName(result)}`, weightsTable(resultEntry.weights)),
         shares &&
           html(
             "div",
@@ -202,6 +229,8 @@ function ensembleSection() {
               ),
             ),
           ),
+        result.name !== "ensemble" &&
+          figure("Members of the last ensemble", weightsTable(scores.ensemble.weights)),
       ),
     )
   );

@@ -45,6 +45,18 @@ static void runs_are_filtered_and_sorted(void **state)
     assert_string_equal(ids(RUNS(0, "4", scratch("out/a/."))), "41");
 }
 
+static void an_unfinished_run_is_listed_by_its_result(void **state)
+{
+    write_run("halted/run", RING,
+              "{\"format\": 1, \"state\": \"interrupted\", \"result\": {\"name\": \"previous\"}}",
+              HEADER FIRST SECOND);
+    scratch_file("halted/run/previous/best.json",
+                 "{\"iteration\": 1, \"cell\": \"ensemble\", \"fid\": 4.5}");
+    program p = RUNS(0, "--output-dir", scratch("halted"), "--csv", "--show", "best", "--show",
+                     "iteration");
+    assert_contains(p.out, ",2,4.5,,\"previous\",1,");
+}
+
 static void a_comparison_has_only_what_differs(void **state)
 {
     program p = RUNS(0, "--compare", "--csv", "1", "4");
@@ -106,6 +118,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(runs_are_filtered_and_sorted, write_runs),
+        cmocka_unit_test(an_unfinished_run_is_listed_by_its_result),
         cmocka_unit_test_setup(a_comparison_has_only_what_differs, write_runs),
         cmocka_unit_test_setup(users_text_stays_text, write_runs),
         cmocka_unit_test_setup(mistakes_are_named, write_runs),
