@@ -95,6 +95,9 @@ static void no_file_of_a_run_holds_a_real_identifier(void **state)
     assert_true(qd_is_file("shared/run/report.html") &&
                 qd_is_file("shared/run/nearest.safetensors"));
     assert_contains(file_text("shared/run/logs/master.log"), "iteration 3/3");
+    assert_contains(file_text("shared/run/logs/master.log"), "{\"contact\": category}");
+    assert_contains(file_text("shared/run/scores.json"), "seems to hold phone numbers");
+    assert_contains(file_text("shared/run/report.html"), "@example.com");
     assert_int_equal(ftw("shared", search_file, 8), 0);
     assert_in_range(files_searched, 50, 1000);
 
