@@ -20,6 +20,56 @@ function(qd_has_nvidia_card result)
     endif()
 endfunction()
 
+# Sets QD_CUDNN_HEADER and QD_CUDNN_SHARED to cuDNN 9's, both from under one prefix: CUDNN_ROOT if
+# that is set, and otherwise the first of the usual ones that has both.
+function(qd_find_cudnn missing)
+    if(NOT "$ENV{CUDNN_ROOT}" STREQUAL "")
+        get_filename_component(root "$ENV{CUDNN_ROOT}" ABSOLUTE)
+        set(CUDNN_ROOT "${root}" CACHE PATH "The folder of cuDNN 9" FORCE)
+    endif()
+    if(CUDNN_ROOT)
+        set(prefixes "${CUDNN_ROOT}")
+        set(reason "CUDNN_ROOT is ${CUDNN_ROOT}, which has no include/cudnn.h")
+    else()
+        file(TO_CMAKE_PATH "$ENV{CMAKE_PREFIX_PATH}" named)
+        list(TRANSFORM CUDAToolkit_INCLUDE_DIRS APPEND "/.." OUTPUT_VARIABLE toolkit)
+        set(prefixes ${CMAKE_PREFIX_PATH} ${named} ${toolkit} "${CUDAToolkit_BIN_DIR}/.."
+                     ${CMAKE_SYSTEM_PREFIX_PATH})
+        set(reason "cuDNN was not found")
+    endif()
+    foreach(prefix IN LISTS prefixes)
+        get_filename_component(prefix "${prefix}/" ABSOLUTE)
+        set(include NOTFOUND)
+        set(library NOTFOUND)
+        find_path(include cudnn.h PATHS "${prefix}" NO_DEFAULT_PATH NO_CACHE
+                  PATH_SUFFIXES include include/${CMAKE_LIBRARY_ARCHITECTURE})
+        find_file(library libcudnn.so.9 PATHS "${prefix}" NO_DEFAULT_PATH NO_CACHE
+                  PATH_SUFFIXES lib64 lib lib/${CMAKE_LIBRARY_ARCHITECTURE})
+        if(NOT include)
+            continue()
+        endif()
+        get_filename_component(header "${include}/cudnn.h" ABSOLUTE)
+        # The preprocessor finds the version in whichever header a release or a package keeps it.
+        list(TRANSFORM CUDAToolkit_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE flags)
+        execute_process(COMMAND "${CMAKE_C_COMPILER}" -E -dM ${flags} "${header}"
+                        OUTPUT_VARIABLE macros ERROR_VARIABLE errors)
+        if(NOT macros MATCHES "#define CUDNN_MAJOR ([0-9]+)")
+            set(reason "${header} gives no version of cuDNN\n${errors}")
+        elseif(NOT CMAKE_MATCH_1 EQUAL 9)
+            set(reason "${header} is cuDNN ${CMAKE_MATCH_1}, and version 9 is needed")
+        elseif(NOT library)
+            set(reason "${prefix} has the header of cuDNN 9, but no lib/libcudnn.so.9")
+        else()
+            set(QD_CUDNN_HEADER "${header}" PARENT_SCOPE)
+            get_filename_component(library "${library}" ABSOLUTE)
+            set(QD_CUDNN_SHARED "${library}" PARENT_SCOPE)
+            set(reason "")
+            break()
+        endif()
+    endforeach()
+    set(${missing} "${reason}" PARENT_SCOPE)
+endfunction()
+
 function(qd_find_cuda missing)
     set(${missing} "" PARENT_SCOPE)
     find_program(QD_NVCC nvcc HINTS ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_PATH
@@ -38,15 +88,13 @@ function(qd_find_cuda missing)
     endif()
 
     find_path(QD_CUBLAS_INCLUDE_DIR cublas_v2.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-    find_path(QD_CUDNN_INCLUDE_DIR cudnn.h HINTS ENV CUDNN_ROOT ${CUDAToolkit_INCLUDE_DIRS}
-              PATH_SUFFIXES include)
-    find_library(QD_CUDNN_LIBRARY NAMES cudnn libcudnn.so.9
-                 HINTS ENV CUDNN_ROOT ${CUDAToolkit_LIBRARY_DIR} PATH_SUFFIXES lib lib64)
     if(NOT TARGET CUDA::cublas OR NOT QD_CUBLAS_INCLUDE_DIR)
         set(${missing} "cuBLAS was not found" PARENT_SCOPE)
         return()
-    elseif(NOT QD_CUDNN_INCLUDE_DIR OR NOT QD_CUDNN_LIBRARY)
-        set(${missing} "cuDNN was not found" PARENT_SCOPE)
+    endif()
+    qd_find_cudnn(reason)
+    if(reason)
+        set(${missing} "${reason}" PARENT_SCOPE)
         return()
     endif()
 
@@ -65,6 +113,8 @@ function(qd_find_cuda missing)
         set(CMAKE_CUDA_COMPILER "${QD_NVCC}" CACHE FILEPATH "The CUDA compiler")
     endif()
     set(QD_CUDA_VERSION "${CUDAToolkit_VERSION}" PARENT_SCOPE)
+    set(QD_CUDNN_HEADER "${QD_CUDNN_HEADER}" PARENT_SCOPE)
+    set(QD_CUDNN_SHARED "${QD_CUDNN_SHARED}" PARENT_SCOPE)
 endfunction()
 
 if(QUADRILLE_CUDA)
@@ -85,17 +135,25 @@ if(QD_CUDA_MISSING)
     return()
 endif()
 
-# Code for a major version runs on all of its cards; newer cards compile the last one's PTX.
+# Code for a major version runs on all of its cards. Others compile the PTX of 90, which only a
+# driver as new as the toolkit can do.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     if(QD_CUDA_VERSION VERSION_LESS 13)
         set(CMAKE_CUDA_ARCHITECTURES 70-real 80-real 90)
     else()
         set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
     endif()
+    if(QD_CUDA_VERSION VERSION_GREATER_EQUAL 12.8)
+        list(APPEND CMAKE_CUDA_ARCHITECTURES 100-real 120-real)
+    endif()
 endif()
 enable_language(CUDA)
 set(CMAKE_CUDA_FLAGS_RELEASE "-O2") # assertions stay on
+# The toolkit's folder may hold another cudnn.h, and a system folder cannot be put ahead of it. So a
+# folder of ours, which has to come first, leads to the right one.
+set(forwarding "${CMAKE_CURRENT_BINARY_DIR}/cudnn")
+file(CONFIGURE OUTPUT "${forwarding}/cudnn.h" CONTENT "#include \"@QD_CUDNN_HEADER@\"\n" @ONLY)
 add_library(lib::cudnn UNKNOWN IMPORTED)
 set_target_properties(lib::cudnn PROPERTIES
-    IMPORTED_LOCATION "${QD_CUDNN_LIBRARY}" INTERFACE_INCLUDE_DIRECTORIES "${QD_CUDNN_INCLUDE_DIR}")
-message(STATUS "Building the CUDA plug-in with CUDA ${QD_CUDA_VERSION}")
+    IMPORTED_LOCATION "${QD_CUDNN_SHARED}" INTERFACE_INCLUDE_DIRECTORIES "${forwarding}")
+message(STATUS "Building the CUDA plug-in with CUDA ${QD_CUDA_VERSION} and ${QD_CUDNN_SHARED}")

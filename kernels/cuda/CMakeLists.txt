@@ -8,7 +8,7 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS *.c *.cu)
 add_library(quadrille-cuda MODULE ${sources} ../error.c)
 target_include_directories(quadrille-cuda PRIVATE "${PROJECT_BINARY_DIR}/include/kernels")
-target_link_libraries(quadrille-cuda PRIVATE CUDA::cublas lib::cudnn Threads::Threads)
+target_link_libraries(quadrille-cuda PRIVATE lib::cudnn CUDA::cublas Threads::Threads)
 target_link_options(quadrille-cuda PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL)
 # clang-tidy cannot read nvcc's commands. It sees these sources in the test double's build.
 set_target_properties(quadrille-cuda PROPERTIES
