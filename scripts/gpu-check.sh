@@ -1,152 +1,172 @@
 #!/usr/bin/env bash
-# The GPU bundle's `check`: tests Quadrille on this machine's GPU, offline, in under 8 minutes.
-# Exit status: 0 all passed, 1 a step failed, 2 bad usage, 3 none failed but one was skipped.
+# The GPU bundle's `check`: tests Quadrille on this machine's GPU, offline. gpu-step.sh has the steps.
 set -uo pipefail
 
+readonly all_steps=(suite images table repeat clients kernels sanitizer benchmark)
+readonly side_by_side=(images table repeat clients)
+# In seconds. The suite and the steps after it that run side by side share the first two minutes.
+readonly essential_limit=120
+declare -rA limits=([suite]=60 [kernels]=60 [sanitizer]=100 [benchmark]=240)
+
 usage() {
-    echo "usage: $0 [--device cuda|cuda:N|cpu] [--out DIR]" >&2
+    cat <<END
+usage: $0 [FLAGS] [STEP]...
+
+Steps, all by default: ${all_steps[*]}
+
+  --device D   cuda:N, by default cuda:0, or cpu, which implies --tiny
+  --out DIR    for summary.txt, kernels.txt and logs.tar.gz; default: quadrille-check-<time>
+  --slow N     gives every step N times as long
+  --tiny       runs that only show that the steps work
+
+Exit status: 0 all passed, 1 a step failed, 2 bad usage, 3 none failed but one was skipped.
+END
+}
+
+refuse() {
+    echo "$*" >&2
     exit 2
 }
 
-here=$(dirname "$(realpath "$0")")
-device=cuda
-out=
+bundle=$(dirname "$(realpath "$0")")
+device=cuda out=quadrille-check-$(date +%Y%m%d-%H%M%S) slow=1 tiny=
+declare -A named=()
 while (($# > 0)); do
-    (($# >= 2)) || usage
     case $1 in
-    --device) device=$2 ;;
-    --out) out=$2 ;;
-    *) usage ;;
+    --device | --out | --slow)
+        [[ -n ${2:-} ]] || refuse "$1 needs a value"
+        printf -v "${1#--}" %s "$2"
+        shift
+        ;;
+    --tiny) tiny=1 ;;
+    -h | --help) usage && exit ;;
+    *)
+        [[ $1 =~ ^[a-z]+$ && " ${all_steps[*]} " == *" $1 "* ]] || refuse "'$1' is no step; see --help"
+        named[$1]=1
+        ;;
     esac
-    shift 2
+    shift
 done
-[[ $device =~ ^(cpu|cuda(:[0-9]+)?)$ ]] || usage
-out=${out:-quadrille-check-$(date +%Y%m%d-%H%M%S)}
-if [[ -e $out/self-test.log ]]; then
-    echo "$out holds an earlier check; name another folder" >&2
-    exit 2
-fi
-mkdir -p "$out" || exit 2
+[[ $device =~ ^(cpu|cuda(:[0-9]+)?)$ ]] || refuse "--device takes cuda, cuda:N or cpu"
+[[ $slow =~ ^[1-9][0-9]{0,2}$ ]] || refuse "--slow takes a whole number from 1 to 999"
+[[ ! -e $out/summary.txt ]] || refuse "$out holds an earlier check; name another folder"
+[[ $device != cpu ]] || tiny=1
+[[ $device != cuda ]] || device=cuda:0 # plain cuda would spread a run over every card
+mkdir -p "$out" && out=$(realpath "$out") && work=$(mktemp -d) || exit 2
 
-# Only the bundle's own plug-in counts, and nothing is left outside the output folder.
-unset QUADRILLE_CUDA_PLUGIN
-QUADRILLE_CACHE=$(realpath "$out")/cache
-export QUADRILLE_CACHE
-PATH=$PATH:/usr/local/cuda/bin
+# Only the bundle's own programs count, and nothing is left outside the output folder.
+unset QUADRILLE_CLIENT_PROGRAM QUADRILLE_TOKEN DOCKER SWARM
+export QUADRILLE_CUDA_PLUGIN=$bundle/lib/quadrille/libquadrille-cuda.so
+export QUADRILLE_CACHE=$work/cache TMPDIR=$work PATH=$PATH:/usr/local/cuda/bin
+export bundle device out tiny
 
-nvidia_is_missing() {
-    [[ $(ldd "$here/lib/quadrille/libquadrille-cuda.so" 2>&1) == *"=> not found"* ]]
-}
-
-# cuBLAS and cuDNN are often outside the loader's path: in the toolkit, or in PyTorch's wheels.
+# NVIDIA's libraries are often outside the loader's path: in the toolkit, or in PyTorch's wheels.
 find_nvidia_libraries() {
-    local folder places='import sys, glob
+    local folder name places='import sys, glob
 for place in filter(None, sys.path):
     print(*glob.glob(place + "/nvidia/*/lib"), sep="\n")'
     while read -r folder; do
-        if [[ -d $folder ]] && nvidia_is_missing; then
-            export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$folder
-        fi
-    done < <(echo /usr/local/cuda/lib64 && python3 -c "$places" 2>/dev/null)
+        for name in $(ldd "$bundle"/lib/quadrille/* 2>&1 | awk '/=> not found/ { print $1 }'); do
+            if [[ -n $folder && -e $folder/$name ]]; then
+                export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$folder
+                break
+            fi
+        done
+    done < <(printf '%s\n' /usr/local/cuda{,/extras/CUPTI}/lib64 && python3 -c "$places" 2>/dev/null)
 }
 
-summary=()
-failed=0
-skipped=0
-
-note() {
-    summary+=("$(printf '%-8s %-15s %s' "$@")")
-    echo "${summary[-1]}"
+say() {
+    printf '%s\n' "$@" | tee -a "$out/summary.txt"
 }
 
-skip() {
-    skipped=$((skipped + 1))
-    note SKIPPED "$1" "$2"
+wanted() {
+    ((${#named[@]} == 0)) || [[ -n ${named[$1]:-} ]]
 }
 
-# step NAME SECONDS COMMAND...
-step() {
-    local name=$1 limit=$2 start=$SECONDS log=$out/$1.log status reason
-    shift 2
-    echo "running  $name (at most $limit s)"
-    timeout --foreground --signal=INT --kill-after=5 "$limit" "$@" >"$log" 2>&1 </dev/null
-    status=$?
-    if ((status == 0)); then
-        note passed "$name" "$((SECONDS - start)) s"
-        return
-    fi
-    tail -n 15 "$log" | sed 's/^/    /'
-    if [[ $name == sanitizer ]] && grep -q 'Device not supported' "$log"; then
-        skip "$name" "compute-sanitizer does not support this device; see $log"
-        return
-    fi
-    reason="exit status $status"
-    ((SECONDS - start < limit)) || reason="not done in $limit s"
-    failed=$((failed + 1))
-    note FAILED "$name" "$reason; see $log"
+declare -A running=() # a step's name, by the process group that `timeout` leads
+failed=0 skipped=0
+
+# start STEP SECONDS
+start() {
+    wanted "$1" || return 0
+    mkdir "$work/$1"
+    (
+        cd "$work/$1" &&
+            exec timeout "$2" bash "$bundle/share/quadrille/gpu-step.sh" "$1" >step.log 2>&1
+    ) </dev/null &
+    running[$!]=$1
 }
 
-trap 'exit 130' INT
-echo "This bundle needs $(<"$here/NEEDS")."
-self_test=("$here/bin/client" --self-test --device "$device")
+# conclude STEP STATUS
+conclude() {
+    local verdict=passed
+    case $2 in
+    0) ;;
+    77) verdict=SKIPPED skipped=$((skipped + 1)) ;;
+    124) verdict=FAILED failed=$((failed + 1)) && echo "Out of time; see --slow" >>"$work/$1/findings" ;;
+    *) verdict=FAILED failed=$((failed + 1)) ;;
+    esac
+    say "$(printf '%-8s %-10s at %d s' $verdict "$1" $SECONDS)"
+    [[ $verdict != FAILED || -s $work/$1/findings ]] || tail -n 1 "$work/$1/step.log" >"$work/$1/findings"
+    [[ ! -s $work/$1/findings ]] || say "$(sed 's/^/    /' "$work/$1/findings")"
+    [[ $verdict != FAILED ]] || tail -n 15 "$work/$1/step.log" | sed 's/^/    | /'
+}
 
-# train NAME SECONDS SETTING...
-train() {
-    local name=$1 limit=$2 setting settings=()
-    for setting in "dataloader.path='${here//\'/\'\'}/data'" "${@:3}"; do
-        settings+=(--set "$setting")
+# Reports each step as it ends, and ends whatever that left behind.
+await() {
+    local group status
+    while ((${#running[@]} > 0)); do
+        sleep 0.1
+        for group in "${!running[@]}"; do
+            ! kill -0 "$group" 2>/dev/null || continue
+            wait "$group"
+            status=$?
+            kill -KILL -- "-$group" 2>/dev/null
+            conclude "${running[$group]}" $status
+            unset "running[$group]"
+        done
     done
-    step "$name" "$limit" "$here/bin/master" --local --device "$device" --out "$out/$name" \
-        "${settings[@]}"
-    if grep -qrs 'without this CUDA graph' "$out/$name.log" "$out/$name/logs"; then
-        failed=$((failed + 1))
-        note FAILED "$name" "a step could not be recorded as a graph; see $out/$name/logs"
-    fi
 }
 
-# The limits, with 5 s for each step to stop, add up to 475 s.
-if [[ $device == cpu ]]; then
-    title="CPU ONLY: this checks the bundle itself, and says nothing about a GPU"
-    size=(grid.size=1 trainer.n_iterations=1 dataloader.n_batches=10 network.width=16
-        master.score_sample_size=500 trainer.params.score.score_sample_size=500)
-    bench_size=(--iterations 1 --batches 2 dcgan)
-    step self-test 40 "${self_test[@]}"
-    skip sanitizer "needs a GPU"
-else
-    title="Device $device"
-    size=(grid.size=3 trainer.n_iterations=3 master.score_sample_size=2000)
-    bench_size=()
-    find_nvidia_libraries
-    step self-test 40 "${self_test[@]}"
-    if command -v compute-sanitizer >/dev/null; then
-        # Only memory errors count: cuBLAS and cuDNN probe the driver with calls that may fail.
-        step sanitizer 100 compute-sanitizer --tool memcheck --report-api-errors no \
-            --error-exitcode 1 "${self_test[@]}"
-    else
-        skip sanitizer "compute-sanitizer is not installed"
-    fi
-fi
-train perceptron 45 network.name=four_layer_perceptron "${size[@]}"
-train dcgan 55 network.name=convolutional dataloader.n_batches=150 "${size[@]}"
-step benchmark 210 "$here/bin/bench" --device "$device" --data "$here/data" --quick \
-    "${bench_size[@]}"
-if grep -q 'SKIPPED PyTorch' "$out/benchmark.log"; then
-    skip pytorch "no PyTorch to compare with; QUADRILLE_PYTHON names a Python that has it"
-fi
-rm -rf "$QUADRILLE_CACHE"
+keep_logs() {
+    (cd "$work" && find . -path ./cache -prune -o -regextype egrep \
+        -regex '.*\.(log|json|yml|csv)|.*/ensemble/mixture-1\.png' -print0 |
+        tar --null -T - --warning=no-file-changed -czf "$out/logs.tar.gz")
+}
+
+finish() {
+    local group
+    for group in "${!running[@]}"; do
+        kill -KILL -- "-$group" && wait "$group" 2>/dev/null
+    done
+    keep_logs
+    rm -rf "$work"
+}
+trap finish EXIT
+trap 'exit 130' INT TERM HUP
+
+echo "This bundle needs $(<"$bundle/NEEDS")."
+[[ $device == cpu ]] || find_nvidia_libraries
+say "Device $device, $(nproc) cores; $("$bundle/bin/client" --version | grep commit)"
+[[ -z $tiny ]] || say "TINY RUNS: they check the bundle itself, and their figures mean nothing"
+
+start suite $((limits[suite] * slow))
+await
+for step in "${side_by_side[@]}"; do
+    start "$step" $((essential_limit * slow - SECONDS))
+done
+await
+keep_logs # the machine may be taken away before the end
+for step in kernels sanitizer benchmark; do
+    start $step $((limits[$step] * slow))
+    await
+done
 
 if ((failed > 0)); then
-    verdict="FAILED: $failed failed, $skipped skipped" status=1
+    say "FAILED: $failed failed, $skipped skipped"
+    exit 1
 elif ((skipped > 0)); then
-    verdict="INCOMPLETE: none failed, but $skipped skipped" status=3
-else
-    verdict="PASSED: every step ran" status=0
+    say "INCOMPLETE: none failed, but $skipped skipped"
+    exit 3
 fi
-echo
-{
-    echo "$title"
-    grep -m 1 '^Conformance of' "$out/self-test.log"
-    grep -E '^(5x5|dcgan): |: (met|MISSED)$' "$out/benchmark.log"
-    printf '%s\n' "${summary[@]}" "$verdict"
-} | tee "$out/summary.txt"
-exit "$status"
+say "PASSED: every step that was asked for"

@@ -22,3 +22,17 @@ if(QUADRILLE_WERROR)
     list(APPEND flags --Werror=all-warnings -Xcompiler=-Werror)
 endif()
 target_compile_options(quadrille-cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")
+
+# The GPU bundle's time by kernel.
+if(QUADRILLE_TESTS AND TARGET CUDA::cupti)
+    find_path(QD_CUPTI_INCLUDE_DIR cupti.h HINTS "${QD_CUBLAS_INCLUDE_DIR}"
+              "${CUDAToolkit_BIN_DIR}/../extras/CUPTI/include")
+    if(QD_CUPTI_INCLUDE_DIR)
+        add_library(quadrille-timeline MODULE "${PROJECT_SOURCE_DIR}/tests/kernels/timeline.c")
+        target_include_directories(quadrille-timeline SYSTEM PRIVATE "${QD_CUPTI_INCLUDE_DIR}")
+        target_link_libraries(quadrille-timeline PRIVATE CUDA::cupti)
+        qd_warnings(quadrille-timeline)
+        set_target_properties(quadrille-timeline PROPERTIES EXPORT_COMPILE_COMMANDS OFF
+            LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+    endif()
+endif()

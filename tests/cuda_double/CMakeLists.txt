@@ -18,6 +18,12 @@ qd_warnings(quadrille-cuda-double)
 set_target_properties(quadrille-cuda-double PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
+add_library(quadrille-timeline-double MODULE ../kernels/timeline.c)
+target_link_libraries(quadrille-timeline-double PRIVATE quadrille-cuda-double)
+qd_warnings(quadrille-timeline-double)
+set_target_properties(quadrille-timeline-double PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+
 # These tests call the double directly, as well as through the plug-in.
 foreach(test IN ITEMS cuda_double_misuse kernels_cuda_backend kernels_device)
     target_link_libraries(test_${test} PRIVATE quadrille-cuda-double)

@@ -187,7 +187,8 @@ cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_
     work products = [=, alpha = *alpha, beta = *beta, tf32 = handle->tf32] {
         multiply(left, right, result, batch, alpha, beta, tf32);
     };
-    REFUSE(CUBLAS_STATUS_EXECUTION_FAILED, submit(handle->stream, std::move(products)));
+    REFUSE(CUBLAS_STATUS_EXECUTION_FAILED,
+           submit(handle->stream, traced(std::move(products), "product")));
     return CUBLAS_STATUS_SUCCESS;
 }
 

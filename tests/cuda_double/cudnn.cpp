@@ -161,7 +161,8 @@ cudnnStatus_t convolve(const convolution &c, part result, const operands &o)
         REFUSE(CUDNN_STATUS_BAD_PARAM, claim(c.handle->stream, o.at[p], 4 * sizes[p], p == result));
     bool tf32 = c.rule->math != CUDNN_FMA_MATH;
     REFUSE(CUDNN_STATUS_EXECUTION_FAILED,
-           submit(c.handle->stream, [=] { compute(o, sizes, result, w, tf32); }));
+           submit(c.handle->stream,
+                  traced([=] { compute(o, sizes, result, w, tf32); }, "convolution")));
     return CUDNN_STATUS_SUCCESS;
 }
 

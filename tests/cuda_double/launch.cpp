@@ -93,6 +93,7 @@ cudaError_t cuda_double_launch(const cudaLaunchConfig_t &config, size_t argument
             "the block is empty or too large");
     REQUIRE(cudaErrorInvalidValue, argument_bytes <= 4096, "the arguments exceed 4 KiB");
     work whole = [=, thread = std::move(thread)] { run_grid(grid, threads, thread); };
-    REFUSE(cudaErrorInvalidResourceHandle, submit(config.stream, std::move(whole)));
+    REFUSE(cudaErrorInvalidResourceHandle,
+           submit(config.stream, traced(std::move(whole), "kernel")));
     return cudaSuccess;
 }

@@ -179,6 +179,7 @@ cudaError_t cudaRuntimeGetVersion(int *version)
 cudaError_t cudaGetDeviceCount(int *count)
 {
     BEGIN_CALL(cudaErrorUnknown);
+    inject();
     if (device_count() < 1)
         return cudaErrorNoDevice;
     *count = device_count();

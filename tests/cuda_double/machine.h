@@ -117,6 +117,10 @@ problem check_unsafe_call();
 /* For running work: the wait that is in progress fails. */
 void fault(problem);
 
+/* CUPTI: loads the library that CUDA_INJECTION64_PATH names, and has work leave a record for it. */
+void inject();
+work traced(work, const char *name);
+
 /* For running work: lets `operation` compute result[count] from a and b on the CPU backend. */
 void compute_on_cpu(
     float *result, size_t count, const std::vector<float> &a, const std::vector<float> &b,
