@@ -3,7 +3,10 @@
 #include "common/base/file.h"
 #include "common/base/interrupt.h"
 #include "common/base/log.h"
+#include "master/checkpoint/backup_owner.h"
 #include "master/checkpoint/checkpoint.h"
+#include "master/results/blend.h"
+#include "master/results/own_paths.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +20,8 @@
 #include <unistd.h>
 
 struct qd_backup {
-    qd_path source, copy;
+    qd_path source, parent, copy;
+    qd_identity identity;
     pthread_t thread;
     bool started;
     int saved; /* the checkpoint that this pass is for */
@@ -51,13 +55,22 @@ static const char *first_copy(qd_backup *backup, ino_t inode, const char *path)
     return found ? (*found)->path : NULL;
 }
 
+static const char *within_copy(const qd_backup *backup, const char *path)
+{
+    return path + strlen(backup->copy.text) + 1;
+}
+
 static bool copy_file(qd_backup *backup, const char *from, const struct stat *info, const char *to,
                       qd_error *err)
 {
     struct stat old;
     const char *first = info->st_nlink > 1 ? first_copy(backup, info->st_ino, to) : NULL;
-    if (stat(to, &old) == 0 && old.st_size == info->st_size &&
+    bool present = stat(to, &old) == 0;
+    if (present && old.st_size == info->st_size &&
         memcmp(&old.st_mtim, &info->st_mtim, sizeof old.st_mtim) == 0)
+        return true;
+    /* A user's file that is newer in the copy was written there, and not by us. */
+    if (present && old.st_mtime > info->st_mtime && !qd_is_own_path(within_copy(backup, to)))
         return true;
     if (first && (unlink(to) == 0 || errno == ENOENT) && link(first, to) == 0)
         return true;
@@ -67,33 +80,24 @@ static bool copy_file(qd_backup *backup, const char *from, const struct stat *in
     return qd_path_sync(to, err);
 }
 
-static int by_name(const void *left, const void *right)
-{
-    return alphasort((const struct dirent **)left, (const struct dirent **)right);
-}
-
-static bool remove_others(const char *folder, const qd_listing *kept, qd_error *err)
+/* A mixture changes its members. Nothing else goes with its original, least of all the
+ * checkpoints, which must outlast a run folder that is lost. */
+static bool remove_former_members(const qd_backup *backup, const char *source, const char *copy,
+                                  qd_error *err)
 {
     qd_listing names;
-    qd_path path;
-    bool ok = qd_listing_init(&names, folder, err);
+    qd_path from, to;
+    bool ok = qd_listing_init(&names, copy, err);
     for (int i = 0; ok && i < names.count; i++)
-        if (!kept->count ||
-            !bsearch(&names.entries[i], kept->entries, kept->count, sizeof *kept->entries, by_name))
-            ok = qd_path_format(&path, err, "%s/%s", folder, names.entries[i]->d_name) &&
-                 qd_path_remove(path.text, err);
+        ok = qd_path_format(&from, err, "%s/%s", source, names.entries[i]->d_name) &&
+             qd_path_format(&to, err, "%s/%s", copy, names.entries[i]->d_name) &&
+             (!qd_is_own_mixture_path(within_copy(backup, to.text)) || qd_is_file(from.text) ||
+              qd_file_remove(to.text, err));
     qd_listing_release(&names);
     return ok;
 }
 
-typedef enum { FILES = 1, FOLDERS = 2, REMOVALS = 4 } scope;
-
-/* No removal reaches the copy's checkpoints, which must outlast a run folder that is lost. */
-static scope scope_within(const char *name, scope outer)
-{
-    bool removes = outer == FOLDERS ? strcmp(name, "checkpoint") != 0 : outer & REMOVALS;
-    return FILES | FOLDERS | (removes ? REMOVALS : 0);
-}
+typedef enum { FILES = 1, FOLDERS = 2 } scope;
 
 static bool mirror(qd_backup *backup, const char *source, const char *copy, scope what,
                    qd_error *err)
@@ -108,16 +112,30 @@ static bool mirror(qd_backup *backup, const char *source, const char *copy, scop
              qd_path_format(&from, err, "%s/%s", source, name) &&
              qd_path_format(&to, err, "%s/%s", copy, name);
         if (!ok || fnmatch("*.part", name, 0) == 0 || strcmp(name, "master.lock") == 0 ||
+            strcmp(within_copy(backup, to.text), "logs/" QD_BACKUP_RECORD) == 0 ||
             lstat(from.text, &info) != 0)
             continue;
         if (S_ISDIR(info.st_mode) && what & FOLDERS)
-            ok = mirror(backup, from.text, to.text, scope_within(name, what), err);
+            ok = mirror(backup, from.text, to.text, FILES | FOLDERS, err);
         else if (S_ISREG(info.st_mode) && what & FILES)
             ok = copy_file(backup, from.text, &info, to.text, err);
     }
-    ok = ok && qd_path_sync(copy, err) && (!(what & REMOVALS) || remove_others(copy, &names, err));
+    ok = ok && qd_path_sync(copy, err) &&
+         (!qd_blend_present(source) || remove_former_members(backup, source, copy, err));
     qd_listing_release(&names);
     return ok;
+}
+
+/* Before each pass, since the place may have been taken, or trained further, meanwhile. */
+static bool find_place(qd_backup *backup, qd_error *err)
+{
+    qd_path former = backup->copy;
+    if (!qd_backup_find(&backup->copy, backup->parent.text, backup->source.text, &backup->identity,
+                        err))
+        return false;
+    if (strcmp(former.text, backup->copy.text) != 0)
+        qd_info("backup: %s", backup->copy.text);
+    return true;
 }
 
 /* metrics.csv must reach as far as the newest checkpoint, and scores.json must not say "finished"
@@ -128,9 +146,10 @@ static bool update(qd_backup *backup, qd_error *err)
     struct stat info;
     if (strcmp(backup->source.text, backup->copy.text) == 0)
         return true;
-    bool ok = qd_path_format(&from, err, "%s/metrics.csv", backup->source.text) &&
+    bool ok = find_place(backup, err) &&
+              qd_backup_claim(backup->copy.text, backup->source.text, &backup->identity, err) &&
+              qd_path_format(&from, err, "%s/metrics.csv", backup->source.text) &&
               qd_path_format(&to, err, "%s/metrics.csv", backup->copy.text) &&
-              qd_folder_make(backup->copy.text, err) &&
               (stat(from.text, &info) != 0 || copy_file(backup, from.text, &info, to.text, err)) &&
               mirror(backup, backup->source.text, backup->copy.text, FOLDERS, err) &&
               qd_checkpoints_prune_if_sound(backup->copy.text, backup->saved, err) &&
@@ -158,26 +177,22 @@ static bool resolve(qd_path *resolved, const char *path, qd_error *err)
            qd_fail(err, "cannot use %s: %s", path, strerror(errno));
 }
 
-static bool choose_place(qd_backup *backup, const char *backup_dir, const qd_identity *identity,
-                         qd_error *err)
+static bool open_place(qd_backup *backup, const char *backup_dir, const qd_identity *identity,
+                       qd_error *err)
 {
-    qd_path parent;
-    qd_listing names = {0};
-    qd_identity other;
-    const char *source = backup->source.text, *name = strrchr(source, '/') + 1;
-    if (!qd_folder_make(backup_dir, err) || !resolve(&parent, backup_dir, err))
+    backup->identity = *identity;
+    const char *source = backup->source.text, *parent = backup->parent.text;
+    if (!qd_folder_make(backup_dir, err) || !resolve(&backup->parent, backup_dir, err))
         return false;
-    if (strncmp(parent.text, source, strlen(source)) == 0 &&
-        strchr("/", parent.text[strlen(source)]))
+    if (strncmp(parent, source, strlen(source)) == 0 && strchr("/", parent[strlen(source)]))
         return qd_fail(err, "it lies within the run folder");
-    bool ok = qd_path_format(&backup->copy, err, "%s/%s", parent.text, name) &&
-              qd_listing_init(&names, backup->copy.text, err) &&
-              qd_identity_load(&other, backup->copy.text, err);
-    if (ok && names.count && strcmp(other.lineage.text, identity->lineage.text) != 0)
-        ok = qd_path_format(&backup->copy, err, "%s/%s-%.8s", parent.text, name,
-                            qd_digest_keyed(identity->lineage.text, "").text);
-    qd_listing_release(&names);
-    return ok && qd_folder_make(backup->copy.text, err) &&
+    if (strncmp(source, parent, strlen(parent)) == 0 &&
+        strrchr(source, '/') == source + strlen(parent)) {
+        backup->copy = backup->source;
+        qd_warn("this folder is the run's backup, so it gets no further copy");
+        return true;
+    }
+    return find_place(backup, err) && qd_folder_make(backup->copy.text, err) &&
            (access(backup->copy.text, W_OK) == 0 ||
             qd_fail(err, "cannot write in %s: %s", backup->copy.text, strerror(errno)));
 }
@@ -187,13 +202,8 @@ qd_backup *qd_backup_new(const char *backup_dir, const char *run_folder,
 {
     qd_backup *backup = qd_alloc(1, sizeof *backup, err);
     if (backup && resolve(&backup->source, run_folder, err) &&
-        choose_place(backup, backup_dir, identity, err)) {
-        if (strcmp(backup->source.text, backup->copy.text) == 0)
-            qd_warn("this folder is the run's backup, so it gets no further copy");
-        else
-            qd_info("backup: %s", backup->copy.text);
+        open_place(backup, backup_dir, identity, err))
         return backup;
-    }
     free(backup);
     err->code = QD_BAD_INPUT;
     qd_error_prefix(err, "general.backup_dir");

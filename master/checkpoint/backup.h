@@ -5,7 +5,7 @@
 
 typedef struct qd_backup qd_backup;
 
-/* The copy is named as the run folder is, with a suffix if another run's has that name. A place
+/* The copy is named as the run folder is, with a suffix if another folder's has that name. A place
  * that cannot be written is bad input. */
 qd_backup *qd_backup_new(const char *backup_dir, const char *run_folder,
                          const qd_identity *identity, qd_error *err);

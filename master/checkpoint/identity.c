@@ -9,7 +9,17 @@
 
 enum { FORMAT = 1, CLOCK_ZERO = 1700000000, LATEST_BY_CLOCK = 1000000000 };
 
-static bool read_identity(qd_identity *identity, const char *run_folder)
+static void derive_run(qd_identity *identity, const char *run_folder)
+{
+    struct stat folder = {0};
+    char place[32];
+    stat(run_folder, &folder);
+    snprintf(place, sizeof place, "%llu", (unsigned long long)folder.st_ino);
+    snprintf(identity->run.text, sizeof identity->run.text, "%.32s",
+             qd_digest_keyed(identity->lineage.text, place).text);
+}
+
+bool qd_identity_read(qd_identity *identity, const char *run_folder)
 {
     qd_error ignored;
     qd_path path;
@@ -19,20 +29,12 @@ static bool read_identity(qd_identity *identity, const char *run_folder)
     const char *lineage = qd_json_text(json, "lineage");
     bool ok =
         lineage && qd_json_integer(json, "epoch", 1, INT32_MAX / 2, &identity->epoch, &ignored);
-    if (ok)
+    if (ok) {
         snprintf(identity->lineage.text, sizeof identity->lineage.text, "%s", lineage);
+        derive_run(identity, run_folder);
+    }
     cJSON_Delete(json);
     return ok;
-}
-
-static void derive_run(qd_identity *identity, const char *run_folder)
-{
-    struct stat folder = {0};
-    char place[32];
-    stat(run_folder, &folder);
-    snprintf(place, sizeof place, "%llu", (unsigned long long)folder.st_ino);
-    snprintf(identity->run.text, sizeof identity->run.text, "%.32s",
-             qd_digest_keyed(identity->lineage.text, place).text);
 }
 
 bool qd_identity_make(qd_identity *identity, const char *run_folder, qd_error *err)
@@ -46,12 +48,11 @@ bool qd_identity_make(qd_identity *identity, const char *run_folder, qd_error *e
 
 bool qd_identity_load(qd_identity *identity, const char *run_folder, qd_error *err)
 {
-    if (!read_identity(identity, run_folder))
+    if (!qd_identity_read(identity, run_folder))
         return qd_identity_make(identity, run_folder, err);
     /* The folder may have been put back from a copy, and clients refuse the epochs since then. */
     int64_t by_clock = QD_MIN((int64_t)time(NULL) - CLOCK_ZERO, LATEST_BY_CLOCK);
     identity->epoch = (int)QD_MAX(identity->epoch, by_clock);
-    derive_run(identity, run_folder);
     return true;
 }
 

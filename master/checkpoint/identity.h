@@ -9,6 +9,8 @@ typedef struct {
     int epoch;
 } qd_identity;
 
+/* False if the folder has none that can be read. */
+bool qd_identity_read(qd_identity *identity, const char *run_folder);
 /* Neither writes anything. Loading makes a new one if the folder has none that can be read. */
 bool qd_identity_make(qd_identity *identity, const char *run_folder, qd_error *err);
 bool qd_identity_load(qd_identity *identity, const char *run_folder, qd_error *err);

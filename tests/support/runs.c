@@ -3,7 +3,9 @@
 #include "common/base/clock.h"
 
 #include <signal.h>
+#include <spawn.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 const char *number_setting(const char *key, int number)
 {
@@ -89,6 +91,14 @@ void assert_as_if_undisturbed(const char *out)
     run_master(0, "undisturbed", ARGS(TINY, SET(length)));
     assert_true(same_networks(out, "undisturbed", 2));
     assert_same_history(out, "undisturbed");
+}
+
+void copy_tree(const char *from, const char *to)
+{
+    const char *const *command = ARGS("cp", "-a", "-T", scratch("%s", from), scratch("%s", to));
+    pid_t copying = 0;
+    assert_int_equal(posix_spawnp(&copying, "cp", NULL, NULL, (char **)command, environ), 0);
+    assert_int_equal(await_child(copying), 0);
 }
 
 void await_free(const program *client)

@@ -33,4 +33,7 @@ void assert_same_history(const char *out, const char *other_out);
  * history with those of one that was never disturbed. */
 void assert_as_if_undisturbed(const char *out);
 
+/* As `cp -a`, within the scratch folder. */
+void copy_tree(const char *from, const char *to);
+
 void await_free(const program *client);
