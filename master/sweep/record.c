@@ -55,11 +55,13 @@ void qd_trial_read(qd_trial *trial, const char *sweep_folder)
     cJSON *scores = read_json(trial, sweep_folder, "scores.json");
     snprintf(trial->commit, sizeof trial->commit, "%s", text_at(record, "commit"));
     if (strcmp(text_at(scores, "state"), "finished") == 0) {
-        const cJSON *ensemble = qd_json_item(scores, "ensemble");
+        /* A trial that an earlier version finished has no result of that name. */
+        const cJSON *result = qd_json_item(scores, "result");
+        result = result ? result : qd_json_item(scores, "ensemble");
         trial->state = QD_TRIAL_FINISHED;
         trial->higher_wins = strcmp(text_at(scores, "ranked_by"), "inception_score") == 0;
-        trial->score = qd_json_number(ensemble, trial->higher_wins ? "inception_score" : "fid");
-        trial->tvd = qd_json_number(ensemble, "tvd");
+        trial->score = qd_json_number(result, trial->higher_wins ? "inception_score" : "fid");
+        trial->tvd = qd_json_number(result, "tvd");
         snprintf(trial->features, sizeof trial->features, "%s", text_at(scores, "features"));
     }
     cJSON_Delete(record);

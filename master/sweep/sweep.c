@@ -7,8 +7,10 @@
 #include "master/sweep/ranking.h"
 #include "master/sweep/record.h"
 #include "master/sweep/runner.h"
+#include "master/sweep/tables.h"
 #include "master/tracking/listing.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,6 +24,39 @@ typedef struct {
     qd_contender *ranked;
 } sweep;
 
+static bool has_trial(const char *folder)
+{
+    qd_error ignored;
+    qd_listing names;
+    qd_path record;
+    bool found = false;
+    qd_listing_init(&names, folder, &ignored);
+    for (int i = 0; !found && i < names.count; i++)
+        found = qd_path_format(&record, &ignored, "%s/%s/logs/trial.json", folder,
+                               names.entries[i]->d_name) &&
+                qd_is_file(record.text);
+    qd_listing_release(&names);
+    return found;
+}
+
+/* The lock and the launchers write and remove files of these names. Before the first trial they can
+ * only be a user's. */
+static bool check_logs(const char *folder, qd_error *err)
+{
+    qd_path logs;
+    qd_listing names = {0};
+    bool ok = has_trial(folder) || (qd_path_format(&logs, err, "%s/logs", folder) &&
+                                    qd_listing_init(&names, logs.text, err));
+    for (int i = 0; ok && i < names.count; i++) {
+        const char *name = names.entries[i]->d_name;
+        ok = fnmatch("@(stop|status.json|trial-+([0-9]).log)", name, FNM_EXTMATCH) != 0 ||
+             qd_reject(err, "%s/%s is no sweep's, and would be replaced; choose another --out",
+                       logs.text, name);
+    }
+    qd_listing_release(&names);
+    return ok;
+}
+
 /* By default it is named after the config, so that the same command finds it again. */
 static bool choose_folder(sweep *s, qd_error *err)
 {
@@ -34,8 +69,9 @@ static bool choose_folder(sweep *s, qd_error *err)
         !qd_path_absolute(&s->folder, s->errand->out ? s->errand->out : usual.text, err) ||
         !qd_path_format(&mark, err, "%s/scores.json", s->folder.text))
         return false;
-    return !qd_is_file(mark.text) ||
-           qd_reject(err, "%s holds a run; a sweep needs a folder of its own", s->folder.text);
+    if (qd_is_file(mark.text))
+        return qd_reject(err, "%s holds a run; a sweep needs a folder of its own", s->folder.text);
+    return qd_sweep_tables_check(s->folder.text, err) && check_logs(s->folder.text, err);
 }
 
 static bool take_folder(sweep *s, qd_error *err)
@@ -119,33 +155,21 @@ static bool run_unfinished(const sweep *s, qd_trials *trials, int timeout_second
     return ok;
 }
 
-/* Deletes the table. */
-static bool save_table(const sweep *s, const char *name, cJSON *table, qd_error *err)
-{
-    qd_path path;
-    qd_draft draft;
-    bool ok = (table || qd_fail(err, "out of memory")) &&
-              qd_path_format(&path, err, "%s/%s", s->folder.text, name) &&
-              qd_draft_open(&draft, path.text, err);
-    if (ok)
-        qd_table_print_csv(table, draft.stream);
-    cJSON_Delete(table);
-    return ok && qd_draft_commit(&draft, err);
-}
-
 static bool report(sweep *s, qd_error *err)
 {
     int count = 0;
     s->ranked = qd_trials_rank(&s->trials, &count, err);
-    if (!s->ranked || !save_table(s, "sweep.csv", qd_ranking_table(s->ranked, count, true), err) ||
-        !save_table(s, "trials.csv", qd_trials_table(&s->trials), err))
+    if (!s->ranked ||
+        !qd_sweep_table_save(s->folder.text, QD_RANKING_TABLE,
+                             qd_ranking_table(s->ranked, count, true), err) ||
+        !qd_sweep_table_save(s->folder.text, QD_TRIALS_TABLE, qd_trials_table(&s->trials), err))
         return false;
     const qd_trial *best = s->ranked->first;
     if (!qd_trials_compare(&s->trials))
         qd_warn("the trials were scored on different features or by different measures, so their "
                 "ranks mean nothing; sweep.csv says which has which");
     else if (s->ranked->scored)
-        printf("%s of each trial's ensemble, over its seeds (features: %s)\n",
+        printf("%s of each trial's result, over its seeds (features: %s)\n",
                best->higher_wins ? "Inception score" : "FID", best->features);
     cJSON *table = qd_ranking_table(s->ranked, count, false);
     if (table)

@@ -189,13 +189,29 @@ static bool name_setting(const cJSON *setting, qd_error *err)
     return false;
 }
 
+/* A swept key comes after the overrides, and would undo one. */
+static bool check_overrides(const qd_errand *errand, const cJSON *setting, qd_error *err)
+{
+    for (int i = 0; i < errand->override_count; i++) {
+        char key[QD_MAX_KEY_SIZE];
+        snprintf(key, sizeof key, "%.*s", (int)strcspn(errand->overrides[i], " ="),
+                 errand->overrides[i]);
+        if (qd_json_item(setting, key))
+            return qd_reject(err,
+                             "--set: %s is swept, so setting it would have no effect; change its "
+                             "values in sweep.grid or sweep.random",
+                             key);
+    }
+    return true;
+}
+
 static bool plan_all(qd_trials *trials, planner *p, qd_error *err)
 {
     if (!read_seeds(p, err))
         return false;
     int seeds = QD_MAX(1, p->seed_count);
     trials->settings = qd_sweep_settings_list(&p->base->sweep, QD_MAX_TRIALS / seeds, err);
-    if (!trials->settings)
+    if (!trials->settings || !check_overrides(p->errand, trials->settings->child, err))
         return false;
     trials->at =
         qd_alloc((size_t)seeds * cJSON_GetArraySize(trials->settings), sizeof(qd_trial), err);

@@ -21,7 +21,7 @@ typedef struct {
     qd_digest inputs;     /* equal for trials with the same data and extractor */
     bool local;           /* it starts clients on its own machine */
     qd_trial_state state; /* and from here on, what became of it */
-    double score, tvd;    /* of its ensemble; NaN if there is none */
+    double score, tvd;    /* of its result; NaN if there is none */
     bool higher_wins;     /* the score is an inception score, not an FID */
     char features[NAME_MAX + 32], commit[64];
 } qd_trial;

@@ -48,7 +48,7 @@ static double fid_of(const char *pattern)
     const char *path = find(pattern);
     check(path, "there is no %s", pattern);
     cJSON *scores = read_json_file(path);
-    double fid = qd_json_number(qd_json_item(scores, "ensemble"), "fid");
+    double fid = qd_json_number(qd_json_item(scores, "result"), "fid");
     cJSON_Delete(scores);
     return fid;
 }
@@ -90,6 +90,33 @@ static void a_failed_trial_stops_no_other(void **state)
     assert_null(strstr(sweep.err, "Started"));
 }
 
+static void a_swept_key_overrules_the_stages_but_not_the_command_line(void **state)
+{
+    run_sweep(0, "e",
+              "{grid: {trainer.n_iterations: [1, 3]}, random: "
+              "{trainer.params.default_adam_learning_rate: {choice: [0.007]}}, samples: 1}\n"
+              "stages: [{iterations: 1, learning_rate: 0.5}, {iterations: 1}]");
+    const char *config = file_text(find("e/n_iterations-3_*/config.yml"));
+    assert_contains(config, "n_iterations: 3\n");
+    assert_contains(config, "learning_rate: 0.007\n");
+    assert_null(strstr(config, "learning_rate: 0.5}"));
+    program sweep = run_program(
+        2, "master",
+        ARGS("sweep", "--config", scratch("sweep.yml"), "--set", "trainer.n_iterations=2"));
+    assert_contains(sweep.err, "trainer.n_iterations is swept");
+}
+
+static void a_users_files_are_not_replaced(void **state)
+{
+    static const char *const names[] = {"f/trials.csv", "f/sweep.csv", "f/logs/status.json"};
+    for (size_t i = 0; i < QD_COUNT(names); i++) {
+        const char *path = scratch_file(names[i], "patient,dose\n");
+        assert_contains(run_sweep(2, "f", "{seeds: 1}").err, path);
+        assert_string_equal(file_text(path), "patient,dose\n");
+        assert_ok(qd_path_remove(path, &err));
+    }
+}
+
 #define ENDLESS "grid: {trainer.n_iterations: [1000000]}"
 
 static void a_killed_sweep_ends_its_trials_and_resumes_them(void **state)
@@ -118,6 +145,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(the_best_mean_is_trained_again_and_nothing_twice, end_programs),
         cmocka_unit_test_teardown(a_failed_trial_stops_no_other, end_programs),
+        cmocka_unit_test_teardown(a_swept_key_overrules_the_stages_but_not_the_command_line,
+                                  end_programs),
+        cmocka_unit_test_teardown(a_users_files_are_not_replaced, end_programs),
         cmocka_unit_test_teardown(a_killed_sweep_ends_its_trials_and_resumes_them, end_programs),
     };
     return cmocka_run_group_tests(tests, isolate, NULL);
