@@ -44,7 +44,7 @@ static bool read_identity(qd_order *order, const cJSON *json, qd_error *err)
     int protocol = 0;
     if (!qd_json_integer(json, "protocol", 0, INT32_MAX, &protocol, err))
         return false;
-    if (protocol != QD_PROTOCOL)
+    if (protocol < 1 || protocol > QD_PROTOCOL)
         return qd_reject(err, "the master speaks protocol %d, and this client %d", protocol,
                          QD_PROTOCOL);
     const char *run = qd_json_text(json, "run");

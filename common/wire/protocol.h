@@ -4,7 +4,7 @@
 #include "common/base/secret.h"
 
 enum {
-    QD_PROTOCOL = 1,
+    QD_PROTOCOL = 2,
     QD_FIRST_PORT = 5000,
     QD_LAST_PORT = 5500,
     QD_MAX_JSON_BYTES = 4 << 20,

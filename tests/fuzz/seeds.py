@@ -97,7 +97,7 @@ seed("config", *(p.read_bytes() for p in sorted(Path(__file__).parents[2].glob("
 seed("config", "stages: [&a {iterations: 2, loss: mseloss}, {<<: *a, learning_rate: 1e-3}]\n")
 seed("checkpoint", '{"format": 1, "iteration": 1, "learning_rate": 0.1, "weights": [[0.5, 0.5]]}')
 order = {
-    "protocol": 1,
+    "protocol": 2,
     "run": "a" * 32,
     "epoch": 2,
     "managed": True,
@@ -108,6 +108,6 @@ order = {
     "self": 0,
     "owners": [0],
 }
-hello = {"product": "quadrille", "protocol": 1, "id": "b" * 32, "auth": True, "proof": "0" * 64}
+hello = {"product": "quadrille", "protocol": 2, "id": "b" * 32, "auth": True, "proof": "0" * 64}
 record = {"iteration": 1, "cell": 0, "generator_parent": 1, "discriminator_parent": 2, "fid": 0.5}
 seed("messages", *map(json.dumps, [order, hello, record]))

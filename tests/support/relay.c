@@ -56,7 +56,7 @@ static int handle(struct mg_connection *connection)
     if (!reply.status)
         forward(connection, &reply);
     if (mode == RELAY_AS_NEWER)
-        rewrite(&reply, "\"protocol\":1", "\"protocol\":7");
+        rewrite(&reply, "\"protocol\":2", "\"protocol\":7");
     if (mode == RELAY_AS_FREE)
         rewrite(&reply, "\"busy\":true", "\"idle\":true");
     if (reply.status) {

@@ -200,7 +200,7 @@ static void another_protocol_is_refused_with_both_versions(void **state)
     set_relay(RELAY_AS_NEWER);
     program master = run_master(1, "older", ARGS(TINY, SET(nodes_setting(clients, 1))));
     assert_contains(master.err, "protocol 7");
-    assert_contains(master.err, "protocol 1");
+    assert_contains(master.err, "protocol 2");
 }
 
 static void a_client_that_cannot_store_the_data_is_left_out(void **state)

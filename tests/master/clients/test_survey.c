@@ -4,7 +4,7 @@
 #include "master/clients/advice.h"
 
 #define ID "0123456789abcdef0123456789abcdef"
-#define HELLO "{\"product\":\"quadrille\",\"protocol\":1,\"id\":\"" ID "\""
+#define HELLO "{\"product\":\"quadrille\",\"protocol\":2,\"id\":\"" ID "\""
 
 static qd_survey survey;
 static qd_bytes lines;
@@ -71,7 +71,7 @@ static void replies_are_judged(void **state)
         {HELLO ",\"auth\":true}", QD_SEEN_WRONG_TOKEN},
         {HELLO ",\"auth\":true,\"proof\":\"\"}", QD_SEEN_WRONG_TOKEN},
         {"{\"product\":\"quadrille\",\"protocol\":2}", QD_SEEN_WRONG_PROTOCOL},
-        {"{\"product\":\"quadrille\",\"protocol\":1,\"id\":\"short\"}", QD_SEEN_FOREIGN},
+        {"{\"product\":\"quadrille\",\"protocol\":2,\"id\":\"short\"}", QD_SEEN_FOREIGN},
         {"{\"product\":\"quadrille\",\"protocol\":\"1\"}", QD_SEEN_FOREIGN},
         {"{\"busy\":false,\"finished\":false}", QD_SEEN_FOREIGN},
         {"<html>", QD_SEEN_FOREIGN},
