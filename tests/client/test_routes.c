@@ -237,7 +237,7 @@ static void bad_requests_get_a_reason(void **state)
     expect(&client, "POST", "/experiments", "{} x", 400, "not valid JSON");
     expect(&client, "POST", "/experiments", deep, 400, "nests deeper");
     expect(&client, "POST", "/experiments", "{\"protocol\":7}", 400,
-           "protocol 7, and this client 1");
+           "protocol 7, and this client 2");
     expect(&client, "GET", "/blobs/passwd", NULL, 400, "SHA-256");
 
     qd_digest digest = qd_digest_of("contents", 8);

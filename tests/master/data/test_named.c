@@ -8,7 +8,6 @@
 #include <civetweb.h>
 #include <dirent.h>
 #include <spawn.h>
-#include <sys/wait.h>
 
 static struct mg_context *server;
 static char address[64];
@@ -81,13 +80,12 @@ static void cifars_archive_is_unpacked(void **state)
     const char *archive = scratch_file("output/data/cifar-10-binary.tar.gz", "no archive");
     assert_rejected(load_with(NULL, "dataset_name: cifar"), "unpacking");
     pid_t tar = 0;
-    int status = 1;
     assert_int_equal(posix_spawnp(&tar, "tar", NULL, NULL,
                                   (char **)ARGS("tar", "czf", archive, "-C", scratch("packed"),
                                                 "cifar-10-batches-bin"),
                                   environ),
                      0);
-    check(waitpid(tar, &status, 0) == tar && status == 0, "tar failed");
+    check(await_child(tar) == 0, "tar failed");
     assert_ok(load_with(NULL, "dataset_name: cifar, image_size: 32"));
     assert_int_equal(data.samples.count, 5);
     assert_int_equal(byte_at(4 * CIFAR_IMAGE_BYTES), 40);
