@@ -7,4 +7,6 @@ source scripts/packages.sh
 
 install_packages chromium fonts-dejavu-core
 export QUADRILLE_BUILD_DIR=${QUADRILLE_BUILD_DIR:-build-ci/plain}
-"$(scripts/python-env.sh playwright tensorboard)" -B tests/results/check_report.py
+python=$(scripts/python-env.sh playwright tensorboard)
+"$python" -B tests/results/check_report.py
+"$python" -B tests/results/check_events.py
