@@ -19,12 +19,13 @@ enum { CLIENT_MB = 192, MASTER_MB = 256, CUDA_MB = 3072, ONNX_MB = 2048, SPARE_D
 /* A client has room for the whole grid while that takes no more than a core's usual share. */
 enum { WHOLE_GRID_MB = 2048, MOST_MB = 1 << 26, IMAGE_FEATURES = 256 };
 /* Fitness and scores take their samples in batches of their own. */
-enum { FEWEST_ROWS = 256 };
+enum { FEWEST_ROWS = 128 };
 
 /* In bytes. */
 typedef struct {
     double version; /* a cell's networks with their optimizer state, and its samples' moments */
     double worker;  /* what a thread steps a cell in */
+    double scorer;  /* what a thread of the master's runs a generator in */
     int neighbourhood;
 } sizes;
 
@@ -68,6 +69,7 @@ static bool measure(sizes *s, const qd_config *config, int cells, const qd_datas
         sizeof(float) *
             (mutants + population * rows *
                            (4 * activations + 2.0 * s->neighbourhood * qd_shape_size(sample)));
+    s->scorer = s->version + sizeof(float) * FEWEST_ROWS * activations;
     return true;
 }
 
@@ -89,7 +91,7 @@ static double job_bytes(const sizes *s, const qd_config *config, qd_job_size job
         return fmax(client_bytes(s, job, QD_MIN(2 * share, job.cells)),
                     fmin(grid, WHOLE_GRID_MB * MB));
     double master = (MASTER_MB + job.gpu * CUDA_MB + qd_scoring_uses_onnx(config) * ONNX_MB) * MB +
-                    2 * job.cells * s->version + QD_MAX(1, job.threads) * s->worker;
+                    2 * job.cells * s->version + QD_MAX(1, job.threads) * s->scorer;
     return master + (job.gpu ? job.clients * client_bytes(s, job, share) : grid);
 }
 
