@@ -28,6 +28,7 @@ await() {
 }
 
 eventually() { await 120 "$@" || fail "it never came true that: $*"; }
+has_exited() { ! kill -0 "$1" 2>/dev/null; }
 holds() { grep -qsE -- "$2" "$1"; }
 expect() { holds "$1" "$2" || fail "$1 lacks '$2'"; }
 
@@ -38,6 +39,8 @@ cp "$BUILD"/bin/{master,client} "$SCRATCH/bin"
 mount --bind "$(dirname "${BASH_SOURCE[0]}")/../.." "$SCRATCH/source" || skip "it cannot mount"
 [[ ! -d $FETCHED ]] || mount --bind "$FETCHED" "$SCRATCH/fetched"
 mount --rbind "$SCRATCH" /tmp
+# HTCondor's jobs have a /tmp of their own, so what jobs need goes by this name.
+mount --rbind /tmp /srv
 mount -t tmpfs tmpfs /run
 ip link set lo up || skip "it cannot set up a network"
 # getaddrinfo wants an address other than 127.0.0.1, and the nodes' name must lead here.
@@ -45,9 +48,10 @@ ip address add 127.0.0.2/8 dev lo
 echo "127.0.0.1 localhost $HOSTNAME ${HOSTNAME%%.*}" >/tmp/hosts
 mount --bind /tmp/hosts /etc/hosts
 
-work="/tmp/it's \"a\" \$(folder) \$HOME %j"
-export HOME=/tmp/home
+work="/srv/it's \"a\" \$(folder) \$HOME %j"
+export HOME=/srv/home PATH=/srv/shims:$PATH
 mkdir -p "$work/data" $HOME
+mkdir -m 777 /srv/shims
 cd "$work"
 as_user=() log=none.log
 
@@ -77,12 +81,13 @@ configure() {
 start_master() {
     log=$1.log
     shift
-    "${as_user[@]}" /tmp/bin/master "$@" >"$log" 2>&1 &
+    "${as_user[@]}" /srv/bin/master "$@" >"$log" 2>&1 &
     master=$!
 }
 
 master_ends_with() {
     local status=0
+    await 120 has_exited "$master" 2>/dev/null || fail "the master does not end"
     wait "$master" 2>/dev/null || status=$?
     ((status == $1)) || fail "the master ended with status $status, not $1"
 }
@@ -116,6 +121,21 @@ reach_time_limit() {
     ((arguments[2] >= 30 && arguments[2] <= 90)) || fail "the master is given ${arguments[2]} s"
     kill -ALRM "$timer"
     eventually holds "$1/logs/submit.log" 'back to the queue'
+}
+
+# fail_at_first PROGRAM [WORDS]: its next two calls that start with the words fail, and do nothing.
+fail_at_first() {
+    local real
+    real=$(type -P "$1")
+    cat >"/srv/shims/$1" <<END
+#!/bin/bash
+if [[ \$* == "${2-}"* ]] && { mkdir "\$0.1" || mkdir "\$0.2"; } 2>/dev/null; then
+    echo "$1: no answer" >&2
+    exit 1
+fi
+exec $real "\$@"
+END
+    chmod +x "/srv/shims/$1"
 }
 
 token_stays_secret() {
@@ -165,6 +185,17 @@ test_killed_master() {
     kill -KILL "$master"
     master_ends_with 137
     eventually nothing_is_left
+}
+
+# test_waiting_jobs STATE ARGUMENT...
+test_waiting_jobs() {
+    step "jobs that wait in the queue end with the master"
+    rm -rf waiting waiting.log
+    start_master waiting --config run.yml --out waiting "${@:2}"
+    eventually holds waiting.log "$1"
+    kill -TERM "$master"
+    master_ends_with 130
+    nothing_is_left || fail "it left something"
 }
 
 test_failing_job() {

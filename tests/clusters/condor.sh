@@ -1,23 +1,44 @@
 #!/usr/bin/env bash
-# The HTCondor launcher, master submit and sweeps, on a personal pool. HTCondor takes no jobs from
-# root, so the pool and the master run as the user daemon.
+# The HTCondor launcher, master submit and sweeps. The pool runs as root, as an installed one does,
+# so its jobs have a memory limit and a /tmp of their own. The master runs as the user daemon.
 # shellcheck source=tests/clusters/common.sh
 source "$(dirname "$0")/common.sh"
 
 as_user=(setpriv --reuid=daemon --regid=daemon --clear-groups)
 is_ready() { "${as_user[@]}" condor_q && [[ -n $("${as_user[@]}" condor_status -af Name) ]]; } &>/dev/null
 
+# HTCondor makes its cgroups at the top of each hierarchy. It is shown a group below the test's own
+# as that top, so that its jobs stay within whatever limits the test has.
+confine_cgroups() {
+    local controller own
+    [[ -d /sys/fs/cgroup/memory ]] || return
+    mkdir /run/cgroup && mount --rbind /sys/fs/cgroup /run/cgroup &&
+        mount -t tmpfs -o mode=755 tmpfs /sys/fs/cgroup || return
+    for controller in memory cpu,cpuacct freezer devices; do
+        own=$(sed -nE "s/^[0-9]+:(.*,)?${controller#*,}(,.*)?://p" /proc/self/cgroup)
+        cgroups+=("/run/cgroup/${controller#*,}$own/quadrille-test-${SCRATCH##*.}")
+        mkdir "${cgroups[-1]}" /sys/fs/cgroup/$controller &&
+            mount --bind "${cgroups[-1]}" /sys/fs/cgroup/$controller || return
+    done
+}
+
+stop_condor() {
+    kill -QUIT "$pool" || true
+    await 60 has_exited "$pool" || true
+    ((${#cgroups[@]} == 0)) || find "${cgroups[@]}" -depth -type d -exec rmdir {} + || true
+}
+
 start_condor() {
-    mkdir -p /tmp/pool/{log,spool,execute,lock,run,bin}
-    ln -s /tmp/fetched/usr/bin/condor_* /tmp/pool/bin
-    export CONDOR_CONFIG=/tmp/pool/config PATH=$PATH:/tmp/pool/bin
+    mkdir -p /srv/pool/{log,spool,execute,lock,run,bin}
+    ln -s /tmp/fetched/usr/bin/condor_* /srv/pool/bin
+    export CONDOR_CONFIG=/srv/pool/config PATH=$PATH:/srv/pool/bin
     cat >$CONDOR_CONFIG <<'END'
 RELEASE_DIR = /tmp/fetched/usr
 LIBEXEC = $(RELEASE_DIR)/libexec/condor
-LOCAL_DIR = /tmp/pool
-LOCK = /tmp/pool/lock
-RUN = /tmp/pool/run
-LOCAL_DISK_LOCK_DIR = /tmp/pool/lock
+LOCAL_DIR = /srv/pool
+LOCK = /srv/pool/lock
+RUN = /srv/pool/run
+LOCAL_DISK_LOCK_DIR = /srv/pool/lock
 DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR SCHEDD STARTD
 CONDOR_HOST = 127.0.0.1
 NETWORK_INTERFACE = 127.0.0.1
@@ -28,7 +49,7 @@ FILESYSTEM_DOMAIN = localhost
 SEC_DEFAULT_AUTHENTICATION = REQUIRED
 SEC_DEFAULT_AUTHENTICATION_METHODS = FS
 ALLOW_READ = *
-ALLOW_WRITE = daemon@* condor@*
+ALLOW_WRITE = daemon@* condor@* root@* bin@*
 ALLOW_DAEMON = $(ALLOW_WRITE)
 ALLOW_NEGOTIATOR = $(ALLOW_WRITE)
 ALLOW_ADMINISTRATOR = $(ALLOW_WRITE)
@@ -40,28 +61,54 @@ SCHEDD_MIN_INTERVAL = 1
 UPDATE_INTERVAL = 5
 RUNBENCHMARKS = false
 ENABLE_KERNEL_TUNING = false
-MOUNT_UNDER_SCRATCH =
-BASE_CGROUP =
 DOCKER =
 SINGULARITY =
 STARTD_DETECT_GPUS =
 PREEN =
 MAIL = /bin/true
 END
-    chown -R daemon:daemon /tmp/pool "$work" "$HOME"
-    "${as_user[@]}" /tmp/fetched/usr/sbin/condor_master -f >/tmp/condor.log 2>&1 &
+    echo "CONDOR_IDS = $(id -u bin).$(id -g bin)" >>$CONDOR_CONFIG
+    $limits_memory || echo 'BASE_CGROUP =' >>$CONDOR_CONFIG
+    chown -R bin:bin /srv/pool/{log,spool,execute,lock,run}
+    chown -R daemon:daemon "$work" "$HOME"
+    /tmp/fetched/usr/sbin/condor_master -f >/tmp/condor.log 2>&1 &
+    pool=$!
+    trap stop_condor EXIT
     await 60 is_ready
 }
 
-start_condor || skip "HTCondor does not start: $(tail -qn 1 /tmp/condor.log /tmp/pool/log/MasterLog)"
+cgroups=() limits_memory=true
+confine_cgroups || limits_memory=false
+start_condor || skip "HTCondor does not start: $(tail -qn 1 /tmp/condor.log /srv/pool/log/MasterLog)"
 list_jobs() { "${as_user[@]}" condor_q -af ClusterId JobStatus HoldReason; }
-configure '{type: condor, clients: 2, memory: 256M, time: 10m, directives: [priority = 1]}'
+configure '{type: condor, clients: 2, time: 10m, directives: [priority = 1]}'
 
-test_dry_run '^request_memory = 256$'
+test_dry_run '^allowed_execute_duration = 600$'
 test_lost_client
+[[ ! -e /tmp/quadrille-$(id -u daemon) ]] || fail "the jobs had no /tmp of their own"
 test_failing_job
 test_killed_master
 test_sweep
+
+large=(--config run.yml --set network.width=1024 --set trainer.n_iterations=1 --set launcher.clients=1
+    --set master.score_sample_size=20)
+if $limits_memory; then
+    step "a run that 128 MB cannot hold fits what is asked for by estimate"
+    run_master 1 cramped "${large[@]}" --out cramped --set launcher.memory=128M
+    expect cramped.log 'MB to spare|memory limit'
+    run_master 0 large-whole submit "${large[@]}" --out large-whole
+    run_master 0 large "${large[@]}" --out large
+    run_master 0 large-swept sweep "${large[@]}" --out large-swept --set sweep.seeds=1
+    eventually nothing_is_left
+    expect large-whole/scores.json '"finished"'
+else
+    step "SKIPPED the memory limits, which need cgroups of version 1 here"
+fi
+
+step "a run folder in /tmp is explained"
+run_master 1 private --config run.yml --out /tmp/private
+expect private.log 'empty /tmp'
+expect private.log 'job 0: held'
 
 # An idle pool takes minutes to look again at any job that has come back to the queue.
 is_idle() { [[ $(list_jobs) == *' 1 undefined' ]]; }
@@ -71,12 +118,8 @@ nudge() {
     "${as_user[@]}" condor_release -all
 }
 
-step "jobs that wait for a GPU end with the master"
-start_master waiting --config run.yml --out waiting --set launcher.gpus=1
-eventually holds waiting.log '2 idle'
-kill -TERM "$master"
-master_ends_with 130
-nothing_is_left || fail "it left something"
+fail_at_first condor_rm
+test_waiting_jobs '2 idle' --set launcher.gpus=1
 
 step "a submitted run that is evicted changes no network"
 run_master 0 evicted submit --config run.yml --out evicted

@@ -6,7 +6,7 @@ engine_answers() { timeout 20 docker version &>/dev/null; }
 # Its containers' cgroups are all that the end of the namespaces leaves behind.
 stop_engine() {
     kill "$engine" || true
-    wait "$engine" || true
+    await 60 has_exited "$engine" || true
     find /sys/fs/cgroup -depth -type d -path "*/$cgroup*" -exec rmdir {} + || true
 }
 

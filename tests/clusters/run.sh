@@ -2,6 +2,7 @@
 # usage: run.sh BUILD_FOLDER [NAME]...
 # Tests the launchers against the real systems. Each runs in network, mount and process namespaces
 # of its own, so it reaches no network and nothing of it outlives its test.
+# The status is 1 if any failed, and 77 if all, or any that was named, was skipped.
 set -euo pipefail
 
 here=$(dirname "$(realpath "$0")")
@@ -9,14 +10,16 @@ here=$(dirname "$(realpath "$0")")
 source "$here/../../scripts/packages.sh"
 build=$(realpath "$1")
 shift
-(($# > 0)) || set -- swarm stack slurm condor ssh tmux
+named=$#
+((named)) || set -- swarm stack slurm condor ssh tmux
 export PATH=$PATH:/usr/sbin:/sbin
 SKIPPED=77
 
 declare -A needs=(
     [tmux]="tmux" [ssh]="openssh-server openssh-client rsync tmux"
     [slurm]="slurmctld slurmd slurm-client munge" [condor]="patchelf"
-    [swarm]="docker.io" [stack]="docker.io" [image]="docker.io debootstrap")
+    [swarm]="docker.io" [stack]="docker.io" [image]="docker.io debootstrap"
+    [multicluster]="slurmctld slurmd slurm-client munge slurmdbd mariadb-server")
 packages=(iproute2 procps)
 for name; do
     [[ -v needs[$name] ]] || { echo "'$name' is none of: ${!needs[*]}" >&2 && exit 2; }
@@ -27,7 +30,7 @@ done
 isolated=(unshare --net --mount --pid --fork --kill-child --mount-proc)
 if ((EUID != 0)) || ! "${isolated[@]}" true; then
     echo "SKIPPED $*: making namespaces needs root"
-    exit 0
+    exit $SKIPPED
 fi
 
 # Debian starts a package's daemons unless policy-rc.d forbids it. These must not meet a network.
@@ -50,11 +53,12 @@ test_system() {
     local name=$1 status=0 start=$SECONDS scratch
     scratch=$(mktemp -d)
     {
-        [[ ! -x $here/fetch-$name.sh ]] || "$here/fetch-$name.sh" "$results/$name" ||
+        [[ ! -x $here/fetch-$name.sh ]] ||
+            timeout --kill-after=10 900 "$here/fetch-$name.sh" "$results/$name" ||
             { echo "skipped: it could not be fetched" && status=$SKIPPED; }
         ((status)) || exec env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin LANG=C.UTF-8 BUILD="$build" \
             FETCHED="$results/$name" SCRATCH="$scratch" \
-            timeout 900 "${isolated[@]}" "$here/$name.sh" &
+            timeout --kill-after=70 900 "${isolated[@]}" "$here/$name.sh" &
         trap 'kill $!; wait $! || true' TERM
         ((status)) || wait $! || status=$?
     } >"$results/$name.log" 2>&1 </dev/null
@@ -74,7 +78,10 @@ for name; do
     test_system "$name" &
 done
 wait
+skipped=0
 for name; do
     status=$(<"$results/$name.status")
     ((status == 0 || status == SKIPPED)) || exit 1
+    ((status == 0)) || skipped=$((skipped + 1))
 done
+((named ? skipped == 0 : skipped < $#)) || exit $SKIPPED

@@ -15,7 +15,7 @@ HostKey /tmp/ssh/host_key
 AuthorizedKeysFile /tmp/ssh/id.pub
 AuthenticationMethods publickey
 StrictModes no
-SetEnv HOME=/tmp/home
+SetEnv HOME=/srv/home
 END
     cat >/tmp/ssh/config <<'END'
 Host node2

@@ -27,3 +27,17 @@ has_ended || fail "the master was started again after its success: $(states)"
 docker stack rm grid
 docker secret rm quadrille_token
 eventually nothing_is_left
+
+step "a master with a token finds the clients on its network, whichever its config lists"
+docker network create --subnet 10.98.0.0/29 lone >/dev/null
+container=(--rm --network lone --env QUADRILLE_TOKEN=a-token)
+docker run --detach --name found "${container[@]}" --env role=client "$QUADRILLE_IMAGE" >/dev/null
+is_listening() { [[ $(docker logs found 2>&1) == *listening* ]]; }
+eventually is_listening
+log=found.log
+timeout 120 docker run "${container[@]}" --user 1234 --volume "$work:/work" --env role=master \
+    --env config_file=base.yml "$QUADRILLE_IMAGE" --out output/found --set trainer.n_iterations=2 \
+    --set 'general.distribution.client_nodes=[{address: 127.0.0.1, port: 5000-5003}]' &>$log ||
+    fail "the master failed"
+expect $log 'Client 10.98.0.2:5000'
+docker kill found

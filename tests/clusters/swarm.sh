@@ -25,6 +25,7 @@ done >gpus
 [[ $(sort gpus | cut -d= -f2 | xargs) == 'GPU-first GPU-second' ]] || fail "they use $(<gpus)"
 
 step "a killed master leaves nothing"
+fail_at_first docker 'stack rm'
 kill -KILL "$master"
 master_ends_with 137
 eventually nothing_is_left

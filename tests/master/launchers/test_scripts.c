@@ -6,6 +6,8 @@
 #include "master/launchers/jobs.h"
 #include "master/launchers/shell.h"
 
+#include <sys/stat.h>
+
 static void any_text_stays_one_word(void **state)
 {
     static const char letters[] = "a '\"$`\\\n*~#;&|()<>{}!=%-\xc3\xa9";
@@ -96,6 +98,41 @@ static void resources_reach_each_system(void **state)
     }
 }
 
+static void put_on_path(const char *name, const char *body)
+{
+    qd_bytes text = {0};
+    qd_bytes_printf(&text, "#!/bin/sh\n%s\n", body);
+    assert_int_equal(chmod(scratch_file(name, text.data), 0700), 0);
+    qd_bytes_release(&text);
+    qd_bytes_printf(&text, "%s:%s", scratch("."), getenv("PATH"));
+    setenv("PATH", text.data, 1);
+    qd_bytes_release(&text);
+}
+
+/* tests/clusters/multicluster.sh has real clusters, which take a database server. */
+static void jobs_are_followed_to_the_cluster_that_took_them(void **state)
+{
+    put_on_path("sbatch", "echo '7;far'");
+    put_on_path("squeue", "case $* in *--states=all*--clusters=far) echo 0 FAILED far ;; esac");
+    put_on_path("scancel", "echo \"$@\" >\"$0.arguments\"");
+    program master =
+        run_master(1, "far", ARGS("--set", "launcher={type: slurm}", "--set", "grid.size=1"));
+    assert_contains(master.err, "failed (far)");
+    await_text(&master, scratch("scancel.arguments"), " --clusters=far\n");
+}
+
+static void cluster_tests_that_cannot_run_do_not_pass(void **state)
+{
+    qd_bytes script = {0}, printed = {0};
+    qd_shell_assign("tests", QD_SOURCE_DIR "/tests/clusters/run.sh", &script);
+    qd_bytes_printf(&script, "exec bash -c 'unshare() { false; }; export -f unshare; "
+                             "\"$0\" .; echo status $?' \"$tests\"");
+    assert_ok(qd_shell_run(&script, scratch("shell.log"), &printed, &err));
+    assert_contains(printed.data, "status 77");
+    qd_bytes_release(&script);
+    qd_bytes_release(&printed);
+}
+
 static void what_cannot_work_is_refused(void **state)
 {
     static const char *const cases[][3] = {
@@ -122,6 +159,8 @@ int main(void)
         cmocka_unit_test(an_announcement_counts_once_it_is_whole),
         cmocka_unit_test(like_states_are_counted_together),
         cmocka_unit_test(resources_reach_each_system),
+        cmocka_unit_test(jobs_are_followed_to_the_cluster_that_took_them),
+        cmocka_unit_test(cluster_tests_that_cannot_run_do_not_pass),
         cmocka_unit_test(what_cannot_work_is_refused),
     };
     return cmocka_run_group_tests(tests, isolate, NULL);
