@@ -2,6 +2,7 @@
 
 #include "common/base/parallel.h"
 #include "kernels/device.h"
+#include "master/checkpoint/heirlooms.h"
 #include "master/inputs/inputs.h"
 
 #include <stdlib.h>
@@ -60,8 +61,18 @@ void qd_errand_write_flags(const qd_roster_options *options, qd_bytes *script)
         qd_bytes_printf(script, " --threads %d", options->threads);
 }
 
+void qd_errand_follow_source(qd_config *config)
+{
+    qd_heirlooms heirlooms = {0};
+    qd_error ignored; /* a run that is resumed needs no source, and any other will report it */
+    if (*config->general.start_from.text)
+        qd_heirlooms_find(&heirlooms, config, &ignored);
+    qd_heirlooms_release(&heirlooms);
+}
+
 bool qd_errand_fetch(qd_config *config, qd_error *err)
 {
+    qd_errand_follow_source(config);
     qd_inputs inputs = {0};
     bool ok = qd_inputs_prepare(&inputs, config, err);
     qd_inputs_release(&inputs);

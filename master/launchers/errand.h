@@ -32,6 +32,8 @@ void qd_errand_release(qd_errand *errand);
 /* Appends the flags that give a master's clients the device and threads, with a space in front. */
 void qd_errand_write_flags(const qd_roster_options *options, qd_bytes *script);
 
+/* Gives the config the networks and the image size that the run will take from start_from. */
+void qd_errand_follow_source(qd_config *config);
 /* Downloads and decodes the data, and makes the extractor, so that later masters find them in the
  * cache. Nodes often have no way out to the internet. */
 bool qd_errand_fetch(qd_config *config, qd_error *err);

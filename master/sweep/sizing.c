@@ -16,8 +16,10 @@ static bool size_trial(const qd_runner *runner, const qd_trial *trial, qd_digest
     qd_path path;
     qd_config config = {0};
     bool ok = qd_path_format(&path, err, "%s/%s/" QD_TRIAL_CONFIG, runner->folder, trial->name) &&
-              qd_config_load(&config, path.text, NULL, 0, err) &&
-              (*data->text || qd_data_load(&config, data, err));
+              qd_config_load(&config, path.text, NULL, 0, err);
+    if (ok)
+        qd_errand_follow_source(&config);
+    ok = ok && (*data->text || qd_data_load(&config, data, err));
     if (ok) {
         const qd_job_size job = {.cells = qd_grid_of(&config).cells,
                                  .clients = 1,

@@ -121,6 +121,33 @@ static void jobs_are_followed_to_the_cluster_that_took_them(void **state)
     await_text(&master, scratch("scancel.arguments"), " --clusters=far\n");
 }
 
+static long submitted_megabytes(const char *out, const char *setting)
+{
+    qd_bytes data = {0};
+    qd_bytes_printf(&data, "dataloader.path=%s", bar_images());
+    const char *config = scratch_file("condor.yml", "{launcher: {type: condor}, trainer: {params: "
+                                                    "{score: {features: random}}}}");
+    program master = run_program(0, "master",
+                                 ARGS("submit", "--config", config, "--set", data.data, "--set",
+                                      setting, "--out", scratch("%s", out)));
+    qd_bytes_release(&data);
+    const char *file = await_text(&master, scratch("%s/logs/submit.sub", out), "request_disk = ");
+    assert_contains(file, "request_memory = ");
+    return strtol(strstr(file, "request_memory = ") + strlen("request_memory = "), NULL, 10);
+}
+
+static void a_submitted_job_has_room_for_the_networks_that_it_starts_from(void **state)
+{
+    char source[PATH_MAX];
+    put_on_path("condor_submit", "echo 7.0");
+    run_master(0, "wide",
+               ARGS("--set", "network.width=512", "--set", "trainer.n_iterations=1", "--set",
+                    "grid.size=1"));
+    snprintf(source, sizeof source, "general.start_from=%s", scratch("wide"));
+    assert_true(submitted_megabytes("follower", source) >
+                submitted_megabytes("plain", "general.seed=1"));
+}
+
 static void cluster_tests_that_cannot_run_do_not_pass(void **state)
 {
     qd_bytes script = {0}, printed = {0};
@@ -160,6 +187,7 @@ int main(void)
         cmocka_unit_test(like_states_are_counted_together),
         cmocka_unit_test(resources_reach_each_system),
         cmocka_unit_test(jobs_are_followed_to_the_cluster_that_took_them),
+        cmocka_unit_test(a_submitted_job_has_room_for_the_networks_that_it_starts_from),
         cmocka_unit_test(cluster_tests_that_cannot_run_do_not_pass),
         cmocka_unit_test(what_cannot_work_is_refused),
     };
