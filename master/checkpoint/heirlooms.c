@@ -2,6 +2,7 @@
 
 #include "common/config/layers.h"
 #include "common/net/store.h"
+#include "common/wire/json.h"
 #include "master/results/result.h"
 
 #include <stdlib.h>
@@ -176,16 +177,55 @@ bool qd_heirlooms_find(qd_heirlooms *heirlooms, qd_config *config, qd_error *err
     return find(heirlooms, config, err) || qd_wrap(err, "general.start_from");
 }
 
+/* Appends `"NAME": TYPE` for each column that only `own` learns. Without a `type`, it is theirs. */
+static void list_columns(const cJSON *own, const cJSON *other, const char *type, qd_bytes *out)
+{
+    const cJSON *columns = qd_json_item(own, "columns"), *others = qd_json_item(other, "columns");
+    for (const cJSON *c = columns && others ? columns->child : NULL; c; c = c->next) {
+        const cJSON *twin = others->child;
+        while (twin && !cJSON_Compare(qd_json_item(c, "name"), qd_json_item(twin, "name"), true))
+            twin = twin->next;
+        const char *name = qd_json_text(c, "name"), *as = type ? type : qd_json_text(c, "type");
+        if (!twin && name && as)
+            qd_bytes_printf(out, "%s\"%s\": %s", out->size ? ", " : "", name, as);
+    }
+}
+
+static bool reject_shape(const qd_heirlooms *heirlooms, const qd_inputs *inputs, qd_error *err)
+{
+    qd_model source = {0};
+    qd_path path;
+    qd_error ignored;
+    qd_bytes setting = {0}, advice = {0};
+    cJSON *scaling = cJSON_Parse(inputs->data.scaling);
+    if (path_of(&path, &heirlooms->blend, 0, QD_GENERATOR, &ignored) &&
+        qd_model_load_generator(&source, inputs->backend, path.text, &ignored)) {
+        list_columns(source.scaling, scaling, NULL, &setting);
+        list_columns(scaling, source.scaling, "ignore", &setting);
+    }
+    if (setting.size)
+        qd_bytes_printf(
+            &advice,
+            ". They learn different columns. To learn the same ones, set dataloader.columns "
+            "to {%.900s}; the new run's files then hold values of each, even one that identifies "
+            "people",
+            qd_bytes_text(&setting));
+    qd_error_set(err, QD_BAD_INPUT,
+                 "general.start_from: its samples are %s, and this run's data is %s%s",
+                 qd_shape_label_of(heirlooms->sample).text,
+                 qd_shape_label_of(inputs->data.shape).text, qd_bytes_text(&advice));
+    qd_bytes_release(&advice);
+    qd_bytes_release(&setting);
+    cJSON_Delete(scaling);
+    qd_model_release(&source);
+    return false;
+}
+
 bool qd_heirlooms_load(qd_heirlooms *heirlooms, const qd_inputs *inputs, qd_error *err)
 {
     const qd_blend *blend = &heirlooms->blend;
     if (!qd_shape_equal(heirlooms->sample, inputs->data.shape))
-        return qd_reject(err, "general.start_from: its samples are %s, and this run's data is %s%s",
-                         qd_shape_label_of(heirlooms->sample).text,
-                         qd_shape_label_of(inputs->data.shape).text,
-                         qd_shape_is_image(inputs->data.shape)
-                             ? ""
-                             : "; dataloader.columns names the columns of a table that are learnt");
+        return reject_shape(heirlooms, inputs, err);
     heirlooms->files = qd_alloc(blend->count, sizeof *heirlooms->files, err);
     for (int i = 0; heirlooms->files && i < blend->count; i++)
         if (blend->weights[i] > 0 && !pack(&heirlooms->files[i], blend, i, inputs, err))

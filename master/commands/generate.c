@@ -5,10 +5,12 @@
 #include "common/base/text.h"
 #include "kernels/cpu/cpu.h"
 #include "kernels/device.h"
+#include "master/launchers/shell.h"
 #include "master/results/export.h"
 #include "master/results/scores.h"
 #include "master/scoring/sitting.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { SOURCE, OUTPUT, SAMPLE_SIZE, SEED, FORMAT, OVERWRITE, CONFIG, CONFIGURATION_FILE, HELP };
@@ -84,23 +86,41 @@ static const qd_path *data_of(const qd_config *config)
     return *config->dataloader.path.text ? &config->dataloader.path : &config->dataloader.file_name;
 }
 
-/* Appends each qd_path where the run's data may lie. A relative one counts from where the run was
- * started, which is not recorded: that may be here, or a folder above the run. */
-static void list_training_data(const char *source, qd_bytes *places)
+/* Appends `data` as seen from each folder above `inner`, which is absolute. */
+static void list_from_above(qd_path inner, const char *data, qd_bytes *places)
 {
-    qd_path folder, place;
+    qd_path place;
+    qd_error ignored;
+    for (char *slash; (slash = strrchr(inner.text, '/'));) {
+        *slash = '\0';
+        if (qd_path_format(&place, &ignored, "%s/%s", inner.text, data))
+            qd_bytes_append(places, &place, sizeof place);
+    }
+}
+
+/* Appends each qd_path where the run's data may lie. A relative one counts from where the run was
+ * started, which is not recorded: that may be here, or a folder above the run or the output. */
+static void list_training_data(const request *r, qd_bytes *places)
+{
+    qd_path folder, output;
     qd_config run = {0};
     qd_error ignored;
-    if (qd_run_config_find(source, &folder) &&
+    if (qd_run_config_find(r->source, &folder) &&
         qd_config_load(&run, folder.text, NULL, 0, &ignored)) {
-        const char *data = data_of(&run)->text;
-        qd_bytes_append(places, data_of(&run), sizeof place);
-        *strrchr(folder.text, '/') = '\0';
-        for (char *slash;
-             *data != '/' && data[strspn(data, "./")] && (slash = strrchr(folder.text, '/'));) {
-            *slash = '\0';
-            if (qd_path_format(&place, &ignored, "%s/%s", folder.text, data))
-                qd_bytes_append(places, &place, sizeof place);
+        const char *data = data_of(&run)->text, *descent = data;
+        qd_bytes_append(places, data_of(&run), sizeof(qd_path));
+        while (strncmp(descent, "./", 2) == 0 || strncmp(descent, "../", 3) == 0)
+            descent = strchr(descent, '/') + 1;
+        if (*data != '/' && data[strspn(data, "./")]) {
+            *strrchr(folder.text, '/') = '\0';
+            list_from_above(folder, data, places);
+            if (qd_path_absolute(&output, r->output, &ignored))
+                list_from_above(output, descent, places);
+            if (realpath(r->output, output.text))
+                list_from_above(output, descent, places);
+            /* The output may be the folder that holds the data. */
+            if (qd_path_format(&output, &ignored, "%s/%s", r->output, descent))
+                qd_bytes_append(places, &output, sizeof output);
         }
     }
     qd_config_release(&run);
@@ -114,7 +134,7 @@ static bool write_samples(const request *r, const qd_config *config, qd_error *e
         .key = qd_key_for(r->seed < 0 ? config->general.seed : r->seed, 0, 2, QD_FOR_PICTURES)};
     qd_bytes training = {0};
     qd_bytes_append(&training, data_of(config), sizeof(qd_path));
-    list_training_data(r->source, &training);
+    list_training_data(r, &training);
     qd_destination to = {r->output,
                          r->format,
                          r->count,

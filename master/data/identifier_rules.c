@@ -30,7 +30,9 @@ static const qd_identifier_kind varied = {"ids, names or free text", "ID-#######
              "supervisor|agent|rep|salesperson|driver|player|buyer|seller|sender|recipient|payer|" \
              "payee|borrower|tenant|holder|cardholder|contact|candidate|reviewer|assignee|"        \
              "reporter|interviewer|staff|worker|operator|parent|mother|father|spouse|guardian|"    \
-             "child|victim|officer|visitor|beneficiary"
+             "child|victim|officer|visitor|beneficiary|kin|surgeon|dentist|therapist|clinician|"   \
+             "midwife|carer|caregiver|gp|lawyer|attorney|advis[eo]r|instructor|tutor|coach|"       \
+             "cashier|clerk|technician|inspector|approver|witness|guarantor|landlord|resident"
 #define RECORD                                                                                     \
     "account|acct|acc|card|order|invoice|ticket|policy|passport|licen[cs]e|plate|serial|case|"     \
     "record|reference|ref|booking|registration|insurance|security|tax|badge|claim|contract|loan|"  \
@@ -49,7 +51,16 @@ const char qd_names_of_things[] = ENDS(
     "region|country|state|province|county|city|town|district|zone|site|station|location|zip|postal|"
     "species|drug|diagnosis|treatment|condition|course|job|event|language|currency|colou?r|day|"
     "sex|gender|race|ethnicity|education|occupation|reason|method|disposition|"
-    "neighbou?rhood|month|season|sensor|weather) ?(id|name|code|key|description|desc)?");
+    "neighbou?rhood|month|season|sensor|weather|car|vehicle|manufacturer|airline|airport|"
+    "university|hospital|industry|title|role|position|breed|genre) "
+    "?(id|name|code|key|description|desc)?");
+
+const char qd_names_of_counts[] =
+    ENDS("(passenger|visitor|guest|employee|staff|worker|child|transaction|visit) ?(number|num)");
+const char qd_count_values[] = "^(0|[1-9][0-9]{0,2})([.,]0+)?$";
+
+/* The second half is longer than that of a given name such as Min-jun. */
+const char qd_species_values[] = "^[A-Z][a-z]+[-_][a-z]{6,}$";
 
 const char qd_flag_values[] =
     "^(-?[01]([.,]0+)?|y|n|t|f|yes|no|true|false|unknown|ja|nein|oui|non)$";
@@ -61,12 +72,29 @@ const char qd_flag_values[] =
 #define LETTER "[^ -@[-`{-~]"
 #define CAPITALISED "[^ -@[-~][^ 0-9]*"
 #define FULL_NAME "^" CAPITALISED "( (van|von|der|de|da|del|bin|al))*( " CAPITALISED "){1,3}$"
+#define PLACE "^(san|sao|santa|saint|st\\.?|port|fort|lake|los|las) "
 #define MONTH "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 #define DATE_OR_AMOUNT                                                                             \
     "^([a-z]+,? )?([0-9]{1,4}[-/.][0-9]{1,2}([-/. T]|$)|[0-9]{1,2}[/.][0-9]{4}$|"                  \
     "[0-9]{1,2}:[0-9]{2}|[0-9]{8}T|([0-9]{1,4}[a-z]{0,2}[-/. ]*)?" MONTH "[-/., ]*[0-9])|"         \
     "^[0-9]{4}[- ]?[QW][0-9]|^Q[1-4][- ]?[0-9]{2}|"                                                \
     "^[^a-z0-9]{0,4}[0-9][0-9.,' ]*[^0-9]{0,8}$"
+#define ANY_CASE_NAME "^" LETTER "[^ 0-9]*( " LETTER "[^ 0-9]*){1,3}$"
+#define ONE_NAME "^" CAPITALISED LETTER "$"
+/* Words that make a value a category, as in "First Owner", "Home Office" or "Credit Card". */
+#define CATEGORY_WORD                                                                              \
+    "(^|[ /-])(" PERSON "|business|office|corporate|consumer|company|government|private|public|"   \
+    "retail|wholesale|individual|enterprise|services?|bank|card|cash|cheque|check|transfer|"       \
+    "credit|"                                                                                      \
+    "debit|paypal|insurance|online|e?mail|phone|telephone|cellular|mobile|air|airlines?|new|old|"  \
+    "older|returning|existing|regular|casual|registered|loyal|premium|standard|basic|active|"      \
+    "inactive|internal|external|local|foreign|admin|self|family|friend|male|female|man|woman|"     \
+    "adult|senior|junior|low|medium|high|first|second|third|yes|no|not|none|other|unknown|"        \
+    "agree|disagree|school|college|degree|united|north|south|east|west|[a-z]+day)s?([ /-]|$)"
+/* The answers on a rating scale may be whole sentences. */
+#define SCALE_WORD                                                                                 \
+    "(^| )((dis)?agree|(dis|un)?satisfied|(un)?likely|(un)?important|never|rarely|sometimes|"      \
+    "often|always)[ .,!]"
 /* Common ones in many countries, without those that are also everyday words or large places. */
 #define KNOWN_NAME                                                                                 \
     "aaron|adam|ahmed|aisha|alex|alexander|ali|alice|amanda|amy|ana|andrea|andreas|andrew|angela|" \
@@ -91,7 +119,7 @@ const qd_identifier_rule qd_identifier_rules[] = {
     {&prose, ENDS("notes?|comments?|remarks?|memo|free ?text"), LETTER ".* .*" LETTER},
     {&prose, ENDS("description|desc|text|message|review|feedback|summary|bio|narrative|complaint"),
      WORDS(3), 0.5, .of_people = true},
-    {&prose, NULL, WORDS(5) ".*[.!?]$|" WORDS(14), 0.5, .of_people = true},
+    {&prose, NULL, WORDS(5) ".*[.!?]$|" WORDS(14), 0.5, SCALE_WORD, .of_people = true},
 
     /* One of these among other values would be stored as a category, so one is enough. */
     {&emails, NULL, "[^ @]@[^ @]*[^ @0-9.]\\.[a-z]{2}"},
@@ -121,7 +149,11 @@ const qd_identifier_rule qd_identifier_rules[] = {
      DIGITS(6) "|^[0-9]{3}\\.[0-9]{4}$", 0.5},
     {&ssns, ENDS("ssn|social ?security ?" NUMBER), DIGITS(4), 0.5},
     {&accounts, ENDS("iban|(account|acct|card|konto) ?" NUMBER), DIGITS(1), 0.5},
-    {&accounts, ENDS("(bank ?)?account|acct|(credit ?)?card"), DIGITS(6), 0.5},
+    {&accounts,
+     ENDS("((bank ?)?account|acct|(credit ?|debit ?)?card)( "
+          "(from|to|source|src|destination|dest|dst))?|"
+          "(cc|(credit|debit) ?card) ?" NUMBER "?|ccn|pan"),
+     DIGITS(6), 0.5},
     {&births, ENDS("dob|d o b|birth ?(date|day|dt)|date ?of ?birth|geburtsdatum"),
      "[-/. ].*[0-9]{2}|^[0-9]{6,8}$", 0.5, FRACTION},
     {&streets, ENDS("(street ?)?(address|addr)|street|adresse"), LETTER ".*[ 0-9]|[0-9].*" LETTER,
@@ -131,14 +163,20 @@ const qd_identifier_rule qd_identifier_rules[] = {
      ENDS("(first|last|given|family|middle|maiden|sur|fore|f|l|vor|nach) ?names?|"
           "name (first|last)|prenom|apellidos?"),
      LETTER, 0.5},
+    {&name_parts, "^(first|last|given|middle)$", "^" LETTER "[^0-9]+$", 0.6, CATEGORY_WORD},
     {&names,
      "^(names?|nom|nombre|nome|naam)$|" ENDS("(full|legal|real|display|your|" PERSON
-                                             ")( s)? ?name|name (of )?(the )?(" PERSON ")"),
+                                             ")( s)? ?name|name (of )?(the )?(" PERSON
+                                             ")|name on [a-z ]+"),
      LETTER, 0.5},
     {&qd_identifier_ids,
-     "^id (of )?(" PERSON "|" RECORD ")$|" ENDS(ID "|mrn|nino|cpf|dni|vin|imei|(" PERSON "|" RECORD
-                                                   ")" ID "|password|passwd|api ?key"),
+     "^" ID "$|^id (of )?(" PERSON "|" RECORD
+     ")$|" ENDS("mrn|nino|cpf|dni|vin|imei|(" PERSON "|" RECORD ")s?( [a-z]+ | )?" ID
+                "|password|passwd|api ?key"),
      ".", 0.9, FRACTION, .of_people = true},
+    /* A few short ones, as under payment_id, are codes for categories. */
+    {&qd_identifier_ids, ENDS(ID), DIGITS(5), 0.5, .of_people = true},
+    {&qd_identifier_ids, ENDS(ID), ".", 0.9, FRACTION, .of_people = true, .spread = QD_SPREAD_MANY},
     {&qd_identifier_ids, ENDS("(" ENROLLED "|subject|id) ?(" NUMBER "|code|key|ref)"), DIGITS(1),
      0.5},
     /* With one digit, these count a person's visits or children, or name a party. */
@@ -148,13 +186,20 @@ const qd_identifier_rule qd_identifier_rules[] = {
     {&qd_identifier_ids, "^(" ENROLLED "|subject)$", "^[a-z]*[-_ #]?[0-9]+(\\.0)?$", 0.9},
     {&qd_identifier_ids, "^(unnamed|index|idx|row|no|nr)?$", .spread = QD_SPREAD_COUNTING},
 
-    /* "First Owner" and "Loyal Customer" are categories. */
-    {&names, ENDS(PERSON "|names?|by"), FULL_NAME, 0.6, "(^| )(" PERSON ")( |$)", .cased = true,
+    {&names, ENDS(PERSON "|names?|by"), FULL_NAME, 0.6, CATEGORY_WORD, .cased = true,
      .of_people = true},
+    {&names, ENDS(PERSON "|by"), ANY_CASE_NAME, 0.6, CATEGORY_WORD, .of_people = true},
+    {&name_parts, "^(" PERSON "|next of kin)$", ONE_NAME, 0.6, CATEGORY_WORD, .cased = true},
+    {&logins,
+     "^(" ENROLLED "|author|owner|assignee|reviewer|doctor|(created|updated|modified) by)$",
+     "^" LETTER "[^ ]{2,}$", 0.6, CATEGORY_WORD},
+    /* One in three is too few, since a code such as ANA may spell a name. */
+    {&names, NULL, "^(" KNOWN_NAME ")$", 0.34, .of_people = true},
     {&names, NULL,
-     "^(" KNOWN_NAME ")([ ,]|$)|[ ,](" KNOWN_NAME
-     ")$|(^| )(mrs?\\.?|miss\\.?|(ms|dr|prof)\\.) [a-z]",
-     0.3, "^(san|sao|santa|saint|st\\.?|port|fort|lake) |[0-9]", .of_people = true},
+     "^(" KNOWN_NAME ")[ ,]|[ ,](" KNOWN_NAME ")$|(^| )(mrs?\\.?|miss\\.?|(ms|dr|prof)\\.) [a-z]",
+     0.3, PLACE "|[0-9]", .of_people = true},
+    {&names, NULL, FULL_NAME, 0.8, PLACE "|" CATEGORY_WORD, .cased = true, .of_people = true,
+     .spread = QD_SPREAD_SEVERAL},
     {&qd_identifier_ids, NULL, "^[a-z]{1,5}[-_]?[0-9]{5,}[a-z]?$", 0.9, .of_people = true},
 
     /* Whatever these hold, nearly each value points to its row. */

@@ -2,6 +2,7 @@
 
 #include "common/base/interrupt.h"
 #include "common/wire/json.h"
+#include "master/data/cell.h"
 #include "master/data/identifier_rules.h"
 
 #include <ctype.h>
@@ -10,7 +11,7 @@
 #include <regex.h>
 #include <string.h>
 
-enum { SHORTEST_TELLING_NUMBER = 9 };
+enum { SHORTEST_TELLING_NUMBER = 9, SEVERAL = 5 };
 
 typedef struct {
     regex_t name, values, unless;
@@ -19,7 +20,7 @@ typedef struct {
 /* Made once, and kept until the program ends. */
 static struct {
     compiled_rule rules[QD_MAX_IDENTIFIER_RULES];
-    regex_t things, flags;
+    regex_t things, flags, species, count_names, counts;
     bool failed;
 } compiled;
 
@@ -39,6 +40,9 @@ static void compile_all(void)
     }
     compile(&compiled.things, qd_names_of_things, true);
     compile(&compiled.flags, qd_flag_values, false);
+    compile(&compiled.species, qd_species_values, true);
+    compile(&compiled.count_names, qd_names_of_counts, true);
+    compile(&compiled.counts, qd_count_values, true);
 }
 
 static bool rules_are_ready(void)
@@ -90,20 +94,46 @@ static bool value_fits(int rule, const char *value)
            !(qd_identifier_rules[rule].unless && matches(&compiled.rules[rule].unless, value));
 }
 
-static bool values_fit(int rule, const qd_categories *values)
+/* Stray texts do not speak for a column of numbers: they stop the run, and so are not stored. */
+static bool values_fit(int index, const qd_column_survey *survey)
 {
-    int needed = QD_MAX((int)ceil(qd_identifier_rules[rule].share * values->count), 1);
-    for (int i = 0; needed && needed <= values->count - i; i++)
-        needed -= value_fits(rule, qd_categories_name(values, i));
+    const qd_identifier_rule *rule = &qd_identifier_rules[index];
+    const qd_categories *values = &survey->values;
+    bool numbers_only = survey->numbers > survey->texts.count && (!rule->name || rule->kind->prose);
+    int needed = QD_MAX((int)ceil(rule->share * values->count), 1);
+    for (int i = 0; needed && needed <= values->count - i; i++) {
+        const char *value = qd_categories_name(values, i);
+        needed -= (!numbers_only || qd_cell_is_number(value)) && value_fits(index, value);
+    }
     return !needed;
+}
+
+static bool all_match(const regex_t *regex, const qd_categories *values)
+{
+    for (int i = 0; i < values->count; i++)
+        if (!matches(regex, qd_categories_name(values, i)))
+            return false;
+    return true;
+}
+
+static bool is_harmless(const char *heading, const qd_column_survey *survey)
+{
+    return all_match(&compiled.flags, &survey->values) ||
+           all_match(&compiled.species, &survey->values) ||
+           (survey->repeats && matches(&compiled.count_names, heading) &&
+            all_match(&compiled.counts, &survey->values));
 }
 
 static bool has_spread(const qd_column_survey *survey, qd_value_spread spread)
 {
     size_t texts = survey->texts.count;
+    bool varied = qd_categories_too_varied(&survey->values, texts + survey->numbers);
+    if (spread == QD_SPREAD_SEVERAL)
+        return survey->values.count >= SEVERAL;
+    if (spread == QD_SPREAD_MANY)
+        return varied || survey->values.count >= QD_KEPT_NUMBERS;
     if (spread == QD_SPREAD_VARIED)
-        return texts >= survey->numbers &&
-               qd_categories_too_varied(&survey->values, texts + survey->numbers);
+        return varied && texts >= survey->numbers;
     return spread == QD_SPREAD_ANY || qd_column_survey_counts_rows(survey);
 }
 
@@ -111,19 +141,20 @@ static bool has_spread(const qd_column_survey *survey, qd_value_spread spread)
 static const qd_identifier_rule *fitting_rule(const char *name, const qd_column_survey *survey)
 {
     /* Short numbers tell nothing by their form, and a table may have thousands of such columns. */
-    bool flags = true, telling = survey->texts.count;
+    bool telling = survey->texts.count;
     for (int i = 0; i < survey->values.count; i++) {
         const char *value = qd_categories_name(&survey->values, i);
-        flags = flags && matches(&compiled.flags, value);
         telling |= strlen(value) >= SHORTEST_TELLING_NUMBER && !strpbrk(value, ".,");
     }
     words heading = words_of(name ? name : "");
+    if (is_harmless(heading.text, survey))
+        return NULL;
     bool thing = matches(&compiled.things, heading.text);
-    for (int i = 0; !flags && qd_identifier_rules[i].kind; i++) {
+    for (int i = 0; qd_identifier_rules[i].kind; i++) {
         const qd_identifier_rule *rule = &qd_identifier_rules[i];
         if (!(thing && rule->of_people) && has_spread(survey, rule->spread) &&
             (rule->name ? name && matches(&compiled.rules[i].name, heading.text) : telling) &&
-            (!rule->values || values_fit(i, &survey->values)))
+            (!rule->values || values_fit(i, survey)))
             return rule;
     }
     return NULL;

@@ -1,11 +1,12 @@
 #include "master/data/survey.h"
 
 #include "master/data/cell.h"
+#include "master/data/identifiers.h"
 
 #include <fnmatch.h>
 #include <string.h>
 
-enum { FEWEST_IDS = 10, KEPT_NUMBERS = 20 };
+enum { FEWEST_IDS = 10 };
 
 static void count_example(qd_cell_example *example, const char *cell, size_t line)
 {
@@ -23,7 +24,9 @@ bool qd_column_survey_add(qd_column_survey *survey, const char *cell, size_t lin
     bool point = qd_cell_parse(cell, '.', &with_point);
     bool comma = qd_cell_parse(cell, ',', &with_comma);
     if (!point && !comma) {
-        count_example(&survey->texts, cell, line);
+        /* A message may be passed on, and a remark or an address may be about a person. */
+        bool quoted = !survey->texts.count && !strchr(cell, ' ') && !qd_cell_identifies(cell);
+        count_example(&survey->texts, quoted ? cell : "", line);
         if (qd_cell_has_unit(cell))
             count_example(&survey->units, cell, line);
         return qd_categories_add(&survey->values, cell, line, err);
@@ -37,8 +40,12 @@ bool qd_column_survey_add(qd_column_survey *survey, const char *cell, size_t lin
     survey->steps_of_one += survey->numbers && with_point == survey->last + 1;
     survey->last = with_point;
     survey->numbers++;
-    return survey->values.count >= KEPT_NUMBERS ||
-           qd_categories_add(&survey->values, cell, line, err);
+    int known = survey->values.count;
+    if (known >= QD_KEPT_NUMBERS)
+        return true;
+    bool ok = qd_categories_add(&survey->values, cell, line, err);
+    survey->repeats |= survey->values.count == known;
+    return ok;
 }
 
 bool qd_column_survey_counts_rows(const qd_column_survey *survey)
@@ -54,6 +61,9 @@ static bool may_hold_numbers(const qd_field *field)
 static bool reject_cell(const qd_field *field, const qd_cell_example *cell, const char *problem,
                         qd_error *err)
 {
+    if (!*cell->text)
+        return qd_reject(err, "line %zu, column \"%s\": the cell %s", cell->line, field->name,
+                         problem);
     return qd_reject(err, "line %zu, column \"%s\": \"%s\" %s", cell->line, field->name, cell->text,
                      problem);
 }

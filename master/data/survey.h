@@ -4,15 +4,18 @@
 #include "master/data/categories.h"
 #include "master/data/rows.h"
 
+enum { QD_KEPT_NUMBERS = 64 };
+
 typedef struct {
     size_t count, line; /* how many there are, and where the first is */
-    char text[48];      /* its start */
+    char text[48];      /* its start; empty if it may not be quoted */
 } qd_cell_example;
 
 /* Starts zeroed. The caller releases `values`. */
 typedef struct {
     size_t numbers;
-    qd_categories values; /* the different texts, and the first few numbers */
+    qd_categories values; /* the different texts, and the first QD_KEPT_NUMBERS numbers */
+    bool repeats;         /* whether one of those numbers came twice before the last of them */
     qd_cell_example texts, units, codes;
     qd_cell_example need_point, need_comma; /* numbers with that decimal mark alone */
     qd_cell_example ambiguous;              /* such as 1,234 */

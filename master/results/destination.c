@@ -81,7 +81,9 @@ static bool is_training_data(const qd_destination *to, const char *file)
 static bool check_file(const qd_destination *to, const char *file, qd_error *err)
 {
     return is_training_data(to, file)
-               ? qd_reject(err, "%s is training data, which is never replaced; choose another -o",
+               ? qd_reject(err,
+                           "%s is training data, which is never replaced, or has the same relative "
+                           "path; choose another -o",
                            file)
                : qd_output_check(file, to->overwrite, err);
 }

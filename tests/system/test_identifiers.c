@@ -41,13 +41,14 @@ static int search_file(const char *path, const struct stat *info, int type)
 
 static void train(const char *data, const char *out)
 {
-    scratch_file("run.yml", "general.output_dir: shared\ngrid.size: 2\nnetwork.width: 8\n"
-                            "trainer.n_iterations: 2\ndataloader.batch_size: 20\n"
-                            "master.score_sample_size: 50\n"
-                            "trainer.params.score.score_sample_size: 50\n");
-    run_program(0, "master",
-                ARGS("--config", "run.yml", "--device", "cpu", "--threads", "1", "--set", data,
-                     "--out", out));
+    const char *config =
+        scratch_file("run.yml", "general.output_dir: shared\ngrid.size: 2\nnetwork.width: 8\n"
+                                "trainer.n_iterations: 2\ndataloader.batch_size: 20\n"
+                                "master.score_sample_size: 50\n"
+                                "trainer.params.score.score_sample_size: 50\n");
+    run_program(
+        0, "master",
+        ARGS("--config", config, "--device", "cpu", "--threads", "1", "--set", data, "--out", out));
 }
 
 static const char *generate(const char *source, const char *file, const char *count,
@@ -136,6 +137,29 @@ static void an_array_keeps_the_place_of_a_numeric_id(void **state)
     run_program(0, "master", ARGS("score", "numbers", "--set", "dataloader.path=flags.csv"));
 }
 
+static void generate_spares_the_data_of_a_run_that_was_started_elsewhere(void **state)
+{
+    static const char *const settings[] = {"dataloader.path=samples.csv",
+                                           "dataloader.path=../project/samples.csv"};
+    const char *rows = "a,b\n1,5\n2,6\n3,7\n";
+    assert_ok(qd_folder_make("project", &err));
+    scratch_file("project/samples.csv", rows);
+    for (size_t i = 0; i < QD_COUNT(settings); i++) {
+        const char *run = scratch("runs/far/%zu", i);
+        assert_int_equal(chdir("project"), 0);
+        train(settings[i], run);
+        assert_int_equal(chdir(".."), 0);
+        for (int folder = 0; folder < 2; folder++) {
+            program refused = run_program(2, "master",
+                                          ARGS("generate", "--mixture-source", run, "-o",
+                                               folder ? "project" : "project/samples.csv",
+                                               "--sample-size", "1", "--overwrite"));
+            assert_contains(refused.err, "is training data");
+        }
+        assert_string_equal(file_text("project/samples.csv"), rows);
+    }
+}
+
 static int copy_entry(const char *path, const struct stat *info, int type)
 {
     const char *copy = scratch("%s", path + strlen(FIXTURES));
@@ -166,6 +190,16 @@ static void a_run_of_format_1_keeps_the_identifiers_that_it_learnt(void **state)
     const char *network = file_text("new/ensemble/generator-0-0.safetensors") + 8;
     assert_contains(network, "\"quadrille_format\":\"2\"");
     assert_null(strstr(network, "@example.org"));
+
+    /* One that starts from its networks is told how to. */
+#define COLUMNS "{\"patient_id\": integer, \"email\": category}"
+    master = run_program(2, "master",
+                         ARGS("--config", "run/config.yml", "--device", "cpu", "--out", "heir",
+                              "--set", "general.start_from=run"));
+    assert_contains(master.err, "set dataloader.columns to " COLUMNS);
+    run_program(0, "master",
+                ARGS("--config", "run/config.yml", "--device", "cpu", "--out", "heir", "--set",
+                     "general.start_from=run", "--set", ("dataloader.columns=" COLUMNS)));
 }
 
 static void a_generator_of_format_2_gives_the_same_made_up_values(void **state)
@@ -181,6 +215,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_file_of_a_run_holds_a_real_identifier),
         cmocka_unit_test(an_array_keeps_the_place_of_a_numeric_id),
+        cmocka_unit_test(generate_spares_the_data_of_a_run_that_was_started_elsewhere),
         cmocka_unit_test(a_generator_of_format_2_gives_the_same_made_up_values),
         cmocka_unit_test(a_run_of_format_1_keeps_the_identifiers_that_it_learnt),
     };

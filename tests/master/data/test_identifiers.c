@@ -65,6 +65,23 @@ static void identifiers_are_found_however_few_their_values(void **state)
         {"approved_by", "Zork Blat|Flo Quux", NAME},
         {NULL, "Maria Zork|Blat, John|Flo Quux", NAME},
         {"who", "Alice|Bob|Zork", NAME},
+        {"who", "Zork Blat|Flo Quux|Zork Quux|Flo Blat|Ulm Vark", NAME},
+        {"name_on_card", "Zork Blat|FLO QUUX", NAME},
+        {"next_of_kin", "Zork Blat|Flo Quux", NAME},
+        {"surgeon", "Zork Blat|Flo Quux", NAME},
+        {"doctor", "zork blat|flo quux", NAME},
+        {"Name", "Min-jun|Seo-yeon", NAME},
+        {"first", "Zork|Flo", NAME_PART},
+        {"last", "Blat|Quux", NAME_PART},
+        {"customer", "Zork|Flo", NAME_PART},
+        {"user", "zblat|fquux", "~*~*~*####"},
+        {"cc_num", "630400000000|2700000000000095", NUMERAL},
+        {"account_from", "12345678|87654321", NUMERAL},
+        {"employee_num", "%d", NUMERAL},
+        {"employee_num", "4711|4712", NUMERAL},
+        {"patient_study_id", "7|8", NUMERAL},
+        {"encounter_id", "%d", NUMERAL},
+        {"encounter_id", "2278392|149190", NUMERAL},
         {"id", "1|2|3", NUMERAL},
         {"PassengerId", "%d", NUMERAL},
         {"pid", "17|23", NUMERAL},
@@ -127,6 +144,24 @@ static void other_columns_are_learnt(void **state)
         {"PID", "0|3|6"},
         {"visit_number", "1|2|3"},
         {"gender_id", "1|2"},
+        {"RatecodeID", "1|2|3|4|5|6"},
+        {"VendorID", "1|2|3"},
+        {"payment_id", "1|2|3|4"},
+        {"admission_source_id", "1|2|3|4|5|6|7|8|9|10|11|13|14|17|20|22|25"},
+        {"target_id", "1|2|3|4"},
+        {"passenger_number", "20|168|300"},
+        {"visitor_num", "20|168|300"},
+        {"employee_num", "20|168|300"},
+        {"transaction_num", "20|168|300"},
+        {"paid_by", "Credit Card|Bank Transfer|Cash"},
+        {"customer", "Small Business|Home Office|Corporate"},
+        {"owner", "Private Company|Federal Government|Local Government"},
+        {"user", "casual|registered"},
+        {"origin", "SAN|ANA|LAX"},
+        {"car", "Aston Martin|Ford|Audi"},
+        {"q1", "I agree with this statement completely.|I do not agree with this statement."},
+        {"Name", "Iris-setosa|Iris-versicolor|Iris-virginica"},
+        {"Job Title", "Data Analyst|Web Designer|Tax Expert|Art Dealer|Film Editor"},
         {"has_id", "true|false"},
         {"id", "0.25|1.75"},
         {"contact", "cellular|telephone|unknown"},
@@ -184,6 +219,15 @@ static void dates_and_amounts_are_not_passed_off_as_ids(void **state)
         assert_contains(err.message, "too varied to be learnt");
     }
     assert_rejected(load_column("price", "$%d.50", ""), "has a unit");
+}
+
+static void a_stray_cell_among_numbers_is_named_by_its_line_alone(void **state)
+{
+    static const char *const cases[] = {"%d|%d|%d|call bob@corp.com", "5|5|5|bob@corp.com",
+                                        "%d|%d|%d|900-00-6001", "%d|%d|%d|ask Zork Blat"};
+    for (size_t i = 0; i < QD_COUNT(cases); i++)
+        assert_rejected(load_column("amount", cases[i], ""),
+                        "line 5, column \"amount\": the cell is not a number");
 }
 
 static void the_config_overrides_in_both_directions(void **state)
@@ -292,6 +336,7 @@ int main(void)
         cmocka_unit_test(identifiers_are_found_however_few_their_values),
         cmocka_unit_test(other_columns_are_learnt),
         cmocka_unit_test(dates_and_amounts_are_not_passed_off_as_ids),
+        cmocka_unit_test(a_stray_cell_among_numbers_is_named_by_its_line_alone),
         cmocka_unit_test(the_config_overrides_in_both_directions),
         cmocka_unit_test(the_samples_do_not_depend_on_the_real_identifiers),
         cmocka_unit_test(a_first_row_of_identifiers_does_not_become_the_header),
