@@ -1,5 +1,6 @@
 /* Copying one path to or from one host. It adds what the target lacks, and replaces only
- * Quadrille's own files, in a run that the source goes on from. */
+ * Quadrille's own files, in a run that the source goes on from. A run's edited file is kept aside,
+ * and a run that keeps real samples out gets none. */
 #pragma once
 
 #include "master/sync/rsync.h"

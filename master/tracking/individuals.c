@@ -113,13 +113,18 @@ static bool write_table(const qd_dossier *run, const char *name,
     return qd_draft_commit(&draft, err);
 }
 
+bool qd_individuals_check_table(const char *path, qd_error *err)
+{
+    return qd_derived_check(path, SHARED_COLUMNS, err);
+}
+
 bool qd_individuals_check(const qd_dossier *run, qd_error *err)
 {
     qd_path best, population;
     return qd_path_format(&best, err, "%s/best.csv", run->folder.text) &&
            qd_path_format(&population, err, "%s/population.csv", run->folder.text) &&
-           qd_derived_check(best.text, SHARED_COLUMNS, err) &&
-           qd_derived_check(population.text, SHARED_COLUMNS, err);
+           qd_individuals_check_table(best.text, err) &&
+           qd_individuals_check_table(population.text, err);
 }
 
 bool qd_individuals_write(const qd_dossier *run, qd_error *err)

@@ -133,11 +133,15 @@ static void nothing_is_copied_into_a_running_run(void **state)
 
 static void a_users_file_is_replaced_only_with_the_flag(void **state)
 {
-    static const char *const names[] = {"data/a\n\\#012 é.csv", "data/trials.csv",
-                                        "data/config.yml", "out/run/ensemble/model.onnx"};
+    static const char *const names[] = {
+        "data/a\n\\#012 é.csv",        "data/trials.csv",      "data/config.yml",
+        "out/run/ensemble/model.onnx", "out/run/report.html",  "out/run/best.csv",
+        "out/run/population.csv",      "proj/logs/master.log", "proj/logs/status.json"};
     run_sync(0, ARGS("--pull", "out"));
     for (size_t i = 0; i < 2 * QD_COUNT(names); i++) {
         const char *name = names[i / 2], *way = i % 2 ? "--push" : "--pull";
+        if (i % 2 && strstr(name, "status.json"))
+            continue; /* which is never pushed */
         char near[128], far[128];
         snprintf(near, sizeof near, "t/near/%s", name);
         snprintf(far, sizeof far, FAR "/%s", name);
@@ -153,6 +157,89 @@ static void a_users_file_is_replaced_only_with_the_flag(void **state)
         shift_time(target, -200);
         run_sync(0, ARGS(way, name));
     }
+}
+
+/* The source is the run that goes on; both ends begin with the same one. */
+static const struct {
+    const char *flag, *source, *target;
+} ways[] = {{"--pull", FAR_RUN, NEAR_RUN}, {"--push", NEAR_RUN, FAR_RUN}};
+
+static void an_edited_file_is_kept_aside(void **state)
+{
+    static const char *const names[] = {"config.yml", "metrics.csv"};
+    for (size_t w = 0; w < QD_COUNT(ways); w++) {
+        const char *target = ways[w].target;
+        assert_int_equal(start_afresh(state), 0);
+        run_sync(0, ARGS("--pull", "out"));
+        for (size_t i = 0; i < QD_COUNT(names); i++) {
+            FILE *file = fopen(scratch("%s/%s", target, names[i]), "ae");
+            assert_true(file && fputs("# my note\n", file) >= 0 && fclose(file) == 0);
+        }
+        assert_ok(qd_file_write(scratch("%s/config.yml.old", target), "earlier", 7, &err));
+        for (int round = 0; round < 2; round++) {
+            extend(ways[w].source, round ? ARGS(UNTIL(5)) : ARGS(UNTIL(4)));
+            run_sync(0, ARGS(ways[w].flag, "--dry-run", "out"));
+            run_sync(0, ARGS(ways[w].flag, "out"));
+        }
+        assert_same_run(FAR_RUN, NEAR_RUN);
+        assert_string_equal(file_text(scratch("%s/config.yml.old", target)), "earlier");
+        assert_contains(file_text(scratch("%s/config.yml.old.2", target)), "# my note");
+        assert_contains(file_text(scratch("%s/metrics.csv.old", target)), "# my note");
+        assert_false(qd_is_file(scratch("%s/config.yml.old.3", target)));
+        assert_false(qd_is_file(scratch("%s/metrics.csv.old.2", target)));
+    }
+}
+
+static void the_target_goes_on_keeping_real_samples_out(void **state)
+{
+    for (size_t i = 0; i < 2 * QD_COUNT(ways); i++) {
+        size_t w = i / 2;
+        bool images = i % 2;
+        const char *target = ways[w].target;
+        assert_int_equal(start_afresh(state), 0);
+        if (!images)
+            run_master(0, FAR_RUN,
+                       ARGS(TINY, SET("dataloader.dataset_name=circular"), SET("dataloader.path="),
+                            "--overwrite"));
+        run_sync(0, ARGS("--pull", "out"));
+        run_program(0, "master", ARGS("report", scratch("%s", target), "--no-real-samples"));
+        extend(ways[w].source, ARGS(UNTIL(4)));
+        assert_contains(run_sync(0, ARGS(ways[w].flag, "out")).err, "keeps real samples out");
+        run_sync(0, ARGS(ways[w].flag, "--overwrite", "out"));
+        assert_same_run(FAR_RUN, NEAR_RUN);
+        assert_contains(file_text(scratch("%s/config.yml", target)), "real_samples: false");
+        assert_contains(file_text(scratch("%s/config.yml", target)), "n_iterations: 4\n");
+        assert_contains(file_text(scratch("%s/report.html", target)), "{\"shared\":true,");
+        assert_true(qd_is_file(scratch("%s/ensemble/mixture-1.png", ways[w].source)));
+        assert_false(qd_is_file(scratch("%s/real.png", target)));
+        if (images)
+            assert_true(same_bytes(scratch(FAR_RUN "/ensemble/mixture-1.png"),
+                                   scratch(NEAR_RUN "/ensemble/mixture-1.png")));
+        else
+            assert_false(qd_is_file(scratch("%s/ensemble/mixture-1.png", target)));
+        assert_false(qd_is_file(scratch("%s/config.yml.old", target)));
+    }
+}
+
+static void a_sweeps_logs_and_growing_logs_are_brought_up_to_date(void **state)
+{
+    scratch_file(FAR "/out/sweep/trials.csv",
+                 "\"name\",\"state\",\"measure\",\"features\",\"commit\",\"seed\",\"score\",");
+    scratch_file(FAR "/out/sweep/a/logs/trial.json", "{\"setting\": {}, \"commit\": \"\"}");
+    for (int round = 0; round < 2; round++) {
+        const char *text = round ? "another" : "one", *log = round ? "one\ntwo\n" : "one\n";
+        shift_time(scratch_file(FAR "/out/sweep/a/logs/trial.log", text), 100 * round);
+        shift_time(scratch_file(FAR "/out/sweep/logs/launcher.log", text), 100 * round);
+        shift_time(scratch_file(FAR "/out/queued/logs/submit.log", log), 100 * round);
+        run_sync(0, ARGS("--pull", "out"));
+        assert_string_equal(file_text("out/sweep/a/logs/trial.log"), text);
+        assert_string_equal(file_text("out/sweep/logs/launcher.log"), text);
+        assert_string_equal(file_text("out/queued/logs/submit.log"), log);
+    }
+    shift_time(scratch_file("t/near/out/sweep/a/logs/trial.log", "pushed"), 200);
+    shift_time(scratch_file("t/near/out/sweep/logs/launcher.log", "pushed"), 200);
+    run_sync(0, ARGS("--push", "out"));
+    assert_string_equal(file_text(scratch(FAR "/out/sweep/logs/launcher.log")), "pushed");
 }
 
 static void a_push_makes_the_folders_that_it_needs(void **state)
@@ -172,6 +259,9 @@ int main(void)
         TEST(copies_that_were_trained_apart_are_not_mixed),
         TEST(nothing_is_copied_into_a_running_run),
         TEST(a_users_file_is_replaced_only_with_the_flag),
+        TEST(an_edited_file_is_kept_aside),
+        TEST(the_target_goes_on_keeping_real_samples_out),
+        TEST(a_sweeps_logs_and_growing_logs_are_brought_up_to_date),
         TEST(a_push_makes_the_folders_that_it_needs),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
