@@ -2,6 +2,7 @@
 
 #include "client/engine.h"
 #include "client/exchange.h"
+#include "common/base/clock.h"
 #include "common/wire/blob.h"
 
 #include <stdlib.h>
@@ -13,6 +14,7 @@ typedef struct {
     qd_engine *engine;
     qd_turn *turns; /* one a cell */
     int iteration;
+    int64_t next_check_ms; /* of the data, while cells diverge */
 } worker;
 
 static bool worker_init(worker *w, qd_error *err)
@@ -123,9 +125,11 @@ static bool exchange(worker *w, qd_error *err)
 /* The data is a mapping of a file in the cache, which something else may have written to. */
 static bool check_data(qd_experiment *x, qd_error *err)
 {
+    int64_t start_ms = qd_now_ms();
     atomic_store(&x->waiting, true);
     x->damaged_data = !qd_blob_is_intact(&x->context.data.blob, &x->order.blobs[QD_BLOB_DATA]);
     atomic_store(&x->waiting, false);
+    atomic_store(&x->check_ms, (int)(qd_now_ms() - start_ms));
     return !x->damaged_data || qd_fail(err, "the data in its cache has been damaged");
 }
 
@@ -179,10 +183,15 @@ static bool advance(worker *w, qd_error *err)
         !qd_mixer_drain(x->mixer, err))
         return false;
     /* Damaged data must not pass for a learning rate that is too high. */
+    enum { CHECK_SHARE = 25 };
+    bool diverged = false;
     for (int i = 0; w->iteration && i < x->cell_count; i++)
-        if (qd_record_diverged(&w->turns[i].record))
-            return check_data(x, err);
-    return true;
+        diverged |= qd_record_diverged(&w->turns[i].record);
+    if (!diverged || qd_now_ms() < w->next_check_ms)
+        return true;
+    bool intact = check_data(x, err);
+    w->next_check_ms = qd_now_ms() + (int64_t)CHECK_SHARE * atomic_load(&x->check_ms);
+    return intact;
 }
 
 /* Returns once it has failed or been stopped. */

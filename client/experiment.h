@@ -30,6 +30,7 @@ typedef struct {
     int unreachable;      /* if that is the failure: the neighbour's client; else -1 */
     bool damaged_data;    /* or if that is */
     atomic_uint progress; /* rises while it computes, so that the master can tell a stall */
+    atomic_int check_ms;  /* that the last check of its data took */
     atomic_bool waiting;  /* for its master or its disk; the progress then stands still */
     qd_gate gate;
     atomic_size_t state_size_limit; /* 0 until it can take the states to start from */

@@ -70,6 +70,8 @@ static bool fit_weights(const qd_context *context, const qd_record *record,
     qd_objective objective;
     qd_team team;
     bool ok = qd_objective_init(&objective, &context->reference, score->type, count, err);
+    objective.may_continue = qd_context_may_continue;
+    objective.context = context;
     for (int i = 0; ok && i < count; i++)
         ok = qd_objective_enter(&objective, i, members[i], err);
     if (ok)

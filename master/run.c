@@ -67,24 +67,27 @@ static bool prepare_new(run *r, qd_error *err)
 }
 
 /* The results are not synced as the checkpoint is, so a loss of power may have left them empty. */
+static bool has_mixture(const run *r, const char *name)
+{
+    qd_error ignored;
+    qd_path path;
+    qd_blend blend = {0};
+    struct stat file;
+    bool present = qd_path_format(&path, &ignored, "%s/%s", r->folder.text, name) &&
+                   qd_blend_load(&blend, path.text, &ignored);
+    for (int i = 0; present && i < blend.count; i++)
+        present = qd_path_format(&path, &ignored, "%s/%s", blend.folder.text, blend.files[i]) &&
+                  stat(path.text, &file) == 0 && file.st_size > 0;
+    qd_blend_release(&blend);
+    return present;
+}
+
 static bool has_results(const run *r)
 {
     qd_grid grid = qd_grid_of(r->campaign.config);
-    qd_error ignored;
-    bool present = true;
-    for (int cell = 0; present && cell <= grid.cells; cell++) {
-        qd_label name =
-            cell < grid.cells ? qd_grid_label(grid, "cell", cell) : (qd_label){"ensemble"};
-        qd_path path;
-        qd_blend blend = {0};
-        struct stat file;
-        present = qd_path_format(&path, &ignored, "%s/%s", r->folder.text, name.text) &&
-                  qd_blend_load(&blend, path.text, &ignored);
-        for (int i = 0; present && i < blend.count; i++)
-            present = qd_path_format(&path, &ignored, "%s/%s", blend.folder.text, blend.files[i]) &&
-                      stat(path.text, &file) == 0 && file.st_size > 0;
-        qd_blend_release(&blend);
-    }
+    bool present = has_mixture(r, "ensemble") && has_mixture(r, qd_result_of(r->earlier).name.text);
+    for (int cell = 0; present && cell < grid.cells; cell++)
+        present = has_mixture(r, qd_grid_label(grid, "cell", cell).text);
     return present;
 }
 
@@ -119,6 +122,11 @@ static bool check_nothing_is_lost(const run *r, qd_error *err)
 static bool prepare_again(run *r, qd_error *err)
 {
     qd_campaign *campaign = &r->campaign;
+    if (!qd_previous_is_own(r->folder.text))
+        return qd_reject(err,
+                         "%s/" QD_PREVIOUS " holds a mixture that Quadrille did not put there, "
+                         "and a resumed run keeps its earlier result there; rename that folder",
+                         r->folder.text);
     if (!qd_identity_load(&campaign->identity, r->folder.text, err))
         return false;
     if (r->checkpoint.iteration == QD_NO_ITERATION) {
@@ -158,24 +166,36 @@ static bool find_clients(run *r, qd_roster_options *options, qd_error *err)
     return true;
 }
 
-/* A finished run's mixtures are about to be replaced, by ones that may be worse. */
-static bool keep_earlier_result(const run *r, qd_error *err)
+static qd_kept_mixture describe_result(const run *r, qd_result result)
 {
     const cJSON *scores = r->earlier;
-    if (!qd_scores_say_finished(scores))
-        return true;
-    qd_result result = qd_result_of(scores);
+    qd_error absent;
     const char *origin = qd_json_text(result.entry, "origin");
-    qd_kept_mixture about = {.origin = result.name, .score = QD_NO_SCORE};
-    qd_json_integer(scores, "iterations", 0, INT32_MAX, &about.chosen_at, err);
+    qd_kept_mixture about = {.origin = result.name, QD_NO_SCORE, r->checkpoint.iteration};
+    qd_json_integer(scores, "iterations", 0, INT32_MAX, &about.chosen_at, &absent);
     about.iteration = about.chosen_at;
-    qd_json_integer(result.entry, "iteration", 0, INT32_MAX, &about.iteration, err);
+    qd_json_integer(result.entry, "iteration", 0, INT32_MAX, &about.iteration, &absent);
     if (origin)
         snprintf(about.origin.text, sizeof about.origin.text, "%s", origin);
     if (cJSON_Compare(qd_json_item(scores, "features"), qd_json_item(scores, "training_features"),
                       true))
         about.score = qd_score_from_json(result.entry);
-    if (qd_previous_save(r->folder.text, result.name.text, about, err))
+    if (isnan(about.score.fid))
+        about.score = qd_kept_mixture_read(r->folder.text, result.name.text).score;
+    return about;
+}
+
+/* A finished run's mixtures are about to be replaced, by ones that may be worse. If its scores.json
+ * is lost, the ensemble stands for the result. */
+static bool keep_earlier_result(const run *r, qd_error *err)
+{
+    bool unrecorded = r->options->resume && !r->earlier && has_mixture(r, "ensemble") &&
+                      !has_mixture(r, QD_PREVIOUS);
+    if (!qd_scores_say_finished(r->earlier) && !unrecorded)
+        return true;
+    qd_result result = unrecorded ? (qd_result){{"ensemble"}} : qd_result_of(r->earlier);
+    if (qd_previous_save(r->folder.text, result.name.text, describe_result(r, result),
+                         r->campaign.config, err))
         return true;
     if (err->code == QD_BAD_INPUT)
         qd_warn("the run's earlier result cannot be kept: %s", err->message);

@@ -110,6 +110,7 @@ void qd_route_progress(qd_call *call)
     cJSON_AddNumberToObject(json, "kept", position.kept);
     cJSON_AddNumberToObject(json, "progress", atomic_load(&experiment->progress));
     cJSON_AddBoolToObject(json, "waiting", atomic_load(&experiment->waiting));
+    cJSON_AddNumberToObject(json, "check_ms", atomic_load(&experiment->check_ms));
     cJSON_AddItemToObject(json, "warnings", qd_warnings_to_json());
     cJSON_AddItemToObject(json, "records",
                           atomic_load(&experiment->ready)

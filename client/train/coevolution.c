@@ -80,11 +80,6 @@ static bool take_buffers(qd_workshop *w, int cells, qd_error *err)
     return qd_arena_check(arena, err);
 }
 
-static bool may_continue(const void *context, qd_error *err)
-{
-    return qd_context_may_continue(context, err);
-}
-
 static bool workshop_init(qd_workshop *w, int cells, qd_error *err)
 {
     const qd_context *context = w->context;
@@ -97,7 +92,7 @@ static bool workshop_init(qd_workshop *w, int cells, qd_error *err)
         (config->score.enabled &&
          !qd_meter_init(&w->meter, &context->extractor, &context->nets[QD_GENERATOR], err)))
         return false;
-    w->meter.may_continue = may_continue;
+    w->meter.may_continue = qd_context_may_continue;
     w->meter.context = context;
     if (qd_trainer_uses_gradients(&config->trainer))
         return qd_stepper_init(&w->stepper, context, &w->brood, cells, err);

@@ -52,8 +52,9 @@ bool qd_context_encode_network(const qd_context *context, qd_role role, qd_span 
                              context->data.scaling, context->backend, parameters, err);
 }
 
-bool qd_context_may_continue(const qd_context *context, qd_error *err)
+bool qd_context_may_continue(const void *untyped, qd_error *err)
 {
+    const qd_context *context = untyped;
     if (context->progress)
         atomic_fetch_add(context->progress, 1);
     if (!atomic_load(context->stop))

@@ -37,5 +37,6 @@ void qd_context_release(qd_context *context);
 bool qd_context_encode_network(const qd_context *context, qd_role role, qd_span parameters,
                                qd_bytes *out, qd_error *err);
 
-/* Counts as progress. Fails with QD_INTERRUPTED once `stop` is set. */
-bool qd_context_may_continue(const qd_context *context, qd_error *err);
+/* Counts as progress. Fails with QD_INTERRUPTED once `stop` is set. It takes a qd_context,
+ * untyped so that it serves as a callback. */
+bool qd_context_may_continue(const void *untyped, qd_error *err);

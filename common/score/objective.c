@@ -124,6 +124,8 @@ static double inception_cost(int classes, const double *outline, double *slope)
 bool qd_objective_cost(const qd_objective *objective, const int *members, const double *weights,
                        int count, double *cost, double *gradient, qd_error *err)
 {
+    if (objective->may_continue && !objective->may_continue(objective->context, err))
+        return false;
     size_t size = objective->size;
     const qd_moments *real = objective->reference->moments;
     double mixed[LONGEST_OUTLINE] = {0}, slope[LONGEST_OUTLINE] = {0};

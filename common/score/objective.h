@@ -16,6 +16,9 @@ typedef struct {
     double tolerance; /* a cost this near the lowest is as good */
     bool *usable;     /* entered, and finite */
     double *outlines;
+    /* Optional, for the caller to set: is asked before each cost. */
+    bool (*may_continue)(const void *context, qd_error *);
+    const void *context;
 } qd_objective;
 
 /* Features without classes are bad input for all but the FID. Borrows the reference. Release the

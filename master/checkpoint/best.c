@@ -19,21 +19,35 @@ qd_kept_mixture qd_kept_mixture_read(const char *run_folder, const char *name)
                       ? qd_json_read_file(path.text, &absent)
                       : NULL;
     const char *origin = qd_json_text(json, "cell");
-    qd_kept_mixture kept = {.iteration = QD_NO_ITERATION, .score = qd_score_from_json(json)};
+    qd_kept_mixture kept = {.iteration = QD_NO_ITERATION,
+                            .chosen_at = QD_NO_ITERATION,
+                            .score = qd_score_from_json(json)};
     snprintf(kept.origin.text, sizeof kept.origin.text, "%s", origin ? origin : "");
     qd_json_integer(json, "iteration", 0, INT32_MAX, &kept.iteration, &absent);
     qd_json_integer(json, "chosen_at", 0, INT32_MAX, &kept.chosen_at, &absent);
     cJSON_Delete(json);
+    if (strcmp(name, QD_PREVIOUS) == 0 && kept.chosen_at == QD_NO_ITERATION)
+        kept.iteration = QD_NO_ITERATION;
     return kept;
 }
 
+bool qd_previous_is_own(const char *run_folder)
+{
+    qd_path folder;
+    qd_error too_long;
+    return qd_kept_mixture_read(run_folder, QD_PREVIOUS).iteration != QD_NO_ITERATION ||
+           !qd_path_format(&folder, &too_long, "%s/" QD_PREVIOUS, run_folder) ||
+           !qd_holds_own_files(folder.text, QD_MIXTURE_FILES);
+}
+
 /* Gives an empty draft of that folder. */
-static bool begin(qd_path *draft, const char *run_folder, const char *name, qd_error *err)
+static bool begin(qd_path *draft, const char *run_folder, const char *name, const qd_config *config,
+                  qd_error *err)
 {
     qd_path folder;
     return qd_path_format(&folder, err, "%s/%s", run_folder, name) &&
            qd_path_format(draft, err, DRAFT, run_folder, name) &&
-           qd_folder_discard_draft(folder.text, draft->text, QD_MIXTURE_FILES, err) &&
+           qd_folder_discard_draft(folder.text, draft->text, qd_mixture_files_of(config), err) &&
            qd_folder_make(draft->text, err);
 }
 
@@ -48,7 +62,7 @@ static bool describe(const char *draft, qd_kept_mixture kept, qd_error *err)
     cJSON_AddStringToObject(json, "cell", kept.origin.text);
     qd_json_add_exact(json, "fid", kept.score.fid);
     qd_json_add_exact(json, "inception_score", kept.score.inception_score);
-    if (kept.chosen_at)
+    if (kept.chosen_at != QD_NO_ITERATION)
         cJSON_AddNumberToObject(json, "chosen_at", kept.chosen_at);
     qd_json_emit(json, &text);
     bool ok = qd_bytes_check(&text, err) && qd_path_format(&path, err, "%s/best.json", draft) &&
@@ -72,7 +86,9 @@ static bool finish_best(const char *draft, qd_grid grid, int cell, const double 
                          weights[i]);
     ok = ok && qd_blend_save(&blend, err) && qd_path_format(&path, err, "%s/mixture.yml", draft) &&
          qd_path_sync(path.text, err) &&
-         describe(draft, (qd_kept_mixture){iteration, qd_grid_label(grid, "cell", cell), score},
+         describe(draft,
+                  (qd_kept_mixture){iteration, qd_grid_label(grid, "cell", cell), score,
+                                    QD_NO_ITERATION},
                   err);
     qd_blend_release(&blend);
     return ok;
@@ -89,15 +105,16 @@ int qd_best_part_kind(int part, int *member)
     return part ? (part - 1) % QD_ROLE_COUNT : QD_PART_MIXTURE;
 }
 
-bool qd_best_add(qd_best_draft *draft, const char *run_folder, qd_grid grid, int part,
+bool qd_best_add(qd_best_draft *draft, const char *run_folder, const qd_config *config, int part,
                  const qd_bytes *body, qd_error *err)
 {
+    qd_grid grid = qd_grid_of(config);
     const qd_record *record = &draft->record;
     int member = 0, kind = qd_best_part_kind(part, &member);
     qd_path folder, path;
     if (kind == QD_PART_MIXTURE)
         return qd_part_read_weights(draft->weights, grid, record->cell, body, err) &&
-               begin(&folder, run_folder, QD_BEST, err);
+               begin(&folder, run_folder, QD_BEST, config, err);
     int cell = qd_grid_neighbourhood(grid, record->cell).cells[member];
     return qd_part_check(kind, body, err) &&
            qd_path_format(&folder, err, DRAFT, run_folder, QD_BEST) &&
@@ -119,13 +136,14 @@ static bool copy_into(const char *draft, const char *folder, const char *name, q
            qd_file_copy(from.text, to.text, err) && qd_path_sync(to.text, err);
 }
 
-bool qd_best_draft_unscored(const char *run_folder, const qd_checkpoint *checkpoint, qd_grid grid,
-                            qd_error *err)
+bool qd_best_draft_unscored(const char *run_folder, const qd_checkpoint *checkpoint,
+                            const qd_config *config, qd_error *err)
 {
+    qd_grid grid = qd_grid_of(config);
     qd_neighbourhood near = qd_grid_neighbourhood(grid, 0);
     const double *weights = checkpoint->weights[0];
     qd_path draft;
-    bool ok = begin(&draft, run_folder, QD_BEST, err);
+    bool ok = begin(&draft, run_folder, QD_BEST, config, err);
     for (int i = 0; i < near.count; i++)
         for (int role = 0; ok && weights[i] > 0 && role < QD_ROLE_COUNT; role++)
             ok = copy_into(draft.text, checkpoint->folder.text,
@@ -133,8 +151,9 @@ bool qd_best_draft_unscored(const char *run_folder, const qd_checkpoint *checkpo
     return ok && finish_best(draft.text, grid, 0, weights, checkpoint->iteration, QD_NO_SCORE, err);
 }
 
-bool qd_best_install(const char *run_folder, int saved, qd_criterion criterion, qd_error *err)
+bool qd_best_install(const char *run_folder, int saved, const qd_config *config, qd_error *err)
 {
+    qd_criterion criterion = config->score.type;
     qd_kept_mixture held = qd_kept_mixture_read(run_folder, QD_BEST);
     qd_kept_mixture drafted = qd_kept_mixture_read(run_folder, QD_BEST ".part");
     /* A swap that was cut short leaves the beaten mixture as the draft. */
@@ -145,7 +164,7 @@ bool qd_best_install(const char *run_folder, int saved, qd_criterion criterion, 
     return qd_path_format(&folder, err, "%s/" QD_BEST, run_folder) &&
            qd_path_format(&draft, err, DRAFT, run_folder, QD_BEST) &&
            (better && drafted.iteration <= saved ? qd_folder_replace : qd_folder_discard_draft)(
-               folder.text, draft.text, QD_MIXTURE_FILES, err);
+               folder.text, draft.text, qd_mixture_files_of(config), err);
 }
 
 /* A user may have listed further generators in mixture.yml. */
@@ -167,19 +186,19 @@ static bool copy_mixture(const char *draft, const qd_blend *blend, qd_error *err
 }
 
 bool qd_previous_save(const char *run_folder, const char *name, qd_kept_mixture about,
-                      qd_error *err)
+                      const qd_config *config, qd_error *err)
 {
     qd_path source, folder, draft;
     qd_blend blend = {0};
     if (!qd_path_format(&source, err, "%s/%s", run_folder, name) ||
         !qd_path_format(&folder, err, "%s/" QD_PREVIOUS, run_folder))
         return false;
-    if (strcmp(name, QD_PREVIOUS) == 0)
+    if (strcmp(name, QD_PREVIOUS) == 0 && qd_blend_present(folder.text))
         return describe(folder.text, about, err);
     bool ok = qd_blend_load(&blend, source.text, err) &&
-              begin(&draft, run_folder, QD_PREVIOUS, err) &&
+              begin(&draft, run_folder, QD_PREVIOUS, config, err) &&
               copy_mixture(draft.text, &blend, err) && describe(draft.text, about, err) &&
-              qd_folder_replace(folder.text, draft.text, QD_MIXTURE_FILES, err) &&
+              qd_folder_replace(folder.text, draft.text, qd_mixture_files_of(config), err) &&
               qd_path_sync(run_folder, err);
     qd_blend_release(&blend);
     return ok;

@@ -162,6 +162,7 @@ static void take_poll(const qd_coordinator *c, qd_follower *client, const qd_eve
     client->turn = client->asked_turn;
     client->begun = event->begun;
     client->kept = event->kept;
+    client->check_ms = event->check_ms;
     /* Quickly after a new grant, since a short run or period is soon through it. */
     int64_t pause_ms = (event->now_ms - c->schedule.granted_ms) / 8;
     client->due_ms = event->now_ms + QD_MAX(QUICKEST_POLL_MS, QD_MIN(pause_ms, c->heartbeat_ms));
@@ -267,8 +268,11 @@ static void begin_epoch(qd_coordinator *c, const qd_event *event)
 
 static void take_seal(qd_coordinator *c, int64_t now_ms)
 {
+    int check_ms = 0;
+    for (qd_follower *client = c->clients; client < c->clients + c->count; client++)
+        check_ms = QD_MAX(check_ms, in_epoch(client) ? client->check_ms : 0);
     if (!c->deal.measures) {
-        qd_schedule_sealed(&c->schedule, now_ms - c->collecting_ms, now_ms);
+        qd_schedule_sealed(&c->schedule, check_ms + now_ms - c->collecting_ms, now_ms);
         c->trained = c->schedule.saved == c->iterations;
         c->setbacks = c->failures = c->stalls = 0;
         c->collecting_ms = 0;

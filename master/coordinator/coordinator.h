@@ -65,6 +65,7 @@ typedef struct {
     bool has_blob;
     int begun, kept;  /* of a poll; `kept` once that iteration's records have come too */
     bool stood_still; /* of a poll: it is computing, and has got no further since the last */
+    int check_ms;     /* of a poll: what checking its data for a checkpoint took */
     int silent_ms;    /* before it went unanswered */
     qd_deal deal;
     qd_code code;
@@ -100,6 +101,7 @@ typedef struct {
     int64_t due_ms;
     int64_t failing_since_ms; /* -1 while it answers */
     int64_t heard_ms;
+    int check_ms;
     int64_t still_ms; /* for which it has answered, and made no progress */
 
     int accuses; /* the client that it cannot reach, or -1 */

@@ -76,12 +76,16 @@ static bool seal(driver *d, qd_error *err)
         qd_info("dataloader.batch_size: %d suits every client", d->epoch.batch_size);
         return qd_run_folder_save_config(campaign->harvest.folder, campaign->config, err);
     }
-    if (!qd_harvest_seal(&campaign->harvest, iteration, campaign->config, err) ||
-        !update_scores(d, err))
+    if (!qd_harvest_seal(&campaign->harvest, iteration, err) || !update_scores(d, err))
         return qd_wrap(err, "the checkpoint of iteration %d", iteration);
     for (int i = 0; i < d->coordinator.count; i++)
         if (d->coordinator.clients[i].chosen)
             qd_roster_credit(&campaign->roster, i);
+    /* The checkpoint that a resumed table is read by is pruned in time. */
+    qd_path *generators = &campaign->config->dataloader.generators;
+    if (*generators->text && !qd_checkpoint_path(&campaign->harvest.saved, campaign->harvest.grid,
+                                                 QD_GENERATOR, 0, generators, err))
+        return false;
     qd_backup_start(campaign->harvest.backup, iteration);
     qd_debug("checkpoint of iteration %d, in %.2f s", iteration,
              (double)(qd_now_ms() - d->coordinator.collecting_ms) / 1e3);

@@ -284,6 +284,7 @@ static bool take_progress(qd_epoch *epoch, const qd_coordinator *c, const cJSON 
     double progress = qd_json_number(json, "progress");
     event->stood_still = progress == ledger->progress && !qd_json_flag(json, "waiting");
     ledger->progress = progress;
+    qd_json_integer(json, "check_ms", 0, INT32_MAX, &event->check_ms, err);
     if (epoch->deal.measures) {
         bool chosen = qd_json_integer(json, "batch_size", 1, INT32_MAX, &value, err);
         epoch->batch_size = chosen ? QD_MIN(epoch->batch_size, value) : epoch->batch_size;
@@ -305,8 +306,8 @@ static bool take_body(qd_epoch *epoch, const qd_coordinator *c, const qd_bytes *
     qd_action action = c->clients[event->client].request;
     qd_harvest *harvest = &epoch->campaign->harvest;
     if (action.command == QD_COLLECT && best_part_of(c, action) >= 0)
-        return qd_best_add(&harvest->best, harvest->folder, harvest->grid, best_part_of(c, action),
-                           body, err);
+        return qd_best_add(&harvest->best, harvest->folder, harvest->config,
+                           best_part_of(c, action), body, err);
     if (action.command == QD_COLLECT)
         return qd_harvest_part(harvest, nth_cell(epoch, action.client, action.item / QD_PART_COUNT),
                                action.item % QD_PART_COUNT, body, err);

@@ -1,11 +1,10 @@
 #include "master/results/folder.h"
 
-#include "common/wire/json.h"
-#include "master/checkpoint/checkpoint.h"
+#include "master/checkpoint/best.h"
 #include "master/results/own_files.h"
+#include "master/tracking/dossier.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -65,24 +64,35 @@ static bool remove_files(const char *run_folder, const char *const *names, qd_er
     return true;
 }
 
-/* scores.json lists the cells before any has a folder. */
-bool qd_run_folder_clear_mixtures(const char *path, qd_error *err)
+static bool clear_last_mixtures(const char *path, qd_file_set files, qd_error *err)
 {
-    qd_error absent;
-    qd_path file;
-    if (!qd_path_format(&file, err, "%s/scores.json", path))
-        return false;
-    cJSON *scores = qd_json_read_file(file.text, &absent);
-    const cJSON *cells = qd_json_item(scores, "cells");
-    bool ok = remove_within(qd_own_files_remove, path, "ensemble", QD_MIXTURE_FILES, err) &&
+    qd_grid grid = {.rows = files.rows, .columns = files.columns};
+    bool ok = remove_within(qd_own_files_remove, path, "ensemble", files, err) &&
               remove_files(path, (const char *[]){"nearest.safetensors", NULL}, err);
-    for (const cJSON *cell = cells ? cells->child : NULL; ok && cell; cell = cell->next) {
-        const char *name = qd_json_text(cell, "name");
-        if (name && fnmatch("cell-+([0-9])-+([0-9])", name, FNM_EXTMATCH) == 0)
-            ok = remove_within(qd_own_files_remove, path, name, QD_MIXTURE_FILES, err);
-    }
-    cJSON_Delete(scores);
+    for (int cell = 0; ok && cell < grid.rows * grid.columns; cell++)
+        ok = remove_within(qd_own_files_remove, path, qd_grid_label(grid, "cell", cell).text, files,
+                           err);
     return ok;
+}
+
+bool qd_run_folder_clear_mixtures(const char *path, const qd_config *config, qd_error *err)
+{
+    return clear_last_mixtures(path, qd_mixture_files_of(config), err);
+}
+
+/* Of the run that the folder holds, as far as its config can be read. */
+static qd_file_set stored_mixture_files(const char *path)
+{
+    qd_file_set files = QD_MIXTURE_FILES;
+    qd_dossier run;
+    qd_error unreadable;
+    if (qd_dossier_read(&run, path, &unreadable))
+        files = (qd_file_set){
+            files.pattern, run.grid.rows, run.grid.columns,
+            strcmp(qd_dossier_setting(&run, "general.logging.image_format"), "jpg") == 0 ? "jpg"
+                                                                                         : "png"};
+    qd_dossier_release(&run);
+    return files;
 }
 
 bool qd_run_folder_clear_drafts(const char *path, qd_error *err)
@@ -97,14 +107,16 @@ bool qd_run_folder_clear_drafts(const char *path, qd_error *err)
 bool qd_run_folder_clear(const char *path, qd_error *err)
 {
     static const char *const kept_mixtures[] = {"best.part", "best", "previous.part", "previous"};
-    bool ok = qd_run_folder_clear_drafts(path, err) && qd_run_folder_clear_mixtures(path, err) &&
+    size_t kept = QD_COUNT(kept_mixtures) - !qd_previous_is_own(path);
+    qd_file_set files = stored_mixture_files(path);
+    bool ok = qd_run_folder_clear_drafts(path, err) && clear_last_mixtures(path, files, err) &&
               remove_files(path, (const char *[]){"scores.json", NULL}, err) &&
               qd_checkpoint_abandon(path, err) &&
               qd_checkpoints_prune(path, QD_NO_ITERATION, QD_NO_ITERATION, err) &&
               remove_within(qd_own_files_remove, path, "checkpoint", QD_IDENTITY_FILES, err) &&
               remove_within(qd_own_files_remove, path, "tensorboard", QD_EVENT_FILES, err);
-    for (size_t i = 0; ok && i < QD_COUNT(kept_mixtures); i++)
-        ok = remove_within(qd_own_files_remove, path, kept_mixtures[i], QD_MIXTURE_FILES, err);
+    for (size_t i = 0; ok && i < kept; i++)
+        ok = remove_within(qd_own_files_remove, path, kept_mixtures[i], files, err);
     return ok && remove_files(path,
                               (const char *[]){"metrics.csv", "population.csv", "best.csv",
                                                "report.html", "real.png", "config.yml", NULL},

@@ -12,7 +12,7 @@ bool qd_run_folder_check(const char *path, bool overwrite, qd_error *err);
 /* Each removes only files that Quadrille writes, by their exact names: what a killed master left
  * half written; the last iteration's mixtures; and the whole run but its logs. */
 bool qd_run_folder_clear_drafts(const char *path, qd_error *err);
-bool qd_run_folder_clear_mixtures(const char *path, qd_error *err);
+bool qd_run_folder_clear_mixtures(const char *path, const qd_config *config, qd_error *err);
 bool qd_run_folder_clear(const char *path, qd_error *err);
 
 /* Makes `chosen`, or if that is NULL a new folder named for the time, with logs/ inside. */

@@ -19,7 +19,7 @@ bool qd_harvest_init(qd_harvest *harvest, const char *folder, const qd_config *c
         .folder = folder,
         .grid = grid,
         .owners = qd_alloc(grid.cells, sizeof *harvest->owners, err),
-        .criterion = config->score.type,
+        .config = config,
         .part_size_limit =
             config->trainer.population_size * (MOST_SECTIONS * pair_bytes + QD_MAX_JSON_BYTES),
         .progress = {config->trainer.n_iterations, .criterion = config->score.type,
@@ -47,7 +47,7 @@ bool qd_harvest_rewind(qd_harvest *harvest, bool verify, qd_error *err)
     qd_checkpoint_release(&harvest->next);
     if (!qd_checkpoint_abandon(harvest->folder, err) ||
         (verify && !qd_checkpoint_find(saved, harvest->folder, err)) ||
-        !qd_best_install(harvest->folder, saved->iteration, harvest->criterion, err))
+        !qd_best_install(harvest->folder, saved->iteration, harvest->config, err))
         return false;
     int done = QD_MAX(saved->iteration, 0);
     harvest->to_beat = qd_kept_mixture_read(harvest->folder, QD_BEST).score;
@@ -62,7 +62,8 @@ static bool take_iteration(qd_harvest *harvest, const qd_record *all, int keep, 
 {
     bool all_diverged = true;
     for (int cell = 0; cell < harvest->grid.cells; cell++) {
-        if (qd_score_beats(qd_record_score(&all[cell]), harvest->to_beat, harvest->criterion)) {
+        if (qd_score_beats(qd_record_score(&all[cell]), harvest->to_beat,
+                           harvest->config->score.type)) {
             harvest->leader = all[cell];
             harvest->to_beat = qd_record_score(&all[cell]);
         }
@@ -119,20 +120,20 @@ static bool update_best(qd_harvest *harvest, qd_error *err)
     int saved = harvest->saved.iteration;
     bool unscored = !harvest->best.record.iteration &&
                     isnan(qd_score_rank(qd_kept_mixture_read(harvest->folder, QD_BEST).score,
-                                        harvest->criterion));
+                                        harvest->config->score.type));
     if (harvest->leader.iteration <= saved)
         harvest->leader.iteration = 0;
     harvest->best.record = harvest->leader;
     return (!unscored ||
-            qd_best_draft_unscored(harvest->folder, &harvest->saved, harvest->grid, err)) &&
-           qd_best_install(harvest->folder, saved, harvest->criterion, err);
+            qd_best_draft_unscored(harvest->folder, &harvest->saved, harvest->config, err)) &&
+           qd_best_install(harvest->folder, saved, harvest->config, err);
 }
 
-bool qd_harvest_seal(qd_harvest *harvest, int iteration, const qd_config *config, qd_error *err)
+bool qd_harvest_seal(qd_harvest *harvest, int iteration, qd_error *err)
 {
     int earlier = harvest->saved.iteration;
     if (!qd_path_sync(harvest->metrics.path.text, err) ||
-        !qd_checkpoint_seal(&harvest->next, harvest->folder, iteration, config, err))
+        !qd_checkpoint_seal(&harvest->next, harvest->folder, iteration, harvest->config, err))
         return false;
     qd_checkpoint_release(&harvest->saved);
     harvest->saved = harvest->next;
@@ -170,7 +171,7 @@ bool qd_harvest_place_networks(qd_harvest *harvest, qd_error *err)
 {
     qd_grid grid = harvest->grid;
     harvest->weights = harvest->saved.weights;
-    bool ok = qd_run_folder_clear_mixtures(harvest->folder, err);
+    bool ok = qd_run_folder_clear_mixtures(harvest->folder, harvest->config, err);
     for (int i = 0; ok && i < grid.cells * QD_ROLE_COUNT; i++) {
         int cell = i / QD_ROLE_COUNT, role = i % QD_ROLE_COUNT;
         qd_path folder, from, to;

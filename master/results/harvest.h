@@ -8,6 +8,7 @@
 
 typedef struct {
     const char *folder;
+    const qd_config *config;
     qd_grid grid;
     int *owners;                             /* each cell's client, in the roster */
     double (*weights)[QD_MAX_NEIGHBOURHOOD]; /* each cell's, once the networks are placed */
@@ -15,9 +16,8 @@ typedef struct {
     qd_metrics metrics;
     qd_progress progress;
     qd_checkpoint saved, next;
-    int earlier;       /* the checkpoint before the saved one, if this master wrote that */
-    qd_backup *backup; /* borrowed; may be NULL */
-    qd_criterion criterion;
+    int earlier;        /* the checkpoint before the saved one, if this master wrote that */
+    qd_backup *backup;  /* borrowed; may be NULL */
     qd_score to_beat;   /* of best/, or of a record since */
     qd_record leader;   /* that record; its iteration is 0 if there is none */
     qd_best_draft best; /* the leader as of the next checkpoint, if best/ does not hold it yet */
@@ -25,8 +25,8 @@ typedef struct {
     int diverged_iterations; /* in a row, in which every cell did */
 } qd_harvest;
 
-/* Borrows the folder's name, and takes over the checkpoint to go on from. Release it whether or not
- * this succeeds. */
+/* Borrows the folder's name and the config, and takes over the checkpoint to go on from. Release it
+ * whether or not this succeeds. */
 bool qd_harvest_init(qd_harvest *harvest, const char *folder, const qd_config *config,
                      const qd_net nets[QD_ROLE_COUNT], qd_checkpoint *saved, qd_error *err);
 void qd_harvest_release(qd_harvest *harvest);
@@ -43,7 +43,7 @@ bool qd_harvest_part(qd_harvest *harvest, int cell, int part, const qd_bytes *bo
  * -1. Its parts are collected with the checkpoint's. */
 int qd_harvest_best_owner(const qd_harvest *harvest, int keep);
 /* Once every part of that iteration has come: makes them the saved checkpoint. */
-bool qd_harvest_seal(qd_harvest *harvest, int iteration, const qd_config *config, qd_error *err);
+bool qd_harvest_seal(qd_harvest *harvest, int iteration, qd_error *err);
 
 /* Waits for the backup, removes the checkpoints that it held up, and updates it a last time. */
 bool qd_harvest_finish_backup(qd_harvest *harvest, qd_error *err);

@@ -1,39 +1,47 @@
 #include "master/results/own_files.h"
 
 #include "common/base/file.h"
+#include "common/grid/grid.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define OF_A_CELL "-+([0-9])-+([0-9]).safetensors"
+qd_file_set qd_mixture_files_of(const qd_config *config)
+{
+    qd_grid grid = qd_grid_of(config);
+    return (qd_file_set){QD_MIXTURE_FILES.pattern, grid.rows, grid.columns,
+                         config->general.image_format == QD_IMAGE_JPG ? "jpg" : "png"};
+}
 
-static const char *const patterns[] = {
-    [QD_RUN_FILES] = "@(config.yml|scores.json|metrics.csv|population.csv|best.csv|report.html|"
-                     "real.png|nearest.safetensors)",
-    [QD_MIXTURE_FILES] = "@(@(generator|discriminator)" OF_A_CELL
-                         "|mixture.yml|best.json|mixture-@([1-9]|10).@(png|jpg))",
-    [QD_CHECKPOINT_FILES] =
-        "@(@(generator|discriminator|state)" OF_A_CELL "|checkpoint.json|config.yml|SHA256SUMS)",
-    [QD_IDENTITY_FILES] = "@(run.json|extractor.safetensors)",
-    [QD_EVENT_FILES] = "events.out.tfevents.0.quadrille",
-    [QD_LOG_FILES] = "status.json",
-};
+static bool is_in_set(qd_file_set set, const char *name)
+{
+    if (fnmatch(set.pattern, name, FNM_EXTMATCH) != 0)
+        return false;
+    if (set.pictures && fnmatch("mixture-*", name, 0) == 0)
+        return strcmp(strchr(name, '.') + 1, set.pictures) == 0;
+    if (!set.rows || fnmatch("*" QD_OF_A_CELL, name, FNM_EXTMATCH) != 0)
+        return true;
+    char *after_row = NULL;
+    return strtol(strchr(name, '-') + 1, &after_row, 10) < set.rows &&
+           strtol(after_row + 1, NULL, 10) < set.columns;
+}
 
 static bool is_own_draft(qd_file_set set, const char *name)
 {
     char target[NAME_MAX + 1];
     int length = qd_draft_target_length(name);
     snprintf(target, sizeof target, "%.*s", length, name);
-    return length && fnmatch(patterns[set], target, FNM_EXTMATCH) == 0;
+    return length && is_in_set(set, target);
 }
 
 bool qd_is_own_file(qd_file_set set, const char *name)
 {
-    return fnmatch(patterns[set], name, FNM_EXTMATCH) == 0 || is_own_draft(set, name);
+    return is_in_set(set, name) || is_own_draft(set, name);
 }
 
 bool qd_holds_own_files(const char *folder, qd_file_set set)

@@ -2,16 +2,33 @@
  * them stays. */
 #pragma once
 
-#include "kernels/error.h"
+#include "common/config/config.h"
 
-typedef enum {
-    QD_RUN_FILES,
-    QD_MIXTURE_FILES,
-    QD_CHECKPOINT_FILES, /* of checkpoint/iteration-N */
-    QD_IDENTITY_FILES,   /* of checkpoint/ itself */
-    QD_EVENT_FILES,
-    QD_LOG_FILES, /* those in logs/ that are written whole */
+typedef struct {
+    const char *pattern; /* for fnmatch, with FNM_EXTMATCH */
+    /* Optional: the only cells, and the only extension of pictures, that the run has. */
+    int rows, columns;
+    const char *pictures;
 } qd_file_set;
+
+#define QD_OF_A_CELL "-+([0-9])-+([0-9]).safetensors"
+#define QD_RUN_FILES                                                                               \
+    ((qd_file_set){"@(config.yml|scores.json|metrics.csv|population.csv|best.csv|report.html|"     \
+                   "real.png|nearest.safetensors)"})
+#define QD_MIXTURE_FILES                                                                           \
+    ((qd_file_set){"@(@(generator|discriminator)" QD_OF_A_CELL                                     \
+                   "|mixture.yml|best.json|mixture-@([1-9]|10).@(png|jpg))"})
+/* Of checkpoint/iteration-N, and of checkpoint/ itself. */
+#define QD_CHECKPOINT_FILES                                                                        \
+    ((qd_file_set){"@(@(generator|discriminator|state)" QD_OF_A_CELL                               \
+                   "|checkpoint.json|config.yml|SHA256SUMS)"})
+#define QD_IDENTITY_FILES ((qd_file_set){"@(run.json|extractor.safetensors)"})
+#define QD_EVENT_FILES ((qd_file_set){"events.out.tfevents.0.quadrille"})
+/* Those in logs/ that are written whole. */
+#define QD_LOG_FILES ((qd_file_set){"status.json"})
+
+/* Those of QD_MIXTURE_FILES that a run with this config writes. */
+qd_file_set qd_mixture_files_of(const qd_config *config);
 
 /* Whether the name is in the set, or is a draft of one that is. */
 bool qd_is_own_file(qd_file_set set, const char *name);

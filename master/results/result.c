@@ -7,6 +7,36 @@
 
 #include <string.h>
 
+/* Release 0.1.0 stored no choice. The best of its last iteration stands, unless best/ had scored
+ * better on the same features. */
+static void choose_result(cJSON *scores, const char *run_folder)
+{
+    const char *ranked_by = qd_json_text(scores, "ranked_by");
+    qd_criterion criterion =
+        ranked_by && strcmp(ranked_by, qd_rank_name(QD_BY_INCEPTION_SCORE)) == 0
+            ? QD_BY_INCEPTION_SCORE
+            : QD_BY_FID;
+    const cJSON *last = qd_json_item(scores, "ensemble"), *cells = qd_json_item(scores, "cells");
+    for (const cJSON *cell = cells ? cells->child : NULL; cell; cell = cell->next)
+        if (qd_score_beats(qd_score_from_json(cell), qd_score_from_json(last), criterion))
+            last = cell;
+    qd_kept_mixture best = qd_kept_mixture_read(run_folder, QD_BEST);
+    double iterations = qd_json_number(scores, "iterations");
+    bool earlier = best.iteration < iterations &&
+                   cJSON_Compare(qd_json_item(scores, "features"),
+                                 qd_json_item(scores, "training_features"), true) &&
+                   qd_score_beats(best.score, qd_score_from_json(last), criterion);
+    cJSON *result = earlier || !last ? cJSON_CreateObject() : cJSON_Duplicate(last, true);
+    if (!qd_json_item(result, "name"))
+        cJSON_AddStringToObject(result, "name", earlier ? QD_BEST : "ensemble");
+    cJSON_AddStringToObject(result, "origin",
+                            earlier ? best.origin.text : qd_json_text(result, "name"));
+    cJSON_AddNumberToObject(result, "iteration", earlier ? best.iteration : iterations);
+    if (earlier)
+        qd_rating_add_to(result, &(qd_rating){best.score});
+    cJSON_AddItemToObject(scores, "result", result);
+}
+
 cJSON *qd_scores_read(const char *run_folder, qd_error *err)
 {
     qd_path path;
@@ -20,8 +50,11 @@ cJSON *qd_scores_read(const char *run_folder, qd_error *err)
         (format <= QD_SCORES_FORMAT ||
          qd_reject(err, "its format %d is newer than this program's %d; upgrade Quadrille", format,
                    QD_SCORES_FORMAT)) &&
-        (qd_json_text(scores, "state") || qd_reject(err, "it does not give the run's state")))
+        (qd_json_text(scores, "state") || qd_reject(err, "it does not give the run's state"))) {
+        if (qd_scores_say_finished(scores) && !qd_json_item(scores, "result"))
+            choose_result(scores, run_folder);
         return scores;
+    }
     qd_error_prefix(err, "%s", path.text);
     cJSON_Delete(scores);
     return NULL;
@@ -33,30 +66,10 @@ bool qd_scores_say_finished(const cJSON *scores)
     return state && strcmp(state, "finished") == 0;
 }
 
-static double rank_of(const cJSON *entry, const cJSON *scores)
-{
-    const char *ranked_by = qd_json_text(scores, "ranked_by");
-    bool by_inception = ranked_by && strcmp(ranked_by, qd_rank_name(QD_BY_INCEPTION_SCORE)) == 0;
-    return qd_score_rank(qd_score_from_json(entry),
-                         by_inception ? QD_BY_INCEPTION_SCORE : QD_BY_FID);
-}
-
-/* Release 0.1.0 stored no choice. Its result is the ensemble, unless a cell beat that. */
-static const cJSON *best_of_last_iteration(const cJSON *scores)
-{
-    const cJSON *best = qd_json_item(scores, "ensemble"), *cells = qd_json_item(scores, "cells");
-    for (const cJSON *cell = cells ? cells->child : NULL; cell; cell = cell->next)
-        if (rank_of(cell, scores) < rank_of(best, scores))
-            best = cell;
-    return best;
-}
-
 qd_result qd_result_of(const cJSON *scores)
 {
     bool finished = qd_scores_say_finished(scores);
     const cJSON *entry = qd_json_item(scores, "result");
-    if (finished && !entry)
-        entry = best_of_last_iteration(scores);
     const char *name = qd_json_text(entry, "name");
     if (!name || strpbrk(name, "./"))
         name = finished ? "ensemble" : QD_BEST;

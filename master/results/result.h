@@ -8,7 +8,8 @@
 
 enum { QD_SCORES_FORMAT = 1 };
 
-/* For the caller to delete. One that has no state, or is of a later format, is bad input. */
+/* For the caller to delete. A finished run's has a result. One that has no state, or is of a later
+ * format, is bad input. */
 cJSON *qd_scores_read(const char *run_folder, qd_error *err);
 bool qd_scores_say_finished(const cJSON *scores);
 

@@ -63,7 +63,7 @@ static void add_result_so_far(cJSON *json, const qd_harvest *harvest)
     qd_kept_mixture best = qd_kept_mixture_read(harvest->folder, QD_BEST);
     qd_kept_mixture previous = qd_kept_mixture_read(harvest->folder, QD_PREVIOUS);
     bool overtaken = best.iteration > previous.chosen_at &&
-                     !qd_score_beats(previous.score, best.score, harvest->criterion);
+                     !qd_score_beats(previous.score, best.score, harvest->config->score.type);
     if (previous.iteration != QD_NO_ITERATION && !overtaken)
         cJSON_AddItemToObject(json, "result", mixture_named(QD_PREVIOUS, previous.iteration));
     else if (best.iteration != QD_NO_ITERATION)
@@ -126,8 +126,9 @@ bool qd_scores_write_reserved(qd_draft *draft, const qd_standing *standing, qd_e
     bool ok = text || qd_fail(err, "out of memory");
     /* A failed write is the commit's to report. */
     if (ok && fprintf(draft->stream, "%s\n", text) > 0 && fflush(draft->stream) == 0)
-        ok = ftruncate(fileno(draft->stream), ftell(draft->stream)) == 0 ||
-             qd_fail(err, "cannot write %s", draft->path.text);
+        ok = ftruncate(fileno(draft->stream), ftell(draft->stream)) == 0
+                 ? qd_path_sync(draft->temporary.text, err)
+                 : qd_fail(err, "cannot write %s", draft->path.text);
     cJSON_free(text);
     cJSON_Delete(json);
     ok = ok && qd_draft_commit(draft, err);

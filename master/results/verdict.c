@@ -126,7 +126,7 @@ static void nominate(qd_verdict *verdict, qd_candidate candidate)
 }
 
 /* With final scores it is rated on the same noise as the last iteration, to which nothing was
- * fitted. Without, best/ goes by its score in training, which the last iteration did not beat. */
+ * fitted. Without, it goes by its stored score, and the last iteration by its best in training. */
 static bool nominate_kept(const jury *j, const char *name, qd_rated_blend *rated, qd_error *err)
 {
     qd_verdict *verdict = j->verdict;
@@ -135,8 +135,10 @@ static bool nominate_kept(const jury *j, const char *name, qd_rated_blend *rated
     bool is_best = strcmp(name, QD_BEST) == 0;
     qd_path folder;
     *rated = (qd_rated_blend){.score = QD_NO_SCORE, kept.score, {QD_NO_SCORE}};
-    if (kept.iteration == QD_NO_ITERATION || (!panel->inputs && !is_best) ||
-        (is_best && kept.iteration == j->harvest->saved.iteration))
+    bool is_last = is_best && kept.iteration == j->harvest->saved.iteration;
+    if (is_last && !panel->inputs)
+        verdict->ensemble.score = kept.score;
+    if (kept.iteration == QD_NO_ITERATION || is_last)
         return true;
     if (!qd_path_format(&folder, err, "%s/%s", j->harvest->folder, name) ||
         !qd_blend_load(&rated->blend, folder.text, err) ||

@@ -109,9 +109,12 @@ bool qd_dossier_read(qd_dossier *run, const char *folder, qd_error *err)
 
 bool qd_dossier_read_history(qd_dossier *run, qd_error *err)
 {
-    qd_path path;
+    qd_path path, journal;
     return qd_path_format(&path, err, "%s/metrics.csv", run->folder.text) &&
-           qd_history_read(&run->history, path.text, run->grid, err);
+           (qd_history_read(&run->history, path.text, run->grid, err) ||
+            (qd_path_format(&journal, err, "%s/logs/metrics.journal", run->folder.text) &&
+             qd_is_file(journal.text) &&
+             qd_wrap(err, "copy %s over metrics.csv to restore it", journal.text)));
 }
 
 void qd_dossier_release(qd_dossier *run)

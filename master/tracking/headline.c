@@ -27,14 +27,10 @@ qd_headline qd_headline_of(const qd_dossier *run)
     qd_headline headline = {kept.origin, kept.iteration, qd_json_number(entry, "fid"),
                             qd_json_number(entry, "tvd")};
     if (entry) {
-        /* Release 0.1.0 gave neither, since its result was always of the last iteration. */
         const char *origin = qd_json_text(entry, "origin");
         qd_error absent;
-        snprintf(headline.origin.text, sizeof headline.origin.text, "%s",
-                 origin ? origin : run->best);
-        headline.iteration = run->history.iterations;
-        if (!qd_json_integer(entry, "iteration", 0, INT32_MAX, &headline.iteration, &absent))
-            qd_json_integer(run->scores, "iterations", 0, INT32_MAX, &headline.iteration, &absent);
+        snprintf(headline.origin.text, sizeof headline.origin.text, "%s", origin ? origin : "");
+        qd_json_integer(entry, "iteration", 0, INT32_MAX, &headline.iteration, &absent);
     }
     headline.final = !isnan(headline.fid);
     int cell = 0;

@@ -152,13 +152,48 @@ static void without_final_scores_the_best_iteration_still_wins(void **state)
     assert_same_result("spoilt", "unrated");
 }
 
-static void extending_a_run_keeps_a_better_result(void **state)
+/* Without scores in training, nothing but the earlier result can stand in for the last. */
+static void train_well(const char *out)
 {
-    /* Without scores in training, nothing but the earlier result can stand in for the last. */
-    run_master(0, "extended",
+    run_master(0, out,
                ARGS(TINY, SET("master.calculate_score=true"), SET("trainer.params.ema_decay=0.01"),
                     SET("trainer.params.default_adam_learning_rate=0.005"),
                     SET("trainer.n_iterations=12")));
+}
+
+static void a_result_outlasts_lost_scores_and_unrated_extensions(void **state)
+{
+    train_well("unrecorded");
+    const char *ensemble = samples_of("unrecorded/ensemble");
+    assert_int_equal(truncate(scratch("unrecorded/scores.json"), 0), 0);
+    run_resume(
+        0, "unrecorded",
+        ARGS(SET("trainer.n_iterations=14"), SET("trainer.params.default_adam_learning_rate=3")));
+    assert_string_equal(samples_of("unrecorded"), ensemble);
+    for (int length = 16; length <= 18; length += 2)
+        run_resume(0, "unrecorded",
+                   ARGS(SET(number_setting("trainer.n_iterations", length)),
+                        SET("master.calculate_score=false")));
+    assert_string_equal(samples_of("unrecorded"), ensemble);
+
+    assert_ok(qd_path_remove(scratch("unrecorded/previous"), &err));
+    assert_contains(run_resume(0, "unrecorded", NULL).err, "cannot be kept");
+    assert_result("unrecorded", "ensemble");
+}
+
+/* Its scores.json names no result. */
+static void a_run_of_the_release_hands_out_its_best_too(void **state)
+{
+    run_master(0, "released", ARGS(SPOILT));
+    cJSON *scores = read_json_file(scratch("released/scores.json"));
+    cJSON_DeleteItemFromObject(scores, "result");
+    assert_ok(qd_json_write_file(scratch("released/scores.json"), scores, &err));
+    assert_string_equal(samples_of("released"), samples_of("spoilt/best"));
+}
+
+static void extending_a_run_keeps_a_better_result(void **state)
+{
+    train_well("extended");
     const char *before = samples_of("extended");
     double fid = figure("extended/scores.json", "result", "fid");
     for (int length = 16; length <= 20; length += 4) {
@@ -215,6 +250,8 @@ int main(void)
         TEST(the_result_depends_on_no_checkpoint_or_layout),
         TEST(a_master_that_is_killed_after_a_checkpoint_loses_no_best),
         TEST(without_final_scores_the_best_iteration_still_wins),
+        TEST(a_result_outlasts_lost_scores_and_unrated_extensions),
+        TEST(a_run_of_the_release_hands_out_its_best_too),
         TEST(extending_a_run_keeps_a_better_result),
         TEST(extending_a_run_takes_a_better_result),
         TEST(the_best_score_in_the_progress_never_rises),

@@ -13,6 +13,9 @@ static const char *const users_files[] = {
     "notes.0123456789ab.part",
     "ensemble/model.onnx",
     "ensemble/mixture-11.png",
+    "ensemble/mixture-1.jpg",
+    "ensemble/generator-7-7.safetensors",
+    "best/generator-0-2.safetensors",
     "ensemble/samples/1.png",
     "best/model.onnx",
     "previous/model.onnx",
@@ -56,6 +59,18 @@ static void a_users_files_outlast_a_resume_and_an_overwrite(void **state)
     assert_contains(master.err, "from iteration 2");
     assert_null(strstr(master.err, "damaged"));
     assert_users_files_stay();
+}
+
+static void a_users_mixture_in_previous_is_never_replaced(void **state)
+{
+    run_master(0, "kept", ARGS(SCORED));
+    assert_int_equal(rename(scratch("kept/best"), scratch("kept/previous")), 0);
+    const char *mixture = file_text(scratch("kept/previous/mixture.yml"));
+    assert_contains(run_resume(2, "kept", ARGS(SET("trainer.n_iterations=4"))).err,
+                    "rename that folder");
+    run_master(0, "kept", ARGS(SCORED, "--overwrite"));
+    assert_string_equal(file_text(scratch("kept/previous/mixture.yml")), mixture);
+    assert_null(strstr(file_text(scratch("kept/scores.json")), "previous"));
 }
 
 static void results_without_a_checkpoint_are_not_trained_over(void **state)
@@ -120,6 +135,7 @@ int main(void)
 #define TEST(name) cmocka_unit_test_teardown(name, end_programs)
     const struct CMUnitTest tests[] = {
         TEST(a_users_files_outlast_a_resume_and_an_overwrite),
+        TEST(a_users_mixture_in_previous_is_never_replaced),
         TEST(results_without_a_checkpoint_are_not_trained_over),
         TEST(start_from_adopts_the_sources_network),
     };

@@ -117,6 +117,17 @@ static void work_on_damaged_data_is_done_again(void **state)
         ARGS(ENDLESS, SET("general.checkpoint_period=50"), SET(nodes_setting(clients, 2))));
 }
 
+static void a_resumed_table_is_decoded_again_too(void **state)
+{
+    const char *table = "dataloader.path=" QD_SOURCE_DIR "/tests/fixtures/release-0.1.0/table.csv";
+    run_master(0, "table", ARGS(TINY, SET(table), SET("general.checkpoint_period=20")));
+    program master = start_resume("table", ARGS(SET("trainer.n_iterations=1000000")));
+    await_message(&master, "checkpoint of iteration 80");
+    assert_int_equal(truncate(data_blob("table", "cache"), 0), 0);
+    await_message(&master, "going on from iteration");
+    interrupt(&master, "table");
+}
+
 #define STAGED                                                                                     \
     TINY, SET("trainer.params.score.enabled=true"), SET("master.calculate_score=true"),            \
         SET("trainer.params.score.period=100"), SET("trainer.n_iterations=600"),                   \
@@ -205,6 +216,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(a_client_that_hangs_while_it_answers_is_lost, release_thread),
         TEST(work_on_damaged_data_is_done_again),
+        TEST(a_resumed_table_is_decoded_again_too),
         TEST(a_cache_that_is_emptied_is_filled_again),
         TEST(the_final_scores_use_no_damaged_data),
         TEST(warnings_about_the_data_stay_with_the_run),

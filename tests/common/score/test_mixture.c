@@ -17,6 +17,11 @@ static void fit(const qd_reference *reference, qd_criterion criterion,
     qd_objective_release(&objective);
 }
 
+static bool refuse(const void *context, qd_error *error)
+{
+    return qd_fail(error, "%s", (const char *)context);
+}
+
 static qd_moments *from_rows(int features, const float *rows, int count)
 {
     qd_moments *moments = qd_moments_new(features, features, &err);
@@ -35,6 +40,24 @@ static qd_score score_of(qd_moments *real, qd_moments *generated)
     qd_reference_release(&reference);
     free(generated);
     return score;
+}
+
+/* A client counts these calls as progress, and stops at them. */
+static void a_fit_asks_whether_it_may_go_on(void **state)
+{
+    const float rows[] = {0, 1, 2, 1, 1, -1, 1, 3};
+    qd_reference reference;
+    qd_objective objective;
+    assert_ok(qd_reference_init(&reference, from_rows(2, rows, 4), &err) &&
+              qd_objective_init(&objective, &reference, QD_BY_FID, 1, &err) &&
+              qd_objective_enter(&objective, 0, reference.moments, &err));
+    objective.may_continue = refuse;
+    objective.context = "stopped";
+    assert_fails(
+        qd_objective_cost(&objective, (int[]){0}, (double[]){1}, 1, &(double){0}, NULL, &err),
+        QD_FAILED, "stopped");
+    qd_objective_release(&objective);
+    qd_reference_release(&reference);
 }
 
 static void the_distance_has_its_closed_form_in_two_dimensions(void **state)
@@ -135,6 +158,7 @@ static void shares_add_up_and_pass_over_zero_weights(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_fit_asks_whether_it_may_go_on),
         cmocka_unit_test(the_distance_has_its_closed_form_in_two_dimensions),
         cmocka_unit_test(degenerate_samples_score_finitely_and_broken_ones_do_not),
         cmocka_unit_test(the_fit_recovers_the_weights_behind_the_real_data),

@@ -70,7 +70,7 @@ static void replies_are_judged(void **state)
         {HELLO ",\"busy\":true}", QD_SEEN_BUSY},
         {HELLO ",\"auth\":true}", QD_SEEN_WRONG_TOKEN},
         {HELLO ",\"auth\":true,\"proof\":\"\"}", QD_SEEN_WRONG_TOKEN},
-        {"{\"product\":\"quadrille\",\"protocol\":2}", QD_SEEN_WRONG_PROTOCOL},
+        {"{\"product\":\"quadrille\",\"protocol\":1}", QD_SEEN_WRONG_PROTOCOL},
         {"{\"product\":\"quadrille\",\"protocol\":2,\"id\":\"short\"}", QD_SEEN_FOREIGN},
         {"{\"product\":\"quadrille\",\"protocol\":\"1\"}", QD_SEEN_FOREIGN},
         {"{\"busy\":false,\"finished\":false}", QD_SEEN_FOREIGN},

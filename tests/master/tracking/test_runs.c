@@ -51,7 +51,7 @@ static void an_unfinished_run_is_listed_by_its_result(void **state)
               "{\"format\": 1, \"state\": \"interrupted\", \"result\": {\"name\": \"previous\"}}",
               HEADER FIRST SECOND);
     scratch_file("halted/run/previous/best.json",
-                 "{\"iteration\": 1, \"cell\": \"ensemble\", \"fid\": 4.5}");
+                 "{\"chosen_at\": 1, \"iteration\": 1, \"cell\": \"ensemble\", \"fid\": 4.5}");
     program p = RUNS(0, "--output-dir", scratch("halted"), "--csv", "--show", "best", "--show",
                      "iteration");
     assert_contains(p.out, ",2,4.5,,\"previous\",1,");
