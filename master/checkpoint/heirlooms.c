@@ -191,41 +191,76 @@ static void list_columns(const cJSON *own, const cJSON *other, const char *type,
     }
 }
 
-static bool reject_shape(const qd_heirlooms *heirlooms, const qd_inputs *inputs, qd_error *err)
+static bool reject_shape(const qd_heirlooms *heirlooms, const qd_inputs *inputs,
+                         const char *setting, qd_error *err)
+{
+    qd_bytes advice = {0};
+    if (*setting)
+        qd_bytes_printf(
+            &advice,
+            ". They learn different columns. To learn the same ones, set dataloader.columns "
+            "to {%.900s}; the new run's files then hold values of each, even one that identifies "
+            "people",
+            setting);
+    qd_error_set(err, QD_BAD_INPUT,
+                 "general.start_from: its samples are %s, and this run's data is %s%s",
+                 qd_shape_label_of(heirlooms->sample).text,
+                 qd_shape_label_of(inputs->data.shape).text, qd_bytes_text(&advice));
+    qd_bytes_release(&advice);
+    return false;
+}
+
+static void list_names(const cJSON *scaling, qd_bytes *out)
+{
+    const cJSON *columns = qd_json_item(scaling, "columns");
+    for (const cJSON *c = columns ? columns->child : NULL; c; c = c->next)
+        if (qd_json_text(c, "name"))
+            qd_bytes_printf(out, "%s\"%s\"", out->size ? ", " : "", qd_json_text(c, "name"));
+}
+
+/* For two scalings with the same columns. A network knows a column only by its place. */
+static bool check_order(const cJSON *source, const cJSON *own, qd_error *err)
+{
+    qd_bytes theirs = {0}, ours = {0};
+    list_names(source, &theirs);
+    list_names(own, &ours);
+    bool ok =
+        !theirs.size || !ours.size || strcmp(qd_bytes_text(&theirs), qd_bytes_text(&ours)) == 0 ||
+        qd_reject(err,
+                  "general.start_from: its networks learnt the same columns in another order. Put "
+                  "this table's in the order %.450s; they are now %.450s",
+                  qd_bytes_text(&theirs), qd_bytes_text(&ours));
+    qd_bytes_release(&theirs);
+    qd_bytes_release(&ours);
+    return ok;
+}
+
+static bool check_data(const qd_heirlooms *heirlooms, const qd_inputs *inputs, qd_error *err)
 {
     qd_model source = {0};
     qd_path path;
     qd_error ignored;
-    qd_bytes setting = {0}, advice = {0};
+    qd_bytes setting = {0};
     cJSON *scaling = cJSON_Parse(inputs->data.scaling);
     if (path_of(&path, &heirlooms->blend, 0, QD_GENERATOR, &ignored) &&
         qd_model_load_generator(&source, inputs->backend, path.text, &ignored)) {
         list_columns(source.scaling, scaling, NULL, &setting);
         list_columns(scaling, source.scaling, "ignore", &setting);
     }
-    if (setting.size)
-        qd_bytes_printf(
-            &advice,
-            ". They learn different columns. To learn the same ones, set dataloader.columns "
-            "to {%.900s}; the new run's files then hold values of each, even one that identifies "
-            "people",
-            qd_bytes_text(&setting));
-    qd_error_set(err, QD_BAD_INPUT,
-                 "general.start_from: its samples are %s, and this run's data is %s%s",
-                 qd_shape_label_of(heirlooms->sample).text,
-                 qd_shape_label_of(inputs->data.shape).text, qd_bytes_text(&advice));
-    qd_bytes_release(&advice);
+    bool ok = qd_shape_equal(heirlooms->sample, inputs->data.shape)
+                  ? setting.size || check_order(source.scaling, scaling, err)
+                  : reject_shape(heirlooms, inputs, qd_bytes_text(&setting), err);
     qd_bytes_release(&setting);
     cJSON_Delete(scaling);
     qd_model_release(&source);
-    return false;
+    return ok;
 }
 
 bool qd_heirlooms_load(qd_heirlooms *heirlooms, const qd_inputs *inputs, qd_error *err)
 {
     const qd_blend *blend = &heirlooms->blend;
-    if (!qd_shape_equal(heirlooms->sample, inputs->data.shape))
-        return reject_shape(heirlooms, inputs, err);
+    if (!check_data(heirlooms, inputs, err))
+        return false;
     heirlooms->files = qd_alloc(blend->count, sizeof *heirlooms->files, err);
     for (int i = 0; heirlooms->files && i < blend->count; i++)
         if (blend->weights[i] > 0 && !pack(&heirlooms->files[i], blend, i, inputs, err))

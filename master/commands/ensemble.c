@@ -3,6 +3,7 @@
 #include "common/wire/json.h"
 #include "master/results/folder.h"
 #include "master/results/sheets.h"
+#include "master/results/training_data.h"
 #include "master/scoring/ensemble.h"
 #include "master/scoring/shelf.h"
 #include "master/scoring/sitting.h"
@@ -111,6 +112,16 @@ static bool find_generators(request *r, qd_error *err)
     return qd_sitting_load_config(&r->sitting, places[0], err);
 }
 
+static bool spare_training_data(const request *r, qd_error *err)
+{
+    const char *const *places = (const char *const *)r->places.data;
+    for (size_t i = 0; r->output_is_file && i < r->places.size / sizeof *places; i++)
+        if (!qd_training_data_check_file((qd_training_data){places[i], &r->sitting.config},
+                                         r->output, err))
+            return false;
+    return true;
+}
+
 /* --max-size holds for this search alone, and so stays out of the saved config. */
 static bool choose_team(request *r, qd_error *err)
 {
@@ -215,7 +226,7 @@ static bool obey(request *r, qd_error *err)
         return qd_reject(err, "ensemble needs %s",
                          r->places.size ? "-o, for where the mixture goes"
                                         : "generators: their files, or folders such as runs");
-    if (!choose_folder(r, err) || !find_generators(r, err))
+    if (!choose_folder(r, err) || !find_generators(r, err) || !spare_training_data(r, err))
         return false;
     return choose_team(r, err) && save_mixture(r, err) &&
            qd_panel_open(&s->panel, &s->config, &s->inputs, s->config.master.score_sample_size,

@@ -1,7 +1,9 @@
 #include "master/commands/commands.h"
 
 #include "master/onnx/model.h"
+#include "master/results/disclosure.h"
 #include "master/results/scores.h"
+#include "master/results/training_data.h"
 
 #include <string.h>
 
@@ -68,13 +70,16 @@ static bool export(int argc, char **argv, qd_error *err)
     qd_blend blend = {0};
     qd_bytes model = {0};
     bool alone = qd_is_file(r.source);
-    bool ok = qd_output_check(r.output, r.overwrite, err) &&
+    bool ok = qd_training_data_check_file((qd_training_data){r.source}, r.output, err) &&
+              qd_output_check(r.output, r.overwrite, err) &&
               (alone ? qd_blend_of_file : blend_of_folder)(&blend, r.source, err) &&
               qd_onnx_encode(&model, &blend, !alone, err) &&
               qd_file_write(r.output, model.data, model.size, err);
-    if (ok)
+    if (ok) {
+        qd_blend_warn_of_identifiers(&blend);
         printf("wrote %s from %s, with the input%s\n", r.output,
                alone ? r.source : blend.folder.text, alone ? " noise" : "s noise and choice");
+    }
     qd_bytes_release(&model);
     qd_blend_release(&blend);
     return ok;

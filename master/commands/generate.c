@@ -5,10 +5,9 @@
 #include "common/base/text.h"
 #include "kernels/cpu/cpu.h"
 #include "kernels/device.h"
-#include "master/launchers/shell.h"
+#include "master/results/disclosure.h"
 #include "master/results/export.h"
 #include "master/results/scores.h"
-#include "master/scoring/sitting.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -81,77 +80,25 @@ static bool find_mixture(const char *source, qd_path *folder, qd_error *err)
                                           : "is not a folder");
 }
 
-static const qd_path *data_of(const qd_config *config)
-{
-    return *config->dataloader.path.text ? &config->dataloader.path : &config->dataloader.file_name;
-}
-
-/* Appends `data` as seen from each folder above `inner`, which is absolute. */
-static void list_from_above(qd_path inner, const char *data, qd_bytes *places)
-{
-    qd_path place;
-    qd_error ignored;
-    for (char *slash; (slash = strrchr(inner.text, '/'));) {
-        *slash = '\0';
-        if (qd_path_format(&place, &ignored, "%s/%s", inner.text, data))
-            qd_bytes_append(places, &place, sizeof place);
-    }
-}
-
-/* Appends each qd_path where the run's data may lie. A relative one counts from where the run was
- * started, which is not recorded: that may be here, or a folder above the run or the output. */
-static void list_training_data(const request *r, qd_bytes *places)
-{
-    qd_path folder, output;
-    qd_config run = {0};
-    qd_error ignored;
-    if (qd_run_config_find(r->source, &folder) &&
-        qd_config_load(&run, folder.text, NULL, 0, &ignored)) {
-        const char *data = data_of(&run)->text, *descent = data;
-        qd_bytes_append(places, data_of(&run), sizeof(qd_path));
-        while (strncmp(descent, "./", 2) == 0 || strncmp(descent, "../", 3) == 0)
-            descent = strchr(descent, '/') + 1;
-        if (*data != '/' && data[strspn(data, "./")]) {
-            *strrchr(folder.text, '/') = '\0';
-            list_from_above(folder, data, places);
-            if (qd_path_absolute(&output, r->output, &ignored))
-                list_from_above(output, descent, places);
-            if (realpath(r->output, output.text))
-                list_from_above(output, descent, places);
-            /* The output may be the folder that holds the data. */
-            if (qd_path_format(&output, &ignored, "%s/%s", r->output, descent))
-                qd_bytes_append(places, &output, sizeof output);
-        }
-    }
-    qd_config_release(&run);
-}
-
 static bool write_samples(const request *r, const qd_config *config, qd_error *err)
 {
     qd_sample_plan plan = {
         .total = r->count,
         .mode = config->trainer.mixture_generator_samples_mode,
         .key = qd_key_for(r->seed < 0 ? config->general.seed : r->seed, 0, 2, QD_FOR_PICTURES)};
-    qd_bytes training = {0};
-    qd_bytes_append(&training, data_of(config), sizeof(qd_path));
-    list_training_data(r, &training);
-    qd_destination to = {r->output,
-                         r->format,
-                         r->count,
-                         r->overwrite,
-                         (const qd_path *)training.data,
-                         (int)(training.size / sizeof(qd_path))};
+    qd_destination to = {r->output, r->format, r->count, r->overwrite, {r->source, config}};
     qd_path folder, written;
     qd_blend blend = {0};
     qd_backend *backend = qd_cpu_open(err);
     bool ok =
-        backend && qd_bytes_check(&training, err) && find_mixture(r->source, &folder, err) &&
+        backend && find_mixture(r->source, &folder, err) &&
         qd_blend_load(&blend, folder.text, err) &&
         qd_export_samples(&blend, backend, plan, to, config->general.image_format, &written, err);
-    if (ok)
+    if (ok) {
+        qd_blend_warn_of_identifiers(&blend);
         printf("wrote %d sample%s of %s, starting at %s\n", r->count, r->count == 1 ? "" : "s",
                folder.text, written.text);
-    qd_bytes_release(&training);
+    }
     qd_blend_release(&blend);
     qd_device_close(backend);
     return ok;

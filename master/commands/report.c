@@ -4,8 +4,10 @@
 #include "common/wire/json.h"
 #include "master/report/report.h"
 #include "master/report/scrub.h"
+#include "master/results/disclosure.h"
 #include "master/results/folder.h"
 #include "master/results/lock.h"
+#include "master/results/training_data.h"
 #include "master/tracking/individuals.h"
 
 #include <math.h>
@@ -64,6 +66,7 @@ static bool choose_page(request *r, const qd_dossier *run, qd_path *page, qd_err
         r->output = NULL;
     if (r->output)
         return qd_path_format(page, err, "%s", r->output) &&
+               qd_training_data_check_file((qd_training_data){r->folder}, r->output, err) &&
                qd_output_check(r->output, r->overwrite, err);
     return r->overwrite || (qd_report_check(page->text, err) && qd_individuals_check(run, err));
 }
@@ -97,6 +100,17 @@ static bool keep_real_samples_out(qd_dossier *run, qd_error *err)
     return qd_scrub_real_samples(run, err);
 }
 
+static void warn_of_identifiers(const qd_dossier *run)
+{
+    qd_path folder;
+    qd_blend blend = {0};
+    qd_error ignored;
+    if (qd_path_format(&folder, &ignored, "%s/%s", run->folder.text, run->best) &&
+        qd_blend_load(&blend, folder.text, &ignored))
+        qd_blend_warn_of_identifiers(&blend);
+    qd_blend_release(&blend);
+}
+
 static bool rebuild(request *r, qd_dossier *run, qd_error *err)
 {
     qd_exhibits exhibits = {0};
@@ -113,6 +127,7 @@ static bool rebuild(request *r, qd_dossier *run, qd_error *err)
     }
     if (qd_json_text(exhibits.json, "note"))
         qd_warn("%s", qd_json_text(exhibits.json, "note"));
+    warn_of_identifiers(run);
     bool ok = qd_interrupt_check(err) && qd_report_write(run, &exhibits, options, page.text, err) &&
               (r->output ||
                (qd_events_update(run, &exhibits.pictures, err) && qd_individuals_write(run, err)));

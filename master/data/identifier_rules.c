@@ -38,6 +38,9 @@ static const qd_identifier_kind varied = {"ids, names or free text", "ID-#######
     "record|reference|ref|booking|registration|insurance|security|tax|badge|claim|contract|loan|"  \
     "transaction|tracking|routing|nhs|roll|row|subject|session|device|household|visit|"            \
     "identity|identification|konto"
+#define TEXT "description|desc|text|message|review|feedback|summary|bio|narrative|complaint"
+#define ASSIGNED "(assigned|escalated|reports) to"
+#define NETWORK "linked ?in|twitter|facebook|instagram|tik ?tok|git ?hub|skype|telegram"
 #define NUMBER "(number|num|no|nr|nbr|nummer)"
 #define ID "(id|ids|uid|uuid|guid|identifier)"
 /* The name ends with one of these words, or with one and then a word that does not change it. */
@@ -117,8 +120,11 @@ const qd_identifier_rule qd_identifier_rules[] = {
     /* First, since the time that the others take grows with the square of a value's length. */
     {&prose, NULL, "^.{300}"},
     {&prose, ENDS("notes?|comments?|remarks?|memo|free ?text"), LETTER ".* .*" LETTER},
-    {&prose, ENDS("description|desc|text|message|review|feedback|summary|bio|narrative|complaint"),
-     WORDS(3), 0.5, .of_people = true},
+    {&prose, ENDS(TEXT), WORDS(3), 0.5, .of_people = true},
+    {&prose, ENDS(TEXT), "(^| )(" KNOWN_NAME ")[ ,]", 0.3, .of_people = true},
+    /* One story among short answers is enough. */
+    {&prose, ENDS(TEXT "|reason|explanation|details"), WORDS(6), 0, SCALE_WORD},
+    {&prose, NULL, WORDS(2) "(he|she|his|her|him) [^ ]|^(he|she|his|her) " WORDS(3), 0, SCALE_WORD},
     {&prose, NULL, WORDS(5) ".*[.!?]$|" WORDS(14), 0.5, SCALE_WORD, .of_people = true},
 
     /* One of these among other values would be stored as a category, so one is enough. */
@@ -133,6 +139,9 @@ const qd_identifier_rule qd_identifier_rules[] = {
      "^[A-Z]{2}[0-9]{2}( ?[A-Z0-9]{4}){3,7}( ?[A-Z0-9]{1,3})?$|"
      "^([3-6][0-9]{3}|[*Xx]{4})([ -]?[0-9*Xx]{4}){2}[ -]?[0-9]{3,4}$",
      0.5, .cased = true, .of_people = true},
+    {&accounts, NULL, "^(\\*|x|\u2022){3}(\\*|x|\u2022|[ -])*[0-9]{4}$", 0.5},
+    {&logins, NULL, "^@[a-z0-9_.]*[a-z][a-z0-9_.]*$|(linkedin\\.com/in|(" NETWORK ")\\.com)/[^ /]",
+     0.5},
     {&hosts, ENDS("ip|ip ?(address|addr)"), "[0-9][.:].*[.:]", 0.5},
     /* Versions and grouped thousands have four parts too. */
     {&hosts, NULL, "^[0-9]{2,3}(\\.[0-9]{1,3}){3}$|^([0-9a-f]{2}:){5}[0-9a-f]{2}$", 0.5,
@@ -159,6 +168,10 @@ const qd_identifier_rule qd_identifier_rules[] = {
     {&streets, ENDS("(street ?)?(address|addr)|street|adresse"), LETTER ".*[ 0-9]|[0-9].*" LETTER,
      0.5},
     {&logins, ENDS("(user|screen|nick|login) ?name|login|handle"), LETTER "{2}", 0.5},
+    {&logins, ENDS("(" NETWORK ")( (url|link|profile|account))?"), "^[^ ]*" LETTER "{2}[^ ]*$", 0.6,
+     CATEGORY_WORD, .spread = QD_SPREAD_SEVERAL},
+    {&logins, ENDS("web ?site|home ?page|url|blog|profile"), "(^|[/.])(" KNOWN_NAME ").*[./]",
+     0.34},
     {&name_parts,
      ENDS("(first|last|given|family|middle|maiden|sur|fore|f|l|vor|nach) ?names?|"
           "name (first|last)|prenom|apellidos?"),
@@ -183,15 +196,20 @@ const qd_identifier_rule qd_identifier_rules[] = {
     {&qd_identifier_ids,
      ENDS("(" PERSON "|" RECORD ") ?" NUMBER "|(" PERSON ") ?(code|key|ref)|pid"), DIGITS(2), 0.5},
     {&qd_identifier_ids, ENDS("ticket|passport|licen[cs]e|plate|policy|invoice"), DIGITS(4), 0.5},
+    {&qd_identifier_ids,
+     ENDS("(licen[cs]e|number|registration|car|vehicle) ?plate|sort ?code|(iban|card|ssn) last( "
+          "four| digits)?"),
+     DIGITS(1), 0.5},
     {&qd_identifier_ids, "^(" ENROLLED "|subject)$", "^[a-z]*[-_ #]?[0-9]+(\\.0)?$", 0.9},
     {&qd_identifier_ids, "^(unnamed|index|idx|row|no|nr)?$", .spread = QD_SPREAD_COUNTING},
 
     {&names, ENDS(PERSON "|names?|by"), FULL_NAME, 0.6, CATEGORY_WORD, .cased = true,
      .of_people = true},
-    {&names, ENDS(PERSON "|by"), ANY_CASE_NAME, 0.6, CATEGORY_WORD, .of_people = true},
+    {&names, ENDS(PERSON "|by|" ASSIGNED), ANY_CASE_NAME, 0.6, CATEGORY_WORD, .of_people = true},
     {&name_parts, "^(" PERSON "|next of kin)$", ONE_NAME, 0.6, CATEGORY_WORD, .cased = true},
     {&logins,
-     "^(" ENROLLED "|author|owner|assignee|reviewer|doctor|(created|updated|modified) by)$",
+     "^(" ENROLLED "|author|owner|assignee|reviewer|doctor|" ASSIGNED
+     "|(created|updated|modified|entered|submitted|approved|reviewed) by)$",
      "^" LETTER "[^ ]{2,}$", 0.6, CATEGORY_WORD},
     /* One in three is too few, since a code such as ANA may spell a name. */
     {&names, NULL, "^(" KNOWN_NAME ")$", 0.34, .of_people = true},

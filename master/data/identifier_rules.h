@@ -29,7 +29,7 @@ typedef struct {
     qd_value_spread spread;
 } qd_identifier_rule;
 
-enum { QD_MAX_IDENTIFIER_RULES = 48 };
+enum { QD_MAX_IDENTIFIER_RULES = 64 };
 
 /* The first that fits decides. The list ends with one that has no kind. */
 extern const qd_identifier_rule qd_identifier_rules[QD_MAX_IDENTIFIER_RULES];

@@ -137,8 +137,10 @@ static bool has_spread(const qd_column_survey *survey, qd_value_spread spread)
     return spread == QD_SPREAD_ANY || qd_column_survey_counts_rows(survey);
 }
 
-/* NULL if none fits. `name` is NULL in a table without a header. */
-static const qd_identifier_rule *fitting_rule(const char *name, const qd_column_survey *survey)
+/* NULL if none fits. `name` is NULL in a table without a header. Rules that ask for a spread
+ * beyond `known` are passed over. */
+static const qd_identifier_rule *fitting_rule(const char *name, const qd_column_survey *survey,
+                                              qd_value_spread known)
 {
     /* Short numbers tell nothing by their form, and a table may have thousands of such columns. */
     bool telling = survey->texts.count;
@@ -152,7 +154,8 @@ static const qd_identifier_rule *fitting_rule(const char *name, const qd_column_
     bool thing = matches(&compiled.things, heading.text);
     for (int i = 0; qd_identifier_rules[i].kind; i++) {
         const qd_identifier_rule *rule = &qd_identifier_rules[i];
-        if (!(thing && rule->of_people) && has_spread(survey, rule->spread) &&
+        if (!(thing && rule->of_people) && rule->spread <= known &&
+            has_spread(survey, rule->spread) &&
             (rule->name ? name && matches(&compiled.rules[i].name, heading.text) : telling) &&
             (!rule->values || values_fit(i, survey)))
             return rule;
@@ -183,36 +186,44 @@ static const cJSON *trained_entry(const qd_intake *intake, const char *list, con
     return NULL;
 }
 
-static void announce(const qd_field *field, const qd_column_survey *survey,
-                     const qd_identifier_rule *rule, qd_intake *intake)
+#define LEARNT_WARNING                                                                             \
+    "these networks have learnt columns that seem to identify people, so their files and samples " \
+    "hold real values of %s. A new run would keep them out"
+
+/* Lists for the warnings. */
+typedef struct {
+    qd_bytes kept_out, learnt;
+    qd_bytes example; /* of a setting that learns one of `kept_out` */
+} findings;
+
+static void list_column(qd_bytes *list, const char *name, const qd_identifier_rule *rule)
 {
-    bool learnable = survey->values.count <= QD_MOST_CATEGORIES;
-    bool numbers = !survey->texts.count && !survey->codes.count;
-    qd_note(intake, QD_LOG_WARNING,
-            "column \"%s\" seems to hold %s, by its %s. It is not learnt or stored, and samples "
-            "get made-up values. To %s, set dataloader.columns to {\"%s\": %s}",
-            field->name, rule->kind->contents, rule->name ? "name and values" : "values",
-            learnable ? "learn it" : "leave it out", field->name,
-            learnable ? (numbers ? "integer" : "category") : "ignore");
+    qd_bytes_printf(list, "%s\"%s\" (%s, by its %s)", list->size ? ", " : "", name,
+                    rule->kind->contents, rule->name ? "name" : "values");
 }
 
-static void judge(qd_field *field, const qd_column_survey *survey, bool named, qd_intake *intake)
+static void judge(qd_field *field, const qd_column_survey *survey, bool named,
+                  const qd_intake *intake, findings *found)
 {
     bool declared = field->type == QD_COLUMN_IDENTIFIER;
-    const qd_identifier_rule *rule = fitting_rule(named ? field->name : NULL, survey);
+    const qd_identifier_rule *rule =
+        fitting_rule(named ? field->name : NULL, survey, QD_SPREAD_COUNTING);
     const char *pattern =
         qd_json_text(trained_entry(intake, "identifiers", field->name), "pattern");
     if (!declared && !pattern && !rule)
         return;
     if (!declared && !pattern && trained_entry(intake, "columns", field->name)) {
-        qd_note(intake, QD_LOG_WARNING,
-                "column \"%s\" seems to hold %s, but these networks have learnt it, so their files "
-                "and samples hold real values. A new run would keep them out",
-                field->name, rule->kind->contents);
+        list_column(&found->learnt, field->name, rule);
         return;
     }
-    if (!declared && rule)
-        announce(field, survey, rule, intake);
+    if (!declared && rule) {
+        list_column(&found->kept_out, field->name, rule);
+        if (!found->example.size && survey->values.count <= QD_MOST_CATEGORIES)
+            qd_bytes_printf(
+                &found->example,
+                ". To learn one, give it a type: set dataloader.columns to {\"%s\": %s}",
+                field->name, survey->texts.count || survey->codes.count ? "category" : "integer");
+    }
     const qd_identifier_kind *kind = rule ? rule->kind : &qd_identifier_ids;
     field->type = QD_COLUMN_IDENTIFIER;
     bool numerals = survey->numbers > survey->texts.count;
@@ -224,15 +235,46 @@ bool qd_identifiers_find(qd_rows *rows, const qd_column_survey *surveys, qd_inta
 {
     if (!rules_are_ready())
         return qd_fail(err, "out of memory");
-    for (int i = 0; i < rows->count; i++) {
+    findings found = {0};
+    bool ok = true;
+    for (int i = 0; ok && i < rows->count; i++) {
         qd_field *field = &rows->fields[i];
         if (field->type == QD_COLUMN_AUTO || field->type == QD_COLUMN_IDENTIFIER)
-            judge(field, &surveys[i], rows->header, intake);
-        if (!qd_interrupt_check(err))
-            return false;
+            judge(field, &surveys[i], rows->header, intake, &found);
+        ok = qd_interrupt_check(err);
     }
-    qd_note(intake, QD_LOG_INFO,
-            "the networks will hold values of each column that they learn; if one identifies "
-            "people, set dataloader.columns to {NAME: identifier}");
-    return true;
+    if (found.kept_out.size)
+        qd_note(intake, QD_LOG_WARNING,
+                "columns that seem to identify people are not learnt or stored, and samples get "
+                "made-up values in %s%s",
+                qd_bytes_text(&found.kept_out), qd_bytes_text(&found.example));
+    if (found.learnt.size)
+        qd_note(intake, QD_LOG_WARNING, LEARNT_WARNING, qd_bytes_text(&found.learnt));
+    qd_bytes_release(&found.kept_out);
+    qd_bytes_release(&found.learnt);
+    qd_bytes_release(&found.example);
+    return ok;
+}
+
+void qd_identifiers_warn_if_learnt(const qd_scaling *scaling)
+{
+    qd_bytes learnt = {0};
+    qd_error ignored;
+    for (int i = 0; i < scaling->column_count && rules_are_ready(); i++) {
+        const qd_column *column = &scaling->columns[i];
+        if (!column->categories)
+            continue;
+        qd_column_survey survey = {0};
+        for (int value = 0; value <= (int)column->max; value++)
+            qd_column_survey_add(&survey, column->categories[value], 0, &ignored);
+        /* How often each value occurred is not stored. */
+        const qd_identifier_rule *rule =
+            fitting_rule(scaling->header ? column->name : NULL, &survey, QD_SPREAD_SEVERAL);
+        if (rule)
+            list_column(&learnt, column->name, rule);
+        qd_categories_release(&survey.values);
+    }
+    if (learnt.size)
+        qd_warn(LEARNT_WARNING, qd_bytes_text(&learnt));
+    qd_bytes_release(&learnt);
 }

@@ -40,14 +40,17 @@ void qd_origin_release(qd_origin *source)
 
 void qd_note(qd_intake *intake, qd_log_level level, const char *format, ...)
 {
-    char text[1024];
+    char *text;
     va_list args;
     va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
+    int length = vasprintf(&text, format, args);
     va_end(args);
+    if (length < 0)
+        return;
     cJSON *note = cJSON_CreateObject();
     cJSON_AddNumberToObject(note, "level", level);
     cJSON_AddStringToObject(note, "text", text);
+    free(text);
     if (!cJSON_AddItemToArray(intake->notes, note))
         cJSON_Delete(note);
 }

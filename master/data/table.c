@@ -236,6 +236,22 @@ static bool report_omissions(const table *t, qd_error *err)
     return true;
 }
 
+static void name_categories(const table *t)
+{
+    qd_bytes names = {0};
+    for (int i = 0; i < t->rows.count; i++)
+        if (t->columns[i].categories.count)
+            qd_bytes_printf(&names, "%s\"%s\"",
+                            names.size ? ", "
+                                       : "; these are learnt as categories, with every value: ",
+                            t->rows.fields[i].name);
+    qd_note(t->intake, QD_LOG_INFO,
+            "the networks will hold values of each column that they learn%s. If one identifies "
+            "people, set dataloader.columns to {NAME: identifier}",
+            qd_bytes_text(&names));
+    qd_bytes_release(&names);
+}
+
 static bool find_categories(table *t, qd_error *err)
 {
     if (!pass(t, count_row, err) || !report_omissions(t, err) || !refuse_too_varied(t, err))
@@ -247,6 +263,7 @@ static bool find_categories(table *t, qd_error *err)
         t->rows.fields[i].categories = categories->ranked;
         warn_of_twins(t, i);
     }
+    name_categories(t);
     return true;
 }
 

@@ -63,31 +63,6 @@ bool qd_destination_file(const qd_destination *to, int sample, qd_path *file, qd
                         err);
 }
 
-static bool is_training_data(const qd_destination *to, const char *file)
-{
-    qd_path own, data;
-    if (!realpath(file, own.text))
-        return false;
-    for (int i = 0; i < to->training_count; i++) {
-        if (!realpath(to->training[i].text, data.text))
-            continue;
-        size_t length = strlen(data.text);
-        if (strncmp(own.text, data.text, length) == 0 && strchr("/", own.text[length]))
-            return true;
-    }
-    return false;
-}
-
-static bool check_file(const qd_destination *to, const char *file, qd_error *err)
-{
-    return is_training_data(to, file)
-               ? qd_reject(err,
-                           "%s is training data, which is never replaced, or has the same relative "
-                           "path; choose another -o",
-                           file)
-               : qd_output_check(file, to->overwrite, err);
-}
-
 static bool is_named_as_sample(const char *name)
 {
     return fnmatch(PICTURE_STEM "+([0-9]).@(png|jpg)", name, FNM_EXTMATCH) == 0;
@@ -100,14 +75,14 @@ static bool check_picture(const qd_destination *to, const char *name, qd_error *
     qd_path file, before;
     if (!qd_path_format(&file, err, "%s/%s", to->path, name))
         return false;
-    if (!to->overwrite && !is_training_data(to, file.text))
+    if (!to->overwrite)
         return qd_reject(err,
                          "%s holds earlier pictures, such as %s; choose another folder, or give "
                          "--overwrite to replace them",
                          to->path, name);
     const char *digits = name + strlen(PICTURE_STEM), *dot = strchr(digits, '.');
     int number = (int)QD_MIN(strtoll(digits, NULL, 10), INT_MAX);
-    if (!check_file(to, file.text, err) ||
+    if (!qd_output_check(file.text, to->overwrite, err) ||
         !picture_path(to->path, (int)(dot - digits), number - 1, dot + 1, &before, err))
         return false;
     return number == 1 || (number && qd_is_file(before.text)) ||
@@ -143,13 +118,17 @@ bool qd_destination_check(const qd_destination *to, qd_error *err)
     struct stat info;
     if (is_folder(to) && lstat(to->path, &info) == 0 && !qd_is_folder(to->path))
         return qd_reject(err, "%s exists and is not a folder; choose another name", to->path);
+    qd_path file;
+    if (!qd_destination_file(to, 0, &file, err) ||
+        !(pictures ? qd_training_data_check_picture : qd_training_data_check_file)(to->training,
+                                                                                   file.text, err))
+        return false;
     if (pictures && is_folder(to))
         return for_each_picture(to, check_picture, err);
     if (pictures && to->count > 1)
         return qd_reject(err, "%s can hold one picture, not %d; give -o a folder", to->path,
                          to->count);
-    qd_path file;
-    return qd_destination_file(to, 0, &file, err) && check_file(to, file.text, err);
+    return qd_output_check(file.text, to->overwrite, err);
 }
 
 bool qd_destination_prepare(const qd_destination *to, qd_error *err)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/file.h"
+#include "master/results/training_data.h"
 
 typedef enum { QD_AS_PNG, QD_AS_JPG, QD_AS_NPY, QD_AS_CSV, QD_AS_FITS } qd_export_format;
 
@@ -19,9 +20,7 @@ typedef struct {
     qd_export_format format;
     int count; /* of the samples */
     bool overwrite;
-    /* Files and folders of training data, which even `overwrite` leaves alone. */
-    const qd_path *training;
-    int training_count;
+    qd_training_data training; /* which even `overwrite` leaves alone */
 } qd_destination;
 
 /* The format that the path's extension names, or QD_AS_FITS if the path stands for a folder. The

@@ -66,12 +66,24 @@ static void the_training_data_is_never_replaced(void **state)
     const char *message = generate(2, "runs/rows/ensemble", "samples.csv", "2", "--overwrite");
     assert_int_equal(chdir(".."), 0);
     assert_contains(message, "is training data");
+    assert_int_equal(symlink("data/samples.csv", "link.onnx"), 0);
+    const char *const *commands[] = {
+        ARGS("report", "runs/rows", "-o", "data/samples.csv", "--overwrite"),
+        ARGS("ensemble", "runs/rows", "--output-file", "data/samples.csv", "--overwrite"),
+        ARGS("export", "runs/rows", "-o", "link.onnx", "--overwrite")};
+    for (size_t i = 0; i < QD_COUNT(commands); i++)
+        assert_contains(run_program(2, "master", commands[i]).err, "is training data");
     assert_string_equal(file_text("data/samples.csv"), TABLE);
 
     generate(0, "bars-run", "drawn", "2", NULL);
     run_master(0, "second",
                ARGS(TINY, SET("trainer.n_iterations=0"), SET("dataloader.path=drawn")));
     assert_contains(generate(2, "second", "drawn", "1", "--overwrite"), "is training data");
+    assert_int_equal(symlink("drawn", "alias"), 0);
+    static const char *const within[] = {"drawn/samples", "drawn/new.png", "alias/a/b"};
+    for (size_t i = 0; i < QD_COUNT(within); i++)
+        assert_contains(generate(2, "second", within[i], "1", NULL), "become part of it");
+    generate(0, "second", "drawn-too", "1", NULL);
     assert_holds("drawn", "sample-1.png sample-2.png");
 }
 

@@ -96,8 +96,8 @@ static void no_file_of_a_run_holds_a_real_identifier(void **state)
     assert_true(qd_is_file("shared/run/report.html") &&
                 qd_is_file("shared/run/nearest.safetensors"));
     assert_contains(file_text("shared/run/logs/master.log"), "iteration 3/3");
-    assert_contains(file_text("shared/run/logs/master.log"), "{\"contact\": category}");
-    assert_contains(file_text("shared/run/scores.json"), "seems to hold phone numbers");
+    assert_contains(file_text("shared/run/logs/master.log"), "{\"PatientID\": integer}");
+    assert_contains(file_text("shared/run/scores.json"), "(phone numbers, by its name)");
     assert_contains(file_text("shared/run/report.html"), "@example.com");
     assert_int_equal(ftw("shared", search_file, 8), 0);
     assert_in_range(files_searched, 50, 1000);
@@ -160,6 +160,18 @@ static void generate_spares_the_data_of_a_run_that_was_started_elsewhere(void **
     }
 }
 
+static void start_from_refuses_the_same_columns_in_another_order(void **state)
+{
+    scratch_file("first.csv", "a,b\n1,50\n2,60\n4,70\n");
+    scratch_file("swapped.csv", "b,a\n50,1\n60,2\n70,4\n");
+    train("dataloader.path=first.csv", "first");
+    program refused = run_program(2, "master",
+                                  ARGS("--config", "first/config.yml", "--device", "cpu", "--out",
+                                       "swapped", "--set", "general.start_from=first", "--set",
+                                       "dataloader.path=swapped.csv"));
+    assert_contains(refused.err, "in the order \"a\", \"b\"; they are now \"b\", \"a\"");
+}
+
 static int copy_entry(const char *path, const struct stat *info, int type)
 {
     const char *copy = scratch("%s", path + strlen(FIXTURES));
@@ -176,8 +188,16 @@ static void a_run_of_format_1_keeps_the_identifiers_that_it_learnt(void **state)
     assert_int_equal(rows_of(generate("run", "before.csv", "5", "1"), header, form), 5);
     program master = run_program(0, "master", ARGS("score", "run"));
     assert_null(strstr(master.err, "sha256"));
-    assert_contains(master.err,
-                    "column \"email\" seems to hold email addresses, but these networks");
+    assert_contains(master.err, "these networks have learnt");
+    assert_contains(master.err, "\"email\" (email addresses");
+    const char *const *commands[] = {
+        ARGS("generate", "--mixture-source", "run", "-o", "warned.csv", "--sample-size", "1"),
+        ARGS("export", "run", "-o", "warned.onnx"), ARGS("report", "run", "-o", "warned.html")};
+    for (size_t i = 0; i < QD_COUNT(commands); i++) {
+        master = run_program(0, "master", commands[i]);
+        assert_contains(master.err, "real values of \"email\" (email addresses, by its values). A");
+        assert_null(strstr(master.err, "@example.org"));
+    }
     run_program(0, "master",
                 ARGS("--resume", "run", "--device", "cpu", "--set", "trainer.n_iterations=3"));
     assert_contains(file_text("run/metrics.csv"), "\n3,cell-0-0,");
@@ -216,6 +236,7 @@ int main(void)
         cmocka_unit_test(no_file_of_a_run_holds_a_real_identifier),
         cmocka_unit_test(an_array_keeps_the_place_of_a_numeric_id),
         cmocka_unit_test(generate_spares_the_data_of_a_run_that_was_started_elsewhere),
+        cmocka_unit_test(start_from_refuses_the_same_columns_in_another_order),
         cmocka_unit_test(a_generator_of_format_2_gives_the_same_made_up_values),
         cmocka_unit_test(a_run_of_format_1_keeps_the_identifiers_that_it_learnt),
     };

@@ -26,6 +26,7 @@ static bool load_column(const char *name, const char *values, const char *settin
 #define PHONE "555-###-####"
 #define NAME "^*~*~* ^*~*~*~"
 #define NAME_PART "^*~*~*~*"
+#define LOGIN "~*~*~*####"
 #define ID "ID-#########"
 #define NUMERAL "9########"
 #define ACCOUNT "0000-####-####-####"
@@ -60,7 +61,7 @@ static void identifiers_are_found_however_few_their_values(void **state)
         {"firstName", "Zork|Blat", NAME_PART},
         {"LAST NAME", "\u738B|\u674E", NAME_PART},
         {"Nachname", "M\u00FCller|Gro\u00DF", NAME_PART},
-        {"username", "zork77|blat", "~*~*~*####"},
+        {"username", "zork77|blat", LOGIN},
         {"doctor", "Zork Blat|\u00C9mile van Quux", NAME},
         {"approved_by", "Zork Blat|Flo Quux", NAME},
         {NULL, "Maria Zork|Blat, John|Flo Quux", NAME},
@@ -74,7 +75,7 @@ static void identifiers_are_found_however_few_their_values(void **state)
         {"first", "Zork|Flo", NAME_PART},
         {"last", "Blat|Quux", NAME_PART},
         {"customer", "Zork|Flo", NAME_PART},
-        {"user", "zblat|fquux", "~*~*~*####"},
+        {"user", "zblat|fquux", LOGIN},
         {"cc_num", "630400000000|2700000000000095", NUMERAL},
         {"account_from", "12345678|87654321", NUMERAL},
         {"employee_num", "%d", NUMERAL},
@@ -106,6 +107,20 @@ static void identifiers_are_found_however_few_their_values(void **state)
         {"notes", "ok|||call back", PROSE},
         {"x", "She asked us to call her son first.|He was in pain all night long.", PROSE},
         {"x", "came in for visit %d today", PROSE},
+        {"reason", "Price|Service|Moving to Ulm after the divorce in May", PROSE},
+        {"x", "Price|Service|left after her divorce", PROSE},
+        {"feedback", "Too slow|Mary was rude", PROSE},
+        {"owner", "Zorkowski|Blatgaard", NAME_PART},
+        {"assigned_to", "z.blat|f.quux", LOGIN},
+        {"created_by", "zblat|fquux", LOGIN},
+        {"x", "https://linkedin.com/in/zork-blat|https://linkedin.com/in/flo", LOGIN},
+        {"x", "@zork98|@flo_quux", LOGIN},
+        {"instagram", "zork|flo|blat|quux|vark", LOGIN},
+        {"website", "susanblat.example|johnquux.example", LOGIN},
+        {"card", "**** 4929|xxxx-1234", ACCOUNT},
+        {"license_plate", "AB35 CDE|AB51 CDE", ID},
+        {"sort_code", "20-89-11|20-87-11", ID},
+        {"iban_last4", "1663|5179", NUMERAL},
     };
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
         check(load_column(cases[i][0], cases[i][1], ""), "%s: %s", cases[i][1], err.message);
@@ -115,7 +130,7 @@ static void identifiers_are_found_however_few_their_values(void **state)
               scaling.identifier_count ? scaling.identifiers[0].pattern : "no identifier");
         assert_int_equal(scaling.identifiers[0].place, 1);
         assert_int_equal(data.samples.count, ROWS);
-        assert_contains(logged(), "It is not learnt or stored");
+        assert_contains(logged(), "are not learnt or stored");
     }
 }
 
@@ -123,6 +138,12 @@ static void other_columns_are_learnt(void **state)
 {
     static const char *const cases[][2] = {
         {"paid", "12|40"},
+        {"reason", "Price|Competitor offered higher download speeds"},
+        {"assigned_to", "Second Line|Home Office"},
+        {"source", "facebook.com|twitter.com|direct"},
+        {"website", "shop.example|news.example"},
+        {"twitter", "%d"},
+        {"plate", "P1|P2"},
         {"PAID", "yes|no"},
         {"width", "%d"},
         {"valid", "2|3"},
@@ -233,7 +254,7 @@ static void a_stray_cell_among_numbers_is_named_by_its_line_alone(void **state)
 static void the_config_overrides_in_both_directions(void **state)
 {
     assert_ok(load_column("email", "a@b.org|c@d.org", ""));
-    assert_contains(logged(), "column \"email\" seems to hold email addresses, by its values");
+    assert_contains(logged(), "\"email\" (email addresses, by its values)");
     assert_contains(logged(), "set dataloader.columns to {\"email\": category}");
     assert_contains(logged(), "{NAME: identifier}");
     assert_ok(load_column("email", "a@b.org|c@d.org", "columns: [email, size]"));
@@ -252,6 +273,15 @@ static void the_config_overrides_in_both_directions(void **state)
     assert_string_equal(scaling.identifiers[1].pattern, NUMERAL);
     assert_int_equal(scaling.identifiers[1].place, 2);
     assert_rejected(load_column("name", "Zork|Blat", "columns: [name]"), "nothing to learn");
+}
+
+static void one_warning_lists_the_identifiers_and_the_log_names_the_categories(void **state)
+{
+    assert_ok(load(
+        scratch_file("t.csv", "email,ward,name,n,plan\na@b.org,a,Zork,1,x\nc@d.org,b,Flo,5,y\n")));
+    assert_contains(logged(), "in \"email\" (email addresses, by its values), \"name\" (people's "
+                              "names, by its name). To learn one");
+    assert_contains(logged(), "with every value: \"ward\", \"plan\". If");
 }
 
 static void the_samples_do_not_depend_on_the_real_identifiers(void **state)
@@ -338,6 +368,7 @@ int main(void)
         cmocka_unit_test(dates_and_amounts_are_not_passed_off_as_ids),
         cmocka_unit_test(a_stray_cell_among_numbers_is_named_by_its_line_alone),
         cmocka_unit_test(the_config_overrides_in_both_directions),
+        cmocka_unit_test(one_warning_lists_the_identifiers_and_the_log_names_the_categories),
         cmocka_unit_test(the_samples_do_not_depend_on_the_real_identifiers),
         cmocka_unit_test(a_first_row_of_identifiers_does_not_become_the_header),
         cmocka_unit_test(one_very_long_value_is_free_text),
