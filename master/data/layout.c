@@ -150,6 +150,23 @@ static bool is_title(const head *h, int index)
     return is_text(record->cells[0]) && (2 * filled <= h->used || filled > h->width);
 }
 
+/* Whether a text of the record identifies someone, or comes again in a row with numbers. */
+static bool holds_values(const head *h, int index)
+{
+    for (int c = 0; c < h->width; c++) {
+        const char *cell = qd_csv_cell(&h->records[index], c);
+        if (h->texts[c] <= h->numbers[c] || !is_text(cell))
+            continue;
+        if (qd_cell_identifies(cell))
+            return true;
+        for (int i = index + 1; i < h->count; i++)
+            if (strcmp(qd_csv_cell(&h->records[i], c), cell) == 0 && tally_of(h, i).numbers &&
+                !tally_of(h, i).texts)
+                return true;
+    }
+    return false;
+}
+
 /* The header, or else the first row. */
 static int skip_titles(const head *h)
 {
@@ -163,7 +180,7 @@ static int skip_titles(const head *h)
         tally t = tally_of(h, i);
         if (t.numbers && !is_title(h, i))
             break;
-        if (t.texts && t.filled >= tally_of(h, start).filled)
+        if (t.texts && t.filled >= tally_of(h, start).filled && !holds_values(h, i))
             start = i;
     }
     return start;

@@ -300,6 +300,12 @@ static void a_first_row_of_identifiers_does_not_become_the_header(void **state)
     assert_ok(load(
         scratch_file("t.csv", "email,n\nc@d.org,1\nemail,n\ne@f.org,2\nc@d.org,3\ne@f.org,4\n")));
     assert_int_equal(data.samples.count, 4);
+    /* Nor does a stray text make the header above it a title. */
+    assert_rejected(
+        load(scratch_file("t.csv", "email,n\na@b.org,some\nc@d.org,1\ne@f.org,2\ng@h.org,4\n")),
+        "line 2, column \"n\"");
+    assert_rejected(load(scratch_file("t.csv", "name,n\nZork,some\nFlo,1\nZork,2\nFlo,4\n")),
+                    "line 2, column \"n\"");
 }
 
 static void one_very_long_value_is_free_text(void **state)
