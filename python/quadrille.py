@@ -292,6 +292,12 @@ def _best_folder(run: Path) -> Path:
     if "ensemble" not in scores:
         return run / "best"
     mixtures = [{**scores["ensemble"], "name": "ensemble"}, *scores["cells"]]
+    # Release 0.1.0 stored no choice, and its best/ may have scored better than its last iteration.
+    note = run / "best" / "best.json"
+    if note.is_file() and scores.get("features") == scores.get("training_features"):
+        best = json.loads(note.read_bytes())
+        if best["iteration"] < scores["iterations"]:
+            mixtures.append({**best, "name": "best"})
     score = scores.get("ranked_by", "fid")
     pick = min if score == "fid" else max
     scored = [mixture for mixture in mixtures if mixture.get(score) is not None]

@@ -155,6 +155,7 @@ class Export(unittest.TestCase):
             ({**scores, "result": {"name": "cell-1-1", "iteration": 4}}, "cell-1-1"),
             ({**unfinished, "result": {"name": "previous", "iteration": 2}}, "cell-0-1"),
             (scores, "cell-1-0"),
+            ({**scores, "cells": [], "ensemble": {"fid": 1e9}, "iterations": 99}, "best"),
             (unfinished, "best"),
         ]
         noise, choice = torch.randn(50, 6), torch.linspace(0.001, 0.999, 50)
