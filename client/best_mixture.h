@@ -1,8 +1,8 @@
 /* A copy of a cell's mixture, as it was when it was scored. Immutable, and counted by reference. */
 #pragma once
 
-#include "client/train/version.h"
-#include "common/wire/record.h"
+#include "client/train/snapshot.h"
+#include "common/protocol/metrics_row.h"
 
 typedef struct {
     atomic_int references;

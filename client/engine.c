@@ -1,6 +1,6 @@
 #include "client/engine.h"
 
-#include "client/train/footprint.h"
+#include "client/train/memory_plan.h"
 #include "common/base/parallel.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "client/exchange.h"
 
 #include "common/base/clock.h"
-#include "common/wire/http.h"
+#include "common/protocol/http.h"
 
 #include <stdlib.h>
 

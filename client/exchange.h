@@ -1,7 +1,7 @@
 /* Fetching the versions of the neighbours that other clients host. */
 #pragma once
 
-#include "client/board.h"
+#include "client/snapshot_store.h"
 
 typedef struct qd_exchange qd_exchange;
 

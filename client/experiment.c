@@ -2,8 +2,8 @@
 
 #include "client/engine.h"
 #include "client/exchange.h"
+#include "common/base/blob.h"
 #include "common/base/clock.h"
-#include "common/wire/blob.h"
 
 #include <stdlib.h>
 

@@ -2,9 +2,9 @@
  * exchange. */
 #pragma once
 
-#include "client/board.h"
-#include "client/gate.h"
-#include "client/mixer.h"
+#include "client/mixture_worker.h"
+#include "client/run_control.h"
+#include "client/snapshot_store.h"
 
 /* What a client process brings to every experiment. */
 typedef struct {

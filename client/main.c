@@ -1,12 +1,13 @@
-#include "client/lifeline.h"
+#include "client/http/server.h"
 #include "client/options.h"
+#include "client/watchdog.h"
 #include "common/base/build.h"
 #include "common/base/clock.h"
 #include "common/base/interrupt.h"
 #include "common/gpu/first_use.h"
-#include "common/wire/http.h"
+#include "common/protocol/http.h"
 #include "kernels/conformance/suite.h"
-#include "kernels/device.h"
+#include "kernels/device/device.h"
 
 #include <malloc.h>
 

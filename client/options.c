@@ -1,7 +1,7 @@
 #include "client/options.h"
 
 #include "common/base/parallel.h"
-#include "kernels/device.h"
+#include "kernels/device/device.h"
 
 enum {
     LISTEN,

@@ -1,7 +1,7 @@
 /* The client's command line. */
 #pragma once
 
-#include "client/server.h"
+#include "client/service.h"
 #include "common/base/flags.h"
 
 typedef struct {

@@ -19,10 +19,12 @@ function(qd_folder folder)
     qd_warnings(qd_${folder})
 endfunction()
 
-# Makes the library qd_<folder> from every source but main.c, and the program bin/<folder>.
+# Makes the library qd_<folder> from every source but main.c and the plug-ins, and the program
+# bin/<folder>.
 function(qd_program folder)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
     list(REMOVE_ITEM sources "${CMAKE_CURRENT_SOURCE_DIR}/main.c")
+    list(FILTER sources EXCLUDE REGEX "_plugin\\.c$")
     qd_folder(${folder} ${sources})
     add_executable(${folder} main.c)
     target_link_libraries(${folder} PRIVATE qd_${folder})

@@ -1,5 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c cpu/*.c conformance/*.c)
-list(FILTER sources EXCLUDE REGEX "/cpu/(elements|matrices)\\.c$")
+file(GLOB sources CONFIGURE_DEPENDS *.c cpu/*.c conformance/*.c device/*.c)
+list(FILTER sources EXCLUDE REGEX "/cpu/(elementwise|matrices)\\.c$")
 qd_folder(kernels ${sources})
 target_link_libraries(qd_kernels
     PUBLIC m Threads::Threads
@@ -7,7 +7,7 @@ target_link_libraries(qd_kernels
 
 # The inner loops are compiled once for each instruction set, and picked at start-up.
 function(qd_element_kernels name)
-    add_library(qd_elements_${name} OBJECT cpu/elements.c cpu/matrices.c)
+    add_library(qd_elements_${name} OBJECT cpu/elementwise.c cpu/matrices.c)
     target_include_directories(qd_elements_${name} PRIVATE "${PROJECT_BINARY_DIR}/include/kernels")
     target_compile_definitions(qd_elements_${name} PRIVATE
         QD_ELEMENTS=qd_elements_${name} QD_MATRICES=qd_matrices_${name})

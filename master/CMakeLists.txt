@@ -4,7 +4,9 @@ target_link_libraries(qd_master PUBLIC qd_common
 
 # The list behind qd_master_commands.
 file(GLOB commands CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/commands" commands/*.c)
-list(REMOVE_ITEM commands commands.c)
+file(GLOB shared CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/commands" commands/*.h)
+list(TRANSFORM shared REPLACE "\\.h$" ".c")
+list(REMOVE_ITEM commands ${shared})
 list(TRANSFORM commands REPLACE "(.*)\\.c" "DO(\\1)")
 list(JOIN commands " " commands)
 file(CONFIGURE OUTPUT command_list.h CONTENT "#define QD_EACH_COMMAND(DO) ${commands}\n")

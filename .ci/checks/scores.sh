@@ -20,6 +20,6 @@ fi
 cmake -S . -B "$work/build" -G Ninja --log-level=ERROR -DQUADRILLE_CUDA=OFF -DQUADRILLE_TESTS=OFF \
     -DQUADRILLE_WERROR=ON -DQUADRILLE_ONNXRUNTIME="$runtime" >/dev/null
 cmake --build "$work/build" --target quadrille-onnx >/dev/null
-clang-tidy --quiet -p "$work/build" kernels/onnx/plugin.c 2>&1 | sed '/ warnings\? generated\.$/d'
+clang-tidy --quiet -p "$work/build" master/eval/onnx_runtime_plugin.c 2>&1 | sed '/ warnings\? generated\.$/d'
 QUADRILLE_ONNX_PLUGIN=$work/build/lib/quadrille/quadrille-onnx \
     "$python" tests/common/score/onnx_features.py "$programs/master"

@@ -1,9 +1,9 @@
 #include "client/http/routes.h"
 
-#include "client/own_address.h"
-#include "common/wire/blob.h"
-#include "common/wire/json.h"
-#include "common/wire/place_proof.h"
+#include "client/http/own_address.h"
+#include "common/base/blob.h"
+#include "common/base/json.h"
+#include "common/protocol/address_proof.h"
 
 #include <civetweb.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The handlers of the routes in docs/protocol.md. None waits for training. */
 #pragma once
 
-#include "client/http/call.h"
+#include "client/http/request.h"
 
 /* control.c: the life of an experiment. */
 void qd_route_hello(qd_call *call);

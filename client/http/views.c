@@ -1,6 +1,6 @@
 #include "client/http/views.h"
 
-#include "common/wire/json.h"
+#include "common/base/json.h"
 
 int qd_view_own_cell(qd_call *call, const qd_experiment *experiment, int cell)
 {

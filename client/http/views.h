@@ -1,7 +1,7 @@
 /* What several routes show of an experiment. */
 #pragma once
 
-#include "client/http/call.h"
+#include "client/http/request.h"
 
 /* The index of an own cell, or -1 with the call refused. */
 int qd_view_own_cell(qd_call *call, const qd_experiment *experiment, int cell);

@@ -1,14 +1,14 @@
 #include "client/train/coevolution.h"
 
-#include "client/train/distances.h"
-#include "client/train/evolver.h"
+#include "client/train/gradient_free.h"
+#include "client/train/gradient_trainer.h"
 #include "client/train/recombination.h"
 #include "client/train/selection.h"
-#include "client/train/stepper.h"
+#include "client/train/weight_distance.h"
 #include "common/base/clock.h"
-#include "common/base/keys.h"
-#include "common/grid/contest.h"
-#include "common/score/meter.h"
+#include "common/base/rng_keys.h"
+#include "common/grid/selection_schedule.h"
+#include "common/score/feature_accumulator.h"
 
 #include <stdlib.h>
 

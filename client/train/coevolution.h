@@ -1,8 +1,8 @@
 /* One iteration of a group of cells: rate, select, train, replace. */
 #pragma once
 
-#include "client/train/version.h"
-#include "common/wire/record.h"
+#include "client/train/snapshot.h"
+#include "common/protocol/metrics_row.h"
 
 /* The device memory and scratch space for one group at a time. One a thread. */
 typedef struct qd_workshop qd_workshop;

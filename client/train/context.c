@@ -1,6 +1,6 @@
 #include "client/train/context.h"
 
-#include "common/net/store.h"
+#include "common/model/serialize.h"
 
 bool qd_context_init_with(qd_context *context, const qd_config *config, qd_dataset data,
                           const atomic_bool *stop, qd_error *err)

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "client/train/individual.h"
+#include "common/formats/dataset.h"
 #include "common/grid/grid.h"
 #include "common/grid/workload.h"
-#include "common/net/presets.h"
+#include "common/model/presets.h"
+#include "common/protocol/experiment_request.h"
 #include "common/score/extractor.h"
 #include "common/score/frechet.h"
-#include "common/wire/dataset.h"
-#include "common/wire/order.h"
 
 typedef struct {
     qd_backend *backend;

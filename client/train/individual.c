@@ -1,6 +1,6 @@
 #include "client/train/individual.h"
 
-#include "common/net/store.h"
+#include "common/model/serialize.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "client/train/recombination.h"
 
-#include "common/grid/contest.h"
+#include "common/grid/selection_schedule.h"
 #include "common/score/objective.h"
 
 /* A relative that costs a tenth more than the leader gets two thirds of its share. */

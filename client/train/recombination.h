@@ -2,7 +2,7 @@
  * with that pair's relatives. docs/quality.md has the measurements behind each rule. */
 #pragma once
 
-#include "client/train/version.h"
+#include "client/train/snapshot.h"
 
 typedef struct {
     int leader;                          /* a place in the neighbourhood */

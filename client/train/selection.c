@@ -1,6 +1,6 @@
 #include "client/train/selection.h"
 
-#include "common/base/keys.h"
+#include "common/base/rng_keys.h"
 
 double qd_fitness_from(const double *losses, int count, qd_fitness_mode mode)
 {

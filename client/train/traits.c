@@ -1,8 +1,8 @@
 #include "client/train/traits.h"
 
-#include "common/base/keys.h"
-#include "common/grid/contest.h"
-#include "common/wire/json.h"
+#include "common/base/json.h"
+#include "common/base/rng_keys.h"
+#include "common/grid/selection_schedule.h"
 
 qd_traits qd_traits_first(const qd_config *config, int cell, qd_key key)
 {

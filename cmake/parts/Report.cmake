@@ -21,7 +21,7 @@ endif()
 target_link_libraries(qd_master PRIVATE qd_page SQLite::SQLite3 lib::csv)
 
 if(QUADRILLE_TESTS)
-    add_executable(draw tests/master/onnx/draw.c)
+    add_executable(draw tests/master/export/draw.c)
     target_link_libraries(draw PRIVATE qd_master)
     set_target_properties(draw PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 endif()

@@ -5,8 +5,9 @@ find_path(onnxruntime_INCLUDE_DIR onnxruntime_c_api.h HINTS "${QUADRILLE_ONNXRUN
     PATH_SUFFIXES onnxruntime onnxruntime/core/session)
 find_library(onnxruntime_LIBRARY onnxruntime HINTS "${QUADRILLE_ONNXRUNTIME}/lib")
 if(onnxruntime_INCLUDE_DIR AND onnxruntime_LIBRARY)
-    add_executable(quadrille-onnx kernels/onnx/plugin.c kernels/error.c)
-    target_include_directories(quadrille-onnx PRIVATE "${PROJECT_BINARY_DIR}/include/kernels")
+    add_executable(quadrille-onnx master/eval/onnx_runtime_plugin.c kernels/error.c)
+    target_include_directories(quadrille-onnx PRIVATE "${PROJECT_BINARY_DIR}/include/kernels"
+        "${PROJECT_BINARY_DIR}/include/common")
     target_include_directories(quadrille-onnx SYSTEM PRIVATE "${onnxruntime_INCLUDE_DIR}")
     target_link_libraries(quadrille-onnx PRIVATE "${onnxruntime_LIBRARY}")
     # Its own libraries may be newer than the linker's, and are found when the program starts.

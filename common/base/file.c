@@ -1,6 +1,6 @@
 #include "common/base/file.h"
 
-#include "common/base/secret.h"
+#include "common/base/crypto.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,6 +22,22 @@ bool qd_path_format(qd_path *path, qd_error *err, const char *format, ...)
     va_end(args);
     return (length >= 0 && (size_t)length < sizeof path->text) ||
            qd_reject(err, "the path %.60s... is too long", path->text);
+}
+
+bool qd_path_absolute(qd_path *absolute, const char *path, qd_error *err)
+{
+    if (*path == '/')
+        return qd_path_format(absolute, err, "%s", path);
+    /* This honours $PWD: nodes may know a link such as /home, and not what it leads to here. */
+    char *here = get_current_dir_name();
+    if (!here)
+        return qd_fail(err, "cannot tell the working directory: %s", strerror(errno));
+    while (strncmp(path, "./", 2) == 0)
+        path += 2;
+    bool ok = strcmp(path, ".") == 0 ? qd_path_format(absolute, err, "%s", here)
+                                     : qd_path_format(absolute, err, "%s/%s", here, path);
+    free(here);
+    return ok;
 }
 
 bool qd_path_of_self(qd_path *program, qd_error *err)

@@ -13,6 +13,8 @@ typedef struct {
 
 /* A path that is too long is bad input. */
 QD_PRINTF(3) bool qd_path_format(qd_path *path, qd_error *err, const char *format, ...);
+/* The path from the root, with links left as they are. It need not exist. */
+bool qd_path_absolute(qd_path *absolute, const char *path, qd_error *err);
 /* Where the running program was started from, even if a newer one has taken its place. */
 bool qd_path_of_self(qd_path *program, qd_error *err);
 /* The folder that holds the running program. */

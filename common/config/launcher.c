@@ -1,9 +1,9 @@
 #include "common/config/launcher.h"
 
-#include "common/config/flow.h"
+#include "common/config/client_nodes.h"
 #include "common/config/keys.h"
-#include "common/config/nodes.h"
 #include "common/config/value.h"
+#include "common/config/yaml_inline.h"
 
 #include <ctype.h>
 #include <math.h>

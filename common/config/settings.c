@@ -1,9 +1,9 @@
 #include "common/config/settings.h"
 
+#include "common/config/client_nodes.h"
 #include "common/config/columns.h"
 #include "common/config/keys.h"
 #include "common/config/layers.h"
-#include "common/config/nodes.h"
 #include "common/config/stages.h"
 
 #include <assert.h>
@@ -41,7 +41,7 @@ const qd_setting qd_settings[] = {
 #include "common/config/rows/data.inc"
 #include "common/config/rows/network.inc"
 #include "common/config/rows/grid.inc"
-#include "common/config/rows/verdict.inc"
+#include "common/config/rows/master.inc"
 #include "common/config/rows/ensemble.inc"
 #include "common/config/rows/report.inc"
 #include "common/config/rows/general.inc"

@@ -1,11 +1,11 @@
 #include "common/config/sweep.h"
 
 #include "common/base/text.h"
-#include "common/config/flow.h"
+#include "common/config/client_nodes.h"
 #include "common/config/keys.h"
 #include "common/config/launcher.h"
-#include "common/config/nodes.h"
 #include "common/config/value.h"
+#include "common/config/yaml_inline.h"
 
 #include <float.h>
 #include <math.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/base/bytes.h"
-#include "common/config/place.h"
+#include "common/config/location.h"
 
 enum {
     QD_MAX_YAML_BYTES = 1 << 20, /* of all files that are read into one pool */

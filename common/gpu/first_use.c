@@ -1,9 +1,9 @@
 #include "common/gpu/first_use.h"
 
+#include "common/base/blob.h"
 #include "common/base/log.h"
 #include "common/gpu/self_test.h"
-#include "common/wire/blob.h"
-#include "kernels/device.h"
+#include "kernels/device/device.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "common/grid/workload.h"
 
-#include "common/grid/contest.h"
-#include "common/net/presets.h"
+#include "common/grid/selection_schedule.h"
+#include "common/model/presets.h"
 
 #include <math.h>
 

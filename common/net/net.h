@@ -2,8 +2,9 @@
 #pragma once
 
 #include "common/base/shape.h"
+#include "common/formats/safetensors.h"
+#include "common/graph/arena.h"
 #include "common/net/layer.h"
-#include "common/wire/safetensors.h"
 
 enum { QD_MAX_PARAMETERS = 1 << 30 };
 
@@ -68,9 +69,3 @@ typedef struct {
     char text[48];
 } qd_shape_label;
 qd_shape_label qd_shape_label_of(qd_shape shape);
-
-/* Rounds up to 64 bytes. */
-static inline size_t qd_aligned_words(size_t words)
-{
-    return (words + 15) / 16 * 16;
-}

@@ -1,7 +1,7 @@
 /* Running a group of same-shaped networks forward and backward. */
 #pragma once
 
-#include "common/net/arena.h"
+#include "common/graph/arena.h"
 #include "common/net/net.h"
 
 /* The buffers between a network's layers. It borrows the net, and lives as long as its arena. */

@@ -1,10 +1,10 @@
 #include "common/score/extractor.h"
 
+#include "common/base/blob.h"
 #include "common/base/text.h"
-#include "common/net/presets.h"
+#include "common/model/presets.h"
 #include "common/score/moments.h"
-#include "common/wire/blob.h"
-#include "kernels/device.h"
+#include "kernels/device/device.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* What turns a sample into the features that scores are computed on. */
 #pragma once
 
-#include "common/base/secret.h"
-#include "common/net/store.h"
+#include "common/base/crypto.h"
+#include "common/model/serialize.h"
 #include "common/score/onnx.h"
 
 #include <pthread.h>

@@ -1,6 +1,7 @@
 #include "common/score/frechet.h"
 
-#include "common/wire/blob.h"
+#include "common/base/blob.h"
+#include "common/base/json.h"
 
 #include <lapacke.h>
 #include <math.h>
@@ -205,4 +206,22 @@ bool qd_score_of(const qd_reference *reference, const qd_moments *generated, qd_
                             qd_moments_inception_score(generated)};
     free(values);
     return ok;
+}
+
+const char *qd_rank_name(qd_criterion criterion)
+{
+    return criterion == QD_BY_INCEPTION_SCORE ? "inception_score" : "fid";
+}
+
+void qd_score_add_to(cJSON *object, qd_score score)
+{
+    qd_json_add_exact(object, "fid", score.fid);
+    qd_json_add_exact(object, "tvd", score.tvd);
+    qd_json_add_exact(object, "inception_score", score.inception_score);
+}
+
+qd_score qd_score_from_json(const cJSON *object)
+{
+    return (qd_score){qd_json_number(object, "fid"), qd_json_number(object, "tvd"),
+                      qd_json_number(object, "inception_score")};
 }

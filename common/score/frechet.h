@@ -1,7 +1,7 @@
 /* The Fréchet distance between Gaussians fitted to real and generated features. */
 #pragma once
 
-#include "common/base/secret.h"
+#include "common/base/crypto.h"
 #include "common/config/config.h"
 #include "common/score/moments.h"
 
@@ -45,6 +45,12 @@ static inline bool qd_score_beats(qd_score score, qd_score other, qd_criterion c
     double rank = qd_score_rank(score, criterion);
     return isfinite(rank) && !(qd_score_rank(other, criterion) <= rank);
 }
+
+/* The key of the score that ranks, among those that the next two write and read. */
+const char *qd_rank_name(qd_criterion criterion);
+void qd_score_add_to(cJSON *object, qd_score score);
+/* Accepts NULL. */
+qd_score qd_score_from_json(const cJSON *object);
 
 /* Over every feature, with unbiased covariances. Moments that are not finite score NaN. */
 bool qd_score_of(const qd_reference *reference, const qd_moments *generated, qd_score *score,

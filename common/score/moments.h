@@ -1,7 +1,7 @@
 /* What a set of samples boils down to for scoring: its features' sums, and its classes' counts. */
 #pragma once
 
-#include "common/wire/safetensors.h"
+#include "common/formats/safetensors.h"
 
 enum { QD_MAX_FEATURES = 2048, QD_MAX_CLASSES = 4096 };
 

@@ -1,7 +1,7 @@
 #include "common/score/onnx.h"
 
 #include "common/base/interrupt.h"
-#include "kernels/onnx/plugin.h"
+#include "common/score/onnx_messages.h"
 
 #include <errno.h>
 #include <fcntl.h>

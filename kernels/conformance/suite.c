@@ -1,9 +1,9 @@
 #include "kernels/conformance/suite.h"
 
 #include "kernels/conformance/cases.h"
-#include "kernels/conformance/foundations.h"
-#include "kernels/conformance/protocol.h"
-#include "kernels/device.h"
+#include "kernels/conformance/memory_checks.h"
+#include "kernels/conformance/self_checks.h"
+#include "kernels/device/device.h"
 
 #include <stdarg.h>
 #include <string.h>

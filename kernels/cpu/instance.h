@@ -1,9 +1,9 @@
 /* What the files of the CPU backend share: its state, and the way from a span to memory. */
 #pragma once
 
-#include "kernels/cpu/elements.h"
+#include "kernels/cpu/elementwise.h"
 #include "kernels/cpu/matrices.h"
-#include "kernels/cpu/team.h"
+#include "kernels/cpu/thread_pool.h"
 
 #include <assert.h>
 #include <stdatomic.h>

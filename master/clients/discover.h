@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/config/config.h"
-#include "master/clients/survey.h"
+#include "master/clients/probe_results.h"
 
 /* Searches where the config's discovery keys say, or else in the subnets of this machine's own
  * interfaces. `found` gets, by address, whatever answered and each of the name's addresses that

@@ -4,7 +4,7 @@
 #include "common/base/interrupt.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "master/clients/child.h"
+#include "master/clients/subprocess.h"
 
 #include <errno.h>
 #include <poll.h>

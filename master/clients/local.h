@@ -3,7 +3,7 @@
 
 #include "common/base/file.h"
 #include "common/gpu/first_use.h"
-#include "master/clients/survey.h"
+#include "master/clients/probe_results.h"
 
 #define QD_CLIENT_PROGRAM_VARIABLE "QUADRILLE_CLIENT_PROGRAM"
 

@@ -1,7 +1,7 @@
 #include "master/clients/plan.h"
 
 #include "common/config/launcher.h"
-#include "master/clients/advice.h"
+#include "master/clients/diagnostics.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/config/config.h"
-#include "master/clients/survey.h"
+#include "master/clients/probe_results.h"
 
 #define QD_DISTRIBUTION_KEY "general.distribution."
 #define QD_DISCOVERY_KEY QD_DISTRIBUTION_KEY "discovery."

@@ -1,7 +1,7 @@
 /* Asking addresses who they are. */
 #pragma once
 
-#include "master/clients/survey.h"
+#include "master/clients/probe_results.h"
 
 /* For an address at which a client is expected, and for one of the many in a subnet. */
 enum { QD_PROBE_TIMEOUT_MS = 5000, QD_SCAN_TIMEOUT_MS = 1000 };

@@ -1,5 +1,5 @@
-/* The master's commands. Each file NAME.c in this folder defines qd_command_NAME, and the build
- * lists them. */
+/* The master's commands. Each file NAME.c in this folder that has no header defines
+ * qd_command_NAME, and the build lists them. */
 #pragma once
 
 #include "common/base/flags.h"

@@ -1,12 +1,12 @@
 #include "master/commands/commands.h"
 
-#include "common/wire/json.h"
-#include "master/results/folder.h"
-#include "master/results/sheets.h"
-#include "master/results/training_data.h"
-#include "master/scoring/ensemble.h"
-#include "master/scoring/shelf.h"
-#include "master/scoring/sitting.h"
+#include "common/base/json.h"
+#include "master/commands/score_options.h"
+#include "master/rundir/training_data.h"
+#include "master/eval/ensemble.h"
+#include "master/export/sample_grid.h"
+#include "master/mixture/find.h"
+#include "master/rundir/folder.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "master/commands/commands.h"
 
-#include "master/onnx/model.h"
-#include "master/results/disclosure.h"
-#include "master/results/scores.h"
-#include "master/results/training_data.h"
+#include "master/rundir/training_data.h"
+#include "master/export/disclosure.h"
+#include "master/export/onnx_model.h"
+#include "master/rundir/result.h"
 
 #include <string.h>
 

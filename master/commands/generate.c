@@ -1,13 +1,13 @@
 #include "master/commands/commands.h"
 
 #include "common/base/flags.h"
-#include "common/base/keys.h"
+#include "common/base/rng_keys.h"
 #include "common/base/text.h"
 #include "kernels/cpu/cpu.h"
-#include "kernels/device.h"
-#include "master/results/disclosure.h"
-#include "master/results/export.h"
-#include "master/results/scores.h"
+#include "kernels/device/device.h"
+#include "master/export/disclosure.h"
+#include "master/export/samples.h"
+#include "master/rundir/result.h"
 
 #include <stdlib.h>
 #include <string.h>

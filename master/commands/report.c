@@ -1,14 +1,14 @@
 #include "master/commands/commands.h"
 
 #include "common/base/interrupt.h"
-#include "common/wire/json.h"
+#include "common/base/json.h"
+#include "master/rundir/training_data.h"
+#include "master/export/disclosure.h"
+#include "master/report/population_csv.h"
 #include "master/report/report.h"
 #include "master/report/scrub.h"
-#include "master/results/disclosure.h"
-#include "master/results/folder.h"
-#include "master/results/lock.h"
-#include "master/results/training_data.h"
-#include "master/tracking/individuals.h"
+#include "master/rundir/folder.h"
+#include "master/rundir/lock.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "master/commands/commands.h"
 
+#include "common/base/json.h"
 #include "common/base/text.h"
-#include "common/wire/json.h"
-#include "master/tracking/index.h"
-#include "master/tracking/listing.h"
+#include "master/report/index.h"
+#include "master/report/table.h"
 
 #include <stdlib.h>
 #include <string.h>

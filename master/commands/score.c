@@ -1,11 +1,11 @@
 #include "master/commands/commands.h"
 
+#include "common/base/json.h"
 #include "common/base/parallel.h"
-#include "common/wire/json.h"
+#include "master/commands/score_options.h"
 #include "master/data/load.h"
-#include "master/results/scores.h"
-#include "master/scoring/shelf.h"
-#include "master/scoring/sitting.h"
+#include "master/mixture/find.h"
+#include "master/rundir/result.h"
 
 #include <stdlib.h>
 #include <string.h>

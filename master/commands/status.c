@@ -1,8 +1,8 @@
 #include "master/commands/commands.h"
 
-#include "common/wire/json.h"
-#include "master/results/choice.h"
-#include "master/results/lock.h"
+#include "common/base/json.h"
+#include "master/commands/run_argument.h"
+#include "master/rundir/lock.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -3,8 +3,8 @@
 #include "common/base/clock.h"
 #include "common/base/interrupt.h"
 #include "common/base/log.h"
-#include "master/results/choice.h"
-#include "master/results/lock.h"
+#include "master/commands/run_argument.h"
+#include "master/rundir/lock.h"
 
 enum { LOOK_MS = 50, PATIENCE_MS = 120000 };
 

@@ -1,12 +1,13 @@
 #include "master/commands/commands.h"
 
 #include "master/clients/plan.h"
-#include "master/launchers/allocation.h"
 #include "master/launchers/client_script.h"
 #include "master/launchers/jobs.h"
 #include "master/launchers/shell.h"
-#include "master/results/folder.h"
-#include "master/results/lock.h"
+#include "master/launchers/submit_script.h"
+#include "master/run/prefetch.h"
+#include "master/rundir/folder.h"
+#include "master/rundir/lock.h"
 
 #include <errno.h>
 #include <string.h>
@@ -65,7 +66,7 @@ static bool choose_folder(submission *s, qd_error *err)
     if (chosen && qd_run_folder_is_held(chosen))
         return qd_reject(err, "a master is running in %s", chosen);
     return (!errand->out || qd_run_folder_check(chosen, false, err) || qd_wrap(err, "--out")) &&
-           qd_errand_fetch(&s->config, err) && qd_run_folder_make(&made, chosen, &s->config, err) &&
+           qd_prefetch(&s->config, err) && qd_run_folder_make(&made, chosen, &s->config, err) &&
            qd_path_absolute(&s->folder, made.text, err);
 }
 

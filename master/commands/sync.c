@@ -3,7 +3,7 @@
 #include "common/config/launcher.h"
 #include "common/config/value.h"
 #include "master/launchers/shell.h"
-#include "master/results/lock.h"
+#include "master/rundir/lock.h"
 #include "master/sync/transfer.h"
 
 #include <errno.h>

@@ -3,11 +3,11 @@
 #include "common/base/build.h"
 #include "common/base/flags.h"
 #include "common/base/parallel.h"
-#include "kernels/device.h"
+#include "kernels/device/device.h"
 #include "master/clients/local.h"
-#include "master/results/folder.h"
-#include "master/run.h"
-#include "master/scoring/ensemble.h"
+#include "master/eval/ensemble.h"
+#include "master/run/run.h"
+#include "master/rundir/folder.h"
 
 #include <errno.h>
 #include <stdlib.h>

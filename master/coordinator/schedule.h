@@ -5,7 +5,7 @@
  * Training goes on while a checkpoint is collected. */
 #pragma once
 
-#include "common/wire/protocol.h"
+#include "common/protocol/protocol.h"
 
 #include <stdint.h>
 

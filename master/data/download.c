@@ -1,9 +1,9 @@
 #include "master/data/download.h"
 
 #include "common/base/interrupt.h"
-#include "common/wire/http.h"
-#include "master/data/intake.h"
-#include "master/data/stream.h"
+#include "common/protocol/http.h"
+#include "master/data/source/reader.h"
+#include "master/data/source/stream.h"
 
 #include <curl/curl.h>
 #include <errno.h>

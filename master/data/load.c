@@ -1,14 +1,14 @@
 #include "master/data/load.h"
 
+#include "common/base/blob.h"
 #include "common/base/interrupt.h"
+#include "common/base/json.h"
 #include "common/base/parallel.h"
-#include "common/wire/blob.h"
-#include "common/wire/json.h"
-#include "common/wire/safetensors.h"
+#include "common/formats/safetensors.h"
+#include "master/data/builtin.h"
 #include "master/data/locate.h"
-#include "master/data/named.h"
-#include "master/data/readers.h"
-#include "master/scoring/shelf.h"
+#include "master/data/source/readers.h"
+#include "master/mixture/find.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
  * qd_interrupted. */
 #pragma once
 
-#include "common/wire/dataset.h"
+#include "common/formats/dataset.h"
 
 #include "common/config/config.h"
 

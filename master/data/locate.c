@@ -1,8 +1,8 @@
 #include "master/data/locate.h"
 
-#include "master/data/image_file.h"
-#include "master/data/stream.h"
-#include "master/data/walk.h"
+#include "master/data/find_images.h"
+#include "master/data/image/image_file.h"
+#include "master/data/source/stream.h"
 
 #include <ctype.h>
 #include <dirent.h>

@@ -2,7 +2,7 @@
  * files. */
 #pragma once
 
-#include "master/data/intake.h"
+#include "master/data/source/reader.h"
 
 /* Any file or folder. */
 bool qd_locate(qd_origin *source, const char *path, qd_error *err);

@@ -1,10 +1,10 @@
 /* NumPy's arrays, of rows, sequences or images. */
 #include "common/base/interrupt.h"
 #include "common/base/text.h"
-#include "master/data/categories.h"
-#include "master/data/frames.h"
-#include "master/data/readers.h"
-#include "master/data/rows.h"
+#include "master/data/image/image_array.h"
+#include "master/data/source/readers.h"
+#include "master/data/table/categories.h"
+#include "master/data/table/rows.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Lipizzaner's generated sets. They are the same for every seed, so that runs compare. */
-#include "common/base/keys.h"
-#include "master/data/readers.h"
-#include "master/data/rows.h"
+#include "common/base/rng_keys.h"
+#include "master/data/source/readers.h"
+#include "master/data/table/rows.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/config/launcher.h"
-#include "common/wire/protocol.h"
+#include "common/protocol/protocol.h"
 
 typedef struct {
     const qd_launcher_settings *settings;

@@ -3,10 +3,10 @@
 #include "common/config/stages.h"
 #include "common/grid/grid.h"
 #include "common/grid/workload.h"
-#include "common/net/presets.h"
+#include "common/model/presets.h"
 #include "kernels/cpu/cpu.h"
-#include "kernels/device.h"
-#include "master/scoring/setup.h"
+#include "kernels/device/device.h"
+#include "master/eval/setup.h"
 
 #include <math.h>
 #include <string.h>

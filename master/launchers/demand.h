@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/config/config.h"
-#include "common/wire/dataset.h"
+#include "common/formats/dataset.h"
 
 /* Zeros while it is not known. */
 typedef struct {

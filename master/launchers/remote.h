@@ -1,7 +1,7 @@
 /* Clients at the far end of a command that stays connected: ssh, or srun inside an allocation. */
 #pragma once
 
-#include "master/clients/child.h"
+#include "master/clients/subprocess.h"
 #include "master/launchers/jobs.h"
 
 /* master submit sets this in its Slurm job, whose clients are then steps of that job. */

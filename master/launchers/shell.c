@@ -2,7 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/interrupt.h"
-#include "master/clients/child.h"
+#include "master/clients/subprocess.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -54,20 +54,4 @@ bool qd_shell_run(const qd_bytes *script, const char *log, qd_bytes *printed, qd
     }
     qd_child_release(&shell);
     return status == 0 && qd_bytes_check(printed, err);
-}
-
-bool qd_path_absolute(qd_path *absolute, const char *path, qd_error *err)
-{
-    if (*path == '/')
-        return qd_path_format(absolute, err, "%s", path);
-    /* This honours $PWD: nodes may know a link such as /home, and not what it leads to here. */
-    char *here = get_current_dir_name();
-    if (!here)
-        return qd_fail(err, "cannot tell the working directory: %s", strerror(errno));
-    while (strncmp(path, "./", 2) == 0)
-        path += 2;
-    bool ok = strcmp(path, ".") == 0 ? qd_path_format(absolute, err, "%s", here)
-                                     : qd_path_format(absolute, err, "%s/%s", here, path);
-    free(here);
-    return ok;
 }

@@ -12,6 +12,3 @@ void qd_shell_assign(const char *name, const char *text, qd_bytes *script);
 /* Runs the script in /bin/sh for at most two minutes, and appends what it prints to `printed`. What
  * it says on standard error is appended to `log`, and quoted if it fails. Heeds qd_interrupted. */
 bool qd_shell_run(const qd_bytes *script, const char *log, qd_bytes *printed, qd_error *err);
-
-/* The path from the root, with links left as they are. It need not exist. */
-bool qd_path_absolute(qd_path *absolute, const char *path, qd_error *err);

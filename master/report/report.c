@@ -1,11 +1,11 @@
 #include "master/report/report.h"
 
 #include "common/base/build.h"
-#include "common/net/presets.h"
-#include "common/wire/json.h"
+#include "common/base/json.h"
+#include "common/model/presets.h"
+#include "master/report/headline.h"
 #include "master/report/sharing.h"
-#include "master/tracking/derived.h"
-#include "master/tracking/headline.h"
+#include "master/rundir/derived.h"
 
 #include <math.h>
 #include <string.h>

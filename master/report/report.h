@@ -1,7 +1,7 @@
 /* report.html: the files in page/, with the run's figures as JSON inside. */
 #pragma once
 
-#include "master/report/exhibits.h"
+#include "master/report/samples.h"
 
 /* Only a page for sharing holds this. */
 #define QD_SHARED_PAGE_MARK "id=\"figures\">{\"shared\":true,"

@@ -1,7 +1,7 @@
 #include "master/report/scrub.h"
 
+#include "master/export/image.h"
 #include "master/report/report.h"
-#include "master/results/picture.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "master/report/sharing.h"
 
+#include "common/base/json.h"
 #include "common/base/text.h"
 #include "common/config/keys.h"
-#include "common/wire/json.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
  * is allowed, so whatever is added to those files stays out until it is listed here. */
 #pragma once
 
-#include "master/tracking/dossier.h"
+#include "master/rundir/summary.h"
 
 /* The settings that are numbers, flags or one of our own words, and the networks' layers. */
 cJSON *qd_shared_settings(const qd_dossier *run);

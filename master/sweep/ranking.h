@@ -1,4 +1,4 @@
-/* A sweep's results as the tables of master/tracking/listing.h. No I/O. */
+/* A sweep's results as the tables of master/report/table.h. No I/O. */
 #pragma once
 
 #include "master/sweep/trials.h"

@@ -4,12 +4,12 @@
 #include "common/base/interrupt.h"
 #include "common/base/parallel.h"
 #include "master/clients/local.h"
-#include "master/launchers/batch.h"
 #include "master/launchers/client_script.h"
+#include "master/launchers/job_array.h"
 #include "master/launchers/shell.h"
 #include "master/sweep/ranking.h"
-#include "master/sweep/record.h"
 #include "master/sweep/sizing.h"
+#include "master/sweep/trial_folder.h"
 
 #include <math.h>
 #include <stdlib.h>

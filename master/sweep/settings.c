@@ -1,9 +1,9 @@
 #include "master/sweep/settings.h"
 
-#include "common/base/keys.h"
+#include "common/base/rng_keys.h"
 #include "common/base/text.h"
-#include "common/config/flow.h"
 #include "common/config/sweep.h"
+#include "common/config/yaml_inline.h"
 #include "master/sweep/trials.h"
 
 #include <stdlib.h>

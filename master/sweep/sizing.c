@@ -4,7 +4,8 @@
 #include "common/grid/grid.h"
 #include "master/data/load.h"
 #include "master/launchers/client_script.h"
-#include "master/sweep/record.h"
+#include "master/run/prefetch.h"
+#include "master/sweep/trial_folder.h"
 
 #include <string.h>
 
@@ -18,7 +19,7 @@ static bool size_trial(const qd_runner *runner, const qd_trial *trial, qd_digest
     bool ok = qd_path_format(&path, err, "%s/%s/" QD_TRIAL_CONFIG, runner->folder, trial->name) &&
               qd_config_load(&config, path.text, NULL, 0, err);
     if (ok)
-        qd_errand_follow_source(&config);
+        qd_config_follow_warm_start(&config);
     ok = ok && (*data->text || qd_data_load(&config, data, err));
     if (ok) {
         const qd_job_size job = {.cells = qd_grid_of(&config).cells,

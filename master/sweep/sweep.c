@@ -3,12 +3,13 @@
 #include "common/base/interrupt.h"
 #include "common/config/launcher.h"
 #include "master/launchers/shell.h"
-#include "master/results/lock.h"
+#include "master/report/table.h"
+#include "master/run/prefetch.h"
+#include "master/rundir/lock.h"
 #include "master/sweep/ranking.h"
-#include "master/sweep/record.h"
 #include "master/sweep/runner.h"
 #include "master/sweep/tables.h"
-#include "master/tracking/listing.h"
+#include "master/sweep/trial_folder.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -88,7 +89,7 @@ static bool fetch_for(const sweep *s, const qd_trial *trial, qd_error *err)
     qd_path path;
     qd_config config = {0};
     bool ok = qd_path_format(&path, err, "%s/%s/" QD_TRIAL_CONFIG, s->folder.text, trial->name) &&
-              qd_config_load(&config, path.text, NULL, 0, err) && qd_errand_fetch(&config, err);
+              qd_config_load(&config, path.text, NULL, 0, err) && qd_prefetch(&config, err);
     qd_config_release(&config);
     return ok;
 }

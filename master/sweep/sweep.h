@@ -1,7 +1,7 @@
 /* A whole sweep: planning, fetching, running, ranking and the final run. */
 #pragma once
 
-#include "master/launchers/errand.h"
+#include "master/launchers/job_options.h"
 
 /* Prints the ranking. Fails, after doing all that it can, if any trial did not finish. */
 bool qd_sweep(const qd_config *base, const qd_errand *errand, qd_error *err);

@@ -1,6 +1,6 @@
 #include "master/sweep/tables.h"
 
-#include "master/tracking/listing.h"
+#include "master/report/table.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,10 +1,10 @@
 #include "master/sweep/trials.h"
 
 #include "common/base/interrupt.h"
+#include "common/base/json.h"
 #include "common/config/keys.h"
 #include "common/config/sweep.h"
 #include "common/config/value.h"
-#include "common/wire/json.h"
 #include "master/clients/plan.h"
 #include "master/sweep/settings.h"
 

@@ -1,7 +1,7 @@
 /* The trials that a sweep: section stands for. */
 #pragma once
 
-#include "master/launchers/errand.h"
+#include "master/launchers/job_options.h"
 
 /* The column that names a setting's file, in a sweep over a folder of configs. */
 #define QD_CONFIG_COLUMN "config"

@@ -1,9 +1,9 @@
 #include "master/sync/contents.h"
 
 #include "common/config/config.h"
+#include "master/report/population_csv.h"
 #include "master/report/report.h"
-#include "master/results/own_paths.h"
-#include "master/tracking/individuals.h"
+#include "master/rundir/own_paths.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

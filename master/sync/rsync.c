@@ -2,7 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/interrupt.h"
-#include "master/clients/child.h"
+#include "master/clients/subprocess.h"
 #include "master/launchers/shell.h"
 
 #include <fnmatch.h>

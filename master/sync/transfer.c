@@ -1,15 +1,15 @@
 #include "master/sync/transfer.h"
 
+#include "common/base/json.h"
 #include "common/base/log.h"
-#include "common/wire/json.h"
-#include "master/checkpoint/ancestry.h"
-#include "master/results/folder.h"
-#include "master/results/lock.h"
-#include "master/results/own_files.h"
-#include "master/results/own_paths.h"
+#include "master/rundir/ancestry.h"
+#include "master/rundir/derived.h"
+#include "master/rundir/folder.h"
+#include "master/rundir/lock.h"
+#include "master/rundir/own_files.h"
+#include "master/rundir/own_paths.h"
 #include "master/sweep/tables.h"
 #include "master/sync/contents.h"
-#include "master/tracking/derived.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "common/base/interrupt.h"
 #include "common/base/parallel.h"
 #include "common/gpu/first_use.h"
-#include "kernels/device.h"
+#include "kernels/device/device.h"
 #include "tests/bench/study.h"
 #include "tests/bench/trial.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/bytes.h"
-#include "master/clients/child.h"
+#include "master/clients/subprocess.h"
 
 typedef void qd_watcher(void *context);
 

@@ -1,6 +1,6 @@
 #include "tests/bench/quality.h"
 
-#include "common/wire/json.h"
+#include "common/base/json.h"
 #include "tests/bench/study.h"
 
 #include <math.h>

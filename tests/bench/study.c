@@ -1,7 +1,7 @@
 #include "tests/bench/study.h"
 
+#include "common/base/json.h"
 #include "common/base/parallel.h"
-#include "common/wire/json.h"
 #include "tests/bench/process.h"
 
 #include <stdlib.h>

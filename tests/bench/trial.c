@@ -1,8 +1,8 @@
 #include "tests/bench/trial.h"
 
 #include "common/base/clock.h"
+#include "common/base/json.h"
 #include "common/base/parallel.h"
-#include "common/wire/json.h"
 #include "tests/bench/peak.h"
 #include "tests/bench/process.h"
 

@@ -1,8 +1,8 @@
 /* A real client, driven by hand as docs/protocol.md describes. */
+#include "common/base/blob.h"
 #include "common/base/clock.h"
-#include "common/wire/blob.h"
-#include "common/wire/dataset.h"
-#include "common/wire/safetensors.h"
+#include "common/formats/dataset.h"
+#include "common/formats/safetensors.h"
 #include "tests/support/programs.h"
 
 #include <openssl/evp.h>

@@ -1,20 +1,20 @@
 /* libFuzzer targets for the parsers. FUZZ_TARGET names one, and FUZZ_SEEDS the folder that seeds.py
  * filled. Each may refuse its input, but must not crash, hang, leak or misuse memory. */
-#include "client/train/version.h"
-#include "common/net/store.h"
-#include "common/wire/blob.h"
-#include "common/wire/json.h"
-#include "common/wire/record.h"
-#include "common/wire/scaling.h"
+#include "client/train/snapshot.h"
+#include "common/base/blob.h"
+#include "common/base/json.h"
+#include "common/formats/scaling.h"
+#include "common/model/serialize.h"
+#include "common/protocol/metrics_row.h"
 #include "kernels/cpu/cpu.h"
-#include "master/checkpoint/checkpoint.h"
-#include "master/clients/survey.h"
+#include "master/clients/probe_results.h"
 #include "master/data/download.h"
-#include "master/data/image_file.h"
+#include "master/data/image/image_file.h"
 #include "master/data/load.h"
-#include "master/results/blend.h"
-#include "master/results/metrics.h"
-#include "master/tracking/history.h"
+#include "master/mixture/mixture.h"
+#include "master/rundir/checkpoint.h"
+#include "master/rundir/metrics.h"
+#include "master/rundir/metrics_history.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 #include "tests/support/check.h"
 
 #include "kernels/conformance/suite.h"
-#include "kernels/device.h"
+#include "kernels/device/device.h"
 
 static inline void cpu_path_conforms(void **state)
 {

@@ -3,7 +3,7 @@
 
 #include "kernels/conformance/cases.h"
 #include "kernels/conformance/suite.h"
-#include "kernels/device.h"
+#include "kernels/device/device.h"
 #include "tests/cuda_double/double.h"
 
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* Choosing a device, with the test double as the plug-in. */
 #include "tests/support/check.h"
 
-#include "kernels/device.h"
+#include "kernels/device/device.h"
 #include "tests/cuda_double/double.h"
 
 static char why[500];

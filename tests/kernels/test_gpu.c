@@ -2,7 +2,7 @@
 #include "tests/support/check.h"
 
 #include "kernels/conformance/suite.h"
-#include "kernels/device.h"
+#include "kernels/device/device.h"
 
 static qd_backend *open_gpu(void)
 {

@@ -3,7 +3,7 @@
 
 #include "kernels/conformance/cases.h"
 #include "kernels/conformance/suite.h"
-#include "kernels/device.h"
+#include "kernels/device/device.h"
 
 static qd_backend *backend;
 static const qd_backend_ops *right;

@@ -1,8 +1,8 @@
 /* Whole runs with the test double as the GPU. None of this is a result from a GPU. */
 #include "tests/support/programs.h"
 
+#include "common/formats/safetensors.h"
 #include "common/gpu/first_use.h"
-#include "common/wire/safetensors.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "tests/support/programs.h"
 
 #include "common/base/clock.h"
-#include "common/base/keys.h"
+#include "common/base/rng_keys.h"
 
 #include <fcntl.h>
 #include <signal.h>

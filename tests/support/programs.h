@@ -1,8 +1,8 @@
 /* Running the real master and clients, on loopback and on made-up data. */
 #pragma once
 
-#include "common/wire/http.h"
-#include "common/wire/json.h"
+#include "common/base/json.h"
+#include "common/protocol/http.h"
 #include "tests/support/check.h"
 
 #include <sys/types.h>

@@ -1,7 +1,7 @@
 /* Many kills, many experiments and many clients. QUADRILLE_ENDURANCE=full gives the full counts. */
 #include "common/base/clock.h"
-#include "common/base/keys.h"
-#include "master/results/folder.h"
+#include "common/base/rng_keys.h"
+#include "master/rundir/folder.h"
 #include "tests/support/runs.h"
 
 #include <signal.h>

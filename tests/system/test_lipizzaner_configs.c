@@ -2,7 +2,7 @@
 #include "tests/master/data/samples.h"
 #include "tests/support/programs.h"
 
-#include "master/results/picture.h"
+#include "master/export/image.h"
 
 #include <glob.h>
 

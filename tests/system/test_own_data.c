@@ -2,8 +2,8 @@
 #include "tests/master/data/samples.h"
 #include "tests/support/programs.h"
 
-#include "common/base/keys.h"
-#include "master/data/image_file.h"
+#include "common/base/rng_keys.h"
+#include "master/data/image/image_file.h"
 
 enum { ROWS = 1000, GENERATED = 4000 };
 

@@ -1,6 +1,6 @@
 /* A seed must train as it did in release 0.1.0, and a run of that release must go on as it would
  * have. tests/reference/pin_release.sh made the fixtures; never remake them. */
-#include "common/wire/safetensors.h"
+#include "common/formats/safetensors.h"
 #include "tests/support/runs.h"
 
 #include <spawn.h>

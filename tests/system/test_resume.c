@@ -1,7 +1,7 @@
 /* Going on from a run folder: extending it, copying it, damaging it, and starting from it. */
 #include "common/base/clock.h"
-#include "common/wire/safetensors.h"
-#include "master/checkpoint/backup.h"
+#include "common/formats/safetensors.h"
+#include "master/rundir/backup.h"
 #include "tests/support/runs.h"
 
 #include <signal.h>

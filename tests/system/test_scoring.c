@@ -1,5 +1,5 @@
 /* A run's final scores and mixture weights, and the commands `score` and `ensemble`. */
-#include "common/base/keys.h"
+#include "common/base/rng_keys.h"
 #include "tests/support/runs.h"
 
 #include <png.h>

@@ -1,5 +1,5 @@
 /* Selection by score, in whole runs. */
-#include "common/wire/safetensors.h"
+#include "common/formats/safetensors.h"
 #include "tests/support/runs.h"
 
 #include <signal.h>

@@ -1,8 +1,9 @@
 /* The keys under dataloader. */
 #pragma once
 
+#include "common/base/crypto.h"
 #include "common/base/file.h"
-#include "common/base/secret.h"
+#include "common/formats/scaling.h"
 
 typedef enum {
     QD_DATASET_MNIST,
@@ -21,15 +22,6 @@ typedef enum { QD_ARRAY_AUTO, QD_ARRAY_IMAGES, QD_ARRAY_SEQUENCES } qd_array_kin
 typedef enum { QD_LABELS_AUTO, QD_LABELS_NONE } qd_label_use;
 typedef enum { QD_HEADER_AUTO, QD_HEADER_PRESENT, QD_HEADER_ABSENT } qd_header_use;
 typedef enum { QD_SCALE_AUTO, QD_SCALE_QUANTILE, QD_SCALE_LINEAR } qd_scale_method;
-
-typedef enum {
-    QD_COLUMN_REAL,
-    QD_COLUMN_INTEGER,
-    QD_COLUMN_CATEGORY,
-    QD_COLUMN_AUTO,
-    QD_COLUMN_IGNORE,
-    QD_COLUMN_IDENTIFIER,
-} qd_column_type;
 
 typedef struct {
     char name[256];

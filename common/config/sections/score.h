@@ -1,8 +1,8 @@
 /* The keys for scores and mixtures: under trainer.params, master and ensemble_optimization. */
 #pragma once
 
+#include "common/base/crypto.h"
 #include "common/base/file.h"
-#include "common/base/secret.h"
 
 /* What a mixture's weights are fitted to. */
 typedef enum { QD_BY_FID, QD_BY_INCEPTION_SCORE, QD_BY_TVD, QD_BY_NOTHING } qd_criterion;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/train/context.h"
-#include "kernels/device.h"
+#include "kernels/device/device.h"
 #include "tests/support/check.h"
 
 typedef struct {

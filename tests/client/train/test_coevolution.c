@@ -1,9 +1,9 @@
 /* An iteration's parts, against plain calculations. */
 #include "tests/client/train/colony.h"
 
-#include "client/train/judge.h"
-#include "client/train/recipe.h"
-#include "common/base/keys.h"
+#include "client/train/fitness.h"
+#include "client/train/hyperparameters.h"
+#include "common/base/rng_keys.h"
 
 enum { COUNT = 120, SIZE = 4 };
 static float data[COUNT * SIZE];

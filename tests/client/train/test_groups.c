@@ -1,8 +1,8 @@
 /* Stepping cells in groups, as a GPU does, and refusing batches that are too large. */
 #include "tests/client/train/colony.h"
 
-#include "client/train/stepper.h"
-#include "common/base/keys.h"
+#include "client/train/gradient_trainer.h"
+#include "common/base/rng_keys.h"
 
 enum { COUNT = 25, SIDE = 5, CELLS = 9, ITERATIONS = 2 };
 static float data[COUNT * SIDE * SIDE];

@@ -1,7 +1,7 @@
 /* Three training steps against PyTorch's, from tests/reference/parity.py. */
 #include "tests/client/train/rig.h"
 
-#include "client/train/stepper.h"
+#include "client/train/gradient_trainer.h"
 #include "common/net/sampler.h"
 #include "tests/support/programs.h"
 

@@ -1,6 +1,6 @@
 #include "client/train/recombination.h"
-#include "common/base/keys.h"
-#include "common/grid/contest.h"
+#include "common/base/rng_keys.h"
+#include "common/grid/selection_schedule.h"
 #include "tests/client/train/colony.h"
 
 static void assert_shares(qd_parentage got, int leader, const double *shares, int count)

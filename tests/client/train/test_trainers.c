@@ -1,7 +1,7 @@
 /* Each trainer and loss learns where the data lies, which an untrained generator misses. */
 #include "tests/client/train/colony.h"
 
-#include "common/base/keys.h"
+#include "common/base/rng_keys.h"
 
 enum { COUNT = 256, STEPS = 6 };
 static const float centre[STEPS] = {0.6F, -0.6F, 0.3F, 0.6F, -0.3F, -0.6F};

@@ -1,9 +1,9 @@
 /* Passes through random layer lists, against finite differences. */
 #include "tests/support/check.h"
 
-#include "common/base/keys.h"
+#include "common/base/rng_keys.h"
 #include "common/net/pass.h"
-#include "kernels/device.h"
+#include "kernels/device/device.h"
 #include "tests/cuda_double/double.h"
 
 /* The pass is made for more rows than it gets. */

@@ -1,11 +1,11 @@
 /* Named and custom networks: shapes, first weights, files, and what is said about wrong lists. */
 #include "tests/common/config/loading.h"
 
+#include "common/graph/arena.h"
 #include "common/grid/workload.h"
-#include "common/net/arena.h"
-#include "common/net/presets.h"
-#include "common/net/store.h"
-#include "kernels/device.h"
+#include "common/model/presets.h"
+#include "common/model/serialize.h"
+#include "kernels/device/device.h"
 
 static qd_net nets[QD_ROLE_COUNT];
 static const qd_shape mnist = {1, 28, 28};

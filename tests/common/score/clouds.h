@@ -1,8 +1,8 @@
 /* Made-up moments, for the tests of mixtures. */
 #pragma once
 
-#include "common/base/keys.h"
-#include "common/score/mixture.h"
+#include "common/base/rng_keys.h"
+#include "common/score/mixture_weights.h"
 #include "tests/support/check.h"
 
 enum { MOST_FEATURES = 80 };

@@ -1,10 +1,10 @@
 /* Lipizzaner's MNIST classifier gives its known figures. Needs the shared data. */
+#include "common/base/blob.h"
+#include "common/formats/dataset.h"
+#include "common/score/feature_accumulator.h"
 #include "common/score/frechet.h"
-#include "common/score/meter.h"
-#include "common/wire/blob.h"
-#include "common/wire/dataset.h"
 #include "kernels/cpu/cpu.h"
-#include "kernels/device.h"
+#include "kernels/device/device.h"
 #include "master/data/load.h"
 #include "tests/support/programs.h"
 

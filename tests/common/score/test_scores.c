@@ -1,11 +1,11 @@
 /* Each score against independent implementations (see expected.py), and on degenerate sets. */
-#include "common/base/keys.h"
-#include "common/score/fidelity.h"
-#include "common/score/nearest.h"
-#include "common/score/tabular.h"
+#include "common/base/rng_keys.h"
 #include "kernels/cpu/cpu.h"
-#include "kernels/device.h"
-#include "master/scoring/measure.h"
+#include "kernels/device/device.h"
+#include "master/eval/feature_stats.h"
+#include "master/eval/kid_prdc.h"
+#include "master/eval/nearest.h"
+#include "master/eval/tabular.h"
 #include "tests/support/programs.h"
 
 static const struct expectation {

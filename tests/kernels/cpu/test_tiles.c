@@ -2,7 +2,7 @@
  * The values are small integers, so every order of summing must give the exact result. */
 #include "tests/support/check.h"
 
-#include "kernels/device.h"
+#include "kernels/device/device.h"
 
 #include <math.h>
 

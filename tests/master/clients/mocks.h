@@ -4,9 +4,9 @@
 #include "tests/support/check.h"
 
 #include "common/base/clock.h"
-#include "common/wire/http.h"
-#include "common/wire/place_proof.h"
-#include "master/clients/roster.h"
+#include "common/protocol/address_proof.h"
+#include "common/protocol/http.h"
+#include "master/launchers/pool.h"
 
 #include <civetweb.h>
 #include <pthread.h>

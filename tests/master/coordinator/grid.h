@@ -115,7 +115,7 @@ static void begin(int iterations, int period)
     now_ms = 1000;
 }
 
-/* As client/gate.c does, in step with the others of its epoch. */
+/* As client/run_control.c does, in step with the others of its epoch. */
 static void train(simulated *client, int cells)
 {
     if (!client->busy || (c.deal.restores && client->restored < cells))

@@ -1,5 +1,5 @@
 /* The faults of docs/reliability.md, as sequences of events. */
-#include "common/base/keys.h"
+#include "common/base/rng_keys.h"
 #include "tests/master/coordinator/grid.h"
 
 static void join(int client)

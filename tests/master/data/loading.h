@@ -5,7 +5,7 @@
 
 #include "common/base/log.h"
 #include "kernels/cpu/cpu.h"
-#include "kernels/device.h"
+#include "kernels/device/device.h"
 #include "master/data/load.h"
 
 #include <unistd.h>

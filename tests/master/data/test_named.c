@@ -3,7 +3,7 @@
 #include "tests/master/data/samples.h"
 
 #include "master/data/download.h"
-#include "master/results/picture.h"
+#include "master/export/image.h"
 
 #include <civetweb.h>
 #include <dirent.h>

@@ -1,7 +1,7 @@
 /* CSV and TSV tables, as people save them. */
 #include "tests/master/data/loading.h"
 
-#include "common/base/keys.h"
+#include "common/base/rng_keys.h"
 
 #include <zlib.h>
 

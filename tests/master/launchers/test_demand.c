@@ -1,9 +1,9 @@
 /* tests/clusters/condor.sh has HTCondor enforce the estimate on real runs. */
 #include "tests/support/programs.h"
 
-#include "client/train/footprint.h"
+#include "client/train/memory_plan.h"
 #include "kernels/cpu/cpu.h"
-#include "kernels/device.h"
+#include "kernels/device/device.h"
 #include "master/launchers/demand.h"
 
 enum { MB = 1 << 20, SAMPLES = 20000 };
@@ -62,8 +62,7 @@ static void it_covers_the_clients_own_plan_without_much_waste(void **state)
         {digits, "{grid: {size: 1}, dataloader: {use_batch: false}}"},
         {digits, "{grid: {size: 5, radius: 2}, trainer: {params: {population_size: 4}}}"},
         {digits, "{grid: {size: 2}, trainer: {params: {fitness: {fitness_sample_size: 10000}}}}"},
-        {digits,
-         "{grid: {size: 2}, trainer: {name: parallel_nes, params: {population_size: 64}}}"},
+        {digits, "{grid: {size: 2}, trainer: {name: parallel_nes, params: {population_size: 64}}}"},
         {digits, "{grid: {size: 2}, trainer: {name: parallel_ea, params: {population_size: 50}}}"},
         {faces, "grid: {size: 3}"},
         {faces, "{grid: {size: 1}, dataloader: {batch_size: 2048}}"},

@@ -1,7 +1,7 @@
 /* What the launchers would run. tests/clusters runs it, on the real systems. */
 #include "tests/support/programs.h"
 
-#include "common/base/keys.h"
+#include "common/base/rng_keys.h"
 #include "master/launchers/client_script.h"
 #include "master/launchers/jobs.h"
 #include "master/launchers/shell.h"

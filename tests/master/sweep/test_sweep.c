@@ -2,7 +2,7 @@
 #include "tests/support/programs.h"
 
 #include "common/base/build.h"
-#include "master/results/lock.h"
+#include "master/rundir/lock.h"
 
 #include <glob.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* Planning and ranking trials, without running any. */
 #include "tests/common/config/loading.h"
 
-#include "common/wire/json.h"
+#include "common/base/json.h"
 #include "master/sweep/ranking.h"
 
 static qd_trials trials;

@@ -1,0 +1,153 @@
+#include "client/http/request.h"
+
+#include "common/base/json.h"
+#include "common/base/text.h"
+
+#include <civetweb.h>
+#include <stdarg.h>
+#include <string.h>
+
+#define JSON_TYPE "application/json"
+
+void qd_call_json(qd_call *call, int status, cJSON *json)
+{
+    qd_bytes_release(&call->body);
+    call->status = status;
+    call->content_type = JSON_TYPE;
+    qd_json_emit(json, &call->body);
+    qd_bytes_append(&call->body, "\n", 1);
+}
+
+void qd_call_refuse(qd_call *call, int status, const char *format, ...)
+{
+    char message[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddStringToObject(json, "error", message);
+    qd_call_json(call, status, json);
+}
+
+void qd_call_fail(qd_call *call, const qd_error *err)
+{
+    qd_call_refuse(call, err->code == QD_BAD_INPUT ? 400 : 500, "%s", err->message);
+}
+
+void qd_call_not_yet(qd_call *call)
+{
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddFalseToObject(json, "ready");
+    qd_call_json(call, 202, json);
+}
+
+static int read_query(const qd_call *call, const char *name, char *value, size_t size)
+{
+    const char *query = mg_get_request_info(call->connection)->query_string;
+    return query ? mg_get_var(query, strlen(query), name, value, size) : -1;
+}
+
+bool qd_call_query(const qd_call *call, const char *name, char *value, size_t size)
+{
+    return read_query(call, name, value, size) >= 0;
+}
+
+bool qd_call_query_number(qd_call *call, const char *name, int *value)
+{
+    char text[16];
+    int64_t number = 0;
+    int length = read_query(call, name, text, sizeof text);
+    if (length == -1)
+        return true;
+    if (length < 0 || !qd_parse_integer(text, 0, INT32_MAX, &number)) {
+        qd_call_refuse(call, 400, "'%s' must be a whole number from 0 up", name);
+        return false;
+    }
+    *value = (int)number;
+    return true;
+}
+
+int64_t qd_call_body_size(qd_call *call, int64_t limit)
+{
+    int64_t size = mg_get_request_info(call->connection)->content_length;
+    if (size < 0)
+        qd_call_refuse(call, 411, "the request needs a Content-Length");
+    else if (size > limit)
+        qd_call_refuse(call, 413, "the body is over %lld bytes", (long long)limit);
+    return size > limit ? -1 : size;
+}
+
+bool qd_call_read_body(qd_call *call, int64_t limit, qd_bytes *body)
+{
+    int64_t size = qd_call_body_size(call, limit), done = 0;
+    if (size < 0)
+        return false;
+    char *data = qd_bytes_extend(body, (size_t)size);
+    for (int got = 0; data && done < size; done += got)
+        if ((got = mg_read(call->connection, data + done, QD_MIN(size - done, 1 << 30))) <= 0)
+            break;
+    if (body->failed)
+        qd_call_refuse(call, 500, "out of memory");
+    else if (done < size)
+        qd_call_refuse(call, 408, "the body ended after %lld of %lld bytes", (long long)done,
+                       (long long)size);
+    return done == size && !body->failed;
+}
+
+qd_experiment *qd_call_borrow(qd_call *call, bool ready)
+{
+    bool busy = false;
+    qd_experiment *experiment = qd_service_borrow(call->service, &busy);
+    if (!experiment)
+        qd_call_refuse(call, 404,
+                       "it has no experiment: it was stopped or restarted, or none began");
+    else if (!qd_ticket_matches(call->ticket, experiment))
+        qd_call_refuse(call, 409, "it is busy with another run");
+    else if (ready && !atomic_load(&experiment->ready))
+        qd_call_not_yet(call);
+    else
+        return experiment;
+    qd_service_give_back(call->service, experiment);
+    return NULL;
+}
+
+static void send_head(const qd_call *call, int status, const char *type, const char *framing)
+{
+    mg_printf(call->connection,
+              "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nX-Content-Type-Options: nosniff\r\n"
+              "Cache-Control: no-store\r\n%s%s\r\n\r\n",
+              status, mg_get_response_code_text(call->connection, status), type,
+              call->keeps_alive ? "" : "Connection: close\r\n", framing);
+}
+
+void qd_call_send(qd_call *call)
+{
+    if (call->body.failed)
+        qd_call_refuse(call, 500, "out of memory");
+    /* Else CivetWeb would read a refused body to its end, however long. */
+    call->keeps_alive &= call->status < 400;
+    if (!call->keeps_alive)
+        mg_disable_connection_keep_alive(call->connection);
+    if (call->streamed)
+        return;
+    const qd_bytes *body = call->parcel ? qd_parcel_bytes(call->parcel) : &call->body;
+    char length[48];
+    snprintf(length, sizeof length, "Content-Length: %zu", body->size);
+    send_head(call, call->status, call->content_type, length);
+    if (body->size)
+        mg_write(call->connection, body->data, body->size);
+}
+
+bool qd_call_stream(qd_call *call)
+{
+    if (call->body.failed || call->body.size > INT32_MAX)
+        return false;
+    if (!call->streamed)
+        send_head(call, 200, JSON_TYPE, "Transfer-Encoding: chunked");
+    call->streamed = true;
+    bool sent =
+        mg_send_chunk(call->connection, qd_bytes_text(&call->body), (unsigned)call->body.size) > 0;
+    qd_bytes_release(&call->body);
+    return sent;
+}

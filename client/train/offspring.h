@@ -1,0 +1,23 @@
+/* The offspring of a group of cells, while they train. */
+#pragma once
+
+#include "client/train/context.h"
+#include "common/graph/arena.h"
+
+typedef struct {
+    qd_traits traits;
+    double loss; /* the mean over the pass */
+} qd_trainee;
+
+typedef struct {
+    /* Cell c's trainees are members [c * population, (c + 1) * population). The caller fills in
+     * their states and traits before a pass, and takes them out after it. */
+    qd_span states[QD_ROLE_COUNT];
+    qd_trainee *trainees[QD_ROLE_COUNT];
+    /* Without selection, trainees also meet their neighbours' networks. Cell c's guests are members
+     * [first_guest + c * guests, first_guest + (c + 1) * guests), and have only weights. */
+    int guests, first_guest;
+
+    const int *cells;
+    int cell_count, iteration;
+} qd_brood;

@@ -1,0 +1,219 @@
+#include "common/formats/dataset.h"
+
+#include "common/base/blob.h"
+#include "common/base/interrupt.h"
+#include "common/base/json.h"
+#include "common/formats/safetensors.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define KIND "dataset"
+
+enum { ALIGNMENT = 64 };
+
+static size_t sample_bytes(qd_shape shape, qd_sample_type type)
+{
+    return (size_t)qd_shape_size(shape) * (type == QD_SAMPLE_BYTES ? 1 : sizeof(float));
+}
+
+/* A sequence's tensor has no axis of channels. */
+static void describe(const qd_dataset_writer *writer, size_t count, bool labelled, qd_bytes *out)
+{
+    qd_shape shape = writer->shape;
+    size_t end = count * sample_bytes(shape, writer->type);
+    qd_bytes_printf(out, "{\"__metadata__\":{\"quadrille_format\":\"%d\",\"kind\":\"" KIND "\",",
+                    QD_TENSORS_FORMAT);
+    qd_bytes_printf(out, "\"scaling\":");
+    qd_json_emit(cJSON_CreateString(qd_bytes_text(&writer->scaling)), out);
+    qd_bytes_printf(out, "},\"samples\":{\"dtype\":\"%s\",\"shape\":[%zu,",
+                    writer->type == QD_SAMPLE_BYTES ? "U8" : "F32", count);
+    if (!shape.sequence)
+        qd_bytes_printf(out, "%d,", shape.channels);
+    qd_bytes_printf(out, "%d,%d],\"data_offsets\":[0,%zu]}", shape.height, shape.width, end);
+    if (labelled)
+        qd_bytes_printf(
+            out, ",\"labels\":{\"dtype\":\"I32\",\"shape\":[%zu],\"data_offsets\":[%zu,%zu]}",
+            count, end, end + count * sizeof(int32_t));
+    qd_bytes_printf(out, "}");
+}
+
+bool qd_dataset_begin(qd_dataset_writer *writer, qd_shape shape, const char *scaling, qd_error *err)
+{
+    *writer =
+        (qd_dataset_writer){.shape = shape, .type = scaling ? QD_SAMPLE_FLOATS : QD_SAMPLE_BYTES};
+    qd_bytes_printf(&writer->scaling, "%s", scaling ? scaling : QD_SCALING_OF_BYTES);
+    /* The count is known only at the end, so the header gets room for the largest. */
+    qd_bytes longest = {0};
+    describe(writer, QD_MAX_SAMPLES, true, &longest);
+    writer->header_size = (sizeof(uint64_t) + longest.size) / ALIGNMENT * ALIGNMENT + ALIGNMENT;
+    bool ok = qd_bytes_check(&writer->scaling, err) && qd_bytes_check(&longest, err) &&
+              qd_blob_begin(&writer->draft, err);
+    qd_bytes_release(&longest);
+    if (ok)
+        fprintf(writer->draft.stream, "%*s", (int)writer->header_size, "");
+    return ok;
+}
+
+static bool check_written(const qd_dataset_writer *writer, bool written, qd_error *err)
+{
+    return written || qd_fail(err, "cannot write %s: %s (QUADRILLE_CACHE moves the cache)",
+                              writer->draft.temporary.text, strerror(errno));
+}
+
+bool qd_dataset_add(qd_dataset_writer *writer, const void *sample, int label, qd_error *err)
+{
+    if (writer->count++ == QD_MAX_SAMPLES)
+        return qd_reject(err, "there are more than %d samples", QD_MAX_SAMPLES);
+    if (label != QD_NO_LABEL)
+        qd_bytes_append(&writer->labels, &(int32_t){label}, sizeof(int32_t));
+    size_t size = sample_bytes(writer->shape, writer->type);
+    return check_written(writer, fwrite(sample, size, 1, writer->draft.stream) == 1, err) &&
+           qd_interrupt_check(err);
+}
+
+static bool write_labels(qd_dataset_writer *writer, qd_error *err)
+{
+    int32_t *labels = (int32_t *)writer->labels.data, highest = 0;
+    for (size_t i = 0; i < writer->count; i++)
+        highest = QD_MAX(highest, labels[i]);
+    int32_t *occurring_up_to = qd_alloc((size_t)highest + 1, sizeof *occurring_up_to, err);
+    if (!occurring_up_to)
+        return false;
+    for (size_t i = 0; i < writer->count; i++)
+        occurring_up_to[labels[i]] = 1;
+    for (int32_t label = 1; label <= highest; label++)
+        occurring_up_to[label] += occurring_up_to[label - 1];
+    for (size_t i = 0; i < writer->count; i++)
+        labels[i] = occurring_up_to[labels[i]] - 1;
+    free(occurring_up_to);
+    fwrite(labels, sizeof *labels, writer->count, writer->draft.stream);
+    return true;
+}
+
+bool qd_dataset_finish(qd_dataset_writer *writer, qd_digest *digest, qd_error *err)
+{
+    if (!writer->count)
+        return qd_reject(err, "there are no usable samples");
+    bool labelled = writer->labels.size == writer->count * sizeof(int32_t);
+    uint64_t length = writer->header_size - sizeof length;
+    qd_bytes header = {0};
+    qd_bytes_append(&header, &length, sizeof length);
+    describe(writer, writer->count, labelled, &header);
+    bool ok = qd_bytes_check(&header, err) && qd_bytes_check(&writer->labels, err) &&
+              (!labelled || write_labels(writer, err)) &&
+              check_written(writer, fseek(writer->draft.stream, 0, SEEK_SET) == 0, err);
+    if (ok)
+        fwrite(header.data, 1, header.size, writer->draft.stream);
+    qd_bytes_release(&header);
+    return ok && qd_blob_finish(&writer->draft, digest, err);
+}
+
+void qd_dataset_writer_release(qd_dataset_writer *writer)
+{
+    qd_draft_discard(&writer->draft);
+    qd_bytes_release(&writer->scaling);
+    qd_bytes_release(&writer->labels);
+}
+
+bool qd_dataset_store(const uint8_t *pixels, uint32_t count, qd_shape shape, qd_digest *digest,
+                      qd_error *err)
+{
+    qd_dataset_writer writer;
+    bool ok = qd_dataset_begin(&writer, shape, NULL, err);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = qd_dataset_add(&writer, pixels + i * qd_shape_size(shape), QD_NO_LABEL, err);
+    ok = ok && qd_dataset_finish(&writer, digest, err);
+    qd_dataset_writer_release(&writer);
+    return ok;
+}
+
+static bool share_samples(qd_dataset *data, const qd_tensors *file, qd_error *err)
+{
+    qd_tensor tensor;
+    data->values = qd_tensors_find(file, "samples", &tensor, err);
+    if (!data->values)
+        return false;
+    int first = (int)tensor.dims[1], second = (int)tensor.dims[2];
+    data->shape = tensor.rank == 3 ? (qd_shape){1, first, second, true}
+                                   : (qd_shape){first, second, (int)tensor.dims[3]};
+    bool floats = tensor.type == QD_F32 && (uintptr_t)data->values % sizeof(float) == 0;
+    if ((tensor.type != QD_U8 && !floats) || !tensor.dims[0] || !qd_shape_valid(data->shape))
+        return qd_reject(err, "the samples have an unusable type or shape");
+    data->samples = (qd_samples){
+        .mem =
+            data->backend->ops->share(data->backend, data->values, qd_tensor_bytes(&tensor), err),
+        .type = floats ? QD_SAMPLE_FLOATS : QD_SAMPLE_BYTES,
+        .count = (uint32_t)tensor.dims[0],
+        .size = qd_shape_size(data->shape),
+        /* Lines of one value keep mirroring from turning a sequence's columns round. */
+        .width = data->shape.sequence ? 1 : data->shape.width,
+    };
+    return data->samples.mem;
+}
+
+static bool find_labels(qd_dataset *data, const qd_tensors *file, qd_error *err)
+{
+    if (!qd_tensors_has(file, "labels"))
+        return true;
+    data->labels =
+        qd_tensors_need(file, &(qd_tensor){"labels", QD_I32, 1, {data->samples.count}}, err);
+    for (uint32_t i = 0; data->labels && i < data->samples.count; i++) {
+        int label = qd_dataset_label(data, i);
+        if ((uint32_t)label >= data->samples.count)
+            return qd_reject(err, "a label is out of range");
+        data->classes = QD_MAX(data->classes, label + 1);
+    }
+    return data->labels != NULL;
+}
+
+static bool copy_scaling(qd_dataset *data, const qd_tensors *file, qd_error *err)
+{
+    const char *text = qd_tensors_text(file, "scaling");
+    if (!text)
+        return qd_reject(err, "the metadata lacks 'scaling'");
+    data->scaling = strdup(text);
+    return data->scaling || qd_fail(err, "out of memory");
+}
+
+bool qd_dataset_open(qd_dataset *data, qd_backend *backend, const qd_digest *digest, qd_error *err)
+{
+    *data = (qd_dataset){.backend = backend};
+    qd_tensors file = {0};
+    bool ok = qd_blob_map(&data->blob, digest, err) &&
+              qd_tensors_parse(&file, data->blob.data, data->blob.size, err) &&
+              qd_tensors_check_kind(&file, KIND, err) && share_samples(data, &file, err) &&
+              find_labels(data, &file, err) && copy_scaling(data, &file, err);
+    qd_tensors_release(&file);
+    if (!ok)
+        qd_dataset_release(data);
+    return ok || qd_wrap(err, "opening the data");
+}
+
+void qd_dataset_release(qd_dataset *data)
+{
+    if (data->samples.mem)
+        data->backend->ops->free(data->backend, data->samples.mem);
+    qd_mapping_release(&data->blob);
+    free(data->scaling);
+    *data = (qd_dataset){0};
+}
+
+void qd_dataset_sample(const qd_dataset *data, uint32_t index, float *values)
+{
+    size_t size = sample_bytes(data->shape, data->samples.type);
+    const uint8_t *stored = (const uint8_t *)data->values + index * size;
+    if (data->samples.type == QD_SAMPLE_FLOATS)
+        memcpy(values, stored, size);
+    else
+        for (size_t i = 0; i < size; i++)
+            values[i] = stored[i] / 127.5F - 1;
+}
+
+int qd_dataset_label(const qd_dataset *data, uint32_t index)
+{
+    int32_t label = 0;
+    memcpy(&label, data->labels + index * sizeof label, sizeof label);
+    return label;
+}

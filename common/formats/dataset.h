@@ -1,0 +1,59 @@
+/* Decoded training data, as the blob that the master ships. */
+#pragma once
+
+#include "common/base/bytes.h"
+#include "common/base/crypto.h"
+#include "common/base/file.h"
+#include "common/base/shape.h"
+#include "common/formats/scaling.h"
+#include "kernels/backend.h"
+
+typedef struct {
+    qd_backend *backend;
+    qd_mapping blob;
+    qd_shape shape;
+    qd_samples samples;
+    char *scaling;               /* JSON: how the networks' values map back to the data's own */
+    int classes;                 /* 0 if there are no labels */
+    const char *values, *labels; /* within the blob */
+} qd_dataset;
+
+static inline bool qd_shape_is_image(qd_shape shape)
+{
+    return !shape.sequence && (shape.channels == 1 || shape.channels == 3) &&
+           shape.height * shape.width > 1;
+}
+
+/* Maps the blob and shares it with the backend. */
+bool qd_dataset_open(qd_dataset *data, qd_backend *backend, const qd_digest *digest, qd_error *err);
+void qd_dataset_release(qd_dataset *data);
+
+/* One sample, as the networks are fed it. */
+void qd_dataset_sample(const qd_dataset *data, uint32_t index, float *values);
+/* From 0 to classes - 1. Only for data with classes. */
+int qd_dataset_label(const qd_dataset *data, uint32_t index);
+
+/* Streams samples into a blob, so that a set may be larger than memory. */
+typedef struct {
+    qd_draft draft;
+    qd_shape shape;
+    qd_sample_type type;
+    qd_bytes scaling, labels;
+    size_t header_size, count;
+} qd_dataset_writer;
+
+enum { QD_NO_LABEL = -1, QD_MAX_SAMPLES = INT32_MAX };
+
+/* Samples are floats, or bytes if `scaling` is NULL. Release the writer whether or not this
+ * succeeds. */
+bool qd_dataset_begin(qd_dataset_writer *writer, qd_shape shape, const char *scaling,
+                      qd_error *err);
+/* Labels are any small numbers from 0 up, and are renumbered without gaps. They are kept only if
+ * every sample has one. Heeds qd_interrupted. */
+bool qd_dataset_add(qd_dataset_writer *writer, const void *sample, int label, qd_error *err);
+bool qd_dataset_finish(qd_dataset_writer *writer, qd_digest *digest, qd_error *err);
+void qd_dataset_writer_release(qd_dataset_writer *writer);
+
+/* The same at once, for pixels[count, channels, height, width] without labels. */
+bool qd_dataset_store(const uint8_t *pixels, uint32_t count, qd_shape shape, qd_digest *digest,
+                      qd_error *err);

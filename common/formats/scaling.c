@@ -1,0 +1,171 @@
+#include "common/formats/scaling.h"
+
+#include "common/base/json.h"
+#include "common/base/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *const qd_data_kind_names[] = {"bytes", "table", "sequences", NULL};
+const char *const qd_column_type_names[] = {"real", "integer", "category", NULL};
+
+static bool read_numbers(const cJSON *list, double *numbers, int count)
+{
+    const cJSON *item = cJSON_IsArray(list) ? list->child : NULL;
+    for (int i = 0; i < count; i++, item = item->next) {
+        if (!item || !cJSON_IsNumber(item) || !isfinite(item->valuedouble))
+            return false;
+        numbers[i] = item->valuedouble;
+    }
+    return !item;
+}
+
+static bool read_categories(qd_column *column, const cJSON *list, qd_error *err)
+{
+    int count = 0;
+    column->categories = qd_alloc(cJSON_GetArraySize(list), sizeof *column->categories, err);
+    if (!column->categories)
+        return false;
+    for (const cJSON *item = list ? list->child : NULL; item && cJSON_IsString(item);
+         item = item->next)
+        column->categories[count++] = item->valuestring;
+    return (column->min == 0 && column->max == count - 1 && column->decimals == 0) ||
+           qd_reject(err, "its categories do not match its range");
+}
+
+static bool read_column(qd_column *column, const cJSON *json, qd_error *err)
+{
+    const cJSON *knots = qd_json_item(json, "knots");
+    int type = qd_name_index(qd_column_type_names, qd_json_text(json, "type"));
+    *column = (qd_column){.name = qd_json_text(json, "name"),
+                          .type = (qd_column_type)type,
+                          .decimals = -1,
+                          .min = qd_json_number(json, "min"),
+                          .max = qd_json_number(json, "max"),
+                          .knot_count = cJSON_GetArraySize(knots)};
+    column->knots = qd_alloc(column->knot_count, sizeof *column->knots, err);
+    if (!column->knots ||
+        (qd_json_item(json, "decimals") &&
+         !qd_json_integer(json, "decimals", 0, QD_MAX_DECIMALS, &column->decimals, err)))
+        return false;
+    if (!column->name || type < 0 || !isfinite(column->max - column->min) ||
+        column->min > column->max || column->knot_count < 2 ||
+        !read_numbers(knots, column->knots, column->knot_count))
+        return qd_reject(err, "it lacks a usable name, type, range or list of knots");
+    return type != QD_COLUMN_CATEGORY ||
+           read_categories(column, qd_json_item(json, "categories"), err);
+}
+
+static bool read_columns(qd_scaling *scaling, qd_shape shape, qd_error *err)
+{
+    const cJSON *list = qd_json_item(scaling->json, "columns");
+    int wanted = scaling->kind == QD_DATA_TABLE ? qd_shape_size(shape) : shape.width;
+    if (!list || cJSON_GetArraySize(list) != wanted)
+        return qd_reject(err, "it has %d columns for samples with %d", cJSON_GetArraySize(list),
+                         wanted);
+    scaling->columns = qd_alloc(wanted, sizeof *scaling->columns, err);
+    for (const cJSON *item = list->child; scaling->columns && item; item = item->next)
+        if (!read_column(&scaling->columns[scaling->column_count++], item, err))
+            return qd_wrap(err, "column %d", scaling->column_count);
+    return scaling->columns != NULL;
+}
+
+static bool read_modes(qd_scaling *scaling, qd_error *err)
+{
+    const cJSON *list = qd_json_item(scaling->json, "modes");
+    if (!list)
+        return true;
+    scaling->modes = qd_alloc(cJSON_GetArraySize(list), sizeof *scaling->modes, err);
+    for (const cJSON *item = list->child; scaling->modes && item; item = item->next)
+        if (scaling->column_count != 2 ||
+            !read_numbers(item, scaling->modes[scaling->mode_count++], 2))
+            return qd_reject(err, "its modes are not points of two columns");
+    return scaling->modes != NULL;
+}
+
+static bool read_identifiers(qd_scaling *scaling, qd_error *err)
+{
+    const cJSON *list = qd_json_item(scaling->json, "identifiers");
+    if (!list)
+        return true;
+    if (scaling->kind != QD_DATA_TABLE)
+        return qd_reject(err, "it has identifiers, but is no table");
+    scaling->identifiers = qd_alloc(cJSON_GetArraySize(list), sizeof *scaling->identifiers, err);
+    int first_free = 0;
+    for (const cJSON *item = list->child; scaling->identifiers && item; item = item->next) {
+        int last_place = scaling->column_count + scaling->identifier_count;
+        qd_identifier *identifier = &scaling->identifiers[scaling->identifier_count++];
+        *identifier = (qd_identifier){qd_json_text(item, "name"), qd_json_text(item, "pattern")};
+        if (!identifier->name || !identifier->pattern ||
+            strlen(identifier->pattern) > QD_MAX_PATTERN ||
+            !qd_json_integer(item, "place", first_free, last_place, &identifier->place, err))
+            return qd_reject(err, "identifier %d lacks a usable name, pattern or place",
+                             scaling->identifier_count);
+        first_free = identifier->place + 1;
+    }
+    return scaling->identifiers != NULL;
+}
+
+static bool adopt(qd_scaling *scaling, cJSON *json, qd_shape shape, qd_error *err)
+{
+    int kind = qd_name_index(qd_data_kind_names, qd_json_text(json, "kind"));
+    *scaling = (qd_scaling){
+        .kind = (qd_data_kind)kind, .header = qd_json_flag(json, "header"), .json = json};
+    bool ok = kind < 0 ? qd_reject(err, "its kind is missing or unknown")
+                       : kind == QD_DATA_BYTES ||
+                             (read_columns(scaling, shape, err) && read_modes(scaling, err) &&
+                              read_identifiers(scaling, err));
+    return ok || qd_wrap(err, "the scaling");
+}
+
+bool qd_scaling_read(qd_scaling *scaling, const cJSON *json, qd_shape shape, qd_error *err)
+{
+    return adopt(scaling, cJSON_Duplicate(json, true), shape, err);
+}
+
+bool qd_scaling_parse(qd_scaling *scaling, const char *text, qd_shape shape, qd_error *err)
+{
+    return adopt(scaling, qd_json_parse(text, strlen(text), err), shape, err);
+}
+
+void qd_scaling_release(qd_scaling *scaling)
+{
+    for (int i = 0; i < scaling->column_count; i++) {
+        free(scaling->columns[i].knots);
+        free(scaling->columns[i].categories);
+    }
+    free(scaling->columns);
+    free(scaling->identifiers);
+    free(scaling->modes);
+    cJSON_Delete(scaling->json);
+    *scaling = (qd_scaling){0};
+}
+
+const qd_identifier *qd_scaling_identifier_at(const qd_scaling *scaling, int place)
+{
+    for (int i = 0; i < scaling->identifier_count; i++)
+        if (scaling->identifiers[i].place == place)
+            return &scaling->identifiers[i];
+    return NULL;
+}
+
+int qd_scaling_format(const char *text)
+{
+    /* Within a name or a category, the quotes would be escaped. */
+    return strstr(text, ",\"identifiers\":") ? 2 : 1;
+}
+
+double qd_column_decode(const qd_column *column, float value)
+{
+    int last = column->knot_count - 1;
+    double place = fmin(fmax((value + QD_REACH) / (2 * QD_REACH), 0), 1) * last;
+    int below = QD_MIN((int)place, last - 1);
+    const double *knots = column->knots + below;
+    double decoded = knots[0] + (place - below) * (knots[1] - knots[0]);
+    if (column->decimals >= 0) {
+        double units = pow(10, column->decimals);
+        decoded = rint(decoded * units) / units;
+    }
+    return fmin(fmax(decoded, column->min), column->max) + 0.0; /* the sum turns -0 into 0 */
+}

@@ -1,0 +1,200 @@
+#include "kernels/cpu/thread_pool.h"
+
+#include "kernels/cpu/subnormals.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+/* A thread with nothing to do polls, then offers its core to others, then sleeps. It stays
+ * awake through the gaps in a training step, since Linux often wakes it on its caller's core. */
+enum { POLLS = 64, YIELDING_NS = 2000000 };
+
+/* Where a caller offers its tiles. Other threads read the function and the job only while they
+ * hold a tile, which keeps the caller from leaving. */
+typedef struct {
+    /* The tiles not yet started: the first in the low half, the end in the high half. */
+    _Atomic uint64_t open;
+    atomic_int helped; /* how many tiles the spare threads have finished */
+    atomic_bool occupied;
+    qd_tile_function *function;
+    const void *job;
+    char own_cache_line[96];
+} offer;
+
+typedef struct {
+    pthread_cond_t changed;
+    atomic_int sleepers;
+} signal_point;
+
+struct qd_team {
+    offer *offers;
+    pthread_t *threads;
+    int offer_count, thread_count;
+    atomic_bool closing;
+    pthread_mutex_t lock;
+    signal_point work, progress;
+};
+
+static int64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static void await(qd_team *team, signal_point *point, bool (*ready)(void *), void *subject)
+{
+    for (int poll = 0; poll < POLLS; poll++) {
+        if (ready(subject))
+            return;
+#ifdef __x86_64__
+        _mm_pause();
+#endif
+    }
+    for (int64_t end_ns = now_ns() + YIELDING_NS; now_ns() < end_ns; sched_yield())
+        if (ready(subject))
+            return;
+    pthread_mutex_lock(&team->lock);
+    point->sleepers++;
+    while (!ready(subject))
+        pthread_cond_wait(&point->changed, &team->lock);
+    point->sleepers--;
+    pthread_mutex_unlock(&team->lock);
+}
+
+static void announce(qd_team *team, signal_point *point)
+{
+    if (!point->sleepers)
+        return;
+    /* Whoever holds the lock is between its last look and its sleep. */
+    pthread_mutex_lock(&team->lock);
+    pthread_mutex_unlock(&team->lock);
+    pthread_cond_broadcast(&point->changed);
+}
+
+static bool any_open(uint64_t open)
+{
+    return (uint32_t)open < open >> 32;
+}
+
+/* The caller works from the front and the others from the back, so that each tends to meet the
+ * same data, still in its cache, in the next operation. -1 if no tile is left. */
+static int claim(offer *o, bool from_front)
+{
+    uint64_t open = o->open;
+    while (any_open(open))
+        if (atomic_compare_exchange_weak(&o->open, &open,
+                                         from_front ? open + 1 : open - (UINT64_C(1) << 32)))
+            return (int)(from_front ? (uint32_t)open : (open >> 32) - 1);
+    return -1;
+}
+
+static bool has_news(void *subject)
+{
+    qd_team *team = subject;
+    for (int i = 0; i < team->offer_count; i++)
+        if (any_open(team->offers[i].open))
+            return true;
+    return team->closing;
+}
+
+static void *serve(void *subject)
+{
+    WITHOUT_SUBNORMALS;
+    qd_team *team = subject;
+    while (!team->closing) {
+        for (offer *o = team->offers; o < team->offers + team->offer_count; o++) {
+            for (int tile; (tile = claim(o, false)) >= 0;) {
+                o->function(o->job, tile);
+                o->helped++;
+                announce(team, &team->progress);
+            }
+        }
+        await(team, &team->work, has_news, team);
+    }
+    return NULL;
+}
+
+qd_team *qd_team_new(int spares, int callers, qd_error *err)
+{
+    qd_team *team = qd_alloc(1, sizeof *team, err);
+    if (!team)
+        return NULL;
+    pthread_mutex_init(&team->lock, NULL);
+    pthread_cond_init(&team->work.changed, NULL);
+    pthread_cond_init(&team->progress.changed, NULL);
+    team->offers = qd_alloc(callers, sizeof *team->offers, err);
+    team->offer_count = callers;
+    team->threads = qd_alloc(spares, sizeof *team->threads, err);
+    bool ok = team->offers && team->threads;
+    while (ok && team->thread_count < spares) {
+        int failure = pthread_create(&team->threads[team->thread_count], NULL, serve, team);
+        ok = !failure || qd_fail(err, "cannot start a compute thread: %s", strerror(failure));
+        team->thread_count += ok;
+    }
+    if (ok)
+        return team;
+    qd_team_free(team);
+    return NULL;
+}
+
+void qd_team_free(qd_team *team)
+{
+    if (!team)
+        return;
+    team->closing = true;
+    announce(team, &team->work);
+    for (int i = 0; team->threads && i < team->thread_count; i++)
+        pthread_join(team->threads[i], NULL);
+    pthread_cond_destroy(&team->progress.changed);
+    pthread_cond_destroy(&team->work.changed);
+    pthread_mutex_destroy(&team->lock);
+    free(team->threads);
+    free(team->offers);
+    free(team);
+}
+
+static offer *occupy(qd_team *team)
+{
+    for (int i = 0; i < team->offer_count; i++)
+        if (!team->offers[i].occupied && !atomic_exchange(&team->offers[i].occupied, true))
+            return &team->offers[i];
+    return NULL;
+}
+
+typedef struct {
+    offer *offer;
+    int tiles;
+} loan;
+
+static bool is_repaid(void *subject)
+{
+    const loan *lent = subject;
+    return lent->offer->helped == lent->tiles;
+}
+
+void qd_team_run(qd_team *team, int tiles, qd_tile_function *function, const void *job)
+{
+    WITHOUT_SUBNORMALS;
+    offer *o = team && tiles > 1 ? occupy(team) : NULL;
+    if (!o) {
+        for (int tile = 0; tile < tiles; tile++)
+            function(job, tile);
+        return;
+    }
+    o->function = function;
+    o->job = job;
+    o->helped = 0;
+    o->open = (uint64_t)tiles << 32;
+    announce(team, &team->work);
+    loan lent = {o, tiles};
+    for (int tile; (tile = claim(o, true)) >= 0; lent.tiles--)
+        function(job, tile);
+    await(team, &team->progress, is_repaid, &lent);
+    o->occupied = false;
+}

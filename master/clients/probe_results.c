@@ -1,0 +1,211 @@
+#include "master/clients/probe_results.h"
+
+#include "common/base/json.h"
+#include "common/protocol/address_proof.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+qd_sighting qd_sighting_at(const char *host, int port)
+{
+    qd_sighting sighting = {.port = port, .last_port = port, .seen = QD_SEEN_UNREACHABLE};
+    snprintf(sighting.host, sizeof sighting.host, "%s", host);
+    return sighting;
+}
+
+qd_address qd_sighting_address(const qd_sighting *sighting)
+{
+    qd_address address;
+    snprintf(address.text, sizeof address.text, "%s:%d", sighting->host, sighting->port);
+    return address;
+}
+
+bool qd_sighting_is_loopback(const qd_sighting *sighting)
+{
+    uint32_t ip = 0;
+    if (qd_ip_parse(&ip, sighting->host))
+        return ip >> 24 == 127;
+    return strcasecmp(sighting->host, "localhost") == 0;
+}
+
+static bool is_client_id(const char *text)
+{
+    size_t length = sizeof(qd_id) - 1;
+    return text && strlen(text) == length && strspn(text, "0123456789abcdef") == length;
+}
+
+static qd_seen judge_hello(qd_sighting *sighting, const cJSON *hello, const qd_inquiry *inquiry,
+                           const char *nonce)
+{
+    const char *product = qd_json_text(hello, "product"), *id = qd_json_text(hello, "id");
+    const cJSON *protocol = qd_json_item(hello, "protocol");
+    if (!product || strcmp(product, "quadrille") != 0 || !qd_json_is_integer(protocol, 0, INT_MAX))
+        return QD_SEEN_FOREIGN;
+    if (protocol->valueint != QD_PROTOCOL) {
+        const char *version = qd_json_text(hello, "version");
+        snprintf(sighting->detail, sizeof sighting->detail, "protocol %d (version %.32s)",
+                 protocol->valueint, version ? version : "unknown");
+        return QD_SEEN_WRONG_PROTOCOL;
+    }
+    if (!is_client_id(id))
+        return QD_SEEN_FOREIGN;
+    const char *device = qd_json_text(hello, "device"), *proof = qd_json_text(hello, "proof");
+    snprintf(sighting->id, sizeof sighting->id, "%s", id);
+    snprintf(sighting->device, sizeof sighting->device, "%s", device ? device : "unknown device");
+    if (qd_json_flag(hello, "auth")) {
+        const qd_token *token = &inquiry->token;
+        if (!*token->text)
+            return QD_SEEN_NEEDS_TOKEN;
+        if (!proof || !qd_secret_equal(proof, qd_token_proof(token, nonce, id).text))
+            return QD_SEEN_WRONG_TOKEN;
+        qd_digest bound = qd_place_proof(token, nonce, id, qd_sighting_address(sighting).text);
+        proof = qd_json_text(hello, "place_proof");
+        if (inquiry->discovered && (!proof || !qd_secret_equal(proof, bound.text))) {
+            *sighting->id = '\0'; /* or a relay could make an alias of the real client */
+            return QD_SEEN_INDIRECT;
+        }
+        sighting->wants_token = true;
+    }
+    return qd_json_flag(hello, "busy") ? QD_SEEN_BUSY : QD_SEEN_FREE;
+}
+
+void qd_sighting_judge(qd_sighting *sighting, const qd_reply *reply, const qd_inquiry *inquiry,
+                       const char *nonce)
+{
+    *sighting = qd_sighting_at(sighting->host, sighting->port);
+    if (reply->status != 200) {
+        sighting->seen = reply->status || reply->garbled ? QD_SEEN_FOREIGN : QD_SEEN_UNREACHABLE;
+        snprintf(sighting->detail, sizeof sighting->detail, "%s", reply->problem);
+        return;
+    }
+    qd_error ignored;
+    cJSON *hello = qd_json_parse(qd_bytes_text(&reply->body), reply->body.size, &ignored);
+    sighting->seen = judge_hello(sighting, hello, inquiry, nonce);
+    cJSON_Delete(hello);
+}
+
+bool qd_survey_add(qd_survey *survey, const qd_sighting *sighting, qd_error *err)
+{
+    if (survey->count == survey->capacity) {
+        int capacity = 2 * survey->capacity + 16;
+        qd_sighting *longer = realloc(survey->at, capacity * sizeof *longer);
+        if (!longer)
+            return qd_fail(err, "out of memory for %d addresses", capacity);
+        survey->at = longer;
+        survey->capacity = capacity;
+    }
+    survey->at[survey->count++] = *sighting;
+    return true;
+}
+
+void qd_survey_release(qd_survey *survey)
+{
+    free(survey->at);
+    *survey = (qd_survey){0};
+}
+
+int qd_survey_count(const qd_survey *survey, qd_seen seen)
+{
+    int count = 0;
+    for (int i = 0; i < survey->count; i++)
+        count += survey->at[i].seen == seen;
+    return count;
+}
+
+/* One way to reach a client. */
+typedef struct {
+    qd_sighting *sighting;
+    uint32_t network; /* 0 for host names */
+    int clients_on_network;
+} route;
+
+static uint32_t network_of(const qd_sighting *sighting, const qd_subnet *subnets, int subnet_count)
+{
+    uint32_t ip = 0;
+    if (!qd_ip_parse(&ip, sighting->host))
+        return 0;
+    for (int i = 0; i < subnet_count; i++)
+        if (qd_subnet_holds(subnets[i], ip))
+            return subnets[i].base;
+    return qd_subnet_around(ip, 24).base;
+}
+
+static int order(int64_t a, int64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static int compare_clients(const route *a, const route *b)
+{
+    return strcmp(a->sighting->id, b->sighting->id);
+}
+
+static int by_network_then_client(const void *left, const void *right)
+{
+    const route *a = left, *b = right;
+    return a->network != b->network ? order(a->network, b->network) : compare_clients(a, b);
+}
+
+/* Ties between networks fall the same way for every client. */
+static int by_client_then_merit(const void *left, const void *right)
+{
+    const route *a = left, *b = right;
+    const int keys[] = {
+        compare_clients(a, b),
+        order(b->clients_on_network, a->clients_on_network),
+        order(qd_sighting_is_loopback(a->sighting), qd_sighting_is_loopback(b->sighting)),
+        order(a->network, b->network),
+    };
+    for (size_t i = 0; i < QD_COUNT(keys); i++)
+        if (keys[i])
+            return keys[i];
+    return order(a->sighting - b->sighting, 0);
+}
+
+static void count_clients_on_networks(route *routes, int count)
+{
+    qsort(routes, count, sizeof *routes, by_network_then_client);
+    for (int first = 0, end = 0; first < count; first = end) {
+        int clients = 1;
+        for (end = first + 1; end < count && routes[end].network == routes[first].network; end++)
+            clients += compare_clients(&routes[end - 1], &routes[end]) != 0;
+        for (int i = first; i < end; i++)
+            routes[i].clients_on_network = clients;
+    }
+}
+
+bool qd_survey_merge_aliases(qd_survey *survey, const qd_subnet *subnets, int subnet_count,
+                             qd_error *err)
+{
+    route *routes = qd_alloc(survey->count, sizeof *routes, err);
+    if (!routes)
+        return false;
+    int count = 0;
+    for (int i = 0; i < survey->count; i++) {
+        qd_sighting *sighting = &survey->at[i];
+        if (sighting->seen == QD_SEEN_ALIAS) {
+            sighting->seen = sighting->seen_before_alias;
+            *sighting->detail = '\0';
+        }
+        if (*sighting->id)
+            routes[count++] = (route){sighting, network_of(sighting, subnets, subnet_count), 0};
+    }
+    count_clients_on_networks(routes, count);
+    qsort(routes, count, sizeof *routes, by_client_then_merit);
+    for (int best = 0, i = 1; i < count; i++) {
+        if (compare_clients(&routes[best], &routes[i]) != 0) {
+            best = i;
+            continue;
+        }
+        qd_sighting *alias = routes[i].sighting;
+        alias->seen_before_alias = alias->seen;
+        alias->seen = QD_SEEN_ALIAS;
+        snprintf(alias->detail, sizeof alias->detail, "%s",
+                 qd_sighting_address(routes[best].sighting).text);
+    }
+    free(routes);
+    return true;
+}

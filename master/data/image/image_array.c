@@ -1,0 +1,92 @@
+#include "master/data/image/image_array.h"
+
+#include "common/base/parallel.h"
+#include "master/data/image/raster.h"
+
+#include <stdlib.h>
+
+enum { BLOCK_BYTES = 32 << 20, MOST_AT_ONCE = 512 };
+
+qd_shape qd_image_shape(const qd_intake *intake, qd_shape natural)
+{
+    if (intake->shape.channels)
+        return intake->shape;
+    if (intake->settings.image_size)
+        natural.height = natural.width = intake->settings.image_size;
+    natural.channels =
+        intake->settings.channels ? intake->settings.channels : QD_MIN(natural.channels, 3);
+    return natural;
+}
+
+int qd_images_at_once(qd_shape shape)
+{
+    return QD_MIN(BLOCK_BYTES / qd_shape_size(shape), MOST_AT_ONCE);
+}
+
+static bool is_channel_count(int size)
+{
+    return size == 1 || size == 3;
+}
+
+bool qd_frames_arrange(qd_frames *frames, qd_intake *intake, int first, int middle, int last,
+                       qd_error *err)
+{
+    if (is_channel_count(first) && is_channel_count(last))
+        qd_note(intake, QD_LOG_WARNING,
+                "samples of %d x %d x %d could have their channels first or last; taking them as "
+                "first",
+                first, middle, last);
+    frames->interleaved = !is_channel_count(first) && (is_channel_count(last) || last == 4);
+    frames->shape =
+        frames->interleaved ? (qd_shape){last, first, middle} : (qd_shape){first, middle, last};
+    return is_channel_count(frames->shape.channels) || frames->shape.channels == 4 ||
+           qd_reject(err, "samples of %d x %d x %d have neither 1, 3 nor 4 channels", first, middle,
+                     last);
+}
+
+typedef struct {
+    const qd_frames *frames;
+    qd_shape shape;
+    uint8_t *stored, *samples;
+} block;
+
+static bool fit_frame(void *context, int index, int worker, qd_error *err)
+{
+    (void)worker;
+    const block *b = context;
+    qd_shape from = b->frames->shape;
+    qd_raster raster = (b->frames->interleaved ? qd_raster_interleaved : qd_raster_planar)(
+        b->stored + (size_t)index * qd_shape_size(from), from.width, from.height, from.channels);
+    return qd_raster_fit(raster, b->shape, b->samples + (size_t)index * qd_shape_size(b->shape),
+                         err);
+}
+
+bool qd_frames_write(const qd_frames *frames, qd_intake *intake, qd_error *err)
+{
+    bool rows = frames->shape.height * frames->shape.width == 1;
+    block b = {frames, rows ? frames->shape : qd_image_shape(intake, frames->shape)};
+    bool as_stored = qd_shape_equal(b.shape, frames->shape) && (rows || !frames->interleaved);
+    size_t most = QD_MIN(qd_images_at_once(frames->shape), qd_images_at_once(b.shape));
+    size_t stored_size = qd_shape_size(frames->shape), size = qd_shape_size(b.shape);
+    int labels[MOST_AT_ONCE], threads = qd_core_count();
+    b.stored = qd_alloc(most, stored_size, err);
+    b.samples = qd_alloc(most, size, err);
+    bool ok = b.stored && b.samples && qd_dataset_begin(&intake->writer, b.shape, NULL, err);
+    for (size_t first = 0; ok && first < frames->count; first += most) {
+        size_t count = QD_MIN(most, frames->count - first);
+        qd_show_progress("decoding", first, frames->count);
+        for (size_t i = 0; ok && i < count; i++) {
+            labels[i] = QD_NO_LABEL;
+            ok = frames->read(frames->context, first + i, b.stored + i * stored_size, &labels[i],
+                              err);
+        }
+        ok = ok && (as_stored || qd_parallel((int)count, threads, fit_frame, &b, err));
+        for (size_t i = 0; ok && i < count; i++)
+            ok = qd_dataset_add(&intake->writer, (as_stored ? b.stored : b.samples) + i * size,
+                                intake->settings.labels == QD_LABELS_NONE ? QD_NO_LABEL : labels[i],
+                                err);
+    }
+    free(b.stored);
+    free(b.samples);
+    return ok;
+}

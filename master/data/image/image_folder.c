@@ -1,0 +1,233 @@
+/* A folder of image files. */
+#include "common/base/interrupt.h"
+#include "common/base/parallel.h"
+#include "master/data/image/image_array.h"
+#include "master/data/image/image_file.h"
+#include "master/data/source/readers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { LARGEST_AUTO_SIDE = 64, GLANCED_AT = 16, MOST_NAMED = 20, NEARLY_BLACK = 16 };
+
+typedef struct {
+    qd_intake *intake;
+    qd_image_traits *traits; /* of each file; zero until it has been decoded */
+    char **problems;         /* of each file; NULL unless decoding failed */
+    int *labels;
+    qd_shape shape;
+    int first, stride; /* task i is the file first + i * stride */
+    int brightest;     /* value so far, until one is above NEARLY_BLACK */
+    uint8_t *samples;  /* of the tasks; NULL if only the traits are wanted */
+} album;
+
+static bool decode_file(void *context, int task, int worker, qd_error *err)
+{
+    (void)worker;
+    album *a = context;
+    int index = a->first + task * a->stride;
+    if (a->problems[index])
+        return true;
+    qd_image image;
+    bool ok = qd_image_decode(&image, qd_origin_file(&a->intake->source, index),
+                              QD_MAX(a->shape.height, a->shape.width), err);
+    if (ok) {
+        a->traits[index] = image.traits;
+        ok = !a->samples || qd_raster_fit(image.raster, a->shape,
+                                          a->samples + (size_t)task * qd_shape_size(a->shape), err);
+    } else if (err->code == QD_BAD_INPUT) {
+        a->problems[index] = strdup(err->message);
+        ok = a->problems[index] || qd_fail(err, "out of memory");
+    }
+    free(image.pixels);
+    return ok && qd_interrupt_check(err);
+}
+
+/* From the files decoded so far. Mixed or large sizes become a side that the convolutional networks
+ * take, and that at least half of the images reach. */
+static qd_shape fitting_shape(const album *a)
+{
+    static const int sides[] = {LARGEST_AUTO_SIDE, 32, 28, 16, 8, 4};
+    int reaching[QD_COUNT(sides)] = {0}, count = 0;
+    qd_shape shape = {1};
+    bool alike = true;
+    for (int i = 0; i < a->intake->source.count; i++) {
+        qd_image_traits image = a->traits[i];
+        if (!image.width)
+            continue;
+        alike &= !count++ || (image.width == shape.width && image.height == shape.height);
+        shape = (qd_shape){image.colour ? 3 : shape.channels, image.height, image.width};
+        for (size_t s = 0; s < QD_COUNT(sides); s++)
+            reaching[s] += QD_MIN(image.width, image.height) >= sides[s];
+    }
+    if (!count || !alike || QD_MAX(shape.width, shape.height) > LARGEST_AUTO_SIDE) {
+        size_t s = 0;
+        while (s + 1 < QD_COUNT(sides) && 2 * reaching[s] < count)
+            s++;
+        shape.height = shape.width = sides[s];
+    }
+    return qd_image_shape(a->intake, shape);
+}
+
+static bool add_sample(album *a, const uint8_t *sample, int label, qd_error *err)
+{
+    for (int i = 0; a->brightest <= NEARLY_BLACK && i < qd_shape_size(a->shape); i++)
+        a->brightest = QD_MAX(a->brightest, sample[i]);
+    return qd_dataset_add(&a->intake->writer, sample, label, err);
+}
+
+static bool decode_all(album *a, int threads, qd_error *err)
+{
+    qd_intake *intake = a->intake;
+    int most = qd_images_at_once(a->shape), total = intake->source.count;
+    size_t size = qd_shape_size(a->shape);
+    qd_dataset_writer_release(&intake->writer);
+    a->samples = qd_alloc(most, size, err);
+    a->stride = 1;
+    bool ok = a->samples && qd_dataset_begin(&intake->writer, a->shape, NULL, err);
+    for (a->first = 0; ok && a->first < total; a->first += most) {
+        int count = QD_MIN(most, total - a->first);
+        qd_show_progress("decoding", a->first, total);
+        ok = qd_parallel(count, threads, decode_file, a, err);
+        for (int i = 0; ok && i < count; i++)
+            ok = a->problems[a->first + i] ||
+                 add_sample(a, a->samples + i * size, a->labels[a->first + i], err);
+    }
+    free(a->samples);
+    a->samples = NULL;
+    return ok;
+}
+
+/* A file's class is its first folder below those that all files share, or that name a split. */
+typedef struct {
+    const char *name; /* not ended by a NUL; empty for a file in no such folder */
+    size_t length;
+    int file;
+} membership;
+
+static membership membership_of(const char *path, int file)
+{
+    static const char *const splits[] = {"train/", "training/",   "test/", "testing/",
+                                         "val/",   "validation/", "valid/"};
+    for (size_t i = 0; i < QD_COUNT(splits); i++)
+        if (strncasecmp(path, splits[i], strlen(splits[i])) == 0)
+            path += strlen(splits[i]);
+    const char *slash = strchr(path, '/');
+    return (membership){path, slash ? (size_t)(slash - path) : 0, file};
+}
+
+static int by_class(const void *left, const void *right)
+{
+    const membership *a = left, *b = right;
+    int order = memcmp(a->name, b->name, QD_MIN(a->length, b->length));
+    return order ? order : (a->length > b->length) - (a->length < b->length);
+}
+
+static bool find_labels(album *a, qd_error *err)
+{
+    const qd_origin *source = &a->intake->source;
+    /* The files are in order, so all share what the first and the last do. */
+    const char *first = qd_origin_name(source, 0),
+               *last = qd_origin_name(source, source->count - 1);
+    size_t shared = 0;
+    for (size_t i = 0; first[i] && first[i] == last[i]; i++)
+        shared = first[i] == '/' ? i + 1 : shared;
+    membership *members = qd_alloc(source->count, sizeof *members, err);
+    if (!members)
+        return false;
+    for (int i = 0; i < source->count; i++)
+        members[i] = membership_of(qd_origin_name(source, i) + shared, i);
+    qsort(members, source->count, sizeof *members, by_class);
+    bool labelled = a->intake->settings.labels != QD_LABELS_NONE &&
+                    by_class(members, members + source->count - 1) != 0;
+    for (int i = 0, label = 0; i < source->count; i++) {
+        label += i && by_class(&members[i - 1], &members[i]) != 0;
+        a->labels[members[i].file] = labelled ? label : QD_NO_LABEL;
+    }
+    free(members);
+    return true;
+}
+
+static void report_problems(const album *a)
+{
+    int skipped = 0;
+    for (int i = 0; i < a->intake->source.count; i++)
+        if (a->problems[i] && ++skipped <= MOST_NAMED)
+            qd_note(a->intake, QD_LOG_WARNING, "skipped %s: %s",
+                    qd_origin_name(&a->intake->source, i), a->problems[i]);
+    if (skipped > MOST_NAMED)
+        qd_note(a->intake, QD_LOG_WARNING, "skipped %d more images that cannot be read",
+                skipped - MOST_NAMED);
+}
+
+static void report_conversions(const album *a)
+{
+    static const char *const names[QD_STORAGE_COUNT] = {"grey", "RGB",        "palette",
+                                                        "CMYK", "with alpha", "16-bit"};
+    int stored[QD_STORAGE_COUNT] = {0}, cropped = 0, resized = 0;
+    for (int i = 0; i < a->intake->source.count; i++) {
+        qd_image_traits image = a->traits[i];
+        if (!image.width)
+            continue;
+        double across = (double)image.width / a->shape.width;
+        double down = (double)image.height / a->shape.height;
+        stored[image.storage]++;
+        cropped += across != down;
+        resized += QD_MIN(across, down) != 1;
+    }
+    qd_bytes counts = {0};
+    for (int storage = 0; storage < QD_STORAGE_COUNT; storage++)
+        if (stored[storage])
+            qd_bytes_printf(&counts, "%s%d %s", counts.size ? ", " : "", stored[storage],
+                            names[storage]);
+    qd_note(a->intake, QD_LOG_INFO, "read %s; cropped %d and resized %d to %dx%d %s",
+            qd_bytes_text(&counts), cropped, resized, a->shape.width, a->shape.height,
+            a->shape.channels == 1 ? "grey" : "RGB");
+    qd_bytes_release(&counts);
+    if (a->brightest <= NEARLY_BLACK)
+        qd_note(a->intake, QD_LOG_WARNING,
+                "the images are nearly black, at most %d of 255. If they are masks, or use 12 of "
+                "16 bits, "
+                "save them as one NPY array, which is scaled to its range",
+                a->brightest);
+}
+
+/* A glance at a few files nearly always gives the shape. Where it does not, a second pass does. */
+static bool read_album(album *a, qd_error *err)
+{
+    int total = a->intake->source.count, glanced = QD_MIN(total, GLANCED_AT);
+    int threads = qd_core_count();
+    a->shape = (qd_shape){1, LARGEST_AUTO_SIDE, LARGEST_AUTO_SIDE};
+    a->stride = total / glanced;
+    if (!find_labels(a, err) || !qd_parallel(glanced, threads, decode_file, a, err))
+        return false;
+    for (int pass = 0; pass < 2; pass++) {
+        qd_shape shape = fitting_shape(a);
+        if (pass && qd_shape_equal(shape, a->shape))
+            break;
+        a->shape = shape;
+        if (!decode_all(a, threads, err))
+            return false;
+    }
+    report_problems(a);
+    if (!a->intake->writer.count)
+        return qd_reject(err, "there are no usable images: none of the %d can be read", total);
+    report_conversions(a);
+    return true;
+}
+
+bool qd_read_pictures(qd_intake *intake, qd_error *err)
+{
+    int total = intake->source.count;
+    album a = {.intake = intake,
+               .traits = qd_alloc(total, sizeof *a.traits, err),
+               .problems = qd_alloc(total, sizeof *a.problems, err),
+               .labels = qd_alloc(total, sizeof *a.labels, err)};
+    bool ok = a.traits && a.problems && a.labels && read_album(&a, err);
+    for (int i = 0; a.problems && i < total; i++)
+        free(a.problems[i]);
+    free(a.traits);
+    free(a.problems);
+    free(a.labels);
+    return ok;
+}

@@ -1,8 +1,0 @@
-/* The sets that dataloader.dataset_name names. */
-#pragma once
-
-#include "master/data/intake.h"
-
-/* Finds the set below `output_dir`, downloading it if need be, and sets what it implies in the
- * intake's settings. */
-bool qd_locate_named(qd_intake *intake, const char *output_dir, qd_error *err);

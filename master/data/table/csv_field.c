@@ -1,0 +1,117 @@
+#include "master/data/table/csv_field.h"
+
+#include "kernels/error.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DIGITS "0123456789"
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static bool is_one_of(const char *text, const char *const *words)
+{
+    while (*words && strcasecmp(text, *words) != 0)
+        words++;
+    return *words;
+}
+
+/* The length of the first of the words that the text starts with, or 0. */
+static size_t starts_with(const char *text, const char *const *words)
+{
+    for (; *words; words++)
+        if (*text == **words && strncmp(text, *words, strlen(*words)) == 0)
+            return strlen(*words);
+    return 0;
+}
+
+bool qd_cell_is_missing(const char *text, bool among_numbers)
+{
+    if (isdigit((unsigned char)*text))
+        return false;
+    return is_one_of(text, LIST("", "NA", "N/A", "#N/A", "<NA>", "NaN", "null", "\\N", "?")) ||
+           (among_numbers &&
+            is_one_of(text, LIST("-", "\u2013", "\u2014", ".", "None", "n.a.", "inf", "-inf",
+                                 "-nan", "Infinity", "-Infinity", "#DIV/0!", "#VALUE!", "#NUM!")));
+}
+
+bool qd_cell_names_total(const char *text)
+{
+    return is_one_of(text, LIST("total", "total:", "totals", "totals:", "grand total",
+                                "grand total:", "subtotal", "sum", "sum:"));
+}
+
+bool qd_cell_parse(const char *text, int decimal, double *value)
+{
+    char plain[128];
+    if (strlen(text) >= sizeof plain)
+        return false;
+    char *end = plain;
+    size_t minus = starts_with(text, LIST("-", "\u2212"));
+    if (minus)
+        *end++ = '-';
+    text += minus ? minus : *text == '+';
+
+    const char *const *separators =
+        LIST(decimal == '.' ? "," : ".", " ", "'", "\u2019", "\u00A0", "\u202F");
+    size_t digits = strspn(text, DIGITS);
+    bool may_group = digits >= 1 && digits <= 3 && *text != '0';
+    for (size_t separator = 0;; text += separator, digits = 3) {
+        end = mempcpy(end, text, digits);
+        text += digits;
+        separator = may_group ? starts_with(text, separators) : 0;
+        if (!separator || strspn(text + separator, DIGITS) != 3)
+            break;
+    }
+    if (*text == decimal) {
+        *end++ = '.';
+        text++;
+    }
+    size_t rest = strspn(text, DIGITS "eE+-");
+    if (text[rest])
+        return false;
+    memcpy(end, text, rest + 1);
+    *value = strtod(plain, &end) + 0.0; /* the sum turns -0 into 0 */
+    return end != plain && !*end && isfinite(*value);
+}
+
+bool qd_cell_is_number(const char *text)
+{
+    double value = 0;
+    return qd_cell_parse(text, '.', &value) || qd_cell_parse(text, ',', &value);
+}
+
+bool qd_cell_has_unit(const char *text)
+{
+    bool has_unit = false, has_digit = strpbrk(text, DIGITS);
+    for (size_t length = 1; *text && length; text += length) {
+        size_t unit = starts_with(text, LIST("%", "$", "\u20AC", "\u00A3", "\u00A5", "\u20B9"));
+        has_unit |= unit > 0;
+        length = unit + strspn(text + unit, DIGITS ".,+-() ");
+        length += starts_with(text + length, LIST("\u00A0", "\u202F", "\u2212"));
+    }
+    return has_digit && has_unit && !*text;
+}
+
+bool qd_cell_is_code(const char *text)
+{
+    return text[0] == '0' && text[1] && !text[strspn(text, DIGITS)];
+}
+
+static const char *after_spaces(const char *text)
+{
+    for (size_t space; (space = starts_with(text, LIST(" ", "\u00A0")));)
+        text += space;
+    return strcmp(text, ".") == 0 ? "" : text;
+}
+
+bool qd_cells_look_alike(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a = after_spaces(a);
+        b = after_spaces(b);
+        if (!*a || tolower((unsigned char)*a) != tolower((unsigned char)*b))
+            return !*a && !*b;
+    }
+}

@@ -1,0 +1,36 @@
+/* Rows of numbers, from any format, scaled column by column into what a GAN can learn. */
+#pragma once
+
+#include "master/data/source/reader.h"
+
+typedef struct {
+    int index; /* in the source */
+    char name[sizeof((qd_column_choice *)0)->name];
+    qd_column_type type;           /* auto is integer if all its values are whole, and else real */
+    const char *const *categories; /* whose indexes are the values; ends with NULL */
+    const char *pattern;           /* of an identifier's made-up values */
+} qd_field;
+
+/* Gets one sample: a finite value for each field, at each step. */
+typedef bool qd_row_sink(void *context, const double *values, qd_error *err);
+/* Gives the sink the same samples at each call. */
+typedef bool qd_row_pass(void *source, qd_row_sink *sink, void *context, qd_error *err);
+
+typedef struct {
+    qd_field *fields;
+    int count;
+    int steps; /* of a sequence; 0 for a table */
+    bool header;
+    cJSON *identifiers; /* for the scaling: the columns that are not among the fields; or NULL */
+    /* A toy set's points. Its values are kept exact, on linear scales that reach beyond them. */
+    const double (*modes)[2];
+    int mode_count;
+} qd_rows;
+
+/* Makes `count` fields, named 1, 2, 3... The caller frees rows->fields. */
+bool qd_rows_init(qd_rows *rows, size_t count, qd_error *err);
+/* Keeps the fields that dataloader.columns asks for, in their order, with its types. */
+bool qd_rows_choose(qd_rows *rows, const qd_column_choices *columns, qd_error *err);
+/* Passes over the samples twice, to measure them and to add them to the intake. */
+bool qd_rows_write(const qd_rows *rows, qd_row_pass *pass, void *source, qd_intake *intake,
+                   qd_error *err);

@@ -1,0 +1,313 @@
+/* CSV and TSV tables. The file is read several times rather than held: for the columns' types, for
+ * their categories, for their scales, and to encode it. */
+#include "common/base/text.h"
+#include "master/data/source/readers.h"
+#include "master/data/table/categories.h"
+#include "master/data/table/column_types.h"
+#include "master/data/table/csv_dialect.h"
+#include "master/data/table/csv_field.h"
+#include "master/data/table/identifiers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    bool declared; /* a category by the config's word, so NA is one of its values */
+    size_t missing;
+    qd_categories categories;
+} column;
+
+typedef struct table table;
+typedef bool row_handler(table *t, const qd_csv_record *row, qd_error *err);
+
+struct table {
+    qd_intake *intake;
+    qd_table_layout layout;
+    qd_rows rows;
+    qd_column_survey *surveys; /* these three by field */
+    column *columns;
+    double *values;
+
+    row_handler *handle; /* of the current pass, as are the rest */
+    size_t complete, incomplete, first_incomplete_line, notes, first_note_line;
+    qd_row_sink *sink;
+    void *context;
+};
+
+static bool repeats_header(const table *t, const qd_csv_record *row)
+{
+    for (int i = 0; i < t->rows.count; i++)
+        if (strcmp(qd_csv_cell(row, t->rows.fields[i].index), t->rows.fields[i].name) != 0)
+            return false;
+    return t->rows.header && (t->rows.count > 1 || t->rows.identifiers);
+}
+
+/* A footnote, a line of totals, or the header again. */
+static bool is_note(const table *t, const qd_csv_record *row)
+{
+    const char *first = row->cells[0];
+    if (!*first || qd_cell_is_number(first))
+        return repeats_header(t, row);
+    int filled = 0;
+    for (int i = 0; i < row->count; i++)
+        filled += *row->cells[i] != '\0';
+    return (filled == 1 && t->layout.width > (row->count == 1 ? 1 : 2) && strchr(first, ' ')) ||
+           qd_cell_names_total(first) || repeats_header(t, row);
+}
+
+static bool take_record(void *context, const qd_csv_record *row, qd_error *err)
+{
+    table *t = context;
+    if (row->line < t->layout.first_line)
+        return true;
+    if (is_note(t, row)) {
+        if (!t->notes++)
+            t->first_note_line = row->line;
+        return true;
+    }
+    for (int i = t->layout.width; i < row->count; i++)
+        if (*row->cells[i])
+            return qd_reject(err,
+                             "line %zu has %d cells, but the table has %d columns; a cell that "
+                             "holds the delimiter needs quotes",
+                             row->line, row->count, t->layout.width);
+    return t->handle(t, row, err);
+}
+
+static bool pass(table *t, row_handler *handle, qd_error *err)
+{
+    t->handle = handle;
+    t->complete = t->incomplete = t->notes = 0;
+    for (int i = 0; i < t->rows.count; i++)
+        t->columns[i].missing = 0;
+    return qd_csv_read(t->layout.file, take_record, t, err);
+}
+
+static const char *cell_of(const table *t, const qd_csv_record *row, int field)
+{
+    return qd_csv_cell(row, t->rows.fields[field].index);
+}
+
+static bool survey_row(table *t, const qd_csv_record *row, qd_error *err)
+{
+    for (int i = 0; i < t->rows.count; i++)
+        if (!qd_column_survey_add(&t->surveys[i], cell_of(t, row, i), row->line, err))
+            return false;
+    t->complete++;
+    return true;
+}
+
+static void add_identifier(qd_rows *rows, const qd_field *field, int learnt_before)
+{
+    if (!rows->identifiers)
+        rows->identifiers = cJSON_CreateArray();
+    cJSON *entry = cJSON_CreateObject();
+    cJSON_AddStringToObject(entry, "name", field->name);
+    cJSON_AddNumberToObject(entry, "place", learnt_before + cJSON_GetArraySize(rows->identifiers));
+    cJSON_AddStringToObject(entry, "pattern", field->pattern);
+    cJSON_AddItemToArray(rows->identifiers, entry);
+}
+
+static bool find_types(table *t, qd_error *err)
+{
+    for (int i = 0; i < t->rows.count; i++)
+        t->columns[i].declared = t->rows.fields[i].type == QD_COLUMN_CATEGORY;
+    bool semicolons = t->layout.width > 1 && t->layout.file.delimiter == ';';
+    bool ok = pass(t, survey_row, err) && qd_identifiers_find(&t->rows, t->surveys, t->intake, err);
+    for (int i = 0; i < t->rows.count; i++)
+        qd_categories_release(&t->surveys[i].values);
+    if (!ok || !qd_column_survey_conclude(t->surveys, &t->rows, semicolons, t->intake, err))
+        return false;
+    int kept = 0;
+    for (int i = 0; i < t->rows.count; i++) {
+        const qd_field *field = &t->rows.fields[i];
+        int64_t number = 0;
+        if (field->type == QD_COLUMN_IDENTIFIER) {
+            add_identifier(&t->rows, field, kept);
+        } else if (field->type != QD_COLUMN_IGNORE) {
+            t->surveys[kept] = t->surveys[i];
+            t->columns[kept] = t->columns[i];
+            t->rows.fields[kept++] = *field;
+        } else if (t->complete &&
+                   !qd_parse_integer(field->name, field->index + 1, field->index + 1, &number)) {
+            qd_note(t->intake, QD_LOG_WARNING, "left out column \"%s\", which is empty",
+                    field->name);
+        }
+    }
+    t->rows.count = kept;
+    if (!kept && t->rows.identifiers)
+        return qd_reject(err, "all its columns are identifiers, so there is nothing to learn");
+    return (kept && t->complete) || qd_reject(err, "it has no rows of values");
+}
+
+static bool is_complete(table *t, const qd_csv_record *row)
+{
+    bool complete = true;
+    for (int i = 0; i < t->rows.count; i++) {
+        const char *cell = cell_of(t, row, i);
+        bool missing = t->columns[i].declared
+                           ? !*cell
+                           : qd_cell_is_missing(cell, t->rows.fields[i].type != QD_COLUMN_CATEGORY);
+        t->columns[i].missing += missing;
+        complete &= !missing;
+    }
+    t->complete += complete;
+    if (!complete && !t->incomplete++)
+        t->first_incomplete_line = row->line;
+    return complete;
+}
+
+static bool count_row(table *t, const qd_csv_record *row, qd_error *err)
+{
+    if (!is_complete(t, row))
+        return true;
+    for (int i = 0; i < t->rows.count; i++)
+        if (t->rows.fields[i].type == QD_COLUMN_CATEGORY &&
+            !qd_categories_add(&t->columns[i].categories, cell_of(t, row, i), row->line, err))
+            return false;
+    return true;
+}
+
+static void warn_of_twins(const table *t, int field)
+{
+    const qd_categories *c = &t->columns[field].categories;
+    for (int i = 0; i < c->count; i++)
+        for (int j = 0; j < i; j++)
+            if (qd_cells_look_alike(c->ranked[j], c->ranked[i])) {
+                qd_note(t->intake, QD_LOG_WARNING,
+                        "column \"%s\": the values at lines %zu and %zu differ only in case, "
+                        "spaces or a full stop, and count as different categories",
+                        t->rows.fields[field].name, qd_categories_line(c, c->ranked[j]),
+                        qd_categories_line(c, c->ranked[i]));
+                return;
+            }
+}
+
+static bool is_too_varied(const column *c, size_t rows)
+{
+    return c->declared ? c->categories.count > QD_MOST_CATEGORIES
+                       : qd_categories_too_varied(&c->categories, rows);
+}
+
+static bool refuse_too_varied(const table *t, qd_error *err)
+{
+    qd_bytes names = {0}, setting = {0};
+    int count = 0;
+    for (int i = 0; i < t->rows.count; i++) {
+        if (!is_too_varied(&t->columns[i], t->complete))
+            continue;
+        const char *comma = count++ ? ", " : "", *name = t->rows.fields[i].name;
+        qd_bytes_printf(&names, "%s\"%s\"", comma, name);
+        qd_bytes_printf(&setting, "%s\"%s\": ignore", comma, name);
+    }
+    if (count)
+        qd_error_set(err, QD_BAD_INPUT,
+                     "column%s %.600s hold%s dates, or other texts that are too varied to be "
+                     "learnt. Set dataloader.columns to {%.900s}; or to `identifier` for made-up "
+                     "values; or to `category` for one with at most %d different values",
+                     qd_plural(count), qd_bytes_text(&names), count == 1 ? "s" : "",
+                     qd_bytes_text(&setting), QD_MOST_CATEGORIES);
+    qd_bytes_release(&names);
+    qd_bytes_release(&setting);
+    return !count;
+}
+
+static bool report_omissions(const table *t, qd_error *err)
+{
+    int worst = 0;
+    for (int i = 1; i < t->rows.count; i++)
+        worst = t->columns[i].missing > t->columns[worst].missing ? i : worst;
+    const char *name = t->rows.fields[worst].name;
+    if (!t->complete)
+        return qd_reject(err,
+                         "every row has missing values, most in column \"%s\"; dataloader.columns "
+                         "can leave it out",
+                         name);
+    if (t->incomplete)
+        qd_note(t->intake, QD_LOG_WARNING,
+                "left out %zu row%s with missing values, the first at line %zu; column \"%s\" "
+                "lacks the most (%zu)",
+                t->incomplete, qd_plural(t->incomplete), t->first_incomplete_line, name,
+                t->columns[worst].missing);
+    if (t->notes)
+        qd_note(t->intake, QD_LOG_WARNING,
+                "left out %zu line%s of notes, totals or repeated names, the first at line %zu",
+                t->notes, qd_plural(t->notes), t->first_note_line);
+    return true;
+}
+
+static void name_categories(const table *t)
+{
+    qd_bytes names = {0};
+    for (int i = 0; i < t->rows.count; i++)
+        if (t->columns[i].categories.count)
+            qd_bytes_printf(&names, "%s\"%s\"",
+                            names.size ? ", "
+                                       : "; these are learnt as categories, with every value: ",
+                            t->rows.fields[i].name);
+    qd_note(t->intake, QD_LOG_INFO,
+            "the networks will hold values of each column that they learn%s. If one identifies "
+            "people, set dataloader.columns to {NAME: identifier}",
+            qd_bytes_text(&names));
+    qd_bytes_release(&names);
+}
+
+static bool find_categories(table *t, qd_error *err)
+{
+    if (!pass(t, count_row, err) || !report_omissions(t, err) || !refuse_too_varied(t, err))
+        return false;
+    for (int i = 0; i < t->rows.count; i++) {
+        qd_categories *categories = &t->columns[i].categories;
+        if (categories->count && !qd_categories_rank(categories, err))
+            return false;
+        t->rows.fields[i].categories = categories->ranked;
+        warn_of_twins(t, i);
+    }
+    name_categories(t);
+    return true;
+}
+
+static bool convert_row(table *t, const qd_csv_record *row, qd_error *err)
+{
+    if (!is_complete(t, row))
+        return true;
+    for (int i = 0; i < t->rows.count; i++) {
+        const char *cell = cell_of(t, row, i);
+        const qd_categories *categories = &t->columns[i].categories;
+        t->values[i] = qd_categories_find(categories, cell);
+        if (categories->count ? t->values[i] < 0
+                              : !qd_cell_parse(cell, t->surveys[i].decimal, &t->values[i]))
+            return qd_reject(err, "line %zu changed while the file was being read", row->line);
+    }
+    return t->sink(t->context, t->values, err);
+}
+
+static bool pass_over_table(void *source, qd_row_sink *sink, void *context, qd_error *err)
+{
+    table *t = source;
+    t->sink = sink;
+    t->context = context;
+    return pass(t, convert_row, err);
+}
+
+bool qd_read_table(qd_intake *intake, qd_error *err)
+{
+    table t = {.intake = intake};
+    bool ok = qd_table_find_layout(&t.layout, &t.rows, intake, err) &&
+              qd_rows_choose(&t.rows, &intake->settings.columns, err);
+    if (ok) {
+        t.surveys = qd_alloc(t.rows.count, sizeof *t.surveys, err);
+        t.columns = qd_alloc(t.rows.count, sizeof *t.columns, err);
+        t.values = qd_alloc(t.rows.count, sizeof *t.values, err);
+    }
+    ok = ok && t.surveys && t.columns && t.values && find_types(&t, err) &&
+         find_categories(&t, err) && qd_rows_write(&t.rows, pass_over_table, &t, intake, err);
+    for (int i = 0; t.columns && i < t.rows.count; i++)
+        qd_categories_release(&t.columns[i].categories);
+    free(t.surveys);
+    free(t.columns);
+    free(t.values);
+    free(t.rows.fields);
+    cJSON_Delete(t.rows.identifiers);
+    return ok;
+}

@@ -1,0 +1,40 @@
+/* The final scores: every one that applies, beside what real samples get against other real ones.
+ */
+#pragma once
+
+#include "master/eval/kid_prdc.h"
+#include "master/eval/sample_metrics.h"
+#include "master/eval/setup.h"
+
+enum { QD_MOST_DETAIL_SAMPLES = 10000 };
+
+typedef struct {
+    const qd_inputs *inputs;
+    int threads;
+    int samples, detail_samples;
+    qd_features_name features;
+    const qd_extractor *extractor; /* the run's, or the two below */
+    const qd_reference *reference;
+    qd_extractor onnx;
+    qd_reference onnx_reference;
+    float *real; /* [detail_samples, features] */
+    qd_manifold manifold;
+    qd_inspection inspection;
+    qd_rating floor;
+} qd_panel;
+
+/* For sets of this many samples. It must not move. Release it whether or not this succeeds. */
+bool qd_panel_open(qd_panel *panel, const qd_config *config, const qd_inputs *inputs, int samples,
+                   int threads, qd_error *err);
+void qd_panel_release(qd_panel *panel);
+
+/* The name is for warnings, and the optional file is qd_inspect's. Release the rating whether or
+ * not this succeeds. */
+bool qd_panel_rate(qd_panel *panel, const char *name, qd_source source, const char *nearest_path,
+                   qd_rating *rating, qd_error *err);
+
+/* Adds the sample counts, the floor and the warnings. */
+void qd_panel_add_to(cJSON *object, const qd_panel *panel);
+/* One or two ratings beside the floor. */
+void qd_panel_print(const qd_panel *panel, const char *const *names,
+                    const qd_rating *const *ratings, int count, FILE *out);

@@ -1,0 +1,238 @@
+#include "master/eval/feature_stats.h"
+
+#include "common/base/parallel.h"
+#include "common/base/rng_keys.h"
+#include "common/score/feature_accumulator.h"
+#include "common/score/mixture_weights.h"
+#include "master/eval/rescale.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { PIECE_SAMPLES = 2000 };
+enum { FOR_SHARES, FOR_NOISE, FOR_ORDER, FOR_DRAWING, FOR_RESCALING };
+
+qd_source qd_source_of_data(const qd_dataset *data, int first, int count)
+{
+    return (qd_source){count, .key = qd_key_for(0, 0, 0, QD_FOR_REFERENCE), .data = data,
+                       .first = first};
+}
+
+qd_source qd_source_of_blend(const qd_blend *blend, const qd_dataset *data, const qd_config *config)
+{
+    return (qd_source){config->master.score_sample_size, blend,
+                       config->trainer.mixture_generator_samples_mode,
+                       qd_key_for(config->general.seed, 0, 0, QD_FOR_FINAL_SCORE), data};
+}
+
+/* A run of samples from one member. */
+typedef struct {
+    int member, first, count;
+    qd_moments *moments;
+} piece;
+
+typedef struct {
+    const qd_extractor *extractor;
+    qd_source source;
+    int kept;
+    float *features; /* in the samples' order */
+    piece *pieces;
+} measurement;
+
+static bool check_generator(const qd_model *model, qd_source source, qd_rescaler *rescaler,
+                            qd_error *err)
+{
+    qd_shape made = model->sample, real = source.data->shape;
+    if (!qd_shape_equal(made, real))
+        return qd_reject(err, "it makes samples of %dx%dx%d, but the data's are %dx%dx%d",
+                         made.channels, made.height, made.width, real.channels, real.height,
+                         real.width);
+    return qd_rescaler_init(rescaler, model->scaling, source.data, err) &&
+           (source.rescaled || !rescaler->categories ||
+            qd_reject(err,
+                      "it was trained on other rows than the data's, and so has other scales"));
+}
+
+/* Release both whether or not this succeeds. */
+static bool load_member(qd_source source, int member, qd_backend *backend, qd_model *model,
+                        qd_rescaler *rescaler, qd_error *err)
+{
+    qd_path path;
+    return qd_path_format(&path, err, "%s/%s", source.blend->folder.text,
+                          source.blend->files[member]) &&
+           qd_model_load_generator(model, backend, path.text, err) &&
+           (check_generator(model, source, rescaler, err) || qd_wrap(err, "%s", path.text));
+}
+
+static bool rescale_chunk(const void *rescaler, qd_backend *backend, qd_span samples, size_t words,
+                          qd_key key, qd_error *err)
+{
+    float *values = qd_alloc(words, sizeof *values, err);
+    bool ok = values && backend->ops->download(backend, values, samples, words, err);
+    if (ok) {
+        qd_rescale(rescaler, values, words, key);
+        backend->ops->upload(backend, samples, values, words);
+    }
+    free(values);
+    return ok;
+}
+
+static size_t kept_before(const measurement *m, int sample)
+{
+    return (size_t)sample * m->kept / m->source.count;
+}
+
+static bool measure_with(const qd_extractor *extractor, const measurement *m, piece *p,
+                         qd_error *err)
+{
+    qd_source source = m->source;
+    qd_model model = {0};
+    qd_meter meter = {0};
+    qd_rescaler rescaler = {0};
+    bool ok = (!source.blend ||
+               load_member(source, p->member, extractor->model.backend, &model, &rescaler, err)) &&
+              qd_meter_init(&meter, extractor, source.blend ? &model.net : NULL, err);
+    p->moments = ok ? qd_meter_new_moments(&meter, err) : NULL;
+    meter.adjust = rescaler.categories ? rescale_chunk : NULL;
+    meter.context = &rescaler;
+    meter.kept = m->features + kept_before(m, p->first) * m->extractor->features;
+    meter.wanted = (int)(kept_before(m, p->first + p->count) - kept_before(m, p->first));
+    ok = p->moments &&
+         (source.blend
+              ? qd_meter_add_generated(&meter, model.parameters,
+                                       qd_key_derive(source.key, FOR_NOISE, p->first, 0), p->count,
+                                       p->moments, err)
+              : qd_meter_add_real(&meter, source.data->samples,
+                                  (qd_batch_pick){source.key, source.first + p->first, true},
+                                  p->count, p->moments, err));
+    qd_meter_release(&meter);
+    qd_rescaler_release(&rescaler);
+    qd_model_release(&model);
+    return ok;
+}
+
+/* A GPU that fails must not cost a run its results, so the CPU takes over. */
+static bool measure_piece(void *context, int index, int worker, qd_error *err)
+{
+    (void)worker;
+    const measurement *m = context;
+    piece *p = &m->pieces[index];
+    qd_twin *twin = m->source.blend ? m->extractor->twin : NULL;
+    if (twin) {
+        pthread_mutex_lock(&twin->lock);
+        bool ok = !twin->failed && measure_with(&twin->extractor, m, p, err);
+        if (!ok && !twin->failed && err->code == QD_FAILED) {
+            qd_warn("scoring goes on on the CPU: %s", err->message);
+            twin->failed = true;
+        }
+        bool settled = !twin->failed;
+        pthread_mutex_unlock(&twin->lock);
+        if (settled)
+            return ok;
+        free(p->moments);
+    }
+    return measure_with(m->extractor, m, p, err);
+}
+
+/* A wave of pieces at a time, whose moments are added up in order. */
+static bool measure_pieces(measurement *m, int threads, qd_moments *moments, qd_error *err)
+{
+    qd_source source = m->source;
+    int shares[QD_MAX_CELLS] = {source.count};
+    if (source.blend)
+        qd_mixture_share(source.blend->weights, source.blend->count, source.count, source.mode,
+                         qd_key_derive(source.key, FOR_SHARES, 0, 0), shares);
+    bool ok = true;
+    for (int member = 0, first = 0; ok && first < source.count;) {
+        int count = 0;
+        for (; count < threads && first < source.count; first += m->pieces[count++].count) {
+            while (!shares[member])
+                member++;
+            m->pieces[count] = (piece){member, first, QD_MIN(shares[member], PIECE_SAMPLES)};
+            shares[member] -= m->pieces[count].count;
+        }
+        ok = qd_parallel(count, threads, measure_piece, m, err);
+        for (piece *p = m->pieces; p < m->pieces + count; p++) {
+            if (ok)
+                qd_moments_blend(moments, p->moments, p->count);
+            free(p->moments);
+        }
+    }
+    return ok;
+}
+
+qd_moments *qd_measure(const qd_extractor *extractor, qd_source source, float *features, int kept,
+                       int threads, qd_error *err)
+{
+    size_t size = extractor->features;
+    if (extractor->source == QD_FEATURES_ONNX)
+        threads = 1; /* it has threads of its own */
+    measurement m = {extractor, source, kept, qd_alloc(kept, size * sizeof(float), err),
+                     qd_alloc(threads, sizeof(piece), err)};
+    qd_moments *moments = qd_moments_new(extractor->features, extractor->classes, err);
+    bool ok = m.features && m.pieces && moments && measure_pieces(&m, threads, moments, err);
+    qd_key order = qd_key_derive(source.key, FOR_ORDER, 0, 0);
+    for (int row = 0; ok && row < kept; row++)
+        memcpy(features + row * size, m.features + qd_shuffled(order, row, kept) * size,
+               size * sizeof(float));
+    free(m.features);
+    free(m.pieces);
+    if (!ok)
+        free(moments);
+    return ok ? moments : NULL;
+}
+
+bool qd_measure_score(const qd_extractor *extractor, const qd_reference *reference,
+                      qd_source source, int threads, qd_score *score, qd_error *err)
+{
+    qd_moments *moments = qd_measure(extractor, source, NULL, 0, threads, err);
+    bool ok = moments && qd_score_of(reference, moments, score, err);
+    free(moments);
+    return ok;
+}
+
+uint32_t qd_source_index(qd_source source, int number)
+{
+    uint32_t count = source.data->samples.count;
+    return qd_shuffled(source.key, (source.first + number) % count, count);
+}
+
+static bool store_samples(void *all, const float *samples, int first, int count, qd_shape shape,
+                          qd_error *err)
+{
+    (void)err;
+    size_t size = qd_shape_size(shape);
+    memcpy((float *)all + first * size, samples, count * size * sizeof *samples);
+    return true;
+}
+
+/* Drawing has checked that the members with weight share their scales. */
+static bool rescale_drawn(qd_source source, float *samples, size_t words, qd_error *err)
+{
+    int member = 0;
+    while (!(source.blend->weights[member] > 0))
+        member++;
+    qd_model model = {0};
+    qd_rescaler rescaler = {0};
+    bool ok = load_member(source, member, source.data->backend, &model, &rescaler, err);
+    if (ok)
+        qd_rescale(&rescaler, samples, words, qd_key_derive(source.key, FOR_RESCALING, 0, 0));
+    qd_rescaler_release(&rescaler);
+    qd_model_release(&model);
+    return ok;
+}
+
+float *qd_source_draw(qd_source source, int count, qd_error *err)
+{
+    size_t size = source.data->samples.size;
+    float *samples = qd_alloc(count, size * sizeof *samples, err);
+    for (int i = 0; samples && !source.blend && i < count; i++)
+        qd_dataset_sample(source.data, qd_source_index(source, i), samples + i * size);
+    qd_sample_plan plan = {count, count, source.mode, qd_key_derive(source.key, FOR_DRAWING, 0, 0)};
+    if (!samples || !source.blend ||
+        (qd_blend_sample(source.blend, source.data->backend, plan, store_samples, samples, err) &&
+         rescale_drawn(source, samples, count * size, err)))
+        return samples;
+    free(samples);
+    return NULL;
+}

@@ -1,0 +1,135 @@
+#include "master/eval/inputs.h"
+
+#include "common/base/blob.h"
+#include "common/grid/workload.h"
+#include "kernels/cpu/cpu.h"
+#include "kernels/device/device.h"
+#include "master/data/load.h"
+#include "master/eval/features.h"
+#include "master/eval/setup.h"
+
+#include <string.h>
+
+static bool prepare_scores(qd_inputs *inputs, qd_config *config, qd_error *err)
+{
+    qd_path choice = qd_scoring_choice(config);
+    qd_digest *digest = &inputs->blobs[QD_BLOB_EXTRACTOR];
+    /* A run that resumes on another computer keeps its extractor, which would differ there. */
+    *digest = config->score.sha256;
+    bool kept = config->general.resuming && !qd_scoring_uses_onnx(config) && *digest->text &&
+                qd_blob_present(digest);
+    if (!kept &&
+        !qd_features_store(&choice, &inputs->data, &inputs->blobs[QD_BLOB_DATA], digest, err))
+        return err->code == QD_BAD_INPUT
+                   ? qd_wrap(err, "trainer.params.score.features: %s", choice.text)
+                   : false;
+    qd_mapping file = {0};
+    bool ok = qd_blob_map(&file, digest, err);
+    qd_bytes_append(&inputs->extractor_file, file.data, file.size);
+    qd_mapping_release(&file);
+    return ok && qd_bytes_check(&inputs->extractor_file, err) &&
+           qd_scoring_set_up(inputs, config, &choice, err);
+}
+
+static void describe_data(const qd_dataset *data)
+{
+    qd_shape shape = data->shape;
+    uint32_t count = data->samples.count;
+    char classes[32] = "unlabelled";
+    if (data->classes)
+        snprintf(classes, sizeof classes, "in %d classes", data->classes);
+    if (shape.sequence)
+        qd_info("data: %u sequences of %d steps with %d values", count, shape.height, shape.width);
+    else if (qd_shape_is_image(shape))
+        qd_info("data: %u %s images of %dx%d, %s", count, shape.channels == 1 ? "grey" : "RGB",
+                shape.width, shape.height, classes);
+    else
+        qd_info("data: %u rows of %d values", count, data->samples.size);
+}
+
+static bool prepare(qd_inputs *inputs, qd_config *config, bool scored, qd_error *err)
+{
+    *inputs = (qd_inputs){.backend = qd_cpu_open(err), .scored = scored};
+    qd_digest *digest = &inputs->blobs[QD_BLOB_DATA];
+    if (!inputs->backend || !qd_data_load(config, digest, err) ||
+        !qd_dataset_open(&inputs->data, inputs->backend, digest, err))
+        return false;
+    describe_data(&inputs->data);
+    qd_digest *recorded = &config->dataloader.sha256;
+    if (*recorded->text && strcmp(recorded->text, digest->text) != 0)
+        qd_warn("the data is not the one whose sha256 the config records, so results will differ");
+    *recorded = *digest;
+    qd_config_fit_to_data(config, inputs->data.shape, inputs->data.samples.count);
+    return qd_preset_gan(inputs->nets, config, inputs->data.shape, err) &&
+           (!scored || prepare_scores(inputs, config, err));
+}
+
+bool qd_inputs_prepare(qd_inputs *inputs, qd_config *config, qd_error *err)
+{
+    return prepare(inputs, config, config->score.enabled || config->master.calculate_score, err);
+}
+
+bool qd_inputs_prepare_scoring(qd_inputs *inputs, qd_config *config, qd_error *err)
+{
+    return prepare(inputs, config, true, err);
+}
+
+bool qd_inputs_are_intact(const qd_inputs *inputs)
+{
+    return qd_blob_is_intact(&inputs->data.blob, &inputs->blobs[QD_BLOB_DATA]);
+}
+
+static bool check_unchanged(const qd_digest *found, const qd_digest *wanted, qd_error *err)
+{
+    return strcmp(found->text, wanted->text) == 0 ||
+           qd_fail(err, "the original has changed since the run began; put it back, and resume");
+}
+
+/* A blob that was only removed lives on in its mapping. */
+static bool restore_data(qd_inputs *inputs, const qd_config *config, qd_error *err)
+{
+    const qd_digest *wanted = &inputs->blobs[QD_BLOB_DATA];
+    qd_digest found;
+    if (qd_inputs_are_intact(inputs))
+        return qd_blob_put(inputs->data.blob.data, inputs->data.blob.size, wanted, err);
+    qd_warn("the data in the master's cache has been damaged, so it is decoded again");
+    if (!qd_data_load(config, &found, err) || !check_unchanged(&found, wanted, err))
+        return false;
+    qd_dataset_release(&inputs->data);
+    return qd_dataset_open(&inputs->data, inputs->backend, wanted, err);
+}
+
+static bool restore_onnx_model(const qd_config *config, qd_error *err)
+{
+    qd_mapping file = {0};
+    qd_digest found;
+    bool ok = !qd_scoring_uses_onnx(config) || qd_blob_present(&config->score.sha256) ||
+              (qd_file_map(&file, config->score.features.text, err) &&
+               qd_blob_store(file.data, file.size, &found, err) &&
+               check_unchanged(&found, &config->score.sha256, err));
+    qd_mapping_release(&file);
+    return ok;
+}
+
+bool qd_inputs_restore(qd_inputs *inputs, const qd_config *config, qd_error *err)
+{
+    const qd_bytes *extractor = &inputs->extractor_file;
+    qd_digest same;
+    if (!restore_data(inputs, config, err))
+        return qd_wrap(err, "restoring the data in the cache");
+    return !inputs->scored ||
+           (qd_blob_store(extractor->data, extractor->size, &same, err) &&
+            qd_reference_store(&inputs->reference, &same, err) &&
+            restore_onnx_model(config, err)) ||
+           qd_wrap(err, "restoring the feature extractor in the cache");
+}
+
+void qd_inputs_release(qd_inputs *inputs)
+{
+    qd_bytes_release(&inputs->extractor_file);
+    qd_reference_release(&inputs->reference);
+    qd_extractor_release(&inputs->extractor);
+    qd_dataset_release(&inputs->data);
+    qd_device_close(inputs->backend);
+    inputs->backend = NULL;
+}

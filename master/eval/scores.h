@@ -1,0 +1,40 @@
+/* The scores of one set of samples, as JSON and as a table. */
+#pragma once
+
+#include "common/config/config.h"
+#include "common/score/frechet.h"
+
+#include <stdio.h>
+
+/* The costly scores, which only the best mixtures get. */
+typedef enum {
+    QD_KID,
+    QD_KID_ERROR,
+    QD_PRECISION,
+    QD_RECALL,
+    QD_DENSITY,
+    QD_COVERAGE,
+    QD_COPIES,
+    QD_CORRELATION_ERROR,
+    QD_MODES_COVERED,
+    QD_NEAR_MODE,
+    QD_DETAIL_COUNT
+} qd_detail;
+
+typedef struct {
+    qd_score score;
+    bool detailed;                   /* whether the rest is there */
+    double details[QD_DETAIL_COUNT]; /* NaN where one does not apply */
+    cJSON *class_frequencies;        /* NULL without classes */
+} qd_rating;
+
+void qd_rating_release(qd_rating *rating);
+
+void qd_rating_add_to(cJSON *object, const qd_rating *rating);
+
+/* A line for each mixture. */
+void qd_score_print_heading(int width, const char *features, FILE *out);
+void qd_score_print(int width, const char *name, qd_score score, const char *note, FILE *out);
+/* A column for each detailed rating, and a line for each score that applies. */
+void qd_ratings_print(const char *const *names, const qd_rating *const *ratings, int count,
+                      FILE *out);

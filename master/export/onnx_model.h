@@ -1,0 +1,8 @@
+/* A generator or a mixture as one ONNX model. docs/results.md gives its inputs and outputs. */
+#pragma once
+
+#include "master/mixture/mixture.h"
+
+/* Members without weight are left out. With `choose`, the model has the input `choice`; without
+ * it, the blend must have one member. */
+bool qd_onnx_encode(qd_bytes *out, const qd_blend *blend, bool choose, qd_error *err);

@@ -1,0 +1,11 @@
+/* The run folder's pictures: sheets of images, and plots of other data. Rows of bytes get none. */
+#pragma once
+
+#include "common/formats/dataset.h"
+#include "master/mixture/mixture.h"
+
+/* real.png: samples as the networks are fed them. */
+bool qd_sheet_of_real(const qd_dataset *data, const char *folder, qd_error *err);
+/* In the blend's folder: the sheets mixture-1 to mixture-10, or the one plot mixture-1. */
+bool qd_sheets_of_blend(const qd_blend *blend, const qd_config *config, const qd_dataset *data,
+                        qd_error *err);

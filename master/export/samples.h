@@ -1,0 +1,13 @@
+/* Generated samples as files, in the data's own units. */
+#pragma once
+
+#include "master/export/destination.h"
+#include "master/mixture/mixture.h"
+
+/* A picture for each sample, or one array or table. The plan's block is chosen here, and for
+ * QD_AS_FITS the format: the one that a file's name gives, or else the data's own, which for images
+ * is `image_format`. Nothing is drawn unless the destination passes its check. `written` gets the
+ * first file's path. */
+bool qd_export_samples(const qd_blend *blend, qd_backend *backend, qd_sample_plan plan,
+                       qd_destination to, qd_image_format image_format, qd_path *written,
+                       qd_error *err);

@@ -1,9 +1,0 @@
-/* Making the feature extractor that trainer.params.score.features names. */
-#pragma once
-
-#include "common/wire/dataset.h"
-
-/* Stores it as a blob. Replaces a choice of `auto` by what it stands for. `data` is the
- * blob `data_digest`. */
-bool qd_features_store(qd_path *choice, const qd_dataset *data, const qd_digest *data_digest,
-                       qd_digest *digest, qd_error *err);

@@ -1,0 +1,129 @@
+#include "master/mixture/find.h"
+
+#include "common/base/interrupt.h"
+#include "common/model/presets.h"
+
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#define CONVERT "docs/lipizzaner.md says how to convert Lipizzaner's .pkl files"
+
+typedef struct {
+    dev_t device;
+    ino_t inode;
+    qd_digest digest;
+} identity;
+
+static bool has_extension(const char *name, const char *extension)
+{
+    const char *dot = strrchr(name, '.');
+    return dot && strcasecmp(dot, extension) == 0;
+}
+
+static bool is_known(const qd_shelf *shelf, const identity *file)
+{
+    const identity *known = (const identity *)shelf->identities.data;
+    for (int i = 0; i < shelf->count; i++)
+        if ((known[i].device == file->device && known[i].inode == file->inode) ||
+            strcmp(known[i].digest.text, file->digest.text) == 0)
+            return true;
+    return false;
+}
+
+static bool put(qd_shelf *shelf, const qd_path *path, const identity *file, qd_error *err)
+{
+    if (is_known(shelf, file))
+        return true;
+    if (shelf->count == QD_MAX_CELLS)
+        return qd_reject(err, "there are more than %d generators", QD_MAX_CELLS);
+    qd_bytes_append(&shelf->paths, path, sizeof *path);
+    qd_bytes_append(&shelf->identities, file, sizeof *file);
+    if (!qd_bytes_check(&shelf->paths, err) || !qd_bytes_check(&shelf->identities, err))
+        return false;
+    shelf->count++;
+    return true;
+}
+
+/* Whether it is a generator. Otherwise `problem` says why, unless it is another kind of file. */
+static bool identify(const char *path, qd_digest *digest, qd_error *problem)
+{
+    qd_mapping contents = {0};
+    qd_tensors file = {0};
+    bool generator = false;
+    if (qd_file_map(&contents, path, problem) &&
+        qd_tensors_parse(&file, contents.data, contents.size, problem)) {
+        const char *kind = qd_tensors_text(&file, "kind");
+        generator = kind && strcmp(kind, qd_role_names[QD_GENERATOR]) == 0;
+    }
+    if (generator)
+        *digest = qd_digest_of(contents.data, contents.size);
+    qd_tensors_release(&file);
+    qd_mapping_release(&contents);
+    return generator;
+}
+
+static bool add_file(qd_shelf *shelf, const qd_path *path, bool named, qd_error *err)
+{
+    struct stat info;
+    if (stat(path->text, &info) != 0)
+        return qd_reject(err, "cannot open %s: %s", path->text, strerror(errno));
+    identity file = {info.st_dev, info.st_ino};
+    qd_error problem = {0};
+    if (is_known(shelf, &file))
+        return true;
+    if (identify(path->text, &file.digest, &problem))
+        return put(shelf, path, &file, err);
+    if (named)
+        return qd_reject(err, "%s is not a generator%s%s", path->text, problem.code ? ": " : "",
+                         has_extension(path->text, ".pkl") ? CONVERT : problem.message);
+    if (problem.code)
+        qd_warn("passing over %s: %s", path->text, problem.message);
+    return true;
+}
+
+static bool add_folder(qd_shelf *shelf, const char *folder, const char *prefix, qd_error *err)
+{
+    qd_listing listing = {0};
+    bool ok = qd_interrupt_check(err) && qd_listing_init(&listing, folder, err);
+    int length = (int)strlen(folder);
+    for (int i = 0; ok && i < listing.count; i++) {
+        const char *name = listing.entries[i]->d_name;
+        qd_path path;
+        struct stat info;
+        ok = qd_path_format(&path, err, "%.*s/%s", length - (folder[length - 1] == '/'), folder,
+                            name);
+        if (!ok || *name == '.' || strcmp(name, "checkpoint") == 0)
+            continue;
+        /* A link to a folder is not followed, as it may lead in a circle. */
+        if (lstat(path.text, &info) == 0 && S_ISDIR(info.st_mode))
+            ok = add_folder(shelf, path.text, prefix, err);
+        else if (has_extension(name, ".safetensors") && strncmp(name, prefix, strlen(prefix)) == 0)
+            ok = add_file(shelf, &path, false, err);
+        shelf->pickles += has_extension(name, ".pkl");
+    }
+    qd_listing_release(&listing);
+    return ok;
+}
+
+bool qd_shelf_add(qd_shelf *shelf, const char *path, const char *prefix, qd_error *err)
+{
+    qd_path file;
+    return qd_is_folder(path)
+               ? add_folder(shelf, path, prefix, err)
+               : qd_path_format(&file, err, "%s", path) && add_file(shelf, &file, true, err);
+}
+
+bool qd_shelf_check(const qd_shelf *shelf, const char *place, const char *prefix, qd_error *err)
+{
+    return shelf->count || qd_reject(err, "%s holds no generator named %s*.safetensors%s", place,
+                                     prefix, shelf->pickles ? "; " CONVERT : "");
+}
+
+void qd_shelf_release(qd_shelf *shelf)
+{
+    qd_bytes_release(&shelf->paths);
+    qd_bytes_release(&shelf->identities);
+    *shelf = (qd_shelf){0};
+}

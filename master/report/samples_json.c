@@ -1,0 +1,200 @@
+#include "master/report/samples_json.h"
+
+#include "master/export/image.h"
+#include "master/export/sample_grid.h"
+
+#include <math.h>
+#include <openssl/evp.h>
+#include <stdlib.h>
+
+enum { TABLE_COLUMNS = 40, SEQUENCE_COLUMNS = 4, SEQUENCE_STEPS = 200 };
+enum { HISTOGRAM_COLUMNS = 200, BINS = 30, MOST_CATEGORIES = 1000 };
+/* These keep a page with 64 cells under about 10 MB. */
+enum { LARGE_SHEET_VALUES = 1300000, SMALL_SHEET_VALUES = 120000 };
+
+static const char *const showing_names[] = {"pictures", "points", "rows", "sequences"};
+
+static bool is_category(const qd_view *view, int column)
+{
+    return view->scaling.columns && view->scaling.columns[column].type == QD_COLUMN_CATEGORY;
+}
+
+static int column_count(const qd_view *view)
+{
+    return view->scaling.columns ? view->scaling.column_count : qd_shape_size(view->shape);
+}
+
+void qd_view_settle(qd_view *view)
+{
+    int columns = column_count(view);
+    bool sequences = view->scaling.kind == QD_DATA_SEQUENCES;
+    if (view->scaling.kind == QD_DATA_BYTES)
+        view->showing = qd_shape_is_image(view->shape) ? QD_SHOW_PICTURES : QD_SHOW_ROWS;
+    else if (sequences)
+        view->showing = QD_SHOW_SEQUENCES;
+    else if (columns == 2 && !is_category(view, 0) && !is_category(view, 1))
+        view->showing = QD_SHOW_POINTS;
+    else
+        view->showing = QD_SHOW_ROWS;
+    view->shown_columns = QD_MIN(columns, sequences ? SEQUENCE_COLUMNS : TABLE_COLUMNS);
+    view->shown_steps = sequences ? QD_MIN(view->shape.height, SEQUENCE_STEPS) : 1;
+}
+
+int qd_view_count(const qd_view *view, bool large)
+{
+    if (view->showing != QD_SHOW_PICTURES)
+        return view->showing != QD_SHOW_POINTS ? 8 : large ? 1500 : 400;
+    double fitting =
+        (double)(large ? LARGE_SHEET_VALUES : SMALL_SHEET_VALUES) / qd_shape_size(view->shape);
+    int side = (int)fmax(1, fmin(sqrt(fitting), large ? 10 : 6));
+    return side * side;
+}
+
+static cJSON *describe_identifiers(const qd_view *view)
+{
+    cJSON *list = cJSON_CreateArray();
+    for (int i = 0; i < view->scaling.identifier_count; i++) {
+        const qd_identifier *identifier = &view->scaling.identifiers[i];
+        cJSON *entry = cJSON_CreateObject(), *values = cJSON_AddArrayToObject(entry, "values");
+        cJSON_AddStringToObject(entry, "name", identifier->name);
+        cJSON_AddNumberToObject(entry, "place", identifier->place);
+        for (int row = 0; view->showing == QD_SHOW_ROWS && row < qd_view_count(view, true); row++)
+            cJSON_AddItemToArray(
+                values, cJSON_CreateString(qd_identifier_text(identifier, (qd_key){0}, row).text));
+        cJSON_AddItemToArray(list, entry);
+    }
+    return list;
+}
+
+cJSON *qd_view_describe(const qd_view *view)
+{
+    cJSON *json = cJSON_CreateObject(), *columns = cJSON_AddArrayToObject(json, "columns");
+    cJSON_AddStringToObject(json, "showing", showing_names[view->showing]);
+    cJSON_AddNumberToObject(json, "column_count", column_count(view));
+    cJSON_AddNumberToObject(json, "shown_columns", view->shown_columns);
+    cJSON_AddNumberToObject(json, "step_count", view->shape.sequence ? view->shape.height : 1);
+    for (int i = 0; i < QD_MIN(view->scaling.column_count, HISTOGRAM_COLUMNS); i++) {
+        const qd_column *column = &view->scaling.columns[i];
+        cJSON *entry = cJSON_CreateObject();
+        cJSON_AddStringToObject(entry, "name", column->name);
+        if (is_category(view, i))
+            cJSON_AddItemToObject(
+                entry, "categories",
+                cJSON_CreateStringArray(column->categories, (int)column->max + 1));
+        cJSON_AddItemToArray(columns, entry);
+    }
+    cJSON_AddItemToObject(json, "identifiers", describe_identifiers(view));
+    return json;
+}
+
+cJSON *qd_short_number(double value, int digits)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%.*g", digits, value);
+    return cJSON_CreateRaw(isfinite(value) ? text : "null");
+}
+
+static cJSON *sheet_url(const qd_view *view, const float *samples, int count, qd_bytes *copy,
+                        qd_error *err)
+{
+    qd_bytes png = {0}, url = {0};
+    cJSON *json = NULL;
+    if (qd_picture_encode(&png, samples, count, view->shape, err)) {
+        qd_bytes_printf(&url, "data:image/png;base64,");
+        unsigned char *text = qd_bytes_extend(&url, (png.size + 2) / 3 * 4);
+        if (qd_bytes_check(&url, err)) {
+            EVP_EncodeBlock(text, (const unsigned char *)png.data, (int)png.size);
+            json = cJSON_CreateString(url.data);
+        }
+        if (copy)
+            qd_bytes_append(copy, png.data, png.size);
+    }
+    qd_bytes_release(&png);
+    qd_bytes_release(&url);
+    return json;
+}
+
+static cJSON *decoded(const qd_view *view, int column, float value)
+{
+    if (!view->scaling.columns)
+        return cJSON_CreateNumber(qd_picture_byte(value));
+    const qd_column *described = &view->scaling.columns[column];
+    return qd_short_number(qd_column_decode(described, value), described->decimals < 0 ? 5 : 15);
+}
+
+cJSON *qd_specimens(const qd_view *view, const float *samples, int count, qd_bytes *png,
+                    qd_error *err)
+{
+    if (view->showing == QD_SHOW_PICTURES)
+        return sheet_url(view, samples, count, png, err);
+    cJSON *list = cJSON_CreateArray();
+    for (int i = 0; i < count; i++, samples += qd_shape_size(view->shape)) {
+        cJSON *values = cJSON_CreateArray();
+        for (int step = 0; step < view->shown_steps; step++)
+            for (int column = 0; column < view->shown_columns; column++)
+                cJSON_AddItemToArray(
+                    values, decoded(view, column, samples[step * column_count(view) + column]));
+        cJSON_AddItemToArray(list, values);
+    }
+    return list;
+}
+
+typedef struct {
+    double low, high;
+    int count;
+    bool tails; /* the end bins also hold what lies beyond them */
+} binning;
+
+static binning bins_of(const qd_column *column)
+{
+    if (column->type == QD_COLUMN_CATEGORY) {
+        int count = (int)fmin(column->max + 1, MOST_CATEGORIES);
+        return (binning){-0.5, count - 0.5, count, count <= column->max};
+    }
+    if (column->min == column->max)
+        return (binning){column->min - 0.5, column->max + 0.5, 1, false};
+    binning bins = {column->min, column->max, BINS, false};
+    /* A few outliers would squeeze everything else into one bin. */
+    double low = qd_column_decode(column, (float)(-0.98 * QD_REACH)),
+           high = qd_column_decode(column, (float)(0.98 * QD_REACH));
+    if (high > low && 3 * (high - low) < column->max - column->min)
+        bins = (binning){low, high, BINS, true};
+    if (column->decimals < 0)
+        return bins;
+    /* Rounded values fall into bins evenly only if each bin spans a whole number of them. */
+    double unit = pow(10, -column->decimals), places = rint((bins.high - bins.low) / unit) + 1;
+    double each = ceil(places / BINS);
+    bins.count = (int)fmin(fmax(ceil(places / each), 1), BINS);
+    bins.low -= unit / 2;
+    bins.high = bins.low + bins.count * each * unit;
+    return bins;
+}
+
+static cJSON *histogram(const qd_column *column, const float *values, size_t count, size_t stride)
+{
+    binning bins = bins_of(column);
+    size_t counts[MOST_CATEGORIES] = {0};
+    for (size_t i = 0; i < count; i++) {
+        double place = (qd_column_decode(column, values[i * stride]) - bins.low) /
+                       (bins.high - bins.low) * bins.count;
+        counts[(int)fmin(fmax(place, 0), bins.count - 1)]++;
+    }
+    cJSON *json = cJSON_CreateObject(), *shares = cJSON_AddArrayToObject(json, "shares");
+    cJSON_AddNumberToObject(json, "low", bins.low);
+    cJSON_AddNumberToObject(json, "high", bins.high);
+    cJSON_AddBoolToObject(json, "tails", bins.tails);
+    for (int bin = 0; bin < bins.count; bin++)
+        cJSON_AddItemToArray(shares, qd_short_number((double)counts[bin] / (double)count, 4));
+    return json;
+}
+
+cJSON *qd_histograms(const qd_view *view, const float *samples, int count)
+{
+    cJSON *list = cJSON_CreateArray();
+    size_t columns = view->scaling.column_count;
+    for (size_t i = 0; i < QD_MIN(columns, HISTOGRAM_COLUMNS); i++)
+        cJSON_AddItemToArray(list,
+                             histogram(&view->scaling.columns[i], samples + i,
+                                       count * (qd_shape_size(view->shape) / columns), columns));
+    return list;
+}

@@ -1,0 +1,33 @@
+/* Samples in the forms that the report's page draws. */
+#pragma once
+
+#include "common/base/bytes.h"
+#include "common/formats/scaling.h"
+
+typedef enum { QD_SHOW_PICTURES, QD_SHOW_POINTS, QD_SHOW_ROWS, QD_SHOW_SEQUENCES } qd_showing;
+
+typedef struct {
+    qd_shape shape;
+    qd_scaling scaling;
+    qd_showing showing;
+    int shown_columns, shown_steps; /* of all but pictures */
+} qd_view;
+
+/* Chooses the form, once shape and scaling are set. */
+void qd_view_settle(qd_view *view);
+/* How many samples make a large display, or a cell's small one. */
+int qd_view_count(const qd_view *view, bool large);
+/* {showing, columns: [{name, categories}], identifiers: [{name, place, values}], column_count,
+ * shown_columns, step_count}. The identifiers' values are made up. */
+cJSON *qd_view_describe(const qd_view *view);
+
+/* A sheet as a data: URL, or a list of decoded samples. The PNG is appended to `png` too, unless
+ * that is NULL. */
+cJSON *qd_specimens(const qd_view *view, const float *samples, int count, qd_bytes *png,
+                    qd_error *err);
+
+/* For each of the first columns, {low, high, tails, shares: [...]}. Equal views give equal bins. */
+cJSON *qd_histograms(const qd_view *view, const float *samples, int count);
+
+/* A JSON number of at most that many digits; null if it is not finite. */
+cJSON *qd_short_number(double value, int digits);

@@ -1,8 +1,0 @@
-/* What a saved mixture gives away about the people in its training data. */
-#pragma once
-
-#include "master/results/blend.h"
-
-/* Warns if it has learnt a column that seems to identify people. A file that cannot be read is left
- * for its user to report. */
-void qd_blend_warn_of_identifiers(const qd_blend *blend);

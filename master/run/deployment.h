@@ -1,0 +1,40 @@
+/* One deal of the cells: the requests that it takes, and what their replies mean. */
+#pragma once
+
+#include "common/config/stages.h"
+#include "common/protocol/http.h"
+#include "master/coordinator/coordinator.h"
+#include "master/run/driver.h"
+
+typedef struct {
+    int place;        /* in the order's clients */
+    int recorded;     /* the last iteration whose records have come */
+    double progress;  /* as it last gave it */
+    int warnings;     /* of its own, that have been passed on */
+    qd_bytes order;   /* the body of its start */
+    qd_mapping state; /* the body of its restore */
+} qd_ledger;
+
+typedef struct {
+    qd_campaign *campaign;
+    qd_stage_view stage;
+    qd_deal deal;
+    qd_order order;
+    int *members;       /* for each of the order's clients, its index in the roster */
+    qd_ledger *ledgers; /* one for each client that the roster had at the deal */
+    int ledger_count;
+    qd_mapping blobs[QD_BLOB_COUNT];
+    int batch_size; /* the least that a client has chosen */
+} qd_epoch;
+
+/* Deals the cells to the chosen followers, to go on from the harvest's checkpoint. Release the
+ * epoch whether or not this succeeds, once none of its requests is open. */
+bool qd_epoch_init(qd_epoch *epoch, qd_campaign *campaign, qd_coordinator *coordinator,
+                   qd_error *err);
+void qd_epoch_release(qd_epoch *epoch);
+
+bool qd_epoch_send(qd_epoch *epoch, const qd_coordinator *coordinator, qd_action action,
+                   qd_http *http, qd_error *err);
+/* Passes what the reply brings to the harvest. The event's reason lies in the reply or in `err`. */
+qd_event qd_epoch_take(qd_epoch *epoch, const qd_coordinator *coordinator, const qd_reply *reply,
+                       qd_error *err);

@@ -1,0 +1,21 @@
+#include "master/run/prefetch.h"
+
+#include "master/run/warm_start.h"
+
+void qd_config_follow_warm_start(qd_config *config)
+{
+    qd_heirlooms heirlooms = {0};
+    qd_error ignored; /* a run that is resumed needs no source, and any other will report it */
+    if (*config->general.start_from.text)
+        qd_heirlooms_find(&heirlooms, config, &ignored);
+    qd_heirlooms_release(&heirlooms);
+}
+
+bool qd_prefetch(qd_config *config, qd_error *err)
+{
+    qd_config_follow_warm_start(config);
+    qd_inputs inputs = {0};
+    bool ok = qd_inputs_prepare(&inputs, config, err);
+    qd_inputs_release(&inputs);
+    return ok;
+}

@@ -1,0 +1,211 @@
+#include "master/run/scores_write.h"
+
+#include "common/base/json.h"
+#include "master/export/image.h"
+#include "master/rundir/result.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <string.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+/* What is not needed of the reserve leaves room for the report and the index of runs. */
+enum { RESERVE_BYTES = 8 << 20 };
+enum { MOST_CELLS_PRINTED = 36, NAME_WIDTH = 12 };
+
+static void add_rated(cJSON *json, const qd_rated_blend *rated)
+{
+    qd_rating_add_to(json, &rated->rating);
+    qd_blend_add_to(json, &rated->blend);
+}
+
+static void add_text(cJSON *json, const char *key, const char *text)
+{
+    cJSON_AddItemToObject(json, key, text ? cJSON_CreateString(text) : cJSON_CreateNull());
+}
+
+static const qd_member *client_of(const qd_standing *standing, int cell)
+{
+    return &standing->roster->members[standing->harvest->owners[cell]];
+}
+
+static cJSON *mixture_named(const char *name, int iteration)
+{
+    cJSON *json = cJSON_CreateObject();
+    add_text(json, "name", name);
+    cJSON_AddNumberToObject(json, "iteration", iteration);
+    return json;
+}
+
+static cJSON *describe_candidate(const qd_candidate *candidate)
+{
+    cJSON *json = mixture_named(candidate->name.text, candidate->iteration);
+    add_text(json, "origin", candidate->origin.text);
+    return json;
+}
+
+static void add_result(cJSON *json, const qd_verdict *verdict)
+{
+    cJSON *result = describe_candidate(verdict->result);
+    add_rated(result, verdict->result->rated);
+    cJSON_AddItemToObject(json, "result", result);
+    cJSON *list = cJSON_AddArrayToObject(json, "candidates");
+    for (int i = 0; i < verdict->candidate_count; i++) {
+        cJSON *entry = describe_candidate(&verdict->candidates[i]);
+        qd_score_add_to(entry, verdict->candidates[i].rated->rating.score);
+        cJSON_AddItemToArray(list, entry);
+    }
+}
+
+/* An extended run keeps its earlier result until a mixture that is new since then beats it. */
+static void add_result_so_far(cJSON *json, const qd_harvest *harvest)
+{
+    qd_kept_mixture best = qd_kept_mixture_read(harvest->folder, QD_BEST);
+    qd_kept_mixture previous = qd_kept_mixture_read(harvest->folder, QD_PREVIOUS);
+    bool overtaken = best.iteration > previous.chosen_at &&
+                     !qd_score_beats(previous.score, best.score, harvest->config->score.type);
+    if (previous.iteration != QD_NO_ITERATION && !overtaken)
+        cJSON_AddItemToObject(json, "result", mixture_named(QD_PREVIOUS, previous.iteration));
+    else if (best.iteration != QD_NO_ITERATION)
+        cJSON_AddItemToObject(json, "result", mixture_named(QD_BEST, best.iteration));
+}
+
+static cJSON *describe(const qd_standing *standing)
+{
+    const qd_verdict *verdict = standing->verdict;
+    const qd_error *failure = standing->failure;
+    qd_grid grid = standing->harvest->grid;
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddNumberToObject(json, "format", QD_SCORES_FORMAT);
+    add_text(json, "state",
+             verdict                           ? "finished"
+             : !failure                        ? "running"
+             : failure->code == QD_INTERRUPTED ? "interrupted"
+                                               : "failed");
+    if (failure && failure->code != QD_INTERRUPTED)
+        add_text(json, "error", failure->message);
+    cJSON_AddNumberToObject(json, "iterations", QD_MAX(standing->harvest->saved.iteration, 0));
+    const char *guide = standing->inputs->scored ? standing->inputs->features : NULL;
+    const qd_panel *panel = verdict && verdict->panel.inputs ? &verdict->panel : NULL;
+    add_text(json, "features", panel ? panel->features.text : guide);
+    add_text(json, "training_features", guide);
+    if (panel)
+        add_text(json, "ranked_by", qd_rank_name(verdict->criterion));
+    add_text(json, "best",
+             verdict && verdict->best >= 0 ? qd_grid_label(grid, "cell", verdict->best).text
+                                           : NULL);
+    if (verdict)
+        add_result(json, verdict);
+    else
+        add_result_so_far(json, standing->harvest);
+    cJSON *cells = cJSON_AddArrayToObject(json, "cells");
+    for (int cell = 0; cell < grid.cells; cell++) {
+        cJSON *entry = cJSON_CreateObject();
+        add_text(entry, "name", qd_grid_label(grid, "cell", cell).text);
+        add_text(entry, "client", client_of(standing, cell)->address.text);
+        add_text(entry, "device", client_of(standing, cell)->device);
+        if (verdict)
+            add_rated(entry, &verdict->cells[cell]);
+        if (panel && panel->extractor == &panel->onnx)
+            qd_json_add_exact(entry, "training_fid", verdict->cells[cell].training_score.fid);
+        cJSON_AddItemToArray(cells, entry);
+    }
+    if (verdict)
+        add_rated(cJSON_AddObjectToObject(json, "ensemble"), &verdict->ensemble);
+    if (panel)
+        qd_panel_add_to(json, panel);
+    else
+        cJSON_AddItemToObject(json, "warnings", qd_warnings_to_json());
+    return json;
+}
+
+bool qd_scores_write_reserved(qd_draft *draft, const qd_standing *standing, qd_error *err)
+{
+    cJSON *json = describe(standing);
+    char *text = cJSON_Print(json);
+    bool ok = text || qd_fail(err, "out of memory");
+    /* A failed write is the commit's to report. */
+    if (ok && fprintf(draft->stream, "%s\n", text) > 0 && fflush(draft->stream) == 0)
+        ok = ftruncate(fileno(draft->stream), ftell(draft->stream)) == 0
+                 ? qd_path_sync(draft->temporary.text, err)
+                 : qd_fail(err, "cannot write %s", draft->path.text);
+    cJSON_free(text);
+    cJSON_Delete(json);
+    ok = ok && qd_draft_commit(draft, err);
+    qd_draft_discard(draft);
+    return ok;
+}
+
+static bool open_draft(qd_draft *draft, const qd_standing *standing, qd_error *err)
+{
+    qd_path path;
+    return qd_path_format(&path, err, "%s/scores.json", standing->harvest->folder) &&
+           qd_draft_open(draft, path.text, err);
+}
+
+bool qd_scores_write(const qd_standing *standing, qd_error *err)
+{
+    qd_draft draft;
+    return open_draft(&draft, standing, err) && qd_scores_write_reserved(&draft, standing, err);
+}
+
+bool qd_scores_reserve(qd_draft *reserve, const qd_standing *standing, qd_error *err)
+{
+    struct statvfs disk = {0};
+    if (!open_draft(reserve, standing, err))
+        return false;
+    /* It must not be what fills a small disk. */
+    int file = fileno(reserve->stream);
+    fstatvfs(file, &disk);
+    off_t size = (off_t)QD_MIN(disk.f_bavail * disk.f_frsize / 8, RESERVE_BYTES);
+    while (size && posix_fallocate(file, 0, size) != 0)
+        size /= 2;
+    return true;
+}
+
+static void print_scores(const qd_standing *standing, FILE *out)
+{
+    const qd_verdict *verdict = standing->verdict;
+    qd_grid grid = standing->harvest->grid;
+    qd_label best = qd_grid_label(grid, "cell", verdict->best);
+    char note[64];
+    qd_score_print_heading(NAME_WIDTH, standing->inputs->features, out);
+    for (int cell = 0; cell < grid.cells; cell++)
+        if (grid.cells <= MOST_CELLS_PRINTED || cell == verdict->best)
+            qd_score_print(NAME_WIDTH, qd_grid_label(grid, "cell", cell).text,
+                           verdict->cells[cell].training_score,
+                           client_of(standing, cell)->address.text, out);
+    snprintf(note, sizeof note, "%d of %d generators", verdict->ensemble.blend.count, grid.cells);
+    bool same_features = verdict->panel.extractor != &verdict->panel.onnx;
+    if (same_features)
+        qd_score_print(NAME_WIDTH, "ensemble", verdict->ensemble.score, note, out);
+    for (int i = 2; same_features && i < verdict->candidate_count; i++) {
+        const qd_candidate *kept = &verdict->candidates[i];
+        snprintf(note, sizeof note, "%.32s at iteration %d", kept->origin.text, kept->iteration);
+        qd_score_print(NAME_WIDTH, kept->name.text, kept->rated->score, note, out);
+    }
+    fprintf(out, "best cell: %s\n\n", best.text);
+    const qd_candidate *first = verdict->result;
+    const qd_candidate *second = &verdict->candidates[first == verdict->candidates];
+    qd_panel_print(&verdict->panel, (const char *[]){first->name.text, second->name.text},
+                   (const qd_rating *[]){&first->rated->rating, &second->rated->rating}, 2, out);
+    fputc('\n', out);
+}
+
+void qd_scores_print(const qd_standing *standing, const qd_config *config, FILE *out)
+{
+    const qd_verdict *verdict = standing->verdict;
+    if (verdict->best >= 0)
+        print_scores(standing, out);
+    const qd_candidate *result = verdict->result;
+    fprintf(out, "result: %s, from iteration %d of %d\n", result->rated->blend.folder.text,
+            result->iteration, standing->harvest->saved.iteration);
+    fprintf(out, "run folder: %s\n", standing->harvest->folder);
+    qd_path picture;
+    qd_error too_long;
+    if (qd_path_format(&picture, &too_long, "%s/mixture-1.%s", result->rated->blend.folder.text,
+                       qd_picture_extension(config->general.image_format)) &&
+        qd_is_file(picture.text))
+        fprintf(out, "pictures: %s\n", picture.text);
+}

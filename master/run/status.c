@@ -1,0 +1,46 @@
+#include "master/run/status.h"
+
+#include "common/base/clock.h"
+#include "common/base/json.h"
+
+enum { FORMAT = 1 };
+
+static cJSON *describe_client(const qd_member *member, const qd_follower *follower)
+{
+    static const char *const words[] = {
+        [QD_ABSENT] = "lost",      [QD_SPARE] = "spare",       [QD_SHIPPING] = "getting data",
+        [QD_SHIPPED] = "ready",    [QD_STARTING] = "starting", [QD_RESTORING] = "restoring",
+        [QD_WORKING] = "training", [QD_STOPPING] = "stopping",
+    };
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddStringToObject(json, "address", member->address.text);
+    cJSON_AddStringToObject(json, "device", member->device);
+    cJSON_AddStringToObject(json, "state", words[follower->stands]);
+    cJSON_AddNumberToObject(json, "cells", follower->stands > QD_SPARE ? follower->cells : 0);
+    return json;
+}
+
+void qd_status_write(const qd_epoch *epoch, const qd_campaign *campaign,
+                     const qd_coordinator *coordinator)
+{
+    const qd_harvest *harvest = &campaign->harvest;
+    qd_error ignored;
+    qd_path path;
+    char progress[160];
+    if (!qd_path_format(&path, &ignored, "%s/logs/status.json", harvest->folder))
+        return;
+    qd_progress_describe(&harvest->progress, qd_now_ms(), progress, sizeof progress);
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddNumberToObject(json, "format", FORMAT);
+    cJSON_AddNumberToObject(json, "iteration", harvest->progress.done);
+    cJSON_AddStringToObject(json, "progress", progress);
+    if (epoch->stage.number)
+        cJSON_AddNumberToObject(json, "stage", epoch->stage.number);
+    if (harvest->saved.iteration != QD_NO_ITERATION)
+        cJSON_AddNumberToObject(json, "checkpoint", harvest->saved.iteration);
+    cJSON *clients = cJSON_AddArrayToObject(json, "clients");
+    for (int i = 0; i < coordinator->count; i++)
+        cJSON_AddItemToArray(
+            clients, describe_client(&campaign->roster.members[i], &coordinator->clients[i]));
+    qd_json_write_file(path.text, json, &ignored);
+}

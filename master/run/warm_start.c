@@ -1,0 +1,288 @@
+#include "master/run/warm_start.h"
+
+#include "common/base/json.h"
+#include "common/config/layers.h"
+#include "common/model/serialize.h"
+#include "master/rundir/result.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool read_network(qd_model *model, const char *path, qd_error *err)
+{
+    qd_mapping contents = {0};
+    qd_tensors file = {0};
+    bool ok = qd_file_map(&contents, path, err) &&
+              ((qd_tensors_parse(&file, contents.data, contents.size, err) &&
+                qd_model_read_parameters(model, &file, err)) ||
+               qd_wrap(err,
+                       "%s does not fit this run's network, which follows the mixture's heaviest "
+                       "generator where the keys under network are auto",
+                       path));
+    qd_tensors_release(&file);
+    qd_mapping_release(&contents);
+    return ok;
+}
+
+/* A generator's discriminator is the file that is named like it, if there is one. */
+static bool path_of(qd_path *path, const qd_blend *blend, int member, qd_role role, qd_error *err)
+{
+    const char *file = blend->files[member], *word = strstr(file, qd_role_names[QD_GENERATOR]);
+    if (role == QD_GENERATOR)
+        return qd_path_format(path, err, "%s/%s", blend->folder.text, file);
+    return word &&
+           qd_path_format(path, err, "%s/%.*s%s%s", blend->folder.text, (int)(word - file), file,
+                          qd_role_names[role], word + strlen(qd_role_names[QD_GENERATOR])) &&
+           qd_is_file(path->text);
+}
+
+static bool pack(qd_bytes *out, const qd_blend *blend, int member, const qd_inputs *inputs,
+                 qd_error *err)
+{
+    qd_model models[QD_ROLE_COUNT] = {0};
+    qd_tensor_writer writer;
+    qd_writer_init(&writer, QD_HEIRLOOM_KIND);
+    bool ok = true;
+    for (int role = 0; ok && role < QD_ROLE_COUNT; role++) {
+        qd_path path;
+        char prefix[32];
+        if (!path_of(&path, blend, member, role, err)) {
+            ok = role != QD_GENERATOR;
+            continue;
+        }
+        models[role] = (qd_model){.backend = inputs->backend, .net = inputs->nets[role]};
+        ok = read_network(&models[role], path.text, err);
+        snprintf(prefix, sizeof prefix, "%s.", qd_role_names[role]);
+        qd_writer_text(&writer, qd_role_names[role], "present");
+        if (ok)
+            qd_parameters_write(&writer, prefix, &inputs->nets[role], inputs->backend,
+                                models[role].parameters);
+    }
+    qd_error later;
+    ok = qd_writer_finish(&writer, out, ok ? err : &later) && ok;
+    for (int role = 0; role < QD_ROLE_COUNT; role++)
+        qd_model_release(&models[role]);
+    return ok;
+}
+
+static bool read_description(const char *path, qd_net *net, qd_shape *sample, qd_error *err)
+{
+    qd_mapping contents = {0};
+    qd_tensors file = {0};
+    bool ok = qd_file_map(&contents, path, err) &&
+              ((qd_tensors_parse(&file, contents.data, contents.size, err) &&
+                qd_description_read(&file, net, sample, err)) ||
+               qd_wrap(err, "%s", path));
+    qd_tensors_release(&file);
+    qd_mapping_release(&contents);
+    return ok;
+}
+
+/* A net without layers stands for a discriminator that is absent, and is like any. */
+static bool is_like(const qd_net *source, const qd_net *net)
+{
+    qd_bytes texts[2] = {0};
+    for (int i = 0; i < source->count; i++)
+        qd_layer_write(&source->layers[i].spec, &texts[0]);
+    for (int i = 0; source->count && i < net->count; i++)
+        qd_layer_write(&net->layers[i].spec, &texts[1]);
+    bool same = strcmp(qd_bytes_text(&texts[0]), qd_bytes_text(&texts[1])) == 0;
+    qd_bytes_release(&texts[0]);
+    qd_bytes_release(&texts[1]);
+    return same;
+}
+
+/* Among the named networks that the config allows. One of the generator's layers has the width. */
+static bool adopt_named_network(qd_config *config, const qd_net source[QD_ROLE_COUNT],
+                                qd_shape sample, qd_net made[QD_ROLE_COUNT])
+{
+    qd_network_settings *network = &config->network;
+    qd_network_name wanted = network->name;
+    int width = network->width;
+    qd_error unfit;
+    for (int name = QD_NETWORK_AUTO + 1; name < QD_NETWORK_CUSTOM; name++) {
+        for (int i = 0; (!wanted || (int)wanted == name) && i < source->count; i++) {
+            network->name = name;
+            network->width = width ? width : source->layers[i].spec.outputs;
+            if (qd_preset_gan(made, config, sample, &unfit) && is_like(&source[0], &made[0]) &&
+                is_like(&source[1], &made[1]))
+                return true;
+        }
+    }
+    network->name = wanted;
+    network->width = width;
+    return false;
+}
+
+static void list_layers(qd_layer_list *list, const qd_net *net)
+{
+    for (list->count = 0; list->count < net->count; list->count++)
+        list->layers[list->count] = net->layers[list->count].spec;
+}
+
+static bool adopt_network(qd_config *config, const qd_net source[QD_ROLE_COUNT], qd_shape sample,
+                          qd_error *err)
+{
+    qd_network_settings *network = &config->network;
+    qd_net made[QD_ROLE_COUNT];
+    if (!network->latent_size)
+        network->latent_size = qd_shape_size(source[QD_GENERATOR].input);
+    if (network->generator.count || adopt_named_network(config, source, sample, made) ||
+        network->name != QD_NETWORK_AUTO || network->width)
+        return true;
+    bool has_discriminator = source[QD_DISCRIMINATOR].count;
+    if (!has_discriminator && !qd_preset_gan(made, config, sample, err))
+        return false;
+    network->name = QD_NETWORK_CUSTOM;
+    list_layers(&network->generator, &source[QD_GENERATOR]);
+    list_layers(&network->discriminator, &(has_discriminator ? source : made)[QD_DISCRIMINATOR]);
+    return true;
+}
+
+static void adopt_image_size(qd_dataloader_settings *data, qd_shape sample)
+{
+    if (!qd_shape_is_image(sample))
+        return;
+    if (!data->image_size && sample.height == sample.width)
+        data->image_size = sample.width;
+    if (!data->channels)
+        data->channels = sample.channels;
+}
+
+static bool find(qd_heirlooms *heirlooms, qd_config *config, qd_error *err)
+{
+    const char *folder = config->general.start_from.text;
+    qd_blend *blend = &heirlooms->blend;
+    qd_net source[QD_ROLE_COUNT] = {0};
+    qd_path path;
+    if (!(qd_blend_present(folder) ? qd_path_format(&path, err, "%s", folder)
+                                   : qd_scores_best_mixture(folder, &path, err)) ||
+        !qd_blend_load(blend, path.text, err))
+        return false;
+    int heaviest = 0;
+    for (int i = 1; i < blend->count; i++)
+        heaviest = blend->weights[i] > blend->weights[heaviest] ? i : heaviest;
+    for (int role = 0; role < QD_ROLE_COUNT; role++)
+        if (path_of(&path, blend, heaviest, role, err)
+                ? !read_description(path.text, &source[role], &heirlooms->sample, err)
+                : role == QD_GENERATOR)
+            return false;
+    adopt_image_size(&config->dataloader, heirlooms->sample);
+    return adopt_network(config, source, heirlooms->sample, err);
+}
+
+bool qd_heirlooms_find(qd_heirlooms *heirlooms, qd_config *config, qd_error *err)
+{
+    *heirlooms = (qd_heirlooms){0};
+    return find(heirlooms, config, err) || qd_wrap(err, "general.start_from");
+}
+
+/* Appends `"NAME": TYPE` for each column that only `own` learns. Without a `type`, it is theirs. */
+static void list_columns(const cJSON *own, const cJSON *other, const char *type, qd_bytes *out)
+{
+    const cJSON *columns = qd_json_item(own, "columns"), *others = qd_json_item(other, "columns");
+    for (const cJSON *c = columns && others ? columns->child : NULL; c; c = c->next) {
+        const cJSON *twin = others->child;
+        while (twin && !cJSON_Compare(qd_json_item(c, "name"), qd_json_item(twin, "name"), true))
+            twin = twin->next;
+        const char *name = qd_json_text(c, "name"), *as = type ? type : qd_json_text(c, "type");
+        if (!twin && name && as)
+            qd_bytes_printf(out, "%s\"%s\": %s", out->size ? ", " : "", name, as);
+    }
+}
+
+static bool reject_shape(const qd_heirlooms *heirlooms, const qd_inputs *inputs,
+                         const char *setting, qd_error *err)
+{
+    qd_bytes advice = {0};
+    if (*setting)
+        qd_bytes_printf(
+            &advice,
+            ". They learn different columns. To learn the same ones, set dataloader.columns "
+            "to {%.900s}; the new run's files then hold values of each, even one that identifies "
+            "people",
+            setting);
+    qd_error_set(err, QD_BAD_INPUT,
+                 "general.start_from: its samples are %s, and this run's data is %s%s",
+                 qd_shape_label_of(heirlooms->sample).text,
+                 qd_shape_label_of(inputs->data.shape).text, qd_bytes_text(&advice));
+    qd_bytes_release(&advice);
+    return false;
+}
+
+static void list_names(const cJSON *scaling, qd_bytes *out)
+{
+    const cJSON *columns = qd_json_item(scaling, "columns");
+    for (const cJSON *c = columns ? columns->child : NULL; c; c = c->next)
+        if (qd_json_text(c, "name"))
+            qd_bytes_printf(out, "%s\"%s\"", out->size ? ", " : "", qd_json_text(c, "name"));
+}
+
+/* For two scalings with the same columns. A network knows a column only by its place. */
+static bool check_order(const cJSON *source, const cJSON *own, qd_error *err)
+{
+    qd_bytes theirs = {0}, ours = {0};
+    list_names(source, &theirs);
+    list_names(own, &ours);
+    bool ok =
+        !theirs.size || !ours.size || strcmp(qd_bytes_text(&theirs), qd_bytes_text(&ours)) == 0 ||
+        qd_reject(err,
+                  "general.start_from: its networks learnt the same columns in another order. Put "
+                  "this table's in the order %.450s; they are now %.450s",
+                  qd_bytes_text(&theirs), qd_bytes_text(&ours));
+    qd_bytes_release(&theirs);
+    qd_bytes_release(&ours);
+    return ok;
+}
+
+static bool check_data(const qd_heirlooms *heirlooms, const qd_inputs *inputs, qd_error *err)
+{
+    qd_model source = {0};
+    qd_path path;
+    qd_error ignored;
+    qd_bytes setting = {0};
+    cJSON *scaling = cJSON_Parse(inputs->data.scaling);
+    if (path_of(&path, &heirlooms->blend, 0, QD_GENERATOR, &ignored) &&
+        qd_model_load_generator(&source, inputs->backend, path.text, &ignored)) {
+        list_columns(source.scaling, scaling, NULL, &setting);
+        list_columns(scaling, source.scaling, "ignore", &setting);
+    }
+    bool ok = qd_shape_equal(heirlooms->sample, inputs->data.shape)
+                  ? setting.size || check_order(source.scaling, scaling, err)
+                  : reject_shape(heirlooms, inputs, qd_bytes_text(&setting), err);
+    qd_bytes_release(&setting);
+    cJSON_Delete(scaling);
+    qd_model_release(&source);
+    return ok;
+}
+
+bool qd_heirlooms_load(qd_heirlooms *heirlooms, const qd_inputs *inputs, qd_error *err)
+{
+    const qd_blend *blend = &heirlooms->blend;
+    if (!check_data(heirlooms, inputs, err))
+        return false;
+    heirlooms->files = qd_alloc(blend->count, sizeof *heirlooms->files, err);
+    for (int i = 0; heirlooms->files && i < blend->count; i++)
+        if (blend->weights[i] > 0 && !pack(&heirlooms->files[i], blend, i, inputs, err))
+            return qd_wrap(err, "general.start_from");
+    qd_info("starting from the mixture in %s", blend->folder.text);
+    return heirlooms->files;
+}
+
+void qd_heirlooms_release(qd_heirlooms *heirlooms)
+{
+    for (int i = 0; heirlooms->files && i < heirlooms->blend.count; i++)
+        qd_bytes_release(&heirlooms->files[i]);
+    free(heirlooms->files);
+    qd_blend_release(&heirlooms->blend);
+    heirlooms->files = NULL;
+}
+
+const qd_bytes *qd_heirloom_for(const qd_heirlooms *heirlooms, int cell, int cells)
+{
+    double left = (cell + 0.5) / cells;
+    int member = 0;
+    while (member < heirlooms->blend.count - 1 && (left -= heirlooms->blend.weights[member]) > 0)
+        member++;
+    return &heirlooms->files[member];
+}

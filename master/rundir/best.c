@@ -1,0 +1,204 @@
+#include "master/rundir/best.h"
+
+#include "common/base/json.h"
+#include "master/mixture/mixture.h"
+#include "master/rundir/own_files.h"
+
+#include <string.h>
+
+#define DRAFT "%s/%s.part"
+
+enum { FORMAT = 1 };
+
+qd_kept_mixture qd_kept_mixture_read(const char *run_folder, const char *name)
+{
+    qd_error absent;
+    qd_path path;
+    cJSON *json = qd_path_format(&path, &absent, "%s/%s/best.json", run_folder, name)
+                      ? qd_json_read_file(path.text, &absent)
+                      : NULL;
+    const char *origin = qd_json_text(json, "cell");
+    qd_kept_mixture kept = {.iteration = QD_NO_ITERATION,
+                            .chosen_at = QD_NO_ITERATION,
+                            .score = qd_score_from_json(json)};
+    snprintf(kept.origin.text, sizeof kept.origin.text, "%s", origin ? origin : "");
+    qd_json_integer(json, "iteration", 0, INT32_MAX, &kept.iteration, &absent);
+    qd_json_integer(json, "chosen_at", 0, INT32_MAX, &kept.chosen_at, &absent);
+    cJSON_Delete(json);
+    if (strcmp(name, QD_PREVIOUS) == 0 && kept.chosen_at == QD_NO_ITERATION)
+        kept.iteration = QD_NO_ITERATION;
+    return kept;
+}
+
+bool qd_previous_is_own(const char *run_folder)
+{
+    qd_path folder;
+    qd_error too_long;
+    return qd_kept_mixture_read(run_folder, QD_PREVIOUS).iteration != QD_NO_ITERATION ||
+           !qd_path_format(&folder, &too_long, "%s/" QD_PREVIOUS, run_folder) ||
+           !qd_holds_own_files(folder.text, QD_MIXTURE_FILES);
+}
+
+/* Gives an empty draft of that folder. */
+static bool begin(qd_path *draft, const char *run_folder, const char *name, const qd_config *config,
+                  qd_error *err)
+{
+    qd_path folder;
+    return qd_path_format(&folder, err, "%s/%s", run_folder, name) &&
+           qd_path_format(draft, err, DRAFT, run_folder, name) &&
+           qd_folder_discard_draft(folder.text, draft->text, qd_mixture_files_of(config), err) &&
+           qd_folder_make(draft->text, err);
+}
+
+/* The last step, which marks a draft as whole. */
+static bool describe(const char *draft, qd_kept_mixture kept, qd_error *err)
+{
+    qd_path path;
+    qd_bytes text = {0};
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddNumberToObject(json, "format", FORMAT);
+    cJSON_AddNumberToObject(json, "iteration", kept.iteration);
+    cJSON_AddStringToObject(json, "cell", kept.origin.text);
+    qd_json_add_exact(json, "fid", kept.score.fid);
+    qd_json_add_exact(json, "inception_score", kept.score.inception_score);
+    if (kept.chosen_at != QD_NO_ITERATION)
+        cJSON_AddNumberToObject(json, "chosen_at", kept.chosen_at);
+    qd_json_emit(json, &text);
+    bool ok = qd_bytes_check(&text, err) && qd_path_format(&path, err, "%s/best.json", draft) &&
+              qd_file_write_synced(path.text, text.data, text.size, err) &&
+              qd_path_sync(draft, err);
+    qd_bytes_release(&text);
+    return ok;
+}
+
+/* Members without weight are left out. */
+static bool finish_best(const char *draft, qd_grid grid, int cell, const double *weights,
+                        int iteration, qd_score score, qd_error *err)
+{
+    qd_neighbourhood near = qd_grid_neighbourhood(grid, cell);
+    qd_blend blend;
+    qd_path path;
+    bool ok = qd_blend_init(&blend, draft, near.count, err);
+    for (int i = 0; ok && i < near.count; i++)
+        if (weights[i] > 0)
+            qd_blend_add(&blend, qd_part_file_name(grid, QD_GENERATOR, near.cells[i]).text,
+                         weights[i]);
+    ok = ok && qd_blend_save(&blend, err) && qd_path_format(&path, err, "%s/mixture.yml", draft) &&
+         qd_path_sync(path.text, err) &&
+         describe(draft,
+                  (qd_kept_mixture){iteration, qd_grid_label(grid, "cell", cell), score,
+                                    QD_NO_ITERATION},
+                  err);
+    qd_blend_release(&blend);
+    return ok;
+}
+
+int qd_best_part_count(qd_grid grid)
+{
+    return 1 + QD_ROLE_COUNT * qd_grid_neighbourhood(grid, 0).count;
+}
+
+int qd_best_part_kind(int part, int *member)
+{
+    *member = part ? (part - 1) / QD_ROLE_COUNT : 0;
+    return part ? (part - 1) % QD_ROLE_COUNT : QD_PART_MIXTURE;
+}
+
+bool qd_best_add(qd_best_draft *draft, const char *run_folder, const qd_config *config, int part,
+                 const qd_bytes *body, qd_error *err)
+{
+    qd_grid grid = qd_grid_of(config);
+    const qd_record *record = &draft->record;
+    int member = 0, kind = qd_best_part_kind(part, &member);
+    qd_path folder, path;
+    if (kind == QD_PART_MIXTURE)
+        return qd_part_read_weights(draft->weights, grid, record->cell, body, err) &&
+               begin(&folder, run_folder, QD_BEST, config, err);
+    int cell = qd_grid_neighbourhood(grid, record->cell).cells[member];
+    return qd_part_check(kind, body, err) &&
+           qd_path_format(&folder, err, DRAFT, run_folder, QD_BEST) &&
+           qd_path_format(&path, err, "%s/%s", folder.text,
+                          qd_part_file_name(grid, kind, cell).text) &&
+           (draft->weights[member] == 0 ||
+            qd_file_write_synced(path.text, body->data, body->size, err)) &&
+           (part + 1 < qd_best_part_count(grid) ||
+            finish_best(folder.text, grid, record->cell, draft->weights, record->iteration,
+                        qd_record_score(record), err));
+}
+
+/* Not a link, so that damage to the original does not reach it. */
+static bool copy_into(const char *draft, const char *folder, const char *name, qd_error *err)
+{
+    qd_path from, to;
+    return qd_path_format(&from, err, "%s/%s", folder, name) &&
+           qd_path_format(&to, err, "%s/%s", draft, name) &&
+           qd_file_copy(from.text, to.text, err) && qd_path_sync(to.text, err);
+}
+
+bool qd_best_draft_unscored(const char *run_folder, const qd_checkpoint *checkpoint,
+                            const qd_config *config, qd_error *err)
+{
+    qd_grid grid = qd_grid_of(config);
+    qd_neighbourhood near = qd_grid_neighbourhood(grid, 0);
+    const double *weights = checkpoint->weights[0];
+    qd_path draft;
+    bool ok = begin(&draft, run_folder, QD_BEST, config, err);
+    for (int i = 0; i < near.count; i++)
+        for (int role = 0; ok && weights[i] > 0 && role < QD_ROLE_COUNT; role++)
+            ok = copy_into(draft.text, checkpoint->folder.text,
+                           qd_part_file_name(grid, role, near.cells[i]).text, err);
+    return ok && finish_best(draft.text, grid, 0, weights, checkpoint->iteration, QD_NO_SCORE, err);
+}
+
+bool qd_best_install(const char *run_folder, int saved, const qd_config *config, qd_error *err)
+{
+    qd_criterion criterion = config->score.type;
+    qd_kept_mixture held = qd_kept_mixture_read(run_folder, QD_BEST);
+    qd_kept_mixture drafted = qd_kept_mixture_read(run_folder, QD_BEST ".part");
+    /* A swap that was cut short leaves the beaten mixture as the draft. */
+    bool better =
+        qd_score_beats(drafted.score, held.score, criterion) ||
+        (isnan(qd_score_rank(held.score, criterion)) && drafted.iteration > held.iteration);
+    qd_path folder, draft;
+    return qd_path_format(&folder, err, "%s/" QD_BEST, run_folder) &&
+           qd_path_format(&draft, err, DRAFT, run_folder, QD_BEST) &&
+           (better && drafted.iteration <= saved ? qd_folder_replace : qd_folder_discard_draft)(
+               folder.text, draft.text, qd_mixture_files_of(config), err);
+}
+
+/* A user may have listed further generators in mixture.yml. */
+static bool copy_mixture(const char *draft, const qd_blend *blend, qd_error *err)
+{
+    qd_listing names;
+    bool ok = qd_listing_init(&names, blend->folder.text, err);
+    for (int i = 0; ok && i < blend->count; i++)
+        ok = copy_into(draft, blend->folder.text, blend->files[i], err);
+    for (int i = 0; ok && i < names.count; i++) {
+        const char *name = names.entries[i]->d_name;
+        const char *generator = qd_role_names[QD_GENERATOR];
+        if (qd_is_own_file(QD_MIXTURE_FILES, name) && !qd_draft_target_length(name) &&
+            strncmp(name, generator, strlen(generator)) != 0)
+            ok = copy_into(draft, blend->folder.text, name, err);
+    }
+    qd_listing_release(&names);
+    return ok;
+}
+
+bool qd_previous_save(const char *run_folder, const char *name, qd_kept_mixture about,
+                      const qd_config *config, qd_error *err)
+{
+    qd_path source, folder, draft;
+    qd_blend blend = {0};
+    if (!qd_path_format(&source, err, "%s/%s", run_folder, name) ||
+        !qd_path_format(&folder, err, "%s/" QD_PREVIOUS, run_folder))
+        return false;
+    if (strcmp(name, QD_PREVIOUS) == 0 && qd_blend_present(folder.text))
+        return describe(folder.text, about, err);
+    bool ok = qd_blend_load(&blend, source.text, err) &&
+              begin(&draft, run_folder, QD_PREVIOUS, config, err) &&
+              copy_mixture(draft.text, &blend, err) && describe(draft.text, about, err) &&
+              qd_folder_replace(folder.text, draft.text, qd_mixture_files_of(config), err) &&
+              qd_path_sync(run_folder, err);
+    qd_blend_release(&blend);
+    return ok;
+}

@@ -1,0 +1,46 @@
+/* The two mixtures that outlast later iterations, as ordinary mixture folders with a best.json:
+ * best/, the best-scoring of any cell and iteration, and previous/, the result that a run had
+ * before it was extended. */
+#pragma once
+
+#include "common/protocol/metrics_row.h"
+#include "master/rundir/checkpoint.h"
+
+#define QD_BEST "best"
+#define QD_PREVIOUS "previous"
+
+typedef struct {
+    int iteration;   /* of its networks; QD_NO_ITERATION if the folder is absent */
+    qd_label origin; /* the mixture that it was then: a cell's, or the ensemble */
+    qd_score score;  /* on the features that guide the run */
+    int chosen_at;   /* of previous/: the iterations that the run had when it finished with it; else
+                        -1 */
+} qd_kept_mixture;
+
+qd_kept_mixture qd_kept_mixture_read(const char *run_folder, const char *name);
+
+/* A new best/ comes from a client in parts: the weights, then each member's networks. */
+int qd_best_part_count(qd_grid grid);
+/* The entry of qd_part_names, and the member's place in the neighbourhood. */
+int qd_best_part_kind(int part, int *member);
+
+typedef struct {
+    qd_record record; /* which mixture; its iteration is 0 if there is none */
+    double weights[QD_MAX_NEIGHBOURHOOD];
+} qd_best_draft;
+
+/* Takes them in order. What a client should not have sent is bad input. */
+bool qd_best_add(qd_best_draft *draft, const char *run_folder, const qd_config *config, int part,
+                 const qd_bytes *body, qd_error *err);
+/* A draft from the first cell's mixture, for a run that has no score yet. */
+bool qd_best_draft_unscored(const char *run_folder, const qd_checkpoint *checkpoint,
+                            const qd_config *config, qd_error *err);
+/* Makes a whole draft best/, if the checkpoint of iteration `saved` covers it, and removes any
+ * other. So a master that is killed just after a checkpoint loses none. */
+bool qd_best_install(const char *run_folder, int saved, const qd_config *config, qd_error *err);
+
+/* False if previous/ holds a mixture that a user put there. */
+bool qd_previous_is_own(const char *run_folder);
+/* Copies the run's mixture of that name to previous/. One that cannot be read is bad input. */
+bool qd_previous_save(const char *run_folder, const char *name, qd_kept_mixture about,
+                      const qd_config *config, qd_error *err);

@@ -1,0 +1,161 @@
+#include "tests/support/check.h"
+
+#include "master/export/image.h"
+
+#include <glob.h>
+#include <jpeglib.h>
+#include <png.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+enum { MOST_VALUES = 1 << 16 };
+
+static float samples[MOST_VALUES];
+static struct {
+    qd_shape shape;
+    uint8_t bytes[MOST_VALUES]; /* [height, width, channels] */
+} seen;
+
+static float value_of(int byte)
+{
+    return (float)byte / 127.5F - 1;
+}
+
+static void read_png(const char *path)
+{
+    png_image image = {.version = PNG_IMAGE_VERSION};
+    assert_true(png_image_begin_read_from_file(&image, path));
+    seen.shape = (qd_shape){(int)PNG_IMAGE_PIXEL_CHANNELS(image.format), (int)image.height,
+                            (int)image.width};
+    assert_true(png_image_finish_read(&image, NULL, seen.bytes, 0, NULL));
+}
+
+static void read_jpeg(const char *path)
+{
+    struct jpeg_error_mgr errors;
+    struct jpeg_decompress_struct codec = {.err = jpeg_std_error(&errors)};
+    FILE *file = fopen(path, "rb");
+    check(file, "cannot open %s", path);
+    jpeg_create_decompress(&codec);
+    jpeg_stdio_src(&codec, file);
+    jpeg_read_header(&codec, TRUE);
+    jpeg_start_decompress(&codec);
+    seen.shape =
+        (qd_shape){codec.output_components, (int)codec.output_height, (int)codec.output_width};
+    for (JSAMPROW row = seen.bytes; codec.output_scanline < codec.output_height;
+         row += seen.shape.width * seen.shape.channels)
+        jpeg_read_scanlines(&codec, &row, 1);
+    jpeg_finish_decompress(&codec);
+    assert_int_equal(errors.num_warnings, 0);
+    jpeg_destroy_decompress(&codec);
+    fclose(file);
+}
+
+static void write_and_read(qd_image_format format, int count, qd_shape shape)
+{
+    const char *path = scratch("picture.%s", qd_picture_extension(format));
+    assert_ok(qd_picture_write(path, format, samples, count, shape, &err));
+    (format == QD_IMAGE_PNG ? read_png : read_jpeg)(path);
+}
+
+static void every_byte_survives_png(void **state)
+{
+    const qd_shape shape = {1, 8, 32};
+    for (int byte = 0; byte < 256; byte++)
+        samples[byte] = value_of(byte);
+    write_and_read(QD_IMAGE_PNG, 1, shape);
+    assert_true(qd_shape_equal(seen.shape, shape));
+    for (int byte = 0; byte < 256; byte++)
+        assert_int_equal(seen.bytes[byte], byte);
+}
+
+static void wild_values_are_clamped(void **state)
+{
+    const float wild[] = {NAN, INFINITY, -INFINITY, 1e30F, -1.5F};
+    const uint8_t expected[] = {0, 255, 0, 255, 0};
+    memcpy(samples, wild, sizeof wild);
+    write_and_read(QD_IMAGE_PNG, 1, (qd_shape){1, 1, QD_COUNT(wild)});
+    assert_memory_equal(seen.bytes, expected, sizeof expected);
+}
+
+static void both_formats_keep_channels_and_orientation(void **state)
+{
+    for (qd_image_format format = QD_IMAGE_PNG; format <= QD_IMAGE_JPG; format++)
+        for (int channels = 1; channels <= 3; channels += 2) {
+            const qd_shape shape = {channels, 10, 20};
+            for (int i = 0; i < qd_shape_size(shape); i++)
+                samples[i] = value_of(i / 200 * 70 + i / 20 % 10 * 5 + i % 20 * 2);
+            write_and_read(format, 1, shape);
+            assert_true(qd_shape_equal(seen.shape, shape));
+            for (int i = 0; i < qd_shape_size(shape); i++) {
+                int pixel = i / channels;
+                int expected = i % channels * 70 + pixel / 20 * 5 + pixel % 20 * 2;
+                assert_near(seen.bytes[i], expected, format == QD_IMAGE_JPG ? 4 : 0);
+            }
+        }
+}
+
+static void several_samples_make_a_sheet(void **state)
+{
+    for (int i = 0; i < 10; i++)
+        samples[i] = value_of(i + 1);
+    write_and_read(QD_IMAGE_PNG, 5, (qd_shape){1, 1, 2});
+    assert_true(qd_shape_equal(seen.shape, (qd_shape){1, 8, 14}));
+    const uint8_t o = seen.bytes[0];
+    const uint8_t upper[] = {o, o, 1, 2, o, o, 3, 4, o, o, 5, 6, o, o};
+    const uint8_t lower[] = {o, o, 7, 8, o, o, 9, 10, o, o, o, o, o, o};
+    assert_memory_equal(seen.bytes + 2 * 14, upper, 14);
+    assert_memory_equal(seen.bytes + 5 * 14, lower, 14);
+}
+
+static void assert_only_the_old_file_is_left(const char *path)
+{
+    glob_t files;
+    assert_int_equal(glob(scratch("kept/*"), 0, NULL, &files), 0);
+    assert_int_equal(files.gl_pathc, 1);
+    globfree(&files);
+    assert_string_equal(file_text(path), "old");
+}
+
+static void what_cannot_be_drawn_is_an_error(void **state)
+{
+    const char *path = scratch_file("kept/picture", "old");
+    assert_fails(qd_picture_write(path, QD_IMAGE_PNG, samples, 1, (qd_shape){2, 4, 4}, &err),
+                 QD_BAD_INPUT, "1 or 3 channels");
+    assert_fails(qd_picture_write(path, QD_IMAGE_PNG, samples, 0, (qd_shape){1, 4, 4}, &err),
+                 QD_BAD_INPUT, "0 samples");
+    /* Wider than libjpeg allows, so its error handler runs. */
+    assert_fails(qd_picture_write(path, QD_IMAGE_JPG, samples, 1, (qd_shape){1, 1, 65536}, &err),
+                 QD_FAILED, "dimension");
+    assert_only_the_old_file_is_left(path);
+}
+
+static void a_failed_write_keeps_the_old_file(void **state)
+{
+    const char *path = scratch_file("kept/picture", "old");
+    for (int i = 0; i < MOST_VALUES; i++)
+        samples[i] = sinf((float)i * (float)i);
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
+    signal(SIGXFSZ, SIG_IGN);
+    for (qd_image_format format = QD_IMAGE_PNG; format <= QD_IMAGE_JPG; format++) {
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){100, usual.rlim_max});
+        bool written = qd_picture_write(path, format, samples, 1, (qd_shape){1, 256, 256}, &err);
+        setrlimit(RLIMIT_FSIZE, &usual);
+        assert_fails(written, QD_FAILED, "kept/picture: File too large");
+        assert_only_the_old_file_is_left(path);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_byte_survives_png),
+        cmocka_unit_test(wild_values_are_clamped),
+        cmocka_unit_test(both_formats_keep_channels_and_orientation),
+        cmocka_unit_test(several_samples_make_a_sheet),
+        cmocka_unit_test(what_cannot_be_drawn_is_an_error),
+        cmocka_unit_test(a_failed_write_keeps_the_old_file),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
