@@ -10,7 +10,7 @@ function(qd_element_kernels name)
     add_library(qd_elements_${name} OBJECT cpu/elementwise.c cpu/matrices.c)
     target_include_directories(qd_elements_${name} PRIVATE "${PROJECT_BINARY_DIR}/include/kernels")
     target_compile_definitions(qd_elements_${name} PRIVATE
-        QD_ELEMENTS=qd_elements_${name} QD_MATRICES=qd_matrices_${name})
+        QD_ELEMENTWISE=qd_elementwise_${name} QD_MATRICES=qd_matrices_${name})
     target_compile_options(qd_elements_${name} PRIVATE
         -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast ${ARGN})
     if(QUADRILLE_SANITIZE MATCHES address)

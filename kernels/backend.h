@@ -14,8 +14,8 @@
 extern "C" {
 #endif
 
-typedef struct qd_mem qd_mem;     /* device memory; opaque, even on the CPU */
-typedef struct qd_graph qd_graph; /* a recorded run of operations */
+typedef struct qd_mem qd_mem;             /* device memory; opaque, even on the CPU */
+typedef struct qd_recording qd_recording; /* a recorded run of operations */
 typedef struct qd_backend qd_backend;
 
 /* Member i starts offset + i * stride four-byte words into mem. An input may have stride 0, which
@@ -43,7 +43,7 @@ static inline qd_span qd_span_from(qd_span span, int member)
 typedef struct {
     int m, n, k;
     bool transpose_a, transpose_b;
-} qd_product;
+} qd_matmul_shape;
 
 typedef enum {
     QD_IDENTITY,
@@ -68,7 +68,7 @@ typedef struct {
     int rows, channels, area;
     qd_activation activation;
     float slope; /* of QD_LEAKY_RELU; not negative */
-} qd_units;
+} qd_bias_act;
 
 /* A square window that slides over x[rows, channels, height, width] and gives
  * y[rows, out_channels, out_height, out_width]. Filters are [out_channels, channels, kernel,
@@ -77,7 +77,7 @@ typedef struct {
     int rows, channels, height, width;
     int out_channels, out_height, out_width;
     int kernel, stride, padding;
-} qd_window;
+} qd_conv_shape;
 
 /* An array [outer, middle, inner]. */
 typedef struct {
@@ -87,7 +87,7 @@ typedef struct {
 /* x[planes, height, width] and y[planes, height * scale_y, width * scale_x]. */
 typedef struct {
     int planes, height, width, scale_y, scale_x;
-} qd_zoom;
+} qd_upsample_shape;
 
 /* An array [batches, rows, channels, area]. Each batch has its own statistics for each channel. */
 typedef struct {
@@ -190,7 +190,7 @@ typedef struct {
 typedef struct {
     void (*close)(qd_backend *);
 
-    /* Only while no other thread uses the backend and no graph exists. At first there is one
+    /* Only while no other thread uses the backend and no recording exists. At first there is one
      * thread, and TF32 is allowed. */
     bool (*configure)(qd_backend *, qd_backend_settings, qd_error *);
     /* About how many more bytes `alloc` could give. From any thread. */
@@ -215,22 +215,22 @@ typedef struct {
      * until all memory has been freed. */
     bool (*finish)(qd_backend *, qd_error *);
 
-    /* Has the effect of body(context). *graph starts as NULL. The backend may record the body
+    /* Has the effect of body(context). *recording starts as NULL. The backend may record the body
      * there and never call it again, so it must queue the same operations with the same arguments
      * each time, and use only the operations below `copy_each`. */
-    void (*replay)(qd_backend *, qd_graph **graph, void (*body)(void *), void *context);
-    void (*graph_free)(qd_backend *, qd_graph *); /* accepts NULL */
+    void (*replay)(qd_backend *, qd_recording **recording, void (*body)(void *), void *context);
+    void (*recording_free)(qd_backend *, qd_recording *); /* accepts NULL */
 
     /* Copies `words` from src[i] to dst[i]. The lists are on the host; strides are unused. */
     void (*copy_each)(qd_backend *, int members, const qd_span *dst, const qd_span *src,
                       size_t words);
 
     /* Member i of dst becomes the member of src that its uint32_t in `choice` names. */
-    void (*choose)(qd_backend *, int members, qd_span dst, qd_span src, qd_span choice,
-                   size_t words);
+    void (*gather_members)(qd_backend *, int members, qd_span dst, qd_span src, qd_span choice,
+                           size_t words);
 
     /* dst[middle, outer, inner] = src[outer, middle, inner]; a plain copy if outer is 1. */
-    void (*swap_axes)(qd_backend *, int members, qd_span dst, qd_span src, qd_axes);
+    void (*transpose)(qd_backend *, int members, qd_span dst, qd_span src, qd_axes);
 
     /* Standard normal noise from each member's qd_key. With u = qd_unit of the four words of
      * qd_philox(key, b, 0, 0, 0), values 4b to 4b+3 are r0 cos a1, r0 sin a1, r2 cos a3 and
@@ -238,33 +238,33 @@ typedef struct {
     void (*normal)(qd_backend *, int members, qd_span y, qd_span keys, size_t count);
 
     /* y[rows, samples.size], as each member's qd_batch_pick says. */
-    void (*batch)(qd_backend *, int members, qd_span y, qd_samples samples, qd_span picks,
-                  int rows);
+    void (*load_batch)(qd_backend *, int members, qd_span y, qd_samples samples, qd_span picks,
+                       int rows);
 
-    void (*product)(qd_backend *, int members, qd_span c, qd_span a, qd_span b, qd_product);
+    void (*matmul)(qd_backend *, int members, qd_span c, qd_span a, qd_span b, qd_matmul_shape);
 
     /* y = activation(y + bias), in place; bias is optional. A NaN stays a NaN. */
-    void (*activate)(qd_backend *, int members, qd_span y, qd_span bias, qd_units);
+    void (*activate)(qd_backend *, int members, qd_span y, qd_span bias, qd_bias_act);
     /* Turns dy, in place, into the gradient before the activation whose output was y (or its
      * input: see qd_activation_needs_input), and sums that for each channel into the optional
      * dbias. */
     void (*activate_backward)(qd_backend *, int members, qd_span dy, qd_span dbias, qd_span y,
-                              qd_units);
+                              qd_bias_act);
 
-    void (*convolve)(qd_backend *, int members, qd_span y, qd_span x, qd_span filters, qd_window);
-    void (*convolve_backward)(qd_backend *, int members, qd_span dx, qd_span dy, qd_span filters,
-                              qd_window);
-    void (*convolve_filter_gradient)(qd_backend *, int members, qd_span dfilters, qd_span dy,
-                                     qd_span x, qd_window);
+    void (*conv)(qd_backend *, int members, qd_span y, qd_span x, qd_span filters, qd_conv_shape);
+    void (*conv_dx)(qd_backend *, int members, qd_span dx, qd_span dy, qd_span filters,
+                    qd_conv_shape);
+    void (*conv_dw)(qd_backend *, int members, qd_span dfilters, qd_span dy, qd_span x,
+                    qd_conv_shape);
 
     /* A NaN in the window is its maximum. Among equals, the first in reading order counts. */
-    void (*max_pool)(qd_backend *, int members, qd_span y, qd_span x, qd_window);
+    void (*max_pool)(qd_backend *, int members, qd_span y, qd_span x, qd_conv_shape);
     void (*max_pool_backward)(qd_backend *, int members, qd_span dx, qd_span dy, qd_span x,
-                              qd_window);
+                              qd_conv_shape);
 
     /* Each value of y is that of the nearest in x. */
-    void (*upsample)(qd_backend *, int members, qd_span y, qd_span x, qd_zoom);
-    void (*upsample_backward)(qd_backend *, int members, qd_span dx, qd_span dy, qd_zoom);
+    void (*upsample)(qd_backend *, int members, qd_span y, qd_span x, qd_upsample_shape);
+    void (*upsample_backward)(qd_backend *, int members, qd_span dx, qd_span dy, qd_upsample_shape);
 
     /* y[i] = x[i] / (1 - rate), or 0 where qd_unit of word i mod 4 of qd_philox(key, i / 4, stream,
      * 0, 0) is below the rate, with each member's qd_key. It is its own backward pass. */

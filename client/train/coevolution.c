@@ -269,7 +269,7 @@ static void calibrate_generators(qd_workshop *w)
     qd_span weights = w->brood.states[QD_GENERATOR];
     qd_span shown = qd_span_at(weights, species->averaged ? QD_AVERAGE * species->net->words : 0);
     if (species->averaged) /* spectral norm's vectors start from those of the raw weights */
-        backend->ops->swap_axes(backend, w->count * w->population, qd_span_at(shown, trained),
+        backend->ops->transpose(backend, w->count * w->population, qd_span_at(shown, trained),
                                 qd_span_at(weights, trained), (qd_axes){1, 1, (int)buffers});
     for (int rank = 0; rank < w->population; rank++) {
         qd_span one_a_cell = qd_span_from(shown, rank);

@@ -146,8 +146,8 @@ static bool play_chunk(const match *m, qd_error *err)
     qd_backend *backend = context->backend;
     int discriminators = m->sides[QD_DISCRIMINATOR].count;
     if (m->sides[QD_DISCRIMINATOR].fitness) {
-        backend->ops->batch(backend, m->cells, judge->samples, context->data.samples,
-                            DRAW(judge, trial.real), m->rows);
+        backend->ops->load_batch(backend, m->cells, judge->samples, context->data.samples,
+                                 DRAW(judge, trial.real), m->rows);
         for (int d = 0; d < discriminators; d++) {
             run_player(m, QD_DISCRIMINATOR, d);
             add_loss(m, QD_DISCRIMINATOR, 0, d, 1);

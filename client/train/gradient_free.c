@@ -203,8 +203,8 @@ static void follow_estimate(qd_evolver *e, qd_role role)
     advantages.stride = e->size;
     noise.stride *= e->size;
     backend->ops->upload(backend, advantages, e->host_factors, cells * advantages.stride);
-    backend->ops->product(backend, cells, e->scratch, advantages, noise,
-                          (qd_product){1, (int)e->noise[role].stride, e->size});
+    backend->ops->matmul(backend, cells, e->scratch, advantages, noise,
+                         (qd_matmul_shape){1, (int)e->noise[role].stride, e->size});
     if (trainer->sigma > 0)
         shift(e, role, cells, e->brood->states[role], e->scratch,
               trainer->alpha / (e->size * trainer->sigma));

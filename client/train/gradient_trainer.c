@@ -51,19 +51,19 @@ bool qd_stepper_init(qd_stepper *stepper, const qd_context *context, qd_brood *b
     return qd_arena_check(arena, err);
 }
 
-static void forget_graphs(qd_stepper *stepper)
+static void forget_recordings(qd_stepper *stepper)
 {
     qd_backend *backend = stepper->arena.backend;
-    for (size_t i = 0; i < QD_COUNT(stepper->graphs); i++) {
-        if (stepper->graphs[i])
-            backend->ops->graph_free(backend, stepper->graphs[i]);
-        stepper->graphs[i] = NULL;
+    for (size_t i = 0; i < QD_COUNT(stepper->recordings); i++) {
+        if (stepper->recordings[i])
+            backend->ops->recording_free(backend, stepper->recordings[i]);
+        stepper->recordings[i] = NULL;
     }
 }
 
 void qd_stepper_release(qd_stepper *stepper)
 {
-    forget_graphs(stepper);
+    forget_recordings(stepper);
     qd_arena_release(&stepper->arena);
     *stepper = (qd_stepper){0};
 }
@@ -87,8 +87,8 @@ static qd_flow flow_of(const qd_stepper *s, qd_role role, qd_role mover)
                     .momentum = QD_NORM_MOMENTUM};
     if (role != mover && s->opponents.mem) {
         qd_backend *backend = s->context->backend;
-        backend->ops->choose(backend, s->members, s->opponents, flow.parameters,
-                             MOVE(s, mover, opponent), s->context->nets[role].words);
+        backend->ops->gather_members(backend, s->members, s->opponents, flow.parameters,
+                                     MOVE(s, mover, opponent), s->context->nets[role].words);
         flow.parameters = s->opponents;
     }
     return flow;
@@ -159,8 +159,9 @@ static void step_discriminators(const qd_stepper *s)
 {
     const qd_context *context = s->context;
     int rows = context->workload.rows;
-    context->backend->ops->batch(context->backend, s->members, s->samples, context->data.samples,
-                                 qd_span_at(s->plan, offsetof(qd_step_plan, real) / 4), rows);
+    context->backend->ops->load_batch(context->backend, s->members, s->samples,
+                                      context->data.samples,
+                                      qd_span_at(s->plan, offsetof(qd_step_plan, real) / 4), rows);
     generate(s, QD_DISCRIMINATOR);
     qd_flow judged = discriminate(s, QD_DISCRIMINATOR, s->samples, 2);
     take_loss(s, QD_DISCRIMINATOR, 0, 1);
@@ -243,7 +244,7 @@ bool qd_stepper_train(qd_stepper *stepper, qd_error *err)
     qd_backend *backend = context->backend;
     int members = stepper->brood->cell_count * context->population, taken[QD_ROLE_COUNT] = {0};
     if (members != stepper->members)
-        forget_graphs(stepper);
+        forget_recordings(stepper);
     stepper->members = members;
     size_t loss_words = members * stepper->losses.stride,
            plan_words = members * QD_WORDS(qd_step_plan);
@@ -260,7 +261,7 @@ bool qd_stepper_train(qd_stepper *stepper, qd_error *err)
         qd_span plan = qd_span_at(stepper->schedule, slot * plan_words);
         backend->ops->copy_each(backend, 1, &stepper->plan, &plan, plan_words);
         stepper->moving = stepper->movers[slot];
-        backend->ops->replay(backend, &stepper->graphs[stepper->moving], take_step, stepper);
+        backend->ops->replay(backend, &stepper->recordings[stepper->moving], take_step, stepper);
     }
     if (!backend->ops->download(backend, stepper->host_losses, stepper->losses, loss_words, err))
         return false;

@@ -31,8 +31,8 @@ typedef struct {
     /* Going back means replaying the run's rota, so the pass's start is kept for the next group. */
     qd_rota first_rota, rota;
     unsigned movers[QD_SCHEDULE_STEPS], moving; /* as qd_rota_next gives them */
-    int members;                                /* of the pass that the graphs were recorded for */
-    qd_graph *graphs[1 << QD_ROLE_COUNT];       /* for each value of `moving` */
+    int members; /* of the pass that the recordings were recorded for */
+    qd_recording *recordings[1 << QD_ROLE_COUNT]; /* for each value of `moving` */
 } qd_stepper;
 
 /* For up to `cells` cells. It must not move. Release it whether or not this succeeds. */

@@ -4,7 +4,7 @@
 
 static void copy(const qd_stage *s, qd_span to, qd_span from)
 {
-    s->ops->swap_axes(s->backend, s->members, to, from,
+    s->ops->transpose(s->backend, s->members, to, from,
                       (qd_axes){1, s->rows, qd_shape_size(s->layer->in)});
 }
 
@@ -50,13 +50,14 @@ static void pool_backward(const qd_stage *s)
                               qd_stage_window(s, s->layer->in, s->layer->out));
 }
 
-static qd_zoom zoom_of(const qd_stage *s)
+static qd_upsample_shape zoom_of(const qd_stage *s)
 {
     qd_shape in = s->layer->in;
     const qd_layer_spec *spec = &s->layer->spec;
     return spec->kind == QD_LAYER_REPEAT
-               ? (qd_zoom){s->rows, 1, qd_shape_size(in), spec->steps, 1}
-               : (qd_zoom){s->rows * in.channels, in.height, in.width, spec->scale, spec->scale};
+               ? (qd_upsample_shape){s->rows, 1, qd_shape_size(in), spec->steps, 1}
+               : (qd_upsample_shape){s->rows * in.channels, in.height, in.width, spec->scale,
+                                     spec->scale};
 }
 
 static void zoom_forward(const qd_stage *s)
@@ -70,10 +71,10 @@ static void zoom_backward(const qd_stage *s)
 }
 
 /* The features of a sequence are its values, and each step counts as a row. */
-static qd_units units_of(qd_shape shape, int rows)
+static qd_bias_act units_of(qd_shape shape, int rows)
 {
-    return shape.sequence ? (qd_units){rows * shape.height, shape.width, 1}
-                          : (qd_units){rows, shape.channels, shape.height * shape.width};
+    return shape.sequence ? (qd_bias_act){rows * shape.height, shape.width, 1}
+                          : (qd_bias_act){rows, shape.channels, shape.height * shape.width};
 }
 
 static size_t norm_words(const qd_layer *layer, int rows, bool with_backward)
@@ -86,7 +87,7 @@ static qd_norm norm_of(const qd_stage *s)
 {
     const qd_flow *flow = s->flow;
     int batches = flow->mode == QD_INFER ? 1 : flow->batches;
-    qd_units units = units_of(s->layer->in, s->rows / batches);
+    qd_bias_act units = units_of(s->layer->in, s->rows / batches);
     return (qd_norm){batches,
                      units.rows,
                      units.channels,
@@ -169,10 +170,10 @@ static qd_stage stage_at(const qd_pass *pass, const qd_flow *flow, int index)
 }
 
 /* The activation that ends the stage. */
-static qd_units ending_of(const qd_net *net, const qd_stage *s)
+static qd_bias_act ending_of(const qd_net *net, const qd_stage *s)
 {
     const qd_layer *last = s->layer + is_fused(net, s->index + 1);
-    qd_units units = units_of(s->layer->out, s->rows);
+    qd_bias_act units = units_of(s->layer->out, s->rows);
     units.activation = qd_layer_activation(last);
     units.slope = units.activation == QD_LEAKY_RELU ? (float)last->spec.slope : 0;
     return units;
@@ -213,7 +214,7 @@ void qd_pass_forward(const qd_pass *pass, qd_flow flow)
         if (is_fused(pass->net, index))
             continue;
         qd_stage s = stage_at(pass, &flow, index);
-        qd_units units = ending_of(pass->net, &s);
+        qd_bias_act units = ending_of(pass->net, &s);
         qd_span bias = bias_in(flow.parameters, s.layer);
         ops_of(s.layer).forward(&s);
         if (bias.mem || units.activation != QD_IDENTITY)
@@ -238,7 +239,7 @@ void qd_pass_backward(const qd_pass *pass, qd_flow flow, qd_span doutput, qd_spa
         s.dy = dy;
         s.dx = dy = ends ? dinput : pass->gradients[turn++ % 2];
         s.dparameters = dparameters;
-        qd_units units = ending_of(net, &s);
+        qd_bias_act units = ending_of(net, &s);
         qd_span dbias = bias_in(dparameters, s.layer);
         if (dbias.mem || units.activation != QD_IDENTITY)
             s.ops->activate_backward(s.backend, s.members, s.dy, dbias,

@@ -5,7 +5,7 @@
 static void swap_steps(const qd_stage *s, qd_span to, qd_span from, int values, bool to_time_major)
 {
     int steps = s->layer->in.height;
-    s->ops->swap_axes(s->backend, s->members, to, from,
+    s->ops->transpose(s->backend, s->members, to, from,
                       to_time_major ? (qd_axes){s->rows, steps, values}
                                     : (qd_axes){steps, s->rows, values});
 }
@@ -66,7 +66,7 @@ static void lstm_forward(const qd_stage *s)
     qd_dense_forward(s, l.gates, l.inputs, qd_stage_parameter(s, QD_WEIGHT),
                      (qd_dense){steps * s->rows, inputs, 4 * hidden});
     s->ops->activate(s->backend, s->members, l.gates, qd_stage_parameter(s, QD_BIAS),
-                     (qd_units){steps * s->rows, 4 * hidden, 1});
+                     (qd_bias_act){steps * s->rows, 4 * hidden, 1});
     for (int t = 0; t < steps; t++) {
         qd_span h = qd_span_at(l.hidden, t * state);
         qd_dense_forward(s, l.recurrent, step_back(h, state),
@@ -102,8 +102,8 @@ static void lstm_backward(const qd_stage *s)
                                  step_back(l.hidden, state),
                                  (qd_dense){entry.rows, hidden, entry.outputs});
         s->ops->activate_backward(s->backend, s->members, l.dgates, qd_stage_gradient(s, QD_BIAS),
-                                  l.gates, (qd_units){entry.rows, entry.outputs, 1});
-        s->ops->swap_axes(s->backend, s->members, qd_stage_gradient(s, QD_RECURRENT_BIAS),
+                                  l.gates, (qd_bias_act){entry.rows, entry.outputs, 1});
+        s->ops->transpose(s->backend, s->members, qd_stage_gradient(s, QD_RECURRENT_BIAS),
                           qd_stage_gradient(s, QD_BIAS), (qd_axes){1, 1, entry.outputs});
     }
     if (s->dx.mem) {
@@ -129,7 +129,7 @@ static void last_step_forward(const qd_stage *s)
 {
     int values = s->layer->in.width;
     swap_steps(s, s->kept, s->x, values, true);
-    s->ops->swap_axes(s->backend, s->members, s->y,
+    s->ops->transpose(s->backend, s->members, s->y,
                       qd_span_at(s->kept, earlier_steps(s->layer, s->rows)),
                       (qd_axes){1, s->rows, values});
 }
@@ -139,7 +139,7 @@ static void last_step_backward(const qd_stage *s)
     int values = s->layer->in.width;
     qd_span last = qd_span_at(s->kept, last_step_words(s->layer, s->most_rows, false) +
                                            earlier_steps(s->layer, s->most_rows));
-    s->ops->swap_axes(s->backend, s->members, last, s->dy, (qd_axes){1, s->rows, values});
+    s->ops->transpose(s->backend, s->members, last, s->dy, (qd_axes){1, s->rows, values});
     swap_steps(s, s->dx, step_back(last, earlier_steps(s->layer, s->rows)), values, false);
 }
 

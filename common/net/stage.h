@@ -42,11 +42,11 @@ static inline qd_span qd_span_carve(qd_span whole, size_t *used, size_t words)
     return qd_span_at(whole, *used - qd_aligned_words(words));
 }
 
-static inline qd_window qd_stage_window(const qd_stage *s, qd_shape large, qd_shape small)
+static inline qd_conv_shape qd_stage_window(const qd_stage *s, qd_shape large, qd_shape small)
 {
     const qd_layer_spec *spec = &s->layer->spec;
-    return (qd_window){s->rows,      large.channels, large.height, large.width,  small.channels,
-                       small.height, small.width,    spec->kernel, spec->stride, spec->padding};
+    return (qd_conv_shape){s->rows,      large.channels, large.height, large.width,  small.channels,
+                           small.height, small.width,    spec->kernel, spec->stride, spec->padding};
 }
 
 /* y[rows, outputs] = x[rows, inputs] * weights[outputs, inputs]^T, and its two gradients, each

@@ -3,23 +3,23 @@
 
 void qd_dense_forward(const qd_stage *s, qd_span y, qd_span x, qd_span weights, qd_dense d)
 {
-    s->ops->product(s->backend, s->members, y, x, weights,
-                    (qd_product){d.rows, d.outputs, d.inputs, .transpose_b = true});
+    s->ops->matmul(s->backend, s->members, y, x, weights,
+                   (qd_matmul_shape){d.rows, d.outputs, d.inputs, .transpose_b = true});
 }
 
 void qd_dense_weight_gradient(const qd_stage *s, qd_span dweights, qd_span dy, qd_span x,
                               qd_dense d)
 {
     if (dweights.mem)
-        s->ops->product(s->backend, s->members, dweights, dy, x,
-                        (qd_product){d.outputs, d.inputs, d.rows, .transpose_a = true});
+        s->ops->matmul(s->backend, s->members, dweights, dy, x,
+                       (qd_matmul_shape){d.outputs, d.inputs, d.rows, .transpose_a = true});
 }
 
 void qd_dense_input_gradient(const qd_stage *s, qd_span dx, qd_span dy, qd_span weights, qd_dense d)
 {
     if (dx.mem)
-        s->ops->product(s->backend, s->members, dx, dy, weights,
-                        (qd_product){d.rows, d.inputs, d.outputs});
+        s->ops->matmul(s->backend, s->members, dx, dy, weights,
+                       (qd_matmul_shape){d.rows, d.inputs, d.outputs});
 }
 
 static qd_spectral_state spectral_state_in(qd_span kept, const qd_layer *layer, size_t *used)
@@ -62,7 +62,7 @@ static bool is_transposed(const qd_stage *s)
     return s->layer->spec.kind == QD_LAYER_TRANSPOSED_CONVOLUTION;
 }
 
-static qd_window window_of(const qd_stage *s)
+static qd_conv_shape window_of(const qd_stage *s)
 {
     const qd_layer *layer = s->layer;
     return is_transposed(s) ? qd_stage_window(s, layer->out, layer->in)
@@ -73,7 +73,7 @@ static qd_window window_of(const qd_stage *s)
  * group in one launch. DCGAN's first and last layers are such. */
 static bool is_dense(const qd_stage *s)
 {
-    qd_window w = window_of(s);
+    qd_conv_shape w = window_of(s);
     return s->layer->spec.kind == QD_LAYER_LINEAR ||
            (!w.padding && w.kernel == w.height && w.kernel == w.width);
 }
@@ -94,8 +94,8 @@ static void apply(const qd_stage *s, qd_span to, qd_span from, bool adjoint)
         (adjoint ? qd_dense_input_gradient : qd_dense_forward)(s, to, from, weights_in_use(s),
                                                                dense_of(s));
     else
-        (adjoint ? s->ops->convolve_backward : s->ops->convolve)(s->backend, s->members, to, from,
-                                                                 weights_in_use(s), window_of(s));
+        (adjoint ? s->ops->conv_dx : s->ops->conv)(s->backend, s->members, to, from,
+                                                   weights_in_use(s), window_of(s));
 }
 
 static void forward(const qd_stage *s)
@@ -114,8 +114,7 @@ static void weight_gradient(const qd_stage *s)
     if (is_dense(s))
         qd_dense_weight_gradient(s, dweights, small, large, dense_of(s));
     else
-        s->ops->convolve_filter_gradient(s->backend, s->members, dweights, small, large,
-                                         window_of(s));
+        s->ops->conv_dw(s->backend, s->members, dweights, small, large, window_of(s));
     if (s->layer->spec.spectral_norm)
         s->ops->spectral_norm_backward(s->backend, s->members, dweights, spectral_state(s),
                                        qd_layer_weight_axes(s->layer));

@@ -88,12 +88,13 @@ static void sum_block(const qd_meter *meter)
     for (int i = 0; i <= rows; i++)
         meter->host[i] = i < rows ? 1 : -1;
     backend->ops->upload(backend, meter->ones, meter->host, rows + 1);
-    backend->ops->product(backend, 1, meter->totals, minus_one, features, (qd_product){1, size, 1});
-    backend->ops->activate(backend, 1, features, meter->totals, (qd_units){rows, size, 1});
-    backend->ops->product(backend, 1, qd_span_at(meter->totals, size), meter->ones, features,
-                          (qd_product){1, size, rows});
-    backend->ops->product(backend, 1, qd_span_at(meter->totals, 2 * (size_t)size), features,
-                          features, (qd_product){size, size, rows, .transpose_a = true});
+    backend->ops->matmul(backend, 1, meter->totals, minus_one, features,
+                         (qd_matmul_shape){1, size, 1});
+    backend->ops->activate(backend, 1, features, meter->totals, (qd_bias_act){rows, size, 1});
+    backend->ops->matmul(backend, 1, qd_span_at(meter->totals, size), meter->ones, features,
+                         (qd_matmul_shape){1, size, rows});
+    backend->ops->matmul(backend, 1, qd_span_at(meter->totals, 2 * (size_t)size), features,
+                         features, (qd_matmul_shape){size, size, rows, .transpose_a = true});
 }
 
 static bool add_block(qd_meter *meter, qd_moments *moments, qd_error *err)
@@ -178,7 +179,7 @@ bool qd_meter_add_real(qd_meter *meter, qd_samples samples, qd_batch_pick pick, 
     for (int rows = 0; count > 0; count -= rows, pick.first += rows) {
         rows = QD_MIN(count, meter->chunk_rows);
         backend->ops->upload(backend, meter->pick, &pick, QD_WORDS(pick));
-        backend->ops->batch(backend, 1, meter->samples, samples, meter->pick, rows);
+        backend->ops->load_batch(backend, 1, meter->samples, samples, meter->pick, rows);
         if (!add_chunk(meter, rows, rows == count, moments, err))
             return false;
     }

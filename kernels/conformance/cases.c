@@ -90,41 +90,41 @@ enum { LONG_RUN = 270001, CROWD = 65539 };
 enum { DBIAS = 1 << 1, DLOGITS = 1 << 1, DH = 1 << 5, LATER_DH = 1 << 6, LATER_DCELL = 1 << 7 };
 
 const qd_case qd_cases[] = {
-    {&qd_op_choose, .count = 1},
-    {&qd_op_choose, QD_NONFINITE, .count = 1031},
-    {&qd_op_choose, .count = 36, .wide = true},
+    {&qd_op_gather_members, .count = 1},
+    {&qd_op_gather_members, QD_NONFINITE, .count = 1031},
+    {&qd_op_gather_members, .count = 36, .wide = true},
 
-    {&qd_op_swap_axes, .axes = {1, 1, 1}},
-    {&qd_op_swap_axes, .axes = {1, 5, 67}},
-    {&qd_op_swap_axes, .axes = {33, 7, 1}},
-    {&qd_op_swap_axes, .axes = {3, 5, 8}, .wide = true},
-    {&qd_op_swap_axes, QD_NONFINITE, .axes = {3, 5, 19}},
-    {&qd_op_swap_axes, .members = 1, .axes = {101, 27, 100}},
+    {&qd_op_transpose, .axes = {1, 1, 1}},
+    {&qd_op_transpose, .axes = {1, 5, 67}},
+    {&qd_op_transpose, .axes = {33, 7, 1}},
+    {&qd_op_transpose, .axes = {3, 5, 8}, .wide = true},
+    {&qd_op_transpose, QD_NONFINITE, .axes = {3, 5, 19}},
+    {&qd_op_transpose, .members = 1, .axes = {101, 27, 100}},
 
     {&qd_op_normal, .count = 1},
     {&qd_op_normal, .count = 6},
     {&qd_op_normal, .count = 1027},
     {&qd_op_normal, .members = 1, .count = LONG_RUN},
 
-    {&qd_op_batch, .batch = {1, 1, 1, QD_SAMPLE_BYTES, 1}},
-    {&qd_op_batch, .batch = {9, 101, 67, QD_SAMPLE_BYTES, 67}},
-    {&qd_op_batch, .batch = {12, 5, 3, QD_SAMPLE_BYTES, 3}}, /* wraps round twice */
-    {&qd_op_batch, .batch = {5, 19, 784, QD_SAMPLE_BYTES, 28}},
-    {&qd_op_batch, .batch = {33, 70, 15, QD_SAMPLE_FLOATS, 5}},
+    {&qd_op_load_batch, .batch = {1, 1, 1, QD_SAMPLE_BYTES, 1}},
+    {&qd_op_load_batch, .batch = {9, 101, 67, QD_SAMPLE_BYTES, 67}},
+    {&qd_op_load_batch, .batch = {12, 5, 3, QD_SAMPLE_BYTES, 3}}, /* wraps round twice */
+    {&qd_op_load_batch, .batch = {5, 19, 784, QD_SAMPLE_BYTES, 28}},
+    {&qd_op_load_batch, .batch = {33, 70, 15, QD_SAMPLE_FLOATS, 5}},
 
-    {&qd_op_product, .product = {1, 1, 1, false, false}},
-    {&qd_op_product, .product = {7, 33, 5, false, false}},
-    {&qd_op_product, .product = {7, 33, 5, false, true}},
-    {&qd_op_product, .product = {7, 33, 5, true, false}},
-    {&qd_op_product, .product = {7, 33, 5, true, true}},
-    {&qd_op_product, .product = {20, 1, 64, false, true}}, /* a discriminator's last layer */
-    {&qd_op_product, .product = {20, 64, 1, false, false}},
-    {&qd_op_product, .product = {1, 64, 20, true, false}},
-    {&qd_op_product, QD_COARSE, .product = {3, 17, 785, false, true}},
-    {&qd_op_product, QD_COARSE, 2, .product = {100, 64, 256, false, true}}, /* tensor-core sizes */
-    {&qd_op_product, QD_COARSE, 2, .product = {100, 256, 64, false, false}},
-    {&qd_op_product, QD_ORDINARY, 2, .product = {64, 256, 100, true, false}},
-    {&qd_op_product, QD_COARSE, CROWD, .product = {1, 2, 3, false, true}},
+    {&qd_op_matmul, .product = {1, 1, 1, false, false}},
+    {&qd_op_matmul, .product = {7, 33, 5, false, false}},
+    {&qd_op_matmul, .product = {7, 33, 5, false, true}},
+    {&qd_op_matmul, .product = {7, 33, 5, true, false}},
+    {&qd_op_matmul, .product = {7, 33, 5, true, true}},
+    {&qd_op_matmul, .product = {20, 1, 64, false, true}}, /* a discriminator's last layer */
+    {&qd_op_matmul, .product = {20, 64, 1, false, false}},
+    {&qd_op_matmul, .product = {1, 64, 20, true, false}},
+    {&qd_op_matmul, QD_COARSE, .product = {3, 17, 785, false, true}},
+    {&qd_op_matmul, QD_COARSE, 2, .product = {100, 64, 256, false, true}}, /* tensor-core sizes */
+    {&qd_op_matmul, QD_COARSE, 2, .product = {100, 256, 64, false, false}},
+    {&qd_op_matmul, QD_ORDINARY, 2, .product = {64, 256, 100, true, false}},
+    {&qd_op_matmul, QD_COARSE, CROWD, .product = {1, 2, 3, false, true}},
 
     FORWARD_CASES(QD_IDENTITY),
     FORWARD_CASES(QD_RELU),
@@ -160,9 +160,9 @@ const qd_case qd_cases[] = {
     {&qd_op_activate_backward, .units = {1, 1, 1, QD_TANH, 0}},
     {&qd_op_activate_backward, .members = 2, .units = {100, 256, 1, QD_LEAKY_RELU, 0.2F}},
 
-    CONVOLUTION_CASES(qd_op_convolve),
-    CONVOLUTION_CASES(qd_op_convolve_backward),
-    CONVOLUTION_CASES(qd_op_convolve_filter_gradient),
+    CONVOLUTION_CASES(qd_op_conv),
+    CONVOLUTION_CASES(qd_op_conv_dx),
+    CONVOLUTION_CASES(qd_op_conv_dw),
 
     POOLING_CASES(qd_op_max_pool),
     POOLING_CASES(qd_op_max_pool_backward),

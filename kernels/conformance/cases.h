@@ -18,17 +18,17 @@ typedef enum {
     QD_BITS,      /* any words */
 } qd_values;
 
-typedef struct qd_op qd_op;
+typedef struct qd_case_op qd_case_op;
 
 typedef struct {
-    const qd_op *op;
+    const qd_case_op *op;
     qd_values values;
     int members; /* 0 tries every layout; otherwise just a group of this size */
     union {
         size_t count;
-        qd_product product;
-        qd_units units;
-        qd_window window;
+        qd_matmul_shape product;
+        qd_bias_act units;
+        qd_conv_shape window;
         struct {
             int rows, count, size;
             qd_sample_type type;
@@ -44,7 +44,7 @@ typedef struct {
             qd_adam rule;
         } adam;
         qd_axes axes;
-        qd_zoom zoom;
+        qd_upsample_shape zoom;
         struct {
             size_t count;
             uint32_t stream;
@@ -73,11 +73,11 @@ typedef enum {
     QD_UPDATED,
     QD_COMMON,       /* one input for the whole group */
     QD_SHARED_INPUT, /* the same, in memory from `share` */
-} qd_role;
+} qd_operand_kind;
 
 typedef struct {
     const char *name; /* NULL ends the list */
-    qd_role role;
+    qd_operand_kind role;
     size_t words; /* of one member */
     qd_values values;
     bool optional;
@@ -89,7 +89,7 @@ typedef struct {
 typedef struct {
     qd_operand operands[QD_MOST_OPERANDS];
     char shape[120]; /* for messages */
-} qd_plan;
+} qd_case_operands;
 
 /* One member's part of an operand, for the reference. Even an operand that is left out has one. */
 typedef struct {
@@ -100,17 +100,17 @@ typedef struct {
     /* An output may be off by tolerance * (|value| + scale); each scale starts as 0. Where it is
      * infinite, any result is accepted that is finite if, and only if, the value is. */
     double *scale;
-} qd_view;
+} qd_operand_view;
 
-struct qd_op {
+struct qd_case_op {
     const char *name;
     size_t slot;
     double tolerance;
     bool may_use_tf32;
-    qd_plan (*plan)(const qd_case *);
+    qd_case_operands (*plan)(const qd_case *);
     /* Spans and views are in the order of the plan's operands. */
     void (*queue)(qd_backend *, int members, const qd_span *, const qd_case *);
-    void (*reference)(const qd_view *, const qd_case *);
+    void (*reference)(const qd_operand_view *, const qd_case *);
 };
 
 /* An operation's cases are next to each other. */

@@ -1,4 +1,4 @@
-/* What the files that define a qd_op have in common. */
+/* What the files that define a qd_case_op have in common. */
 #pragma once
 
 #include "kernels/conformance/operations.h"
@@ -11,16 +11,17 @@
 
 /* Defines qd_op_NAME from NAME_plan, NAME_queue and NAME_reference. */
 #define OPERATION(op, ...)                                                                         \
-    const qd_op qd_op_##op = {.name = #op,                                                         \
-                              .slot = QD_SLOT(op),                                                 \
-                              .plan = op##_plan,                                                   \
-                              .queue = op##_queue,                                                 \
-                              .reference = op##_reference,                                         \
-                              __VA_ARGS__}
+    const qd_case_op qd_op_##op = {.name = #op,                                                    \
+                                   .slot = QD_SLOT(op),                                            \
+                                   .plan = op##_plan,                                              \
+                                   .queue = op##_queue,                                            \
+                                   .reference = op##_reference,                                    \
+                                   __VA_ARGS__}
 
-#define OPERANDS(...) ((qd_plan){.operands = {__VA_ARGS__}})
+#define OPERANDS(...) ((qd_case_operands){.operands = {__VA_ARGS__}})
 
-QD_PRINTF(2) static inline qd_plan described(qd_plan plan, const char *format, ...)
+QD_PRINTF(2)
+static inline qd_case_operands described(qd_case_operands plan, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -29,7 +30,7 @@ QD_PRINTF(2) static inline qd_plan described(qd_plan plan, const char *format, .
     return plan;
 }
 
-static inline void set_scales(qd_view view, size_t count, double scale)
+static inline void set_scales(qd_operand_view view, size_t count, double scale)
 {
     for (size_t i = 0; i < count; i++)
         view.scale[i] = scale;
@@ -37,7 +38,7 @@ static inline void set_scales(qd_view view, size_t count, double scale)
 
 /* A sum's rounding error goes with the sum of its terms' magnitudes. That is the same operation on
  * the magnitudes of its inputs, which this leaves in their scales. */
-static inline const double *magnitudes(qd_view input, size_t count)
+static inline const double *magnitudes(qd_operand_view input, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         input.scale[i] = fabs(input.value[i]);

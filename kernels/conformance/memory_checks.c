@@ -135,19 +135,19 @@ static void add_square(void *context)
 {
     qd_workbench *b = context;
     qd_span square = qd_span_at(b->spare, 1);
-    b->ops->product(b->backend, 1, square, b->spare, b->spare, (qd_product){1, 1, .k = 1});
-    b->ops->activate(b->backend, 1, b->memory, square, (qd_units){1, 1, .area = 1});
+    b->ops->matmul(b->backend, 1, square, b->spare, b->spare, (qd_matmul_shape){1, 1, .k = 1});
+    b->ops->activate(b->backend, 1, b->memory, square, (qd_bias_act){1, 1, .area = 1});
 }
 
 /* Replays add_square on 1 to `times` without waiting, and frees the graph while it is queued. */
 static void add_squares(qd_workbench *b, int times)
 {
-    qd_graph *graph = NULL;
+    qd_recording *graph = NULL;
     for (int i = 1; i <= times; i++) {
         b->ops->upload(b->backend, b->spare, &(float){(float)i}, 1);
         b->ops->replay(b->backend, &graph, add_square, b);
     }
-    b->ops->graph_free(b->backend, graph);
+    b->ops->recording_free(b->backend, graph);
 }
 
 static bool total_is(qd_workbench *b, float total, qd_error *err)
@@ -240,16 +240,16 @@ static bool compute_with(qd_workbench *b, int threads, int callers, uint32_t *re
 {
     qd_backend *backend = b->backend;
     qd_span left = b->spare, right = qd_span_at(left, SQUARE), out = b->memory;
-    qd_window w = {16, 16, 24, 24, 16, 12, 12, .kernel = 4, .stride = 2, .padding = 1};
+    qd_conv_shape w = {16, 16, 24, 24, 16, 12, 12, .kernel = 4, .stride = 2, .padding = 1};
     memset(results, 0, RESULTS * sizeof *results);
     b->ops->upload(backend, out, results, RESULTS);
     if (!b->ops->configure(backend, (qd_backend_settings){.threads = threads, .callers = callers},
                            err))
         return false;
-    b->ops->product(backend, 1, out, left, right, (qd_product){SIDE, SIDE, .k = SIDE});
-    b->ops->convolve(backend, 1, qd_span_at(out, SQUARE), left, right, w);
-    b->ops->convolve_backward(backend, 1, qd_span_at(out, 2 * SQUARE), left, right, w);
-    b->ops->convolve_filter_gradient(backend, 1, qd_span_at(out, 3 * SQUARE), left, right, w);
+    b->ops->matmul(backend, 1, out, left, right, (qd_matmul_shape){SIDE, SIDE, .k = SIDE});
+    b->ops->conv(backend, 1, qd_span_at(out, SQUARE), left, right, w);
+    b->ops->conv_dx(backend, 1, qd_span_at(out, 2 * SQUARE), left, right, w);
+    b->ops->conv_dw(backend, 1, qd_span_at(out, 3 * SQUARE), left, right, w);
     return b->ops->download(backend, results, out, RESULTS, err);
 }
 
@@ -268,7 +268,7 @@ static bool threads_change_no_result(qd_workbench *b, qd_error *err)
         .name = #op, .slot = QD_SLOT(op), .run = (function)                                        \
     }
 
-const qd_protocol_check qd_protocol_checks[] = {
+const qd_memory_check qd_memory_checks[] = {
     CHECK(alloc, memory_starts_as_zeros),
     CHECK(share, shared_memory_has_the_contents),
     CHECK(upload, uploads_land_in_order),
@@ -277,15 +277,15 @@ const qd_protocol_check qd_protocol_checks[] = {
     CHECK(copy_each, copies_go_where_listed),
     CHECK(free, free_spares_queued_work),
     CHECK(replay, each_replay_runs_once),
-    CHECK(graph_free, graphs_free_at_any_stage),
+    CHECK(recording_free, graphs_free_at_any_stage),
     CHECK(peek, peeks_disturb_nothing),
     CHECK(available_bytes, any_thread_may_ask_for_room),
     CHECK(configure, threads_change_no_result),
 };
 
-const size_t qd_protocol_check_count = QD_COUNT(qd_protocol_checks);
+const size_t qd_memory_check_count = QD_COUNT(qd_memory_checks);
 
-bool qd_protocol_check_run(const qd_protocol_check *check, qd_backend *backend, qd_error *err)
+bool qd_memory_check_run(const qd_memory_check *check, qd_backend *backend, qd_error *err)
 {
     qd_workbench b = {.backend = backend, .ops = backend->ops};
     bool ok = (b.want = qd_alloc(WORDS, sizeof *b.want, err)) &&

@@ -9,9 +9,9 @@ typedef struct {
     const char *name;
     size_t slot;
     bool (*run)(qd_workbench *, qd_error *);
-} qd_protocol_check;
+} qd_memory_check;
 
-extern const qd_protocol_check qd_protocol_checks[];
-extern const size_t qd_protocol_check_count;
+extern const qd_memory_check qd_memory_checks[];
+extern const size_t qd_memory_check_count;
 
-bool qd_protocol_check_run(const qd_protocol_check *, qd_backend *, qd_error *);
+bool qd_memory_check_run(const qd_memory_check *, qd_backend *, qd_error *);

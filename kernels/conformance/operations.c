@@ -9,7 +9,7 @@ static void name_a_candidate(uint32_t *words, const qd_case *c)
     *words %= CANDIDATES;
 }
 
-static qd_plan choose_plan(const qd_case *c)
+static qd_case_operands gather_members_plan(const qd_case *c)
 {
     return described(
         OPERANDS({"dst", QD_OUTPUT, .words = c->count},
@@ -18,21 +18,21 @@ static qd_plan choose_plan(const qd_case *c)
         "%zu words", c->count);
 }
 
-static void choose_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
+static void gather_members_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
 {
     qd_span candidates = {s[1].mem, s[1].offset, c->count + CANDIDATE_GAP};
-    b->ops->choose(b, members, s[0], candidates, s[2], c->count);
+    b->ops->gather_members(b, members, s[0], candidates, s[2], c->count);
 }
 
-static void choose_reference(const qd_view *v, const qd_case *c)
+static void gather_members_reference(const qd_operand_view *v, const qd_case *c)
 {
     for (size_t i = 0; i < c->count; i++)
         v[0].value[i] = v[1].value[*v[2].words * (c->count + CANDIDATE_GAP) + i];
 }
 
-OPERATION(choose, .tolerance = 0);
+OPERATION(gather_members, .tolerance = 0);
 
-static qd_plan normal_plan(const qd_case *c)
+static qd_case_operands normal_plan(const qd_case *c)
 {
     return described(OPERANDS({"y", QD_OUTPUT, .words = c->count},
                               {"keys", QD_INPUT, .words = QD_WORDS(qd_key), QD_BITS}),
@@ -44,7 +44,7 @@ static void normal_queue(qd_backend *b, int members, const qd_span *s, const qd_
     b->ops->normal(b, members, s[0], s[1], c->count);
 }
 
-static void normal_reference(const qd_view *v, const qd_case *c)
+static void normal_reference(const qd_operand_view *v, const qd_case *c)
 {
     qd_reference_normal(v[0].value, v[1].words, c->count);
     set_scales(v[0], c->count, 1);
@@ -66,7 +66,7 @@ static void vary_pick(uint32_t *words, const qd_case *c)
     memcpy(words, &pick, sizeof pick);
 }
 
-static qd_plan batch_plan(const qd_case *c)
+static qd_case_operands load_batch_plan(const qd_case *c)
 {
     bool bytes = c->batch.type == QD_SAMPLE_BYTES;
     size_t size = c->batch.size, values = c->batch.count * size;
@@ -80,13 +80,13 @@ static qd_plan batch_plan(const qd_case *c)
         bytes ? "bytes" : "floats");
 }
 
-static void batch_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
+static void load_batch_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
 {
     qd_samples samples = {s[1].mem, c->batch.type, c->batch.count, c->batch.size, c->batch.width};
-    b->ops->batch(b, members, s[0], samples, s[2], c->batch.rows);
+    b->ops->load_batch(b, members, s[0], samples, s[2], c->batch.rows);
 }
 
-static void batch_reference(const qd_view *v, const qd_case *c)
+static void load_batch_reference(const qd_operand_view *v, const qd_case *c)
 {
     bool bytes = c->batch.type == QD_SAMPLE_BYTES;
     size_t size = c->batch.size;
@@ -111,11 +111,11 @@ static void batch_reference(const qd_view *v, const qd_case *c)
     }
 }
 
-OPERATION(batch, .tolerance = 2e-7);
+OPERATION(load_batch, .tolerance = 2e-7);
 
-static qd_plan product_plan(const qd_case *c)
+static qd_case_operands matmul_plan(const qd_case *c)
 {
-    qd_product p = c->product;
+    qd_matmul_shape p = c->product;
     size_t m = p.m, n = p.n, k = p.k;
     return described(OPERANDS({"c", QD_OUTPUT, .words = m * n},
                               {"a", QD_INPUT, .words = m * k, c->values},
@@ -124,31 +124,31 @@ static qd_plan product_plan(const qd_case *c)
                      p.transpose_b ? 'T' : 'N');
 }
 
-static void product_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
+static void matmul_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
 {
-    b->ops->product(b, members, s[0], s[1], s[2], c->product);
+    b->ops->matmul(b, members, s[0], s[1], s[2], c->product);
 }
 
-static void product_reference(const qd_view *v, const qd_case *c)
+static void matmul_reference(const qd_operand_view *v, const qd_case *c)
 {
-    qd_product p = c->product;
-    qd_reference_product(v[0].value, v[1].value, v[2].value, p);
-    qd_reference_product(v[0].scale, magnitudes(v[1], (size_t)p.m * p.k),
-                         magnitudes(v[2], (size_t)p.k * p.n), p);
+    qd_matmul_shape p = c->product;
+    qd_reference_matmul(v[0].value, v[1].value, v[2].value, p);
+    qd_reference_matmul(v[0].scale, magnitudes(v[1], (size_t)p.m * p.k),
+                        magnitudes(v[2], (size_t)p.k * p.n), p);
 }
 
-OPERATION(product, .tolerance = 2e-6, .may_use_tf32 = true);
+OPERATION(matmul, .tolerance = 2e-6, .may_use_tf32 = true);
 
-static qd_plan with_units(qd_plan plan, qd_units u)
+static qd_case_operands with_units(qd_case_operands plan, qd_bias_act u)
 {
     static const char *const names[] = {"identity", "ReLU",     "leaky ReLU", "tanh", "sigmoid",
                                         "ELU",      "softplus", "GELU",       "SiLU"};
     return described(plan, "%s of [%d, %d, %d]", names[u.activation], u.rows, u.channels, u.area);
 }
 
-static qd_plan activate_plan(const qd_case *c)
+static qd_case_operands activate_plan(const qd_case *c)
 {
-    return with_units(OPERANDS({"y", QD_UPDATED, .words = qd_units_size(c->units), c->values},
+    return with_units(OPERANDS({"y", QD_UPDATED, .words = qd_bias_act_size(c->units), c->values},
                                {"bias", QD_INPUT, .words = c->units.channels, .optional = true}),
                       c->units);
 }
@@ -158,12 +158,12 @@ static void activate_queue(qd_backend *b, int members, const qd_span *s, const q
     b->ops->activate(b, members, s[0], s[1], c->units);
 }
 
-static void activate_reference(const qd_view *v, const qd_case *c)
+static void activate_reference(const qd_operand_view *v, const qd_case *c)
 {
     qd_reference_activate(v[0].value, v[1].present ? v[1].value : NULL, c->units);
     /* GELU's usual form, with 1 + erf, cancels below zero. */
-    set_scales(v[0], qd_units_size(c->units), c->units.activation == QD_GELU ? 0.25 : 0.01);
-    for (size_t i = 0; i < qd_units_size(c->units); i++) {
+    set_scales(v[0], qd_bias_act_size(c->units), c->units.activation == QD_GELU ? 0.25 : 0.01);
+    for (size_t i = 0; i < qd_bias_act_size(c->units); i++) {
         float x;
         memcpy(&x, &v[0].words[i], sizeof x);
         if (x == -INFINITY && qd_activation_needs_input(c->units.activation))
@@ -173,9 +173,9 @@ static void activate_reference(const qd_view *v, const qd_case *c)
 
 OPERATION(activate, .tolerance = 2e-6);
 
-static qd_plan activate_backward_plan(const qd_case *c)
+static qd_case_operands activate_backward_plan(const qd_case *c)
 {
-    size_t size = qd_units_size(c->units);
+    size_t size = qd_bias_act_size(c->units);
     return with_units(OPERANDS({"dy", QD_UPDATED, .words = size},
                                {"dbias", QD_OUTPUT, .words = c->units.channels, .optional = true},
                                {"y", QD_INPUT, .words = size, c->values}),
@@ -187,26 +187,27 @@ static void activate_backward_queue(qd_backend *b, int members, const qd_span *s
     b->ops->activate_backward(b, members, s[0], s[1], s[2], c->units);
 }
 
-static void activate_backward_reference(const qd_view *v, const qd_case *c)
+static void activate_backward_reference(const qd_operand_view *v, const qd_case *c)
 {
     qd_reference_activate_backward(v[0].value, v[1].value, v[2].value, c->units);
-    set_scales(v[0], qd_units_size(c->units), 1);
+    set_scales(v[0], qd_bias_act_size(c->units), 1);
     set_scales(v[1], c->units.channels, (double)c->units.rows * c->units.area);
 }
 
 OPERATION(activate_backward, .tolerance = 1e-6);
 
-static qd_plan with_window(qd_plan plan, qd_window w)
+static qd_case_operands with_window(qd_case_operands plan, qd_conv_shape w)
 {
     return described(plan, "[%d, %d, %d, %d] to %d channels, kernel %d, stride %d, padding %d",
                      w.rows, w.channels, w.height, w.width, w.out_channels, w.kernel, w.stride,
                      w.padding);
 }
 
-static void convolution_reference(const qd_view *v, const qd_case *c,
-                                  void (*sum)(double *, const double *, const double *, qd_window))
+static void convolution_reference(const qd_operand_view *v, const qd_case *c,
+                                  void (*sum)(double *, const double *, const double *,
+                                              qd_conv_shape))
 {
-    qd_plan plan = c->op->plan(c);
+    qd_case_operands plan = c->op->plan(c);
     sum(v[0].value, v[1].value, v[2].value, c->window);
     sum(v[0].scale, magnitudes(v[1], plan.operands[1].words),
         magnitudes(v[2], plan.operands[2].words), c->window);
@@ -214,36 +215,34 @@ static void convolution_reference(const qd_view *v, const qd_case *c,
 
 /* Defines one of the three convolutions, from each operand's name and the part that it plays. */
 #define CONVOLUTION(op, sum, result, result_part, first, first_part, second, second_part)          \
-    static qd_plan op##_plan(const qd_case *c)                                                     \
+    static qd_case_operands op##_plan(const qd_case *c)                                            \
     {                                                                                              \
-        qd_window w = c->window;                                                                   \
+        qd_conv_shape w = c->window;                                                               \
         return with_window(                                                                        \
-            OPERANDS({result, QD_OUTPUT, .words = qd_window_##result_part##_size(w)},              \
-                     {first, QD_INPUT, .words = qd_window_##first_part##_size(w), c->values},      \
-                     {second, QD_INPUT, .words = qd_window_##second_part##_size(w), c->values}),   \
+            OPERANDS({result, QD_OUTPUT, .words = qd_conv_##result_part##_size(w)},                \
+                     {first, QD_INPUT, .words = qd_conv_##first_part##_size(w), c->values},        \
+                     {second, QD_INPUT, .words = qd_conv_##second_part##_size(w), c->values}),     \
             w);                                                                                    \
     }                                                                                              \
     static void op##_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)         \
     {                                                                                              \
         b->ops->op(b, members, s[0], s[1], s[2], c->window);                                       \
     }                                                                                              \
-    static void op##_reference(const qd_view *v, const qd_case *c)                                 \
+    static void op##_reference(const qd_operand_view *v, const qd_case *c)                         \
     {                                                                                              \
         convolution_reference(v, c, sum);                                                          \
     }                                                                                              \
     OPERATION(op, .tolerance = 4e-6, .may_use_tf32 = true)
 
-CONVOLUTION(convolve, qd_reference_convolve, "y", output, "x", input, "filters", filters);
-CONVOLUTION(convolve_backward, qd_reference_convolve_backward, "dx", input, "dy", output, "filters",
-            filters);
-CONVOLUTION(convolve_filter_gradient, qd_reference_filter_gradient, "dfilters", filters, "dy",
-            output, "x", input);
+CONVOLUTION(conv, qd_reference_conv, "y", output, "x", input, "filters", filters);
+CONVOLUTION(conv_dx, qd_reference_conv_dx, "dx", input, "dy", output, "filters", filters);
+CONVOLUTION(conv_dw, qd_reference_conv_dw, "dfilters", filters, "dy", output, "x", input);
 
-static qd_plan max_pool_plan(const qd_case *c)
+static qd_case_operands max_pool_plan(const qd_case *c)
 {
-    qd_window w = c->window;
-    return with_window(OPERANDS({"y", QD_OUTPUT, .words = qd_window_output_size(w)},
-                                {"x", QD_INPUT, .words = qd_window_input_size(w), c->values}),
+    qd_conv_shape w = c->window;
+    return with_window(OPERANDS({"y", QD_OUTPUT, .words = qd_conv_output_size(w)},
+                                {"x", QD_INPUT, .words = qd_conv_input_size(w), c->values}),
                        w);
 }
 
@@ -252,19 +251,19 @@ static void max_pool_queue(qd_backend *b, int members, const qd_span *s, const q
     b->ops->max_pool(b, members, s[0], s[1], c->window);
 }
 
-static void max_pool_reference(const qd_view *v, const qd_case *c)
+static void max_pool_reference(const qd_operand_view *v, const qd_case *c)
 {
     qd_reference_max_pool(v[0].value, v[1].value, c->window);
 }
 
 OPERATION(max_pool, .tolerance = 0);
 
-static qd_plan max_pool_backward_plan(const qd_case *c)
+static qd_case_operands max_pool_backward_plan(const qd_case *c)
 {
-    qd_window w = c->window;
-    return with_window(OPERANDS({"dx", QD_OUTPUT, .words = qd_window_input_size(w)},
-                                {"dy", QD_INPUT, .words = qd_window_output_size(w)},
-                                {"x", QD_INPUT, .words = qd_window_input_size(w), c->values}),
+    qd_conv_shape w = c->window;
+    return with_window(OPERANDS({"dx", QD_OUTPUT, .words = qd_conv_input_size(w)},
+                                {"dy", QD_INPUT, .words = qd_conv_output_size(w)},
+                                {"x", QD_INPUT, .words = qd_conv_input_size(w), c->values}),
                        w);
 }
 
@@ -273,12 +272,12 @@ static void max_pool_backward_queue(qd_backend *b, int members, const qd_span *s
     b->ops->max_pool_backward(b, members, s[0], s[1], s[2], c->window);
 }
 
-static void max_pool_backward_reference(const qd_view *v, const qd_case *c)
+static void max_pool_backward_reference(const qd_operand_view *v, const qd_case *c)
 {
-    qd_window w = c->window;
+    qd_conv_shape w = c->window;
     qd_reference_max_pool_backward(v[0].value, v[1].value, v[2].value, w);
-    qd_reference_max_pool_backward(v[0].scale, magnitudes(v[1], qd_window_output_size(w)),
-                                   v[2].value, w);
+    qd_reference_max_pool_backward(v[0].scale, magnitudes(v[1], qd_conv_output_size(w)), v[2].value,
+                                   w);
 }
 
 OPERATION(max_pool_backward, .tolerance = 1e-6);

@@ -1,7 +1,7 @@
 /* Swapping axes, upsampling, dropout and the LSTM's cell. */
 #include "kernels/conformance/describe.h"
 
-static qd_plan swap_axes_plan(const qd_case *c)
+static qd_case_operands transpose_plan(const qd_case *c)
 {
     qd_axes a = c->axes;
     return described(OPERANDS({"dst", QD_OUTPUT, .words = qd_axes_size(a)},
@@ -9,12 +9,12 @@ static qd_plan swap_axes_plan(const qd_case *c)
                      "[%d, %d, %d]", a.outer, a.middle, a.inner);
 }
 
-static void swap_axes_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
+static void transpose_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
 {
-    b->ops->swap_axes(b, members, s[0], s[1], c->axes);
+    b->ops->transpose(b, members, s[0], s[1], c->axes);
 }
 
-static void swap_axes_reference(const qd_view *v, const qd_case *c)
+static void transpose_reference(const qd_operand_view *v, const qd_case *c)
 {
     qd_axes a = c->axes;
     const double *next = v[1].value;
@@ -24,18 +24,18 @@ static void swap_axes_reference(const qd_view *v, const qd_case *c)
                 v[0].value[(middle * a.outer + outer) * a.inner + inner] = *next++;
 }
 
-OPERATION(swap_axes, .tolerance = 0);
+OPERATION(transpose, .tolerance = 0);
 
-static qd_plan with_zoom(qd_plan plan, qd_zoom z)
+static qd_case_operands with_zoom(qd_case_operands plan, qd_upsample_shape z)
 {
     return described(plan, "[%d, %d, %d] by %d and %d", z.planes, z.height, z.width, z.scale_y,
                      z.scale_x);
 }
 
-static qd_plan upsample_plan(const qd_case *c)
+static qd_case_operands upsample_plan(const qd_case *c)
 {
-    return with_zoom(OPERANDS({"y", QD_OUTPUT, .words = qd_zoom_output_size(c->zoom)},
-                              {"x", QD_INPUT, .words = qd_zoom_input_size(c->zoom), c->values}),
+    return with_zoom(OPERANDS({"y", QD_OUTPUT, .words = qd_upsample_output_size(c->zoom)},
+                              {"x", QD_INPUT, .words = qd_upsample_input_size(c->zoom), c->values}),
                      c->zoom);
 }
 
@@ -44,18 +44,19 @@ static void upsample_queue(qd_backend *b, int members, const qd_span *s, const q
     b->ops->upsample(b, members, s[0], s[1], c->zoom);
 }
 
-static void upsample_reference(const qd_view *v, const qd_case *c)
+static void upsample_reference(const qd_operand_view *v, const qd_case *c)
 {
     qd_reference_upsample(v[0].value, v[1].value, c->zoom);
 }
 
 OPERATION(upsample, .tolerance = 0);
 
-static qd_plan upsample_backward_plan(const qd_case *c)
+static qd_case_operands upsample_backward_plan(const qd_case *c)
 {
-    return with_zoom(OPERANDS({"dx", QD_OUTPUT, .words = qd_zoom_input_size(c->zoom)},
-                              {"dy", QD_INPUT, .words = qd_zoom_output_size(c->zoom), c->values}),
-                     c->zoom);
+    return with_zoom(
+        OPERANDS({"dx", QD_OUTPUT, .words = qd_upsample_input_size(c->zoom)},
+                 {"dy", QD_INPUT, .words = qd_upsample_output_size(c->zoom), c->values}),
+        c->zoom);
 }
 
 static void upsample_backward_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
@@ -63,16 +64,16 @@ static void upsample_backward_queue(qd_backend *b, int members, const qd_span *s
     b->ops->upsample_backward(b, members, s[0], s[1], c->zoom);
 }
 
-static void upsample_backward_reference(const qd_view *v, const qd_case *c)
+static void upsample_backward_reference(const qd_operand_view *v, const qd_case *c)
 {
     qd_reference_upsample_backward(v[0].value, v[1].value, c->zoom);
-    qd_reference_upsample_backward(v[0].scale, magnitudes(v[1], qd_zoom_output_size(c->zoom)),
+    qd_reference_upsample_backward(v[0].scale, magnitudes(v[1], qd_upsample_output_size(c->zoom)),
                                    c->zoom);
 }
 
 OPERATION(upsample_backward, .tolerance = 1e-6);
 
-static qd_plan dropout_plan(const qd_case *c)
+static qd_case_operands dropout_plan(const qd_case *c)
 {
     return described(OPERANDS({"y", QD_OUTPUT, .words = c->dropout.count},
                               {"x", QD_INPUT, .words = c->dropout.count, c->values},
@@ -87,7 +88,7 @@ static void dropout_queue(qd_backend *b, int members, const qd_span *s, const qd
                     c->dropout.rate);
 }
 
-static void dropout_reference(const qd_view *v, const qd_case *c)
+static void dropout_reference(const qd_operand_view *v, const qd_case *c)
 {
     qd_reference_dropout(v[0].value, v[1].value, v[2].words, c->dropout.count, c->dropout.stream,
                          c->dropout.rate);
@@ -96,7 +97,7 @@ static void dropout_reference(const qd_view *v, const qd_case *c)
 OPERATION(dropout, .tolerance = 3e-7);
 
 /* Both directions have the step as their first three operands. */
-static qd_reference_lstm step_of(const qd_view *v, const qd_case *c)
+static qd_reference_lstm step_of(const qd_operand_view *v, const qd_case *c)
 {
     return (qd_reference_lstm){v[0].value, v[1].value, v[2].value, c->lstm.rows, c->lstm.hidden};
 }
@@ -106,7 +107,7 @@ static size_t cells_of(const qd_case *c)
     return (size_t)c->lstm.rows * c->lstm.hidden;
 }
 
-static qd_plan lstm_cell_plan(const qd_case *c)
+static qd_case_operands lstm_cell_plan(const qd_case *c)
 {
     size_t cells = cells_of(c);
     return described(OPERANDS({"gates", QD_UPDATED, .words = 4 * cells, c->values},
@@ -123,7 +124,7 @@ static void lstm_cell_queue(qd_backend *b, int members, const qd_span *s, const 
                       c->lstm.hidden);
 }
 
-static void lstm_cell_reference(const qd_view *v, const qd_case *c)
+static void lstm_cell_reference(const qd_operand_view *v, const qd_case *c)
 {
     qd_reference_lstm_cell(v[3].value, step_of(v, c), v[4].value, v[5].value);
     set_scales(v[0], 4 * cells_of(c), 1);
@@ -133,7 +134,7 @@ static void lstm_cell_reference(const qd_view *v, const qd_case *c)
 
 OPERATION(lstm_cell, .tolerance = 1e-6);
 
-static qd_plan lstm_cell_backward_plan(const qd_case *c)
+static qd_case_operands lstm_cell_backward_plan(const qd_case *c)
 {
     size_t cells = cells_of(c);
     return described(OPERANDS({"gates", QD_INPUT, .words = 4 * cells},
@@ -154,12 +155,12 @@ static void lstm_cell_backward_queue(qd_backend *b, int members, const qd_span *
                                (qd_lstm_step){s[0], s[1], s[2]}, c->lstm.rows, c->lstm.hidden);
 }
 
-static double value_or_zero(qd_view view, size_t i)
+static double value_or_zero(qd_operand_view view, size_t i)
 {
     return view.present ? view.value[i] : 0;
 }
 
-static void lstm_cell_backward_reference(const qd_view *v, const qd_case *c)
+static void lstm_cell_backward_reference(const qd_operand_view *v, const qd_case *c)
 {
     for (size_t i = 0; i < cells_of(c); i++) {
         v[5].value[i] = value_or_zero(v[5], i) + value_or_zero(v[6], i);

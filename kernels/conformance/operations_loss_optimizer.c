@@ -15,7 +15,7 @@ static void widen_logits(uint32_t *words, const qd_case *c)
         rescale(words, c->loss.rows, 0, 4);
 }
 
-static qd_plan loss_plan(const qd_case *c)
+static qd_case_operands loss_plan(const qd_case *c)
 {
     static const char *const names[] = {"cross-entropy", "squared error", "hinge", "linear"};
     return described(
@@ -37,7 +37,7 @@ static void loss_queue(qd_backend *b, int members, const qd_span *s, const qd_ca
     b->ops->loss(b, members, s[0], s[1], s[2], s[3], c->loss.rows, c->loss.target, loss_scale(c));
 }
 
-static void loss_reference(const qd_view *v, const qd_case *c)
+static void loss_reference(const qd_operand_view *v, const qd_case *c)
 {
     qd_loss_choice choice;
     memcpy(&choice, v[3].words, sizeof choice);
@@ -54,7 +54,7 @@ static void loss_reference(const qd_view *v, const qd_case *c)
 
 OPERATION(loss, .tolerance = 2e-6);
 
-static qd_plan add_scaled_plan(const qd_case *c)
+static qd_case_operands add_scaled_plan(const qd_case *c)
 {
     return described(OPERANDS({"y", QD_UPDATED, .words = c->count},
                               {"x", QD_INPUT, .words = c->count, c->values},
@@ -67,7 +67,7 @@ static void add_scaled_queue(qd_backend *b, int members, const qd_span *s, const
     b->ops->add_scaled(b, members, s[0], s[1], s[2], c->count);
 }
 
-static void add_scaled_reference(const qd_view *v, const qd_case *c)
+static void add_scaled_reference(const qd_operand_view *v, const qd_case *c)
 {
     for (size_t i = 0; i < c->count; i++)
         v[0].value[i] += *v[2].value * v[1].value[i];
@@ -76,7 +76,7 @@ static void add_scaled_reference(const qd_view *v, const qd_case *c)
 
 OPERATION(add_scaled, .tolerance = 2e-7);
 
-static qd_plan sum_squares_plan(const qd_case *c)
+static qd_case_operands sum_squares_plan(const qd_case *c)
 {
     return described(OPERANDS({"total", QD_OUTPUT, .words = 1 + QD_SCRATCH_WORDS,
                                .scratch_words = QD_SCRATCH_WORDS},
@@ -89,7 +89,7 @@ static void sum_squares_queue(qd_backend *b, int members, const qd_span *s, cons
     b->ops->sum_squares(b, members, s[0], s[1], c->count);
 }
 
-static void sum_squares_reference(const qd_view *v, const qd_case *c)
+static void sum_squares_reference(const qd_operand_view *v, const qd_case *c)
 {
     *v[0].value = 0;
     for (size_t i = 0; i < c->count; i++)
@@ -104,7 +104,7 @@ static void straddle_max_norm(uint32_t *words, const qd_case *c)
     rescale(words, 1, 0, 2 * c->adam.rule.max_norm * c->adam.rule.max_norm);
 }
 
-static qd_plan adam_plan(const qd_case *c)
+static qd_case_operands adam_plan(const qd_case *c)
 {
     size_t count = c->adam.count;
     return described(OPERANDS({"weights", QD_UPDATED, .words = count},
@@ -124,7 +124,7 @@ static void adam_queue(qd_backend *b, int members, const qd_span *s, const qd_ca
     b->ops->adam(b, members, state, s[4], s[5], c->adam.count, c->adam.rule);
 }
 
-static void adam_reference(const qd_view *v, const qd_case *c)
+static void adam_reference(const qd_operand_view *v, const qd_case *c)
 {
     double beta1 = c->adam.rule.beta1, beta2 = c->adam.rule.beta2;
     double *w = v[0].value, *first = v[1].value, *second = v[2].value, *average = v[3].value;
@@ -149,7 +149,7 @@ static void adam_reference(const qd_view *v, const qd_case *c)
 
 OPERATION(adam, .tolerance = 1e-6);
 
-static qd_plan all_finite_plan(const qd_case *c)
+static qd_case_operands all_finite_plan(const qd_case *c)
 {
     return described(
         OPERANDS({"flag", QD_OUTPUT, .words = 1}, {"x", QD_INPUT, .words = c->count, c->values}),
@@ -161,7 +161,7 @@ static void all_finite_queue(qd_backend *b, int members, const qd_span *s, const
     b->ops->all_finite(b, members, s[0], s[1], c->count);
 }
 
-static void all_finite_reference(const qd_view *v, const qd_case *c)
+static void all_finite_reference(const qd_operand_view *v, const qd_case *c)
 {
     *v[0].value = 1;
     for (size_t i = 0; i < c->count; i++)

@@ -23,7 +23,7 @@ static void place_statistics(uint32_t *words, const qd_case *c)
     }
 }
 
-static qd_plan with_norm(qd_plan plan, const qd_case *c)
+static qd_case_operands with_norm(qd_case_operands plan, const qd_case *c)
 {
     qd_norm n = c->norm.shape;
     return described(plan, "[%d, %d, %d, %d]%s, momentum %g%s", n.batches, n.rows, n.channels,
@@ -37,10 +37,10 @@ static double remoteness(const double *statistics, size_t group)
     return fabs(statistics[2 * group]) * statistics[2 * group + 1];
 }
 
-static qd_plan batch_norm_plan(const qd_case *c)
+static qd_case_operands batch_norm_plan(const qd_case *c)
 {
     qd_norm n = c->norm.shape;
-    qd_role running = n.use_running || n.momentum == 0 ? QD_INPUT : QD_UPDATED;
+    qd_operand_kind running = n.use_running || n.momentum == 0 ? QD_INPUT : QD_UPDATED;
     return with_norm(
         OPERANDS({"y", QD_OUTPUT, .words = qd_norm_size(n)},
                  {"x", QD_INPUT, .words = qd_norm_size(n), c->values, .adjust = place_values},
@@ -57,7 +57,7 @@ static void batch_norm_queue(qd_backend *b, int members, const qd_span *s, const
                        c->norm.shape);
 }
 
-static void batch_norm_reference(const qd_view *v, const qd_case *c)
+static void batch_norm_reference(const qd_operand_view *v, const qd_case *c)
 {
     qd_norm n = c->norm.shape;
     qd_reference_norm s = {v[2].value, v[3].value, v[4].value, v[5].value, v[6].value};
@@ -81,7 +81,7 @@ static void batch_norm_reference(const qd_view *v, const qd_case *c)
 
 OPERATION(batch_norm, .tolerance = 4e-6);
 
-static qd_plan batch_norm_backward_plan(const qd_case *c)
+static qd_case_operands batch_norm_backward_plan(const qd_case *c)
 {
     qd_norm n = c->norm.shape;
     return with_norm(OPERANDS({"dx", QD_OUTPUT, .words = qd_norm_size(n)},
@@ -104,7 +104,7 @@ static void batch_norm_backward_queue(qd_backend *b, int members, const qd_span 
 }
 
 /* Every term of the sums is about 1 at most. */
-static void batch_norm_backward_reference(const qd_view *v, const qd_case *c)
+static void batch_norm_backward_reference(const qd_operand_view *v, const qd_case *c)
 {
     qd_norm n = c->norm.shape;
     qd_reference_norm s = {.scale = v[5].value, .statistics = v[6].value};
@@ -122,7 +122,8 @@ static void batch_norm_backward_reference(const qd_view *v, const qd_case *c)
 OPERATION(batch_norm_backward, .tolerance = 1e-6);
 
 /* Both directions have the weights or their gradient first, and then the state. */
-static qd_plan spectral_plan(const qd_case *c, qd_operand first, qd_role results, qd_role vectors)
+static qd_case_operands spectral_plan(const qd_case *c, qd_operand first, qd_operand_kind results,
+                                      qd_operand_kind vectors)
 {
     qd_axes a = c->spectral.axes;
     size_t columns = (size_t)a.outer * a.inner, scratch = a.middle + columns + QD_SCRATCH_WORDS;
@@ -141,7 +142,7 @@ static qd_spectral_state state_of(const qd_span *s)
     return (qd_spectral_state){s[1], s[2], s[3], s[4], s[5]};
 }
 
-static qd_reference_spectral values_of(const qd_view *v)
+static qd_reference_spectral values_of(const qd_operand_view *v)
 {
     return (qd_reference_spectral){v[1].value, v[2].value, v[3].value, v[4].value};
 }
@@ -152,7 +153,7 @@ static void zero_if_asked(uint32_t *words, const qd_case *c)
         memset(words, 0, qd_axes_size(c->spectral.axes) * sizeof *words);
 }
 
-static qd_plan spectral_norm_plan(const qd_case *c)
+static qd_case_operands spectral_norm_plan(const qd_case *c)
 {
     return spectral_plan(
         c, (qd_operand){"weights", QD_INPUT, .values = c->values, .adjust = zero_if_asked},
@@ -165,7 +166,7 @@ static void spectral_norm_queue(qd_backend *b, int members, const qd_span *s, co
 }
 
 /* The scales follow the values through the same products, on magnitudes. */
-static void spectral_norm_reference(const qd_view *v, const qd_case *c)
+static void spectral_norm_reference(const qd_operand_view *v, const qd_case *c)
 {
     qd_axes a = c->spectral.axes;
     size_t columns = (size_t)a.outer * a.inner;
@@ -193,7 +194,7 @@ static void spectral_norm_reference(const qd_view *v, const qd_case *c)
 
 OPERATION(spectral_norm, .tolerance = 1e-6);
 
-static qd_plan spectral_norm_backward_plan(const qd_case *c)
+static qd_case_operands spectral_norm_backward_plan(const qd_case *c)
 {
     return spectral_plan(c, (qd_operand){"dweights", .role = QD_UPDATED}, QD_INPUT, QD_INPUT);
 }
@@ -204,7 +205,7 @@ static void spectral_norm_backward_queue(qd_backend *b, int members, const qd_sp
     b->ops->spectral_norm_backward(b, members, s[0], state_of(s), c->spectral.axes);
 }
 
-static void spectral_norm_backward_reference(const qd_view *v, const qd_case *c)
+static void spectral_norm_backward_reference(const qd_operand_view *v, const qd_case *c)
 {
     size_t size = qd_axes_size(c->spectral.axes);
     double terms = 1;

@@ -33,7 +33,7 @@ void qd_reference_normal(double *y, const uint32_t key[2], size_t count)
     }
 }
 
-void qd_reference_product(double *c, const double *a, const double *b, qd_product p)
+void qd_reference_matmul(double *c, const double *a, const double *b, qd_matmul_shape p)
 {
     for (int i = 0; i < p.m; i++) {
         for (int j = 0; j < p.n; j++) {
@@ -46,7 +46,7 @@ void qd_reference_product(double *c, const double *a, const double *b, qd_produc
     }
 }
 
-size_t qd_units_size(qd_units u)
+size_t qd_bias_act_size(qd_bias_act u)
 {
     return (size_t)u.rows * u.channels * u.area;
 }
@@ -61,9 +61,9 @@ static double normal_share_below(double x)
     return erfc(-x / sqrt(2)) / 2;
 }
 
-void qd_reference_activate(double *y, const double *bias, qd_units u)
+void qd_reference_activate(double *y, const double *bias, qd_bias_act u)
 {
-    for (size_t i = 0; i < qd_units_size(u); i++) {
+    for (size_t i = 0; i < qd_bias_act_size(u); i++) {
         double x = y[i] + (bias ? bias[i / u.area % u.channels] : 0);
         if (u.activation == QD_TANH)
             x = tanh(x);
@@ -85,10 +85,10 @@ void qd_reference_activate(double *y, const double *bias, qd_units u)
     }
 }
 
-void qd_reference_activate_backward(double *dy, double *dbias, const double *y, qd_units u)
+void qd_reference_activate_backward(double *dy, double *dbias, const double *y, qd_bias_act u)
 {
     memset(dbias, 0, u.channels * sizeof *dbias);
-    for (size_t i = 0; i < qd_units_size(u); i++) {
+    for (size_t i = 0; i < qd_bias_act_size(u); i++) {
         if (u.activation == QD_TANH)
             dy[i] *= (1 - y[i]) * (1 + y[i]);
         else if (u.activation == QD_SIGMOID)
@@ -107,23 +107,23 @@ void qd_reference_activate_backward(double *dy, double *dbias, const double *y, 
     }
 }
 
-size_t qd_window_input_size(qd_window w)
+size_t qd_conv_input_size(qd_conv_shape w)
 {
     return (size_t)w.rows * w.channels * w.height * w.width;
 }
 
-size_t qd_window_output_size(qd_window w)
+size_t qd_conv_output_size(qd_conv_shape w)
 {
     return (size_t)w.rows * w.out_channels * w.out_height * w.out_width;
 }
 
-size_t qd_window_filters_size(qd_window w)
+size_t qd_conv_filters_size(qd_conv_shape w)
 {
     return (size_t)w.out_channels * w.channels * w.kernel * w.kernel;
 }
 
 /* The index of the input that output `out` sees in `channel` at (ky, kx), or -1 in the padding. */
-static int input_under(qd_window w, int out, int channel, int ky, int kx)
+static int input_under(qd_conv_shape w, int out, int channel, int ky, int kx)
 {
     int row = out / (w.out_channels * w.out_height * w.out_width);
     int y = out / w.out_width % w.out_height * w.stride - w.padding + ky;
@@ -137,12 +137,12 @@ typedef enum { OUTPUT, INPUT, FILTER } convolution_part;
 
 /* Each term of a convolution ties an output to an input and a filter tap. The sum and its two
  * gradients differ only in which of the three collects the product of the other two. */
-static void contract(double *sum, size_t count, const double *a, const double *b, qd_window w,
+static void contract(double *sum, size_t count, const double *a, const double *b, qd_conv_shape w,
                      const convolution_part order[3])
 {
     int depth = w.channels * w.kernel * w.kernel;
     memset(sum, 0, count * sizeof *sum);
-    for (int out = 0; out < (int)qd_window_output_size(w); out++) {
+    for (int out = 0; out < (int)qd_conv_output_size(w); out++) {
         int first_tap = out / (w.out_height * w.out_width) % w.out_channels * depth;
         for (int tap = 0; tap < depth; tap++) {
             int in = input_under(w, out, tap / (w.kernel * w.kernel), tap / w.kernel % w.kernel,
@@ -154,26 +154,24 @@ static void contract(double *sum, size_t count, const double *a, const double *b
     }
 }
 
-void qd_reference_convolve(double *y, const double *x, const double *filters, qd_window w)
+void qd_reference_conv(double *y, const double *x, const double *filters, qd_conv_shape w)
 {
-    contract(y, qd_window_output_size(w), x, filters, w,
-             (convolution_part[]){OUTPUT, INPUT, FILTER});
+    contract(y, qd_conv_output_size(w), x, filters, w, (convolution_part[]){OUTPUT, INPUT, FILTER});
 }
 
-void qd_reference_convolve_backward(double *dx, const double *dy, const double *filters,
-                                    qd_window w)
+void qd_reference_conv_dx(double *dx, const double *dy, const double *filters, qd_conv_shape w)
 {
-    contract(dx, qd_window_input_size(w), dy, filters, w,
+    contract(dx, qd_conv_input_size(w), dy, filters, w,
              (convolution_part[]){INPUT, OUTPUT, FILTER});
 }
 
-void qd_reference_filter_gradient(double *dfilters, const double *dy, const double *x, qd_window w)
+void qd_reference_conv_dw(double *dfilters, const double *dy, const double *x, qd_conv_shape w)
 {
-    contract(dfilters, qd_window_filters_size(w), dy, x, w,
+    contract(dfilters, qd_conv_filters_size(w), dy, x, w,
              (convolution_part[]){FILTER, OUTPUT, INPUT});
 }
 
-static int pool_winner(const double *x, qd_window w, int out)
+static int pool_winner(const double *x, qd_conv_shape w, int out)
 {
     int channel = out / (w.out_height * w.out_width) % w.channels;
     int winner = input_under(w, out, channel, 0, 0);
@@ -187,46 +185,46 @@ static int pool_winner(const double *x, qd_window w, int out)
     return winner;
 }
 
-void qd_reference_max_pool(double *y, const double *x, qd_window w)
+void qd_reference_max_pool(double *y, const double *x, qd_conv_shape w)
 {
-    for (int out = 0; out < (int)qd_window_output_size(w); out++)
+    for (int out = 0; out < (int)qd_conv_output_size(w); out++)
         y[out] = x[pool_winner(x, w, out)];
 }
 
-void qd_reference_max_pool_backward(double *dx, const double *dy, const double *x, qd_window w)
+void qd_reference_max_pool_backward(double *dx, const double *dy, const double *x, qd_conv_shape w)
 {
-    memset(dx, 0, qd_window_input_size(w) * sizeof *dx);
-    for (int out = 0; out < (int)qd_window_output_size(w); out++)
+    memset(dx, 0, qd_conv_input_size(w) * sizeof *dx);
+    for (int out = 0; out < (int)qd_conv_output_size(w); out++)
         dx[pool_winner(x, w, out)] += dy[out];
 }
 
-size_t qd_zoom_input_size(qd_zoom z)
+size_t qd_upsample_input_size(qd_upsample_shape z)
 {
     return (size_t)z.planes * z.height * z.width;
 }
 
-size_t qd_zoom_output_size(qd_zoom z)
+size_t qd_upsample_output_size(qd_upsample_shape z)
 {
-    return qd_zoom_input_size(z) * z.scale_y * z.scale_x;
+    return qd_upsample_input_size(z) * z.scale_y * z.scale_x;
 }
 
-static size_t nearest_input(qd_zoom z, size_t out)
+static size_t nearest_input(qd_upsample_shape z, size_t out)
 {
     size_t out_width = (size_t)z.width * z.scale_x, out_height = (size_t)z.height * z.scale_y;
     size_t plane = out / (out_height * out_width), row = out / out_width % out_height;
     return (plane * z.height + row / z.scale_y) * z.width + out % out_width / z.scale_x;
 }
 
-void qd_reference_upsample(double *y, const double *x, qd_zoom z)
+void qd_reference_upsample(double *y, const double *x, qd_upsample_shape z)
 {
-    for (size_t out = 0; out < qd_zoom_output_size(z); out++)
+    for (size_t out = 0; out < qd_upsample_output_size(z); out++)
         y[out] = x[nearest_input(z, out)];
 }
 
-void qd_reference_upsample_backward(double *dx, const double *dy, qd_zoom z)
+void qd_reference_upsample_backward(double *dx, const double *dy, qd_upsample_shape z)
 {
-    memset(dx, 0, qd_zoom_input_size(z) * sizeof *dx);
-    for (size_t out = 0; out < qd_zoom_output_size(z); out++)
+    memset(dx, 0, qd_upsample_input_size(z) * sizeof *dx);
+    for (size_t out = 0; out < qd_upsample_output_size(z); out++)
         dx[nearest_input(z, out)] += dy[out];
 }
 

@@ -7,31 +7,31 @@
 void qd_reference_philox(uint32_t out[4], const uint32_t key[2], const uint32_t counter[4]);
 void qd_reference_normal(double *y, const uint32_t key[2], size_t count);
 
-void qd_reference_product(double *c, const double *a, const double *b, qd_product);
+void qd_reference_matmul(double *c, const double *a, const double *b, qd_matmul_shape);
 
 /* bias may be NULL. */
-void qd_reference_activate(double *y, const double *bias, qd_units);
-void qd_reference_activate_backward(double *dy, double *dbias, const double *y, qd_units);
+void qd_reference_activate(double *y, const double *bias, qd_bias_act);
+void qd_reference_activate_backward(double *dy, double *dbias, const double *y, qd_bias_act);
 
-size_t qd_units_size(qd_units);
-size_t qd_window_input_size(qd_window);
-size_t qd_window_output_size(qd_window);
-size_t qd_window_filters_size(qd_window);
+size_t qd_bias_act_size(qd_bias_act);
+size_t qd_conv_input_size(qd_conv_shape);
+size_t qd_conv_output_size(qd_conv_shape);
+size_t qd_conv_filters_size(qd_conv_shape);
 
-void qd_reference_convolve(double *y, const double *x, const double *filters, qd_window);
-void qd_reference_convolve_backward(double *dx, const double *dy, const double *filters, qd_window);
-void qd_reference_filter_gradient(double *dfilters, const double *dy, const double *x, qd_window);
-void qd_reference_max_pool(double *y, const double *x, qd_window);
-void qd_reference_max_pool_backward(double *dx, const double *dy, const double *x, qd_window);
+void qd_reference_conv(double *y, const double *x, const double *filters, qd_conv_shape);
+void qd_reference_conv_dx(double *dx, const double *dy, const double *filters, qd_conv_shape);
+void qd_reference_conv_dw(double *dfilters, const double *dy, const double *x, qd_conv_shape);
+void qd_reference_max_pool(double *y, const double *x, qd_conv_shape);
+void qd_reference_max_pool_backward(double *dx, const double *dy, const double *x, qd_conv_shape);
 
 /* The loss of one logit, and its derivative. */
 double qd_reference_loss(double *slope, double logit, qd_loss_form, double target);
 
-size_t qd_zoom_input_size(qd_zoom);
-size_t qd_zoom_output_size(qd_zoom);
+size_t qd_upsample_input_size(qd_upsample_shape);
+size_t qd_upsample_output_size(qd_upsample_shape);
 
-void qd_reference_upsample(double *y, const double *x, qd_zoom);
-void qd_reference_upsample_backward(double *dx, const double *dy, qd_zoom);
+void qd_reference_upsample(double *y, const double *x, qd_upsample_shape);
+void qd_reference_upsample_backward(double *dx, const double *dy, qd_upsample_shape);
 
 void qd_reference_dropout(double *y, const double *x, const uint32_t key[2], size_t count,
                           uint32_t stream, double rate);

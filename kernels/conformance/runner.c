@@ -157,14 +157,14 @@ static bool acceptable(uint32_t word, double want, double scale, double toleranc
 /* Puts back each output word that it accepts, so that any change left over is a stray write. */
 static bool judge_member(trial *t, int member, qd_error *err)
 {
-    const qd_op *op = t->item->op;
-    qd_view views[QD_MOST_OPERANDS];
+    const qd_case_op *op = t->item->op;
+    qd_operand_view views[QD_MOST_OPERANDS];
     for (int i = 0; i < t->count; i++) {
         buffer *b = &t->buffers[i];
-        views[i] = (qd_view){.present = t->spans[i].mem != NULL,
-                             .words = b->before + qd_span_from(t->spans[i], member).offset,
-                             .value = b->numbers,
-                             .scale = b->numbers + b->operand.words};
+        views[i] = (qd_operand_view){.present = t->spans[i].mem != NULL,
+                                     .words = b->before + qd_span_from(t->spans[i], member).offset,
+                                     .value = b->numbers,
+                                     .scale = b->numbers + b->operand.words};
         for (size_t at = 0; at < b->operand.words; at++) {
             views[i].value[at] = as_number(views[i].words[at]);
             views[i].scale[at] = 0;
@@ -213,7 +213,7 @@ static void queue(void *context)
 }
 
 /* Each round has new inputs, so a replay that froze a value from device memory fails. */
-static bool run_round(trial *t, qd_graph **graph, qd_error *err)
+static bool run_round(trial *t, qd_recording **graph, qd_error *err)
 {
     const qd_backend_ops *ops = t->backend->ops;
     for (int i = 0; i < t->count; i++) {
@@ -236,9 +236,9 @@ static bool run_round(trial *t, qd_graph **graph, qd_error *err)
     return judge(t, err);
 }
 
-static bool run_layout(trial *t, const qd_plan *plan, qd_error *err)
+static bool run_layout(trial *t, const qd_case_operands *plan, qd_error *err)
 {
-    qd_graph *graph = NULL;
+    qd_recording *graph = NULL;
     bool ok = true;
     for (t->count = 0; ok && t->count < QD_MOST_OPERANDS && plan->operands[t->count].name;
          t->count++)
@@ -246,7 +246,7 @@ static bool run_layout(trial *t, const qd_plan *plan, qd_error *err)
     for (int round = 0; ok && round < QD_MAX(t->layout.replays, 1); round++)
         ok = run_round(t, &graph, err);
 
-    t->backend->ops->graph_free(t->backend, graph);
+    t->backend->ops->recording_free(t->backend, graph);
     for (int i = 0; i < t->count; i++) {
         t->backend->ops->free(t->backend, t->spans[i].mem);
         free(t->buffers[i].before);
@@ -259,7 +259,7 @@ static bool run_layout(trial *t, const qd_plan *plan, qd_error *err)
 
 bool qd_case_run(const qd_case *item, qd_backend *backend, bool tf32, qd_error *err)
 {
-    qd_plan plan = item->op->plan(item);
+    qd_case_operands plan = item->op->plan(item);
     trial t = {.item = item, .backend = backend, .tf32 = tf32};
     if (item->members) {
         t.layout = (layout){"aligned", item->members, .alignment = 4};

@@ -60,8 +60,8 @@ enum { MOST_VALUES = 200 };
 typedef struct problem {
     void (*forward)(const struct problem *, double *y);
     size_t outputs;
-    qd_units units;
-    qd_window window;
+    qd_bias_act units;
+    qd_conv_shape window;
     qd_loss_form form;
     double x[MOST_VALUES], w[MOST_VALUES], dy[MOST_VALUES];
 } problem;
@@ -103,13 +103,13 @@ static bool check_activation(problem *p, qd_activation activation, qd_error *err
 {
     double y[MOST_VALUES], dx[MOST_VALUES], dbias[MOST_VALUES];
     p->forward = activation_forward;
-    p->units = (qd_units){2, 3, 4, activation, 0.2F};
-    p->outputs = qd_units_size(p->units);
+    p->units = (qd_bias_act){2, 3, 4, activation, 0.2F};
+    p->outputs = qd_bias_act_size(p->units);
     activation_forward(p, y);
     memcpy(dx, p->dy, sizeof dx);
     if (qd_activation_needs_input(activation)) {
         memcpy(y, p->x, sizeof y);
-        qd_reference_activate(y, p->w, (qd_units){2, 3, 4, QD_IDENTITY, 0});
+        qd_reference_activate(y, p->w, (qd_bias_act){2, 3, 4, QD_IDENTITY, 0});
     }
     qd_reference_activate_backward(dx, dbias, y, p->units);
     return matches_differences(p, p->x, dx, p->outputs, "an activation's dy", err) &&
@@ -118,20 +118,20 @@ static bool check_activation(problem *p, qd_activation activation, qd_error *err
 
 static void convolution_forward(const problem *p, double *y)
 {
-    qd_reference_convolve(y, p->x, p->w, p->window);
+    qd_reference_conv(y, p->x, p->w, p->window);
 }
 
 static bool check_convolution(problem *p, qd_error *err)
 {
     double dx[MOST_VALUES], dfilters[MOST_VALUES];
-    qd_window w = {2, 2, 5, 6, 3, 3, 3, .kernel = 3, .stride = 2, .padding = 1};
+    qd_conv_shape w = {2, 2, 5, 6, 3, 3, 3, .kernel = 3, .stride = 2, .padding = 1};
     p->forward = convolution_forward;
     p->window = w;
-    p->outputs = qd_window_output_size(w);
-    qd_reference_convolve_backward(dx, p->dy, p->w, w);
-    qd_reference_filter_gradient(dfilters, p->dy, p->x, w);
-    return matches_differences(p, p->x, dx, qd_window_input_size(w), "a convolution's dx", err) &&
-           matches_differences(p, p->w, dfilters, qd_window_filters_size(w), "dfilters", err);
+    p->outputs = qd_conv_output_size(w);
+    qd_reference_conv_dx(dx, p->dy, p->w, w);
+    qd_reference_conv_dw(dfilters, p->dy, p->x, w);
+    return matches_differences(p, p->x, dx, qd_conv_input_size(w), "a convolution's dx", err) &&
+           matches_differences(p, p->w, dfilters, qd_conv_filters_size(w), "dfilters", err);
 }
 
 static void pooling_forward(const problem *p, double *y)
@@ -143,13 +143,13 @@ static bool check_pooling(problem *p, qd_error *err)
 {
     double dx[MOST_VALUES];
     p->forward = pooling_forward;
-    p->window = (qd_window){2, 2, 5, 8, 2, 2, 3, .kernel = 3, .stride = 2};
-    p->outputs = qd_window_output_size(p->window);
+    p->window = (qd_conv_shape){2, 2, 5, 8, 2, 2, 3, .kernel = 3, .stride = 2};
+    p->outputs = qd_conv_output_size(p->window);
     qd_reference_max_pool_backward(dx, p->dy, p->x, p->window);
-    return matches_differences(p, p->x, dx, qd_window_input_size(p->window), "pooling's dx", err);
+    return matches_differences(p, p->x, dx, qd_conv_input_size(p->window), "pooling's dx", err);
 }
 
-static const qd_zoom zoom = {2, 3, 4, .scale_y = 3, .scale_x = 2};
+static const qd_upsample_shape zoom = {2, 3, 4, .scale_y = 3, .scale_x = 2};
 
 static void upsampling_forward(const problem *p, double *y)
 {
@@ -160,9 +160,9 @@ static bool check_upsampling(problem *p, qd_error *err)
 {
     double dx[MOST_VALUES];
     p->forward = upsampling_forward;
-    p->outputs = qd_zoom_output_size(zoom);
+    p->outputs = qd_upsample_output_size(zoom);
     qd_reference_upsample_backward(dx, p->dy, zoom);
-    return matches_differences(p, p->x, dx, qd_zoom_input_size(zoom), "upsampling's dx", err);
+    return matches_differences(p, p->x, dx, qd_upsample_input_size(zoom), "upsampling's dx", err);
 }
 
 enum { CHANNELS = 3 };

@@ -13,8 +13,8 @@ typedef void (*table_entry)(void);
 static bool has_case(size_t slot)
 {
     bool found = slot == QD_SLOT(close); /* left to the backend's owner */
-    for (size_t i = 0; i < qd_protocol_check_count; i++)
-        found |= qd_protocol_checks[i].slot == slot;
+    for (size_t i = 0; i < qd_memory_check_count; i++)
+        found |= qd_memory_checks[i].slot == slot;
     for (size_t i = 0; i < qd_case_count; i++)
         found |= qd_cases[i].op->slot == slot;
     return found;
@@ -79,7 +79,7 @@ static void run_cases(tally *t, qd_backend *backend, bool tf32)
 {
     qd_error failure;
     for (size_t first = 0, end = 0; first < qd_case_count; first = end) {
-        const qd_op *op = qd_cases[first].op;
+        const qd_case_op *op = qd_cases[first].op;
         char name[80];
         snprintf(name, sizeof name, "%s%s", op->name, tf32 ? " in TF32" : "");
         bool passed = true, wanted = !tf32 || op->may_use_tf32;
@@ -121,9 +121,9 @@ bool qd_conformance_run(qd_backend *backend, FILE *report, qd_error *err)
     count_check(&t, "Philox's known answers", qd_check_philox(&failure), &failure);
     count_check(&t, "shuffles", qd_check_shuffles(&failure), &failure);
     count_check(&t, "reference gradients", qd_check_reference_gradients(&failure), &failure);
-    for (size_t i = 0; i < qd_protocol_check_count; i++) {
-        const qd_protocol_check *check = &qd_protocol_checks[i];
-        count_check(&t, check->name, qd_protocol_check_run(check, backend, &failure), &failure);
+    for (size_t i = 0; i < qd_memory_check_count; i++) {
+        const qd_memory_check *check = &qd_memory_checks[i];
+        count_check(&t, check->name, qd_memory_check_run(check, backend, &failure), &failure);
     }
     run_both_precisions(&t, backend);
     say(&t, "%d passed, %d failed\n", t.passed, t.failed);

@@ -5,7 +5,7 @@
 #include <math.h>
 
 typedef struct {
-    const qd_elements *elements;
+    const qd_elementwise *elementwise;
     qd_norm norm;
     float *out; /* y, or dx */
     const float *x, *dy, *scale, *shift;
@@ -42,7 +42,7 @@ static void measure(const norm_job *j, const float *x, int first, double *means,
     qd_channel_moments moments = {0};
     for (int c = 0; c < block.channels; c++)
         moments.a_origin[c] = moments.b_origin[c] = x[(size_t)c * block.area];
-    j->elements->channel_moments(&moments, x, x, block);
+    j->elementwise->channel_moments(&moments, x, x, block);
     for (int c = 0; c < block.channels; c++) {
         double offset = moments.sum[c] / count;
         double variance = moments.product[c] / count - offset * offset;
@@ -79,7 +79,7 @@ static void forward_tile(const void *job, int tile)
             /* The shift takes up what rounding the mean has lost. */
             map.shift[c] = (float)(j->shift[first + c] + (map.origin[c] - mean) * map.gain[c]);
         }
-        j->elements->channel_map(j->out + at, j->x + at, NULL, &map, block);
+        j->elementwise->channel_map(j->out + at, j->x + at, NULL, &map, block);
     }
 }
 
@@ -97,7 +97,7 @@ static void backward_tile(const void *job, int tile)
         qd_channel_map map = {0};
         for (int c = 0; c < block.channels; c++)
             moments.b_origin[c] = map.origin[c] = statistics_of(j, batch, first + c)[0];
-        j->elements->channel_moments(&moments, j->dy + at, j->x + at, block);
+        j->elementwise->channel_moments(&moments, j->dy + at, j->x + at, block);
         for (int c = 0; c < block.channels; c++) {
             double inverse = statistics_of(j, batch, first + c)[1];
             double gain = inverse * j->scale[first + c], along = moments.product[c] * inverse;
@@ -107,7 +107,7 @@ static void backward_tile(const void *job, int tile)
             dscale[c] += along;
             dshift[c] += moments.sum[c];
         }
-        j->elements->channel_map(j->out + at, j->x + at, j->dy + at, &map, block);
+        j->elementwise->channel_map(j->out + at, j->x + at, j->dy + at, &map, block);
     }
     for (int c = 0; j->dscale && c < block.channels; c++) {
         j->dscale[first + c] = (float)dscale[c];
@@ -120,7 +120,7 @@ static norm_job job_for(const qd_cpu *cpu, int member, qd_span out, qd_span x, q
 {
     size_t count = start_of(norm, norm.batches, 0);
     return (norm_job){
-        .elements = cpu->elements,
+        .elementwise = cpu->elementwise,
         .norm = norm,
         .out = required(out, member, count),
         .x = required(x, member, count),
@@ -138,8 +138,8 @@ void qd_cpu_batch_norm(qd_backend *backend, int members, qd_span y, qd_span x, q
         job.shift = required(state.shift, i, norm.channels);
         job.running_mean = optional(state.running_mean, i, norm.channels);
         job.running_variance = optional(state.running_variance, i, norm.channels);
-        qd_team_run(cpu->team, qd_tile_count(norm.channels, tile_channels(norm)), forward_tile,
-                    &job);
+        qd_thread_pool_run(cpu->pool, qd_tile_count(norm.channels, tile_channels(norm)),
+                           forward_tile, &job);
     }
 }
 
@@ -153,7 +153,7 @@ void qd_cpu_batch_norm_backward(qd_backend *backend, int members, qd_span dx, qd
         job.dy = required(dy, i, start_of(norm, norm.batches, 0));
         job.dscale = optional(dscale, i, norm.channels);
         job.dshift = optional(dshift, i, norm.channels);
-        qd_team_run(cpu->team, qd_tile_count(norm.channels, tile_channels(norm)), backward_tile,
-                    &job);
+        qd_thread_pool_run(cpu->pool, qd_tile_count(norm.channels, tile_channels(norm)),
+                           backward_tile, &job);
     }
 }

@@ -15,7 +15,7 @@ enum {
 
 typedef struct {
     qd_cpu *cpu;
-    qd_window w;
+    qd_conv_shape w;
     float *x, *y, *filters; /* or their gradients */
     int area, taps, depth, group_rows;
     size_t in_area, in_size, out_size, padded_width, padded_area;
@@ -28,7 +28,7 @@ typedef struct {
     float *partial_sums; /* of all parts but the first */
 } convolution;
 
-static bool convolution_init(convolution *c, qd_backend *backend, qd_window w)
+static bool convolution_init(convolution *c, qd_backend *backend, qd_conv_shape w)
 {
     *c = (convolution){cpu_of(backend), w};
     c->area = w.out_height * w.out_width;
@@ -114,7 +114,7 @@ static void pack_forward_tile(const void *job, int tile)
 static void forward_tile(const void *job, int tile)
 {
     const convolution *c = job;
-    qd_window w = c->w;
+    qd_conv_shape w = c->w;
     int first = tile * c->group_rows, rows = QD_MIN(c->group_rows, w.rows - first);
     const float *x = c->x + first * c->in_size;
     float *padded = w.padding ? take_zeros(c->cpu, c->padded_area * rows * w.channels) : NULL;
@@ -148,7 +148,7 @@ static qd_panels filter_line(const convolution *c, int ky)
 static void pack_backward_tile(const void *job, int tile)
 {
     const convolution *c = job;
-    qd_window w = c->w;
+    qd_conv_shape w = c->w;
     float *turned = take_scratch(c->cpu, c->depth, sizeof *turned);
     int first = tile * PACKED_FILTERS, end = QD_MIN(first + PACKED_FILTERS, w.out_channels);
     for (int filter = first; turned && filter < end; filter++) {
@@ -166,7 +166,7 @@ static void pack_backward_tile(const void *job, int tile)
 static void backward_tile(const void *job, int tile)
 {
     const convolution *c = job;
-    qd_window w = c->w;
+    qd_conv_shape w = c->w;
     int first = tile * c->group_rows, rows = QD_MIN(c->group_rows, w.rows - first);
     size_t line = c->padded_width * w.channels, image = c->padded_area * w.channels;
     float *sums = take_zeros(c->cpu, rows * image);
@@ -202,7 +202,7 @@ static void add_group(const convolution *c, qd_multiplication m, float *padded, 
 static void filter_gradient_tile(const void *job, int tile)
 {
     const convolution *c = job;
-    qd_window w = c->w;
+    qd_conv_shape w = c->w;
     int blocks = qd_tile_count(w.channels, c->block_channels), part = tile / blocks;
     int channel = tile % blocks * c->block_channels;
     int depth = QD_MIN(c->block_channels, w.channels - channel) * c->taps;
@@ -234,12 +234,12 @@ static void filter_gradient_tile(const void *job, int tile)
 
 static void run_groups(const convolution *c, qd_tile_function *pack, qd_tile_function *compute)
 {
-    qd_team_run(c->cpu->team, qd_tile_count(c->w.out_channels, PACKED_FILTERS), pack, c);
-    qd_team_run(c->cpu->team, qd_tile_count(c->w.rows, c->group_rows), compute, c);
+    qd_thread_pool_run(c->cpu->pool, qd_tile_count(c->w.out_channels, PACKED_FILTERS), pack, c);
+    qd_thread_pool_run(c->cpu->pool, qd_tile_count(c->w.rows, c->group_rows), compute, c);
 }
 
-void qd_cpu_convolve(qd_backend *backend, int members, qd_span y, qd_span x, qd_span filters,
-                     qd_window w)
+void qd_cpu_conv(qd_backend *backend, int members, qd_span y, qd_span x, qd_span filters,
+                 qd_conv_shape w)
 {
     convolution c;
     if (convolution_init(&c, backend, w)) {
@@ -254,8 +254,8 @@ void qd_cpu_convolve(qd_backend *backend, int members, qd_span y, qd_span x, qd_
     }
 }
 
-void qd_cpu_convolve_backward(qd_backend *backend, int members, qd_span dx, qd_span dy,
-                              qd_span filters, qd_window w)
+void qd_cpu_conv_dx(qd_backend *backend, int members, qd_span dx, qd_span dy, qd_span filters,
+                    qd_conv_shape w)
 {
     convolution c;
     if (convolution_init(&c, backend, w)) {
@@ -273,8 +273,8 @@ void qd_cpu_convolve_backward(qd_backend *backend, int members, qd_span dx, qd_s
     }
 }
 
-void qd_cpu_convolve_filter_gradient(qd_backend *backend, int members, qd_span dfilters, qd_span dy,
-                                     qd_span x, qd_window w)
+void qd_cpu_conv_dw(qd_backend *backend, int members, qd_span dfilters, qd_span dy, qd_span x,
+                    qd_conv_shape w)
 {
     convolution c;
     if (convolution_init(&c, backend, w)) {
@@ -289,10 +289,10 @@ void qd_cpu_convolve_filter_gradient(qd_backend *backend, int members, qd_span d
         c.partial_sums = take_scratch(c.cpu, (parts - 1) * count, sizeof(float));
         for (int i = 0; c.partial_sums && i < members; i++) {
             choose_member(&c, i, x, dy, dfilters);
-            qd_team_run(c.cpu->team, blocks * parts, filter_gradient_tile, &c);
+            qd_thread_pool_run(c.cpu->pool, blocks * parts, filter_gradient_tile, &c);
             for (int part = 1; part < parts; part++)
-                c.cpu->elements->add_scaled(c.filters, c.partial_sums + (part - 1) * count, 1,
-                                            count);
+                c.cpu->elementwise->add_scaled(c.filters, c.partial_sums + (part - 1) * count, 1,
+                                               count);
         }
         convolution_release(&c);
     }

@@ -12,8 +12,8 @@
 
 static void release_resources(qd_cpu *cpu)
 {
-    qd_team_free(cpu->team);
-    cpu->team = NULL;
+    qd_thread_pool_free(cpu->pool);
+    cpu->pool = NULL;
 }
 
 static void cpu_close(qd_backend *backend)
@@ -29,26 +29,27 @@ static bool cpu_configure(qd_backend *backend, qd_backend_settings settings, qd_
     release_resources(cpu);
     if (settings.threads <= callers)
         return true;
-    cpu->team = qd_team_new(settings.threads - callers, callers, err);
-    return cpu->team;
+    cpu->pool = qd_thread_pool_new(settings.threads - callers, callers, err);
+    return cpu->pool;
 }
 
-static void cpu_replay(qd_backend *backend, qd_graph **graph, void (*body)(void *), void *context)
+static void cpu_replay(qd_backend *backend, qd_recording **recording, void (*body)(void *),
+                       void *context)
 {
-    (void)backend, (void)graph;
+    (void)backend, (void)recording;
     body(context);
 }
 
-static void cpu_graph_free(qd_backend *backend, qd_graph *graph)
+static void cpu_recording_free(qd_backend *backend, qd_recording *recording)
 {
-    (void)backend, (void)graph;
+    (void)backend, (void)recording;
 }
 
 static const qd_backend_ops cpu_ops = {
     .close = cpu_close,
     .configure = cpu_configure,
     .replay = cpu_replay,
-    .graph_free = cpu_graph_free,
+    .recording_free = cpu_recording_free,
     .peek = qd_cpu_download,
     .alloc = qd_cpu_alloc,
     .share = qd_cpu_share,
@@ -57,20 +58,20 @@ static const qd_backend_ops cpu_ops = {
     .download = qd_cpu_download,
     .finish = qd_cpu_finish,
     .copy_each = qd_cpu_copy_each,
-    .choose = qd_cpu_choose,
-    .swap_axes = qd_cpu_swap_axes,
+    .gather_members = qd_cpu_gather_members,
+    .transpose = qd_cpu_transpose,
     .available_bytes = qd_cpu_available_bytes,
     .normal = qd_cpu_normal,
-    .batch = qd_cpu_batch,
+    .load_batch = qd_cpu_load_batch,
     .dropout = qd_cpu_dropout,
-    .product = qd_cpu_product,
+    .matmul = qd_cpu_matmul,
     .activate = qd_cpu_activate,
     .activate_backward = qd_cpu_activate_backward,
     .lstm_cell = qd_cpu_lstm_cell,
     .lstm_cell_backward = qd_cpu_lstm_cell_backward,
-    .convolve = qd_cpu_convolve,
-    .convolve_backward = qd_cpu_convolve_backward,
-    .convolve_filter_gradient = qd_cpu_convolve_filter_gradient,
+    .conv = qd_cpu_conv,
+    .conv_dx = qd_cpu_conv_dx,
+    .conv_dw = qd_cpu_conv_dw,
     .max_pool = qd_cpu_max_pool,
     .max_pool_backward = qd_cpu_max_pool_backward,
     .upsample = qd_cpu_upsample,
@@ -88,16 +89,16 @@ static const qd_backend_ops cpu_ops = {
 
 typedef struct {
     const char *name;
-    const qd_elements *elements;
+    const qd_elementwise *elementwise;
     const qd_matrices *matrices;
     dnnl_cpu_isa_t for_onednn;
 } instruction_set;
 
 static const instruction_set instruction_sets[] = {
-    {"portable", &qd_elements_portable, &qd_matrices_portable, dnnl_cpu_isa_sse41},
+    {"portable", &qd_elementwise_portable, &qd_matrices_portable, dnnl_cpu_isa_sse41},
 #ifdef __x86_64__
-    {"avx2", &qd_elements_avx2, &qd_matrices_avx2, dnnl_cpu_isa_avx2},
-    {"avx512", &qd_elements_avx512, &qd_matrices_avx512, dnnl_cpu_isa_avx512_core},
+    {"avx2", &qd_elementwise_avx2, &qd_matrices_avx2, dnnl_cpu_isa_avx2},
+    {"avx512", &qd_elementwise_avx512, &qd_matrices_avx512, dnnl_cpu_isa_avx512_core},
 #endif
 };
 
@@ -141,7 +142,7 @@ qd_backend *qd_cpu_open(qd_error *err)
         return NULL;
     cpu->base = (qd_backend){.ops = &cpu_ops, .concurrent = true};
     snprintf(cpu->base.name, sizeof cpu->base.name, "cpu (%s)", set->name);
-    cpu->elements = set->elements;
+    cpu->elementwise = set->elementwise;
     cpu->matrices = set->matrices;
     return &cpu->base;
 }

@@ -125,7 +125,7 @@ INLINE float derivative(qd_activation activation, float slope, float y)
                                      : function(QD_IDENTITY, __VA_ARGS__))
 
 INLINE void forward(qd_activation activation, float *restrict y, const float *restrict bias,
-                    qd_units units, size_t pitch)
+                    qd_bias_act units, size_t pitch)
 {
     for (int row = 0; row < units.rows; row++, y += pitch) {
         if (!bias)
@@ -141,7 +141,7 @@ INLINE void forward(qd_activation activation, float *restrict y, const float *re
     }
 }
 
-static void activate(float *y, const float *bias, qd_units units, size_t pitch)
+static void activate(float *y, const float *bias, qd_bias_act units, size_t pitch)
 {
     FOR_ACTIVATION(units.activation, forward, y, bias, units, pitch);
 }
@@ -161,7 +161,7 @@ INLINE float sum(const float *x, int count)
 }
 
 INLINE void backward(qd_activation activation, float *restrict dy, float *restrict dbias,
-                     const float *restrict y, qd_units units, size_t pitch)
+                     const float *restrict y, qd_bias_act units, size_t pitch)
 {
     int row_size = units.channels * units.area;
     if (dbias)
@@ -179,7 +179,8 @@ INLINE void backward(qd_activation activation, float *restrict dy, float *restri
     }
 }
 
-static void activate_backward(float *dy, float *dbias, const float *y, qd_units units, size_t pitch)
+static void activate_backward(float *dy, float *dbias, const float *y, qd_bias_act units,
+                              size_t pitch)
 {
     FOR_ACTIVATION(units.activation, backward, dy, dbias, y, units, pitch);
 }
@@ -361,7 +362,7 @@ static bool all_finite(const float *x, size_t count)
     return !found;
 }
 
-const qd_elements QD_ELEMENTS = {
+const qd_elementwise QD_ELEMENTWISE = {
     .normal = normal,
     .scale_bytes = scale_bytes,
     .activate = activate,

@@ -40,8 +40,8 @@ typedef struct {
                     uint32_t stream, float rate);
 
     /* Rows are `pitch` floats apart. bias and dbias may be NULL. */
-    void (*activate)(float *y, const float *bias, qd_units, size_t pitch);
-    void (*activate_backward)(float *dy, float *dbias, const float *y, qd_units, size_t pitch);
+    void (*activate)(float *y, const float *bias, qd_bias_act, size_t pitch);
+    void (*activate_backward)(float *dy, float *dbias, const float *y, qd_bias_act, size_t pitch);
 
     /* These two do one row. Going backward, dgates starts with the gradient of h in its first
      * quarter, and dcell turns from the later steps' gradient of cell into previous_cell's. */
@@ -64,6 +64,6 @@ typedef struct {
 
     void (*adam)(const qd_adam_update *, size_t first, size_t count);
     bool (*all_finite)(const float *x, size_t count);
-} qd_elements;
+} qd_elementwise;
 
-extern const qd_elements qd_elements_portable, qd_elements_avx2, qd_elements_avx512;
+extern const qd_elementwise qd_elementwise_portable, qd_elementwise_avx2, qd_elementwise_avx512;

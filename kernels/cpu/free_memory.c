@@ -103,7 +103,7 @@ static uint64_t address_room(const char *root)
     return minus(limit.rlim_cur, read_figure(root, "proc/self/status", "VmSize:", 1024, 0));
 }
 
-size_t qd_memory_headroom(const char *root)
+size_t qd_free_memory(const char *root)
 {
     uint64_t system = read_figure(root, "proc/meminfo", "MemAvailable:", 1024, SIZE_MAX);
     uint64_t group = cgroup_room(root), address = address_room(root);
@@ -113,5 +113,5 @@ size_t qd_memory_headroom(const char *root)
 size_t qd_cpu_available_bytes(qd_backend *backend)
 {
     (void)backend;
-    return qd_memory_headroom("");
+    return qd_free_memory("");
 }

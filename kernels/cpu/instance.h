@@ -17,9 +17,9 @@ struct qd_mem {
 
 typedef struct {
     qd_backend base;
-    const qd_elements *elements;
+    const qd_elementwise *elementwise;
     const qd_matrices *matrices;
-    qd_team *team; /* NULL without spare threads */
+    qd_thread_pool *pool; /* NULL without spare threads */
     atomic_bool out_of_memory;
 } qd_cpu;
 
@@ -45,12 +45,12 @@ static inline void *optional(qd_span span, int member, size_t count)
     return span.mem ? required(span, member, count) : NULL;
 }
 
-static inline float *window_input(qd_span span, int member, qd_window w)
+static inline float *window_input(qd_span span, int member, qd_conv_shape w)
 {
     return required(span, member, (size_t)w.rows * w.channels * w.height * w.width);
 }
 
-static inline float *window_output(qd_span span, int member, qd_window w)
+static inline float *window_output(qd_span span, int member, qd_conv_shape w)
 {
     return required(span, member, (size_t)w.rows * w.out_channels * w.out_height * w.out_width);
 }

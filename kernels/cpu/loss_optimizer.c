@@ -49,8 +49,8 @@ void qd_cpu_add_scaled(qd_backend *backend, int members, qd_span y, qd_span x, q
 {
     WITHOUT_SUBNORMALS;
     for (int i = 0; i < members; i++)
-        cpu_of(backend)->elements->add_scaled(required(y, i, count), required(x, i, count),
-                                              *(float *)required(factors, i, 1), count);
+        cpu_of(backend)->elementwise->add_scaled(required(y, i, count), required(x, i, count),
+                                                 *(float *)required(factors, i, 1), count);
 }
 
 void qd_cpu_sum_squares(qd_backend *backend, int members, qd_span total, qd_span x, size_t count)
@@ -59,12 +59,12 @@ void qd_cpu_sum_squares(qd_backend *backend, int members, qd_span total, qd_span
     for (int i = 0; i < members; i++) {
         const float *values = required(x, i, count);
         *(float *)required(total, i, 1) =
-            (float)cpu_of(backend)->elements->dot(values, values, count);
+            (float)cpu_of(backend)->elementwise->dot(values, values, count);
     }
 }
 
 typedef struct {
-    const qd_elements *elements;
+    const qd_elementwise *elementwise;
     qd_adam_update update;
     size_t count;
 } adam_job;
@@ -73,7 +73,7 @@ static void adam_tile(const void *job, int tile)
 {
     const adam_job *j = job;
     size_t first = (size_t)tile * QD_TILE_VALUES;
-    j->elements->adam(&j->update, first, QD_MIN(j->count - first, QD_TILE_VALUES));
+    j->elementwise->adam(&j->update, first, QD_MIN(j->count - first, QD_TILE_VALUES));
 }
 
 /* A norm that is NaN gives NaN, so that the failure shows in the weights. */
@@ -98,8 +98,8 @@ void qd_cpu_adam(qd_backend *backend, int members, qd_adam_state state, qd_span 
             .rule = rule,
         };
         memcpy(&update.step, required(steps, i, QD_WORDS(qd_adam_step)), sizeof update.step);
-        qd_team_run(cpu->team, qd_tile_count(count, QD_TILE_VALUES), adam_tile,
-                    &(adam_job){cpu->elements, update, count});
+        qd_thread_pool_run(cpu->pool, qd_tile_count(count, QD_TILE_VALUES), adam_tile,
+                           &(adam_job){cpu->elementwise, update, count});
     }
 }
 
@@ -107,5 +107,5 @@ void qd_cpu_all_finite(qd_backend *backend, int members, qd_span flag, qd_span x
 {
     for (int i = 0; i < members; i++)
         *(float *)required(flag, i, 1) =
-            cpu_of(backend)->elements->all_finite(required(x, i, count), count);
+            cpu_of(backend)->elementwise->all_finite(required(x, i, count), count);
 }

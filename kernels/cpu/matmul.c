@@ -16,7 +16,7 @@ enum {
 
 typedef struct {
     qd_cpu *cpu;
-    qd_product shape;
+    qd_matmul_shape shape;
     int tile_rows, tile_columns;
     float *c;
     const float *a, *b;
@@ -25,7 +25,7 @@ typedef struct {
 static void product_tile(const void *job, int tile)
 {
     const product_job *j = job;
-    qd_product s = j->shape;
+    qd_matmul_shape s = j->shape;
     int across = qd_tile_count(s.n, j->tile_columns);
     int row = tile / across * j->tile_rows, column = tile % across * j->tile_columns;
     const float *a = j->a + (size_t)row * (s.transpose_a ? 1 : s.k);
@@ -45,8 +45,8 @@ static int halving_size(int side, int largest)
                                 2 * (size_t)qd_tile_count(side, 2 * (size_t)largest));
 }
 
-void qd_cpu_product(qd_backend *backend, int members, qd_span c, qd_span a, qd_span b,
-                    qd_product shape)
+void qd_cpu_matmul(qd_backend *backend, int members, qd_span c, qd_span a, qd_span b,
+                   qd_matmul_shape shape)
 {
     size_t m = shape.m, n = shape.n, k = shape.k;
     product_job job = {cpu_of(backend), shape, shape.m, shape.n};
@@ -62,6 +62,6 @@ void qd_cpu_product(qd_backend *backend, int members, qd_span c, qd_span a, qd_s
         job.c = required(c, i, m * n);
         job.a = required(a, i, m * k);
         job.b = required(b, i, k * n);
-        qd_team_run(job.cpu->team, tiles, product_tile, &job);
+        qd_thread_pool_run(job.cpu->pool, tiles, product_tile, &job);
     }
 }

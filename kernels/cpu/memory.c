@@ -61,8 +61,8 @@ void qd_cpu_copy_each(qd_backend *backend, int members, const qd_span *dst, cons
         qd_cpu_upload(backend, dst[i], required(src[i], 0, words), words);
 }
 
-void qd_cpu_choose(qd_backend *backend, int members, qd_span dst, qd_span src, qd_span choice,
-                   size_t words)
+void qd_cpu_gather_members(qd_backend *backend, int members, qd_span dst, qd_span src,
+                           qd_span choice, size_t words)
 {
     for (int i = 0; i < members; i++) {
         uint32_t chosen;
@@ -71,7 +71,7 @@ void qd_cpu_choose(qd_backend *backend, int members, qd_span dst, qd_span src, q
     }
 }
 
-void qd_cpu_swap_axes(qd_backend *backend, int members, qd_span dst, qd_span src, qd_axes axes)
+void qd_cpu_transpose(qd_backend *backend, int members, qd_span dst, qd_span src, qd_axes axes)
 {
     (void)backend;
     size_t inner = axes.inner, count = inner * axes.outer * axes.middle;

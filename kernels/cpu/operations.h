@@ -13,19 +13,19 @@ QD_CPU_OPERATION(upload);
 QD_CPU_OPERATION(download);
 QD_CPU_OPERATION(finish);
 QD_CPU_OPERATION(copy_each);
-QD_CPU_OPERATION(choose);
-QD_CPU_OPERATION(swap_axes);
+QD_CPU_OPERATION(gather_members);
+QD_CPU_OPERATION(transpose);
 
 /* headroom.c */
 QD_CPU_OPERATION(available_bytes);
 
 /* sampling.c */
 QD_CPU_OPERATION(normal);
-QD_CPU_OPERATION(batch);
+QD_CPU_OPERATION(load_batch);
 QD_CPU_OPERATION(dropout);
 
 /* product.c */
-QD_CPU_OPERATION(product);
+QD_CPU_OPERATION(matmul);
 
 /* activation.c */
 QD_CPU_OPERATION(activate);
@@ -34,9 +34,9 @@ QD_CPU_OPERATION(lstm_cell);
 QD_CPU_OPERATION(lstm_cell_backward);
 
 /* convolution.c */
-QD_CPU_OPERATION(convolve);
-QD_CPU_OPERATION(convolve_backward);
-QD_CPU_OPERATION(convolve_filter_gradient);
+QD_CPU_OPERATION(conv);
+QD_CPU_OPERATION(conv_dx);
+QD_CPU_OPERATION(conv_dw);
 
 /* resampling.c */
 QD_CPU_OPERATION(max_pool);

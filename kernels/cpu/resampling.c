@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Where in the plane the window of output (oy, ox) has its maximum. */
-static inline int find_maximum(const float *plane, qd_window w, int oy, int ox)
+static inline int find_maximum(const float *plane, qd_conv_shape w, int oy, int ox)
 {
     int corner = (oy * w.width + ox) * w.stride, best = corner;
     for (int ky = 0; ky < w.kernel; ky++) {
@@ -21,7 +21,7 @@ static inline int find_maximum(const float *plane, qd_window w, int oy, int ox)
 
 typedef struct {
     qd_cpu *cpu;
-    qd_window w;
+    qd_conv_shape w;
     float *y;
     const float *x;
     int tile_planes;
@@ -32,7 +32,7 @@ typedef struct {
 static void pool_tile(const void *job, int tile)
 {
     const pool_job *j = job;
-    qd_window w = j->w;
+    qd_conv_shape w = j->w;
     size_t first = (size_t)tile * j->tile_planes, area = (size_t)w.height * w.width;
     size_t planes = QD_MIN((size_t)j->tile_planes, (size_t)w.rows * w.channels - first);
     size_t count = planes * area;
@@ -43,7 +43,7 @@ static void pool_tile(const void *job, int tile)
     for (int pass = 0; pass < 2 * (w.kernel - 1); pass++, maxima = widened) {
         size_t shift = pass < w.kernel - 1 ? 1 : w.width;
         count -= shift;
-        j->cpu->elements->larger(widened, maxima, shift, count);
+        j->cpu->elementwise->larger(widened, maxima, shift, count);
     }
     float *y = j->y + first * w.out_height * w.out_width;
     for (size_t plane = 0; plane < planes; plane++, maxima += area)
@@ -53,7 +53,7 @@ static void pool_tile(const void *job, int tile)
     free(widened);
 }
 
-static void max_pool_backward(float *dx, const float *dy, const float *x, qd_window w)
+static void max_pool_backward(float *dx, const float *dy, const float *x, qd_conv_shape w)
 {
     size_t area = (size_t)w.height * w.width;
     memset(dx, 0, area * w.rows * w.channels * sizeof *dx);
@@ -63,17 +63,18 @@ static void max_pool_backward(float *dx, const float *dy, const float *x, qd_win
                 dx[find_maximum(x, w, oy, ox)] += *dy++;
 }
 
-void qd_cpu_max_pool(qd_backend *backend, int members, qd_span y, qd_span x, qd_window w)
+void qd_cpu_max_pool(qd_backend *backend, int members, qd_span y, qd_span x, qd_conv_shape w)
 {
     qd_cpu *cpu = cpu_of(backend);
     int planes = qd_tile_count(QD_TILE_VALUES / 4, (size_t)w.height * w.width);
     for (int i = 0; i < members; i++)
-        qd_team_run(cpu->team, qd_tile_count((size_t)w.rows * w.channels, planes), pool_tile,
-                    &(pool_job){cpu, w, window_output(y, i, w), window_input(x, i, w), planes});
+        qd_thread_pool_run(
+            cpu->pool, qd_tile_count((size_t)w.rows * w.channels, planes), pool_tile,
+            &(pool_job){cpu, w, window_output(y, i, w), window_input(x, i, w), planes});
 }
 
 void qd_cpu_max_pool_backward(qd_backend *backend, int members, qd_span dx, qd_span dy, qd_span x,
-                              qd_window w)
+                              qd_conv_shape w)
 {
     (void)backend;
     for (int i = 0; i < members; i++)
@@ -81,7 +82,7 @@ void qd_cpu_max_pool_backward(qd_backend *backend, int members, qd_span dx, qd_s
                           w);
 }
 
-void qd_cpu_upsample(qd_backend *backend, int members, qd_span y, qd_span x, qd_zoom zoom)
+void qd_cpu_upsample(qd_backend *backend, int members, qd_span y, qd_span x, qd_upsample_shape zoom)
 {
     (void)backend;
     size_t lines = (size_t)zoom.planes * zoom.height, wide = (size_t)zoom.width * zoom.scale_x;
@@ -99,7 +100,7 @@ void qd_cpu_upsample(qd_backend *backend, int members, qd_span y, qd_span x, qd_
 }
 
 void qd_cpu_upsample_backward(qd_backend *backend, int members, qd_span dx, qd_span dy,
-                              qd_zoom zoom)
+                              qd_upsample_shape zoom)
 {
     (void)backend;
     size_t lines = (size_t)zoom.planes * zoom.height, wide = (size_t)zoom.width * zoom.scale_x;

@@ -9,7 +9,7 @@ void qd_cpu_normal(qd_backend *backend, int members, qd_span y, qd_span keys, si
     for (int i = 0; i < members; i++) {
         qd_key key;
         memcpy(&key, required(keys, i, QD_WORDS(key)), sizeof key);
-        cpu_of(backend)->elements->normal(required(y, i, count), key, count);
+        cpu_of(backend)->elementwise->normal(required(y, i, count), key, count);
     }
 }
 
@@ -33,8 +33,8 @@ static void mirror(float *values, size_t size, int width)
     }
 }
 
-void qd_cpu_batch(qd_backend *backend, int members, qd_span y, qd_samples samples, qd_span picks,
-                  int rows)
+void qd_cpu_load_batch(qd_backend *backend, int members, qd_span y, qd_samples samples,
+                       qd_span picks, int rows)
 {
     size_t size = (size_t)samples.size;
     const uint8_t *bytes = (const uint8_t *)samples.mem->words;
@@ -45,7 +45,7 @@ void qd_cpu_batch(qd_backend *backend, int members, qd_span y, qd_samples sample
         for (int row = 0; row < rows; row++, out += size) {
             uint32_t at = sample_of(pick, row, samples.count);
             if (samples.type == QD_SAMPLE_BYTES)
-                cpu_of(backend)->elements->scale_bytes(out, bytes + at * size, size);
+                cpu_of(backend)->elementwise->scale_bytes(out, bytes + at * size, size);
             else
                 memcpy(out, bytes + 4 * size * at, 4 * size);
             if (pick.mirror && qd_philox(pick.key, pick.first + row, 1, 0, 0).word[0] & 1)
@@ -55,7 +55,7 @@ void qd_cpu_batch(qd_backend *backend, int members, qd_span y, qd_samples sample
 }
 
 typedef struct {
-    const qd_elements *elements;
+    const qd_elementwise *elementwise;
     float *y;
     const float *x;
     size_t count;
@@ -68,8 +68,8 @@ static void dropout_tile(const void *job, int tile)
 {
     const dropout_job *j = job;
     size_t first = (size_t)tile * QD_TILE_VALUES;
-    j->elements->dropout(j->y + first, j->x + first, QD_MIN(j->count - first, QD_TILE_VALUES),
-                         j->key, (uint32_t)(first / 4), j->stream, j->rate);
+    j->elementwise->dropout(j->y + first, j->x + first, QD_MIN(j->count - first, QD_TILE_VALUES),
+                            j->key, (uint32_t)(first / 4), j->stream, j->rate);
 }
 
 void qd_cpu_dropout(qd_backend *backend, int members, qd_span y, qd_span x, qd_span keys,
@@ -77,9 +77,9 @@ void qd_cpu_dropout(qd_backend *backend, int members, qd_span y, qd_span x, qd_s
 {
     qd_cpu *cpu = cpu_of(backend);
     for (int i = 0; i < members; i++) {
-        dropout_job job = {cpu->elements, required(y, i, count), required(x, i, count),
-                           count,         .stream = stream,      .rate = rate};
+        dropout_job job = {cpu->elementwise, required(y, i, count), required(x, i, count), count,
+                           .stream = stream, .rate = rate};
         memcpy(&job.key, required(keys, i, QD_WORDS(qd_key)), sizeof job.key);
-        qd_team_run(cpu->team, qd_tile_count(count, QD_TILE_VALUES), dropout_tile, &job);
+        qd_thread_pool_run(cpu->pool, qd_tile_count(count, QD_TILE_VALUES), dropout_tile, &job);
     }
 }

@@ -31,7 +31,7 @@ typedef struct {
     atomic_int sleepers;
 } signal_point;
 
-struct qd_team {
+struct qd_thread_pool {
     offer *offers;
     pthread_t *threads;
     int offer_count, thread_count;
@@ -47,7 +47,7 @@ static int64_t now_ns(void)
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static void await(qd_team *team, signal_point *point, bool (*ready)(void *), void *subject)
+static void await(qd_thread_pool *pool, signal_point *point, bool (*ready)(void *), void *subject)
 {
     for (int poll = 0; poll < POLLS; poll++) {
         if (ready(subject))
@@ -59,21 +59,21 @@ static void await(qd_team *team, signal_point *point, bool (*ready)(void *), voi
     for (int64_t end_ns = now_ns() + YIELDING_NS; now_ns() < end_ns; sched_yield())
         if (ready(subject))
             return;
-    pthread_mutex_lock(&team->lock);
+    pthread_mutex_lock(&pool->lock);
     point->sleepers++;
     while (!ready(subject))
-        pthread_cond_wait(&point->changed, &team->lock);
+        pthread_cond_wait(&point->changed, &pool->lock);
     point->sleepers--;
-    pthread_mutex_unlock(&team->lock);
+    pthread_mutex_unlock(&pool->lock);
 }
 
-static void announce(qd_team *team, signal_point *point)
+static void announce(qd_thread_pool *pool, signal_point *point)
 {
     if (!point->sleepers)
         return;
     /* Whoever holds the lock is between its last look and its sleep. */
-    pthread_mutex_lock(&team->lock);
-    pthread_mutex_unlock(&team->lock);
+    pthread_mutex_lock(&pool->lock);
+    pthread_mutex_unlock(&pool->lock);
     pthread_cond_broadcast(&point->changed);
 }
 
@@ -96,74 +96,74 @@ static int claim(offer *o, bool from_front)
 
 static bool has_news(void *subject)
 {
-    qd_team *team = subject;
-    for (int i = 0; i < team->offer_count; i++)
-        if (any_open(team->offers[i].open))
+    qd_thread_pool *pool = subject;
+    for (int i = 0; i < pool->offer_count; i++)
+        if (any_open(pool->offers[i].open))
             return true;
-    return team->closing;
+    return pool->closing;
 }
 
 static void *serve(void *subject)
 {
     WITHOUT_SUBNORMALS;
-    qd_team *team = subject;
-    while (!team->closing) {
-        for (offer *o = team->offers; o < team->offers + team->offer_count; o++) {
+    qd_thread_pool *pool = subject;
+    while (!pool->closing) {
+        for (offer *o = pool->offers; o < pool->offers + pool->offer_count; o++) {
             for (int tile; (tile = claim(o, false)) >= 0;) {
                 o->function(o->job, tile);
                 o->helped++;
-                announce(team, &team->progress);
+                announce(pool, &pool->progress);
             }
         }
-        await(team, &team->work, has_news, team);
+        await(pool, &pool->work, has_news, pool);
     }
     return NULL;
 }
 
-qd_team *qd_team_new(int spares, int callers, qd_error *err)
+qd_thread_pool *qd_thread_pool_new(int spares, int callers, qd_error *err)
 {
-    qd_team *team = qd_alloc(1, sizeof *team, err);
-    if (!team)
+    qd_thread_pool *pool = qd_alloc(1, sizeof *pool, err);
+    if (!pool)
         return NULL;
-    pthread_mutex_init(&team->lock, NULL);
-    pthread_cond_init(&team->work.changed, NULL);
-    pthread_cond_init(&team->progress.changed, NULL);
-    team->offers = qd_alloc(callers, sizeof *team->offers, err);
-    team->offer_count = callers;
-    team->threads = qd_alloc(spares, sizeof *team->threads, err);
-    bool ok = team->offers && team->threads;
-    while (ok && team->thread_count < spares) {
-        int failure = pthread_create(&team->threads[team->thread_count], NULL, serve, team);
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->work.changed, NULL);
+    pthread_cond_init(&pool->progress.changed, NULL);
+    pool->offers = qd_alloc(callers, sizeof *pool->offers, err);
+    pool->offer_count = callers;
+    pool->threads = qd_alloc(spares, sizeof *pool->threads, err);
+    bool ok = pool->offers && pool->threads;
+    while (ok && pool->thread_count < spares) {
+        int failure = pthread_create(&pool->threads[pool->thread_count], NULL, serve, pool);
         ok = !failure || qd_fail(err, "cannot start a compute thread: %s", strerror(failure));
-        team->thread_count += ok;
+        pool->thread_count += ok;
     }
     if (ok)
-        return team;
-    qd_team_free(team);
+        return pool;
+    qd_thread_pool_free(pool);
     return NULL;
 }
 
-void qd_team_free(qd_team *team)
+void qd_thread_pool_free(qd_thread_pool *pool)
 {
-    if (!team)
+    if (!pool)
         return;
-    team->closing = true;
-    announce(team, &team->work);
-    for (int i = 0; team->threads && i < team->thread_count; i++)
-        pthread_join(team->threads[i], NULL);
-    pthread_cond_destroy(&team->progress.changed);
-    pthread_cond_destroy(&team->work.changed);
-    pthread_mutex_destroy(&team->lock);
-    free(team->threads);
-    free(team->offers);
-    free(team);
+    pool->closing = true;
+    announce(pool, &pool->work);
+    for (int i = 0; pool->threads && i < pool->thread_count; i++)
+        pthread_join(pool->threads[i], NULL);
+    pthread_cond_destroy(&pool->progress.changed);
+    pthread_cond_destroy(&pool->work.changed);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool->threads);
+    free(pool->offers);
+    free(pool);
 }
 
-static offer *occupy(qd_team *team)
+static offer *occupy(qd_thread_pool *pool)
 {
-    for (int i = 0; i < team->offer_count; i++)
-        if (!team->offers[i].occupied && !atomic_exchange(&team->offers[i].occupied, true))
-            return &team->offers[i];
+    for (int i = 0; i < pool->offer_count; i++)
+        if (!pool->offers[i].occupied && !atomic_exchange(&pool->offers[i].occupied, true))
+            return &pool->offers[i];
     return NULL;
 }
 
@@ -178,10 +178,11 @@ static bool is_repaid(void *subject)
     return lent->offer->helped == lent->tiles;
 }
 
-void qd_team_run(qd_team *team, int tiles, qd_tile_function *function, const void *job)
+void qd_thread_pool_run(qd_thread_pool *pool, int tiles, qd_tile_function *function,
+                        const void *job)
 {
     WITHOUT_SUBNORMALS;
-    offer *o = team && tiles > 1 ? occupy(team) : NULL;
+    offer *o = pool && tiles > 1 ? occupy(pool) : NULL;
     if (!o) {
         for (int tile = 0; tile < tiles; tile++)
             function(job, tile);
@@ -191,10 +192,10 @@ void qd_team_run(qd_team *team, int tiles, qd_tile_function *function, const voi
     o->job = job;
     o->helped = 0;
     o->open = (uint64_t)tiles << 32;
-    announce(team, &team->work);
+    announce(pool, &pool->work);
     loan lent = {o, tiles};
     for (int tile; (tile = claim(o, true)) >= 0; lent.tiles--)
         function(job, tile);
-    await(team, &team->progress, is_repaid, &lent);
+    await(pool, &pool->progress, is_repaid, &lent);
     o->occupied = false;
 }

@@ -3,19 +3,20 @@
 
 #include "kernels/error.h"
 
-typedef struct qd_team qd_team;
+typedef struct qd_thread_pool qd_thread_pool;
 
 /* Computes one tile. It may not depend on the others, or start a run of its own. */
 typedef void qd_tile_function(const void *job, int tile);
 
 /* Starts `spares` threads, which serve up to `callers` runs at once. */
-qd_team *qd_team_new(int spares, int callers, qd_error *err);
-void qd_team_free(qd_team *team); /* accepts NULL */
+qd_thread_pool *qd_thread_pool_new(int spares, int callers, qd_error *err);
+void qd_thread_pool_free(qd_thread_pool *pool); /* accepts NULL */
 
 /* Calls function(job, tile) for each tile below `tiles`, with subnormal numbers treated as zero,
  * and returns when all are done. The caller takes every tile that no spare thread has started, so
- * all of them if team is NULL. From any thread. */
-void qd_team_run(qd_team *team, int tiles, qd_tile_function *function, const void *job);
+ * all of them if pool is NULL. From any thread. */
+void qd_thread_pool_run(qd_thread_pool *pool, int tiles, qd_tile_function *function,
+                        const void *job);
 
 static inline int qd_tile_count(size_t total, size_t tile_size)
 {

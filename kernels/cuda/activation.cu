@@ -7,7 +7,7 @@ static __device__ float sigmoid(float x)
 }
 
 /* Selects rather than fmaxf, which would drop a NaN. */
-static __device__ float activated(float x, qd_units units)
+static __device__ float activated(float x, qd_bias_act units)
 {
     switch (units.activation) {
     case QD_RELU:
@@ -32,7 +32,7 @@ static __device__ float activated(float x, qd_units units)
 }
 
 /* y is the output, or the input where qd_activation_needs_input says so. */
-static __device__ float slope_at(float y, qd_units units)
+static __device__ float slope_at(float y, qd_bias_act units)
 {
     constexpr float normal_density_at_zero = 0.3989422804F;
     switch (units.activation) {
@@ -59,7 +59,7 @@ static __device__ float slope_at(float y, qd_units units)
 
 /* A pack lies within one channel, or with an area of 1 across neighbouring ones. */
 template <int N>
-static void activate(qd_backend *backend, int members, qd_span y, qd_span bias, qd_units units)
+static void activate(qd_backend *backend, int members, qd_span y, qd_span bias, qd_bias_act units)
 {
     size_t count = (size_t)units.rows * units.channels * units.area / N;
     qd_group<qd_pack<N>> values(y, members, count);
@@ -77,7 +77,7 @@ static void activate(qd_backend *backend, int members, qd_span y, qd_span bias, 
     });
 }
 
-void qd_gpu_activate(qd_backend *backend, int members, qd_span y, qd_span bias, qd_units units)
+void qd_gpu_activate(qd_backend *backend, int members, qd_span y, qd_span bias, qd_bias_act units)
 {
     size_t run = units.area == 1 ? units.channels : units.area;
     QD_PACKED(activate, run, y)(backend, members, y, bias, units);
@@ -85,7 +85,7 @@ void qd_gpu_activate(qd_backend *backend, int members, qd_span y, qd_span bias, 
 
 /* Turns one pack of dy, and returns its sum. */
 template <int N>
-static __device__ float differentiate(qd_pack<N> *dy, const qd_pack<N> *y, qd_units units)
+static __device__ float differentiate(qd_pack<N> *dy, const qd_pack<N> *y, qd_bias_act units)
 {
     qd_pack<N> gradient = *dy;
     if (units.activation != QD_IDENTITY) {
@@ -102,7 +102,7 @@ static __device__ float differentiate(qd_pack<N> *dy, const qd_pack<N> *y, qd_un
 
 template <int N>
 static void activate_backward(qd_backend *backend, int members, qd_span dy, qd_span dbias,
-                              qd_span y, qd_units units)
+                              qd_span y, qd_bias_act units)
 {
     size_t count = (size_t)units.rows * units.channels * units.area / N;
     qd_group<qd_pack<N>> gradient(dy, members, count);
@@ -128,7 +128,7 @@ static void activate_backward(qd_backend *backend, int members, qd_span dy, qd_s
 }
 
 void qd_gpu_activate_backward(qd_backend *backend, int members, qd_span dy, qd_span dbias,
-                              qd_span y, qd_units units)
+                              qd_span y, qd_bias_act units)
 {
     size_t run = dbias.mem ? units.area : (size_t)units.rows * units.channels * units.area;
     QD_PACKED(activate_backward, run, dy, y)(backend, members, dy, dbias, y, units);

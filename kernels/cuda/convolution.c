@@ -96,7 +96,7 @@ void qd_gpu_convolver_free(qd_convolver *c)
     free(c);
 }
 
-static bool describe(qd_gpu *gpu, qd_window w)
+static bool describe(qd_gpu *gpu, qd_conv_shape w)
 {
     const qd_convolver *c = gpu->convolver;
     const cudnnTensorFormat_t layout = CUDNN_TENSOR_NCHW;
@@ -188,7 +188,7 @@ static bool choose_algorithm(qd_gpu *gpu, task *t)
     return check_dnn(gpu, status, "plan a convolution");
 }
 
-static bool plan(qd_gpu *gpu, task *t, qd_window w)
+static bool plan(qd_gpu *gpu, task *t, qd_conv_shape w)
 {
     if (!(gpu->convolver || start_cudnn(gpu)) || !describe(gpu, w) || !choose_algorithm(gpu, t))
         return false;
@@ -237,7 +237,7 @@ static void hand_over(qd_gpu *gpu, cudaStream_t from, cudaStream_t to)
 }
 
 static void convolve(qd_backend *backend, int members, tensor result, qd_span input,
-                     qd_span filters, qd_span output, qd_window w)
+                     qd_span filters, qd_span output, qd_conv_shape w)
 {
     qd_gpu *gpu = qd_gpu_enter(backend);
     task t = {result, {[INPUT] = input, [FILTERS] = filters, [OUTPUT] = output}};
@@ -259,20 +259,20 @@ static void convolve(qd_backend *backend, int members, tensor result, qd_span in
         hand_over(gpu, lanes[i].stream, gpu->stream);
 }
 
-void qd_gpu_convolve(qd_backend *backend, int members, qd_span y, qd_span x, qd_span filters,
-                     qd_window window)
+void qd_gpu_conv(qd_backend *backend, int members, qd_span y, qd_span x, qd_span filters,
+                 qd_conv_shape window)
 {
     convolve(backend, members, OUTPUT, x, filters, y, window);
 }
 
-void qd_gpu_convolve_backward(qd_backend *backend, int members, qd_span dx, qd_span dy,
-                              qd_span filters, qd_window window)
+void qd_gpu_conv_dx(qd_backend *backend, int members, qd_span dx, qd_span dy, qd_span filters,
+                    qd_conv_shape window)
 {
     convolve(backend, members, INPUT, dx, filters, dy, window);
 }
 
-void qd_gpu_convolve_filter_gradient(qd_backend *backend, int members, qd_span dfilters, qd_span dy,
-                                     qd_span x, qd_window window)
+void qd_gpu_conv_dw(qd_backend *backend, int members, qd_span dfilters, qd_span dy, qd_span x,
+                    qd_conv_shape window)
 {
     convolve(backend, members, FILTERS, x, dfilters, dy, window);
 }

@@ -55,8 +55,8 @@ static void choose(qd_backend *backend, int members, qd_span dst, qd_span src, q
     });
 }
 
-void qd_gpu_choose(qd_backend *backend, int members, qd_span dst, qd_span src, qd_span choice,
-                   size_t words)
+void qd_gpu_gather_members(qd_backend *backend, int members, qd_span dst, qd_span src,
+                           qd_span choice, size_t words)
 {
     QD_PACKED(choose, words, dst, src)(backend, members, dst, src, choice, words);
 }
@@ -74,7 +74,7 @@ static void swap_axes(qd_backend *backend, int members, qd_span dst, qd_span src
     });
 }
 
-void qd_gpu_swap_axes(qd_backend *backend, int members, qd_span dst, qd_span src, qd_axes axes)
+void qd_gpu_transpose(qd_backend *backend, int members, qd_span dst, qd_span src, qd_axes axes)
 {
     QD_PACKED(swap_axes, axes.inner, dst, src)(backend, members, dst, src, axes);
 }

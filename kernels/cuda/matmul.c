@@ -34,7 +34,7 @@ bool qd_gpu_blas_init(qd_gpu *gpu, int compute_major)
 
 /* cuBLAS is column-major, and so sees every matrix transposed: c' = b' a' needs no copy. */
 static cublasStatus_t multiply(cublasHandle_t blas, int members, qd_span c, qd_span a, qd_span b,
-                               qd_product p)
+                               qd_matmul_shape p)
 {
     static const float one = 1, zero = 0;
     const float *left = qd_gpu_address(b, members, (size_t)p.k * p.n);
@@ -51,8 +51,8 @@ static cublasStatus_t multiply(cublasHandle_t blas, int members, qd_span c, qd_s
                                      &zero, result, p.n, (long long)c.stride, members);
 }
 
-void qd_gpu_product(qd_backend *backend, int members, qd_span c, qd_span a, qd_span b,
-                    qd_product shape)
+void qd_gpu_matmul(qd_backend *backend, int members, qd_span c, qd_span a, qd_span b,
+                   qd_matmul_shape shape)
 {
     qd_gpu *gpu = qd_gpu_enter(backend);
     int batch = a.stride && b.stride ? LARGEST_BATCH : 1; /* the manual forbids a stride of 0 */

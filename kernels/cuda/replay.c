@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct qd_graph {
+struct qd_recording {
     bool recording_tried;
     cudaGraphExec_t executable; /* NULL until recorded, or if that failed */
 };
@@ -51,7 +51,7 @@ static cudaGraphExec_t compile(qd_gpu *gpu, void (*body)(void *), void *context)
     return NULL;
 }
 
-void qd_gpu_replay(qd_backend *backend, qd_graph **graph, void (*body)(void *), void *context)
+void qd_gpu_replay(qd_backend *backend, qd_recording **graph, void (*body)(void *), void *context)
 {
     qd_gpu *gpu = qd_gpu_enter(backend);
     if (!gpu)
@@ -68,7 +68,7 @@ void qd_gpu_replay(qd_backend *backend, qd_graph **graph, void (*body)(void *), 
         run_body(gpu, body, context);
 }
 
-void qd_gpu_graph_free(qd_backend *backend, qd_graph *graph)
+void qd_gpu_recording_free(qd_backend *backend, qd_recording *graph)
 {
     if (graph && graph->executable) {
         /* CUDA lets launches that are still queued finish first. */

@@ -2,7 +2,7 @@
 #include "kernels/cuda/launch.h"
 
 /* The index in `plane` of the maximum under output (row, column). */
-static __device__ int winner(const float *plane, qd_window w, int row, int column)
+static __device__ int winner(const float *plane, qd_conv_shape w, int row, int column)
 {
     int corner = row * w.stride * w.width + column * w.stride, best = corner;
     for (int tap = 0; tap < w.kernel * w.kernel; tap++) {
@@ -15,7 +15,7 @@ static __device__ int winner(const float *plane, qd_window w, int row, int colum
     return best;
 }
 
-void qd_gpu_max_pool(qd_backend *backend, int members, qd_span y, qd_span x, qd_window w)
+void qd_gpu_max_pool(qd_backend *backend, int members, qd_span y, qd_span x, qd_conv_shape w)
 {
     size_t planes = (size_t)w.rows * w.channels, area = (size_t)w.height * w.width;
     size_t out_area = (size_t)w.out_height * w.out_width;
@@ -30,14 +30,14 @@ void qd_gpu_max_pool(qd_backend *backend, int members, qd_span y, qd_span x, qd_
 }
 
 /* The first output along an axis whose window reaches `position`. */
-static __device__ int first_window(int position, qd_window w)
+static __device__ int first_window(int position, qd_conv_shape w)
 {
     return position < w.kernel ? 0 : (position - w.kernel) / w.stride + 1;
 }
 
 /* Each input collects from the windows that it won, so overlapping ones need no atomics. */
 void qd_gpu_max_pool_backward(qd_backend *backend, int members, qd_span dx, qd_span dy, qd_span x,
-                              qd_window w)
+                              qd_conv_shape w)
 {
     size_t planes = (size_t)w.rows * w.channels, area = (size_t)w.height * w.width;
     size_t out_area = (size_t)w.out_height * w.out_width;
@@ -61,7 +61,7 @@ void qd_gpu_max_pool_backward(qd_backend *backend, int members, qd_span dx, qd_s
 }
 
 /* Both directions see the planes as one tall image. */
-void qd_gpu_upsample(qd_backend *backend, int members, qd_span y, qd_span x, qd_zoom z)
+void qd_gpu_upsample(qd_backend *backend, int members, qd_span y, qd_span x, qd_upsample_shape z)
 {
     size_t inputs = (size_t)z.planes * z.height * z.width, out_width = (size_t)z.width * z.scale_x;
     size_t outputs = inputs * z.scale_y * z.scale_x;
@@ -73,7 +73,8 @@ void qd_gpu_upsample(qd_backend *backend, int members, qd_span y, qd_span x, qd_
     });
 }
 
-void qd_gpu_upsample_backward(qd_backend *backend, int members, qd_span dx, qd_span dy, qd_zoom z)
+void qd_gpu_upsample_backward(qd_backend *backend, int members, qd_span dx, qd_span dy,
+                              qd_upsample_shape z)
 {
     size_t inputs = (size_t)z.planes * z.height * z.width, out_width = (size_t)z.width * z.scale_x;
     qd_group<float> input_gradient(dx, members, inputs);

@@ -48,8 +48,8 @@ static __device__ uint32_t sample_in_row(qd_batch_pick pick, uint32_t row, uint3
 }
 
 /* Finding a row's sample costs more than moving a value, so a thread takes several of them. */
-void qd_gpu_batch(qd_backend *backend, int members, qd_span y, qd_samples samples, qd_span picks,
-                  int rows)
+void qd_gpu_load_batch(qd_backend *backend, int members, qd_span y, qd_samples samples,
+                       qd_span picks, int rows)
 {
     constexpr unsigned values_per_thread = 8;
     unsigned size = samples.size, width = samples.width;

@@ -46,7 +46,7 @@ static bool take_step(lesson *l, int step, int steps, int *right, qd_error *err)
     qd_flow flow = {1, BATCH, l->state, l->samples, l->logits};
     size_t logit_count = (size_t)BATCH * l->classes;
     backend->ops->upload(backend, l->pick, &pick, QD_WORDS(pick));
-    backend->ops->batch(backend, 1, l->samples, l->data->samples, l->pick, BATCH);
+    backend->ops->load_batch(backend, 1, l->samples, l->data->samples, l->pick, BATCH);
     qd_pass_forward(&l->pass, flow);
     if (!backend->ops->download(backend, l->host_logits, l->logits, logit_count, err))
         return false;

@@ -24,8 +24,8 @@ static bool multiply(qd_backend *backend, qd_points a, qd_points b, qd_span scra
 {
     qd_mem *left = share(backend, a, err), *right = share(backend, b, err);
     if (left && right)
-        backend->ops->product(backend, 1, scratch, (qd_span){left}, (qd_span){right},
-                              (qd_product){a.count, b.count, a.size, .transpose_b = true});
+        backend->ops->matmul(backend, 1, scratch, (qd_span){left}, (qd_span){right},
+                             (qd_matmul_shape){a.count, b.count, a.size, .transpose_b = true});
     bool ok = left && right &&
               backend->ops->download(backend, products, scratch, (size_t)a.count * b.count, err);
     backend->ops->free(backend, left);

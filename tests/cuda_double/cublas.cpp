@@ -73,8 +73,8 @@ void multiply(const matrices &a, const matrices &b, const matrices &c, int batch
     compute_on_cpu(
         products.data(), products.size(), a.row_major(batch, tf32), b.row_major(batch, tf32),
         [&](qd_backend *cpu, qd_mem *result, qd_mem *left, qd_mem *right) {
-            cpu->ops->product(cpu, batch, {result, 0, c.size()}, {left, 0, a.size()},
-                              {right, 0, b.size()}, {c.rows, c.columns, a.columns, false, false});
+            cpu->ops->matmul(cpu, batch, {result, 0, c.size()}, {left, 0, a.size()},
+                             {right, 0, b.size()}, {c.rows, c.columns, a.columns, false, false});
         });
     if (has_defect("products") || (tf32 && batch > 1 && has_defect("tf32")))
         products.back() *= 1.01F;

@@ -105,8 +105,8 @@ problem check_memory(const operands &o, const std::array<size_t, 3> &sizes, part
                : "blending is not modelled";
 }
 
-void compute(const operands &o, const std::array<size_t, 3> &sizes, part result, qd_window window,
-             bool tf32)
+void compute(const operands &o, const std::array<size_t, 3> &sizes, part result,
+             qd_conv_shape window, bool tf32)
 {
     open_memory();
     std::array<std::vector<float>, 3> in;
@@ -120,9 +120,9 @@ void compute(const operands &o, const std::array<size_t, 3> &sizes, part result,
     float *out = static_cast<float *>(const_cast<void *>(o.at[result]));
     compute_on_cpu(out, sizes[result], in[result == Y ? X : Y], in[result == W ? X : W],
                    [&](qd_backend *cpu, qd_mem *to, qd_mem *a, qd_mem *b) {
-                       auto *operation = result == Y   ? cpu->ops->convolve
-                                         : result == X ? cpu->ops->convolve_backward
-                                                       : cpu->ops->convolve_filter_gradient;
+                       auto *operation = result == Y   ? cpu->ops->conv
+                                         : result == X ? cpu->ops->conv_dx
+                                                       : cpu->ops->conv_dw;
                        operation(cpu, 1, {to, 0, 0}, {a, 0, 0}, {b, 0, 0}, window);
                    });
 }
@@ -148,8 +148,8 @@ cudnnStatus_t convolve(const convolution &c, part result, const operands &o)
     std::array<size_t, 3> sizes = {c.x->count(), c.w->count(), c.y->count()};
     REFUSE(CUDNN_STATUS_BAD_PARAM, check_memory(o, sizes, result));
 
-    qd_window w = {c.x->n, c.x->c, c.x->h, c.x->w,         c.y->c,
-                   c.y->h, c.y->w, c.w->h, c.rule->stride, c.rule->padding};
+    qd_conv_shape w = {c.x->n, c.x->c, c.x->h, c.x->w,         c.y->c,
+                       c.y->h, c.y->w, c.w->h, c.rule->stride, c.rule->padding};
     std::array<int, 9> shape = {result,         w.rows,   w.channels, w.height, w.width,
                                 w.out_channels, w.kernel, w.stride,   w.padding};
     if (!is_capturing(c.handle->stream))

@@ -70,10 +70,10 @@ static void multiply_twice(void *context)
 {
     (void)context;
     qd_span factor = qd_span_at(memory, 4);
-    backend->ops->product(backend, 1, qd_span_at(memory, 8), memory, factor,
-                          (qd_product){1, 1, .k = 1});
-    backend->ops->convolve(backend, 1, qd_span_at(memory, 13), memory, factor,
-                           (qd_window){1, 1, 1, 1, 1, 1, 1, .kernel = 1, .stride = 1});
+    backend->ops->matmul(backend, 1, qd_span_at(memory, 8), memory, factor,
+                         (qd_matmul_shape){1, 1, .k = 1});
+    backend->ops->conv(backend, 1, qd_span_at(memory, 13), memory, factor,
+                       (qd_conv_shape){1, 1, 1, 1, 1, 1, 1, .kernel = 1, .stride = 1});
 }
 
 static void tf32_is_the_default_and_can_be_turned_off(void **state)
@@ -127,7 +127,7 @@ static void launches_do_not_grow_with_members(void **state)
 
 static void a_step_is_one_graph_launch_and_never_waits(void **state)
 {
-    qd_graph *graph = NULL;
+    qd_recording *graph = NULL;
     set_value(4, 2);
     backend->ops->replay(backend, &graph, multiply_twice, NULL);
     cuda_double_counts before = cuda_double_count();
@@ -140,21 +140,21 @@ static void a_step_is_one_graph_launch_and_never_waits(void **state)
     assert_int_equal(after.launches - before.launches, 100); /* the uploads */
     assert_int_equal(after.waits, before.waits);
     assert_near(value_at(13), 200, 0);
-    backend->ops->graph_free(backend, graph);
+    backend->ops->recording_free(backend, graph);
 }
 
 static void a_graph_survives_a_larger_workspace(void **state)
 {
-    qd_graph *graph = NULL;
+    qd_recording *graph = NULL;
     for (int step = 0; step < 2; step++)
         backend->ops->replay(backend, &graph, multiply_twice, NULL);
-    backend->ops->convolve(backend, 1, qd_span_at(memory, WORDS / 2), memory, memory,
-                           (qd_window){1, 1, 100, 100, 1, 100, 100, .kernel = 1, .stride = 1});
+    backend->ops->conv(backend, 1, qd_span_at(memory, WORDS / 2), memory, memory,
+                       (qd_conv_shape){1, 1, 100, 100, 1, 100, 100, .kernel = 1, .stride = 1});
     set_value(0, 3);
     set_value(4, 5);
     backend->ops->replay(backend, &graph, multiply_twice, NULL);
     assert_near(value_at(13), 15, 0);
-    backend->ops->graph_free(backend, graph);
+    backend->ops->recording_free(backend, graph);
 }
 
 typedef struct {
@@ -186,7 +186,7 @@ static void start_peek_while_recording(void *context)
 static void a_peek_avoids_recordings_and_the_queue(void **state)
 {
     peeker p = {0};
-    qd_graph *graph = NULL;
+    qd_recording *graph = NULL;
     set_value(20, 7);
     assert_ok(backend->ops->finish(backend, &err));
     for (int step = 0; step < 2; step++)
@@ -197,7 +197,7 @@ static void a_peek_avoids_recordings_and_the_queue(void **state)
     assert_near(p.value, 7, 0);
     assert_int_equal(cuda_double_count().intrusions, 0);
     assert_true(cuda_double_count().pending > 0);
-    backend->ops->graph_free(backend, graph);
+    backend->ops->recording_free(backend, graph);
 }
 
 static void available_bytes_can_be_had(void **state)
@@ -220,8 +220,9 @@ static void assert_last_sample_is_white(qd_mem *data)
     qd_batch_pick pick = {.first = SAMPLES - 1};
     uint32_t first_word;
     backend->ops->upload(backend, memory, &pick, QD_WORDS(pick));
-    backend->ops->batch(backend, 1, qd_span_at(memory, 100),
-                        (qd_samples){data, QD_SAMPLE_BYTES, SAMPLES, SAMPLE_SIZE, 1}, memory, 2);
+    backend->ops->load_batch(backend, 1, qd_span_at(memory, 100),
+                             (qd_samples){data, QD_SAMPLE_BYTES, SAMPLES, SAMPLE_SIZE, 1}, memory,
+                             2);
     assert_near(value_at(102), 1, 1e-6);
     assert_near(value_at(103), -1, 1e-6);
     assert_ok(backend->ops->peek(backend, &first_word, (qd_span){data}, 1, &err));
@@ -271,8 +272,8 @@ static void a_convolution_does_without_a_workspace_that_is_too_large(void **stat
     qd_span y = {.mem = backend->ops->alloc(backend, LAST + 1, &err)};
     assert_ok(y.mem);
     set_value(SIDE - 1, 3);
-    backend->ops->convolve(backend, 1, y, memory, memory,
-                           (qd_window){SIDE, 1, 1, 1, SIDE, 1, 1, .kernel = 1, .stride = 1});
+    backend->ops->conv(backend, 1, y, memory, memory,
+                       (qd_conv_shape){SIDE, 1, 1, 1, SIDE, 1, 1, .kernel = 1, .stride = 1});
     float last;
     assert_ok(backend->ops->download(backend, &last, qd_span_at(y, LAST), 1, &err));
     assert_near(last, 9, 0);
@@ -281,13 +282,13 @@ static void a_convolution_does_without_a_workspace_that_is_too_large(void **stat
 
 static void a_shape_that_cudnn_refuses_takes_its_other_algorithms(void **state)
 {
-    const qd_window padded = {1, 1, 1, 1, 1, 3, 3, .kernel = 1, .stride = 1, .padding = 1};
+    const qd_conv_shape padded = {1, 1, 1, 1, 1, 3, 3, .kernel = 1, .stride = 1, .padding = 1};
     qd_span filter = qd_span_at(memory, 4), y = qd_span_at(memory, 8);
     set_value(0, 2);
     set_value(4, 3);
-    backend->ops->convolve(backend, 1, y, memory, filter, padded);
-    backend->ops->convolve_backward(backend, 1, qd_span_at(memory, 20), y, filter, padded);
-    backend->ops->convolve_filter_gradient(backend, 1, qd_span_at(memory, 24), y, memory, padded);
+    backend->ops->conv(backend, 1, y, memory, filter, padded);
+    backend->ops->conv_dx(backend, 1, qd_span_at(memory, 20), y, filter, padded);
+    backend->ops->conv_dw(backend, 1, qd_span_at(memory, 24), y, memory, padded);
     assert_near(value_at(8 + 4), 6, 0);
     assert_near(value_at(20), 18, 0);
     assert_near(value_at(24), 12, 0);
@@ -328,7 +329,7 @@ static void any_call_may_fail(void **state)
     int reported = 0, survived = 0;
     for (long n = 1, left = 0; left == 0; n++) {
         float results[6] = {0};
-        qd_graph *graph = NULL;
+        qd_recording *graph = NULL;
         err.code = QD_OK;
         cuda_double_fail_call(n);
         bool ok = open_double("cuda:0");
@@ -339,7 +340,7 @@ static void any_call_may_fail(void **state)
                 backend->ops->replay(backend, &graph, multiply_twice, NULL);
             }
             ok = backend->ops->download(backend, results, qd_span_at(memory, 8), 6, &err);
-            backend->ops->graph_free(backend, graph);
+            backend->ops->recording_free(backend, graph);
         }
         left = cuda_double_fail_call(0);
         check(ok ? results[0] == 6 && results[5] == 6 : err.code == QD_FAILED,

@@ -73,13 +73,14 @@ static void wrong_extents_and_strides_are_caught(void **state)
     assert_caught(normal, packed_keys_normal, "at stride 0");
 }
 
-static void steep_activate(qd_backend *b, int members, qd_span y, qd_span bias, qd_units units)
+static void steep_activate(qd_backend *b, int members, qd_span y, qd_span bias, qd_bias_act units)
 {
     units.slope *= 1.0001F;
     right->activate(b, members, y, bias, units);
 }
 
-static void nan_hiding_activate(qd_backend *b, int members, qd_span y, qd_span bias, qd_units units)
+static void nan_hiding_activate(qd_backend *b, int members, qd_span y, qd_span bias,
+                                qd_bias_act units)
 {
     right->activate(b, members, y, bias, units);
     float first;
@@ -88,7 +89,8 @@ static void nan_hiding_activate(qd_backend *b, int members, qd_span y, qd_span b
         right->upload(b, y, &(float){0}, 1);
 }
 
-static void nan_making_activate(qd_backend *b, int members, qd_span y, qd_span bias, qd_units units)
+static void nan_making_activate(qd_backend *b, int members, qd_span y, qd_span bias,
+                                qd_bias_act units)
 {
     right->activate(b, members, y, bias, units);
     right->upload(b, y, &(float){NAN}, 1);
@@ -102,7 +104,8 @@ static void small_errors_and_nans_are_caught(void **state)
 }
 
 /* Loses one term of the long sums alone, which TF32's tolerance would hide. */
-static void lossy_product(qd_backend *b, int members, qd_span c, qd_span a, qd_span x, qd_product p)
+static void lossy_product(qd_backend *b, int members, qd_span c, qd_span a, qd_span x,
+                          qd_matmul_shape p)
 {
     float first;
     assert_ok(right->download(b, &first, a, 1, &err));
@@ -148,7 +151,7 @@ static void a_cancelling_variance_is_caught(void **state)
     assert_caught(batch_norm, cancelling_batch_norm, "far from zero");
 }
 
-static void lazy_replay(qd_backend *b, qd_graph **graph, void (*body)(void *), void *context)
+static void lazy_replay(qd_backend *b, qd_recording **graph, void (*body)(void *), void *context)
 {
     (void)b;
     if (!*graph)

@@ -55,11 +55,11 @@ static void settle(array a)
     cpu->ops->free(cpu, a.span.mem);
 }
 
-static void check_product(qd_product s)
+static void check_product(qd_matmul_shape s)
 {
     array a = array_of((size_t)s.m * s.k), b = array_of((size_t)s.k * s.n);
     array c = zeros_over_junk((size_t)s.m * s.n);
-    cpu->ops->product(cpu, 1, c.span, a.span, b.span, s);
+    cpu->ops->matmul(cpu, 1, c.span, a.span, b.span, s);
     for (int i = 0; i < s.m; i++)
         for (int j = 0; j < s.n; j++)
             for (int p = 0; p < s.k; p++)
@@ -68,7 +68,7 @@ static void check_product(qd_product s)
     settle(a), settle(b), settle(c);
 }
 
-static void check_convolution(qd_window w)
+static void check_convolution(qd_conv_shape w)
 {
     w.out_height = (w.height + 2 * w.padding - w.kernel) / w.stride + 1;
     w.out_width = (w.width + 2 * w.padding - w.kernel) / w.stride + 1;
@@ -78,9 +78,9 @@ static void check_convolution(qd_window w)
     array f = array_of((size_t)w.out_channels * depth);
     array dx = zeros_over_junk(x.count), y = zeros_over_junk(dy.count),
           df = zeros_over_junk(f.count);
-    cpu->ops->convolve(cpu, 1, y.span, x.span, f.span, w);
-    cpu->ops->convolve_backward(cpu, 1, dx.span, dy.span, f.span, w);
-    cpu->ops->convolve_filter_gradient(cpu, 1, df.span, dy.span, x.span, w);
+    cpu->ops->conv(cpu, 1, y.span, x.span, f.span, w);
+    cpu->ops->conv_dx(cpu, 1, dx.span, dy.span, f.span, w);
+    cpu->ops->conv_dw(cpu, 1, df.span, dy.span, x.span, w);
     for (int place = 0; place < w.rows * area; place++) {
         for (int p = 0; p < depth; p++) {
             int row = place / area, at = place % area;
@@ -103,24 +103,24 @@ static void check_convolution(qd_window w)
 static void check_products(void)
 {
     for (int i = 0; i < 4; i++) {
-        check_product((qd_product){251, 67, 75, i & 1, i & 2});
-        check_product((qd_product){530, 531, 5, i & 1, i & 2});
+        check_product((qd_matmul_shape){251, 67, 75, i & 1, i & 2});
+        check_product((qd_matmul_shape){530, 531, 5, i & 1, i & 2});
     }
     for (int i = 0; i < 8; i++)
-        check_product((qd_product){draw(1, 20), draw(1, 140), draw(1, 40), i & 1, i & 2});
+        check_product((qd_matmul_shape){draw(1, 20), draw(1, 140), draw(1, 40), i & 1, i & 2});
 }
 
 static void check_convolutions(void)
 {
-    check_convolution((qd_window){14, 37, 8, 7, 5, .kernel = 4, .stride = 2, .padding = 1});
-    check_convolution((qd_window){3, 35, 4, 5, 131, .kernel = 4, .stride = 2, .padding = 1});
-    check_convolution((qd_window){19, 3, 25, 23, 4, .kernel = 3, .stride = 1, .padding = 1});
-    check_convolution((qd_window){2, 2, 3, 3, 530, .kernel = 1, .stride = 1});
+    check_convolution((qd_conv_shape){14, 37, 8, 7, 5, .kernel = 4, .stride = 2, .padding = 1});
+    check_convolution((qd_conv_shape){3, 35, 4, 5, 131, .kernel = 4, .stride = 2, .padding = 1});
+    check_convolution((qd_conv_shape){19, 3, 25, 23, 4, .kernel = 3, .stride = 1, .padding = 1});
+    check_convolution((qd_conv_shape){2, 2, 3, 3, 530, .kernel = 1, .stride = 1});
     for (int i = 0; i < 40; i++) {
         int kernel = draw(1, 5), padding = draw(0, 2), least = QD_MAX(1, kernel - 2 * padding);
-        check_convolution((qd_window){draw(1, 5), draw(1, i % 2 ? 20 : 3), draw(least, 9),
-                                      draw(least, 19), draw(1, 20), .kernel = kernel,
-                                      .stride = draw(1, 3), .padding = padding});
+        check_convolution((qd_conv_shape){draw(1, 5), draw(1, i % 2 ? 20 : 3), draw(least, 9),
+                                          draw(least, 19), draw(1, 20), .kernel = kernel,
+                                          .stride = draw(1, 3), .padding = padding});
     }
 }
 
