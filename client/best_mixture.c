@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-qd_best_mixture *qd_best_mixture_new(const qd_context *context, const qd_record *record,
+qd_best_mixture *qd_best_mixture_new(const qd_context *context, const qd_cell_metrics *record,
                                      const double *weights, qd_version *const *versions,
                                      qd_error *err)
 {

@@ -6,7 +6,7 @@
 
 typedef struct {
     atomic_int references;
-    qd_record record; /* its cell, iteration and scores */
+    qd_cell_metrics record; /* its cell, iteration and scores */
     double weights[QD_MAX_NEIGHBOURHOOD];
     /* Network files, in the host's memory: an individual is four times as large, and a GPU's memory
      * is planned. */
@@ -14,7 +14,7 @@ typedef struct {
 } qd_best_mixture;
 
 /* `versions` has one for each cell of the grid that is near. All three are for any thread. */
-qd_best_mixture *qd_best_mixture_new(const qd_context *context, const qd_record *record,
+qd_best_mixture *qd_best_mixture_new(const qd_context *context, const qd_cell_metrics *record,
                                      const double *weights, qd_version *const *versions,
                                      qd_error *err);
 /* Both accept NULL. */

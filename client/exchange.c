@@ -23,7 +23,7 @@ typedef struct {
 
 struct qd_exchange {
     qd_context *context;
-    const qd_order *order;
+    const qd_experiment_request *order;
     const qd_token *token;
     qd_board *board;
     qd_http *http;
@@ -31,7 +31,7 @@ struct qd_exchange {
     neighbour neighbours[];
 };
 
-static bool borders_own_cell(const qd_order *order, qd_grid grid, int cell)
+static bool borders_own_cell(const qd_experiment_request *order, qd_grid grid, int cell)
 {
     qd_neighbourhood near = qd_grid_neighbourhood(grid, cell);
     for (int i = 0; i < near.count; i++)
@@ -40,8 +40,8 @@ static bool borders_own_cell(const qd_order *order, qd_grid grid, int cell)
     return false;
 }
 
-qd_exchange *qd_exchange_new(qd_context *context, const qd_order *order, const qd_token *token,
-                             qd_board *board, qd_error *err)
+qd_exchange *qd_exchange_new(qd_context *context, const qd_experiment_request *order,
+                             const qd_token *token, qd_board *board, qd_error *err)
 {
     qd_exchange *exchange =
         qd_alloc(1, sizeof *exchange + context->grid.cells * sizeof(neighbour), err);
@@ -99,7 +99,7 @@ static int silence_ms(const qd_exchange *exchange, const neighbour *n, bool opti
 static bool ask(qd_exchange *exchange, int index, int iteration, qd_error *err)
 {
     neighbour *n = &exchange->neighbours[index];
-    const qd_order *order = exchange->order;
+    const qd_experiment_request *order = exchange->order;
     char which[48], path[160];
     bool optional = iteration == QD_LATEST && is_on_board(exchange, n);
     if (iteration == QD_LATEST && !optional)
@@ -109,7 +109,7 @@ static bool ask(qd_exchange *exchange, int index, int iteration, qd_error *err)
     else
         snprintf(which, sizeof which, "%d?", iteration);
     snprintf(path, sizeof path, "/cells/%d/versions/%srun=%s&epoch=%d", n->cell, which,
-             order->run.text, order->epoch);
+             order->run.text, order->deployment);
     qd_request request = {
         .tag = index,
         .address = host_of(exchange, n)->address.text,

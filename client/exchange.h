@@ -7,8 +7,8 @@ typedef struct qd_exchange qd_exchange;
 
 /* Borrows its arguments. Unless the run is restored, posts each such neighbour's version 0, which
  * needs no request. */
-qd_exchange *qd_exchange_new(qd_context *context, const qd_order *order, const qd_token *token,
-                             qd_board *board, qd_error *err);
+qd_exchange *qd_exchange_new(qd_context *context, const qd_experiment_request *order,
+                             const qd_token *token, qd_board *board, qd_error *err);
 void qd_exchange_free(qd_exchange *exchange);
 
 /* Waits until every neighbour's version `iteration` is on the board. */

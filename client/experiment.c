@@ -186,7 +186,7 @@ static bool advance(worker *w, qd_error *err)
     enum { CHECK_SHARE = 25 };
     bool diverged = false;
     for (int i = 0; w->iteration && i < x->cell_count; i++)
-        diverged |= qd_record_diverged(&w->turns[i].record);
+        diverged |= qd_cell_metrics_diverged(&w->turns[i].record);
     if (!diverged || qd_now_ms() < w->next_check_ms)
         return true;
     bool intact = check_data(x, err);
@@ -268,7 +268,8 @@ qd_experiment *qd_experiment_new(const qd_host *host, const cJSON *order, qd_err
         return NULL;
     x->host = host;
     x->unreachable = -1;
-    if (qd_order_from_json(&x->order, &x->config, order, err) && list_own_cells(x, err) &&
+    if (qd_experiment_request_from_json(&x->order, &x->config, order, err) &&
+        list_own_cells(x, err) &&
         qd_gate_init(&x->gate, x->cell_count, x->order.start,
                      x->order.managed ? QD_NO_ITERATION : INT32_MAX, err))
         return x;
@@ -295,7 +296,7 @@ void qd_experiment_free(qd_experiment *experiment)
     qd_mixer_free(experiment->mixer);
     qd_board_release(&experiment->board);
     qd_context_release(&experiment->context);
-    qd_order_release(&experiment->order);
+    qd_experiment_request_release(&experiment->order);
     qd_config_release(&experiment->config);
     free(experiment->cells);
     free(experiment);

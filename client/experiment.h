@@ -17,7 +17,7 @@ typedef enum { QD_PREPARING, QD_RUNNING, QD_FINISHED, QD_HAS_FAILED } qd_phase;
 
 typedef struct {
     const qd_host *host;
-    qd_order order;
+    qd_experiment_request order;
     qd_config config;
     int *cells, cell_count; /* its own, ascending */
 

@@ -12,7 +12,7 @@ enum { RECORDS_PER_REPLY = 2048 };
 /* One iteration of all the client's cells. */
 typedef struct batch {
     struct batch *next;
-    qd_record records[];
+    qd_cell_metrics records[];
 } batch;
 
 struct qd_mixer {
@@ -39,8 +39,8 @@ static void drop_versions(qd_mixer *mixer)
 }
 
 /* The steps that the evolution strategy has earned since the previous scored iteration. */
-static bool evolve(const qd_config *config, const qd_record *record, const qd_objective *objective,
-                   qd_team *team, qd_error *err)
+static bool evolve(const qd_config *config, const qd_cell_metrics *record,
+                   const qd_objective *objective, qd_mixture_weights *mix, qd_error *err)
 {
     const qd_score_settings *score = &config->score;
     int now = record->iteration, period = QD_MAX(score->period, 1);
@@ -52,37 +52,37 @@ static bool evolve(const qd_config *config, const qd_record *record, const qd_ob
             return true;
         plan = (qd_evolution){1, score->optimize_mixture.es_generations,
                               score->optimize_mixture.mixture_sigma, key};
-        for (int i = 0; i < team->count; i++)
-            team->weights[i] = score->optimize_mixture.es_random_init ? qd_draw_unit(key, i) : 1;
-        qd_weights_normalise(team->weights, team->count);
+        for (int i = 0; i < mix->count; i++)
+            mix->weights[i] = score->optimize_mixture.es_random_init ? qd_draw_unit(key, i) : 1;
+        qd_weights_normalise(mix->weights, mix->count);
     }
-    return qd_team_evolve(team, objective, plan, err);
+    return qd_mixture_weights_evolve(mix, objective, plan, err);
 }
 
 /* Takes the cell's weights so far. A member whose moments are not finite gets none, unless all are
  * so. */
-static bool fit_weights(const qd_context *context, const qd_record *record,
+static bool fit_weights(const qd_context *context, const qd_cell_metrics *record,
                         const qd_moments *const *members, int count, double *weights, qd_error *err)
 {
     const qd_score_settings *score = &context->config->score;
     if (score->type == QD_BY_NOTHING || count == 1)
         return true;
     qd_objective objective;
-    qd_team team;
+    qd_mixture_weights mix;
     bool ok = qd_objective_init(&objective, &context->reference, score->type, count, err);
     objective.may_continue = qd_context_may_continue;
     objective.context = context;
     for (int i = 0; ok && i < count; i++)
         ok = qd_objective_enter(&objective, i, members[i], err);
     if (ok)
-        qd_team_of_usable(&team, &objective, weights);
-    if (ok && team.count) {
+        qd_mixture_weights_of_usable(&mix, &objective, weights);
+    if (ok && mix.count) {
         ok = score->mixture_optimizer == QD_MIXTURE_ES
-                 ? evolve(context->config, record, &objective, &team, err)
-                 : qd_team_solve(&team, &objective, err);
+                 ? evolve(context->config, record, &objective, &mix, err)
+                 : qd_mixture_weights_solve(&mix, &objective, err);
         memset(weights, 0, count * sizeof *weights);
-        for (int i = 0; i < team.count; i++)
-            weights[team.members[i]] = team.weights[i];
+        for (int i = 0; i < mix.count; i++)
+            weights[mix.members[i]] = mix.weights[i];
     }
     qd_objective_release(&objective);
     return ok;
@@ -92,7 +92,7 @@ static bool fit_cell(void *context, int index, int worker, qd_error *err)
 {
     (void)worker;
     qd_mixer *mixer = context;
-    qd_record *record = &mixer->pending->records[index];
+    qd_cell_metrics *record = &mixer->pending->records[index];
     qd_neighbourhood near = qd_grid_neighbourhood(mixer->context->grid, record->cell);
     const qd_moments *members[QD_MAX_NEIGHBOURHOOD] = {0};
     for (int i = 0; i < near.count; i++) {
@@ -118,13 +118,13 @@ static bool fit_cell(void *context, int index, int worker, qd_error *err)
 /* Only this thread changes the best, so it reads that without the lock. */
 static bool keep_best(qd_mixer *mixer, qd_error *err)
 {
-    qd_score to_beat = mixer->best ? qd_record_score(&mixer->best->record) : QD_NO_SCORE;
-    const qd_record *records = mixer->pending->records;
+    qd_score to_beat = mixer->best ? qd_cell_metrics_score(&mixer->best->record) : QD_NO_SCORE;
+    const qd_cell_metrics *records = mixer->pending->records;
     int leader = -1;
     for (int i = 0; records->iteration && i < mixer->count; i++) {
-        if (qd_score_beats(qd_record_score(&records[i]), to_beat,
+        if (qd_score_beats(qd_cell_metrics_score(&records[i]), to_beat,
                            mixer->context->config->score.type)) {
-            to_beat = qd_record_score(&records[i]);
+            to_beat = qd_cell_metrics_score(&records[i]);
             leader = i;
         }
     }
@@ -286,7 +286,7 @@ cJSON *qd_mixer_records(qd_mixer *mixer, int after, bool forget)
         drop_oldest(mixer);
     for (batch *b = mixer->oldest; b != mixer->pending && listed < RECORDS_PER_REPLY; b = b->next)
         for (int i = 0; b->records->iteration > after && i < mixer->count; i++, listed++)
-            cJSON_AddItemToArray(list, qd_record_to_json(&b->records[i]));
+            cJSON_AddItemToArray(list, qd_cell_metrics_to_json(&b->records[i]));
     pthread_mutex_unlock(&mixer->lock);
     return list;
 }

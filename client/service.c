@@ -11,7 +11,7 @@ enum { ROUND_MS = 200, STOP_WAIT_MS = 1000 };
 bool qd_ticket_matches(qd_ticket ticket, const qd_experiment *experiment)
 {
     return !*ticket.run.text || (strcmp(ticket.run.text, experiment->order.run.text) == 0 &&
-                                 ticket.epoch == experiment->order.epoch);
+                                 ticket.deployment == experiment->order.deployment);
 }
 
 /* The static functions need the lock held. */
@@ -28,7 +28,8 @@ static void note_deleted(qd_service *service, qd_ticket ticket)
 {
     bool known = strcmp(ticket.run.text, service->deleted_run.text) == 0;
     service->deleted_run = ticket.run;
-    service->deleted_epoch = known ? QD_MAX(service->deleted_epoch, ticket.epoch) : ticket.epoch;
+    service->deleted_deployment =
+        known ? QD_MAX(service->deleted_deployment, ticket.deployment) : ticket.deployment;
 }
 
 static void retire(qd_service *service)
@@ -57,7 +58,7 @@ static void check_lease(qd_service *service)
         return;
     qd_warn("run %.8s: no word from the master for %d s, so this client is free again",
             x->order.run.text, (int)(qd_lease_ms(&x->config) / 1000));
-    note_deleted(service, (qd_ticket){x->order.run, x->order.epoch});
+    note_deleted(service, (qd_ticket){x->order.run, x->order.deployment});
     retire(service);
 }
 
@@ -124,19 +125,20 @@ static qd_outcome refuse(const char *reason, qd_error *err)
 /* Done if the experiment is running: as itself, or as an earlier copy of its order. */
 static qd_outcome install(qd_service *service, qd_experiment *experiment, qd_error *err)
 {
-    const qd_order *order = &experiment->order;
+    const qd_experiment_request *order = &experiment->order;
     if (*order->client.text && strcmp(order->client.text, service->id.text) != 0)
         return refuse("it has been restarted", err);
     if (strcmp(order->run.text, service->deleted_run.text) == 0 &&
-        order->epoch <= service->deleted_epoch)
+        order->deployment <= service->deleted_deployment)
         return refuse("this run has been stopped", err);
     if (service->experiment) {
-        const qd_order *present = &service->experiment->order;
+        const qd_experiment_request *present = &service->experiment->order;
         if (strcmp(order->run.text, present->run.text) != 0)
             return refuse("it is busy with another run", err);
-        if (order->epoch <= present->epoch)
-            return order->epoch == present->epoch ? QD_DONE : refuse("the order is stale", err);
-        note_deleted(service, (qd_ticket){order->run, order->epoch - 1});
+        if (order->deployment <= present->deployment)
+            return order->deployment == present->deployment ? QD_DONE
+                                                            : refuse("the order is stale", err);
+        note_deleted(service, (qd_ticket){order->run, order->deployment - 1});
         retire(service);
     }
     if (service->retiring)

@@ -20,13 +20,13 @@ typedef struct {
     int64_t heard_ms; /* when the last of them ended */
     /* The last run that was deleted by name, so that a start still on its way cannot revive it. */
     qd_id deleted_run;
-    int deleted_epoch;
+    int deleted_deployment;
 } qd_service;
 
 /* Which run a request means. An empty id means whichever is there. */
 typedef struct {
     qd_id run;
-    int epoch;
+    int deployment;
 } qd_ticket;
 
 bool qd_ticket_matches(qd_ticket ticket, const qd_experiment *experiment);
@@ -42,8 +42,8 @@ qd_endpoint qd_service_endpoint(qd_service *service);
 /* PENDING: an experiment is still stopping after a short wait; ask again. */
 typedef enum { QD_DONE, QD_PENDING, QD_REFUSED, QD_NOT_DONE } qd_outcome;
 
-/* Takes over the experiment, which replaces an earlier epoch of its run. A repeat of the start that
- * is running counts as done. */
+/* Takes over the experiment, which replaces an earlier deployment of its run. A repeat of the start
+ * that is running counts as done. */
 qd_outcome qd_service_start(qd_service *service, qd_experiment *experiment, qd_error *err);
 /* Refused if the experiment is not the ticket's. */
 qd_outcome qd_service_delete(qd_service *service, qd_ticket ticket);

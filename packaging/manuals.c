@@ -155,12 +155,12 @@ static bool write_file(const char *folder, const char *name, void (*write_text)(
                        qd_error *err)
 {
     qd_path path;
-    qd_draft draft;
+    qd_atomic_file draft;
     if (!qd_path_format(&path, err, "%s/%s", folder, name) ||
-        !qd_draft_open(&draft, path.text, err))
+        !qd_atomic_file_open(&draft, path.text, err))
         return false;
     write_text(draft.stream);
-    return qd_draft_commit(&draft, err);
+    return qd_atomic_file_commit(&draft, err);
 }
 
 int main(int argc, char **argv)

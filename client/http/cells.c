@@ -170,7 +170,7 @@ void qd_route_put_state(qd_call *call)
     bool failed = atomic_load(&experiment->phase) == QD_HAS_FAILED;
     if (failed)
         qd_call_refuse(call, 500, "%s", experiment->failure.message);
-    call->ticket = (qd_ticket){experiment->order.run, experiment->order.epoch};
+    call->ticket = (qd_ticket){experiment->order.run, experiment->order.deployment};
     qd_service_give_back(call->service, experiment);
 
     double weights[QD_MAX_NEIGHBOURHOOD] = {0};

@@ -34,7 +34,7 @@ static void add_proofs(qd_call *call, cJSON *json)
         qd_address_is_own(address, own.host, own.port,
                           mg_get_request_info(call->connection)->remote_addr))
         cJSON_AddStringToObject(json, "place_proof",
-                                qd_place_proof(token, nonce.text, id, address).text);
+                                qd_address_proof(token, nonce.text, id, address).text);
 }
 
 void qd_route_hello(qd_call *call)
@@ -67,7 +67,7 @@ static cJSON *describe(qd_experiment *experiment, bool busy)
     if (!experiment)
         return json;
     cJSON_AddStringToObject(json, "run", experiment->order.run.text);
-    cJSON_AddNumberToObject(json, "epoch", experiment->order.epoch);
+    cJSON_AddNumberToObject(json, "epoch", experiment->order.deployment);
     cJSON_AddNumberToObject(json, "iteration", atomic_load(&experiment->iteration));
     cJSON_AddNumberToObject(json, "iterations", experiment->config.trainer.n_iterations);
     cJSON_AddItemToObject(json, "cells",

@@ -128,7 +128,7 @@ static bool settle_scope(qd_call *call, listing *what)
         qd_call_query_number(call, "cell", &cell) ? qd_call_borrow(call, true) : NULL;
     if (!experiment)
         return false;
-    call->ticket = (qd_ticket){experiment->order.run, experiment->order.epoch};
+    call->ticket = (qd_ticket){experiment->order.run, experiment->order.deployment};
     what->first = cell < 0 ? 0 : qd_view_own_cell(call, experiment, cell);
     what->count = cell < 0 ? experiment->cell_count : 1;
     bool ready = what->first >= 0;

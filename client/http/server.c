@@ -56,12 +56,12 @@ static bool authorised(const qd_call *call)
 static bool read_ticket(qd_call *call)
 {
     char run[128];
-    call->ticket = (qd_ticket){.epoch = 1};
+    call->ticket = (qd_ticket){.deployment = 1};
     /* A mistyped id must never mean "whichever run is there". */
     if (qd_call_query(call, "run", run, sizeof run))
         snprintf(call->ticket.run.text, sizeof call->ticket.run.text, "%s",
                  strlen(run) == sizeof call->ticket.run.text - 1 ? run : "unknown");
-    return qd_call_query_number(call, "epoch", &call->ticket.epoch);
+    return qd_call_query_number(call, "epoch", &call->ticket.deployment);
 }
 
 /* A page on a domain whose owner points it at 127.0.0.1 sends no Origin, but does name the domain.

@@ -28,7 +28,7 @@ struct qd_workshop {
     qd_judge judge;
     qd_stepper stepper; /* one of these two */
     qd_evolver *evolver;
-    qd_meter meter;
+    qd_feature_accumulator accumulator;
     qd_ruler ruler;
 
     /* The group at hand. The arrays last as long as the arena. */
@@ -89,11 +89,11 @@ static bool workshop_init(qd_workshop *w, int cells, qd_error *err)
                        QD_MAX(w->candidates, 2 * config->trainer.population_size), err) ||
         (config->trainer.calculate_net_weights_dist &&
          !qd_ruler_init(&w->ruler, context, cells, err)) ||
-        (config->score.enabled &&
-         !qd_meter_init(&w->meter, &context->extractor, &context->nets[QD_GENERATOR], err)))
+        (config->score.enabled && !qd_feature_accumulator_init(&w->accumulator, &context->extractor,
+                                                               &context->nets[QD_GENERATOR], err)))
         return false;
-    w->meter.may_continue = qd_context_may_continue;
-    w->meter.context = context;
+    w->accumulator.may_continue = qd_context_may_continue;
+    w->accumulator.context = context;
     if (qd_trainer_uses_gradients(&config->trainer))
         return qd_stepper_init(&w->stepper, context, &w->brood, cells, err);
     w->evolver = qd_evolver_new(&w->brood, &w->judge, cells, err);
@@ -120,7 +120,7 @@ void qd_workshop_free(qd_workshop *workshop)
     if (!workshop)
         return;
     qd_ruler_release(&workshop->ruler);
-    qd_meter_release(&workshop->meter);
+    qd_feature_accumulator_release(&workshop->accumulator);
     qd_evolver_free(workshop->evolver);
     qd_stepper_release(&workshop->stepper);
     qd_judge_release(&workshop->judge);
@@ -408,11 +408,11 @@ static bool evolve(qd_workshop *w, qd_error *err)
 static bool sample(qd_workshop *w, qd_version *version, qd_key noise, int count, qd_error *err)
 {
     free(version->moments);
-    version->moments = qd_meter_new_moments(&w->meter, err);
+    version->moments = qd_feature_accumulator_new_moments(&w->accumulator, err);
     return version->moments &&
-           qd_meter_add_generated(&w->meter,
-                                  qd_individual_showcase(version->members[QD_GENERATOR][0]), noise,
-                                  count, version->moments, err);
+           qd_feature_accumulator_add_generated(
+               &w->accumulator, qd_individual_showcase(version->members[QD_GENERATOR][0]), noise,
+               count, version->moments, err);
 }
 
 static bool measure(qd_workshop *w, int c, qd_error *err)
@@ -454,7 +454,7 @@ bool qd_workshop_advance(qd_workshop *workshop, qd_turn *turns, int count, int i
     workshop->count = count;
     workshop->iteration = iteration;
     for (qd_turn *turn = turns; turn < turns + count; turn++) {
-        turn->record = (qd_record){.iteration = iteration, .cell = turn->cell};
+        turn->record = (qd_cell_metrics){.iteration = iteration, .cell = turn->cell};
         for (int i = 0; i < QD_FIGURE_COUNT; i++)
             turn->record.figures[i] = NAN;
         turn->version = iteration ? qd_version_new(context, turn->cell, iteration, err)

@@ -17,7 +17,7 @@ typedef struct {
         *neighbourhood[QD_MAX_NEIGHBOURHOOD]; /* borrowed; in qd_grid_neighbourhood's order */
     /* The results. The caller drops the version, also after a failure. */
     qd_version *version;
-    qd_record record;
+    qd_cell_metrics record;
 } qd_turn;
 
 /* Iteration 0 trains nothing, and gives the cells' first versions. When this returns, the device

@@ -85,7 +85,7 @@ static qd_flow flow_of(const match *m, qd_role role, qd_span weights)
                      weights,
                      generates ? judge->noise : judge->samples,
                      generates ? judge->samples : judge->logits,
-                     QD_PLAY,
+                     QD_TRAIN_FROZEN,
                      1,
                      DRAW(judge, trial.noise),
                      role};
@@ -214,7 +214,7 @@ void qd_judge_calibrate(qd_judge *judge, int cells, const qd_trial *trials, qd_s
     for (int done = 0, chunks = 1; done < SAMPLES; done += m.rows, chunks++) {
         start_chunk(&m, trials, done);
         qd_flow flow = flow_of(&m, QD_GENERATOR, generators);
-        flow.mode = QD_LEARN;
+        flow.mode = QD_TRAIN;
         flow.momentum = 1.0F / (float)chunks; /* which makes it the plain mean */
         qd_pass_forward(&judge->passes[QD_GENERATOR], flow);
     }

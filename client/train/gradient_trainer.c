@@ -80,7 +80,7 @@ static qd_flow flow_of(const qd_stepper *s, qd_role role, qd_role mover)
     qd_flow flow = {.members = s->members,
                     .rows = s->context->workload.rows,
                     .parameters = s->brood->states[role],
-                    .mode = role == mover ? QD_LEARN : QD_PLAY,
+                    .mode = role == mover ? QD_TRAIN : QD_TRAIN_FROZEN,
                     .batches = 1,
                     .keys = MOVE(s, mover, noise),
                     .stream = role,

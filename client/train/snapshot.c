@@ -165,7 +165,7 @@ qd_version *qd_version_restore(qd_context *context, int cell, const qd_bytes *by
     qd_tensors file;
     if (!qd_tensors_parse(&file, bytes->data, bytes->size, err))
         return NULL;
-    bool inherited = qd_tensors_check_kind(&file, QD_HEIRLOOM_KIND, err);
+    bool inherited = qd_tensors_check_kind(&file, QD_WARM_START_KIND, err);
     qd_version *version = inherited ? qd_version_first(context, cell, err)
                                     : qd_version_decode(context, cell, bytes, err);
     if (version && inherited && !adopt(version, context, &file, err)) {

@@ -164,28 +164,29 @@ bool qd_blob_put(const void *data, size_t size, const qd_digest *digest, qd_erro
                                        qd_file_write(path.text, data, size, err));
 }
 
-bool qd_blob_begin(qd_draft *draft, qd_error *err)
+bool qd_blob_begin(qd_atomic_file *draft, qd_error *err)
 {
     qd_path path;
     draft->stream = NULL;
-    return qd_cache_path(&path, "blobs", "new", err) && qd_draft_open(draft, path.text, err);
+    return qd_cache_path(&path, "blobs", "new", err) && qd_atomic_file_open(draft, path.text, err);
 }
 
 /* With `expected`, any other digest is refused. */
-static bool finish(qd_draft *draft, const qd_digest *expected, qd_digest *digest, qd_error *err)
+static bool finish(qd_atomic_file *draft, const qd_digest *expected, qd_digest *digest,
+                   qd_error *err)
 {
     if (fflush(draft->stream) != 0 || ferror(draft->stream))
-        return qd_draft_commit(draft, err); /* which reports the failed write */
+        return qd_atomic_file_commit(draft, err); /* which reports the failed write */
     bool ok = digest_file(draft->temporary.text, digest, err) &&
               (!expected || strcmp(expected->text, digest->text) == 0 ||
                qd_reject(err, "the body does not have this SHA-256")) &&
               make_room(0, err) && blob_path(&draft->path, digest, err) &&
-              qd_draft_commit(draft, err);
-    qd_draft_discard(draft);
+              qd_atomic_file_commit(draft, err);
+    qd_atomic_file_discard(draft);
     return ok;
 }
 
-bool qd_blob_finish(qd_draft *draft, qd_digest *digest, qd_error *err)
+bool qd_blob_finish(qd_atomic_file *draft, qd_digest *digest, qd_error *err)
 {
     return finish(draft, NULL, digest, err);
 }
@@ -193,13 +194,13 @@ bool qd_blob_finish(qd_draft *draft, qd_digest *digest, qd_error *err)
 bool qd_blob_receive(const qd_digest *digest, size_t size, qd_blob_reader *read, void *context,
                      qd_error *err)
 {
-    qd_draft draft;
+    qd_atomic_file draft;
     struct statvfs disk;
     if (!make_room(0, err) || !qd_blob_begin(&draft, err))
         return false;
     if (fstatvfs(fileno(draft.stream), &disk) == 0 && disk.f_blocks &&
         size / disk.f_frsize > disk.f_bavail) {
-        qd_draft_discard(&draft);
+        qd_atomic_file_discard(&draft);
         return qd_fail(err, "its cache has no room for %.0f MB (QUADRILLE_CACHE moves it)",
                        (double)size / 1e6);
     }
@@ -212,6 +213,6 @@ bool qd_blob_receive(const qd_digest *digest, size_t size, qd_blob_reader *read,
     qd_digest found;
     if (!left)
         return finish(&draft, digest, &found, err);
-    qd_draft_discard(&draft);
+    qd_atomic_file_discard(&draft);
     return qd_reject(err, "the body ended after %zu of %zu bytes", size - left, size);
 }

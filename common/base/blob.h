@@ -23,9 +23,9 @@ bool qd_blob_store(const void *data, size_t size, qd_digest *digest, qd_error *e
 bool qd_blob_put(const void *data, size_t size, const qd_digest *digest, qd_error *err);
 
 /* For a blob that is too large for memory: write to the draft, then finish or discard it. */
-bool qd_blob_begin(qd_draft *draft, qd_error *err);
+bool qd_blob_begin(qd_atomic_file *draft, qd_error *err);
 /* Closes the draft either way. */
-bool qd_blob_finish(qd_draft *draft, qd_digest *digest, qd_error *err);
+bool qd_blob_finish(qd_atomic_file *draft, qd_digest *digest, qd_error *err);
 
 /* Fills up to `capacity` bytes and returns their number; 0 or less if there are no more. */
 typedef int qd_blob_reader(void *context, void *buffer, size_t capacity);

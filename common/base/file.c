@@ -178,7 +178,7 @@ void qd_mapping_release(qd_mapping *mapping)
     *mapping = (qd_mapping){0};
 }
 
-bool qd_draft_open(qd_draft *draft, const char *path, qd_error *err)
+bool qd_atomic_file_open(qd_atomic_file *draft, const char *path, qd_error *err)
 {
     qd_id suffix;
     draft->stream = NULL;
@@ -189,7 +189,7 @@ bool qd_draft_open(qd_draft *draft, const char *path, qd_error *err)
     return draft->stream || qd_fail(err, "cannot write %s: %s", path, strerror(errno));
 }
 
-bool qd_draft_commit(qd_draft *draft, qd_error *err)
+bool qd_atomic_file_commit(qd_atomic_file *draft, qd_error *err)
 {
     bool written = !ferror(draft->stream);
     written = fclose(draft->stream) == 0 && written;
@@ -201,7 +201,7 @@ bool qd_draft_commit(qd_draft *draft, qd_error *err)
     return qd_fail(err, "cannot write %s: %s", draft->path.text, strerror(problem));
 }
 
-void qd_draft_discard(qd_draft *draft)
+void qd_atomic_file_discard(qd_atomic_file *draft)
 {
     if (!draft->stream)
         return;
@@ -210,7 +210,7 @@ void qd_draft_discard(qd_draft *draft)
     unlink(draft->temporary.text);
 }
 
-int qd_draft_target_length(const char *name)
+int qd_atomic_file_target_length(const char *name)
 {
     int length = (int)strlen(name) - DRAFT_DIGITS - (int)strlen("..part");
     bool is_draft = length > 0 && name[length] == '.' &&
@@ -221,15 +221,15 @@ int qd_draft_target_length(const char *name)
 
 static bool write_whole(const char *path, const void *data, size_t size, bool synced, qd_error *err)
 {
-    qd_draft draft;
-    if (!qd_draft_open(&draft, path, err))
+    qd_atomic_file draft;
+    if (!qd_atomic_file_open(&draft, path, err))
         return false;
     if (size)
         fwrite(data, 1, size, draft.stream);
     /* A failed write is the commit's to report. */
     if (!synced || fflush(draft.stream) != 0 || qd_path_sync(draft.temporary.text, err))
-        return qd_draft_commit(&draft, err);
-    qd_draft_discard(&draft);
+        return qd_atomic_file_commit(&draft, err);
+    qd_atomic_file_discard(&draft);
     return false;
 }
 
@@ -249,15 +249,15 @@ bool qd_file_copy(const char *existing, const char *path, qd_error *err)
     FILE *source = fopen(existing, "re");
     if (!source)
         return qd_reject(err, "cannot read %s: %s", existing, strerror(errno));
-    qd_draft draft;
+    qd_atomic_file draft;
     char buffer[1 << 15];
-    bool ok = qd_draft_open(&draft, path, err);
+    bool ok = qd_atomic_file_open(&draft, path, err);
     for (size_t got; ok && (got = fread(buffer, 1, sizeof buffer, source));)
         if (fwrite(buffer, 1, got, draft.stream) != got)
             break;
     ok = ok && (!ferror(source) || qd_fail(err, "cannot read %s: %s", existing, strerror(errno))) &&
-         qd_draft_commit(&draft, err);
-    qd_draft_discard(&draft);
+         qd_atomic_file_commit(&draft, err);
+    qd_atomic_file_discard(&draft);
     fclose(source);
     return ok;
 }

@@ -58,15 +58,15 @@ void qd_mapping_release(qd_mapping *mapping);
 typedef struct {
     FILE *stream;
     qd_path path, temporary;
-} qd_draft;
+} qd_atomic_file;
 
-bool qd_draft_open(qd_draft *draft, const char *path, qd_error *err);
+bool qd_atomic_file_open(qd_atomic_file *draft, const char *path, qd_error *err);
 /* Reports any failed write to the stream. Closes the draft either way. */
-bool qd_draft_commit(qd_draft *draft, qd_error *err);
+bool qd_atomic_file_commit(qd_atomic_file *draft, qd_error *err);
 /* Does nothing to a closed draft. */
-void qd_draft_discard(qd_draft *draft);
+void qd_atomic_file_discard(qd_atomic_file *draft);
 /* If the name is a draft's, the length of the name that it was to get; else 0. */
-int qd_draft_target_length(const char *name);
+int qd_atomic_file_target_length(const char *name);
 
 /* Through a draft. */
 bool qd_file_write(const char *path, const void *data, size_t size, qd_error *err);

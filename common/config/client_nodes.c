@@ -6,19 +6,20 @@
 #include <assert.h>
 #include <stdlib.h>
 
-static const qd_node default_node = {"127.0.0.1", 5000, 5000};
+static const qd_client_node default_node = {"127.0.0.1", 5000, 5000};
 static const char *const part_names[] = {"address", "port", NULL};
 static const qd_setting parts[] = {
     {.type = QD_TYPE_HOST,
-     .offset = offsetof(qd_node, address),
+     .offset = offsetof(qd_client_node, address),
      .size = sizeof default_node.address},
-    {.type = QD_TYPE_PORTS, .offset = offsetof(qd_node, first_port)},
+    {.type = QD_TYPE_PORTS, .offset = offsetof(qd_client_node, first_port)},
 };
 
-static_assert(offsetof(qd_node, last_port) == offsetof(qd_node, first_port) + sizeof(int),
+static_assert(offsetof(qd_client_node, last_port) ==
+                  offsetof(qd_client_node, first_port) + sizeof(int),
               "QD_TYPE_PORTS fills two adjacent ints");
 
-static bool read_node(qd_node *node, const qd_branch *entry, const char *list_key, int index,
+static bool read_node(qd_client_node *node, const qd_branch *entry, const char *list_key, int index,
                       qd_error *err)
 {
     char key[QD_MAX_KEY_SIZE];
@@ -50,7 +51,7 @@ static bool read_nodes(qd_config *config, const qd_branch *list, const char *key
     }
     if (!list->value->count)
         return true;
-    qd_node *nodes = qd_alloc(list->value->count, sizeof *nodes, err);
+    qd_client_node *nodes = qd_alloc(list->value->count, sizeof *nodes, err);
     if (!nodes)
         return false;
     config->distribution.client_nodes = nodes;

@@ -77,7 +77,7 @@ static bool gather(loading *state, const char *key, const qd_branch *branch, qd_
     given_value *given = given_for(state, setting);
     if (given->layer == state->layer)
         return qd_reject_at(err, branch->place, key, "the key is given twice; first at %s",
-                            qd_place_label_of(given->branch.place).text);
+                            qd_config_location_label_of(given->branch.place).text);
     *given = (given_value){.branch = *branch, .layer = state->layer};
     if (branch->value->kind == QD_TREE_EMPTY)
         given->branch.value = NULL;
@@ -156,10 +156,10 @@ static bool resolve_setting(loading *state, qd_config *config, const qd_setting 
     return ok || qd_wrap_at(err, given->place, setting->key);
 }
 
-static qd_place place_of(loading *state, const char *key)
+static qd_config_location place_of(loading *state, const char *key)
 {
     const qd_branch *given = &given_for(state, qd_key_find(key))->branch;
-    return given->value ? given->place : (qd_place){"the default", 0};
+    return given->value ? given->place : (qd_config_location){"the default", 0};
 }
 
 static bool check_layer_lists(loading *state, const qd_network_settings *network, qd_error *err)
@@ -170,7 +170,7 @@ static bool check_layer_lists(loading *state, const qd_network_settings *network
     if (lists && !custom && network->name != QD_NETWORK_AUTO)
         return qd_reject_at(err, place_of(state, given), given,
                             "layers are only for network.name: custom (%s)",
-                            qd_place_label_of(place_of(state, "network.name")).text);
+                            qd_config_location_label_of(place_of(state, "network.name")).text);
     given = lists ? given : "network.name";
     return lists == 2 || (!lists && !custom) ||
            qd_reject_at(err, place_of(state, given), given,
@@ -183,7 +183,7 @@ static bool check_across_keys(loading *state, const qd_config *config, qd_error 
     if (config->trainer.n_replacements > config->trainer.population_size)
         return qd_reject_at(err, place_of(state, key), key, "%d is more than %s, which is %d (%s)",
                             config->trainer.n_replacements, other, config->trainer.population_size,
-                            qd_place_label_of(place_of(state, other)).text);
+                            qd_config_location_label_of(place_of(state, other)).text);
     key = "trainer.params.sigma";
     if (config->trainer.name == QD_TRAINER_PARALLEL_NES &&
         (config->trainer.population_size < 2 || config->trainer.sigma == 0))
@@ -195,7 +195,7 @@ static bool check_across_keys(loading *state, const qd_config *config, qd_error 
         return qd_reject_at(err, place_of(state, key), key,
                             "%d is more than %d, the longest side when %s is torus (%s)",
                             config->grid.size, QD_MAX_GRID_SIDE, other,
-                            qd_place_label_of(place_of(state, other)).text);
+                            qd_config_location_label_of(place_of(state, other)).text);
     return check_layer_lists(state, &config->network, err);
 }
 
@@ -247,8 +247,8 @@ static void log_keys_without_effect(const loading *state)
                   strcmp(qd_settings[earlier].help, qd_settings[i].help) != 0;
         if (say)
             qd_info("%s: %s has no effect. %s",
-                    qd_place_label_of(state->given[i].branch.place).text, qd_settings[i].key,
-                    qd_settings[i].help);
+                    qd_config_location_label_of(state->given[i].branch.place).text,
+                    qd_settings[i].key, qd_settings[i].help);
     }
 }
 
@@ -295,7 +295,7 @@ bool qd_config_load(qd_config *config, const char *path, const char *const *over
 
 static bool gather_json(loading *state, const cJSON *json, qd_error *err)
 {
-    const qd_place place = {"settings", 0};
+    const qd_config_location place = {"settings", 0};
     if (!cJSON_IsObject(json))
         return qd_reject_at(err, place, "", "expected an object");
     for (const cJSON *item = json->child; item; item = item->next) {

@@ -257,13 +257,13 @@ static bool read_presets(qd_config *config, const qd_branch *given, const char *
     for (const qd_branch *preset = given->value->first; ok && preset; preset = preset->next)
         ok = apply_preset(trial, preset, err);
     free(trial);
-    return ok && qd_flow_keep(&config->launcher.presets, given->value, err);
+    return ok && qd_yaml_inline_keep(&config->launcher.presets, given->value, err);
 }
 
 static void write_presets(const qd_config *config, int indent, qd_bytes *out)
 {
     (void)indent;
-    qd_flow_write_kept(config->launcher.presets, out);
+    qd_yaml_inline_write_kept(config->launcher.presets, out);
 }
 
 static void release_presets(qd_config *config)

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-qd_place_label qd_place_label_of(qd_place place)
+qd_config_location_label qd_config_location_label_of(qd_config_location place)
 {
-    qd_place_label label;
+    qd_config_location_label label;
     if (place.line)
         snprintf(label.text, sizeof label.text, "%.740s:%d", place.origin, place.line);
     else
@@ -12,7 +12,7 @@ qd_place_label qd_place_label_of(qd_place place)
     return label;
 }
 
-void qd_place_prefix(qd_error *err, qd_place place, const char *key)
+void qd_config_location_prefix(qd_error *err, qd_config_location place, const char *key)
 {
-    qd_error_prefix(err, "%s%s%s", qd_place_label_of(place).text, *key ? ": " : "", key);
+    qd_error_prefix(err, "%s%s%s", qd_config_location_label_of(place).text, *key ? ": " : "", key);
 }

@@ -48,7 +48,7 @@ static bool read_seeds(qd_config *config, const qd_branch *given, const char *ke
     bool ok = seeds && (qd_seeds_read(given->value, config->general.seed, seeds, &count, err) ||
                         qd_wrap_at(err, given->place, key));
     free(seeds);
-    return ok && qd_flow_keep(&config->sweep.seeds, given->value, err);
+    return ok && qd_yaml_inline_keep(&config->sweep.seeds, given->value, err);
 }
 
 /* Checks what can be checked of a value by itself, while its line is known. Whole trials are
@@ -148,14 +148,14 @@ static bool read_keys(char **kept, entry_check *check, const char *phrase, const
         if (!check_key(entry->key, err) || !check(entry, err))
             return qd_wrap(err, "%s", entry->key) || qd_wrap_at(err, entry->place, key);
     }
-    return qd_flow_keep(kept, given->value, err);
+    return qd_yaml_inline_keep(kept, given->value, err);
 }
 
 #define KEPT_CODEC(name, field, phrase)                                                            \
     static void write_##field(const qd_config *config, int indent, qd_bytes *out)                  \
     {                                                                                              \
         (void)indent;                                                                              \
-        qd_flow_write_kept(config->sweep.field, out);                                              \
+        qd_yaml_inline_write_kept(config->sweep.field, out);                                       \
     }                                                                                              \
     static void release_##field(qd_config *config)                                                 \
     {                                                                                              \

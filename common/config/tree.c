@@ -70,12 +70,12 @@ static const char *copy_text(reading *state, const yaml_char_t *text)
     return join_text(state, "", 0, (const char *)text);
 }
 
-static qd_place place_at(const source *from, size_t line_index)
+static qd_config_location place_at(const source *from, size_t line_index)
 {
-    return (qd_place){from->origin, from->is_file ? (int)line_index + 1 : 0};
+    return (qd_config_location){from->origin, from->is_file ? (int)line_index + 1 : 0};
 }
 
-static qd_place here(const source *from)
+static qd_config_location here(const source *from)
 {
     return place_at(from, from->event.start_mark.line);
 }
@@ -131,7 +131,7 @@ static bool read_file(reading *state, const char *path, const source *includer, 
     source file = {.reading = state, .origin = path, .is_file = true, .includer = includer};
     bool opened = open_file(&file);
     if (!opened && includer)
-        qd_place_prefix(state->err, here(includer), state->key);
+        qd_config_location_prefix(state->err, here(includer), state->key);
     bool ok = opened && read_document(&file, out);
     qd_mapping_release(&file.contents);
     return ok;
@@ -265,7 +265,7 @@ static bool read_pair(source *from, const qd_tree *tree, const qd_branch *merged
     const qd_branch *earlier = merges && merged->key ? merged : find_key(tree, pair->key);
     if (earlier)
         return refuse(from, pair->place, "%s is given twice; first at %s",
-                      merges ? "<<" : "the key", qd_place_label_of(earlier->place).text);
+                      merges ? "<<" : "the key", qd_config_location_label_of(earlier->place).text);
     bool ok = advance(from) && read_value(from, &pair->value);
     state->key[used] = '\0';
     return ok;
@@ -359,7 +359,7 @@ static bool read_stream(source *from, const qd_tree **out)
             return true;
         if (from->event.type != YAML_DOCUMENT_START_EVENT)
             continue;
-        qd_place start = here(from);
+        qd_config_location start = here(from);
         const qd_tree *document = NULL;
         if (!advance(from) || !read_value(from, &document))
             break;

@@ -20,14 +20,14 @@ typedef struct qd_tree qd_tree;
 
 typedef struct qd_branch {
     const char *key; /* NULL in a list */
-    qd_place place;
+    qd_config_location place;
     const qd_tree *value;
     struct qd_branch *next;
 } qd_branch;
 
 struct qd_tree {
     qd_tree_kind kind;
-    qd_place place;
+    qd_config_location place;
     const char *text; /* "" unless it is a scalar */
     qd_branch *first;
     int count;

@@ -17,7 +17,7 @@ static void write_scalar(const char *text, qd_bytes *out)
         qd_text_write(text, out);
 }
 
-void qd_flow_write(const qd_tree *tree, qd_bytes *out)
+void qd_yaml_inline_write(const qd_tree *tree, qd_bytes *out)
 {
     if (tree->kind == QD_TREE_EMPTY) {
         qd_bytes_printf(out, "null");
@@ -30,17 +30,17 @@ void qd_flow_write(const qd_tree *tree, qd_bytes *out)
                 write_scalar(branch->key, out);
                 qd_bytes_printf(out, ": ");
             }
-            qd_flow_write(branch->value, out);
+            qd_yaml_inline_write(branch->value, out);
             qd_bytes_printf(out, "%s", branch->next ? ", " : "");
         }
         qd_bytes_printf(out, tree->kind == QD_TREE_LIST ? "]" : "}");
     }
 }
 
-bool qd_flow_keep(char **kept, const qd_tree *tree, qd_error *err)
+bool qd_yaml_inline_keep(char **kept, const qd_tree *tree, qd_error *err)
 {
     qd_bytes text = {0};
-    qd_flow_write(tree, &text);
+    qd_yaml_inline_write(tree, &text);
     if (!qd_bytes_check(&text, err)) {
         qd_bytes_release(&text);
         return false;
@@ -49,7 +49,7 @@ bool qd_flow_keep(char **kept, const qd_tree *tree, qd_error *err)
     return true;
 }
 
-void qd_flow_write_kept(const char *kept, qd_bytes *out)
+void qd_yaml_inline_write_kept(const char *kept, qd_bytes *out)
 {
     if (kept)
         qd_bytes_printf(out, " %s", kept);

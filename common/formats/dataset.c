@@ -112,7 +112,7 @@ bool qd_dataset_finish(qd_dataset_writer *writer, qd_digest *digest, qd_error *e
 
 void qd_dataset_writer_release(qd_dataset_writer *writer)
 {
-    qd_draft_discard(&writer->draft);
+    qd_atomic_file_discard(&writer->draft);
     qd_bytes_release(&writer->scaling);
     qd_bytes_release(&writer->labels);
 }

@@ -35,7 +35,7 @@ int qd_dataset_label(const qd_dataset *data, uint32_t index);
 
 /* Streams samples into a blob, so that a set may be larger than memory. */
 typedef struct {
-    qd_draft draft;
+    qd_atomic_file draft;
     qd_shape shape;
     qd_sample_type type;
     qd_bytes scaling, labels;

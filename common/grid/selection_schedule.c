@@ -83,7 +83,7 @@ static void announce_race(const qd_config *config)
                 "high; raise trainer.params.race_iterations, or set trainer.params.lr_spread to 1");
 }
 
-void qd_contest_announce(const qd_config *config, bool from_the_start)
+void qd_selection_announce(const qd_config *config, bool from_the_start)
 {
     if (selects_at_all(&config->trainer) && qd_loss_stands_in_for_score(config))
         qd_info("selection: by loss, since selection by score needs " QD_SCORE_SELECTION_NEEDS);

@@ -19,4 +19,4 @@ double qd_first_learning_rate(const qd_config *config, int cell);
 
 /* Logs what selection by score will do. For cells that start afresh it adds their rates, and warns
  * of a race that cannot pick a good one. */
-void qd_contest_announce(const qd_config *config, bool from_the_start);
+void qd_selection_announce(const qd_config *config, bool from_the_start);

@@ -94,7 +94,7 @@ static qd_norm norm_of(const qd_stage *s)
                      units.area,
                      QD_NORM_EPSILON,
                      flow->mode == QD_INFER,
-                     flow->mode == QD_LEARN ? flow->momentum : 0};
+                     flow->mode == QD_TRAIN ? flow->momentum : 0};
 }
 
 static qd_norm_state norm_state(const qd_stage *s)

@@ -20,8 +20,8 @@ void qd_pass_init(qd_pass *pass, qd_arena *arena, const qd_net *net, int members
 
 typedef enum {
     QD_INFER, /* running statistics, no dropout. With batch norm, no backward pass may follow. */
-    QD_PLAY,  /* the batch's statistics, and dropout; the parameters stay as they are */
-    QD_LEARN, /* the same, and the buffers of batch norm and spectral norm advance */
+    QD_TRAIN_FROZEN, /* the batch's statistics, and dropout; the parameters stay as they are */
+    QD_TRAIN,        /* the same, and the buffers of batch norm and spectral norm advance */
 } qd_mode;
 
 enum { QD_MAX_BATCHES = 2 };

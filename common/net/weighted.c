@@ -103,7 +103,7 @@ static void forward(const qd_stage *s)
     if (s->layer->spec.spectral_norm)
         s->ops->spectral_norm(s->backend, s->members, spectral_state(s),
                               qd_stage_parameter(s, QD_WEIGHT), qd_layer_weight_axes(s->layer),
-                              s->flow->mode == QD_LEARN);
+                              s->flow->mode == QD_TRAIN);
     apply(s, s->y, s->x, is_transposed(s));
 }
 

@@ -6,8 +6,8 @@
 
 #include <stdio.h>
 
-static inline qd_digest qd_place_proof(const qd_token *token, const char *nonce,
-                                       const char *client_id, const char *address)
+static inline qd_digest qd_address_proof(const qd_token *token, const char *nonce,
+                                         const char *client_id, const char *address)
 {
     char claim[256];
     snprintf(claim, sizeof claim, "quadrille place %.64s %.64s %.64s", address, nonce, client_id);

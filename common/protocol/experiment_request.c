@@ -9,12 +9,12 @@
 
 static const char *const blob_keys[QD_BLOB_COUNT] = {"data", "extractor", "reference"};
 
-cJSON *qd_order_to_json(const qd_order *order, const qd_config *config)
+cJSON *qd_experiment_request_to_json(const qd_experiment_request *order, const qd_config *config)
 {
     cJSON *json = cJSON_CreateObject();
     cJSON_AddNumberToObject(json, "protocol", QD_PROTOCOL);
     cJSON_AddStringToObject(json, "run", order->run.text);
-    cJSON_AddNumberToObject(json, "epoch", order->epoch);
+    cJSON_AddNumberToObject(json, "epoch", order->deployment);
     cJSON_AddStringToObject(json, "client", order->client.text);
     cJSON_AddBoolToObject(json, "managed", order->managed);
     if (order->restored) {
@@ -39,7 +39,7 @@ cJSON *qd_order_to_json(const qd_order *order, const qd_config *config)
     return json;
 }
 
-static bool read_identity(qd_order *order, const cJSON *json, qd_error *err)
+static bool read_identity(qd_experiment_request *order, const cJSON *json, qd_error *err)
 {
     int protocol = 0;
     if (!qd_json_integer(json, "protocol", 0, INT32_MAX, &protocol, err))
@@ -54,10 +54,11 @@ static bool read_identity(qd_order *order, const cJSON *json, qd_error *err)
     const char *client = qd_json_text(json, "client");
     snprintf(order->client.text, sizeof order->client.text, "%s", client ? client : "");
     order->managed = qd_json_flag(json, "managed");
-    return qd_json_integer(json, "epoch", 1, INT32_MAX, &order->epoch, err);
+    return qd_json_integer(json, "epoch", 1, INT32_MAX, &order->deployment, err);
 }
 
-static bool read_restore(qd_order *order, const qd_config *config, const cJSON *json, qd_error *err)
+static bool read_restore(qd_experiment_request *order, const qd_config *config, const cJSON *json,
+                         qd_error *err)
 {
     order->restored = json;
     order->earlier_rate = qd_json_number(json, "learning_rate");
@@ -67,7 +68,8 @@ static bool read_restore(qd_order *order, const qd_config *config, const cJSON *
                       qd_reject(err, "'learning_rate' must be a number from 0 up")));
 }
 
-static bool read_blobs(qd_order *order, const qd_config *config, const cJSON *json, qd_error *err)
+static bool read_blobs(qd_experiment_request *order, const qd_config *config, const cJSON *json,
+                       qd_error *err)
 {
     for (int i = 0; i < (config->score.enabled ? QD_BLOB_COUNT : 1); i++)
         if (!qd_digest_parse(&order->blobs[i], qd_json_text(json, blob_keys[i])))
@@ -75,7 +77,7 @@ static bool read_blobs(qd_order *order, const qd_config *config, const cJSON *js
     return true;
 }
 
-static bool read_clients(qd_order *order, const cJSON *json, qd_error *err)
+static bool read_clients(qd_experiment_request *order, const cJSON *json, qd_error *err)
 {
     const cJSON *clients = qd_json_item(json, "clients");
     int count = cJSON_GetArraySize(clients);
@@ -93,7 +95,7 @@ static bool read_clients(qd_order *order, const cJSON *json, qd_error *err)
     return qd_json_integer(json, "self", 0, count - 1, &order->self, err);
 }
 
-static bool read_owners(qd_order *order, int cells, const cJSON *json, qd_error *err)
+static bool read_owners(qd_experiment_request *order, int cells, const cJSON *json, qd_error *err)
 {
     const cJSON *owners = qd_json_item(json, "owners");
     if (!cJSON_IsArray(owners) || cJSON_GetArraySize(owners) != cells)
@@ -111,9 +113,10 @@ static bool read_owners(qd_order *order, int cells, const cJSON *json, qd_error 
     return own || qd_reject(err, "'owners' gives this client no cell");
 }
 
-bool qd_order_from_json(qd_order *order, qd_config *config, const cJSON *json, qd_error *err)
+bool qd_experiment_request_from_json(qd_experiment_request *order, qd_config *config,
+                                     const cJSON *json, qd_error *err)
 {
-    *order = (qd_order){0};
+    *order = (qd_experiment_request){0};
     if (!read_identity(order, json, err) ||
         !qd_config_from_json(config, qd_json_item(json, "config"), err))
         return false;
@@ -124,9 +127,9 @@ bool qd_order_from_json(qd_order *order, qd_config *config, const cJSON *json, q
            read_owners(order, qd_grid_of(config).cells, json, err);
 }
 
-void qd_order_release(qd_order *order)
+void qd_experiment_request_release(qd_experiment_request *order)
 {
     free(order->clients);
     free(order->owners);
-    *order = (qd_order){0};
+    *order = (qd_experiment_request){0};
 }

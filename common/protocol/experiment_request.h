@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
     qd_id run;
-    int epoch;
+    int deployment;
     qd_id client; /* the one that it is meant for; empty is any */
     /* It waits for grants, and gives up if they stop coming. Else it runs to the end unasked. */
     bool managed;
@@ -25,7 +25,7 @@ typedef struct {
     qd_peer *clients;
     int client_count, self;
     int *owners; /* for each cell of the grid, an index into clients */
-} qd_order;
+} qd_experiment_request;
 
 /* How long a managed client outlasts its master's silence. */
 static inline int64_t qd_lease_ms(const qd_config *config)
@@ -33,7 +33,8 @@ static inline int64_t qd_lease_ms(const qd_config *config)
     return (int64_t)2000 * config->distribution.client_timeout_seconds;
 }
 
-cJSON *qd_order_to_json(const qd_order *order, const qd_config *config);
+cJSON *qd_experiment_request_to_json(const qd_experiment_request *order, const qd_config *config);
 /* Faults are bad input. Release the order and the config whether or not this succeeds. */
-bool qd_order_from_json(qd_order *order, qd_config *config, const cJSON *json, qd_error *err);
-void qd_order_release(qd_order *order);
+bool qd_experiment_request_from_json(qd_experiment_request *order, qd_config *config,
+                                     const cJSON *json, qd_error *err);
+void qd_experiment_request_release(qd_experiment_request *order);

@@ -21,7 +21,7 @@ const char *const qd_figure_names[QD_FIGURE_COUNT] = {
     "seconds",
 };
 
-cJSON *qd_record_to_json(const qd_record *record)
+cJSON *qd_cell_metrics_to_json(const qd_cell_metrics *record)
 {
     cJSON *json = cJSON_CreateObject();
     cJSON_AddNumberToObject(json, "iteration", record->iteration);
@@ -31,7 +31,8 @@ cJSON *qd_record_to_json(const qd_record *record)
     return json;
 }
 
-bool qd_record_from_json(qd_record *record, const cJSON *json, int cell_count, qd_error *err)
+bool qd_cell_metrics_from_json(qd_cell_metrics *record, const cJSON *json, int cell_count,
+                               qd_error *err)
 {
     for (int i = 0; i < QD_FIGURE_COUNT; i++)
         record->figures[i] = qd_json_number(json, qd_figure_names[i]);

@@ -25,18 +25,19 @@ extern const char *const qd_figure_names[QD_FIGURE_COUNT];
 typedef struct {
     int iteration, cell;
     double figures[QD_FIGURE_COUNT]; /* NaN where there is none */
-} qd_record;
+} qd_cell_metrics;
 
-static inline qd_score qd_record_score(const qd_record *record)
+static inline qd_score qd_cell_metrics_score(const qd_cell_metrics *record)
 {
     const double *figures = record->figures;
     return (qd_score){figures[QD_FID], figures[QD_TVD], figures[QD_INCEPTION_SCORE]};
 }
 
-static inline bool qd_record_diverged(const qd_record *record)
+static inline bool qd_cell_metrics_diverged(const qd_cell_metrics *record)
 {
     return !isfinite(record->figures[QD_LOSS] + record->figures[QD_LOSS + 1]);
 }
 
-cJSON *qd_record_to_json(const qd_record *record);
-bool qd_record_from_json(qd_record *record, const cJSON *json, int cell_count, qd_error *err);
+cJSON *qd_cell_metrics_to_json(const qd_cell_metrics *record);
+bool qd_cell_metrics_from_json(qd_cell_metrics *record, const cJSON *json, int cell_count,
+                               qd_error *err);

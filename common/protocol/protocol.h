@@ -15,7 +15,7 @@ enum {
 /* The kinds of safetensors file that a cell's state travels in: all of it, or to start from an
  * earlier run, one network of each role. */
 #define QD_VERSION_KIND "version"
-#define QD_HEIRLOOM_KIND "heirloom"
+#define QD_WARM_START_KIND "heirloom"
 
 /* A client prints this, its HOST:PORT and a newline on standard output once it answers. */
 #define QD_LISTENING_PREFIX "listening on "

@@ -133,11 +133,11 @@ bool qd_extractor_open_onnx(qd_extractor *extractor, qd_backend *backend, const 
 
 void qd_extractor_release(qd_extractor *extractor)
 {
-    if (extractor->twin) {
-        qd_extractor_release(&extractor->twin->extractor);
-        qd_device_close(extractor->twin->backend);
-        free(extractor->twin);
-        extractor->twin = NULL;
+    if (extractor->on_gpu) {
+        qd_extractor_release(&extractor->on_gpu->extractor);
+        qd_device_close(extractor->on_gpu->backend);
+        free(extractor->on_gpu);
+        extractor->on_gpu = NULL;
     }
     qd_onnx_release(&extractor->onnx);
     qd_model_release(&extractor->model);

@@ -15,7 +15,7 @@ typedef enum {
     QD_FEATURES_ONNX,   /* what ONNX Runtime makes of it, on the master alone */
 } qd_feature_source;
 
-typedef struct qd_twin qd_twin;
+typedef struct qd_gpu_extractor qd_gpu_extractor;
 
 typedef struct {
     qd_feature_source source;
@@ -23,11 +23,11 @@ typedef struct {
     qd_model model;        /* only its backend and sample shape, for the last two sources */
     float *means, *scales; /* for QD_FEATURES_VALUES alone */
     qd_onnx onnx;
-    qd_twin *twin; /* optional, and owned */
+    qd_gpu_extractor *on_gpu; /* optional, and owned */
 } qd_extractor;
 
 /* The same extractor on a GPU, for the holder of the lock. */
-struct qd_twin {
+struct qd_gpu_extractor {
     pthread_mutex_t lock;
     qd_backend *backend; /* owned */
     qd_extractor extractor;

@@ -28,18 +28,21 @@ typedef struct {
     /* Likewise: is asked after each chunk. */
     bool (*may_continue)(const void *context, qd_error *);
     const void *context;
-} qd_meter;
+} qd_feature_accumulator;
 
-/* Borrows both; the generator is optional. Release the meter whether or not this succeeds. */
-bool qd_meter_init(qd_meter *meter, const qd_extractor *extractor, const qd_net *generator,
-                   qd_error *err);
-void qd_meter_release(qd_meter *meter);
+/* Borrows both; the generator is optional. Release the accumulator whether or not this succeeds. */
+bool qd_feature_accumulator_init(qd_feature_accumulator *accumulator, const qd_extractor *extractor,
+                                 const qd_net *generator, qd_error *err);
+void qd_feature_accumulator_release(qd_feature_accumulator *accumulator);
 
 /* Empty moments of the right size. */
-qd_moments *qd_meter_new_moments(const qd_meter *meter, qd_error *err);
+qd_moments *qd_feature_accumulator_new_moments(const qd_feature_accumulator *accumulator,
+                                               qd_error *err);
 
 /* Each adds `count` samples to the moments, and heeds qd_interrupted. */
-bool qd_meter_add_real(qd_meter *meter, qd_samples samples, qd_batch_pick pick, int count,
-                       qd_moments *moments, qd_error *err);
-bool qd_meter_add_generated(qd_meter *meter, qd_span parameters, qd_key key, int count,
-                            qd_moments *moments, qd_error *err);
+bool qd_feature_accumulator_add_real(qd_feature_accumulator *accumulator, qd_samples samples,
+                                     qd_batch_pick pick, int count, qd_moments *moments,
+                                     qd_error *err);
+bool qd_feature_accumulator_add_generated(qd_feature_accumulator *accumulator, qd_span parameters,
+                                          qd_key key, int count, qd_moments *moments,
+                                          qd_error *err);

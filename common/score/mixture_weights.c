@@ -53,24 +53,25 @@ static double duality_gap(const point *at, int count)
     return expected - lowest;
 }
 
-static bool evaluate(const qd_objective *objective, const qd_team *team, point *at, qd_error *err)
+static bool evaluate(const qd_objective *objective, const qd_mixture_weights *mix, point *at,
+                     qd_error *err)
 {
-    return qd_objective_cost(objective, team->members, at->weights, team->count, &at->cost,
+    return qd_objective_cost(objective, mix->members, at->weights, mix->count, &at->cost,
                              at->gradient, err);
 }
 
-static bool descend(const qd_objective *objective, const qd_team *team, point *best, point *trial,
-                    qd_error *err)
+static bool descend(const qd_objective *objective, const qd_mixture_weights *mix, point *best,
+                    point *trial, qd_error *err)
 {
-    int count = team->count;
-    if (!evaluate(objective, team, best, err))
+    int count = mix->count;
+    if (!evaluate(objective, mix, best, err))
         return false;
-    /* Only the FID's evaluations are costly, and a large team needs more of them. */
+    /* Only the FID's evaluations are costly, and a large mixture needs more of them. */
     int budget = objective->criterion != QD_BY_FID ? 5000 : count > 16 ? 200 : 60;
     double step = 1 / (duality_gap(best, count) + objective->tolerance), longest = 1e6 * step;
     for (int used = 1; used < budget && duality_gap(best, count) > objective->tolerance; used++) {
         step_down(best, step, trial->weights, count);
-        if (!evaluate(objective, team, trial, err))
+        if (!evaluate(objective, mix, trial, err))
             return false;
         if (!(trial->cost < best->cost)) {
             step /= 4;
@@ -90,37 +91,38 @@ static bool descend(const qd_objective *objective, const qd_team *team, point *b
     return true;
 }
 
-bool qd_team_solve(qd_team *team, const qd_objective *objective, qd_error *err)
+bool qd_mixture_weights_solve(qd_mixture_weights *mix, const qd_objective *objective, qd_error *err)
 {
-    size_t count = team->count;
+    size_t count = mix->count;
     double *work = qd_alloc(count, 4 * sizeof *work, err);
     if (!work)
         return false;
     point best = {0, work, work + count}, trial = {0, work + 2 * count, work + 3 * count};
     for (size_t i = 0; i < count; i++)
         best.weights[i] = 1.0 / (double)count;
-    bool ok = descend(objective, team, &best, &trial, err);
-    memcpy(team->weights, best.weights, count * sizeof *work);
-    team->cost = best.cost;
+    bool ok = descend(objective, mix, &best, &trial, err);
+    memcpy(mix->weights, best.weights, count * sizeof *work);
+    mix->cost = best.cost;
     free(work);
     return ok;
 }
 
-void qd_team_of_usable(qd_team *team, const qd_objective *objective, const double *weights)
+void qd_mixture_weights_of_usable(qd_mixture_weights *mix, const qd_objective *objective,
+                                  const double *weights)
 {
-    team->count = 0;
+    mix->count = 0;
     for (int member = 0; member < objective->count; member++)
         if (objective->usable[member])
-            qd_team_add(team, member, weights ? weights[member] : 1);
-    qd_weights_normalise(team->weights, team->count);
+            qd_mixture_weights_add(mix, member, weights ? weights[member] : 1);
+    qd_weights_normalise(mix->weights, mix->count);
 }
 
-void qd_team_prune(qd_team *team)
+void qd_mixture_weights_prune(qd_mixture_weights *mix)
 {
-    for (int place = team->count - 1; place >= 0; place--)
-        if (team->weights[place] < 1e-4)
-            qd_team_remove(team, place);
-    qd_weights_normalise(team->weights, team->count);
+    for (int place = mix->count - 1; place >= 0; place--)
+        if (mix->weights[place] < 1e-4)
+            qd_mixture_weights_remove(mix, place);
+    qd_weights_normalise(mix->weights, mix->count);
 }
 
 void qd_weights_normalise(double *weights, int count)
@@ -132,27 +134,28 @@ void qd_weights_normalise(double *weights, int count)
         weights[i] = sum > 0 ? weights[i] / sum : 1.0 / count;
 }
 
-bool qd_team_rate(qd_team *team, const qd_objective *objective, qd_error *err)
+bool qd_mixture_weights_rate(qd_mixture_weights *mix, const qd_objective *objective, qd_error *err)
 {
-    return qd_objective_cost(objective, team->members, team->weights, team->count, &team->cost,
-                             NULL, err);
+    return qd_objective_cost(objective, mix->members, mix->weights, mix->count, &mix->cost, NULL,
+                             err);
 }
 
-bool qd_team_evolve(qd_team *team, const qd_objective *objective, qd_evolution plan, qd_error *err)
+bool qd_mixture_weights_evolve(qd_mixture_weights *mix, const qd_objective *objective,
+                               qd_evolution plan, qd_error *err)
 {
     double weights[QD_MAX_CELLS], cost = 0;
-    if (!qd_team_rate(team, objective, err))
+    if (!qd_mixture_weights_rate(mix, objective, err))
         return false;
     for (int generation = plan.first; generation <= plan.last; generation++) {
         qd_key key = qd_key_derive(plan.key, generation, 0, 0);
-        for (int i = 0; i < team->count; i++)
-            weights[i] = fmax(team->weights[i] + plan.sigma * qd_draw_normal(key, 2 * i), 0);
-        qd_weights_normalise(weights, team->count);
-        if (!qd_objective_cost(objective, team->members, weights, team->count, &cost, NULL, err))
+        for (int i = 0; i < mix->count; i++)
+            weights[i] = fmax(mix->weights[i] + plan.sigma * qd_draw_normal(key, 2 * i), 0);
+        qd_weights_normalise(weights, mix->count);
+        if (!qd_objective_cost(objective, mix->members, weights, mix->count, &cost, NULL, err))
             return false;
-        if (cost < team->cost) {
-            memcpy(team->weights, weights, team->count * sizeof *weights);
-            team->cost = cost;
+        if (cost < mix->cost) {
+            memcpy(mix->weights, weights, mix->count * sizeof *weights);
+            mix->cost = cost;
         }
     }
     return true;
@@ -166,7 +169,7 @@ bool qd_mixture_estimate(const qd_reference *reference, const qd_moments *const 
         return false;
     for (int i = 0; i < count; i++)
         if (weights[i] > 0)
-            qd_moments_blend(mixed, members[i], weights[i] * *members[i]->count);
+            qd_moments_merge(mixed, members[i], weights[i] * *members[i]->count);
     bool ok = qd_score_of(reference, mixed, score, err);
     free(mixed);
     return ok;

@@ -9,32 +9,34 @@ typedef struct {
     double cost;
     int members[QD_MAX_CELLS];
     double weights[QD_MAX_CELLS];
-} qd_team;
+} qd_mixture_weights;
 
-static inline void qd_team_add(qd_team *team, int member, double weight)
+static inline void qd_mixture_weights_add(qd_mixture_weights *mix, int member, double weight)
 {
-    team->members[team->count] = member;
-    team->weights[team->count++] = weight;
+    mix->members[mix->count] = member;
+    mix->weights[mix->count++] = weight;
 }
 
 /* The last member takes its place. */
-static inline void qd_team_remove(qd_team *team, int place)
+static inline void qd_mixture_weights_remove(qd_mixture_weights *mix, int place)
 {
-    team->members[place] = team->members[--team->count];
-    team->weights[place] = team->weights[team->count];
+    mix->members[place] = mix->members[--mix->count];
+    mix->weights[place] = mix->weights[mix->count];
 }
 
 /* Every usable candidate, in proportion to weights[candidates], or with NULL equally. */
-void qd_team_of_usable(qd_team *team, const qd_objective *objective, const double *weights);
+void qd_mixture_weights_of_usable(qd_mixture_weights *mix, const qd_objective *objective,
+                                  const double *weights);
 /* Drops the members that would make less than one sample in 10,000. */
-void qd_team_prune(qd_team *team);
+void qd_mixture_weights_prune(qd_mixture_weights *mix);
 /* Scales them to sum to 1, or makes them equal if all are 0. */
 void qd_weights_normalise(double *weights, int count);
 
 /* These three need a member at least, and set the cost. */
-bool qd_team_rate(qd_team *team, const qd_objective *objective, qd_error *err);
+bool qd_mixture_weights_rate(qd_mixture_weights *mix, const qd_objective *objective, qd_error *err);
 /* Finds the best weights. */
-bool qd_team_solve(qd_team *team, const qd_objective *objective, qd_error *err);
+bool qd_mixture_weights_solve(qd_mixture_weights *mix, const qd_objective *objective,
+                              qd_error *err);
 
 typedef struct {
     int first, last; /* generations, whose numbers pick their noise */
@@ -43,7 +45,8 @@ typedef struct {
 } qd_evolution;
 
 /* A (1+1) evolution strategy: add noise, clip at 0, normalise, and keep the result if better. */
-bool qd_team_evolve(qd_team *team, const qd_objective *objective, qd_evolution plan, qd_error *err);
+bool qd_mixture_weights_evolve(qd_mixture_weights *mix, const qd_objective *objective,
+                               qd_evolution plan, qd_error *err);
 
 /* The score that the members' moments, so weighted, would get. */
 bool qd_mixture_estimate(const qd_reference *reference, const qd_moments *const *members, int count,

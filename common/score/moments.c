@@ -73,7 +73,7 @@ void qd_moments_add_classes(qd_moments *moments, const float *logits, int rows)
     }
 }
 
-void qd_moments_blend(qd_moments *moments, const qd_moments *other, double count)
+void qd_moments_merge(qd_moments *moments, const qd_moments *other, double count)
 {
     double share = count / *other->count;
     for (size_t i = 0; i < value_count(moments->features, moments->classes); i++)

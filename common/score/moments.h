@@ -26,7 +26,7 @@ void qd_moments_add_centred(qd_moments *moments, int rows, const double *centre,
 /* Adds the classes of the same samples, from logits[rows, classes]. */
 void qd_moments_add_classes(qd_moments *moments, const float *logits, int rows);
 /* Adds other's sums as if it had `count` samples. */
-void qd_moments_blend(qd_moments *moments, const qd_moments *other, double count);
+void qd_moments_merge(qd_moments *moments, const qd_moments *other, double count);
 bool qd_moments_finite(const qd_moments *moments);
 
 /* Half the L1 distance between the class frequencies; NaN without classes. */

@@ -10,17 +10,17 @@
 
 enum { DEFAULT_CELLS = 4 };
 
-static const char *host_of(const qd_node *node)
+static const char *host_of(const qd_client_node *node)
 {
     return *node->address ? node->address : "127.0.0.1";
 }
 
-static const char *canonical_host(const qd_node *node)
+static const char *canonical_host(const qd_client_node *node)
 {
     return strcasecmp(node->address, "localhost") == 0 ? "127.0.0.1" : host_of(node);
 }
 
-static bool listed_before(const qd_node *nodes, int index, int port)
+static bool listed_before(const qd_client_node *nodes, int index, int port)
 {
     for (int i = 0; i < index; i++)
         if (nodes[i].first_port <= port && port <= nodes[i].last_port &&
@@ -29,7 +29,7 @@ static bool listed_before(const qd_node *nodes, int index, int port)
     return false;
 }
 
-static bool expand_nodes(const qd_node *nodes, int count, qd_survey *listed, qd_error *err)
+static bool expand_nodes(const qd_client_node *nodes, int count, qd_survey *listed, qd_error *err)
 {
     for (int i = 0; i < count; i++) {
         for (int port = nodes[i].first_port; port <= nodes[i].last_port; port++) {

@@ -61,7 +61,7 @@ static qd_seen judge_hello(qd_sighting *sighting, const cJSON *hello, const qd_i
             return QD_SEEN_NEEDS_TOKEN;
         if (!proof || !qd_secret_equal(proof, qd_token_proof(token, nonce, id).text))
             return QD_SEEN_WRONG_TOKEN;
-        qd_digest bound = qd_place_proof(token, nonce, id, qd_sighting_address(sighting).text);
+        qd_digest bound = qd_address_proof(token, nonce, id, qd_sighting_address(sighting).text);
         proof = qd_json_text(hello, "place_proof");
         if (inquiry->discovered && (!proof || !qd_secret_equal(proof, bound.text))) {
             *sighting->id = '\0'; /* or a relay could make an alias of the real client */

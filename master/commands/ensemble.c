@@ -2,11 +2,11 @@
 
 #include "common/base/json.h"
 #include "master/commands/score_options.h"
-#include "master/rundir/training_data.h"
 #include "master/eval/ensemble.h"
 #include "master/export/sample_grid.h"
 #include "master/mixture/find.h"
 #include "master/rundir/folder.h"
+#include "master/rundir/training_data.h"
 
 #include <string.h>
 
@@ -47,7 +47,7 @@ typedef struct {
     int max_size;
     qd_path folder;
     qd_shelf shelf;
-    qd_team team;
+    qd_mixture_weights mix;
     qd_blend blend;
     qd_rating rating;
 } request;
@@ -123,7 +123,7 @@ static bool spare_training_data(const request *r, qd_error *err)
 }
 
 /* --max-size holds for this search alone, and so stays out of the saved config. */
-static bool choose_team(request *r, qd_error *err)
+static bool choose_mix(request *r, qd_error *err)
 {
     qd_sitting *s = &r->sitting;
     qd_ensemble_settings *settings = &s->config.master.ensemble, configured = *settings;
@@ -135,29 +135,29 @@ static bool choose_team(request *r, qd_error *err)
         return false;
     qd_info("measuring %d generator%s", r->shelf.count, r->shelf.count == 1 ? "" : "s");
     bool ok = qd_ensemble_fit(&s->inputs, &s->config, qd_shelf_paths(&r->shelf), r->shelf.count,
-                              s->threads, &r->team, err);
+                              s->threads, &r->mix, err);
     *settings = configured;
     return ok;
 }
 
 static const char *origin_of(const request *r, int place)
 {
-    return qd_shelf_paths(&r->shelf)[r->team.members[place]].text;
+    return qd_shelf_paths(&r->shelf)[r->mix.members[place]].text;
 }
 
 /* The members are copied under new names, as those of different runs would clash. */
 static bool save_mixture(request *r, qd_error *err)
 {
-    if (!r->team.count)
+    if (!r->mix.count)
         return qd_reject(err, "no generator makes samples whose features are finite");
     if (!qd_folder_make(r->folder.text, err) ||
-        !qd_blend_init(&r->blend, r->folder.text, r->team.count, err))
+        !qd_blend_init(&r->blend, r->folder.text, r->mix.count, err))
         return false;
-    for (int i = 0; i < r->team.count; i++) {
+    for (int i = 0; i < r->mix.count; i++) {
         char name[48];
         qd_path copy;
         snprintf(name, sizeof name, "generator-%d.safetensors", i + 1);
-        qd_blend_add(&r->blend, name, r->team.weights[i]);
+        qd_blend_add(&r->blend, name, r->mix.weights[i]);
         if (!qd_path_format(&copy, err, "%s/%s", r->folder.text, name) ||
             !qd_file_copy(origin_of(r, i), copy.text, err))
             return false;
@@ -169,9 +169,9 @@ static bool save_mixture(request *r, qd_error *err)
 
 static void print_tables(const request *r, FILE *out)
 {
-    fprintf(out, "%d of %d generators:\n", r->team.count, r->shelf.count);
-    for (int i = 0; i < r->team.count; i++)
-        fprintf(out, "  %.4f  %s\n", r->team.weights[i], origin_of(r, i));
+    fprintf(out, "%d of %d generators:\n", r->mix.count, r->shelf.count);
+    for (int i = 0; i < r->mix.count; i++)
+        fprintf(out, "  %.4f  %s\n", r->mix.weights[i], origin_of(r, i));
     fputc('\n', out);
     qd_panel_print(&r->sitting.panel, (const char *[]){"ensemble"},
                    (const qd_rating *[]){&r->rating}, 1, out);
@@ -186,7 +186,7 @@ static cJSON *describe(const request *r)
     qd_rating_add_to(ensemble, &r->rating);
     qd_blend_add_to(ensemble, &r->blend);
     cJSON *origins = cJSON_AddObjectToObject(ensemble, "origins");
-    for (int i = 0; i < r->team.count; i++)
+    for (int i = 0; i < r->mix.count; i++)
         cJSON_AddStringToObject(origins, r->blend.files[i], origin_of(r, i));
     return json;
 }
@@ -195,7 +195,7 @@ static bool publish(const request *r, qd_error *err)
 {
     qd_bytes text = {0};
     qd_path path;
-    qd_draft log;
+    qd_atomic_file log;
     qd_json_emit(describe(r), &text);
     qd_bytes_printf(&text, "\n");
     bool ok = qd_bytes_check(&text, err) &&
@@ -209,10 +209,11 @@ static bool publish(const request *r, qd_error *err)
     if (!ok || !r->output_is_file)
         return ok;
     /* The search may have taken hours. */
-    if (!qd_output_check(r->output, r->overwrite, err) || !qd_draft_open(&log, r->output, err))
+    if (!qd_output_check(r->output, r->overwrite, err) ||
+        !qd_atomic_file_open(&log, r->output, err))
         return false;
     print_tables(r, log.stream);
-    return qd_draft_commit(&log, err);
+    return qd_atomic_file_commit(&log, err);
 }
 
 static bool obey(request *r, qd_error *err)
@@ -228,7 +229,7 @@ static bool obey(request *r, qd_error *err)
                                         : "generators: their files, or folders such as runs");
     if (!choose_folder(r, err) || !find_generators(r, err) || !spare_training_data(r, err))
         return false;
-    return choose_team(r, err) && save_mixture(r, err) &&
+    return choose_mix(r, err) && save_mixture(r, err) &&
            qd_panel_open(&s->panel, &s->config, &s->inputs, s->config.master.score_sample_size,
                          s->threads, err) &&
            qd_panel_rate(&s->panel, "the ensemble",

@@ -14,7 +14,7 @@ enum {
     START_TIMEOUTS = 20, /* until it has a pace; a GPU may be compiling its kernels */
 };
 
-static bool in_epoch(const qd_follower *client)
+static bool in_deployment(const qd_follower *client)
 {
     return client->stands >= QD_SHIPPING && client->stands <= QD_WORKING;
 }
@@ -41,21 +41,21 @@ static void move_to(qd_follower *client, qd_standpoint standpoint)
     client->failing_since_ms = -1;
 }
 
-static void end_epoch(qd_coordinator *c)
+static void end_deployment(qd_coordinator *c)
 {
     for (qd_follower *client = c->clients; client < c->clients + c->count; client++) {
-        if (in_epoch(client))
+        if (in_deployment(client))
             move_to(client, client->maybe_busy ? QD_STOPPING : QD_SPARE);
     }
-    if (c->phase == QD_IN_EPOCH)
-        c->phase = QD_BETWEEN_EPOCHS;
+    if (c->phase == QD_IN_DEPLOYMENT)
+        c->phase = QD_BETWEEN_DEPLOYMENTS;
 }
 
 static void end_run(qd_coordinator *c, qd_code code, const char *preface, const char *reason)
 {
     if (!c->outcome.code)
         qd_error_set(&c->outcome, code, "%s%s", preface, reason);
-    end_epoch(c);
+    end_deployment(c);
 }
 
 static bool is_ending(const qd_coordinator *c)
@@ -67,7 +67,7 @@ static bool is_ending(const qd_coordinator *c)
 static void lose(qd_coordinator *c, qd_follower *client, bool answers, const char *verb,
                  const qd_event *event)
 {
-    bool mattered = in_epoch(client);
+    bool mattered = in_deployment(client);
     if (!answers || !client->maybe_busy)
         move_to(client, QD_SPARE);
     client->to_drop = true;
@@ -83,7 +83,7 @@ static void lose(qd_coordinator *c, qd_follower *client, bool answers, const cha
     else if (mattered && ++c->setbacks > c->most_chosen + SPARE_SETBACKS)
         end_run(c, QD_FAILED, "clients keep being lost before any checkpoint; ", c->loss.message);
     else if (mattered)
-        end_epoch(c);
+        end_deployment(c);
 }
 
 static void take_failure(qd_coordinator *c, qd_follower *client, const qd_event *event)
@@ -104,7 +104,7 @@ static void take_damage(qd_coordinator *c, const qd_follower *client, const qd_e
     if (++c->failures > MOST_FAILURES)
         end_run(c, QD_FAILED, "the cache keeps being damaged (QUADRILLE_CACHE moves it); ",
                 c->loss.message);
-    end_epoch(c);
+    end_deployment(c);
 }
 
 static int64_t stall_limit_ms(const qd_coordinator *c, const qd_follower *client)
@@ -144,7 +144,7 @@ static bool has_stalled(qd_coordinator *c, qd_follower *client, qd_event event)
 static void judge_partitions(qd_coordinator *c, qd_follower *accused, qd_event event)
 {
     for (qd_follower *accuser = c->clients; accuser < c->clients + c->count; accuser++) {
-        if (!in_epoch(accuser) || accuser->accuses != accused - c->clients ||
+        if (!in_deployment(accuser) || accuser->accuses != accused - c->clients ||
             accuser->accused_ms >= accused->asked_ms)
             continue;
         bool accuser_goes = accuser->suspicion++ > accused->suspicion++;
@@ -248,9 +248,9 @@ static void take_result(qd_coordinator *c, qd_follower *client, const qd_event *
     judge_partitions(c, client, *event);
 }
 
-static void begin_epoch(qd_coordinator *c, const qd_event *event)
+static void begin_deployment(qd_coordinator *c, const qd_event *event)
 {
-    c->phase = QD_IN_EPOCH;
+    c->phase = QD_IN_DEPLOYMENT;
     c->deal = event->deal;
     c->closing = false;
     c->collecting_ms = 0;
@@ -270,7 +270,7 @@ static void take_seal(qd_coordinator *c, int64_t now_ms)
 {
     int check_ms = 0;
     for (qd_follower *client = c->clients; client < c->clients + c->count; client++)
-        check_ms = QD_MAX(check_ms, in_epoch(client) ? client->check_ms : 0);
+        check_ms = QD_MAX(check_ms, in_deployment(client) ? client->check_ms : 0);
     if (!c->deal.measures) {
         qd_schedule_sealed(&c->schedule, check_ms + now_ms - c->collecting_ms, now_ms);
         c->trained = c->schedule.saved == c->iterations;
@@ -281,7 +281,7 @@ static void take_seal(qd_coordinator *c, int64_t now_ms)
         client->item = 0;
     /* All stop together, since a neighbour may need a client's last version until now. */
     if (c->deal.measures || c->schedule.saved == c->schedule.goal)
-        end_epoch(c);
+        end_deployment(c);
 }
 
 static void take_event(qd_coordinator *c, const qd_event *event)
@@ -312,7 +312,7 @@ static void take_event(qd_coordinator *c, const qd_event *event)
         end_run(c, event->code, "", event->reason);
         break;
     case QD_DEALT:
-        begin_epoch(c, event);
+        begin_deployment(c, event);
         break;
     case QD_SEALED:
         take_seal(c, event->now_ms);
@@ -334,12 +334,12 @@ static bool keeps_checkpoint(const qd_coordinator *c, const qd_follower *client)
     return client->stands == QD_WORKING && client->kept == c->schedule.grant.keep;
 }
 
-static void steer_epoch(qd_coordinator *c, int64_t now_ms)
+static void steer_deployment(qd_coordinator *c, int64_t now_ms)
 {
     qd_schedule *schedule = &c->schedule;
     int active = 0, working = 0, held = 0, collected = 0, newcomers = 0, begun = 0;
     for (qd_follower *client = c->clients; client < c->clients + c->count; client++) {
-        active += in_epoch(client);
+        active += in_deployment(client);
         working += client->stands == QD_WORKING;
         newcomers += client->stands == QD_SPARE && is_eligible(client, now_ms);
         collected += keeps_checkpoint(c, client) && client->item == parts_of(c, client);
@@ -352,7 +352,7 @@ static void steer_epoch(qd_coordinator *c, int64_t now_ms)
     if (collected == active) {
         c->chore = QD_SEAL;
     } else if (c->outcome.code && (!trains || now_ms >= c->deadline_ms)) {
-        end_epoch(c);
+        end_deployment(c);
     } else if (count_at(c, QD_SHIPPED, QD_SHIPPED) == active) {
         /* Together, since a neighbour waits only so long for a client with no experiment. */
         for (qd_follower *client = c->clients; client < c->clients + c->count; client++) {
@@ -366,7 +366,7 @@ static void steer_epoch(qd_coordinator *c, int64_t now_ms)
         qd_schedule_hold(schedule, now_ms);
     } else if (schedule->hold_turn && held == active) {
         if (!qd_schedule_settle(schedule, begun, c->closing, now_ms))
-            end_epoch(c);
+            end_deployment(c);
     } else if (trains && !c->closing && qd_schedule_is_due(schedule, now_ms)) {
         qd_schedule_hold(schedule, now_ms);
     }
@@ -386,7 +386,7 @@ static int choose_clients(qd_coordinator *c, int64_t now_ms)
     return chosen;
 }
 
-static void steer_between_epochs(qd_coordinator *c, int64_t now_ms)
+static void steer_between_deployments(qd_coordinator *c, int64_t now_ms)
 {
     if (count_at(c, QD_STOPPING, QD_STOPPING))
         return;
@@ -461,11 +461,11 @@ void qd_coordinator_step(qd_coordinator *coordinator, qd_event event)
     c->chore = QD_NO_CHORE;
     c->lost_one = false;
     take_event(c, &event);
-    if (c->phase == QD_IN_EPOCH)
-        steer_epoch(c, event.now_ms);
+    if (c->phase == QD_IN_DEPLOYMENT)
+        steer_deployment(c, event.now_ms);
     drop_the_lost(c);
-    if (c->phase == QD_BETWEEN_EPOCHS)
-        steer_between_epochs(c, event.now_ms);
+    if (c->phase == QD_BETWEEN_DEPLOYMENTS)
+        steer_between_deployments(c, event.now_ms);
 
     int collecting = 0;
     for (qd_follower *client = c->clients; client < c->clients + c->count; client++)

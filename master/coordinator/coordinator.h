@@ -1,8 +1,9 @@
 /* The decisions of a run, as a state machine: an event goes in, and things to do come out. It
  * touches no socket, file or clock. A client has at most one request open.
  *
- * A run is a series of epochs. Each deals the cells to the clients at hand and goes on from the
- * last checkpoint, until it reaches its goal, loses a client, or closes early to take one in. */
+ * A run is a series of deployments. Each deals the cells to the clients at hand and goes on from
+ * the last checkpoint, until it reaches its goal, loses a client, or closes early to take one in.
+ */
 #pragma once
 
 #include "master/coordinator/schedule.h"
@@ -126,7 +127,7 @@ typedef struct {
     bool restarts;       /* a client that may join is being started, which has a limit of its own */
     int best_owner, best_parts; /* the client that has a new best mixture, or -1; its parts */
 
-    enum { QD_BETWEEN_EPOCHS, QD_IN_EPOCH, QD_OVER } phase;
+    enum { QD_BETWEEN_DEPLOYMENTS, QD_IN_DEPLOYMENT, QD_OVER } phase;
     qd_deal deal;
     bool closing, trained;
     int64_t deadline_ms;                 /* after an interrupt, or with no client left; else 0 */

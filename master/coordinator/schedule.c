@@ -20,13 +20,13 @@ static void regrant(qd_schedule *s, int64_t now_ms)
 void qd_schedule_begin(qd_schedule *schedule, int saved, int goal, int64_t now_ms)
 {
     qd_schedule *s = schedule;
-    s->earlier_ms += s->sealed_ms - s->epoch_ms;
+    s->earlier_ms += s->sealed_ms - s->deployment_ms;
     s->saved = saved;
     s->first = QD_MAX(saved, 0);
     s->goal = goal;
     s->wanted = QD_NO_ITERATION;
     s->hold_turn = 0;
-    s->epoch_ms = s->sealed_ms = now_ms;
+    s->deployment_ms = s->sealed_ms = now_ms;
     s->interval_ms = QD_MAX(s->interval_ms, SHORTEST_INTERVAL_MS);
     regrant(s, now_ms);
 }
@@ -62,7 +62,7 @@ bool qd_schedule_settle(qd_schedule *schedule, int begun, bool closing, int64_t 
 void qd_schedule_sealed(qd_schedule *schedule, int64_t cost_ms, int64_t now_ms)
 {
     qd_schedule *s = schedule;
-    int64_t by_age_ms = (s->earlier_ms + now_ms - s->epoch_ms) / AGE_SHARE;
+    int64_t by_age_ms = (s->earlier_ms + now_ms - s->deployment_ms) / AGE_SHARE;
     s->interval_ms = QD_MAX(QD_MIN(by_age_ms, USUAL_INTERVAL_MS), SHORTEST_INTERVAL_MS);
     s->interval_ms = QD_MAX(s->interval_ms, COST_SHARE * cost_ms);
     s->saved = s->grant.keep;

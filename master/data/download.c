@@ -13,7 +13,7 @@
 enum { CONNECT_SECONDS = 15, SILENCE_SECONDS = 60 };
 
 typedef struct {
-    qd_draft draft;
+    qd_atomic_file draft;
     size_t received, size;
 } transfer;
 
@@ -86,9 +86,9 @@ bool qd_download(const char *base, qd_remote_file file, const char *folder, qd_e
     qd_info("downloading %s (%.1f MB)", url.text, (double)file.size / 1e6);
     transfer t = {.size = file.size};
     bool ok = qd_http_setup(err) && qd_folder_make(folder, err) &&
-              qd_draft_open(&t.draft, path.text, err) && fetch(&t, url.text, err) &&
-              verify(&t, file.sha256, err) && qd_draft_commit(&t.draft, err);
-    qd_draft_discard(&t.draft);
+              qd_atomic_file_open(&t.draft, path.text, err) && fetch(&t, url.text, err) &&
+              verify(&t, file.sha256, err) && qd_atomic_file_commit(&t.draft, err);
+    qd_atomic_file_discard(&t.draft);
     return ok || qd_wrap(err, "downloading %s", url.text);
 }
 
@@ -106,18 +106,18 @@ static bool unpack_member(gzFile archive, char header[TAR_BLOCK], const char *fo
     header[TAR_NAME_SIZE] = header[TAR_BLOCK - 1] = '\0';
     const char *slash = strrchr(header, '/');
     qd_path path;
-    qd_draft draft = {0};
+    qd_atomic_file draft = {0};
     bool ok = !strchr("0", header[TAR_TYPE_AT]) ||
               (qd_path_format(&path, err, "%s/%s", folder, slash ? slash + 1 : header) &&
-               qd_draft_open(&draft, path.text, err));
+               qd_atomic_file_open(&draft, path.text, err));
     char block[TAR_BLOCK];
     for (long left = strtol(header + TAR_SIZE_AT, NULL, 8); ok && left > 0; left -= TAR_BLOCK) {
         ok = read_block(archive, block, err);
         if (ok && draft.stream)
             fwrite(block, 1, QD_MIN(left, TAR_BLOCK), draft.stream);
     }
-    ok = ok && (!draft.stream || qd_draft_commit(&draft, err));
-    qd_draft_discard(&draft);
+    ok = ok && (!draft.stream || qd_atomic_file_commit(&draft, err));
+    qd_atomic_file_discard(&draft);
     return ok;
 }
 

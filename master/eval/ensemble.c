@@ -44,51 +44,51 @@ bool qd_ensemble_check(const qd_ensemble_settings *settings, qd_error *err)
 
 /* Tries each generator once, and keeps it if the best weights with it beat those without. */
 static bool search_greedily(const qd_objective *objective, const qd_ensemble_settings *settings,
-                            qd_key key, qd_team *team, qd_error *err)
+                            qd_key key, qd_mixture_weights *mix, qd_error *err)
 {
-    const qd_team pool = *team;
+    const qd_mixture_weights pool = *mix;
     int limit = settings->max_ensemble_size ? settings->max_ensemble_size : pool.count;
-    *team = (qd_team){.cost = INFINITY};
-    for (int tried = 0, misses = 0; tried < pool.count && team->count < limit &&
+    *mix = (qd_mixture_weights){.cost = INFINITY};
+    for (int tried = 0, misses = 0; tried < pool.count && mix->count < limit &&
                                     (!settings->patience || misses <= settings->patience);) {
-        qd_team trial = *team;
+        qd_mixture_weights trial = *mix;
         int next =
             settings->mode == QD_MODE_RANDOM ? (int)qd_shuffled(key, tried, pool.count) : tried;
-        qd_team_add(&trial, pool.members[next], 0);
-        if (!qd_interrupt_check(err) || !qd_team_solve(&trial, objective, err))
+        qd_mixture_weights_add(&trial, pool.members[next], 0);
+        if (!qd_interrupt_check(err) || !qd_mixture_weights_solve(&trial, objective, err))
             return false;
-        qd_team_prune(&trial);
-        bool helps = trial.cost < team->cost - objective->tolerance;
+        qd_mixture_weights_prune(&trial);
+        bool helps = trial.cost < mix->cost - objective->tolerance;
         misses = helps ? 0 : misses + 1;
         if (helps)
-            *team = trial;
+            *mix = trial;
         tried++;
         if (settings->frequency_show_information &&
             tried % settings->frequency_show_information == 0)
             qd_info("tried %d of %d generators: %s with %d", tried, pool.count,
-                    qd_objective_describe(objective, team->cost).text, team->count);
+                    qd_objective_describe(objective, mix->cost).text, mix->count);
     }
     return true;
 }
 
 bool qd_ensemble_search(const qd_objective *objective, const qd_ensemble_settings *settings,
-                        qd_key key, int threads, qd_team *team, qd_error *err)
+                        qd_key key, int threads, qd_mixture_weights *mix, qd_error *err)
 {
-    qd_team_of_usable(team, objective, NULL);
-    if (!team->count)
+    qd_mixture_weights_of_usable(mix, objective, NULL);
+    if (!mix->count)
         return true;
     bool ok = settings->algorithm == QD_ENSEMBLE_GA
-                  ? qd_genetic_search(objective, settings, key, threads, team, err)
+                  ? qd_genetic_search(objective, settings, key, threads, mix, err)
               : settings->algorithm == QD_ENSEMBLE_GREEDY
-                  ? search_greedily(objective, settings, key, team, err)
-                  : qd_subset_search(objective, settings->max_ensemble_size, threads, team, err);
+                  ? search_greedily(objective, settings, key, mix, err)
+                  : qd_subset_search(objective, settings->max_ensemble_size, threads, mix, err);
     double weights[QD_MAX_CELLS] = {0};
-    for (int i = 0; i < team->count; i++)
-        weights[team->members[i]] = team->weights[i];
-    team->count = 0;
+    for (int i = 0; i < mix->count; i++)
+        weights[mix->members[i]] = mix->weights[i];
+    mix->count = 0;
     for (int member = 0; member < objective->count; member++)
         if (weights[member] > 0)
-            qd_team_add(team, member, weights[member]);
+            qd_mixture_weights_add(mix, member, weights[member]);
     return ok;
 }
 
@@ -120,7 +120,7 @@ static bool measure_candidate(void *context, int index, int worker, qd_error *er
 }
 
 bool qd_ensemble_fit(const qd_inputs *inputs, const qd_config *config, const qd_path *files,
-                     int count, int threads, qd_team *team, qd_error *err)
+                     int count, int threads, qd_mixture_weights *mix, qd_error *err)
 {
     audition a = {inputs, config, files, QD_MAX(threads / count, 1)};
     bool ok = qd_objective_init(&a.objective, &inputs->reference, qd_ensemble_criterion(config),
@@ -128,7 +128,7 @@ bool qd_ensemble_fit(const qd_inputs *inputs, const qd_config *config, const qd_
               qd_parallel(count, threads, measure_candidate, &a, err) &&
               qd_ensemble_search(&a.objective, &config->master.ensemble,
                                  qd_key_for(config->general.seed, 0, 1, QD_FOR_ENSEMBLE_FIT),
-                                 threads, team, err);
+                                 threads, mix, err);
     qd_objective_release(&a.objective);
     return ok;
 }

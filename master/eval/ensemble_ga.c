@@ -11,11 +11,11 @@ static const double WEIGHT_STEP = 0.5; /* of a weight's logarithm */
 typedef struct {
     const qd_objective *objective;
     const qd_ensemble_settings *settings;
-    qd_team pool;
+    qd_mixture_weights pool;
     int smallest, largest;
     qd_key key;
     int generation, parents;
-    qd_team **ranks; /* the parents, best first, and then their children */
+    qd_mixture_weights **ranks; /* the parents, best first, and then their children */
 } breeder;
 
 typedef struct {
@@ -33,35 +33,35 @@ static int pick(dice *d, int count)
     return qd_draw_below(d->key, d->used++, count);
 }
 
-static int place_of(const qd_team *team, int member)
+static int place_of(const qd_mixture_weights *mix, int member)
 {
-    for (int place = 0; place < team->count; place++)
-        if (team->members[place] == member)
+    for (int place = 0; place < mix->count; place++)
+        if (mix->members[place] == member)
             return place;
     return -1;
 }
 
-/* The team must leave some generator out. */
-static int outsider(const breeder *b, const qd_team *team, dice *d)
+/* The mixture must leave some generator out. */
+static int outsider(const breeder *b, const qd_mixture_weights *mix, dice *d)
 {
     for (;;) {
         int member = b->pool.members[pick(d, b->pool.count)];
-        if (place_of(team, member) < 0)
+        if (place_of(mix, member) < 0)
             return member;
     }
 }
 
-static void invent(const breeder *b, qd_team *child, dice *d)
+static void invent(const breeder *b, qd_mixture_weights *child, dice *d)
 {
     child->count = 0;
     for (int size = b->smallest + pick(d, b->largest - b->smallest + 1); child->count < size;) {
         int member = outsider(b, child, d);
-        qd_team_add(child, member, roll(d));
+        qd_mixture_weights_add(child, member, roll(d));
     }
 }
 
 /* A tournament of two. */
-static const qd_team *select_parent(const breeder *b, dice *d)
+static const qd_mixture_weights *select_parent(const breeder *b, dice *d)
 {
     int first = pick(d, b->parents), second = pick(d, b->parents);
     return b->ranks[QD_MIN(first, second)];
@@ -69,7 +69,7 @@ static const qd_team *select_parent(const breeder *b, dice *d)
 
 /* A shared member gets the mean weight, and the child gets half of the mate's other members, each
  * in place of one that the mate lacks. */
-static void cross(qd_team *child, const qd_team *mate, dice *d)
+static void cross(qd_mixture_weights *child, const qd_mixture_weights *mate, dice *d)
 {
     for (int i = 0, spare = 0; i < mate->count; i++) {
         int place = place_of(child, mate->members[i]);
@@ -85,15 +85,15 @@ static void cross(qd_team *child, const qd_team *mate, dice *d)
 }
 
 /* Replaces, adds or removes a member where the sizes allow, or else changes a weight. */
-static void mutate(const breeder *b, qd_team *child, dice *d)
+static void mutate(const breeder *b, qd_mixture_weights *child, dice *d)
 {
     int kind = pick(d, 6), place = pick(d, child->count);
     if (kind == 0 && child->count < b->pool.count)
         child->members[place] = outsider(b, child, d);
     else if (kind == 1 && child->count < b->largest)
-        qd_team_add(child, outsider(b, child, d), 0.5 / child->count);
+        qd_mixture_weights_add(child, outsider(b, child, d), 0.5 / child->count);
     else if (kind == 2 && child->count > b->smallest)
-        qd_team_remove(child, place);
+        qd_mixture_weights_remove(child, place);
     else
         child->weights[place] *= exp(WEIGHT_STEP * qd_draw_normal(d->key, d->used));
 }
@@ -102,7 +102,7 @@ static bool breed(void *context, int index, int worker, qd_error *err)
 {
     (void)worker;
     const breeder *b = context;
-    qd_team *child = b->ranks[b->parents + index];
+    qd_mixture_weights *child = b->ranks[b->parents + index];
     dice d = {qd_key_derive(b->key, b->generation, index, 0)};
     if (!b->parents) {
         invent(b, child, &d);
@@ -114,12 +114,13 @@ static bool breed(void *context, int index, int worker, qd_error *err)
             mutate(b, child, &d);
     }
     qd_weights_normalise(child->weights, child->count);
-    return qd_team_rate(child, b->objective, err);
+    return qd_mixture_weights_rate(child, b->objective, err);
 }
 
 static int by_cost(const void *a, const void *b)
 {
-    const qd_team *x = *(qd_team *const *)a, *y = *(qd_team *const *)b;
+    const qd_mixture_weights *x = *(qd_mixture_weights *const *)a,
+                             *y = *(qd_mixture_weights *const *)b;
     return x->cost != y->cost ? (x->cost > y->cost) - (x->cost < y->cost) : (x > y) - (x < y);
 }
 
@@ -130,7 +131,7 @@ static void select_survivors(breeder *b, int count)
     qsort(b->ranks, count, sizeof *b->ranks, by_cost);
     b->parents = 1;
     for (int i = 1; i < count && b->parents < b->settings->population_size; i++) {
-        qd_team *next = b->ranks[i];
+        qd_mixture_weights *next = b->ranks[i];
         if (next->cost > b->ranks[b->parents - 1]->cost + 1e-6 * b->objective->tolerance) {
             b->ranks[i] = b->ranks[b->parents];
             b->ranks[b->parents++] = next;
@@ -158,27 +159,27 @@ static bool evolve(breeder *b, int threads, qd_error *err)
 }
 
 bool qd_genetic_search(const qd_objective *objective, const qd_ensemble_settings *settings,
-                       qd_key key, int threads, qd_team *team, qd_error *err)
+                       qd_key key, int threads, qd_mixture_weights *mix, qd_error *err)
 {
     bool fixed = settings->mode == QD_MODE_FIXED_SIZE;
     int limit =
         fixed && settings->ensemble_size ? settings->ensemble_size : settings->max_ensemble_size;
-    int largest = limit ? QD_MIN(limit, team->count) : team->count;
+    int largest = limit ? QD_MIN(limit, mix->count) : mix->count;
     size_t count = 2 * (size_t)settings->population_size;
     breeder b = {objective,
                  settings,
-                 *team,
+                 *mix,
                  fixed ? largest : QD_MIN(settings->min_ensemble_size, largest),
                  largest,
                  key,
                  .ranks = qd_alloc(count, sizeof *b.ranks, err)};
-    qd_team *teams = qd_alloc(count, sizeof *teams, err);
+    qd_mixture_weights *teams = qd_alloc(count, sizeof *teams, err);
     bool ok = b.ranks && teams;
     for (size_t i = 0; ok && i < count; i++)
         b.ranks[i] = &teams[i];
     ok = ok && evolve(&b, threads, err);
     if (ok)
-        *team = *b.ranks[0];
+        *mix = *b.ranks[0];
     free(b.ranks);
     free(teams);
     return ok;

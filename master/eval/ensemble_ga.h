@@ -3,7 +3,7 @@
 
 #include "common/score/mixture_weights.h"
 
-/* Replaces the team by the best ensemble of its members that was tried. Sizes are capped at their
- * number. Heeds qd_interrupted. */
+/* Replaces the mixture by the best ensemble of its members that was tried. Sizes are capped at
+ * their number. Heeds qd_interrupted. */
 bool qd_genetic_search(const qd_objective *objective, const qd_ensemble_settings *settings,
-                       qd_key key, int threads, qd_team *team, qd_error *err);
+                       qd_key key, int threads, qd_mixture_weights *mix, qd_error *err);

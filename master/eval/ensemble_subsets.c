@@ -9,10 +9,10 @@ enum { NEWCOMERS = 8, LEAVERS = 4, MOST_SWAPS = 12 };
 
 typedef struct {
     const qd_objective *objective;
-    qd_team pool;
+    qd_mixture_weights pool;
     int limit, threads;
-    qd_team *best;
-    qd_team *trials; /* [QD_MOST_SUBSETS] */
+    qd_mixture_weights *best;
+    qd_mixture_weights *trials; /* [QD_MOST_SUBSETS] */
     int queued;
 } search;
 
@@ -20,7 +20,8 @@ static bool solve_trial(void *context, int index, int worker, qd_error *err)
 {
     (void)worker;
     const search *s = context;
-    return qd_interrupt_check(err) && qd_team_solve(&s->trials[index], s->objective, err);
+    return qd_interrupt_check(err) &&
+           qd_mixture_weights_solve(&s->trials[index], s->objective, err);
 }
 
 static bool try_queued(search *s, qd_error *err)
@@ -40,10 +41,10 @@ static bool try_every_subset(search *s, qd_error *err)
     for (int moved = 0; moved >= 0;) {
         for (int i = moved + 1; i <= last; i++)
             places[i] = places[i - 1] + 1;
-        qd_team *trial = &s->trials[s->queued++];
+        qd_mixture_weights *trial = &s->trials[s->queued++];
         trial->count = 0;
         for (int i = 0; i <= last; i++)
-            qd_team_add(trial, s->pool.members[places[i]], 0);
+            qd_mixture_weights_add(trial, s->pool.members[places[i]], 0);
         if (s->queued == QD_MOST_SUBSETS && !try_queued(s, err))
             return false;
         for (moved = last; moved >= 0 && ++places[moved] > s->pool.count - 1 - (last - moved);)
@@ -63,11 +64,11 @@ static int lowest_place(const double *values, int count)
 /* Drops the lightest members, a quarter of the excess at a time, and lets the others make up. */
 static bool thin_out(search *s, qd_error *err)
 {
-    qd_team *team = s->best;
-    while (team->count > s->limit) {
-        for (int drop = (team->count - s->limit + 3) / 4; drop > 0; drop--)
-            qd_team_remove(team, lowest_place(team->weights, team->count));
-        if (!qd_interrupt_check(err) || !qd_team_solve(team, s->objective, err))
+    qd_mixture_weights *mix = s->best;
+    while (mix->count > s->limit) {
+        for (int drop = (mix->count - s->limit + 3) / 4; drop > 0; drop--)
+            qd_mixture_weights_remove(mix, lowest_place(mix->weights, mix->count));
+        if (!qd_interrupt_check(err) || !qd_mixture_weights_solve(mix, s->objective, err))
             return false;
     }
     return true;
@@ -76,13 +77,13 @@ static bool thin_out(search *s, qd_error *err)
 /* Tries the outsiders that the gradient favours, each in place of the lightest members. */
 static bool try_swaps(search *s, qd_error *err)
 {
-    const qd_team *team = s->best, *pool = &s->pool;
+    const qd_mixture_weights *mix = s->best, *pool = &s->pool;
     double weights[QD_MAX_CELLS] = {0}, promise[QD_MAX_CELLS] = {0}, cost = 0;
     bool inside[QD_MAX_CELLS] = {0};
     for (int place = 0; place < pool->count; place++) {
-        for (int i = 0; i < team->count; i++) {
-            if (team->members[i] == pool->members[place]) {
-                weights[place] = team->weights[i];
+        for (int i = 0; i < mix->count; i++) {
+            if (mix->members[i] == pool->members[place]) {
+                weights[place] = mix->weights[i];
                 inside[place] = true;
             }
         }
@@ -91,14 +92,14 @@ static bool try_swaps(search *s, qd_error *err)
         return false;
     for (int place = 0; place < pool->count; place++)
         promise[place] = inside[place] ? INFINITY : promise[place];
-    for (int n = 0; n < QD_MIN(NEWCOMERS, pool->count - team->count); n++) {
+    for (int n = 0; n < QD_MIN(NEWCOMERS, pool->count - mix->count); n++) {
         int newcomer = lowest_place(promise, pool->count);
         promise[newcomer] = INFINITY;
-        qd_team order = *team;
-        for (int l = 0; l < QD_MIN(LEAVERS, team->count); l++) {
+        qd_mixture_weights order = *mix;
+        for (int l = 0; l < QD_MIN(LEAVERS, mix->count); l++) {
             int leaver = lowest_place(order.weights, order.count);
             order.weights[leaver] = INFINITY;
-            s->trials[s->queued] = *team;
+            s->trials[s->queued] = *mix;
             s->trials[s->queued++].members[leaver] = pool->members[newcomer];
         }
     }
@@ -119,14 +120,14 @@ static bool search_locally(search *s, qd_error *err)
     return ok;
 }
 
-bool qd_subset_search(const qd_objective *objective, int limit, int threads, qd_team *team,
-                      qd_error *err)
+bool qd_subset_search(const qd_objective *objective, int limit, int threads,
+                      qd_mixture_weights *mix, qd_error *err)
 {
-    search s = {objective, *team, limit, threads, team};
-    if (!qd_team_solve(team, objective, err))
+    search s = {objective, *mix, limit, threads, mix};
+    if (!qd_mixture_weights_solve(mix, objective, err))
         return false;
-    qd_team_prune(team);
-    if (!limit || team->count <= limit)
+    qd_mixture_weights_prune(mix);
+    if (!limit || mix->count <= limit)
         return true;
     double choices = 1;
     for (int i = 0; i < limit; i++)
@@ -135,6 +136,6 @@ bool qd_subset_search(const qd_objective *objective, int limit, int threads, qd_
     bool ok = s.trials && (limit == 1 || choices <= QD_MOST_SUBSETS ? try_every_subset(&s, err)
                                                                     : search_locally(&s, err));
     free(s.trials);
-    qd_team_prune(team);
+    qd_mixture_weights_prune(mix);
     return ok;
 }

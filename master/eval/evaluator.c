@@ -42,13 +42,13 @@ static bool rate(const qd_panel *panel, const qd_reference *reference, qd_source
     qd_backend *backend = panel->inputs->backend;
     qd_points points = as_points(panel, features);
     qd_kid kid;
-    qd_overlap overlap;
+    qd_prdc overlap;
     if (!qd_score_of(reference, moments, &rating->score, err))
         return false;
     if (isnan(rating->score.fid))
         return true;
     if (!qd_kid_of(backend, as_points(panel, panel->real), points, &kid, err) ||
-        !qd_overlap_of(backend, &panel->manifold, points, panel->threads, &overlap, err))
+        !qd_prdc_of(backend, &panel->manifold, points, panel->threads, &overlap, err))
         return false;
     *rating = (qd_rating){rating->score,
                           true,
@@ -80,7 +80,7 @@ static bool complete_onnx_reference(qd_panel *panel, const qd_config *config,
     qd_moments *all = measure_real(
         panel, config, qd_source_of_data(data, done, QD_MAX(count - done, 0)), NULL, err);
     for (int i = 0; all && i < 2; i++)
-        qd_moments_blend(all, sets[i], *sets[i]->count);
+        qd_moments_merge(all, sets[i], *sets[i]->count);
     return all && qd_reference_init(&panel->onnx_reference, all, err);
 }
 

@@ -87,25 +87,27 @@ static bool measure_with(const qd_extractor *extractor, const measurement *m, pi
 {
     qd_source source = m->source;
     qd_model model = {0};
-    qd_meter meter = {0};
+    qd_feature_accumulator accumulator = {0};
     qd_rescaler rescaler = {0};
-    bool ok = (!source.blend ||
-               load_member(source, p->member, extractor->model.backend, &model, &rescaler, err)) &&
-              qd_meter_init(&meter, extractor, source.blend ? &model.net : NULL, err);
-    p->moments = ok ? qd_meter_new_moments(&meter, err) : NULL;
-    meter.adjust = rescaler.categories ? rescale_chunk : NULL;
-    meter.context = &rescaler;
-    meter.kept = m->features + kept_before(m, p->first) * m->extractor->features;
-    meter.wanted = (int)(kept_before(m, p->first + p->count) - kept_before(m, p->first));
+    bool ok =
+        (!source.blend ||
+         load_member(source, p->member, extractor->model.backend, &model, &rescaler, err)) &&
+        qd_feature_accumulator_init(&accumulator, extractor, source.blend ? &model.net : NULL, err);
+    p->moments = ok ? qd_feature_accumulator_new_moments(&accumulator, err) : NULL;
+    accumulator.adjust = rescaler.categories ? rescale_chunk : NULL;
+    accumulator.context = &rescaler;
+    accumulator.kept = m->features + kept_before(m, p->first) * m->extractor->features;
+    accumulator.wanted = (int)(kept_before(m, p->first + p->count) - kept_before(m, p->first));
     ok = p->moments &&
          (source.blend
-              ? qd_meter_add_generated(&meter, model.parameters,
-                                       qd_key_derive(source.key, FOR_NOISE, p->first, 0), p->count,
-                                       p->moments, err)
-              : qd_meter_add_real(&meter, source.data->samples,
-                                  (qd_batch_pick){source.key, source.first + p->first, true},
-                                  p->count, p->moments, err));
-    qd_meter_release(&meter);
+              ? qd_feature_accumulator_add_generated(
+                    &accumulator, model.parameters,
+                    qd_key_derive(source.key, FOR_NOISE, p->first, 0), p->count, p->moments, err)
+              : qd_feature_accumulator_add_real(
+                    &accumulator, source.data->samples,
+                    (qd_batch_pick){source.key, source.first + p->first, true}, p->count,
+                    p->moments, err));
+    qd_feature_accumulator_release(&accumulator);
     qd_rescaler_release(&rescaler);
     qd_model_release(&model);
     return ok;
@@ -117,16 +119,16 @@ static bool measure_piece(void *context, int index, int worker, qd_error *err)
     (void)worker;
     const measurement *m = context;
     piece *p = &m->pieces[index];
-    qd_twin *twin = m->source.blend ? m->extractor->twin : NULL;
-    if (twin) {
-        pthread_mutex_lock(&twin->lock);
-        bool ok = !twin->failed && measure_with(&twin->extractor, m, p, err);
-        if (!ok && !twin->failed && err->code == QD_FAILED) {
+    qd_gpu_extractor *on_gpu = m->source.blend ? m->extractor->on_gpu : NULL;
+    if (on_gpu) {
+        pthread_mutex_lock(&on_gpu->lock);
+        bool ok = !on_gpu->failed && measure_with(&on_gpu->extractor, m, p, err);
+        if (!ok && !on_gpu->failed && err->code == QD_FAILED) {
             qd_warn("scoring goes on on the CPU: %s", err->message);
-            twin->failed = true;
+            on_gpu->failed = true;
         }
-        bool settled = !twin->failed;
-        pthread_mutex_unlock(&twin->lock);
+        bool settled = !on_gpu->failed;
+        pthread_mutex_unlock(&on_gpu->lock);
         if (settled)
             return ok;
         free(p->moments);
@@ -154,7 +156,7 @@ static bool measure_pieces(measurement *m, int threads, qd_moments *moments, qd_
         ok = qd_parallel(count, threads, measure_piece, m, err);
         for (piece *p = m->pieces; p < m->pieces + count; p++) {
             if (ok)
-                qd_moments_blend(moments, p->moments, p->count);
+                qd_moments_merge(moments, p->moments, p->count);
             free(p->moments);
         }
     }

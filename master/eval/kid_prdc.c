@@ -127,8 +127,8 @@ static void note_overlap(void *context, int row, int first, const float *squares
     }
 }
 
-bool qd_overlap_of(qd_backend *backend, const qd_manifold *real, qd_points generated, int threads,
-                   qd_overlap *overlap, qd_error *err)
+bool qd_prdc_of(qd_backend *backend, const qd_manifold *real, qd_points generated, int threads,
+                qd_prdc *overlap, qd_error *err)
 {
     qd_manifold made;
     int count = real->points.count;
@@ -147,8 +147,8 @@ bool qd_overlap_of(qd_backend *backend, const qd_manifold *real, qd_points gener
         covered += (c.marks[row] & COVERED) != 0;
         recalled += (c.marks[row] & RECALLED) != 0;
     }
-    *overlap = (qd_overlap){inside / generated.count, recalled / count,
-                            balls / neighbours_among(count) / generated.count, covered / count};
+    *overlap = (qd_prdc){inside / generated.count, recalled / count,
+                         balls / neighbours_among(count) / generated.count, covered / count};
     free(c.balls);
     free(c.marks);
     qd_manifold_release(&made);

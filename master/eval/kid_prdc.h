@@ -31,7 +31,7 @@ void qd_manifold_release(qd_manifold *manifold);
  * with repeated samples can be matched. */
 typedef struct {
     double precision, recall, density, coverage;
-} qd_overlap;
+} qd_prdc;
 
-bool qd_overlap_of(qd_backend *backend, const qd_manifold *real, qd_points generated, int threads,
-                   qd_overlap *overlap, qd_error *err);
+bool qd_prdc_of(qd_backend *backend, const qd_manifold *real, qd_points generated, int threads,
+                qd_prdc *overlap, qd_error *err);

@@ -146,17 +146,17 @@ bool qd_scoring_use_device(qd_inputs *inputs, const char *device, qd_error *err)
     if (!gpu)
         return false;
     bool wanted = qd_device_is_gpu(gpu);
-    qd_twin *twin = wanted ? qd_alloc(1, sizeof *twin, err) : NULL;
-    if (!twin) {
+    qd_gpu_extractor *on_gpu = wanted ? qd_alloc(1, sizeof *on_gpu, err) : NULL;
+    if (!on_gpu) {
         qd_device_close(gpu);
         return !wanted;
     }
-    *twin = (qd_twin){PTHREAD_MUTEX_INITIALIZER, gpu};
-    inputs->extractor.twin = twin;
-    twin->failed = !gpu->ops->configure(gpu, (qd_backend_settings){1, 1, true}, err) ||
-                   !qd_extractor_open(&twin->extractor, gpu, &inputs->blobs[QD_BLOB_EXTRACTOR],
-                                      inputs->data.shape, err);
-    if (!twin->failed)
+    *on_gpu = (qd_gpu_extractor){PTHREAD_MUTEX_INITIALIZER, gpu};
+    inputs->extractor.on_gpu = on_gpu;
+    on_gpu->failed = !gpu->ops->configure(gpu, (qd_backend_settings){1, 1, true}, err) ||
+                     !qd_extractor_open(&on_gpu->extractor, gpu, &inputs->blobs[QD_BLOB_EXTRACTOR],
+                                        inputs->data.shape, err);
+    if (!on_gpu->failed)
         qd_info("measuring generators on %s", gpu->name);
-    return !twin->failed;
+    return !on_gpu->failed;
 }

@@ -116,14 +116,14 @@ static bool encode_jpeg(const qd_canvas *sheet, FILE *stream, qd_error *err)
 
 bool qd_canvas_save(const qd_canvas *sheet, const char *path, qd_image_format format, qd_error *err)
 {
-    qd_draft draft;
-    if (!qd_draft_open(&draft, path, err))
+    qd_atomic_file draft;
+    if (!qd_atomic_file_open(&draft, path, err))
         return false;
     bool encoded = (format == QD_IMAGE_JPG ? encode_jpeg : encode_png)(sheet, draft.stream, err);
     /* After a failed write the commit fails too, and gives the system's reason. */
     if (encoded || ferror(draft.stream))
-        return qd_draft_commit(&draft, err);
-    qd_draft_discard(&draft);
+        return qd_atomic_file_commit(&draft, err);
+    qd_atomic_file_discard(&draft);
     return qd_wrap(err, "cannot write %s", path);
 }
 

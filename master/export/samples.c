@@ -19,8 +19,8 @@ typedef struct {
     qd_key key;
     qd_shape shape;
     qd_scaling scaling;
-    bool whole_numbers; /* an array's type */
-    qd_draft draft;     /* of an array or table */
+    bool whole_numbers;   /* an array's type */
+    qd_atomic_file draft; /* of an array or table */
 } exporter;
 
 static void write_npy_header(const exporter *e)
@@ -137,7 +137,8 @@ static bool begin(exporter *e, qd_error *err)
         return false;
     if (qd_export_is_picture(e->to.format))
         return true;
-    if (!qd_destination_file(&e->to, 0, &file, err) || !qd_draft_open(&e->draft, file.text, err))
+    if (!qd_destination_file(&e->to, 0, &file, err) ||
+        !qd_atomic_file_open(&e->draft, file.text, err))
         return false;
     (e->to.format == QD_AS_NPY ? write_npy_header : write_csv_header)(e);
     return true;
@@ -257,9 +258,9 @@ bool qd_export_samples(const qd_blend *blend, qd_backend *backend, qd_sample_pla
         plan.block = QD_MIN(MOST_AT_ONCE, MOST_VALUES_AT_ONCE / qd_shape_size(e.shape));
         plan.block = QD_MIN(plan.block, plan.total);
         ok = qd_blend_sample(blend, backend, plan, take_samples, &e, err) &&
-             (!e.draft.stream || qd_draft_commit(&e.draft, err));
+             (!e.draft.stream || qd_atomic_file_commit(&e.draft, err));
     }
-    qd_draft_discard(&e.draft);
+    qd_atomic_file_discard(&e.draft);
     qd_scaling_release(&e.scaling);
     return ok;
 }

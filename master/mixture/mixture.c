@@ -48,15 +48,15 @@ bool qd_blend_of_file(qd_blend *blend, const char *path, qd_error *err)
 bool qd_blend_save(const qd_blend *blend, qd_error *err)
 {
     qd_path path;
-    qd_draft draft;
+    qd_atomic_file draft;
     if (!qd_path_format(&path, err, "%s/" FILE_NAME, blend->folder.text) ||
-        !qd_draft_open(&draft, path.text, err))
+        !qd_atomic_file_open(&draft, path.text, err))
         return false;
     fprintf(draft.stream, FORMAT_LINE "%d\n", FORMAT);
     /* No exponents: YAML 1.1 readers take 1e-05 for text. */
     for (int i = 0; i < blend->count; i++)
         fprintf(draft.stream, "%s: %.12f\n", blend->files[i], blend->weights[i]);
-    return qd_draft_commit(&draft, err);
+    return qd_atomic_file_commit(&draft, err);
 }
 
 void qd_blend_add_to(cJSON *object, const qd_blend *blend)

@@ -105,12 +105,12 @@ static bool write_table(const qd_dossier *run, const char *name,
                         void (*write_rows)(const qd_dossier *, FILE *), qd_error *err)
 {
     qd_path path;
-    qd_draft draft;
+    qd_atomic_file draft;
     if (!qd_path_format(&path, err, "%s/%s", run->folder.text, name) ||
-        !qd_draft_open(&draft, path.text, err))
+        !qd_atomic_file_open(&draft, path.text, err))
         return false;
     write_rows(run, draft.stream);
-    return qd_draft_commit(&draft, err);
+    return qd_atomic_file_commit(&draft, err);
 }
 
 bool qd_individuals_check_table(const char *path, qd_error *err)

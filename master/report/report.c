@@ -135,9 +135,9 @@ bool qd_report_write(const qd_dossier *run, const qd_exhibits *exhibits, qd_repo
                      const char *path, qd_error *err)
 {
     qd_bytes json = {0};
-    qd_draft draft;
+    qd_atomic_file draft;
     qd_json_emit(describe(run, exhibits, options), &json);
-    bool ok = qd_bytes_check(&json, err) && qd_draft_open(&draft, path, err);
+    bool ok = qd_bytes_check(&json, err) && qd_atomic_file_open(&draft, path, err);
     if (ok) {
         const char *rest = write_until(qd_page_html, "/* STYLE */", draft.stream);
         fputs(qd_page_css, draft.stream);
@@ -146,7 +146,7 @@ bool qd_report_write(const qd_dossier *run, const qd_exhibits *exhibits, qd_repo
         rest = write_until(rest, "/* SCRIPT */", draft.stream);
         fputs(qd_page_js, draft.stream);
         fputs(rest, draft.stream);
-        ok = qd_draft_commit(&draft, err);
+        ok = qd_atomic_file_commit(&draft, err);
     }
     qd_bytes_release(&json);
     return ok;

@@ -58,16 +58,16 @@ bool qd_harvest_rewind(qd_harvest *harvest, bool verify, qd_error *err)
     return qd_metrics_rewind(&harvest->metrics, done, err);
 }
 
-static bool take_iteration(qd_harvest *harvest, const qd_record *all, int keep, qd_error *err)
+static bool take_iteration(qd_harvest *harvest, const qd_cell_metrics *all, int keep, qd_error *err)
 {
     bool all_diverged = true;
     for (int cell = 0; cell < harvest->grid.cells; cell++) {
-        if (qd_score_beats(qd_record_score(&all[cell]), harvest->to_beat,
+        if (qd_score_beats(qd_cell_metrics_score(&all[cell]), harvest->to_beat,
                            harvest->config->score.type)) {
             harvest->leader = all[cell];
-            harvest->to_beat = qd_record_score(&all[cell]);
+            harvest->to_beat = qd_cell_metrics_score(&all[cell]);
         }
-        all_diverged &= qd_record_diverged(&all[cell]);
+        all_diverged &= qd_cell_metrics_diverged(&all[cell]);
     }
     if (all->iteration <= keep)
         harvest->best.record = harvest->leader;
@@ -84,9 +84,9 @@ static bool take_iteration(qd_harvest *harvest, const qd_record *all, int keep, 
                    progress->done + 1 - harvest->diverged_iterations);
 }
 
-bool qd_harvest_record(qd_harvest *harvest, const qd_record *record, int keep, qd_error *err)
+bool qd_harvest_record(qd_harvest *harvest, const qd_cell_metrics *record, int keep, qd_error *err)
 {
-    if (!harvest->warned_of_divergence && qd_record_diverged(record)) {
+    if (!harvest->warned_of_divergence && qd_cell_metrics_diverged(record)) {
         harvest->warned_of_divergence = true;
         qd_warn(
             "%s diverged in iteration %d, and kept its earlier networks; if that goes on, lower "
@@ -95,7 +95,7 @@ bool qd_harvest_record(qd_harvest *harvest, const qd_record *record, int keep, q
     }
     if (!qd_metrics_add(&harvest->metrics, record, err))
         return false;
-    for (const qd_record *all; (all = qd_metrics_complete(&harvest->metrics));)
+    for (const qd_cell_metrics *all; (all = qd_metrics_complete(&harvest->metrics));)
         if (!take_iteration(harvest, all, keep, err))
             return false;
     return true;
@@ -110,7 +110,7 @@ bool qd_harvest_part(qd_harvest *harvest, int cell, int part, const qd_bytes *bo
 
 int qd_harvest_best_owner(const qd_harvest *harvest, int keep)
 {
-    const qd_record *best = &harvest->best.record;
+    const qd_cell_metrics *best = &harvest->best.record;
     return best->iteration && harvest->metrics.written >= keep ? harvest->owners[best->cell] : -1;
 }
 

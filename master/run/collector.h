@@ -16,10 +16,10 @@ typedef struct {
     qd_metrics metrics;
     qd_progress progress;
     qd_checkpoint saved, next;
-    int earlier;        /* the checkpoint before the saved one, if this master wrote that */
-    qd_backup *backup;  /* borrowed; may be NULL */
-    qd_score to_beat;   /* of best/, or of a record since */
-    qd_record leader;   /* that record; its iteration is 0 if there is none */
+    int earlier;            /* the checkpoint before the saved one, if this master wrote that */
+    qd_backup *backup;      /* borrowed; may be NULL */
+    qd_score to_beat;       /* of best/, or of a record since */
+    qd_cell_metrics leader; /* that record; its iteration is 0 if there is none */
     qd_best_draft best; /* the leader as of the next checkpoint, if best/ does not hold it yet */
     bool warned_of_divergence;
     int diverged_iterations; /* in a row, in which every cell did */
@@ -37,7 +37,7 @@ bool qd_harvest_rewind(qd_harvest *harvest, bool verify, qd_error *err);
 
 /* For these, what a client should not have sent is bad input. `keep` is the next checkpoint. It
  * fails the run if every cell keeps diverging. */
-bool qd_harvest_record(qd_harvest *harvest, const qd_record *record, int keep, qd_error *err);
+bool qd_harvest_record(qd_harvest *harvest, const qd_cell_metrics *record, int keep, qd_error *err);
 bool qd_harvest_part(qd_harvest *harvest, int cell, int part, const qd_bytes *body, qd_error *err);
 /* The client that has a new best mixture for that checkpoint, once all its records have come; else
  * -1. Its parts are collected with the checkpoint's. */

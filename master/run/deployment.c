@@ -9,71 +9,72 @@
 
 enum { STOP_SILENCE_MS = 4000, HASHED_BYTES_PER_MS = 20000, LONGEST_HASH_MS = 3600000 };
 
-static int first_on_same_host(const qd_epoch *epoch, int place)
+static int first_on_same_host(const qd_deployment *deployment, int place)
 {
-    const qd_peer *clients = epoch->order.clients;
+    const qd_peer *clients = deployment->order.clients;
     const char *address = clients[place].address.text;
     int first = 0;
     while (strncmp(clients[first].address.text, address, strcspn(address, ":") + 1) != 0)
         first++;
-    return epoch->members[first];
+    return deployment->members[first];
 }
 
-static void deal_cells(qd_epoch *epoch, qd_coordinator *c)
+static void deal_cells(qd_deployment *deployment, qd_coordinator *c)
 {
-    qd_order *order = &epoch->order;
-    qd_harvest *harvest = &epoch->campaign->harvest;
+    qd_experiment_request *order = &deployment->order;
+    qd_harvest *harvest = &deployment->campaign->harvest;
     for (int i = 0; i < c->count; i++) {
-        const qd_member *member = &epoch->campaign->roster.members[i];
+        const qd_member *member = &deployment->campaign->roster.members[i];
         c->clients[i].cells = 0;
         if (!c->clients[i].chosen)
             continue;
         int place = order->client_count++;
-        epoch->members[place] = i;
-        epoch->ledgers[i] = (qd_ledger){.place = place, .recorded = order->start};
+        deployment->members[place] = i;
+        deployment->ledgers[i] = (qd_ledger){.place = place, .recorded = order->start};
         order->clients[place] = (qd_peer){member->address, member->wants_token};
-        c->clients[i].host = first_on_same_host(epoch, place);
+        c->clients[i].host = first_on_same_host(deployment, place);
     }
     qd_grid_deal(harvest->grid, order->client_count, order->owners);
     for (int cell = 0; cell < harvest->grid.cells; cell++) {
-        harvest->owners[cell] = epoch->members[order->owners[cell]];
+        harvest->owners[cell] = deployment->members[order->owners[cell]];
         c->clients[harvest->owners[cell]].cells++;
     }
 }
 
-bool qd_epoch_init(qd_epoch *epoch, qd_campaign *campaign, qd_coordinator *coordinator,
-                   qd_error *err)
+bool qd_deployment_init(qd_deployment *deployment, qd_campaign *campaign,
+                        qd_coordinator *coordinator, qd_error *err)
 {
     const qd_checkpoint *saved = &campaign->harvest.saved;
     bool resumes = saved->iteration != QD_NO_ITERATION;
     int start = QD_MAX(saved->iteration, 0), count = coordinator->count;
-    *epoch = (qd_epoch){.campaign = campaign, .batch_size = INT32_MAX};
-    qd_stage_at(campaign->config, start + 1, &epoch->stage);
-    const qd_config *config = &epoch->stage.config;
+    *deployment = (qd_deployment){.campaign = campaign, .batch_size = INT32_MAX};
+    qd_stage_at(campaign->config, start + 1, &deployment->stage);
+    const qd_config *config = &deployment->stage.config;
     bool measures = !config->dataloader.batch_size;
-    epoch->deal = (qd_deal){saved->iteration, epoch->stage.end,
-                            !measures && (resumes || campaign->heirlooms.files), measures};
-    epoch->order = (qd_order){
+    deployment->deal = (qd_deal){saved->iteration, deployment->stage.end,
+                                 !measures && (resumes || campaign->heirlooms.files), measures};
+    deployment->order = (qd_experiment_request){
         .run = campaign->identity.run,
-        .epoch = campaign->identity.epoch,
+        .deployment = campaign->identity.deployment,
         .managed = true,
-        .restored = epoch->deal.restores,
+        .restored = deployment->deal.restores,
         .start = start,
         .earlier_rate = resumes ? saved->learning_rate : config->trainer.default_adam_learning_rate,
         .clients = qd_alloc(count, sizeof(qd_peer), err),
         .owners = qd_alloc(coordinator->cells, sizeof(int), err),
     };
-    epoch->members = qd_alloc(count, sizeof *epoch->members, err);
-    epoch->ledgers = qd_alloc(count, sizeof *epoch->ledgers, err);
-    if (!epoch->order.clients || !epoch->order.owners || !epoch->members || !epoch->ledgers)
+    deployment->members = qd_alloc(count, sizeof *deployment->members, err);
+    deployment->ledgers = qd_alloc(count, sizeof *deployment->ledgers, err);
+    if (!deployment->order.clients || !deployment->order.owners || !deployment->members ||
+        !deployment->ledgers)
         return false;
-    epoch->ledger_count = count;
+    deployment->ledger_count = count;
     for (int blob = 0; blob < coordinator->blobs; blob++) {
-        epoch->order.blobs[blob] = campaign->inputs.blobs[blob];
-        if (!qd_blob_map(&epoch->blobs[blob], &epoch->order.blobs[blob], err))
+        deployment->order.blobs[blob] = campaign->inputs.blobs[blob];
+        if (!qd_blob_map(&deployment->blobs[blob], &deployment->order.blobs[blob], err))
             return false;
     }
-    deal_cells(epoch, coordinator);
+    deal_cells(deployment, coordinator);
     return true;
 }
 
@@ -83,31 +84,31 @@ static void release_bodies(qd_ledger *ledger)
     qd_mapping_release(&ledger->state);
 }
 
-void qd_epoch_release(qd_epoch *epoch)
+void qd_deployment_release(qd_deployment *deployment)
 {
-    for (int i = 0; i < epoch->ledger_count; i++)
-        release_bodies(&epoch->ledgers[i]);
+    for (int i = 0; i < deployment->ledger_count; i++)
+        release_bodies(&deployment->ledgers[i]);
     for (int blob = 0; blob < QD_BLOB_COUNT; blob++)
-        qd_mapping_release(&epoch->blobs[blob]);
-    qd_order_release(&epoch->order);
-    free(epoch->ledgers);
-    free(epoch->members);
-    *epoch = (qd_epoch){0};
+        qd_mapping_release(&deployment->blobs[blob]);
+    qd_experiment_request_release(&deployment->order);
+    free(deployment->ledgers);
+    free(deployment->members);
+    *deployment = (qd_deployment){0};
 }
 
-static int nth_cell(const qd_epoch *epoch, int client, int n)
+static int nth_cell(const qd_deployment *deployment, int client, int n)
 {
     int cell = 0;
-    while (epoch->campaign->harvest.owners[cell] != client || n--)
+    while (deployment->campaign->harvest.owners[cell] != client || n--)
         cell++;
     return cell;
 }
 
-static bool prepare_restore(qd_epoch *epoch, qd_action action, qd_request *request, qd_bytes *path,
-                            qd_error *err)
+static bool prepare_restore(qd_deployment *deployment, qd_action action, qd_request *request,
+                            qd_bytes *path, qd_error *err)
 {
-    const qd_harvest *harvest = &epoch->campaign->harvest;
-    int cell = nth_cell(epoch, action.client, action.item);
+    const qd_harvest *harvest = &deployment->campaign->harvest;
+    int cell = nth_cell(deployment, action.client, action.item);
     int near = qd_grid_neighbourhood(harvest->grid, cell).count;
     bool inherits = harvest->saved.iteration == QD_NO_ITERATION;
     request->method = "PUT";
@@ -118,12 +119,12 @@ static bool prepare_restore(qd_epoch *epoch, qd_action action, qd_request *reque
                         i + 1 < near ? ',' : '&');
     if (inherits) {
         const qd_bytes *file =
-            qd_heirloom_for(&epoch->campaign->heirlooms, cell, harvest->grid.cells);
+            qd_heirloom_for(&deployment->campaign->heirlooms, cell, harvest->grid.cells);
         request->body = file->data;
         request->body_size = file->size;
         return true;
     }
-    qd_mapping *state = &epoch->ledgers[action.client].state;
+    qd_mapping *state = &deployment->ledgers[action.client].state;
     qd_path file;
     bool ok = qd_checkpoint_path(&harvest->saved, harvest->grid, QD_PART_STATE, cell, &file, err) &&
               qd_file_map(state, file.text, err);
@@ -132,13 +133,14 @@ static bool prepare_restore(qd_epoch *epoch, qd_action action, qd_request *reque
     return ok;
 }
 
-static bool prepare_start(qd_epoch *epoch, int client, qd_request *request, qd_error *err)
+static bool prepare_start(qd_deployment *deployment, int client, qd_request *request, qd_error *err)
 {
-    qd_ledger *ledger = &epoch->ledgers[client];
-    epoch->order.self = ledger->place;
-    snprintf(epoch->order.client.text, sizeof epoch->order.client.text, "%s",
-             epoch->campaign->roster.members[client].id);
-    qd_json_emit(qd_order_to_json(&epoch->order, &epoch->stage.config), &ledger->order);
+    qd_ledger *ledger = &deployment->ledgers[client];
+    deployment->order.self = ledger->place;
+    snprintf(deployment->order.client.text, sizeof deployment->order.client.text, "%s",
+             deployment->campaign->roster.members[client].id);
+    qd_json_emit(qd_experiment_request_to_json(&deployment->order, &deployment->stage.config),
+                 &ledger->order);
     request->method = "POST";
     request->body = ledger->order.data;
     request->body_size = ledger->order.size;
@@ -151,14 +153,14 @@ static int best_part_of(const qd_coordinator *c, qd_action action)
     return action.item - c->clients[action.client].cells * QD_PART_COUNT;
 }
 
-static void prepare_collect(const qd_epoch *epoch, const qd_coordinator *c, qd_action action,
-                            qd_bytes *path)
+static void prepare_collect(const qd_deployment *deployment, const qd_coordinator *c,
+                            qd_action action, qd_bytes *path)
 {
-    const qd_record *best = &epoch->campaign->harvest.best.record;
+    const qd_cell_metrics *best = &deployment->campaign->harvest.best.record;
     int member = 0, part = best_part_of(c, action);
     if (part < 0) {
         qd_bytes_printf(path, "/cells/%d/%s?",
-                        nth_cell(epoch, action.client, action.item / QD_PART_COUNT),
+                        nth_cell(deployment, action.client, action.item / QD_PART_COUNT),
                         qd_part_names[action.item % QD_PART_COUNT]);
     } else {
         const char *name = qd_part_names[qd_best_part_kind(part, &member)];
@@ -169,37 +171,37 @@ static void prepare_collect(const qd_epoch *epoch, const qd_coordinator *c, qd_a
 }
 
 /* The path ends so that the ticket can follow. */
-static bool prepare(qd_epoch *epoch, const qd_coordinator *c, qd_action action, qd_request *request,
-                    qd_bytes *path, qd_error *err)
+static bool prepare(qd_deployment *deployment, const qd_coordinator *c, qd_action action,
+                    qd_request *request, qd_bytes *path, qd_error *err)
 {
     qd_grant grant = c->schedule.grant;
     switch (action.command) {
     case QD_SEND_BLOB:
         request->method = "PUT";
-        request->body = epoch->blobs[action.item].data;
-        request->body_size = epoch->blobs[action.item].size;
+        request->body = deployment->blobs[action.item].data;
+        request->body_size = deployment->blobs[action.item].size;
         qd_debug("sending %.1f MB to %s", request->body_size / 1e6, request->address);
         /* fall through */
     case QD_ASK_FOR_BLOB:
-        qd_bytes_printf(path, "/blobs/%s?", epoch->order.blobs[action.item].text);
+        qd_bytes_printf(path, "/blobs/%s?", deployment->order.blobs[action.item].text);
         /* The client reads the whole blob before it answers. */
-        request->silence_ms += (int)QD_MIN(epoch->blobs[action.item].size / HASHED_BYTES_PER_MS,
-                                           (size_t)LONGEST_HASH_MS);
+        request->silence_ms += (int)QD_MIN(
+            deployment->blobs[action.item].size / HASHED_BYTES_PER_MS, (size_t)LONGEST_HASH_MS);
         return true;
     case QD_START:
         qd_bytes_printf(path, "/experiments?");
-        return prepare_start(epoch, action.client, request, err);
+        return prepare_start(deployment, action.client, request, err);
     case QD_RESTORE:
-        return prepare_restore(epoch, action, request, path, err);
+        return prepare_restore(deployment, action, request, path, err);
     case QD_POLL:
         qd_bytes_printf(path, "/progress?after=%d&turn=%d&keep=%d&",
-                        epoch->ledgers[action.client].recorded, grant.turn, grant.keep);
+                        deployment->ledgers[action.client].recorded, grant.turn, grant.keep);
         if (grant.until != QD_NO_ITERATION)
             qd_bytes_printf(path, "until=%d&", grant.until);
         return true;
     case QD_COLLECT:
-        prepare_collect(epoch, c, action, path);
-        request->reply_limit = epoch->campaign->harvest.part_size_limit;
+        prepare_collect(deployment, c, action, path);
+        request->reply_limit = deployment->campaign->harvest.part_size_limit;
         return true;
     default:
         qd_bytes_printf(path, "/experiments?");
@@ -209,10 +211,10 @@ static bool prepare(qd_epoch *epoch, const qd_coordinator *c, qd_action action, 
     }
 }
 
-bool qd_epoch_send(qd_epoch *epoch, const qd_coordinator *coordinator, qd_action action,
-                   qd_http *http, qd_error *err)
+bool qd_deployment_send(qd_deployment *deployment, const qd_coordinator *coordinator,
+                        qd_action action, qd_http *http, qd_error *err)
 {
-    const qd_roster *roster = &epoch->campaign->roster;
+    const qd_roster *roster = &deployment->campaign->roster;
     const qd_member *member = &roster->members[action.client];
     qd_bytes path = {0};
     qd_request request = {.tag = action.client,
@@ -220,9 +222,10 @@ bool qd_epoch_send(qd_epoch *epoch, const qd_coordinator *coordinator, qd_action
                           .token = member->wants_token ? &roster->token : NULL,
                           .silence_ms = (int)coordinator->silence_limit_ms};
     qd_http_cancel(http, action.client);
-    release_bodies(&epoch->ledgers[action.client]);
-    bool ok = prepare(epoch, coordinator, action, &request, &path, err);
-    qd_bytes_printf(&path, "run=%s&epoch=%d", epoch->order.run.text, epoch->order.epoch);
+    release_bodies(&deployment->ledgers[action.client]);
+    bool ok = prepare(deployment, coordinator, action, &request, &path, err);
+    qd_bytes_printf(&path, "run=%s&epoch=%d", deployment->order.run.text,
+                    deployment->order.deployment);
     request.path = path.data;
     ok = ok && qd_bytes_check(&path, err) && qd_http_send(http, &request, err);
     qd_bytes_release(&path);
@@ -230,18 +233,18 @@ bool qd_epoch_send(qd_epoch *epoch, const qd_coordinator *coordinator, qd_action
 }
 
 /* From here on, what the client got wrong is bad input; any other error is the master's own. */
-static bool take_records(qd_epoch *epoch, const qd_coordinator *c, int client, const cJSON *records,
-                         qd_error *err)
+static bool take_records(qd_deployment *deployment, const qd_coordinator *c, int client,
+                         const cJSON *records, qd_error *err)
 {
-    qd_harvest *harvest = &epoch->campaign->harvest;
-    qd_ledger *ledger = &epoch->ledgers[client];
+    qd_harvest *harvest = &deployment->campaign->harvest;
+    qd_ledger *ledger = &deployment->ledgers[client];
     int taken = 0;
     for (const cJSON *item = records ? records->child : NULL; item; item = item->next) {
-        qd_record record;
-        if (!qd_record_from_json(&record, item, harvest->grid.cells, err))
+        qd_cell_metrics record;
+        if (!qd_cell_metrics_from_json(&record, item, harvest->grid.cells, err))
             return false;
         if (harvest->owners[record.cell] != client || record.iteration != ledger->recorded + 1 ||
-            record.iteration > epoch->deal.goal)
+            record.iteration > deployment->deal.goal)
             return qd_reject(err, "it sent a record out of turn");
         if (!qd_harvest_record(harvest, &record, c->schedule.grant.keep, err))
             return false;
@@ -258,15 +261,15 @@ static void pass_on_warnings(qd_ledger *ledger, const char *client, const cJSON 
             qd_warn("client %s: %s", client, text->valuestring);
 }
 
-static bool take_progress(qd_epoch *epoch, const qd_coordinator *c, const cJSON *json,
+static bool take_progress(qd_deployment *deployment, const qd_coordinator *c, const cJSON *json,
                           qd_event *event, qd_error *err)
 {
     const cJSON *records = qd_json_item(json, "records");
     const char *failure = qd_json_text(json, "error");
-    int value = 0, goal = epoch->deal.goal;
-    if (!take_records(epoch, c, event->client, records, err))
+    int value = 0, goal = deployment->deal.goal;
+    if (!take_records(deployment, c, event->client, records, err))
         return false;
-    qd_ledger *ledger = &epoch->ledgers[event->client];
+    qd_ledger *ledger = &deployment->ledgers[event->client];
     pass_on_warnings(ledger, c->clients[event->client].name, qd_json_item(json, "warnings"));
     if (qd_json_flag(json, "damaged_data")) {
         event->kind = QD_DATA_DAMAGED;
@@ -275,19 +278,21 @@ static bool take_progress(qd_epoch *epoch, const qd_coordinator *c, const cJSON 
         return true;
     }
     if (failure) {
-        if (!qd_json_integer(json, "unreachable", 0, epoch->order.client_count - 1, &value, err))
+        if (!qd_json_integer(json, "unreachable", 0, deployment->order.client_count - 1, &value,
+                             err))
             return qd_reject(err, "%s", failure);
         event->kind = QD_CLIENT_CUT_OFF;
-        event->other = epoch->members[value];
+        event->other = deployment->members[value];
         return true;
     }
     double progress = qd_json_number(json, "progress");
     event->stood_still = progress == ledger->progress && !qd_json_flag(json, "waiting");
     ledger->progress = progress;
     qd_json_integer(json, "check_ms", 0, INT32_MAX, &event->check_ms, err);
-    if (epoch->deal.measures) {
+    if (deployment->deal.measures) {
         bool chosen = qd_json_integer(json, "batch_size", 1, INT32_MAX, &value, err);
-        epoch->batch_size = chosen ? QD_MIN(epoch->batch_size, value) : epoch->batch_size;
+        deployment->batch_size =
+            chosen ? QD_MIN(deployment->batch_size, value) : deployment->batch_size;
         event->kept = chosen ? c->schedule.grant.keep : QD_NO_ITERATION;
         return true;
     }
@@ -300,39 +305,40 @@ static bool take_progress(qd_epoch *epoch, const qd_coordinator *c, const cJSON 
     return (records && records->child) || qd_reject(err, "it has lost some of its records");
 }
 
-static bool take_body(qd_epoch *epoch, const qd_coordinator *c, const qd_bytes *body,
+static bool take_body(qd_deployment *deployment, const qd_coordinator *c, const qd_bytes *body,
                       qd_event *event, qd_error *err)
 {
     qd_action action = c->clients[event->client].request;
-    qd_harvest *harvest = &epoch->campaign->harvest;
+    qd_harvest *harvest = &deployment->campaign->harvest;
     if (action.command == QD_COLLECT && best_part_of(c, action) >= 0)
         return qd_best_add(&harvest->best, harvest->folder, harvest->config,
                            best_part_of(c, action), body, err);
     if (action.command == QD_COLLECT)
-        return qd_harvest_part(harvest, nth_cell(epoch, action.client, action.item / QD_PART_COUNT),
+        return qd_harvest_part(harvest,
+                               nth_cell(deployment, action.client, action.item / QD_PART_COUNT),
                                action.item % QD_PART_COUNT, body, err);
     cJSON *json = qd_json_parse(qd_bytes_text(body), body->size, err);
     event->has_blob = qd_json_flag(json, "present");
-    bool ok = json && (action.command != QD_POLL || take_progress(epoch, c, json, event, err));
+    bool ok = json && (action.command != QD_POLL || take_progress(deployment, c, json, event, err));
     cJSON_Delete(json);
     return ok;
 }
 
-qd_event qd_epoch_take(qd_epoch *epoch, const qd_coordinator *coordinator, const qd_reply *reply,
-                       qd_error *err)
+qd_event qd_deployment_take(qd_deployment *deployment, const qd_coordinator *coordinator,
+                            const qd_reply *reply, qd_error *err)
 {
     qd_event event = {.kind = QD_ANSWERED,
                       .client = reply->tag,
                       .silent_ms = reply->silent_ms,
                       .reason = reply->problem};
     /* A local client's exit status says more than a refusal does, and is about to come. */
-    if (reply->status == 404 || (reply->refused && !epoch->campaign->roster.local)) {
+    if (reply->status == 404 || (reply->refused && !deployment->campaign->roster.local)) {
         event.kind = QD_CLIENT_GONE;
     } else if ((reply->status == 0 && !reply->garbled) || reply->status == 408) {
         event.kind = QD_UNANSWERED;
     } else if (reply->status != 200) {
         event.kind = reply->status == 202 ? QD_NOT_YET : QD_CLIENT_FAILED;
-    } else if (!take_body(epoch, coordinator, &reply->body, &event, err)) {
+    } else if (!take_body(deployment, coordinator, &reply->body, &event, err)) {
         event.kind = err->code == QD_BAD_INPUT ? QD_CLIENT_FAILED : QD_ABORT;
         event.code = err->code;
         event.reason = err->message;

@@ -19,22 +19,22 @@ typedef struct {
     qd_campaign *campaign;
     qd_stage_view stage;
     qd_deal deal;
-    qd_order order;
+    qd_experiment_request order;
     int *members;       /* for each of the order's clients, its index in the roster */
     qd_ledger *ledgers; /* one for each client that the roster had at the deal */
     int ledger_count;
     qd_mapping blobs[QD_BLOB_COUNT];
     int batch_size; /* the least that a client has chosen */
-} qd_epoch;
+} qd_deployment;
 
 /* Deals the cells to the chosen followers, to go on from the harvest's checkpoint. Release the
- * epoch whether or not this succeeds, once none of its requests is open. */
-bool qd_epoch_init(qd_epoch *epoch, qd_campaign *campaign, qd_coordinator *coordinator,
-                   qd_error *err);
-void qd_epoch_release(qd_epoch *epoch);
+ * deployment whether or not this succeeds, once none of its requests is open. */
+bool qd_deployment_init(qd_deployment *deployment, qd_campaign *campaign,
+                        qd_coordinator *coordinator, qd_error *err);
+void qd_deployment_release(qd_deployment *deployment);
 
-bool qd_epoch_send(qd_epoch *epoch, const qd_coordinator *coordinator, qd_action action,
-                   qd_http *http, qd_error *err);
+bool qd_deployment_send(qd_deployment *deployment, const qd_coordinator *coordinator,
+                        qd_action action, qd_http *http, qd_error *err);
 /* Passes what the reply brings to the harvest. The event's reason lies in the reply or in `err`. */
-qd_event qd_epoch_take(qd_epoch *epoch, const qd_coordinator *coordinator, const qd_reply *reply,
-                       qd_error *err);
+qd_event qd_deployment_take(qd_deployment *deployment, const qd_coordinator *coordinator,
+                            const qd_reply *reply, qd_error *err);

@@ -14,7 +14,7 @@ enum { COLLECTED_BYTES = 512 << 20 };
 typedef struct {
     qd_campaign *campaign;
     qd_coordinator coordinator;
-    qd_epoch epoch;
+    qd_deployment deployment;
     qd_http *http;
     bool *mourned; /* for each member: its process's end has been reported */
     int stage;     /* the last that was announced */
@@ -30,17 +30,17 @@ static qd_event abort_with(const qd_error *err)
 
 static void announce(driver *d, bool first)
 {
-    const qd_epoch *epoch = &d->epoch;
-    int clients = epoch->order.client_count, start = epoch->order.start;
-    if (epoch->deal.measures)
+    const qd_deployment *deployment = &d->deployment;
+    int clients = deployment->order.client_count, start = deployment->order.start;
+    if (deployment->deal.measures)
         return;
-    if (epoch->stage.number != d->stage)
-        qd_info("stage %d of %d: iterations %d to %d", epoch->stage.number,
-                d->campaign->config->general.stage_count, start + 1, epoch->stage.end);
+    if (deployment->stage.number != d->stage)
+        qd_info("stage %d of %d: iterations %d to %d", deployment->stage.number,
+                d->campaign->config->general.stage_count, start + 1, deployment->stage.end);
     else if (!first)
         qd_info("going on from iteration %d with %d client%s", start, clients,
                 clients == 1 ? "" : "s");
-    d->stage = epoch->stage.number;
+    d->stage = deployment->stage.number;
 }
 
 static bool update_scores(driver *d, qd_error *err)
@@ -54,14 +54,14 @@ static bool update_scores(driver *d, qd_error *err)
 static bool deal(driver *d, qd_error *err)
 {
     qd_campaign *campaign = d->campaign;
-    bool first = !d->epoch.campaign || d->epoch.deal.measures;
+    bool first = !d->deployment.campaign || d->deployment.deal.measures;
     for (int i = 0; i < d->coordinator.count; i++)
         qd_http_cancel(d->http, i);
-    qd_epoch_release(&d->epoch);
+    qd_deployment_release(&d->deployment);
     if (!qd_harvest_rewind(&campaign->harvest, !first, err) ||
         !qd_inputs_restore(&campaign->inputs, campaign->config, err) ||
         !qd_identity_advance(&campaign->identity, campaign->harvest.folder, err) ||
-        !qd_epoch_init(&d->epoch, campaign, &d->coordinator, err))
+        !qd_deployment_init(&d->deployment, campaign, &d->coordinator, err))
         return false;
     announce(d, first);
     return true;
@@ -71,9 +71,9 @@ static bool seal(driver *d, qd_error *err)
 {
     qd_campaign *campaign = d->campaign;
     int iteration = d->coordinator.schedule.grant.keep;
-    if (d->epoch.deal.measures) {
-        campaign->config->dataloader.batch_size = d->epoch.batch_size;
-        qd_info("dataloader.batch_size: %d suits every client", d->epoch.batch_size);
+    if (d->deployment.deal.measures) {
+        campaign->config->dataloader.batch_size = d->deployment.batch_size;
+        qd_info("dataloader.batch_size: %d suits every client", d->deployment.batch_size);
         return qd_run_folder_save_config(campaign->harvest.folder, campaign->config, err);
     }
     if (!qd_harvest_seal(&campaign->harvest, iteration, err) || !update_scores(d, err))
@@ -95,7 +95,7 @@ static bool seal(driver *d, qd_error *err)
 static bool perform(driver *d, qd_action action, qd_error *err)
 {
     if (action.command != QD_DROP)
-        return qd_epoch_send(&d->epoch, &d->coordinator, action, d->http, err);
+        return qd_deployment_send(&d->deployment, &d->coordinator, action, d->http, err);
     qd_http_cancel(d->http, action.client);
     qd_roster_lose(&d->campaign->roster, action.client);
     return true;
@@ -120,7 +120,8 @@ static void step(driver *d, qd_event event)
         step(d, abort_with(&err));
     } else if (c->chore == QD_DEAL) {
         bool dealt = deal(d, &err);
-        step(d, dealt ? (qd_event){.kind = QD_DEALT, .deal = d->epoch.deal} : abort_with(&err));
+        step(d,
+             dealt ? (qd_event){.kind = QD_DEALT, .deal = d->deployment.deal} : abort_with(&err));
     } else if (c->chore == QD_SEAL) {
         step(d, seal(d, &err) ? (qd_event){.kind = QD_SEALED} : abort_with(&err));
     }
@@ -200,7 +201,7 @@ static void look_around(driver *d)
     qd_progress_show(&d->campaign->harvest.progress, now_ms);
     if (now_ms - d->status_ms >= STATUS_MS) {
         d->status_ms = now_ms;
-        qd_status_write(&d->epoch, d->campaign, &d->coordinator);
+        qd_status_write(&d->deployment, d->campaign, &d->coordinator);
         qd_error left_for_a_checkpoint;
         if (d->warnings != qd_warning_count())
             update_scores(d, &left_for_a_checkpoint);
@@ -215,9 +216,9 @@ static void take_next_reply(driver *d)
         step(d, (qd_event){.kind = QD_TICK});
         return;
     }
-    /* An epoch that ends leaves the requests of clients that it never started. */
+    /* A deployment that ends leaves the requests of clients that it never started. */
     if (d->coordinator.clients[reply.tag].asked)
-        step(d, qd_epoch_take(&d->epoch, &d->coordinator, &reply, &err));
+        step(d, qd_deployment_take(&d->deployment, &d->coordinator, &reply, &err));
     qd_bytes_release(&reply.body);
 }
 
@@ -259,13 +260,13 @@ bool qd_drive(qd_campaign *campaign, qd_error *err)
     }
     qd_log_status("");
     warn_of_busy_clients(&d);
-    qd_status_write(&d.epoch, campaign, c);
+    qd_status_write(&d.deployment, campaign, c);
     if (ok && c->outcome.code) {
         *err = c->outcome;
         ok = false;
     }
     qd_http_free(d.http);
-    qd_epoch_release(&d.epoch);
+    qd_deployment_release(&d.deployment);
     free(c->clients);
     free(c->actions);
     free(d.mourned);

@@ -13,7 +13,7 @@ typedef struct {
     const qd_inputs *inputs;
     const qd_harvest *harvest;
     int threads;
-    qd_team ensemble;
+    qd_mixture_weights ensemble;
     const char *nearest; /* NULL if the run is to hold no real samples */
 } jury;
 
@@ -86,7 +86,7 @@ static bool choose_ensemble(jury *j, qd_error *err)
     ok = ok && (!j->config->master.calculate_score || cells == 1 ||
                 qd_ensemble_fit(j->inputs, j->config, files, cells, j->threads, &j->ensemble, err));
     for (int cell = j->ensemble.count ? cells : 0; cell < cells; cell++)
-        qd_team_add(&j->ensemble, cell, 1.0 / cells);
+        qd_mixture_weights_add(&j->ensemble, cell, 1.0 / cells);
     free(files);
     return ok;
 }

@@ -244,7 +244,7 @@ static bool train_and_judge(run *r, qd_error *err)
     qd_campaign *campaign = &r->campaign;
     const qd_config *config = campaign->config;
     int64_t start_ms = qd_now_ms();
-    qd_contest_announce(config, campaign->harvest.saved.iteration == QD_NO_ITERATION);
+    qd_selection_announce(config, campaign->harvest.saved.iteration == QD_NO_ITERATION);
     if (config->report.enabled)
         qd_info("report: %s/report.html", r->folder.text);
     if (!qd_inputs_restore(&campaign->inputs, config, err) ||
@@ -266,7 +266,7 @@ static bool train_and_judge(run *r, qd_error *err)
     return judge(r, threads, err);
 }
 
-static void record_failure(run *r, qd_standing *standing, qd_draft *reserve, qd_error *err)
+static void record_failure(run *r, qd_standing *standing, qd_atomic_file *reserve, qd_error *err)
 {
     qd_error unwritten;
     if (err->code == QD_BAD_INPUT)
@@ -285,7 +285,7 @@ static bool conduct(run *r, qd_error *err)
 {
     qd_campaign *campaign = &r->campaign;
     qd_standing standing = {&campaign->inputs, &campaign->roster, &campaign->harvest, NULL, NULL};
-    qd_draft reserve = {0};
+    qd_atomic_file reserve = {0};
     /* Those of a finished run were about results that are now made anew. */
     if (!qd_scores_say_finished(r->earlier))
         qd_warnings_add(qd_json_item(r->earlier, "warnings"));
@@ -298,7 +298,7 @@ static bool conduct(run *r, qd_error *err)
     ok = ok && qd_scores_write(&standing, err);
     if (!ok)
         record_failure(r, &standing, &reserve, err);
-    qd_draft_discard(&reserve);
+    qd_atomic_file_discard(&reserve);
     int warnings = qd_warning_count();
     qd_tracker_finish(tracker);
     qd_error unsaved;

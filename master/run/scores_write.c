@@ -120,7 +120,7 @@ static cJSON *describe(const qd_standing *standing)
     return json;
 }
 
-bool qd_scores_write_reserved(qd_draft *draft, const qd_standing *standing, qd_error *err)
+bool qd_scores_write_reserved(qd_atomic_file *draft, const qd_standing *standing, qd_error *err)
 {
     cJSON *json = describe(standing);
     char *text = cJSON_Print(json);
@@ -132,25 +132,25 @@ bool qd_scores_write_reserved(qd_draft *draft, const qd_standing *standing, qd_e
                  : qd_fail(err, "cannot write %s", draft->path.text);
     cJSON_free(text);
     cJSON_Delete(json);
-    ok = ok && qd_draft_commit(draft, err);
-    qd_draft_discard(draft);
+    ok = ok && qd_atomic_file_commit(draft, err);
+    qd_atomic_file_discard(draft);
     return ok;
 }
 
-static bool open_draft(qd_draft *draft, const qd_standing *standing, qd_error *err)
+static bool open_draft(qd_atomic_file *draft, const qd_standing *standing, qd_error *err)
 {
     qd_path path;
     return qd_path_format(&path, err, "%s/scores.json", standing->harvest->folder) &&
-           qd_draft_open(draft, path.text, err);
+           qd_atomic_file_open(draft, path.text, err);
 }
 
 bool qd_scores_write(const qd_standing *standing, qd_error *err)
 {
-    qd_draft draft;
+    qd_atomic_file draft;
     return open_draft(&draft, standing, err) && qd_scores_write_reserved(&draft, standing, err);
 }
 
-bool qd_scores_reserve(qd_draft *reserve, const qd_standing *standing, qd_error *err)
+bool qd_scores_reserve(qd_atomic_file *reserve, const qd_standing *standing, qd_error *err)
 {
     struct statvfs disk = {0};
     if (!open_draft(reserve, standing, err))

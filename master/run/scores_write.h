@@ -15,7 +15,7 @@ typedef struct {
 bool qd_scores_write(const qd_standing *standing, qd_error *err);
 /* Sets room aside on the disk, so that a run can say that it failed when that is full. The draft
  * takes one write, or is discarded. */
-bool qd_scores_reserve(qd_draft *reserve, const qd_standing *standing, qd_error *err);
-bool qd_scores_write_reserved(qd_draft *reserve, const qd_standing *standing, qd_error *err);
+bool qd_scores_reserve(qd_atomic_file *reserve, const qd_standing *standing, qd_error *err);
+bool qd_scores_write_reserved(qd_atomic_file *reserve, const qd_standing *standing, qd_error *err);
 /* For a finished run. */
 void qd_scores_print(const qd_standing *standing, const qd_config *config, FILE *out);

@@ -20,7 +20,7 @@ static cJSON *describe_client(const qd_member *member, const qd_follower *follow
     return json;
 }
 
-void qd_status_write(const qd_epoch *epoch, const qd_campaign *campaign,
+void qd_status_write(const qd_deployment *deployment, const qd_campaign *campaign,
                      const qd_coordinator *coordinator)
 {
     const qd_harvest *harvest = &campaign->harvest;
@@ -34,8 +34,8 @@ void qd_status_write(const qd_epoch *epoch, const qd_campaign *campaign,
     cJSON_AddNumberToObject(json, "format", FORMAT);
     cJSON_AddNumberToObject(json, "iteration", harvest->progress.done);
     cJSON_AddStringToObject(json, "progress", progress);
-    if (epoch->stage.number)
-        cJSON_AddNumberToObject(json, "stage", epoch->stage.number);
+    if (deployment->stage.number)
+        cJSON_AddNumberToObject(json, "stage", deployment->stage.number);
     if (harvest->saved.iteration != QD_NO_ITERATION)
         cJSON_AddNumberToObject(json, "checkpoint", harvest->saved.iteration);
     cJSON *clients = cJSON_AddArrayToObject(json, "clients");

@@ -4,5 +4,5 @@
 #include "master/run/deployment.h"
 
 /* A failure is left for a write that matters to report. */
-void qd_status_write(const qd_epoch *epoch, const qd_campaign *campaign,
+void qd_status_write(const qd_deployment *deployment, const qd_campaign *campaign,
                      const qd_coordinator *coordinator);

@@ -41,7 +41,7 @@ static bool pack(qd_bytes *out, const qd_blend *blend, int member, const qd_inpu
 {
     qd_model models[QD_ROLE_COUNT] = {0};
     qd_tensor_writer writer;
-    qd_writer_init(&writer, QD_HEIRLOOM_KIND);
+    qd_writer_init(&writer, QD_WARM_START_KIND);
     bool ok = true;
     for (int role = 0; ok && role < QD_ROLE_COUNT; role++) {
         qd_path path;

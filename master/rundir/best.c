@@ -108,7 +108,7 @@ bool qd_best_add(qd_best_draft *draft, const char *run_folder, const qd_config *
                  const qd_bytes *body, qd_error *err)
 {
     qd_grid grid = qd_grid_of(config);
-    const qd_record *record = &draft->record;
+    const qd_cell_metrics *record = &draft->record;
     int member = 0, kind = qd_best_part_kind(part, &member);
     qd_path folder, path;
     if (kind == QD_PART_MIXTURE)
@@ -123,7 +123,7 @@ bool qd_best_add(qd_best_draft *draft, const char *run_folder, const qd_config *
             qd_file_write_synced(path.text, body->data, body->size, err)) &&
            (part + 1 < qd_best_part_count(grid) ||
             finish_best(folder.text, grid, record->cell, draft->weights, record->iteration,
-                        qd_record_score(record), err));
+                        qd_cell_metrics_score(record), err));
 }
 
 /* Not a link, so that damage to the original does not reach it. */
@@ -176,7 +176,7 @@ static bool copy_mixture(const char *draft, const qd_blend *blend, qd_error *err
     for (int i = 0; ok && i < names.count; i++) {
         const char *name = names.entries[i]->d_name;
         const char *generator = qd_role_names[QD_GENERATOR];
-        if (qd_is_own_file(QD_MIXTURE_FILES, name) && !qd_draft_target_length(name) &&
+        if (qd_is_own_file(QD_MIXTURE_FILES, name) && !qd_atomic_file_target_length(name) &&
             strncmp(name, generator, strlen(generator)) != 0)
             ok = copy_into(draft, blend->folder.text, name, err);
     }

@@ -25,7 +25,7 @@ int qd_best_part_count(qd_grid grid);
 int qd_best_part_kind(int part, int *member);
 
 typedef struct {
-    qd_record record; /* which mixture; its iteration is 0 if there is none */
+    qd_cell_metrics record; /* which mixture; its iteration is 0 if there is none */
     double weights[QD_MAX_NEIGHBOURHOOD];
 } qd_best_draft;
 

@@ -59,7 +59,7 @@ bool qd_run_folder_check(const char *path, bool overwrite, qd_error *err)
     for (int i = 0; ok && i < names.count; i++) {
         const char *name = names.entries[i]->d_name;
         ok = strcmp(name, "logs") == 0 ||
-             (qd_draft_target_length(name) && qd_is_own_file(QD_RUN_FILES, name)) ||
+             (qd_atomic_file_target_length(name) && qd_is_own_file(QD_RUN_FILES, name)) ||
              qd_reject(err, "%s is not empty; a run needs a folder of its own", path);
     }
     qd_listing_release(&names);

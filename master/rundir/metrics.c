@@ -44,7 +44,7 @@ static bool is_parent(int figure)
     return figure == QD_PARENT || figure == QD_PARENT + 1;
 }
 
-static void write_row(qd_bytes *text, qd_grid grid, const qd_record *record)
+static void write_row(qd_bytes *text, qd_grid grid, const qd_cell_metrics *record)
 {
     qd_bytes_printf(text, "%d,%s", record->iteration,
                     qd_grid_label(grid, "cell", record->cell).text);
@@ -94,9 +94,9 @@ static bool keep_edits(const qd_metrics *metrics, FILE *journal, table_state *st
 
 static bool copy_journal(qd_metrics *metrics, qd_error *err)
 {
-    qd_draft draft;
+    qd_atomic_file draft;
     char block[1 << 15];
-    if (!qd_draft_open(&draft, metrics->table.text, err))
+    if (!qd_atomic_file_open(&draft, metrics->table.text, err))
         return false;
     rewind(metrics->journal);
     for (size_t got; (got = fread(block, 1, sizeof block, metrics->journal));)
@@ -104,10 +104,10 @@ static bool copy_journal(qd_metrics *metrics, qd_error *err)
     if (ferror(metrics->journal) || fflush(draft.stream) != 0 ||
         fstat(fileno(draft.stream), &metrics->left) != 0) {
         cannot_write(&metrics->table, err);
-        qd_draft_discard(&draft);
+        qd_atomic_file_discard(&draft);
         return false;
     }
-    return qd_draft_commit(&draft, err);
+    return qd_atomic_file_commit(&draft, err);
 }
 
 static bool restore(qd_metrics *metrics, qd_error *err)
@@ -153,7 +153,7 @@ static off_t sound_length(const qd_path *path, int cells, int iteration)
 
 typedef struct {
     int cells, iterations;
-    qd_record *records; /* [iteration][cell]; iteration is 0 in those that no file has */
+    qd_cell_metrics *records; /* [iteration][cell]; iteration is 0 in those that no file has */
 } salvage;
 
 static bool take_row(void *context, const qd_metrics_row *row, qd_error *err)
@@ -162,8 +162,8 @@ static bool take_row(void *context, const qd_metrics_row *row, qd_error *err)
     const salvage *s = context;
     if (row->iteration > s->iterations)
         return true;
-    qd_record *record = &s->records[(size_t)(row->iteration - 1) * s->cells + row->cell];
-    *record = (qd_record){row->iteration, row->cell};
+    qd_cell_metrics *record = &s->records[(size_t)(row->iteration - 1) * s->cells + row->cell];
+    *record = (qd_cell_metrics){row->iteration, row->cell};
     for (int figure = 0; figure < QD_FIGURE_COUNT; figure++)
         record->figures[figure] = NAN;
     for (int i = 0; i < row->figure_count; i++) {
@@ -241,10 +241,10 @@ bool qd_metrics_rewind(qd_metrics *metrics, int iteration, qd_error *err)
 
 static size_t iteration_bytes(const qd_metrics *metrics)
 {
-    return metrics->grid.cells * sizeof(qd_record);
+    return metrics->grid.cells * sizeof(qd_cell_metrics);
 }
 
-bool qd_metrics_add(qd_metrics *metrics, const qd_record *record, qd_error *err)
+bool qd_metrics_add(qd_metrics *metrics, const qd_cell_metrics *record, qd_error *err)
 {
     if (record->iteration <= metrics->written)
         return qd_reject(err, "a record came twice");
@@ -255,17 +255,17 @@ bool qd_metrics_add(qd_metrics *metrics, const qd_record *record, qd_error *err)
             return qd_bytes_check(&metrics->waiting, err);
         memset(added, 0, iteration_bytes(metrics));
     }
-    qd_record *place =
-        (qd_record *)metrics->waiting.data + ahead * metrics->grid.cells + record->cell;
+    qd_cell_metrics *place =
+        (qd_cell_metrics *)metrics->waiting.data + ahead * metrics->grid.cells + record->cell;
     if (place->iteration)
         return qd_reject(err, "a record came twice");
     *place = *record;
     return true;
 }
 
-const qd_record *qd_metrics_complete(const qd_metrics *metrics)
+const qd_cell_metrics *qd_metrics_complete(const qd_metrics *metrics)
 {
-    const qd_record *records = (const qd_record *)metrics->waiting.data;
+    const qd_cell_metrics *records = (const qd_cell_metrics *)metrics->waiting.data;
     if (!metrics->waiting.size)
         return NULL;
     for (int cell = metrics->grid.cells - 1; cell >= 0; cell--)
@@ -296,7 +296,7 @@ bool qd_metrics_flush(qd_metrics *metrics, qd_error *err)
         return false;
     qd_bytes text = {0}, *waiting = &metrics->waiting;
     for (int cell = 0; cell < metrics->grid.cells; cell++)
-        write_row(&text, metrics->grid, (const qd_record *)waiting->data + cell);
+        write_row(&text, metrics->grid, (const qd_cell_metrics *)waiting->data + cell);
     waiting->size -= iteration_bytes(metrics);
     memmove(waiting->data, waiting->data + iteration_bytes(metrics), waiting->size);
     metrics->written++;

@@ -27,9 +27,9 @@ void qd_metrics_release(qd_metrics *metrics);
 bool qd_metrics_rewind(qd_metrics *metrics, int iteration, qd_error *err);
 
 /* A record for a place that is taken or written is bad input. */
-bool qd_metrics_add(qd_metrics *metrics, const qd_record *record, qd_error *err);
+bool qd_metrics_add(qd_metrics *metrics, const qd_cell_metrics *record, qd_error *err);
 /* The next iteration's records[cells] if all have come, else NULL. */
-const qd_record *qd_metrics_complete(const qd_metrics *metrics);
+const qd_cell_metrics *qd_metrics_complete(const qd_metrics *metrics);
 /* Writes that iteration, and forgets it. */
 bool qd_metrics_flush(qd_metrics *metrics, qd_error *err);
 

@@ -34,7 +34,7 @@ static bool is_in_set(qd_file_set set, const char *name)
 static bool is_own_draft(qd_file_set set, const char *name)
 {
     char target[NAME_MAX + 1];
-    int length = qd_draft_target_length(name);
+    int length = qd_atomic_file_target_length(name);
     snprintf(target, sizeof target, "%.*s", length, name);
     return length && is_in_set(set, target);
 }

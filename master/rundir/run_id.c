@@ -27,8 +27,8 @@ bool qd_identity_read(qd_identity *identity, const char *run_folder)
                       ? qd_json_read_file(path.text, &ignored)
                       : NULL;
     const char *lineage = qd_json_text(json, "lineage");
-    bool ok =
-        lineage && qd_json_integer(json, "epoch", 1, INT32_MAX / 2, &identity->epoch, &ignored);
+    bool ok = lineage &&
+              qd_json_integer(json, "epoch", 1, INT32_MAX / 2, &identity->deployment, &ignored);
     if (ok) {
         snprintf(identity->lineage.text, sizeof identity->lineage.text, "%s", lineage);
         derive_run(identity, run_folder);
@@ -50,9 +50,10 @@ bool qd_identity_load(qd_identity *identity, const char *run_folder, qd_error *e
 {
     if (!qd_identity_read(identity, run_folder))
         return qd_identity_make(identity, run_folder, err);
-    /* The folder may have been put back from a copy, and clients refuse the epochs since then. */
+    /* The folder may have been put back from a copy, and clients refuse the deployments since then.
+     */
     int64_t by_clock = QD_MIN((int64_t)time(NULL) - CLOCK_ZERO, LATEST_BY_CLOCK);
-    identity->epoch = (int)QD_MAX(identity->epoch, by_clock);
+    identity->deployment = (int)QD_MAX(identity->deployment, by_clock);
     return true;
 }
 
@@ -63,7 +64,7 @@ bool qd_identity_advance(qd_identity *identity, const char *run_folder, qd_error
     cJSON *json = cJSON_CreateObject();
     cJSON_AddNumberToObject(json, "format", FORMAT);
     cJSON_AddStringToObject(json, "lineage", identity->lineage.text);
-    cJSON_AddNumberToObject(json, "epoch", ++identity->epoch);
+    cJSON_AddNumberToObject(json, "epoch", ++identity->deployment);
     qd_json_emit(json, &text);
     bool ok =
         qd_bytes_check(&text, err) && qd_path_format(&folder, err, "%s/checkpoint", run_folder) &&

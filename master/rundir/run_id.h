@@ -6,7 +6,7 @@
 typedef struct {
     qd_id lineage; /* shared with copies of the folder */
     qd_id run; /* of this folder alone, so that a copy cannot take over the original's clients */
-    int epoch;
+    int deployment;
 } qd_identity;
 
 /* False if the folder has none that can be read. */
@@ -14,5 +14,5 @@ bool qd_identity_read(qd_identity *identity, const char *run_folder);
 /* Neither writes anything. Loading makes a new one if the folder has none that can be read. */
 bool qd_identity_make(qd_identity *identity, const char *run_folder, qd_error *err);
 bool qd_identity_load(qd_identity *identity, const char *run_folder, qd_error *err);
-/* Moves on to the next epoch, and returns once that is on the disk. */
+/* Moves on to the next deployment, and returns once that is on the disk. */
 bool qd_identity_advance(qd_identity *identity, const char *run_folder, qd_error *err);

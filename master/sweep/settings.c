@@ -17,7 +17,7 @@ static const qd_tree *read_kept(qd_tree_pool *pool, const char *yaml, qd_error *
 static void set_value(cJSON *setting, const char *key, const qd_tree *value)
 {
     qd_bytes text = {0};
-    qd_flow_write(value, &text);
+    qd_yaml_inline_write(value, &text);
     cJSON_DeleteItemFromObjectCaseSensitive(setting, key);
     cJSON_AddStringToObject(setting, key, qd_bytes_text(&text));
     qd_bytes_release(&text);

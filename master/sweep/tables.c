@@ -57,11 +57,11 @@ bool qd_sweep_tables_check(const char *folder, qd_error *err)
 bool qd_sweep_table_save(const char *folder, const char *name, cJSON *table, qd_error *err)
 {
     qd_path path;
-    qd_draft draft;
+    qd_atomic_file draft;
     bool ok = (table || qd_fail(err, "out of memory")) && check_place(&path, folder, name, err) &&
-              qd_draft_open(&draft, path.text, err);
+              qd_atomic_file_open(&draft, path.text, err);
     if (ok)
         qd_table_print_csv(table, draft.stream);
     cJSON_Delete(table);
-    return ok && qd_draft_commit(&draft, err);
+    return ok && qd_atomic_file_commit(&draft, err);
 }

@@ -340,7 +340,7 @@ static bool plan(transfer *t, const char *name, qd_error *err)
         qd_bytes *list = list_for(t, d);
         size_t length = strlen(d->name);
         /* With its slash, rsync would copy a folder's contents too. */
-        if (list && !qd_draft_target_length(d->name))
+        if (list && !qd_atomic_file_target_length(d->name))
             qd_bytes_printf(list, "%.*s%c", (int)length - (d->name[length - 1] == '/'), d->name,
                             '\0');
     }

@@ -119,13 +119,13 @@ static void requests_are_idempotent_and_stale_ones_refused(void **state)
     expect(&client, "POST", "/experiments", order_for(&client, RUN, 1, true), 409, "stopped");
 }
 
-/* The order, with these members in place of its epoch. */
+/* The order, with these members in place of its deployment. */
 static const char *with(const char *order, const char *members)
 {
     static char text[2200];
-    const char *epoch = strstr(order, "\"epoch\":1");
-    snprintf(text, sizeof text, "%.*s%s%s", (int)(epoch - order), order, members,
-             epoch + strlen("\"epoch\":1"));
+    const char *deployment = strstr(order, "\"epoch\":1");
+    snprintf(text, sizeof text, "%.*s%s%s", (int)(deployment - order), order, members,
+             deployment + strlen("\"epoch\":1"));
     return text;
 }
 
@@ -156,7 +156,7 @@ static void a_managed_client_goes_as_far_as_it_is_granted(void **state)
     expect(&client, "PUT", "/cells/1/state?weights=0.5,0.5", "x", 409, "from the seed");
 }
 
-static void a_later_epoch_replaces_an_earlier_one_and_shuts_it_out(void **state)
+static void a_later_deployment_replaces_an_earlier_one_and_shuts_it_out(void **state)
 {
     static const char restoring[] = "\"epoch\":2,\"restore\":{\"iteration\":1,\"learning_rate\":1}";
     program client = start_client(NULL);
@@ -271,7 +271,7 @@ int main(void)
         cmocka_unit_test_teardown(lipizzaners_routes_show_the_networks, end_programs),
         cmocka_unit_test_teardown(requests_are_idempotent_and_stale_ones_refused, end_programs),
         cmocka_unit_test_teardown(a_managed_client_goes_as_far_as_it_is_granted, end_programs),
-        cmocka_unit_test_teardown(a_later_epoch_replaces_an_earlier_one_and_shuts_it_out,
+        cmocka_unit_test_teardown(a_later_deployment_replaces_an_earlier_one_and_shuts_it_out,
                                   end_programs),
         cmocka_unit_test_teardown(a_client_that_cannot_prepare_says_so_when_it_is_sent_a_state,
                                   end_programs),

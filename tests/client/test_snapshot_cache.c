@@ -14,7 +14,7 @@ static void a_version_is_encoded_once_and_no_other_gets_its_bytes(void **state)
     qd_parcel_drop(first);
     qd_version_drop(version);
 
-    /* As in a later epoch: the same cell and iteration, and likely the same address. */
+    /* As in a later deployment: the same cell and iteration, and likely the same address. */
     version = qd_version_new(&context, 0, 1, &err);
     assert_ok(version && (first = qd_parcel_hold(version, &err)));
     assert_ptr_not_equal(qd_parcel_bytes(first), qd_parcel_bytes(second));

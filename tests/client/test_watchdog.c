@@ -64,7 +64,7 @@ static void a_client_proves_only_its_own_address(void **state)
     cJSON *own = get_json(&client, path),
           *other = get_json(&client, "/hello?nonce=n&at=127.0.0.1:1");
     qd_digest proof =
-        qd_place_proof(&(qd_token){"secret"}, "n", qd_json_text(own, "id"), client.address.text);
+        qd_address_proof(&(qd_token){"secret"}, "n", qd_json_text(own, "id"), client.address.text);
     assert_non_null(qd_json_text(own, "place_proof"));
     assert_string_equal(qd_json_text(own, "place_proof"), proof.text);
     assert_null(qd_json_text(other, "place_proof"));

@@ -67,13 +67,13 @@ static void fuzz_config(const qd_bytes *input)
 static void fuzz_messages(const qd_bytes *input)
 {
     cJSON *json = qd_json_parse(qd_bytes_text(input), input->size, &err);
-    qd_order order;
-    qd_record record;
+    qd_experiment_request order;
+    qd_cell_metrics record;
     qd_sighting sighting = qd_sighting_at("127.0.0.1", 1);
-    qd_order_from_json(&order, &config, json, &err);
-    qd_order_release(&order);
+    qd_experiment_request_from_json(&order, &config, json, &err);
+    qd_experiment_request_release(&order);
     qd_config_release(&config);
-    qd_record_from_json(&record, json, grid.cells, &err);
+    qd_cell_metrics_from_json(&record, json, grid.cells, &err);
     qd_sighting_judge(&sighting, &(qd_reply){.status = 200, .body = *input},
                       &(qd_inquiry){.token = {"token"}, .discovered = true}, "nonce");
     cJSON_Delete(json);

@@ -62,7 +62,7 @@ static void a_folder_that_is_put_back_goes_on_with_the_same_client(void **state)
 {
     program client = start_client(NULL);
     for (int round = 0; round < 2; round++) {
-        qd_sleep_ms(1100L * round); /* a resume counts epochs from the clock's second */
+        qd_sleep_ms(1100L * round); /* a resume counts deployments from the clock's second */
         assert_ok(qd_path_remove(scratch("put-back/checkpoint"), &err));
         copy_folder("three", "put-back");
         run_resume(0, "put-back", ARGS(FIVE, SET(nodes_setting(&client, 1))));

@@ -7,7 +7,7 @@
 typedef struct {
     char address[256];
     int first_port, last_port;
-} qd_node;
+} qd_client_node;
 
 typedef struct {
     char name[256], subnet[32]; /* the subnet as A.B.C.D/BITS, its host bits zero */
@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     bool auto_discover;
-    qd_node *client_nodes;
+    qd_client_node *client_nodes;
     int client_node_count;
     int client_timeout_seconds;
     qd_discovery_settings discovery;

@@ -72,7 +72,7 @@ static void values_are_read_as_people_write_them(void **state)
 static void client_nodes_have_defaults_and_ranges(void **state)
 {
     assert_ok(set(NODES "=[{address: , port: 5000-5003}, {address: gpu-7.lab}]"));
-    const qd_node *nodes = config.distribution.client_nodes;
+    const qd_client_node *nodes = config.distribution.client_nodes;
     assert_int_equal(config.distribution.client_node_count, 2);
     assert_string_equal(nodes[0].address, "127.0.0.1");
     assert_int_equal(nodes[0].last_port, 5003);

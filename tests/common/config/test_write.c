@@ -39,7 +39,7 @@ static void assert_config_is(qd_config *other)
     int nodes = config.distribution.client_node_count;
     assert_int_equal(other->distribution.client_node_count, nodes);
     assert_memory_equal(other->distribution.client_nodes, config.distribution.client_nodes,
-                        nodes * sizeof(qd_node));
+                        nodes * sizeof(qd_client_node));
     qd_config_release(other);
     qd_config_release(&config);
     assert_memory_equal(other, &config, sizeof config);

@@ -153,7 +153,8 @@ static bool gradients_agree(qd_backend *backend, const qd_net *net)
     t.output = array_in(&t.arena, outputs);
     t.slopes = random_array(&t.arena, outputs);
     qd_span keys = random_array(&t.arena, QD_WORDS(qd_key)).span;
-    t.flow = (qd_flow){MEMBERS, ROWS, parameters.span, input.span, t.output.span, QD_PLAY, 1, keys};
+    t.flow = (qd_flow){MEMBERS, ROWS, parameters.span, input.span, t.output.span, QD_TRAIN_FROZEN,
+                       1,       keys};
     t.flow.batches = roll(1, QD_MAX_BATCHES);
     for (int member = 0; member < MEMBERS; member++) {
         assert_ok(qd_net_initialise(net, backend, qd_span_from(parameters.span, member),

@@ -24,7 +24,7 @@ static void load(const char *path, qd_backend *backend, qd_dataset *data)
 static void accuracy_fid_tvd_and_a_logit_come_out(void **state)
 {
     static qd_extractor extractor;
-    static qd_meter meter;
+    static qd_feature_accumulator accumulator;
     qd_backend *backend = qd_cpu_open(&err);
     qd_dataset train, test;
     load(DATA "/mnist/train-images-idx3-ubyte.gz", backend, &train);
@@ -34,17 +34,18 @@ static void accuracy_fid_tvd_and_a_logit_come_out(void **state)
     assert_ok(qd_file_map(&weights, DATA "/mnist_cnn.safetensors", &err));
     assert_ok(qd_blob_store(weights.data, weights.size, &digest, &err));
     assert_ok(qd_extractor_open(&extractor, backend, &digest, test.shape, &err));
-    assert_ok(qd_meter_init(&meter, &extractor, NULL, &err));
+    assert_ok(qd_feature_accumulator_init(&accumulator, &extractor, NULL, &err));
 
-    qd_moments *real = qd_meter_new_moments(&meter, &err),
-               *other = qd_meter_new_moments(&meter, &err);
+    qd_moments *real = qd_feature_accumulator_new_moments(&accumulator, &err),
+               *other = qd_feature_accumulator_new_moments(&accumulator, &err);
     assert_ok(real && other);
-    assert_ok(qd_meter_add_real(&meter, train.samples, (qd_batch_pick){0}, 10000, real, &err));
+    assert_ok(qd_feature_accumulator_add_real(&accumulator, train.samples, (qd_batch_pick){0},
+                                              10000, real, &err));
     int right = 0;
     for (uint32_t i = 0; i < 10000; i++) {
         double before = other->class_counts[qd_dataset_label(&test, i)];
-        assert_ok(
-            qd_meter_add_real(&meter, test.samples, (qd_batch_pick){.first = i}, 1, other, &err));
+        assert_ok(qd_feature_accumulator_add_real(&accumulator, test.samples,
+                                                  (qd_batch_pick){.first = i}, 1, other, &err));
         right += other->class_counts[qd_dataset_label(&test, i)] > before;
         if (i == 0)
             assert_near(other->sums[7], 20.2657, 1e-4);
@@ -59,7 +60,7 @@ static void accuracy_fid_tvd_and_a_logit_come_out(void **state)
 
     free(other);
     qd_reference_release(&reference);
-    qd_meter_release(&meter);
+    qd_feature_accumulator_release(&accumulator);
     qd_extractor_release(&extractor);
     qd_mapping_release(&weights);
     qd_dataset_release(&train);

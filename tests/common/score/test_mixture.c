@@ -3,17 +3,17 @@
 static void fit(const qd_reference *reference, qd_criterion criterion,
                 const qd_moments *const *members, int count, double *weights)
 {
-    static qd_team team;
+    static qd_mixture_weights mix;
     qd_objective objective;
     assert_ok(qd_objective_init(&objective, reference, criterion, count, &err));
     for (int i = 0; i < count; i++) {
         weights[i] = 0;
         assert_ok(qd_objective_enter(&objective, i, members[i], &err));
     }
-    qd_team_of_usable(&team, &objective, NULL);
-    assert_ok(qd_team_solve(&team, &objective, &err));
-    for (int i = 0; i < team.count; i++)
-        weights[team.members[i]] = team.weights[i];
+    qd_mixture_weights_of_usable(&mix, &objective, NULL);
+    assert_ok(qd_mixture_weights_solve(&mix, &objective, &err));
+    for (int i = 0; i < mix.count; i++)
+        weights[mix.members[i]] = mix.weights[i];
     qd_objective_release(&objective);
 }
 
@@ -88,7 +88,7 @@ static void the_fit_recovers_the_weights_behind_the_real_data(void **state)
         assert_ok(real);
         for (int i = 0; i < 5; i++) {
             members[i] = cloud(sizes[s], 400, 10 + i);
-            qd_moments_blend(real, members[i], 4000 * truth[i]);
+            qd_moments_merge(real, members[i], 4000 * truth[i]);
         }
         members[3]->sums[0] = NAN;
         qd_reference reference;

@@ -86,12 +86,12 @@ static double fid_of(qd_points real, qd_points generated)
     return score.fid / 4;
 }
 
-static qd_overlap overlap_of(qd_points real, qd_points generated)
+static qd_prdc overlap_of(qd_points real, qd_points generated)
 {
     qd_manifold manifold;
-    qd_overlap overlap;
+    qd_prdc overlap;
     assert_ok(qd_manifold_init(&manifold, backend, real, NULL, 2, &err));
-    assert_ok(qd_overlap_of(backend, &manifold, generated, 3, &overlap, &err));
+    assert_ok(qd_prdc_of(backend, &manifold, generated, 3, &overlap, &err));
     qd_manifold_release(&manifold);
     return overlap;
 }
@@ -125,7 +125,7 @@ static void precision_recall_density_and_coverage_match_prdc(void **state)
 {
     EACH_CASE(c)
     {
-        qd_overlap overlap = overlap_of(make_points(c, false), make_points(c, true));
+        qd_prdc overlap = overlap_of(make_points(c, false), make_points(c, true));
         double tolerance = 5e-4; /* rounding may move one point of the largest set */
         assert_near(overlap.precision, c->precision, tolerance);
         assert_near(overlap.recall, c->recall, tolerance);
@@ -222,7 +222,7 @@ static void identical_and_few_samples_score_finitely(void **state)
         qd_points a = {same, count, SIZE}, b = {other, count, SIZE};
         assert_near(fid_of(a, a), 0, 1e-9);
         assert_close(fid_of(a, b), SIZE, 1e-6);
-        qd_overlap equal = overlap_of(a, a), apart = overlap_of(a, b);
+        qd_prdc equal = overlap_of(a, a), apart = overlap_of(a, b);
         assert_near(equal.precision + equal.recall + equal.coverage, 3, 0);
         assert_near(apart.precision + apart.recall + apart.density + apart.coverage, 0, 0);
         double error = NAN;

@@ -70,7 +70,7 @@ static inline void mock_write_hello(const mock *self, const char *address, const
         qd_bytes_printf(out, ",\"proof\":\"%s\"", qd_token_proof(&token, nonce, id).text);
         qd_bytes_printf(
             out, ",\"place_proof\":\"%s\"",
-            qd_place_proof(&token, nonce, id, self->relays_to ? self->relays_to : address).text);
+            qd_address_proof(&token, nonce, id, self->relays_to ? self->relays_to : address).text);
     }
     qd_bytes_printf(out, "}");
 }

@@ -83,7 +83,7 @@ static void docker_scans_own_subnets_and_counts_each_client_once(void **state)
     four_on_the_overlay();
     mock_at("10.1.0.1", 5000)->id = mocks.at[2].id;
     const mock *on_loopback = mock_at("127.0.0.1", 5000);
-    config.distribution.client_nodes = &(qd_node){"127.0.0.1", 5000, 5002};
+    config.distribution.client_nodes = &(qd_client_node){"127.0.0.1", 5000, 5002};
     config.distribution.client_node_count = 1;
     discover_at("", "", 5000, 5000);
     setenv("DOCKER", "True", 1);
@@ -235,7 +235,8 @@ static void mixing_loopback_with_other_addresses_gets_a_warning(void **state)
 {
     mock_at("127.0.0.1", 5000);
     mock_at("10.2.0.1", 5000);
-    config.distribution.client_nodes = (qd_node[]){{"", 5000, 5000}, {"10.2.0.1", 5000, 5000}};
+    config.distribution.client_nodes =
+        (qd_client_node[]){{"", 5000, 5000}, {"10.2.0.1", 5000, 5000}};
     config.distribution.client_node_count = 2;
     config.grid.size = 2;
     assert_ok(gather());

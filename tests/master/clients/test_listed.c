@@ -11,7 +11,7 @@
 enum { PORTS = 5 };
 
 static int ports[PORTS];
-static qd_node nodes[PORTS + 1];
+static qd_client_node nodes[PORTS + 1];
 
 static int listen_on_loopback(void **state)
 {
@@ -25,7 +25,7 @@ static int listen_on_loopback(void **state)
 
 static void list_port(int port)
 {
-    nodes[config.distribution.client_node_count++] = (qd_node){"127.0.0.1", port, port};
+    nodes[config.distribution.client_node_count++] = (qd_client_node){"127.0.0.1", port, port};
     config.distribution.client_nodes = nodes;
 }
 

@@ -6,7 +6,7 @@
 static qd_config config;
 static qd_plan plan;
 static qd_survey found;
-static qd_node nodes[4];
+static qd_client_node nodes[4];
 
 static int start_afresh(void **state)
 {
@@ -18,8 +18,8 @@ static int start_afresh(void **state)
 
 static void list(const char *host, int first_port, int last_port)
 {
-    qd_node *node = &nodes[config.distribution.client_node_count++];
-    *node = (qd_node){.first_port = first_port, .last_port = last_port};
+    qd_client_node *node = &nodes[config.distribution.client_node_count++];
+    *node = (qd_client_node){.first_port = first_port, .last_port = last_port};
     snprintf(node->address, sizeof node->address, "%s", host);
 }
 

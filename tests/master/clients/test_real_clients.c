@@ -9,10 +9,10 @@
 
 #define CLIENT QD_BINARY_DIR "/bin/client"
 
-static qd_node node_at(const char *address)
+static qd_client_node node_at(const char *address)
 {
     int port = (int)strtol(strchr(address, ':') + 1, NULL, 10);
-    return (qd_node){"127.0.0.1", port, port};
+    return (qd_client_node){"127.0.0.1", port, port};
 }
 
 static void use_script(const char *text)
@@ -68,7 +68,7 @@ static void a_listed_client_needs_its_token(void **state)
 {
     setenv(QD_CLIENT_PROGRAM_VARIABLE, CLIENT, 1);
     assert_ok(gather_local());
-    qd_node node = node_at(roster.members[0].address.text);
+    qd_client_node node = node_at(roster.members[0].address.text);
     const qd_config listing = {.distribution = {.client_nodes = &node, .client_node_count = 1}};
     const qd_roster_options plain = {0};
     qd_roster other;

@@ -19,7 +19,7 @@ typedef struct {
     qd_action request;
     qd_grant sent, grant;
     int64_t asked_ms, done_ms;
-    int epoch, restored, begun, done, kept, blobs_received, shown;
+    int deployment, restored, begun, done, kept, blobs_received, shown;
 } simulated;
 
 static qd_follower followers[CLIENTS];
@@ -27,7 +27,7 @@ static qd_action actions[CLIENTS];
 static simulated clients[CLIENTS];
 static qd_coordinator c;
 static int64_t now_ms, seal_cost_ms;
-static int epoch, saved, seals, collected, stage_end, best_parts;
+static int deployment, saved, seals, collected, stage_end, best_parts;
 
 static void happen(qd_event event);
 
@@ -42,7 +42,7 @@ static void deal(void)
         followers[i].cells = followers[i].chosen ? (CELLS + place++) / chosen : 0;
         followers[i].host = i == 1 && followers[0].chosen ? 0 : i; /* a and b share one */
     }
-    epoch++;
+    deployment++;
     collected = 0;
     int goal = saved < stage_end ? stage_end : c.iterations;
     happen((qd_event){QD_DEALT, .deal = {saved, goal, saved != QD_NO_ITERATION}});
@@ -109,13 +109,13 @@ static void begin(int iterations, int period)
                          true,
                          .schedule = {period},
                          .most_collecting = CLIENTS - 1};
-    epoch = seals = best_parts = 0;
+    deployment = seals = best_parts = 0;
     seal_cost_ms = 0;
     saved = stage_end = QD_NO_ITERATION;
     now_ms = 1000;
 }
 
-/* As client/run_control.c does, in step with the others of its epoch. */
+/* As client/run_control.c does, in step with the others of its deployment. */
 static void train(simulated *client, int cells)
 {
     if (!client->busy || (c.deal.restores && client->restored < cells))
@@ -124,7 +124,7 @@ static void train(simulated *client, int cells)
         client->done = client->begun;
     for (const simulated *other = clients; other < clients + CLIENTS; other++)
         if (followers[other - clients].chosen &&
-            (other->epoch != client->epoch || other->done < client->begun))
+            (other->deployment != client->deployment || other->done < client->begun))
             return;
     if (client->grant.keep == client->done)
         client->kept = client->done;
@@ -150,7 +150,7 @@ static qd_event answer(simulated *client)
         break;
     case QD_START:
         client->busy = true;
-        client->epoch = epoch;
+        client->deployment = deployment;
         client->restored = 0;
         client->begun = client->done = start;
         client->grant = (qd_grant){0, QD_NO_ITERATION, QD_NO_ITERATION};
@@ -175,7 +175,7 @@ static qd_event answer(simulated *client)
             event = (qd_event){QD_CLIENT_CUT_OFF, .client = event.client, .other = other};
         break;
     case QD_COLLECT:
-        assert_int_equal(client->epoch, epoch);
+        assert_int_equal(client->deployment, deployment);
         assert_int_equal(client->kept, c.schedule.grant.keep);
         collected++;
         break;
@@ -192,7 +192,7 @@ static void run_for(int64_t duration_ms)
         happen((qd_event){QD_TICK});
         for (int i = 0; i < CLIENTS; i++) {
             simulated *client = &clients[i];
-            if (client->health == WELL && client->epoch == epoch)
+            if (client->health == WELL && client->deployment == deployment)
                 train(client, followers[i].cells);
             bool waits = client->health == SILENT && now_ms - client->asked_ms < SILENCE_MS;
             if (!client->asked || !followers[i].asked || waits)

@@ -13,11 +13,11 @@ static bool anyone_is_busy(void)
     return clients[0].busy || clients[1].busy || clients[2].busy;
 }
 
-static void an_undisturbed_run_is_one_epoch_and_ships_once_to_a_host(void **state)
+static void an_undisturbed_run_is_one_deployment_and_ships_once_to_a_host(void **state)
 {
     begin(10, 3);
     run_to_end();
-    assert_true(c.outcome.code == QD_OK && epoch == 1 && !anyone_is_busy());
+    assert_true(c.outcome.code == QD_OK && deployment == 1 && !anyone_is_busy());
     assert_int_equal(seals, 4);
     assert_true(clients[0].blobs_received == 1 && clients[2].blobs_received == 1);
     /* The checkpoints were collected while training went on. */
@@ -50,12 +50,12 @@ static void a_new_best_mixture_is_collected_before_the_checkpoint_is_sealed(void
     assert_true(c.outcome.code == QD_OK && seals == 3);
 }
 
-static void each_stage_is_an_epoch(void **state)
+static void each_stage_is_an_deployment(void **state)
 {
     begin(10, 0);
     stage_end = 4;
     run_for(6000);
-    assert_true(saved == 4 && epoch == 2);
+    assert_true(saved == 4 && deployment == 2);
     run_to_end();
     assert_true(c.outcome.code == QD_OK && seals == 2);
 }
@@ -66,13 +66,13 @@ static void a_dead_clients_cells_move_and_come_back_without_losing_work(void **s
     run_for(8000);
     clients[2].health = DEAD;
     run_for(2000);
-    assert_true(epoch == 2 && c.deal.saved == 5 &&
+    assert_true(deployment == 2 && c.deal.saved == 5 &&
                 followers[0].cells + followers[1].cells == CELLS);
     assert_string_equal(c.loss.message, "client c is gone: the reason");
     int begun = clients[0].begun;
     join(2);
     run_for(3000);
-    assert_true(epoch == 3 && c.deal.saved >= begun && followers[2].cells > 0);
+    assert_true(deployment == 3 && c.deal.saved >= begun && followers[2].cells > 0);
     run_to_end();
     assert_int_equal(c.outcome.code, QD_OK);
 }
@@ -83,15 +83,15 @@ static void a_silent_client_is_lost_at_the_limit_and_no_sooner(void **state)
     run_for(8000);
     clients[1].health = SILENT;
     run_for(SILENCE_MS - 1000);
-    assert_int_equal(epoch, 1);
+    assert_int_equal(deployment, 1);
     run_for(2000);
-    assert_true(epoch == 2 && followers[1].stands == QD_ABSENT);
+    assert_true(deployment == 2 && followers[1].stands == QD_ABSENT);
     /* Its late answer is not taken. */
     happen((qd_event){QD_ANSWERED, .client = 1, .begun = 10, .kept = 10});
     assert_true(c.action_count == 0 && followers[1].stands == QD_ABSENT);
     join(1);
     run_to_end();
-    assert_true(c.outcome.code == QD_OK && epoch == 3);
+    assert_true(c.outcome.code == QD_OK && deployment == 3);
 }
 
 static void a_broken_connection_is_tried_again(void **state)
@@ -107,7 +107,7 @@ static void a_broken_connection_is_tried_again(void **state)
         happen((qd_event){QD_UNANSWERED, .client = 0});
     }
     run_to_end();
-    assert_true(c.outcome.code == QD_OK && epoch == 1);
+    assert_true(c.outcome.code == QD_OK && deployment == 1);
 }
 
 static void a_slow_client_is_waited_for(void **state)
@@ -115,7 +115,7 @@ static void a_slow_client_is_waited_for(void **state)
     begin(3, 0);
     clients[1].iteration_ms = 10 * SILENCE_MS;
     run_to_end();
-    assert_true(c.outcome.code == QD_OK && epoch == 1 && seals == 3);
+    assert_true(c.outcome.code == QD_OK && deployment == 1 && seals == 3);
 }
 
 static void a_client_that_answers_but_stands_still_is_lost(void **state)
@@ -124,10 +124,10 @@ static void a_client_that_answers_but_stands_still_is_lost(void **state)
     run_for(8000);
     clients[1].health = HUNG;
     run_for(2 * SILENCE_MS - 1000);
-    assert_int_equal(epoch, 1);
+    assert_int_equal(deployment, 1);
     run_for(3000);
     assert_contains(c.loss.message, "client b has stalled");
-    assert_true(epoch == 2 && followers[1].stands == QD_ABSENT);
+    assert_true(deployment == 2 && followers[1].stands == QD_ABSENT);
     /* It comes back with its experiment still hanging, and takes no order. */
     happen((qd_event){QD_CLIENT_JOINED, .client = 1});
     run_to_end();
@@ -140,14 +140,14 @@ static void a_stall_is_measured_by_the_runs_own_pace(void **state)
     clients[1].slow_steps = true;
     clients[1].iteration_ms = 10 * SILENCE_MS;
     run_to_end();
-    assert_true(c.outcome.code == QD_OK && epoch == 1);
+    assert_true(c.outcome.code == QD_OK && deployment == 1);
 
     /* One that is slower than any first step may be is lost once, and then given longer. */
     begin(3, 0);
     for (int i = 0; i < CLIENTS; i++)
         clients[i] = (simulated){.slow_steps = true, -1, .iteration_ms = 30 * SILENCE_MS};
     run_to_end();
-    assert_true(c.outcome.code == QD_OK && epoch == 2);
+    assert_true(c.outcome.code == QD_OK && deployment == 2);
 }
 
 static void a_job_that_was_suspended_has_not_stalled(void **state)
@@ -159,7 +159,7 @@ static void a_job_that_was_suspended_has_not_stalled(void **state)
     run_for(1000);
     clients[1].health = WELL;
     run_to_end();
-    assert_true(c.outcome.code == QD_OK && epoch == 1);
+    assert_true(c.outcome.code == QD_OK && deployment == 1);
 }
 
 static void damaged_data_costs_the_work_since_the_checkpoint_and_no_client(void **state)
@@ -167,12 +167,12 @@ static void damaged_data_costs_the_work_since_the_checkpoint_and_no_client(void 
     begin(20, 5);
     run_for(8000);
     clients[1].health = DAMAGED;
-    for (int step = 0; step < 100 && epoch == 1; step++)
+    for (int step = 0; step < 100 && deployment == 1; step++)
         run_for(STEP_MS);
     clients[1].health = WELL;
-    assert_true(epoch == 2 && c.deal.saved == 5 && followers[1].chosen);
+    assert_true(deployment == 2 && c.deal.saved == 5 && followers[1].chosen);
     run_to_end();
-    assert_true(c.outcome.code == QD_OK && epoch == 2);
+    assert_true(c.outcome.code == QD_OK && deployment == 2);
 
     begin(20, 5);
     clients[1].health = DAMAGED;
@@ -194,13 +194,13 @@ static void a_client_that_reaches_nobody_is_the_one_that_stays_out(void **state)
     join(0);
     join(1);
     run_for(SILENCE_MS / 2);
-    assert_int_equal(epoch, 3);
+    assert_int_equal(deployment, 3);
     while (c.phase != QD_OVER) {
         check(now_ms < LONGEST_RUN_MS, "it never ends");
         run_for(1000);
         join(0);
     }
-    assert_true(c.outcome.code == QD_OK && epoch < 12);
+    assert_true(c.outcome.code == QD_OK && deployment < 12);
 }
 
 static void an_accused_client_that_is_silent_costs_the_accuser_nothing(void **state)
@@ -212,7 +212,7 @@ static void an_accused_client_that_is_silent_costs_the_accuser_nothing(void **st
     clients[0].cannot_reach = 1;
     run_for(SILENCE_MS + 2000);
     assert_contains(c.loss.message, "client b is lost");
-    assert_true(epoch == 2 && followers[0].chosen && followers[2].chosen);
+    assert_true(deployment == 2 && followers[0].chosen && followers[2].chosen);
 }
 
 static void with_every_client_dead_it_waits_a_while_and_fails(void **state)
@@ -237,7 +237,7 @@ static void without_healing_the_first_loss_ends_the_run(void **state)
     clients[2].health = DEAD;
     run_to_end();
     assert_string_equal(c.outcome.message, "client c is gone: the reason");
-    assert_true(c.outcome.code == QD_FAILED && epoch == 1 && !anyone_is_busy());
+    assert_true(c.outcome.code == QD_FAILED && deployment == 1 && !anyone_is_busy());
 }
 
 static void a_failure_of_every_client_is_the_runs(void **state)
@@ -321,10 +321,10 @@ static void any_sequence_ends_and_frees_every_client_that_answers(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(an_undisturbed_run_is_one_epoch_and_ships_once_to_a_host),
+        cmocka_unit_test(an_undisturbed_run_is_one_deployment_and_ships_once_to_a_host),
         cmocka_unit_test(the_timer_costs_under_a_twentieth),
         cmocka_unit_test(a_new_best_mixture_is_collected_before_the_checkpoint_is_sealed),
-        cmocka_unit_test(each_stage_is_an_epoch),
+        cmocka_unit_test(each_stage_is_an_deployment),
         cmocka_unit_test(a_dead_clients_cells_move_and_come_back_without_losing_work),
         cmocka_unit_test(a_silent_client_is_lost_at_the_limit_and_no_sooner),
         cmocka_unit_test(a_broken_connection_is_tried_again),

@@ -10,7 +10,7 @@ static const double true_weights[] = {0.5, 0.2, 0.3};
 
 static qd_reference reference;
 static qd_objective objective;
-static qd_team team;
+static qd_mixture_weights mix;
 
 static int release(void **state)
 {
@@ -28,7 +28,7 @@ static void pose(int count, uint32_t seed)
         members[i] = cloud(FEATURES, 500, 100 * seed + i);
     members[BROKEN]->sums[0] = NAN;
     for (int i = 0; i < 3; i++)
-        qd_moments_blend(real, members[truth[i]], 5000 * true_weights[i]);
+        qd_moments_merge(real, members[truth[i]], 5000 * true_weights[i]);
     assert_ok(qd_reference_init(&reference, real, &err));
     assert_ok(qd_objective_init(&objective, &reference, QD_BY_FID, count, &err));
     for (int i = 0; i < count; i++) {
@@ -40,23 +40,23 @@ static void pose(int count, uint32_t seed)
 /* The cost of what it finds. */
 static double search(qd_ensemble_settings settings, uint32_t seed, int threads)
 {
-    assert_ok(qd_ensemble_search(&objective, &settings, (qd_key){seed, 0}, threads, &team, &err));
+    assert_ok(qd_ensemble_search(&objective, &settings, (qd_key){seed, 0}, threads, &mix, &err));
     double sum = 0;
-    for (int i = 0; i < team.count; i++) {
-        assert_true(team.weights[i] > 0 && team.members[i] != BROKEN);
-        assert_true(i == 0 || team.members[i - 1] < team.members[i]);
-        sum += team.weights[i];
+    for (int i = 0; i < mix.count; i++) {
+        assert_true(mix.weights[i] > 0 && mix.members[i] != BROKEN);
+        assert_true(i == 0 || mix.members[i - 1] < mix.members[i]);
+        sum += mix.weights[i];
     }
     assert_near(sum, 1, 1e-9);
-    assert_ok(qd_team_rate(&team, &objective, &err));
-    return team.cost;
+    assert_ok(qd_mixture_weights_rate(&mix, &objective, &err));
+    return mix.cost;
 }
 
 static void assert_truth_found(double tolerance)
 {
     double weights[MOST] = {0};
-    for (int i = 0; i < team.count; i++)
-        weights[team.members[i]] = team.weights[i];
+    for (int i = 0; i < mix.count; i++)
+        weights[mix.members[i]] = mix.weights[i];
     for (int i = 0; i < 3; i++)
         assert_near(weights[truth[i]], true_weights[i], tolerance);
 }
@@ -87,10 +87,10 @@ static void the_exact_search_finds_the_truth_and_the_best_within_a_limit(void **
         search((qd_ensemble_settings){.max_ensemble_size = 3}, 0, 2);
         assert_truth_found(0.005);
         double pair = search((qd_ensemble_settings){.max_ensemble_size = 2}, 0, 2);
-        assert_int_equal(team.count, 2);
+        assert_int_equal(mix.count, 2);
         assert_near(pair, best_pair_by_trial(), 0.005 * pair);
         assert_true(search((qd_ensemble_settings){.max_ensemble_size = 1}, 0, 2) > pair);
-        assert_int_equal(team.count, 1);
+        assert_int_equal(mix.count, 1);
     }
 }
 
@@ -102,8 +102,8 @@ static void the_greedy_search_follows_its_order_and_limits(void **state)
     assert_truth_found(0.01);
     settings.max_ensemble_size = 2;
     search(settings, 0, 1);
-    assert_int_equal(team.count, 2);
-    assert_memory_equal(team.members, ((int[]){0, 2}), 2 * sizeof(int));
+    assert_int_equal(mix.count, 2);
+    assert_memory_equal(mix.members, ((int[]){0, 2}), 2 * sizeof(int));
     settings.mode = QD_MODE_RANDOM;
     assert_true(search(settings, 1, 1) != search(settings, 2, 1));
 
@@ -112,9 +112,9 @@ static void the_greedy_search_follows_its_order_and_limits(void **state)
         memcpy(objective.outlines + twin * objective.size, objective.outlines,
                objective.size * sizeof(double));
     search((qd_ensemble_settings){QD_ENSEMBLE_GREEDY, .patience = 2}, 0, 1);
-    assert_int_equal(team.count, 1);
+    assert_int_equal(mix.count, 1);
     search((qd_ensemble_settings){QD_ENSEMBLE_GREEDY, .patience = 3}, 0, 1);
-    assert_true(team.count > 1);
+    assert_true(mix.count > 1);
 }
 
 static void the_genetic_search_learns_and_keeps_to_its_sizes(void **state)
@@ -133,35 +133,36 @@ static void the_genetic_search_learns_and_keeps_to_its_sizes(void **state)
     settings.n_generations = 100;
     double at_last = search(settings, 1, 1);
     check(at_last < at_first / 100, "the cost went from %g to %g", at_first, at_last);
-    assert_int_equal(team.count, 3);
+    assert_int_equal(mix.count, 3);
     assert_truth_found(0.03);
     assert_near(search(settings, 1, 3), at_last, 0);
     settings.mode = QD_MODE_FREE_SIZE;
     search(settings, 1, 1);
-    assert_in_range(team.count, 4, 6);
+    assert_in_range(mix.count, 4, 6);
     assert_truth_found(0.08);
     settings.min_ensemble_size = settings.max_ensemble_size = MOST;
     settings.population_size = 1;
     search(settings, 1, 1);
-    assert_int_equal(team.count, 19);
+    assert_int_equal(mix.count, 19);
 }
 
 static void the_evolution_strategy_nears_the_best_weights_in_any_instalments(void **state)
 {
-    static qd_team other;
+    static qd_mixture_weights other;
     pose(8, 3);
-    qd_team_of_usable(&team, &objective, NULL);
-    other = team;
-    assert_ok(qd_team_evolve(&team, &objective, (qd_evolution){1, 3000, 0.01, {5, 0}}, &err));
+    qd_mixture_weights_of_usable(&mix, &objective, NULL);
+    other = mix;
+    assert_ok(
+        qd_mixture_weights_evolve(&mix, &objective, (qd_evolution){1, 3000, 0.01, {5, 0}}, &err));
     assert_truth_found(0.02);
     double before = INFINITY;
     for (int first = 1; first <= 3000; first += 100) {
         qd_evolution instalment = {first, first + 99, 0.01, {5, 0}};
-        assert_ok(qd_team_evolve(&other, &objective, instalment, &err));
+        assert_ok(qd_mixture_weights_evolve(&other, &objective, instalment, &err));
         assert_true(other.cost <= before);
         before = other.cost;
     }
-    assert_memory_equal(other.weights, team.weights, team.count * sizeof(double));
+    assert_memory_equal(other.weights, mix.weights, mix.count * sizeof(double));
 }
 
 static void settings_that_contradict_each_other_are_named(void **state)

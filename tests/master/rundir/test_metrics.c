@@ -14,11 +14,11 @@ static void metrics_come_out_in_order_whatever_order_they_come_in(void **state)
 {
     static const int arrivals[][2] = {{1, 1}, {2, 1}, {1, 0}, {2, 0}};
     qd_metrics metrics;
-    qd_record record;
+    qd_cell_metrics record;
     assert_ok(qd_metrics_init(&metrics, scratch("."), pair, &err));
     assert_ok(qd_metrics_rewind(&metrics, 0, &err));
     for (int i = 0; i < 4; i++) {
-        record = (qd_record){arrivals[i][0], arrivals[i][1], {0.5, NAN, [QD_PARENT] = 1}};
+        record = (qd_cell_metrics){arrivals[i][0], arrivals[i][1], {0.5, NAN, [QD_PARENT] = 1}};
         assert_ok(qd_metrics_add(&metrics, &record, &err));
         assert_int_equal(qd_metrics_complete(&metrics) != NULL, i >= 2);
         assert_ok(i < 2 || qd_metrics_flush(&metrics, &err));
@@ -47,9 +47,10 @@ static const char *write_to(qd_metrics *metrics, int last)
     while (metrics->written < last) {
         for (int cell = 0; cell < 2; cell++) {
             /* A float would not keep the second figure's seven digits. */
-            qd_record record = {metrics->written + 1,
-                                cell,
-                                {metrics->written + cell / 3.0, 9.999999e9, NAN, [QD_PARENT] = 1}};
+            qd_cell_metrics record = {
+                metrics->written + 1,
+                cell,
+                {metrics->written + cell / 3.0, 9.999999e9, NAN, [QD_PARENT] = 1}};
             assert_ok(qd_metrics_add(metrics, &record, &err));
         }
         assert_ok(qd_metrics_flush(metrics, &err));
