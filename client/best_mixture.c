@@ -4,7 +4,7 @@
 #include <string.h>
 
 qd_best_mixture *qd_best_mixture_new(const qd_context *context, const qd_cell_metrics *record,
-                                     const double *weights, qd_version *const *versions,
+                                     const double *weights, qd_snapshot *const *snapshots,
                                      qd_error *err)
 {
     qd_best_mixture *best = qd_alloc(1, sizeof *best, err);
@@ -18,7 +18,7 @@ qd_best_mixture *qd_best_mixture_new(const qd_context *context, const qd_cell_me
         for (int role = 0; role < QD_ROLE_COUNT; role++) {
             if (!qd_context_encode_network(
                     context, role,
-                    qd_individual_showcase(versions[near.cells[i]]->members[role][0]),
+                    qd_individual_eval_weights(snapshots[near.cells[i]]->members[role][0]),
                     &best->networks[i][role], err)) {
                 qd_best_mixture_drop(best);
                 return NULL;

@@ -13,9 +13,9 @@ typedef struct {
     qd_bytes networks[QD_MAX_NEIGHBOURHOOD][QD_ROLE_COUNT];
 } qd_best_mixture;
 
-/* `versions` has one for each cell of the grid that is near. All three are for any thread. */
+/* `snapshots` has one for each cell of the grid that is near. All three are for any thread. */
 qd_best_mixture *qd_best_mixture_new(const qd_context *context, const qd_cell_metrics *record,
-                                     const double *weights, qd_version *const *versions,
+                                     const double *weights, qd_snapshot *const *snapshots,
                                      qd_error *err);
 /* Both accept NULL. */
 qd_best_mixture *qd_best_mixture_hold(qd_best_mixture *best);

@@ -7,9 +7,9 @@
 
 struct qd_engine {
     int cells, group_size, workers;
-    qd_turn *turns;
+    qd_cell_task *tasks;
     int iteration;
-    qd_workshop *workshops[]; /* one a worker */
+    qd_workspace *workspaces[]; /* one a worker */
 };
 
 /* The rest is for what the backend and its libraries allocate on their own. */
@@ -18,15 +18,15 @@ static size_t budget_of(qd_backend *backend)
     return backend->ops->available_bytes(backend) / 8 * 7;
 }
 
-/* With one workshop, for one cell at a time. */
-static size_t least_bytes(qd_footprint need)
+/* With one workspace, for one cell at a time. */
+static size_t least_bytes(qd_memory_plan need)
 {
-    return need.fixed + need.workshop + need.group_cell;
+    return need.fixed + need.workspace + need.group_cell;
 }
 
 static bool fits(const qd_context *context, int cells, int rows, size_t budget)
 {
-    return least_bytes(qd_footprint_of(context, cells, rows)) <= budget;
+    return least_bytes(qd_memory_plan_of(context, cells, rows)) <= budget;
 }
 
 static bool explain_shortage(const qd_context *context, int cells, size_t budget, qd_error *err)
@@ -36,7 +36,7 @@ static bool explain_shortage(const qd_context *context, int cells, size_t budget
         int middle = fitting + (too_large - fitting) / 2;
         *(fits(context, cells, middle, budget) ? &fitting : &too_large) = middle;
     }
-    qd_footprint need = qd_footprint_of(context, cells, rows);
+    qd_memory_plan need = qd_memory_plan_of(context, cells, rows);
     char advice[160] = "no batch size would fit: use more clients or smaller networks";
     if (fitting)
         snprintf(advice, sizeof advice,
@@ -68,17 +68,17 @@ static int divide_up(int total, int part)
 static bool lay_out(qd_engine *e, const qd_context *context, int threads, qd_error *err)
 {
     size_t budget = budget_of(context->backend);
-    qd_footprint need = qd_footprint_of(context, e->cells, context->workload.rows);
+    qd_memory_plan need = qd_memory_plan_of(context, e->cells, context->workload.rows);
     if (least_bytes(need) > budget)
         return explain_shortage(context, e->cells, budget, err);
     size_t room = budget - need.fixed;
     e->workers = e->group_size = 1;
     if (context->backend->concurrent) {
         e->workers = (int)QD_MIN((size_t)QD_MIN(threads, e->cells),
-                                 room / (need.workshop + need.group_cell));
+                                 room / (need.workspace + need.group_cell));
         return true;
     }
-    int most = (int)QD_MIN((size_t)e->cells, (room - need.workshop) / need.group_cell);
+    int most = (int)QD_MIN((size_t)e->cells, (room - need.workspace) / need.group_cell);
     int groups = divide_up(e->cells, most);
     e->group_size = divide_up(e->cells, groups);
     if (groups > 1)
@@ -89,7 +89,7 @@ static bool lay_out(qd_engine *e, const qd_context *context, int threads, qd_err
 qd_engine *qd_engine_new(qd_context *context, int cells, int threads, qd_error *err)
 {
     qd_backend *backend = context->backend;
-    qd_engine *e = qd_alloc(1, sizeof *e + threads * sizeof(qd_workshop *), err);
+    qd_engine *e = qd_alloc(1, sizeof *e + threads * sizeof(qd_workspace *), err);
     if (!e)
         return NULL;
     e->cells = cells;
@@ -99,8 +99,8 @@ qd_engine *qd_engine_new(qd_context *context, int cells, int threads, qd_error *
             backend,
             (qd_backend_settings){threads, e->workers, context->config->trainer.strict_fp32}, err);
     for (int i = 0; ok && i < e->workers; i++) {
-        e->workshops[i] = qd_workshop_new(context, e->group_size, err);
-        ok = e->workshops[i];
+        e->workspaces[i] = qd_workspace_new(context, e->group_size, err);
+        ok = e->workspaces[i];
     }
     if (ok)
         return e;
@@ -111,7 +111,7 @@ qd_engine *qd_engine_new(qd_context *context, int cells, int threads, qd_error *
 void qd_engine_free(qd_engine *engine)
 {
     for (int i = 0; engine && i < engine->workers; i++)
-        qd_workshop_free(engine->workshops[i]);
+        qd_workspace_free(engine->workspaces[i]);
     free(engine);
 }
 
@@ -119,13 +119,13 @@ static bool advance_group(void *engine, int group, int worker, qd_error *err)
 {
     const qd_engine *e = engine;
     int first = group * e->group_size;
-    return qd_workshop_advance(e->workshops[worker], e->turns + first,
-                               QD_MIN(e->group_size, e->cells - first), e->iteration, err);
+    return qd_workspace_advance(e->workspaces[worker], e->tasks + first,
+                                QD_MIN(e->group_size, e->cells - first), e->iteration, err);
 }
 
-bool qd_engine_advance(qd_engine *engine, qd_turn *turns, int iteration, qd_error *err)
+bool qd_engine_advance(qd_engine *engine, qd_cell_task *tasks, int iteration, qd_error *err)
 {
-    engine->turns = turns;
+    engine->tasks = tasks;
     engine->iteration = iteration;
     return qd_parallel(divide_up(engine->cells, engine->group_size), engine->workers, advance_group,
                        engine, err);

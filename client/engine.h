@@ -10,8 +10,8 @@ typedef struct qd_engine qd_engine;
 qd_engine *qd_engine_new(qd_context *context, int cells, int threads, qd_error *err);
 void qd_engine_free(qd_engine *engine);
 
-/* One iteration of turns[cells]; see qd_workshop_advance. */
-bool qd_engine_advance(qd_engine *engine, qd_turn *turns, int iteration, qd_error *err);
+/* One iteration of turns[cells]; see qd_workspace_advance. */
+bool qd_engine_advance(qd_engine *engine, qd_cell_task *tasks, int iteration, qd_error *err);
 
 /* This client's choice for a batch size of `auto`: the context's batch size, halved until it fits.
  * Fails as qd_engine_new does. */

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-    MAX_OPEN_REQUESTS = 2, /* each holds a whole version in memory */
+    MAX_OPEN_REQUESTS = 2, /* each holds a whole snapshot in memory */
     FIRST_PAUSE_MS = 2,
     LONGEST_PAUSE_MS = 50,
     REFRESH_SILENCE_MS = 1000,
@@ -25,7 +25,7 @@ struct qd_exchange {
     qd_context *context;
     const qd_experiment_request *order;
     const qd_token *token;
-    qd_board *board;
+    qd_snapshot_store *store;
     qd_http *http;
     int unreachable, count;
     neighbour neighbours[];
@@ -41,13 +41,13 @@ static bool borders_own_cell(const qd_experiment_request *order, qd_grid grid, i
 }
 
 qd_exchange *qd_exchange_new(qd_context *context, const qd_experiment_request *order,
-                             const qd_token *token, qd_board *board, qd_error *err)
+                             const qd_token *token, qd_snapshot_store *store, qd_error *err)
 {
     qd_exchange *exchange =
         qd_alloc(1, sizeof *exchange + context->grid.cells * sizeof(neighbour), err);
     if (!exchange)
         return NULL;
-    *exchange = (qd_exchange){context, order, token, board, qd_http_new(err), -1, 0};
+    *exchange = (qd_exchange){context, order, token, store, qd_http_new(err), -1, 0};
     bool ok = exchange->http;
     for (int cell = 0; ok && cell < context->grid.cells; cell++) {
         if (order->owners[cell] == order->self || !borders_own_cell(order, context->grid, cell))
@@ -55,10 +55,10 @@ qd_exchange *qd_exchange_new(qd_context *context, const qd_experiment_request *o
         exchange->neighbours[exchange->count++] = (neighbour){.cell = cell, .held = -1};
         if (order->restored)
             continue;
-        qd_version *first = qd_version_first(context, cell, err);
+        qd_snapshot *first = qd_snapshot_first(context, cell, err);
         ok = first && context->backend->ops->finish(context->backend, err);
         if (first)
-            qd_board_post(board, first, false);
+            qd_snapshot_store_post(store, first, false);
     }
     if (ok)
         return exchange;
@@ -83,7 +83,7 @@ static int patience_ms(const qd_exchange *exchange)
     return 1000 * exchange->context->config->distribution.client_timeout_seconds;
 }
 
-static bool is_on_board(const qd_exchange *exchange, const neighbour *n)
+static bool is_on_store(const qd_exchange *exchange, const neighbour *n)
 {
     return n->held >= 0 || !exchange->order->restored;
 }
@@ -101,7 +101,7 @@ static bool ask(qd_exchange *exchange, int index, int iteration, qd_error *err)
     neighbour *n = &exchange->neighbours[index];
     const qd_experiment_request *order = exchange->order;
     char which[48], path[160];
-    bool optional = iteration == QD_LATEST && is_on_board(exchange, n);
+    bool optional = iteration == QD_LATEST && is_on_store(exchange, n);
     if (iteration == QD_LATEST && !optional)
         snprintf(which, sizeof which, "latest?");
     else if (optional)
@@ -115,26 +115,26 @@ static bool ask(qd_exchange *exchange, int index, int iteration, qd_error *err)
         .address = host_of(exchange, n)->address.text,
         .path = path,
         .token = host_of(exchange, n)->wants_token ? exchange->token : NULL,
-        .reply_limit = qd_version_size_limit(exchange->context),
+        .reply_limit = qd_snapshot_size_limit(exchange->context),
         .silence_ms = silence_ms(exchange, n, optional),
     };
     n->state = ASKED;
     return qd_http_send(exchange->http, &request, err);
 }
 
-static bool take_version(qd_exchange *exchange, neighbour *n, const qd_reply *reply, int iteration,
-                         qd_error *err)
+static bool take_snapshot(qd_exchange *exchange, neighbour *n, const qd_reply *reply, int iteration,
+                          qd_error *err)
 {
     qd_backend *backend = exchange->context->backend;
-    qd_version *version = qd_version_decode(exchange->context, n->cell, &reply->body, err);
-    if (version && backend->ops->finish(backend, err) &&
-        (iteration == QD_LATEST || version->iteration == iteration ||
-         qd_fail(err, "it sent version %d, not %d", version->iteration, iteration))) {
-        n->held = version->iteration;
-        qd_board_post(exchange->board, version, false);
+    qd_snapshot *snapshot = qd_snapshot_decode(exchange->context, n->cell, &reply->body, err);
+    if (snapshot && backend->ops->finish(backend, err) &&
+        (iteration == QD_LATEST || snapshot->iteration == iteration ||
+         qd_fail(err, "it sent version %d, not %d", snapshot->iteration, iteration))) {
+        n->held = snapshot->iteration;
+        qd_snapshot_store_post(exchange->store, snapshot, false);
         return true;
     }
-    qd_version_drop(version);
+    qd_snapshot_drop(snapshot);
     return false;
 }
 
@@ -142,14 +142,14 @@ static bool take_reply(qd_exchange *exchange, const qd_reply *reply, int iterati
 {
     neighbour *n = &exchange->neighbours[reply->tag];
     int64_t now_ms = qd_now_ms();
-    n->state = reply->status == 200 || (iteration == QD_LATEST && is_on_board(exchange, n))
+    n->state = reply->status == 200 || (iteration == QD_LATEST && is_on_store(exchange, n))
                    ? SETTLED
                    : DUE;
     n->due_ms = now_ms + n->pause_ms;
     n->pause_ms = QD_MIN(2 * n->pause_ms, LONGEST_PAUSE_MS);
     if (reply->status == 200 || reply->status == 202) {
         n->failing_since_ms = 0;
-        return reply->status == 202 || take_version(exchange, n, reply, iteration, err);
+        return reply->status == 202 || take_snapshot(exchange, n, reply, iteration, err);
     }
     /* No answer may be a passing fault, and 404 or 409 a client that has yet to get this order. */
     if (!n->failing_since_ms)

@@ -12,7 +12,7 @@ typedef struct {
     qd_experiment *experiment;
     qd_exchange *exchange;
     qd_engine *engine;
-    qd_turn *turns; /* one a cell */
+    qd_cell_task *tasks; /* one a cell */
     int iteration;
     int64_t next_check_ms; /* of the data, while cells diverge */
 } worker;
@@ -21,26 +21,26 @@ static bool worker_init(worker *w, qd_error *err)
 {
     qd_experiment *x = w->experiment;
     const qd_host *host = x->host;
-    if (!qd_board_init(&x->board, x->context.grid.cells, err))
+    if (!qd_snapshot_store_init(&x->store, x->context.grid.cells, err))
         return false;
     w->engine = qd_engine_new(&x->context, x->cell_count, host->threads, err);
-    w->turns = qd_alloc(x->cell_count, sizeof *w->turns, err);
-    if (!w->engine || !w->turns)
+    w->tasks = qd_alloc(x->cell_count, sizeof *w->tasks, err);
+    if (!w->engine || !w->tasks)
         return false;
     for (int i = 0; i < x->cell_count; i++)
-        w->turns[i].cell = x->cells[i];
-    x->mixer = qd_mixer_new(&x->context, x->cell_count, host->threads, err);
-    if (x->mixer)
-        w->exchange = qd_exchange_new(&x->context, &x->order, &host->token, &x->board, err);
+        w->tasks[i].cell = x->cells[i];
+    x->mixture_worker = qd_mixture_worker_new(&x->context, x->cell_count, host->threads, err);
+    if (x->mixture_worker)
+        w->exchange = qd_exchange_new(&x->context, &x->order, &host->token, &x->store, err);
     return w->exchange;
 }
 
 static void drop_neighbourhoods(worker *w)
 {
-    for (int i = 0; w->turns && i < w->experiment->cell_count; i++) {
+    for (int i = 0; w->tasks && i < w->experiment->cell_count; i++) {
         for (int place = 0; place < QD_MAX_NEIGHBOURHOOD; place++) {
-            qd_version_drop(w->turns[i].neighbourhood[place]);
-            w->turns[i].neighbourhood[place] = NULL;
+            qd_snapshot_drop(w->tasks[i].neighbourhood[place]);
+            w->tasks[i].neighbourhood[place] = NULL;
         }
     }
 }
@@ -48,30 +48,31 @@ static void drop_neighbourhoods(worker *w)
 static void take_neighbourhoods(worker *w)
 {
     qd_experiment *x = w->experiment;
-    for (qd_turn *turn = w->turns; turn < w->turns + x->cell_count; turn++) {
-        qd_neighbourhood near = qd_grid_neighbourhood(x->context.grid, turn->cell);
+    for (qd_cell_task *task = w->tasks; task < w->tasks + x->cell_count; task++) {
+        qd_neighbourhood near = qd_grid_neighbourhood(x->context.grid, task->cell);
         for (int place = 0; place < near.count; place++)
-            turn->neighbourhood[place] = qd_board_get(&x->board, near.cells[place], QD_LATEST);
+            task->neighbourhood[place] =
+                qd_snapshot_store_get(&x->store, near.cells[place], QD_LATEST);
     }
 }
 
 static void worker_release(worker *w)
 {
     drop_neighbourhoods(w);
-    for (int i = 0; w->turns && i < w->experiment->cell_count; i++)
-        qd_version_drop(w->turns[i].version);
+    for (int i = 0; w->tasks && i < w->experiment->cell_count; i++)
+        qd_snapshot_drop(w->tasks[i].snapshot);
     qd_engine_free(w->engine);
     qd_exchange_free(w->exchange);
-    free(w->turns);
+    free(w->tasks);
 }
 
 static void publish(worker *w)
 {
     qd_experiment *x = w->experiment;
     drop_neighbourhoods(w);
-    for (qd_turn *turn = w->turns; turn < w->turns + x->cell_count; turn++) {
-        qd_board_post(&x->board, turn->version, x->config.grid.synchronous);
-        turn->version = NULL;
+    for (qd_cell_task *task = w->tasks; task < w->tasks + x->cell_count; task++) {
+        qd_snapshot_store_post(&x->store, task->snapshot, x->config.grid.synchronous);
+        task->snapshot = NULL;
     }
     atomic_store(&x->iteration, w->iteration);
     atomic_store(&x->ready, true);
@@ -84,17 +85,17 @@ static bool restore_cell(worker *w, int index, qd_error *err)
     qd_bytes state = {0};
     double weights[QD_MAX_NEIGHBOURHOOD] = {0};
     atomic_store(&x->waiting, true);
-    bool delivered = qd_gate_await_state(&x->gate, index, &state, weights);
+    bool delivered = qd_run_control_await_state(&x->control, index, &state, weights);
     atomic_store(&x->waiting, false);
     if (!delivered)
         return qd_context_may_continue(&x->context, err);
-    qd_version *version =
-        qd_version_restore(&x->context, x->cells[index], &state, x->order.earlier_rate, err);
-    w->turns[index].version = version;
-    qd_mixer_restore(x->mixer, index, weights);
-    bool ok = version && x->host->backend->ops->finish(x->host->backend, err) &&
-              (version->iteration == w->iteration ||
-               qd_fail(err, "it is of iteration %d, not %d", version->iteration, w->iteration));
+    qd_snapshot *snapshot =
+        qd_snapshot_restore(&x->context, x->cells[index], &state, x->order.earlier_rate, err);
+    w->tasks[index].snapshot = snapshot;
+    qd_mixture_worker_restore(x->mixture_worker, index, weights);
+    bool ok = snapshot && x->host->backend->ops->finish(x->host->backend, err) &&
+              (snapshot->iteration == w->iteration ||
+               qd_fail(err, "it is of iteration %d, not %d", snapshot->iteration, w->iteration));
     qd_bytes_release(&state);
     return ok || qd_wrap(err, "the state of %s",
                          qd_grid_label(x->context.grid, "cell", x->cells[index]).text);
@@ -103,7 +104,7 @@ static bool restore_cell(worker *w, int index, qd_error *err)
 static bool restore(worker *w, qd_error *err)
 {
     qd_experiment *x = w->experiment;
-    atomic_store(&x->state_size_limit, qd_version_size_limit(&x->context));
+    atomic_store(&x->state_size_limit, qd_snapshot_size_limit(&x->context));
     for (int i = 0; i < x->cell_count; i++)
         if (!restore_cell(w, i, err))
             return false;
@@ -136,57 +137,58 @@ static bool check_data(qd_experiment *x, qd_error *err)
 static bool keep(worker *w, qd_error *err)
 {
     qd_experiment *x = w->experiment;
-    qd_keepsake *keepsakes = qd_alloc(x->cell_count, sizeof *keepsakes, err);
-    bool ok = keepsakes && qd_mixer_drain(x->mixer, err) && check_data(x, err);
+    qd_checkpoint_part *checkpoint_parts = qd_alloc(x->cell_count, sizeof *checkpoint_parts, err);
+    bool ok =
+        checkpoint_parts && qd_mixture_worker_drain(x->mixture_worker, err) && check_data(x, err);
     for (int i = 0; ok && i < x->cell_count; i++) {
-        keepsakes[i].version = qd_board_get(&x->board, x->cells[i], QD_LATEST);
-        keepsakes[i].best = qd_mixer_best(x->mixer);
-        qd_mixer_weights(x->mixer, i, keepsakes[i].weights);
+        checkpoint_parts[i].snapshot = qd_snapshot_store_get(&x->store, x->cells[i], QD_LATEST);
+        checkpoint_parts[i].best = qd_mixture_worker_best(x->mixture_worker);
+        qd_mixture_worker_weights(x->mixture_worker, i, checkpoint_parts[i].weights);
     }
     if (ok)
-        qd_gate_keep(&x->gate, w->iteration, keepsakes);
-    free(keepsakes);
+        qd_run_control_keep(&x->control, w->iteration, checkpoint_parts);
+    free(checkpoint_parts);
     return ok;
 }
 
-static qd_gate_verdict await_gate(const worker *w, bool last)
+static qd_run_control_decision await_control(const worker *w, bool last)
 {
     qd_experiment *x = w->experiment;
     atomic_store(&x->waiting, true);
-    qd_gate_verdict verdict = qd_gate_await(&x->gate, w->iteration, last);
+    qd_run_control_decision decision = qd_run_control_await(&x->control, w->iteration, last);
     atomic_store(&x->waiting, false);
-    return verdict;
+    return decision;
 }
 
 /* After the last iteration, this returns only when the experiment is stopped. */
-static bool pass_gate(worker *w, qd_error *err)
+static bool pass_control(worker *w, qd_error *err)
 {
     qd_experiment *x = w->experiment;
     bool last = w->iteration == x->config.trainer.n_iterations;
     if (last) {
-        if (!qd_mixer_drain(x->mixer, err))
+        if (!qd_mixture_worker_drain(x->mixture_worker, err))
             return false;
         atomic_store(&x->phase, QD_FINISHED);
     }
-    while (await_gate(w, last) == QD_GATE_KEEP)
+    while (await_control(w, last) == QD_CONTROL_KEEP)
         if (!keep(w, err))
             return false;
     return qd_context_may_continue(&x->context, err);
 }
 
-/* The last iteration's mixtures are fitted meanwhile. They hold versions that the board holds too
+/* The last iteration's mixtures are fitted meanwhile. They hold snapshots that the store holds too
  * until the next are published, so they cost no memory. */
 static bool advance(worker *w, qd_error *err)
 {
     qd_experiment *x = w->experiment;
-    if (!qd_engine_advance(w->engine, w->turns, w->iteration, err) ||
-        !qd_mixer_drain(x->mixer, err))
+    if (!qd_engine_advance(w->engine, w->tasks, w->iteration, err) ||
+        !qd_mixture_worker_drain(x->mixture_worker, err))
         return false;
     /* Damaged data must not pass for a learning rate that is too high. */
     enum { CHECK_SHARE = 25 };
     bool diverged = false;
     for (int i = 0; w->iteration && i < x->cell_count; i++)
-        diverged |= qd_cell_metrics_diverged(&w->turns[i].record);
+        diverged |= qd_cell_metrics_diverged(&w->tasks[i].record);
     if (!diverged || qd_now_ms() < w->next_check_ms)
         return true;
     bool intact = check_data(x, err);
@@ -208,7 +210,8 @@ static void iterate(worker *w, qd_error *err)
             return;
         }
         take_neighbourhoods(w);
-        if ((!restoring && !qd_mixer_submit(x->mixer, w->turns, err)) || !pass_gate(w, err))
+        if ((!restoring && !qd_mixture_worker_submit(x->mixture_worker, w->tasks, err)) ||
+            !pass_control(w, err))
             return;
     }
 }
@@ -270,8 +273,8 @@ qd_experiment *qd_experiment_new(const qd_host *host, const cJSON *order, qd_err
     x->unreachable = -1;
     if (qd_experiment_request_from_json(&x->order, &x->config, order, err) &&
         list_own_cells(x, err) &&
-        qd_gate_init(&x->gate, x->cell_count, x->order.start,
-                     x->order.managed ? QD_NO_ITERATION : INT32_MAX, err))
+        qd_run_control_init(&x->control, x->cell_count, x->order.start,
+                            x->order.managed ? QD_NO_ITERATION : INT32_MAX, err))
         return x;
     qd_experiment_free(x);
     return NULL;
@@ -289,12 +292,12 @@ void qd_experiment_free(qd_experiment *experiment)
         return;
     atomic_store(&experiment->stop, true);
     if (experiment->started) {
-        qd_gate_close(&experiment->gate);
+        qd_run_control_close(&experiment->control);
         pthread_join(experiment->thread, NULL);
     }
-    qd_gate_release(&experiment->gate);
-    qd_mixer_free(experiment->mixer);
-    qd_board_release(&experiment->board);
+    qd_run_control_release(&experiment->control);
+    qd_mixture_worker_free(experiment->mixture_worker);
+    qd_snapshot_store_release(&experiment->store);
     qd_context_release(&experiment->context);
     qd_experiment_request_release(&experiment->order);
     qd_config_release(&experiment->config);

@@ -32,15 +32,15 @@ typedef struct {
     atomic_uint progress; /* rises while it computes, so that the master can tell a stall */
     atomic_int check_ms;  /* that the last check of its data took */
     atomic_bool waiting;  /* for its master or its disk; the progress then stands still */
-    qd_gate gate;
+    qd_run_control control;
     atomic_size_t state_size_limit; /* 0 until it can take the states to start from */
     atomic_int batch_size;          /* its choice, if the order's is `auto`; it then does no more */
 
     /* Other threads may use these once `ready` is set. */
     atomic_bool ready;
     qd_context context;
-    qd_board board;
-    qd_mixer *mixer;
+    qd_snapshot_store store;
+    qd_mixture_worker *mixture_worker;
 } qd_experiment;
 
 /* From the body of POST /experiments. Borrows the host. */

@@ -23,8 +23,8 @@ static bool serve(const qd_host *host, const qd_client_options *options, qd_erro
         return false;
     printf(QD_LISTENING_PREFIX "%s:%d\n", endpoint.host, endpoint.port);
     fflush(stdout);
-    qd_lifeline lifeline = {options->lifeline, options->lifeline_seconds, qd_now_ms()};
-    while (!qd_interrupted() && qd_lifeline_holds(&lifeline, qd_now_ms()))
+    qd_watchdog watchdog = {options->watchdog, options->watchdog_seconds, qd_now_ms()};
+    while (!qd_interrupted() && qd_watchdog_holds(&watchdog, qd_now_ms()))
         qd_sleep_ms(100);
     qd_server_stop(server);
     return true;

@@ -15,26 +15,26 @@ typedef struct batch {
     qd_cell_metrics records[];
 } batch;
 
-struct qd_mixer {
+struct qd_mixture_worker {
     const qd_context *context;
     int count, threads;
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
     batch *oldest, *newest;
-    batch *pending;        /* the newest, while its records are incomplete */
-    qd_version **versions; /* of that one: for each cell of the grid that is near */
+    batch *pending;          /* the newest, while its records are incomplete */
+    qd_snapshot **snapshots; /* of that one: for each cell of the grid that is near */
     qd_best_mixture *best;
     bool closing;
     qd_error failure;
     double weights[][QD_MAX_NEIGHBOURHOOD];
 };
 
-static void drop_versions(qd_mixer *mixer)
+static void drop_snapshots(qd_mixture_worker *mixture_worker)
 {
-    for (int cell = 0; cell < mixer->context->grid.cells; cell++) {
-        qd_version_drop(mixer->versions[cell]);
-        mixer->versions[cell] = NULL;
+    for (int cell = 0; cell < mixture_worker->context->grid.cells; cell++) {
+        qd_snapshot_drop(mixture_worker->snapshots[cell]);
+        mixture_worker->snapshots[cell] = NULL;
     }
 }
 
@@ -91,39 +91,40 @@ static bool fit_weights(const qd_context *context, const qd_cell_metrics *record
 static bool fit_cell(void *context, int index, int worker, qd_error *err)
 {
     (void)worker;
-    qd_mixer *mixer = context;
-    qd_cell_metrics *record = &mixer->pending->records[index];
-    qd_neighbourhood near = qd_grid_neighbourhood(mixer->context->grid, record->cell);
+    qd_mixture_worker *mixture_worker = context;
+    qd_cell_metrics *record = &mixture_worker->pending->records[index];
+    qd_neighbourhood near = qd_grid_neighbourhood(mixture_worker->context->grid, record->cell);
     const qd_moments *members[QD_MAX_NEIGHBOURHOOD] = {0};
     for (int i = 0; i < near.count; i++) {
-        members[i] = mixer->versions[near.cells[i]]->moments;
+        members[i] = mixture_worker->snapshots[near.cells[i]]->moments;
         if (!members[i])
             return true; /* an asynchronous neighbour that has not been scored yet */
     }
-    const qd_reference *reference = &mixer->context->reference;
+    const qd_reference *reference = &mixture_worker->context->reference;
     double weights[QD_MAX_NEIGHBOURHOOD] = {0};
     qd_score score;
-    qd_mixer_weights(mixer, index, weights);
-    if (!qd_context_may_continue(mixer->context, err) ||
-        !fit_weights(mixer->context, record, members, near.count, weights, err) ||
+    qd_mixture_worker_weights(mixture_worker, index, weights);
+    if (!qd_context_may_continue(mixture_worker->context, err) ||
+        !fit_weights(mixture_worker->context, record, members, near.count, weights, err) ||
         !qd_mixture_estimate(reference, members, near.count, weights, &score, err))
         return false;
     record->figures[QD_FID] = score.fid;
     record->figures[QD_TVD] = score.tvd;
     record->figures[QD_INCEPTION_SCORE] = score.inception_score;
-    qd_mixer_restore(mixer, index, weights);
+    qd_mixture_worker_restore(mixture_worker, index, weights);
     return true;
 }
 
 /* Only this thread changes the best, so it reads that without the lock. */
-static bool keep_best(qd_mixer *mixer, qd_error *err)
+static bool keep_best(qd_mixture_worker *mixture_worker, qd_error *err)
 {
-    qd_score to_beat = mixer->best ? qd_cell_metrics_score(&mixer->best->record) : QD_NO_SCORE;
-    const qd_cell_metrics *records = mixer->pending->records;
+    qd_score to_beat =
+        mixture_worker->best ? qd_cell_metrics_score(&mixture_worker->best->record) : QD_NO_SCORE;
+    const qd_cell_metrics *records = mixture_worker->pending->records;
     int leader = -1;
-    for (int i = 0; records->iteration && i < mixer->count; i++) {
+    for (int i = 0; records->iteration && i < mixture_worker->count; i++) {
         if (qd_score_beats(qd_cell_metrics_score(&records[i]), to_beat,
-                           mixer->context->config->score.type)) {
+                           mixture_worker->context->config->score.type)) {
             to_beat = qd_cell_metrics_score(&records[i]);
             leader = i;
         }
@@ -131,162 +132,170 @@ static bool keep_best(qd_mixer *mixer, qd_error *err)
     if (leader < 0)
         return true;
     double weights[QD_MAX_NEIGHBOURHOOD];
-    qd_mixer_weights(mixer, leader, weights);
-    qd_best_mixture *beaten = mixer->best,
-                    *best = qd_best_mixture_new(mixer->context, &records[leader], weights,
-                                                mixer->versions, err);
-    pthread_mutex_lock(&mixer->lock);
-    mixer->best = best;
-    pthread_mutex_unlock(&mixer->lock);
+    qd_mixture_worker_weights(mixture_worker, leader, weights);
+    qd_best_mixture *beaten = mixture_worker->best,
+                    *best = qd_best_mixture_new(mixture_worker->context, &records[leader], weights,
+                                                mixture_worker->snapshots, err);
+    pthread_mutex_lock(&mixture_worker->lock);
+    mixture_worker->best = best;
+    pthread_mutex_unlock(&mixture_worker->lock);
     qd_best_mixture_drop(beaten);
     return best;
 }
 
 static void *mix(void *context)
 {
-    qd_mixer *mixer = context;
-    pthread_mutex_lock(&mixer->lock);
-    while (!mixer->closing) {
-        if (!mixer->pending) {
-            pthread_cond_wait(&mixer->changed, &mixer->lock);
+    qd_mixture_worker *mixture_worker = context;
+    pthread_mutex_lock(&mixture_worker->lock);
+    while (!mixture_worker->closing) {
+        if (!mixture_worker->pending) {
+            pthread_cond_wait(&mixture_worker->changed, &mixture_worker->lock);
             continue;
         }
-        pthread_mutex_unlock(&mixer->lock);
+        pthread_mutex_unlock(&mixture_worker->lock);
         qd_error err;
-        bool ok = qd_parallel(mixer->count, mixer->threads, fit_cell, mixer, &err) &&
-                  keep_best(mixer, &err);
-        drop_versions(mixer);
-        pthread_mutex_lock(&mixer->lock);
+        bool ok = qd_parallel(mixture_worker->count, mixture_worker->threads, fit_cell,
+                              mixture_worker, &err) &&
+                  keep_best(mixture_worker, &err);
+        drop_snapshots(mixture_worker);
+        pthread_mutex_lock(&mixture_worker->lock);
         if (!ok)
-            mixer->failure = err;
-        mixer->pending = NULL;
-        pthread_cond_broadcast(&mixer->changed);
+            mixture_worker->failure = err;
+        mixture_worker->pending = NULL;
+        pthread_cond_broadcast(&mixture_worker->changed);
     }
-    pthread_mutex_unlock(&mixer->lock);
+    pthread_mutex_unlock(&mixture_worker->lock);
     return NULL;
 }
 
-qd_mixer *qd_mixer_new(const qd_context *context, int count, int threads, qd_error *err)
+qd_mixture_worker *qd_mixture_worker_new(const qd_context *context, int count, int threads,
+                                         qd_error *err)
 {
-    qd_mixer *mixer = qd_alloc(1, sizeof *mixer + count * sizeof *mixer->weights, err);
-    if (!mixer)
+    qd_mixture_worker *mixture_worker =
+        qd_alloc(1, sizeof *mixture_worker + count * sizeof *mixture_worker->weights, err);
+    if (!mixture_worker)
         return NULL;
-    *mixer = (qd_mixer){.context = context,
-                        .count = count,
-                        .threads = threads,
-                        .versions = qd_alloc(context->grid.cells, sizeof(qd_version *), err),
-                        .lock = PTHREAD_MUTEX_INITIALIZER,
-                        .changed = PTHREAD_COND_INITIALIZER};
+    *mixture_worker =
+        (qd_mixture_worker){.context = context,
+                            .count = count,
+                            .threads = threads,
+                            .snapshots = qd_alloc(context->grid.cells, sizeof(qd_snapshot *), err),
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .changed = PTHREAD_COND_INITIALIZER};
     int near = qd_grid_neighbourhood(context->grid, 0).count;
     for (int index = 0; index < count; index++)
         for (int i = 0; i < near; i++)
-            mixer->weights[index][i] = 1.0 / near;
-    if (mixer->versions && (pthread_create(&mixer->thread, NULL, mix, mixer) == 0 ||
-                            qd_fail(err, "cannot start a thread")))
-        return mixer;
-    free(mixer->versions);
-    free(mixer);
+            mixture_worker->weights[index][i] = 1.0 / near;
+    if (mixture_worker->snapshots &&
+        (pthread_create(&mixture_worker->thread, NULL, mix, mixture_worker) == 0 ||
+         qd_fail(err, "cannot start a thread")))
+        return mixture_worker;
+    free(mixture_worker->snapshots);
+    free(mixture_worker);
     return NULL;
 }
 
-static void drop_oldest(qd_mixer *mixer)
+static void drop_oldest(qd_mixture_worker *mixture_worker)
 {
-    batch *gone = mixer->oldest;
-    mixer->oldest = gone->next;
+    batch *gone = mixture_worker->oldest;
+    mixture_worker->oldest = gone->next;
     free(gone);
 }
 
-void qd_mixer_free(qd_mixer *mixer)
+void qd_mixture_worker_free(qd_mixture_worker *mixture_worker)
 {
-    if (!mixer)
+    if (!mixture_worker)
         return;
-    pthread_mutex_lock(&mixer->lock);
-    mixer->closing = true;
-    pthread_cond_broadcast(&mixer->changed);
-    pthread_mutex_unlock(&mixer->lock);
-    pthread_join(mixer->thread, NULL);
-    while (mixer->oldest)
-        drop_oldest(mixer);
-    drop_versions(mixer);
-    qd_best_mixture_drop(mixer->best);
-    free(mixer->versions);
-    free(mixer);
+    pthread_mutex_lock(&mixture_worker->lock);
+    mixture_worker->closing = true;
+    pthread_cond_broadcast(&mixture_worker->changed);
+    pthread_mutex_unlock(&mixture_worker->lock);
+    pthread_join(mixture_worker->thread, NULL);
+    while (mixture_worker->oldest)
+        drop_oldest(mixture_worker);
+    drop_snapshots(mixture_worker);
+    qd_best_mixture_drop(mixture_worker->best);
+    free(mixture_worker->snapshots);
+    free(mixture_worker);
 }
 
-static void hold_versions(qd_mixer *mixer, const qd_turn *turns)
+static void hold_snapshots(qd_mixture_worker *mixture_worker, const qd_cell_task *tasks)
 {
-    int near = qd_grid_neighbourhood(mixer->context->grid, 0).count;
-    for (int i = 0; i < mixer->count * near; i++) {
-        qd_version *version = turns[i / near].neighbourhood[i % near];
-        if (!mixer->versions[version->cell])
-            mixer->versions[version->cell] = qd_version_hold(version);
+    int near = qd_grid_neighbourhood(mixture_worker->context->grid, 0).count;
+    for (int i = 0; i < mixture_worker->count * near; i++) {
+        qd_snapshot *snapshot = tasks[i / near].neighbourhood[i % near];
+        if (!mixture_worker->snapshots[snapshot->cell])
+            mixture_worker->snapshots[snapshot->cell] = qd_snapshot_hold(snapshot);
     }
 }
 
-bool qd_mixer_submit(qd_mixer *mixer, const qd_turn *turns, qd_error *err)
+bool qd_mixture_worker_submit(qd_mixture_worker *mixture_worker, const qd_cell_task *tasks,
+                              qd_error *err)
 {
-    batch *b = qd_alloc(1, sizeof *b + mixer->count * sizeof *b->records, err);
+    batch *b = qd_alloc(1, sizeof *b + mixture_worker->count * sizeof *b->records, err);
     if (!b)
         return false;
-    for (int i = 0; i < mixer->count; i++)
-        b->records[i] = turns[i].record;
-    pthread_mutex_lock(&mixer->lock);
-    *(mixer->oldest ? &mixer->newest->next : &mixer->oldest) = b;
-    mixer->newest = b;
-    if (qd_iteration_is_scored(mixer->context->config, turns->record.iteration)) {
-        hold_versions(mixer, turns);
-        mixer->pending = b;
-        pthread_cond_broadcast(&mixer->changed);
+    for (int i = 0; i < mixture_worker->count; i++)
+        b->records[i] = tasks[i].record;
+    pthread_mutex_lock(&mixture_worker->lock);
+    *(mixture_worker->oldest ? &mixture_worker->newest->next : &mixture_worker->oldest) = b;
+    mixture_worker->newest = b;
+    if (qd_iteration_is_scored(mixture_worker->context->config, tasks->record.iteration)) {
+        hold_snapshots(mixture_worker, tasks);
+        mixture_worker->pending = b;
+        pthread_cond_broadcast(&mixture_worker->changed);
     }
-    pthread_mutex_unlock(&mixer->lock);
+    pthread_mutex_unlock(&mixture_worker->lock);
     return true;
 }
 
-bool qd_mixer_drain(qd_mixer *mixer, qd_error *err)
+bool qd_mixture_worker_drain(qd_mixture_worker *mixture_worker, qd_error *err)
 {
-    pthread_mutex_lock(&mixer->lock);
-    while (mixer->pending)
-        pthread_cond_wait(&mixer->changed, &mixer->lock);
-    bool ok = !mixer->failure.code;
+    pthread_mutex_lock(&mixture_worker->lock);
+    while (mixture_worker->pending)
+        pthread_cond_wait(&mixture_worker->changed, &mixture_worker->lock);
+    bool ok = !mixture_worker->failure.code;
     if (!ok)
-        *err = mixer->failure;
-    pthread_mutex_unlock(&mixer->lock);
+        *err = mixture_worker->failure;
+    pthread_mutex_unlock(&mixture_worker->lock);
     return ok;
 }
 
-qd_best_mixture *qd_mixer_best(qd_mixer *mixer)
+qd_best_mixture *qd_mixture_worker_best(qd_mixture_worker *mixture_worker)
 {
-    pthread_mutex_lock(&mixer->lock);
-    qd_best_mixture *best = qd_best_mixture_hold(mixer->best);
-    pthread_mutex_unlock(&mixer->lock);
+    pthread_mutex_lock(&mixture_worker->lock);
+    qd_best_mixture *best = qd_best_mixture_hold(mixture_worker->best);
+    pthread_mutex_unlock(&mixture_worker->lock);
     return best;
 }
 
-void qd_mixer_weights(qd_mixer *mixer, int index, double *weights)
+void qd_mixture_worker_weights(qd_mixture_worker *mixture_worker, int index, double *weights)
 {
-    pthread_mutex_lock(&mixer->lock);
-    memcpy(weights, mixer->weights[index], sizeof *mixer->weights);
-    pthread_mutex_unlock(&mixer->lock);
+    pthread_mutex_lock(&mixture_worker->lock);
+    memcpy(weights, mixture_worker->weights[index], sizeof *mixture_worker->weights);
+    pthread_mutex_unlock(&mixture_worker->lock);
 }
 
-void qd_mixer_restore(qd_mixer *mixer, int index, const double *weights)
+void qd_mixture_worker_restore(qd_mixture_worker *mixture_worker, int index, const double *weights)
 {
-    int near = qd_grid_neighbourhood(mixer->context->grid, 0).count;
-    pthread_mutex_lock(&mixer->lock);
-    memcpy(mixer->weights[index], weights, near * sizeof *weights);
-    pthread_mutex_unlock(&mixer->lock);
+    int near = qd_grid_neighbourhood(mixture_worker->context->grid, 0).count;
+    pthread_mutex_lock(&mixture_worker->lock);
+    memcpy(mixture_worker->weights[index], weights, near * sizeof *weights);
+    pthread_mutex_unlock(&mixture_worker->lock);
 }
 
-cJSON *qd_mixer_records(qd_mixer *mixer, int after, bool forget)
+cJSON *qd_mixture_worker_records(qd_mixture_worker *mixture_worker, int after, bool forget)
 {
     cJSON *list = cJSON_CreateArray();
     int listed = 0;
-    pthread_mutex_lock(&mixer->lock);
-    while (forget && mixer->oldest != mixer->pending && mixer->oldest->records->iteration <= after)
-        drop_oldest(mixer);
-    for (batch *b = mixer->oldest; b != mixer->pending && listed < RECORDS_PER_REPLY; b = b->next)
-        for (int i = 0; b->records->iteration > after && i < mixer->count; i++, listed++)
+    pthread_mutex_lock(&mixture_worker->lock);
+    while (forget && mixture_worker->oldest != mixture_worker->pending &&
+           mixture_worker->oldest->records->iteration <= after)
+        drop_oldest(mixture_worker);
+    for (batch *b = mixture_worker->oldest;
+         b != mixture_worker->pending && listed < RECORDS_PER_REPLY; b = b->next)
+        for (int i = 0; b->records->iteration > after && i < mixture_worker->count; i++, listed++)
             cJSON_AddItemToArray(list, qd_cell_metrics_to_json(&b->records[i]));
-    pthread_mutex_unlock(&mixer->lock);
+    pthread_mutex_unlock(&mixture_worker->lock);
     return list;
 }

@@ -48,10 +48,10 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
         options->token_file = value;
         return true;
     case LIFELINE:
-        options->lifeline = value;
+        options->watchdog = value;
         return true;
     case LIFELINE_SECONDS:
-        return qd_flag_integer(value, 1, INT32_MAX, &options->lifeline_seconds, err);
+        return qd_flag_integer(value, 1, INT32_MAX, &options->watchdog_seconds, err);
     default:
         options->no_auth |= flag == NO_AUTH;
         options->self_test |= flag == SELF_TEST;
@@ -67,7 +67,7 @@ bool qd_client_options_parse(qd_client_options *options, int argc, char **argv, 
         .endpoint = {"127.0.0.1", QD_FIRST_FREE_PORT, true},
         .device = "auto",
         .threads = qd_core_count(),
-        .lifeline_seconds = 300,
+        .watchdog_seconds = 300,
     };
     return qd_flags_parse(qd_client_flags, argc, argv, take_flag, options, err);
 }

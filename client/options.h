@@ -7,8 +7,8 @@
 typedef struct {
     qd_endpoint endpoint;
     const char *device, *token_file;
-    const char *lifeline; /* a file, "-" for standard input, or NULL */
-    int threads, lifeline_seconds;
+    const char *watchdog; /* a file, "-" for standard input, or NULL */
+    int threads, watchdog_seconds;
     bool no_auth, self_test, help, version;
 } qd_client_options;
 

@@ -3,133 +3,137 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool qd_gate_init(qd_gate *gate, int count, int start, int until, qd_error *err)
+bool qd_run_control_init(qd_run_control *control, int count, int start, int until, qd_error *err)
 {
-    *gate = (qd_gate){
+    *control = (qd_run_control){
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
         .grant = {0, until, QD_NO_ITERATION},
         .begun = start,
         .kept = QD_NO_ITERATION,
-        .slots = qd_alloc(count, sizeof *gate->slots, err),
+        .slots = qd_alloc(count, sizeof *control->slots, err),
     };
-    gate->count = gate->slots ? count : 0;
-    return gate->slots;
+    control->count = control->slots ? count : 0;
+    return control->slots;
 }
 
-void qd_keepsake_release(qd_keepsake *keepsake)
+void qd_checkpoint_part_release(qd_checkpoint_part *checkpoint_part)
 {
-    qd_version_drop(keepsake->version);
-    qd_best_mixture_drop(keepsake->best);
-    *keepsake = (qd_keepsake){0};
+    qd_snapshot_drop(checkpoint_part->snapshot);
+    qd_best_mixture_drop(checkpoint_part->best);
+    *checkpoint_part = (qd_checkpoint_part){0};
 }
 
-static void drop_keepsakes(qd_gate *gate)
+static void drop_checkpoint_parts(qd_run_control *control)
 {
-    for (int i = 0; i < gate->count; i++)
-        qd_keepsake_release(&gate->slots[i].keepsake);
-    gate->kept = QD_NO_ITERATION;
+    for (int i = 0; i < control->count; i++)
+        qd_checkpoint_part_release(&control->slots[i].checkpoint_part);
+    control->kept = QD_NO_ITERATION;
 }
 
-void qd_gate_release(qd_gate *gate)
+void qd_run_control_release(qd_run_control *control)
 {
-    drop_keepsakes(gate);
-    for (int i = 0; i < gate->count; i++)
-        qd_bytes_release(&gate->slots[i].state);
-    free(gate->slots);
+    drop_checkpoint_parts(control);
+    for (int i = 0; i < control->count; i++)
+        qd_bytes_release(&control->slots[i].state);
+    free(control->slots);
 }
 
-static void announce_and_unlock(qd_gate *gate)
+static void announce_and_unlock(qd_run_control *control)
 {
-    pthread_cond_broadcast(&gate->changed);
-    pthread_mutex_unlock(&gate->lock);
+    pthread_cond_broadcast(&control->changed);
+    pthread_mutex_unlock(&control->lock);
 }
 
-void qd_gate_close(qd_gate *gate)
+void qd_run_control_close(qd_run_control *control)
 {
-    pthread_mutex_lock(&gate->lock);
-    gate->closed = true;
-    announce_and_unlock(gate);
+    pthread_mutex_lock(&control->lock);
+    control->closed = true;
+    announce_and_unlock(control);
 }
 
-qd_position qd_gate_grant(qd_gate *gate, qd_grant grant)
+qd_position qd_run_control_grant(qd_run_control *control, qd_grant grant)
 {
-    pthread_mutex_lock(&gate->lock);
-    if (grant.turn > gate->grant.turn) {
-        gate->grant = grant;
-        if (gate->kept != grant.keep)
-            drop_keepsakes(gate);
+    pthread_mutex_lock(&control->lock);
+    if (grant.turn > control->grant.turn) {
+        control->grant = grant;
+        if (control->kept != grant.keep)
+            drop_checkpoint_parts(control);
     }
-    qd_position position = {gate->begun, gate->kept};
-    announce_and_unlock(gate);
+    qd_position position = {control->begun, control->kept};
+    announce_and_unlock(control);
     return position;
 }
 
-void qd_gate_deliver(qd_gate *gate, int index, qd_bytes *state, const double *weights)
+void qd_run_control_deliver(qd_run_control *control, int index, qd_bytes *state,
+                            const double *weights)
 {
-    pthread_mutex_lock(&gate->lock);
-    struct qd_slot *slot = &gate->slots[index];
+    pthread_mutex_lock(&control->lock);
+    struct qd_slot *slot = &control->slots[index];
     if (!slot->delivered) {
         slot->delivered = true;
         slot->state = *state;
         memcpy(slot->first_weights, weights, sizeof slot->first_weights);
         *state = (qd_bytes){0};
     }
-    announce_and_unlock(gate);
+    announce_and_unlock(control);
     qd_bytes_release(state);
 }
 
-bool qd_gate_keepsake(qd_gate *gate, int index, int iteration, qd_keepsake *keepsake)
+bool qd_run_control_checkpoint_part(qd_run_control *control, int index, int iteration,
+                                    qd_checkpoint_part *checkpoint_part)
 {
-    pthread_mutex_lock(&gate->lock);
-    bool kept = gate->kept == iteration;
+    pthread_mutex_lock(&control->lock);
+    bool kept = control->kept == iteration;
     if (kept) {
-        *keepsake = gate->slots[index].keepsake;
-        qd_version_hold(keepsake->version);
-        qd_best_mixture_hold(keepsake->best);
+        *checkpoint_part = control->slots[index].checkpoint_part;
+        qd_snapshot_hold(checkpoint_part->snapshot);
+        qd_best_mixture_hold(checkpoint_part->best);
     }
-    pthread_mutex_unlock(&gate->lock);
+    pthread_mutex_unlock(&control->lock);
     return kept;
 }
 
-bool qd_gate_await_state(qd_gate *gate, int index, qd_bytes *state, double *weights)
+bool qd_run_control_await_state(qd_run_control *control, int index, qd_bytes *state,
+                                double *weights)
 {
-    pthread_mutex_lock(&gate->lock);
-    struct qd_slot *slot = &gate->slots[index];
-    while (!slot->delivered && !gate->closed)
-        pthread_cond_wait(&gate->changed, &gate->lock);
+    pthread_mutex_lock(&control->lock);
+    struct qd_slot *slot = &control->slots[index];
+    while (!slot->delivered && !control->closed)
+        pthread_cond_wait(&control->changed, &control->lock);
     bool delivered = slot->delivered;
     *state = slot->state;
     memcpy(weights, slot->first_weights, sizeof slot->first_weights);
     slot->state = (qd_bytes){0};
-    pthread_mutex_unlock(&gate->lock);
+    pthread_mutex_unlock(&control->lock);
     return delivered;
 }
 
-qd_gate_verdict qd_gate_await(qd_gate *gate, int done, bool last)
+qd_run_control_decision qd_run_control_await(qd_run_control *control, int done, bool last)
 {
-    qd_gate_verdict verdict = QD_GATE_CLOSED;
-    pthread_mutex_lock(&gate->lock);
-    while (!gate->closed && verdict == QD_GATE_CLOSED) {
-        if (gate->grant.keep == done && gate->kept != done) {
-            verdict = QD_GATE_KEEP;
-        } else if (gate->grant.until > done && !last) {
-            verdict = QD_GATE_PASS;
-            gate->begun = done + 1;
+    qd_run_control_decision decision = QD_CONTROL_CLOSED;
+    pthread_mutex_lock(&control->lock);
+    while (!control->closed && decision == QD_CONTROL_CLOSED) {
+        if (control->grant.keep == done && control->kept != done) {
+            decision = QD_CONTROL_KEEP;
+        } else if (control->grant.until > done && !last) {
+            decision = QD_CONTROL_PASS;
+            control->begun = done + 1;
         } else {
-            pthread_cond_wait(&gate->changed, &gate->lock);
+            pthread_cond_wait(&control->changed, &control->lock);
         }
     }
-    pthread_mutex_unlock(&gate->lock);
-    return verdict;
+    pthread_mutex_unlock(&control->lock);
+    return decision;
 }
 
-void qd_gate_keep(qd_gate *gate, int iteration, const qd_keepsake *keepsakes)
+void qd_run_control_keep(qd_run_control *control, int iteration,
+                         const qd_checkpoint_part *checkpoint_parts)
 {
-    pthread_mutex_lock(&gate->lock);
-    drop_keepsakes(gate);
-    for (int i = 0; i < gate->count; i++)
-        gate->slots[i].keepsake = keepsakes[i];
-    gate->kept = iteration;
-    pthread_mutex_unlock(&gate->lock);
+    pthread_mutex_lock(&control->lock);
+    drop_checkpoint_parts(control);
+    for (int i = 0; i < control->count; i++)
+        control->slots[i].checkpoint_part = checkpoint_parts[i];
+    control->kept = iteration;
+    pthread_mutex_unlock(&control->lock);
 }

@@ -1,17 +1,17 @@
 /* Where an experiment's thread meets its master: the states to start from come in here, each
- * iteration needs a grant, and a checkpoint's versions wait here to be collected. Thread-safe. */
+ * iteration needs a grant, and a checkpoint's snapshots wait here to be collected. Thread-safe. */
 #pragma once
 
 #include "client/best_mixture.h"
 
 /* What a cell gives to a checkpoint. */
 typedef struct {
-    qd_version *version;
+    qd_snapshot *snapshot;
     double weights[QD_MAX_NEIGHBOURHOOD];
     qd_best_mixture *best; /* the client's best so far; may be NULL */
-} qd_keepsake;
+} qd_checkpoint_part;
 
-void qd_keepsake_release(qd_keepsake *keepsake);
+void qd_checkpoint_part_release(qd_checkpoint_part *checkpoint_part);
 
 typedef struct {
     pthread_mutex_t lock;
@@ -19,20 +19,20 @@ typedef struct {
     bool closed;
     qd_grant grant;
     int begun; /* the last iteration that it let through */
-    int kept;  /* the iteration of the keepsakes, or QD_NO_ITERATION */
+    int kept;  /* the iteration of the checkpoint parts, or QD_NO_ITERATION */
     int count;
     struct qd_slot {
-        qd_keepsake keepsake;
+        qd_checkpoint_part checkpoint_part;
         qd_bytes state;
         double first_weights[QD_MAX_NEIGHBOURHOOD];
         bool delivered;
     } * slots; /* one for each own cell */
-} qd_gate;
+} qd_run_control;
 
-bool qd_gate_init(qd_gate *gate, int count, int start, int until, qd_error *err);
-void qd_gate_release(qd_gate *gate);
+bool qd_run_control_init(qd_run_control *control, int count, int start, int until, qd_error *err);
+void qd_run_control_release(qd_run_control *control);
 /* Ends every wait, now and later. */
-void qd_gate_close(qd_gate *gate);
+void qd_run_control_close(qd_run_control *control);
 
 /* For the server's threads. */
 typedef struct {
@@ -40,19 +40,23 @@ typedef struct {
 } qd_position;
 
 /* Takes the grant unless it has a later one. Nothing past the position begins without leave. */
-qd_position qd_gate_grant(qd_gate *gate, qd_grant grant);
+qd_position qd_run_control_grant(qd_run_control *control, qd_grant grant);
 /* A state to start from, with weights[QD_MAX_NEIGHBOURHOOD]. Takes over the bytes. A repeat is
  * dropped. */
-void qd_gate_deliver(qd_gate *gate, int index, qd_bytes *state, const double *weights);
-/* False unless that iteration is kept. The caller releases the keepsake. */
-bool qd_gate_keepsake(qd_gate *gate, int index, int iteration, qd_keepsake *keepsake);
+void qd_run_control_deliver(qd_run_control *control, int index, qd_bytes *state,
+                            const double *weights);
+/* False unless that iteration is kept. The caller releases the checkpoint part. */
+bool qd_run_control_checkpoint_part(qd_run_control *control, int index, int iteration,
+                                    qd_checkpoint_part *checkpoint_part);
 
 /* For the experiment's thread. */
-typedef enum { QD_GATE_PASS, QD_GATE_KEEP, QD_GATE_CLOSED } qd_gate_verdict;
+typedef enum { QD_CONTROL_PASS, QD_CONTROL_KEEP, QD_CONTROL_CLOSED } qd_run_control_decision;
 
-/* Waits for that cell's state, which the caller releases. False if the gate closes first. */
-bool qd_gate_await_state(qd_gate *gate, int index, qd_bytes *state, double *weights);
+/* Waits for that cell's state, which the caller releases. False if the control closes first. */
+bool qd_run_control_await_state(qd_run_control *control, int index, qd_bytes *state,
+                                double *weights);
 /* Waits until the iteration after `done` may begin, or `done` is to be kept first. */
-qd_gate_verdict qd_gate_await(qd_gate *gate, int done, bool last);
-/* Takes over keepsakes[count]. */
-void qd_gate_keep(qd_gate *gate, int iteration, const qd_keepsake *keepsakes);
+qd_run_control_decision qd_run_control_await(qd_run_control *control, int done, bool last);
+/* Takes over checkpoint parts[count]. */
+void qd_run_control_keep(qd_run_control *control, int iteration,
+                         const qd_checkpoint_part *checkpoint_parts);

@@ -8,10 +8,10 @@
 
 enum { ROUND_MS = 200, STOP_WAIT_MS = 1000 };
 
-bool qd_ticket_matches(qd_ticket ticket, const qd_experiment *experiment)
+bool qd_run_ref_matches(qd_run_ref run_ref, const qd_experiment *experiment)
 {
-    return !*ticket.run.text || (strcmp(ticket.run.text, experiment->order.run.text) == 0 &&
-                                 ticket.deployment == experiment->order.deployment);
+    return !*run_ref.run.text || (strcmp(run_ref.run.text, experiment->order.run.text) == 0 &&
+                                  run_ref.deployment == experiment->order.deployment);
 }
 
 /* The static functions need the lock held. */
@@ -24,12 +24,12 @@ static void await_change(qd_service *service, int64_t wait_ms)
     pthread_cond_timedwait(&service->changed, &service->lock, &end);
 }
 
-static void note_deleted(qd_service *service, qd_ticket ticket)
+static void note_deleted(qd_service *service, qd_run_ref run_ref)
 {
-    bool known = strcmp(ticket.run.text, service->deleted_run.text) == 0;
-    service->deleted_run = ticket.run;
+    bool known = strcmp(run_ref.run.text, service->deleted_run.text) == 0;
+    service->deleted_run = run_ref.run;
     service->deleted_deployment =
-        known ? QD_MAX(service->deleted_deployment, ticket.deployment) : ticket.deployment;
+        known ? QD_MAX(service->deleted_deployment, run_ref.deployment) : run_ref.deployment;
 }
 
 static void retire(qd_service *service)
@@ -58,7 +58,7 @@ static void check_lease(qd_service *service)
         return;
     qd_warn("run %.8s: no word from the master for %d s, so this client is free again",
             x->order.run.text, (int)(qd_lease_ms(&x->config) / 1000));
-    note_deleted(service, (qd_ticket){x->order.run, x->order.deployment});
+    note_deleted(service, (qd_run_ref){x->order.run, x->order.deployment});
     retire(service);
 }
 
@@ -138,7 +138,7 @@ static qd_outcome install(qd_service *service, qd_experiment *experiment, qd_err
         if (order->deployment <= present->deployment)
             return order->deployment == present->deployment ? QD_DONE
                                                             : refuse("the order is stale", err);
-        note_deleted(service, (qd_ticket){order->run, order->deployment - 1});
+        note_deleted(service, (qd_run_ref){order->run, order->deployment - 1});
         retire(service);
     }
     if (service->retiring)
@@ -161,13 +161,13 @@ qd_outcome qd_service_start(qd_service *service, qd_experiment *experiment, qd_e
     return outcome;
 }
 
-qd_outcome qd_service_delete(qd_service *service, qd_ticket ticket)
+qd_outcome qd_service_delete(qd_service *service, qd_run_ref run_ref)
 {
     qd_outcome outcome = QD_REFUSED;
     pthread_mutex_lock(&service->lock);
-    if (*ticket.run.text)
-        note_deleted(service, ticket);
-    if (service->experiment && qd_ticket_matches(ticket, service->experiment))
+    if (*run_ref.run.text)
+        note_deleted(service, run_ref);
+    if (service->experiment && qd_run_ref_matches(run_ref, service->experiment))
         retire(service);
     if (!service->experiment)
         outcome = await_retirement(service) ? QD_DONE : QD_PENDING;
@@ -175,11 +175,11 @@ qd_outcome qd_service_delete(qd_service *service, qd_ticket ticket)
     return outcome;
 }
 
-bool qd_service_greet_master(qd_service *service, qd_ticket ticket)
+bool qd_service_greet_master(qd_service *service, qd_run_ref run_ref)
 {
     pthread_mutex_lock(&service->lock);
-    bool known =
-        *ticket.run.text && service->experiment && qd_ticket_matches(ticket, service->experiment);
+    bool known = *run_ref.run.text && service->experiment &&
+                 qd_run_ref_matches(run_ref, service->experiment);
     service->master_calls += known;
     pthread_mutex_unlock(&service->lock);
     return known;

@@ -27,9 +27,9 @@ typedef struct {
 typedef struct {
     qd_id run;
     int deployment;
-} qd_ticket;
+} qd_run_ref;
 
-bool qd_ticket_matches(qd_ticket ticket, const qd_experiment *experiment);
+bool qd_run_ref_matches(qd_run_ref run_ref, const qd_experiment *experiment);
 
 bool qd_service_init(qd_service *service, const qd_host *host, qd_error *err);
 /* Until it is closed, the service must not move. */
@@ -45,11 +45,12 @@ typedef enum { QD_DONE, QD_PENDING, QD_REFUSED, QD_NOT_DONE } qd_outcome;
 /* Takes over the experiment, which replaces an earlier deployment of its run. A repeat of the start
  * that is running counts as done. */
 qd_outcome qd_service_start(qd_service *service, qd_experiment *experiment, qd_error *err);
-/* Refused if the experiment is not the ticket's. */
-qd_outcome qd_service_delete(qd_service *service, qd_ticket ticket);
+/* Refused if the experiment is not the run reference's. */
+qd_outcome qd_service_delete(qd_service *service, qd_run_ref run_ref);
 
-/* Whether the ticket names the experiment's run. If so the lease cannot end until the farewell. */
-bool qd_service_greet_master(qd_service *service, qd_ticket ticket);
+/* Whether the run reference names the experiment's run. If so the lease cannot end until the
+ * farewell. */
+bool qd_service_greet_master(qd_service *service, qd_run_ref run_ref);
 void qd_service_farewell_master(qd_service *service);
 
 /* Whether an experiment that was told to stop has not, for longer than its timeout. */

@@ -2,44 +2,43 @@
 
 #include <stdlib.h>
 
-bool qd_board_init(qd_board *board, int cells, qd_error *err)
+bool qd_snapshot_store_init(qd_snapshot_store *store, int cells, qd_error *err)
 {
-    *board = (qd_board){.lock = PTHREAD_MUTEX_INITIALIZER, .cells = cells};
-    board->postings = qd_alloc(cells, sizeof *board->postings, err);
-    return board->postings;
+    *store = (qd_snapshot_store){.lock = PTHREAD_MUTEX_INITIALIZER, .cells = cells};
+    store->slots = qd_alloc(cells, sizeof *store->slots, err);
+    return store->slots;
 }
 
-void qd_board_release(qd_board *board)
+void qd_snapshot_store_release(qd_snapshot_store *store)
 {
-    for (int cell = 0; board->postings && cell < board->cells; cell++) {
-        qd_version_drop(board->postings[cell].latest);
-        qd_version_drop(board->postings[cell].previous);
+    for (int cell = 0; store->slots && cell < store->cells; cell++) {
+        qd_snapshot_drop(store->slots[cell].latest);
+        qd_snapshot_drop(store->slots[cell].previous);
     }
-    free(board->postings);
-    board->postings = NULL;
+    free(store->slots);
+    store->slots = NULL;
 }
 
-void qd_board_post(qd_board *board, qd_version *version, bool keep_previous)
+void qd_snapshot_store_post(qd_snapshot_store *store, qd_snapshot *snapshot, bool keep_previous)
 {
-    pthread_mutex_lock(&board->lock);
-    struct qd_posting before = board->postings[version->cell];
-    board->postings[version->cell] =
-        (struct qd_posting){version, keep_previous ? before.latest : NULL};
-    pthread_mutex_unlock(&board->lock);
-    qd_version_drop(before.previous);
+    pthread_mutex_lock(&store->lock);
+    struct qd_snapshot_slot before = store->slots[snapshot->cell];
+    store->slots[snapshot->cell] =
+        (struct qd_snapshot_slot){snapshot, keep_previous ? before.latest : NULL};
+    pthread_mutex_unlock(&store->lock);
+    qd_snapshot_drop(before.previous);
     if (!keep_previous)
-        qd_version_drop(before.latest);
+        qd_snapshot_drop(before.latest);
 }
 
-qd_version *qd_board_get(qd_board *board, int cell, int iteration)
+qd_snapshot *qd_snapshot_store_get(qd_snapshot_store *store, int cell, int iteration)
 {
-    pthread_mutex_lock(&board->lock);
-    const struct qd_posting *posting = &board->postings[cell];
-    qd_version *found = posting->latest;
+    pthread_mutex_lock(&store->lock);
+    const struct qd_snapshot_slot *slot = &store->slots[cell];
+    qd_snapshot *found = slot->latest;
     if (found && iteration != QD_LATEST && found->iteration != iteration)
-        found = posting->previous && posting->previous->iteration == iteration ? posting->previous
-                                                                               : NULL;
-    qd_version_hold(found);
-    pthread_mutex_unlock(&board->lock);
+        found = slot->previous && slot->previous->iteration == iteration ? slot->previous : NULL;
+    qd_snapshot_hold(found);
+    pthread_mutex_unlock(&store->lock);
     return found;
 }

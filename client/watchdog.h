@@ -10,8 +10,8 @@ typedef struct {
     int silence_seconds;
     int64_t heard_ms, looked_ms;
     struct timespec touched;
-} qd_lifeline;
+} qd_watchdog;
 
 /* False, with the reason logged, once it is cut or has been silent for too long. Never waits for
  * input. Only changes of the file's time count, so the machines' clocks need not agree. */
-bool qd_lifeline_holds(qd_lifeline *lifeline, int64_t now_ms);
+bool qd_watchdog_holds(qd_watchdog *watchdog, int64_t now_ms);

@@ -9,7 +9,7 @@
 
 #define JSON_TYPE "application/json"
 
-void qd_call_json(qd_call *call, int status, cJSON *json)
+void qd_server_request_json(qd_server_request *call, int status, cJSON *json)
 {
     qd_bytes_release(&call->body);
     call->status = status;
@@ -18,7 +18,7 @@ void qd_call_json(qd_call *call, int status, cJSON *json)
     qd_bytes_append(&call->body, "\n", 1);
 }
 
-void qd_call_refuse(qd_call *call, int status, const char *format, ...)
+void qd_server_request_refuse(qd_server_request *call, int status, const char *format, ...)
 {
     char message[1024];
     va_list args;
@@ -27,33 +27,34 @@ void qd_call_refuse(qd_call *call, int status, const char *format, ...)
     va_end(args);
     cJSON *json = cJSON_CreateObject();
     cJSON_AddStringToObject(json, "error", message);
-    qd_call_json(call, status, json);
+    qd_server_request_json(call, status, json);
 }
 
-void qd_call_fail(qd_call *call, const qd_error *err)
+void qd_server_request_fail(qd_server_request *call, const qd_error *err)
 {
-    qd_call_refuse(call, err->code == QD_BAD_INPUT ? 400 : 500, "%s", err->message);
+    qd_server_request_refuse(call, err->code == QD_BAD_INPUT ? 400 : 500, "%s", err->message);
 }
 
-void qd_call_not_yet(qd_call *call)
+void qd_server_request_not_yet(qd_server_request *call)
 {
     cJSON *json = cJSON_CreateObject();
     cJSON_AddFalseToObject(json, "ready");
-    qd_call_json(call, 202, json);
+    qd_server_request_json(call, 202, json);
 }
 
-static int read_query(const qd_call *call, const char *name, char *value, size_t size)
+static int read_query(const qd_server_request *call, const char *name, char *value, size_t size)
 {
     const char *query = mg_get_request_info(call->connection)->query_string;
     return query ? mg_get_var(query, strlen(query), name, value, size) : -1;
 }
 
-bool qd_call_query(const qd_call *call, const char *name, char *value, size_t size)
+bool qd_server_request_query(const qd_server_request *call, const char *name, char *value,
+                             size_t size)
 {
     return read_query(call, name, value, size) >= 0;
 }
 
-bool qd_call_query_number(qd_call *call, const char *name, int *value)
+bool qd_server_request_query_number(qd_server_request *call, const char *name, int *value)
 {
     char text[16];
     int64_t number = 0;
@@ -61,26 +62,26 @@ bool qd_call_query_number(qd_call *call, const char *name, int *value)
     if (length == -1)
         return true;
     if (length < 0 || !qd_parse_integer(text, 0, INT32_MAX, &number)) {
-        qd_call_refuse(call, 400, "'%s' must be a whole number from 0 up", name);
+        qd_server_request_refuse(call, 400, "'%s' must be a whole number from 0 up", name);
         return false;
     }
     *value = (int)number;
     return true;
 }
 
-int64_t qd_call_body_size(qd_call *call, int64_t limit)
+int64_t qd_server_request_body_size(qd_server_request *call, int64_t limit)
 {
     int64_t size = mg_get_request_info(call->connection)->content_length;
     if (size < 0)
-        qd_call_refuse(call, 411, "the request needs a Content-Length");
+        qd_server_request_refuse(call, 411, "the request needs a Content-Length");
     else if (size > limit)
-        qd_call_refuse(call, 413, "the body is over %lld bytes", (long long)limit);
+        qd_server_request_refuse(call, 413, "the body is over %lld bytes", (long long)limit);
     return size > limit ? -1 : size;
 }
 
-bool qd_call_read_body(qd_call *call, int64_t limit, qd_bytes *body)
+bool qd_server_request_read_body(qd_server_request *call, int64_t limit, qd_bytes *body)
 {
-    int64_t size = qd_call_body_size(call, limit), done = 0;
+    int64_t size = qd_server_request_body_size(call, limit), done = 0;
     if (size < 0)
         return false;
     char *data = qd_bytes_extend(body, (size_t)size);
@@ -88,31 +89,32 @@ bool qd_call_read_body(qd_call *call, int64_t limit, qd_bytes *body)
         if ((got = mg_read(call->connection, data + done, QD_MIN(size - done, 1 << 30))) <= 0)
             break;
     if (body->failed)
-        qd_call_refuse(call, 500, "out of memory");
+        qd_server_request_refuse(call, 500, "out of memory");
     else if (done < size)
-        qd_call_refuse(call, 408, "the body ended after %lld of %lld bytes", (long long)done,
-                       (long long)size);
+        qd_server_request_refuse(call, 408, "the body ended after %lld of %lld bytes",
+                                 (long long)done, (long long)size);
     return done == size && !body->failed;
 }
 
-qd_experiment *qd_call_borrow(qd_call *call, bool ready)
+qd_experiment *qd_server_request_borrow(qd_server_request *call, bool ready)
 {
     bool busy = false;
     qd_experiment *experiment = qd_service_borrow(call->service, &busy);
     if (!experiment)
-        qd_call_refuse(call, 404,
-                       "it has no experiment: it was stopped or restarted, or none began");
-    else if (!qd_ticket_matches(call->ticket, experiment))
-        qd_call_refuse(call, 409, "it is busy with another run");
+        qd_server_request_refuse(
+            call, 404, "it has no experiment: it was stopped or restarted, or none began");
+    else if (!qd_run_ref_matches(call->run_ref, experiment))
+        qd_server_request_refuse(call, 409, "it is busy with another run");
     else if (ready && !atomic_load(&experiment->ready))
-        qd_call_not_yet(call);
+        qd_server_request_not_yet(call);
     else
         return experiment;
     qd_service_give_back(call->service, experiment);
     return NULL;
 }
 
-static void send_head(const qd_call *call, int status, const char *type, const char *framing)
+static void send_head(const qd_server_request *call, int status, const char *type,
+                      const char *framing)
 {
     mg_printf(call->connection,
               "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nX-Content-Type-Options: nosniff\r\n"
@@ -121,17 +123,17 @@ static void send_head(const qd_call *call, int status, const char *type, const c
               call->keeps_alive ? "" : "Connection: close\r\n", framing);
 }
 
-void qd_call_send(qd_call *call)
+void qd_server_request_send(qd_server_request *call)
 {
     if (call->body.failed)
-        qd_call_refuse(call, 500, "out of memory");
+        qd_server_request_refuse(call, 500, "out of memory");
     /* Else CivetWeb would read a refused body to its end, however long. */
     call->keeps_alive &= call->status < 400;
     if (!call->keeps_alive)
         mg_disable_connection_keep_alive(call->connection);
     if (call->streamed)
         return;
-    const qd_bytes *body = call->parcel ? qd_parcel_bytes(call->parcel) : &call->body;
+    const qd_bytes *body = call->encoded ? qd_encoded_snapshot_bytes(call->encoded) : &call->body;
     char length[48];
     snprintf(length, sizeof length, "Content-Length: %zu", body->size);
     send_head(call, call->status, call->content_type, length);
@@ -139,7 +141,7 @@ void qd_call_send(qd_call *call)
         mg_write(call->connection, body->data, body->size);
 }
 
-bool qd_call_stream(qd_call *call)
+bool qd_server_request_stream(qd_server_request *call)
 {
     if (call->body.failed || call->body.size > INT32_MAX)
         return false;

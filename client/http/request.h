@@ -10,7 +10,7 @@ typedef struct {
     struct mg_connection *connection;
     qd_service *service;
     char captures[2][72]; /* the path's parts where the route has a star */
-    qd_ticket ticket;
+    qd_run_ref run_ref;
     bool from_master;
     bool keeps_alive; /* the connection stays open for another request, unless this is refused */
 
@@ -18,34 +18,36 @@ typedef struct {
     int status;
     const char *content_type;
     qd_bytes body;
-    qd_parcel *parcel; /* if set, it is sent in place of the body */
-    bool streamed;     /* the handler has sent it itself */
-} qd_call;
+    qd_encoded_snapshot *encoded; /* if set, it is sent in place of the body */
+    bool streamed;                /* the handler has sent it itself */
+} qd_server_request;
 
 /* Deletes the JSON. */
-void qd_call_json(qd_call *call, int status, cJSON *json);
+void qd_server_request_json(qd_server_request *call, int status, cJSON *json);
 /* Answers {"error": ...}. */
-QD_PRINTF(3) void qd_call_refuse(qd_call *call, int status, const char *format, ...);
+QD_PRINTF(3)
+void qd_server_request_refuse(qd_server_request *call, int status, const char *format, ...);
 /* 400 for bad input, else 500. */
-void qd_call_fail(qd_call *call, const qd_error *err);
+void qd_server_request_fail(qd_server_request *call, const qd_error *err);
 /* 202: ask again later. */
-void qd_call_not_yet(qd_call *call);
+void qd_server_request_not_yet(qd_server_request *call);
 
 /* False if the query lacks the name, or its value does not fit. */
-bool qd_call_query(const qd_call *call, const char *name, char *value, size_t size);
+bool qd_server_request_query(const qd_server_request *call, const char *name, char *value,
+                             size_t size);
 /* Keeps *value if the query lacks the name. Refuses the call if it is no number from 0 up. */
-bool qd_call_query_number(qd_call *call, const char *name, int *value);
+bool qd_server_request_query_number(qd_server_request *call, const char *name, int *value);
 
 /* The body's declared size, or -1 with the call refused. */
-int64_t qd_call_body_size(qd_call *call, int64_t limit);
+int64_t qd_server_request_body_size(qd_server_request *call, int64_t limit);
 /* The whole body, which the caller releases; else refuses the call. */
-bool qd_call_read_body(qd_call *call, int64_t limit, qd_bytes *body);
+bool qd_server_request_read_body(qd_server_request *call, int64_t limit, qd_bytes *body);
 
-/* Borrows the ticket's experiment, or answers that it is absent, another, or (with `ready`) still
- * without networks. */
-qd_experiment *qd_call_borrow(qd_call *call, bool ready);
+/* Borrows the run reference's experiment, or answers that it is absent, another, or (with `ready`)
+ * still without networks. */
+qd_experiment *qd_server_request_borrow(qd_server_request *call, bool ready);
 
-void qd_call_send(qd_call *call);
+void qd_server_request_send(qd_server_request *call);
 /* For an answer too large to hold: sends the body so far as part of a JSON answer with status 200,
  * and empties it. An empty body ends the answer. */
-bool qd_call_stream(qd_call *call);
+bool qd_server_request_stream(qd_server_request *call);

@@ -12,8 +12,8 @@
 
 static const struct route {
     const char *method, *pattern; /* a star stands for one part of the path */
-    void (*handle)(qd_call *call);
-    bool for_master; /* with the run's ticket, it shows that the master is alive */
+    void (*handle)(qd_server_request *call);
+    bool for_master; /* with the run's run reference, it shows that the master is alive */
 } routes[] = {
     {"GET", "/hello", qd_route_hello},
     {"GET", "/status", qd_route_status},
@@ -27,10 +27,10 @@ static const struct route {
     {"PUT", "/blobs/*", qd_route_put_blob},
     {"GET", "/cells/*/*", qd_route_cell_part, true},
     {"PUT", "/cells/*/state", qd_route_put_state, true},
-    {"GET", "/cells/*/versions/*", qd_route_version},
+    {"GET", "/cells/*/versions/*", qd_route_snapshot},
 };
 
-static bool matches(const char *pattern, const char *path, qd_call *call)
+static bool matches(const char *pattern, const char *path, qd_server_request *call)
 {
     memset(call->captures, 0, sizeof call->captures);
     for (int captured = 0; *pattern; pattern++) {
@@ -44,7 +44,7 @@ static bool matches(const char *pattern, const char *path, qd_call *call)
     return !*path;
 }
 
-static bool authorised(const qd_call *call)
+static bool authorised(const qd_server_request *call)
 {
     static const char scheme[] = "Bearer ";
     const char *token = call->service->host.token.text;
@@ -53,15 +53,15 @@ static bool authorised(const qd_call *call)
                        qd_secret_equal(given + strlen(scheme), token));
 }
 
-static bool read_ticket(qd_call *call)
+static bool read_run_ref(qd_server_request *call)
 {
     char run[128];
-    call->ticket = (qd_ticket){.deployment = 1};
+    call->run_ref = (qd_run_ref){.deployment = 1};
     /* A mistyped id must never mean "whichever run is there". */
-    if (qd_call_query(call, "run", run, sizeof run))
-        snprintf(call->ticket.run.text, sizeof call->ticket.run.text, "%s",
-                 strlen(run) == sizeof call->ticket.run.text - 1 ? run : "unknown");
-    return qd_call_query_number(call, "epoch", &call->ticket.deployment);
+    if (qd_server_request_query(call, "run", run, sizeof run))
+        snprintf(call->run_ref.run.text, sizeof call->run_ref.run.text, "%s",
+                 strlen(run) == sizeof call->run_ref.run.text - 1 ? run : "unknown");
+    return qd_server_request_query_number(call, "epoch", &call->run_ref.deployment);
 }
 
 /* A page on a domain whose owner points it at 127.0.0.1 sends no Origin, but does name the domain.
@@ -74,7 +74,7 @@ static bool names_foreign_domain(const char *host)
     return strchr(name, '.') && name[strspn(name, "0123456789.")] && strcasecmp(name, own) != 0;
 }
 
-static bool from_web_page(const qd_call *call)
+static bool from_web_page(const qd_server_request *call)
 {
     const char *site = mg_get_header(call->connection, "Sec-Fetch-Site");
     const char *host = mg_get_header(call->connection, "Host");
@@ -84,19 +84,20 @@ static bool from_web_page(const qd_call *call)
            qd_service_endpoint(call->service).loopback && names_foreign_domain(host);
 }
 
-static void dispatch(qd_call *call)
+static void dispatch(qd_server_request *call)
 {
     const struct mg_request_info *request = mg_get_request_info(call->connection);
     const char *path = request->local_uri ? request->local_uri : "";
     if (from_web_page(call)) {
-        qd_call_refuse(call, 403, "web pages may not use a client");
+        qd_server_request_refuse(call, 403, "web pages may not use a client");
         return;
     }
     call->keeps_alive = authorised(call);
     if (call->keeps_alive) {
         qd_connection_spare(call->connection);
     } else if (strcmp(path, "/hello") != 0) {
-        qd_call_refuse(call, 401, "this client needs its token, as 'Authorization: Bearer TOKEN'");
+        qd_server_request_refuse(call, 401,
+                                 "this client needs its token, as 'Authorization: Bearer TOKEN'");
         return;
     }
     bool path_known = false;
@@ -105,31 +106,31 @@ static void dispatch(qd_call *call)
             continue;
         path_known = true;
         if (strcmp(route->method, request->request_method) == 0) {
-            if (!read_ticket(call))
+            if (!read_run_ref(call))
                 return;
             call->from_master =
-                route->for_master && qd_service_greet_master(call->service, call->ticket);
+                route->for_master && qd_service_greet_master(call->service, call->run_ref);
             route->handle(call);
             return;
         }
     }
-    qd_call_refuse(call, path_known ? 405 : 404, "there is no such %s",
-                   path_known ? "method for this route" : "route");
+    qd_server_request_refuse(call, path_known ? 405 : 404, "there is no such %s",
+                             path_known ? "method for this route" : "route");
 }
 
 /* CivetWeb's own routing matches by prefix and ignores case and method, so this sees everything. */
 static int handle_request(struct mg_connection *connection)
 {
-    qd_call call = {.connection = connection,
-                    .service = mg_get_request_info(connection)->user_data,
-                    .status = 200};
+    qd_server_request call = {.connection = connection,
+                              .service = mg_get_request_info(connection)->user_data,
+                              .status = 200};
     dispatch(&call);
-    qd_call_send(&call);
+    qd_server_request_send(&call);
     qd_connection_stop_sparing(connection);
     if (call.from_master)
         qd_service_farewell_master(call.service);
     qd_bytes_release(&call.body);
-    qd_parcel_drop(call.parcel);
+    qd_encoded_snapshot_drop(call.encoded);
     return call.status;
 }
 

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-struct qd_parcel {
-    qd_parcel *next;
+struct qd_encoded_snapshot {
+    qd_encoded_snapshot *next;
     uint64_t serial;
     int references;
     pthread_mutex_t encoding;
@@ -11,55 +11,55 @@ struct qd_parcel {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static qd_parcel *parcels;
+static qd_encoded_snapshot *parcels;
 
-static qd_parcel *find_or_add(uint64_t serial, qd_error *err)
+static qd_encoded_snapshot *find_or_add(uint64_t serial, qd_error *err)
 {
     pthread_mutex_lock(&lock);
-    qd_parcel *parcel = parcels;
-    while (parcel && parcel->serial != serial)
-        parcel = parcel->next;
-    if (!parcel && (parcel = qd_alloc(1, sizeof *parcel, err))) {
-        *parcel = (qd_parcel){parcels, serial, .encoding = PTHREAD_MUTEX_INITIALIZER};
-        parcels = parcel;
+    qd_encoded_snapshot *encoded = parcels;
+    while (encoded && encoded->serial != serial)
+        encoded = encoded->next;
+    if (!encoded && (encoded = qd_alloc(1, sizeof *encoded, err))) {
+        *encoded = (qd_encoded_snapshot){parcels, serial, .encoding = PTHREAD_MUTEX_INITIALIZER};
+        parcels = encoded;
     }
-    if (parcel)
-        parcel->references++;
+    if (encoded)
+        encoded->references++;
     pthread_mutex_unlock(&lock);
-    return parcel;
+    return encoded;
 }
 
-qd_parcel *qd_parcel_hold(const qd_version *version, qd_error *err)
+qd_encoded_snapshot *qd_encoded_snapshot_hold(const qd_snapshot *snapshot, qd_error *err)
 {
-    qd_parcel *parcel = find_or_add(version->serial, err);
-    if (!parcel)
+    qd_encoded_snapshot *encoded = find_or_add(snapshot->serial, err);
+    if (!encoded)
         return NULL;
-    pthread_mutex_lock(&parcel->encoding);
-    bool ok = parcel->bytes.size || qd_version_encode(version, true, &parcel->bytes, err);
+    pthread_mutex_lock(&encoded->encoding);
+    bool ok = encoded->bytes.size || qd_snapshot_encode(snapshot, true, &encoded->bytes, err);
     if (!ok)
-        qd_bytes_release(&parcel->bytes);
-    pthread_mutex_unlock(&parcel->encoding);
+        qd_bytes_release(&encoded->bytes);
+    pthread_mutex_unlock(&encoded->encoding);
     if (ok)
-        return parcel;
-    qd_parcel_drop(parcel);
+        return encoded;
+    qd_encoded_snapshot_drop(encoded);
     return NULL;
 }
 
-void qd_parcel_drop(qd_parcel *parcel)
+void qd_encoded_snapshot_drop(qd_encoded_snapshot *encoded)
 {
     pthread_mutex_lock(&lock);
-    if (parcel && --parcel->references == 0) {
-        qd_parcel **link = &parcels;
-        while (*link != parcel)
+    if (encoded && --encoded->references == 0) {
+        qd_encoded_snapshot **link = &parcels;
+        while (*link != encoded)
             link = &(*link)->next;
-        *link = parcel->next;
-        qd_bytes_release(&parcel->bytes);
-        free(parcel);
+        *link = encoded->next;
+        qd_bytes_release(&encoded->bytes);
+        free(encoded);
     }
     pthread_mutex_unlock(&lock);
 }
 
-const qd_bytes *qd_parcel_bytes(const qd_parcel *parcel)
+const qd_bytes *qd_encoded_snapshot_bytes(const qd_encoded_snapshot *encoded)
 {
-    return &parcel->bytes;
+    return &encoded->bytes;
 }

@@ -2,11 +2,12 @@
 
 #include "common/base/json.h"
 
-int qd_view_own_cell(qd_call *call, const qd_experiment *experiment, int cell)
+int qd_view_own_cell(qd_server_request *call, const qd_experiment *experiment, int cell)
 {
     int index = qd_experiment_index_of(experiment, cell);
     if (index < 0)
-        qd_call_refuse(call, 400, "it hosts no such cell; /status lists those that it does");
+        qd_server_request_refuse(call, 400,
+                                 "it hosts no such cell; /status lists those that it does");
     return index;
 }
 

@@ -15,9 +15,9 @@ bool qd_context_init_with(qd_context *context, const qd_config *config, qd_datas
         return false;
     context->workload = qd_workload_of(config, context->data.samples.count);
     for (int role = 0; role < QD_ROLE_COUNT; role++)
-        qd_species_init(&context->species[role], data.backend, &context->nets[role],
-                        role == QD_GENERATOR && config->trainer.ema_decay > 0 &&
-                            qd_trainer_uses_gradients(&config->trainer));
+        qd_individual_pool_init(&context->pool[role], data.backend, &context->nets[role],
+                                role == QD_GENERATOR && config->trainer.ema_decay > 0 &&
+                                    qd_trainer_uses_gradients(&config->trainer));
     return true;
 }
 
@@ -39,7 +39,7 @@ bool qd_context_init(qd_context *context, qd_backend *backend, const qd_config *
 void qd_context_release(qd_context *context)
 {
     for (int role = 0; role < QD_ROLE_COUNT; role++)
-        qd_species_release(&context->species[role]);
+        qd_individual_pool_release(&context->pool[role]);
     qd_reference_release(&context->reference);
     qd_extractor_release(&context->extractor);
     qd_dataset_release(&context->data);

@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-struct qd_judge_draw {
-    qd_trial trial;
+struct qd_fitness_evaluator_draw {
+    qd_eval_batch trial;
     qd_loss_choice losses[QD_ROLE_COUNT];
 };
 
@@ -36,118 +36,123 @@ static int chunk_rows(const qd_context *context)
                        QD_MAX(context->workload.rows, CHEAP_WORDS / words));
 }
 
-bool qd_judge_init(qd_judge *judge, const qd_context *context, int cells, int players,
-                   qd_error *err)
+bool qd_fitness_evaluator_init(qd_fitness_evaluator *evaluator, const qd_context *context,
+                               int cells, int players, qd_error *err)
 {
     const qd_net *generator = &context->nets[QD_GENERATOR];
     int rows = chunk_rows(context);
-    *judge = (qd_judge){.context = context, .rows = rows, .arena.backend = context->backend};
-    qd_arena *arena = &judge->arena;
+    *evaluator =
+        (qd_fitness_evaluator){.context = context, .rows = rows, .arena.backend = context->backend};
+    qd_arena *arena = &evaluator->arena;
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
-        qd_pass_init(&judge->passes[role], arena, &context->nets[role], cells, rows, false);
+        qd_pass_init(&evaluator->passes[role], arena, &context->nets[role], cells, rows, false);
         if (cells > 1)
-            judge->weights[role] = qd_arena_take(arena, cells, context->nets[role].words);
+            evaluator->weights[role] = qd_arena_take(arena, cells, context->nets[role].words);
     }
-    judge->draws = qd_arena_take(arena, cells, QD_WORDS(struct qd_judge_draw));
-    judge->draws.stride = QD_WORDS(struct qd_judge_draw);
-    judge->noise = qd_arena_take(arena, cells, (size_t)rows * qd_shape_size(generator->input));
-    judge->samples = qd_arena_take(arena, cells, (size_t)rows * qd_shape_size(generator->output));
-    judge->logits = qd_arena_take(arena, cells, rows);
-    judge->totals = qd_arena_take(arena, cells, table_size(players, players));
-    judge->copies = qd_arena_host(arena, cells, 2 * sizeof *judge->copies);
-    judge->sums = qd_arena_host(arena, cells * judge->totals.stride, sizeof *judge->sums);
-    judge->losses = qd_arena_host(arena, players, sizeof *judge->losses);
-    judge->host_draws = qd_arena_host(arena, cells, sizeof *judge->host_draws);
+    evaluator->draws = qd_arena_take(arena, cells, QD_WORDS(struct qd_fitness_evaluator_draw));
+    evaluator->draws.stride = QD_WORDS(struct qd_fitness_evaluator_draw);
+    evaluator->noise = qd_arena_take(arena, cells, (size_t)rows * qd_shape_size(generator->input));
+    evaluator->samples =
+        qd_arena_take(arena, cells, (size_t)rows * qd_shape_size(generator->output));
+    evaluator->logits = qd_arena_take(arena, cells, rows);
+    evaluator->totals = qd_arena_take(arena, cells, table_size(players, players));
+    evaluator->copies = qd_arena_host(arena, cells, 2 * sizeof *evaluator->copies);
+    evaluator->sums =
+        qd_arena_host(arena, cells * evaluator->totals.stride, sizeof *evaluator->sums);
+    evaluator->losses = qd_arena_host(arena, players, sizeof *evaluator->losses);
+    evaluator->host_draws = qd_arena_host(arena, cells, sizeof *evaluator->host_draws);
     return qd_arena_check(arena, err);
 }
 
-void qd_judge_release(qd_judge *judge)
+void qd_fitness_evaluator_release(qd_fitness_evaluator *evaluator)
 {
-    qd_arena_release(&judge->arena);
-    *judge = (qd_judge){0};
+    qd_arena_release(&evaluator->arena);
+    *evaluator = (qd_fitness_evaluator){0};
 }
 
 typedef struct {
-    qd_judge *judge;
+    qd_fitness_evaluator *evaluator;
     int cells, samples, rows;
-    const qd_side *sides;
+    const qd_population_view *sides;
 } match;
 
-#define DRAW(judge, field) qd_span_at((judge)->draws, offsetof(struct qd_judge_draw, field) / 4)
+#define DRAW(evaluator, field)                                                                     \
+    qd_span_at((evaluator)->draws, offsetof(struct qd_fitness_evaluator_draw, field) / 4)
 
 /* From noise to samples, or from samples to logits. */
 static qd_flow flow_of(const match *m, qd_role role, qd_span weights)
 {
-    const qd_judge *judge = m->judge;
+    const qd_fitness_evaluator *evaluator = m->evaluator;
     bool generates = role == QD_GENERATOR;
     return (qd_flow){m->cells,
                      m->rows,
                      weights,
-                     generates ? judge->noise : judge->samples,
-                     generates ? judge->samples : judge->logits,
+                     generates ? evaluator->noise : evaluator->samples,
+                     generates ? evaluator->samples : evaluator->logits,
                      QD_TRAIN_FROZEN,
                      1,
-                     DRAW(judge, trial.noise),
+                     DRAW(evaluator, trial.noise),
                      role};
 }
 
 /* Runs each cell's network number `player`. A group needs its weights side by side. */
 static void run_player(const match *m, qd_role role, int player)
 {
-    qd_judge *judge = m->judge;
-    qd_backend *backend = judge->context->backend;
-    qd_span *to = judge->copies, *from = to + m->cells;
+    qd_fitness_evaluator *evaluator = m->evaluator;
+    qd_backend *backend = evaluator->context->backend;
+    qd_span *to = evaluator->copies, *from = to + m->cells;
     for (int c = 0; c < m->cells; c++) {
-        to[c] = qd_span_from(judge->weights[role], c);
+        to[c] = qd_span_from(evaluator->weights[role], c);
         from[c] = m->sides[role].weights[c * m->sides[role].count + player];
     }
     if (m->cells > 1)
-        backend->ops->copy_each(backend, m->cells, to, from, judge->context->nets[role].words);
-    qd_pass_forward(&judge->passes[role],
-                    flow_of(m, role, m->cells > 1 ? judge->weights[role] : *from));
+        backend->ops->copy_each(backend, m->cells, to, from, evaluator->context->nets[role].words);
+    qd_pass_forward(&evaluator->passes[role],
+                    flow_of(m, role, m->cells > 1 ? evaluator->weights[role] : *from));
 }
 
 static void add_loss(const match *m, qd_role role, size_t row, int discriminator, float target)
 {
-    const qd_judge *judge = m->judge;
-    qd_backend *backend = judge->context->backend;
+    const qd_fitness_evaluator *evaluator = m->evaluator;
+    qd_backend *backend = evaluator->context->backend;
     qd_span total =
-        qd_span_at(judge->totals, row * m->sides[QD_DISCRIMINATOR].count + discriminator);
-    backend->ops->loss(backend, m->cells, total, (qd_span){0}, judge->logits,
-                       qd_span_at(DRAW(judge, losses), role * QD_WORDS(qd_loss_choice)), m->rows,
-                       target, 1.0F / (float)m->samples);
+        qd_span_at(evaluator->totals, row * m->sides[QD_DISCRIMINATOR].count + discriminator);
+    backend->ops->loss(backend, m->cells, total, (qd_span){0}, evaluator->logits,
+                       qd_span_at(DRAW(evaluator, losses), role * QD_WORDS(qd_loss_choice)),
+                       m->rows, target, 1.0F / (float)m->samples);
 }
 
 /* Sizes the chunk that follows `done` samples, and draws its noise. Chunks are of near-equal size,
  * so that none is too small for batch norm. */
-static void start_chunk(match *m, const qd_trial *trials, int done)
+static void start_chunk(match *m, const qd_eval_batch *trials, int done)
 {
-    qd_judge *judge = m->judge;
-    const qd_context *context = judge->context;
+    qd_fitness_evaluator *evaluator = m->evaluator;
+    const qd_context *context = evaluator->context;
     qd_backend *backend = context->backend;
     int left = m->samples - done;
-    m->rows = left / ((left + judge->rows - 1) / judge->rows);
+    m->rows = left / ((left + evaluator->rows - 1) / evaluator->rows);
     for (int c = 0; c < m->cells; c++) {
-        struct qd_judge_draw *draw = &judge->host_draws[c];
-        draw->trial = (qd_trial){qd_key_derive(trials[c].noise, done, 0, 0), trials[c].real};
+        struct qd_fitness_evaluator_draw *draw = &evaluator->host_draws[c];
+        draw->trial = (qd_eval_batch){qd_key_derive(trials[c].noise, done, 0, 0), trials[c].real};
         draw->trial.real.first += done;
         for (int role = 0; role < QD_ROLE_COUNT; role++)
             draw->losses[role] = qd_ranking_loss(context->config, role);
     }
-    backend->ops->upload(backend, judge->draws, judge->host_draws, m->cells * judge->draws.stride);
-    backend->ops->normal(backend, m->cells, judge->noise, DRAW(judge, trial.noise),
+    backend->ops->upload(backend, evaluator->draws, evaluator->host_draws,
+                         m->cells * evaluator->draws.stride);
+    backend->ops->normal(backend, m->cells, evaluator->noise, DRAW(evaluator, trial.noise),
                          (size_t)m->rows * qd_shape_size(context->nets[QD_GENERATOR].input));
 }
 
 static bool play_chunk(const match *m, qd_error *err)
 {
-    qd_judge *judge = m->judge;
-    const qd_context *context = judge->context;
+    qd_fitness_evaluator *evaluator = m->evaluator;
+    const qd_context *context = evaluator->context;
     qd_backend *backend = context->backend;
     int discriminators = m->sides[QD_DISCRIMINATOR].count;
     if (m->sides[QD_DISCRIMINATOR].fitness) {
-        backend->ops->load_batch(backend, m->cells, judge->samples, context->data.samples,
-                                 DRAW(judge, trial.real), m->rows);
+        backend->ops->load_batch(backend, m->cells, evaluator->samples, context->data.samples,
+                                 DRAW(evaluator, trial.real), m->rows);
         for (int d = 0; d < discriminators; d++) {
             run_player(m, QD_DISCRIMINATOR, d);
             add_loss(m, QD_DISCRIMINATOR, 0, d, 1);
@@ -170,36 +175,37 @@ static bool play_chunk(const match *m, qd_error *err)
 
 static void sum_up(const match *m, qd_role role, int cell)
 {
-    const qd_judge *judge = m->judge;
-    const float *table = judge->sums + cell * judge->totals.stride;
-    qd_side side = m->sides[role];
+    const qd_fitness_evaluator *evaluator = m->evaluator;
+    const float *table = evaluator->sums + cell * evaluator->totals.stride;
+    qd_population_view side = m->sides[role];
     int opponents = m->sides[!role].count, columns = m->sides[QD_DISCRIMINATOR].count;
     for (int player = 0; side.fitness && player < side.count; player++) {
         for (int other = 0; other < opponents; other++)
-            judge->losses[other] =
+            evaluator->losses[other] =
                 role == QD_GENERATOR
                     ? table[table_row(player, role) * columns + other]
                     : (double)table[player] + table[table_row(other, role) * columns + player];
-        side.fitness[cell * side.count + player] =
-            qd_fitness_from(judge->losses, opponents, judge->context->config->trainer.fitness_mode);
+        side.fitness[cell * side.count + player] = qd_fitness_from(
+            evaluator->losses, opponents, evaluator->context->config->trainer.fitness_mode);
     }
 }
 
-bool qd_judge_rate(qd_judge *judge, int cells, const qd_trial *trials, int samples,
-                   const qd_side sides[QD_ROLE_COUNT], qd_error *err)
+bool qd_fitness_evaluator_rate(qd_fitness_evaluator *evaluator, int cells,
+                               const qd_eval_batch *trials, int samples,
+                               const qd_population_view sides[QD_ROLE_COUNT], qd_error *err)
 {
-    qd_backend *backend = judge->context->backend;
-    match m = {judge, cells, samples, 0, sides};
-    size_t words = cells * judge->totals.stride;
-    memset(judge->sums, 0, words * sizeof *judge->sums);
-    backend->ops->upload(backend, judge->totals, judge->sums, words);
+    qd_backend *backend = evaluator->context->backend;
+    match m = {evaluator, cells, samples, 0, sides};
+    size_t words = cells * evaluator->totals.stride;
+    memset(evaluator->sums, 0, words * sizeof *evaluator->sums);
+    backend->ops->upload(backend, evaluator->totals, evaluator->sums, words);
 
     for (int done = 0; done < samples; done += m.rows) {
         start_chunk(&m, trials, done);
         if (!play_chunk(&m, err))
             return false;
     }
-    if (!backend->ops->download(backend, judge->sums, judge->totals, words, err))
+    if (!backend->ops->download(backend, evaluator->sums, evaluator->totals, words, err))
         return false;
     for (int c = 0; c < cells; c++)
         for (int role = 0; role < QD_ROLE_COUNT; role++)
@@ -207,15 +213,16 @@ bool qd_judge_rate(qd_judge *judge, int cells, const qd_trial *trials, int sampl
     return true;
 }
 
-void qd_judge_calibrate(qd_judge *judge, int cells, const qd_trial *trials, qd_span generators)
+void qd_fitness_evaluator_calibrate(qd_fitness_evaluator *evaluator, int cells,
+                                    const qd_eval_batch *trials, qd_span generators)
 {
     enum { SAMPLES = 1000 };
-    match m = {judge, cells, SAMPLES};
+    match m = {evaluator, cells, SAMPLES};
     for (int done = 0, chunks = 1; done < SAMPLES; done += m.rows, chunks++) {
         start_chunk(&m, trials, done);
         qd_flow flow = flow_of(&m, QD_GENERATOR, generators);
         flow.mode = QD_TRAIN;
         flow.momentum = 1.0F / (float)chunks; /* which makes it the plain mean */
-        qd_pass_forward(&judge->passes[QD_GENERATOR], flow);
+        qd_pass_forward(&evaluator->passes[QD_GENERATOR], flow);
     }
 }

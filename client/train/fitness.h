@@ -14,32 +14,34 @@ typedef struct {
     qd_span *copies;
     float *sums;
     double *losses;
-    struct qd_judge_draw *host_draws;
-} qd_judge;
+    struct qd_fitness_evaluator_draw *host_draws;
+} qd_fitness_evaluator;
 
-/* For up to `cells` cells, with up to `players` networks of each role in each. Release the judge
- * whether or not this succeeds. */
-bool qd_judge_init(qd_judge *judge, const qd_context *context, int cells, int players,
-                   qd_error *err);
-void qd_judge_release(qd_judge *judge);
+/* For up to `cells` cells, with up to `players` networks of each role in each. Release the
+ * evaluator whether or not this succeeds. */
+bool qd_fitness_evaluator_init(qd_fitness_evaluator *evaluator, const qd_context *context,
+                               int cells, int players, qd_error *err);
+void qd_fitness_evaluator_release(qd_fitness_evaluator *evaluator);
 
 /* One role's networks in a match. Cell c's are at [c * count, (c + 1) * count). */
 typedef struct {
     int count;
     const qd_span *weights;
     double *fitness; /* the result; NULL if it is not wanted */
-} qd_side;
+} qd_population_view;
 
 /* The samples that a cell's networks are rated on. */
 typedef struct {
     qd_key noise; /* and dropout */
     qd_batch_pick real;
-} qd_trial;
+} qd_eval_batch;
 
 /* Each cell's trial has `samples` real and as many generated samples. */
-bool qd_judge_rate(qd_judge *judge, int cells, const qd_trial *trials, int samples,
-                   const qd_side sides[QD_ROLE_COUNT], qd_error *err);
+bool qd_fitness_evaluator_rate(qd_fitness_evaluator *evaluator, int cells,
+                               const qd_eval_batch *trials, int samples,
+                               const qd_population_view sides[QD_ROLE_COUNT], qd_error *err);
 
 /* Gives one generator of each cell the buffers that suit its weights, by running it on the trial's
  * noise: averaged or mutated weights have had no batches of their own. */
-void qd_judge_calibrate(qd_judge *judge, int cells, const qd_trial *trials, qd_span generators);
+void qd_fitness_evaluator_calibrate(qd_fitness_evaluator *evaluator, int cells,
+                                    const qd_eval_batch *trials, qd_span generators);

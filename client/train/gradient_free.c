@@ -6,39 +6,41 @@
 
 #include <stdlib.h>
 
-/* Each cell has `owned` trainees of each role, and `size` mutants. */
-struct qd_evolver {
+/* Each cell has `owned` children of each role, and `size` mutants. */
+struct qd_gradient_free_trainer {
     const qd_context *context;
-    qd_brood *brood;
-    qd_judge *judge;
+    qd_offspring_group *offspring;
+    qd_fitness_evaluator *evaluator;
     int owned, size, step;
     qd_arena arena;
     qd_span mutants[QD_ROLE_COUNT], noise[QD_ROLE_COUNT], scratch, keys, factors;
-    /* On the host. A cell's players are its trainees, then its mutants. */
+    /* On the host. A cell's players are its children, then its mutants. */
     qd_span *players[QD_ROLE_COUNT], *to, *from;
     double *fitness[QD_ROLE_COUNT];
-    qd_trial *trials;
+    qd_eval_batch *trials;
     qd_key *host_keys;
     float *host_factors;
 };
 
-static bool is_nes(const qd_evolver *e)
+static bool is_nes(const qd_gradient_free_trainer *e)
 {
     return e->context->config->trainer.name == QD_TRAINER_PARALLEL_NES;
 }
 
-qd_evolver *qd_evolver_new(qd_brood *brood, qd_judge *judge, int cells, qd_error *err)
+qd_gradient_free_trainer *qd_gradient_free_trainer_new(qd_offspring_group *offspring,
+                                                       qd_fitness_evaluator *evaluator, int cells,
+                                                       qd_error *err)
 {
-    const qd_context *context = judge->context;
-    qd_evolver *e = qd_alloc(1, sizeof *e, err);
+    const qd_context *context = evaluator->context;
+    qd_gradient_free_trainer *e = qd_alloc(1, sizeof *e, err);
     if (!e)
         return NULL;
-    *e = (qd_evolver){context,
-                      brood,
-                      judge,
-                      context->population,
-                      context->config->trainer.population_size,
-                      .arena.backend = context->backend};
+    *e = (qd_gradient_free_trainer){context,
+                                    offspring,
+                                    evaluator,
+                                    context->population,
+                                    context->config->trainer.population_size,
+                                    .arena.backend = context->backend};
     int members = cells * e->size;
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
         e->mutants[role] = qd_arena_take(&e->arena, members, context->nets[role].words);
@@ -58,38 +60,38 @@ qd_evolver *qd_evolver_new(qd_brood *brood, qd_judge *judge, int cells, qd_error
     e->host_factors = qd_arena_host(&e->arena, members, sizeof *e->host_factors);
     if (qd_arena_check(&e->arena, err))
         return e;
-    qd_evolver_free(e);
+    qd_gradient_free_trainer_free(e);
     return NULL;
 }
 
-void qd_evolver_free(qd_evolver *evolver)
+void qd_gradient_free_trainer_free(qd_gradient_free_trainer *gradient_free)
 {
-    if (!evolver)
+    if (!gradient_free)
         return;
-    qd_arena_release(&evolver->arena);
-    free(evolver);
+    qd_arena_release(&gradient_free->arena);
+    free(gradient_free);
 }
 
-static qd_key step_key(const qd_evolver *e, int c, int rank, int purpose)
+static qd_key step_key(const qd_gradient_free_trainer *e, int c, int rank, int purpose)
 {
-    qd_key key = qd_key_for(e->context->config->general.seed, e->brood->cells[c],
-                            e->brood->iteration, QD_FOR_STEPS);
+    qd_key key = qd_key_for(e->context->config->general.seed, e->offspring->cells[c],
+                            e->offspring->iteration, QD_FOR_STEPS);
     return qd_key_derive(key, e->step, rank, purpose);
 }
 
-static double *fitness_of(const qd_evolver *e, qd_role role, int c)
+static double *fitness_of(const qd_gradient_free_trainer *e, qd_role role, int c)
 {
     return e->fitness[role] + c * (e->owned + e->size);
 }
 
-static qd_span trainee(const qd_evolver *e, qd_role role, int c, int rank)
+static qd_span child(const qd_gradient_free_trainer *e, qd_role role, int c, int rank)
 {
-    return qd_span_from(e->brood->states[role], c * e->owned + rank);
+    return qd_span_from(e->offspring->states[role], c * e->owned + rank);
 }
 
 /* weights += factor * change, a tensor at a time so that the zeros between them stay. */
-static void shift(const qd_evolver *e, qd_role role, int members, qd_span weights, qd_span change,
-                  double factor)
+static void shift(const qd_gradient_free_trainer *e, qd_role role, int members, qd_span weights,
+                  qd_span change, double factor)
 {
     qd_backend *backend = e->context->backend;
     for (int i = 0; i < members; i++)
@@ -101,19 +103,19 @@ static void shift(const qd_evolver *e, qd_role role, int members, qd_span weight
                                      qd_span_at(change, p.at), e->factors, p.count);
 }
 
-static void mutate(qd_evolver *e, qd_role role)
+static void mutate(qd_gradient_free_trainer *e, qd_role role)
 {
     const qd_trainer_settings *trainer = &e->context->config->trainer;
     const qd_net *net = &e->context->nets[role];
     qd_backend *backend = e->context->backend;
-    int members = e->brood->cell_count * e->size;
+    int members = e->offspring->cell_count * e->size;
     for (int member = 0; member < members; member++) {
         int c = member / e->size;
         qd_key key = step_key(e, c, member % e->size, role);
         e->to[member] = qd_span_from(e->mutants[role], member);
         e->from[member] =
-            trainee(e, role, c,
-                    qd_tournament(fitness_of(e, role, c), e->owned, trainer->tournament_size, key));
+            child(e, role, c,
+                  qd_tournament(fitness_of(e, role, c), e->owned, trainer->tournament_size, key));
         e->host_keys[member] = qd_key_derive(key, 0, 0, 0);
     }
     backend->ops->copy_each(backend, members, e->to, e->from, net->words);
@@ -131,33 +133,34 @@ static void mutate(qd_evolver *e, qd_role role)
     }
 }
 
-static qd_side line_up(const qd_evolver *e, qd_role role, bool trainees, bool mutants)
+static qd_population_view line_up(const qd_gradient_free_trainer *e, qd_role role, bool children,
+                                  bool mutants)
 {
     qd_span *player = e->players[role];
-    for (int c = 0; c < e->brood->cell_count; c++) {
-        for (int i = 0; trainees && i < e->owned; i++)
-            *player++ = trainee(e, role, c, i);
+    for (int c = 0; c < e->offspring->cell_count; c++) {
+        for (int i = 0; children && i < e->owned; i++)
+            *player++ = child(e, role, c, i);
         for (int i = 0; mutants && i < e->size; i++)
             *player++ = qd_span_from(e->mutants[role], c * e->size + i);
     }
-    return (qd_side){trainees * e->owned + mutants * e->size, e->players[role],
-                     trainees && mutants ? e->fitness[role] : NULL};
+    return (qd_population_view){children * e->owned + mutants * e->size, e->players[role],
+                                children && mutants ? e->fitness[role] : NULL};
 }
 
-/* Trainees and mutants meet the same opponents on the same batch, so that they compare fairly. */
-static bool rate(qd_evolver *e, qd_role role, bool against_mutants, qd_error *err)
+/* Children and mutants meet the same opponents on the same batch, so that they compare fairly. */
+static bool rate(qd_gradient_free_trainer *e, qd_role role, bool against_mutants, qd_error *err)
 {
-    qd_side sides[QD_ROLE_COUNT];
+    qd_population_view sides[QD_ROLE_COUNT];
     sides[role] = line_up(e, role, true, true);
     sides[!role] = line_up(e, !role, !against_mutants, against_mutants);
-    return qd_judge_rate(e->judge, e->brood->cell_count, e->trials, e->context->workload.rows,
-                         sides, err);
+    return qd_fitness_evaluator_rate(e->evaluator, e->offspring->cell_count, e->trials,
+                                     e->context->workload.rows, sides, err);
 }
 
-static void replace(qd_evolver *e, qd_role role)
+static void replace(qd_gradient_free_trainer *e, qd_role role)
 {
     int copies = 0;
-    for (int c = 0; c < e->brood->cell_count; c++) {
+    for (int c = 0; c < e->offspring->cell_count; c++) {
         double *fitness = fitness_of(e, role, c);
         int survivors[QD_MAX_POPULATION];
         bool stays[2 * QD_MAX_POPULATION] = {false};
@@ -171,7 +174,7 @@ static void replace(qd_evolver *e, qd_role role)
             while (stays[place])
                 place++;
             fitness[place] = fitness[e->size + mutant];
-            e->to[copies] = trainee(e, role, c, place++);
+            e->to[copies] = child(e, role, c, place++);
             e->from[copies++] = qd_span_from(e->mutants[role], c * e->size + mutant);
         }
     }
@@ -192,11 +195,11 @@ static void standardise(const double *losses, int count, float *advantages)
         advantages[i] = variance > 0 ? (float)((mean - losses[i]) / sqrt(variance)) : 0;
 }
 
-static void follow_estimate(qd_evolver *e, qd_role role)
+static void follow_estimate(qd_gradient_free_trainer *e, qd_role role)
 {
     const qd_trainer_settings *trainer = &e->context->config->trainer;
     qd_backend *backend = e->context->backend;
-    int cells = e->brood->cell_count;
+    int cells = e->offspring->cell_count;
     for (int c = 0; c < cells; c++)
         standardise(fitness_of(e, role, c) + e->owned, e->size, e->host_factors + c * e->size);
     qd_span advantages = e->factors, noise = e->noise[role];
@@ -206,12 +209,12 @@ static void follow_estimate(qd_evolver *e, qd_role role)
     backend->ops->matmul(backend, cells, e->scratch, advantages, noise,
                          (qd_matmul_shape){1, (int)e->noise[role].stride, e->size});
     if (trainer->sigma > 0)
-        shift(e, role, cells, e->brood->states[role], e->scratch,
+        shift(e, role, cells, e->offspring->states[role], e->scratch,
               trainer->alpha / (e->size * trainer->sigma));
 }
 
 /* The roles from `first` to `last` move together. */
-static bool take_step(qd_evolver *e, int first, int last, qd_error *err)
+static bool take_step(qd_gradient_free_trainer *e, int first, int last, qd_error *err)
 {
     for (int role = first; role <= last; role++)
         mutate(e, role);
@@ -220,32 +223,32 @@ static bool take_step(qd_evolver *e, int first, int last, qd_error *err)
             return false;
     for (int role = first; role <= last; role++) {
         (is_nes(e) ? follow_estimate : replace)(e, role);
-        for (int member = 0; member < e->brood->cell_count * e->owned; member++)
-            e->brood->trainees[role][member].loss +=
+        for (int member = 0; member < e->offspring->cell_count * e->owned; member++)
+            e->offspring->children[role][member].loss +=
                 fitness_of(e, role, member / e->owned)[member % e->owned] /
                 e->context->workload.steps;
     }
     return true;
 }
 
-bool qd_evolver_train(qd_evolver *evolver, qd_error *err)
+bool qd_gradient_free_trainer_train(qd_gradient_free_trainer *gradient_free, qd_error *err)
 {
-    qd_evolver *e = evolver;
-    const qd_brood *brood = e->brood;
+    qd_gradient_free_trainer *e = gradient_free;
+    const qd_offspring_group *offspring = e->offspring;
     int together =
         e->context->config->trainer.name == QD_TRAINER_ALTERNATING_EA ? 1 : QD_ROLE_COUNT;
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
-        for (int member = 0; member < brood->cell_count * e->owned; member++) {
-            brood->trainees[role][member].loss = 0;
+        for (int member = 0; member < offspring->cell_count * e->owned; member++) {
+            offspring->children[role][member].loss = 0;
             /* A cell lists its fittest first, and ties go to the lower index. */
             fitness_of(e, role, member / e->owned)[member % e->owned] = 0;
         }
     }
     for (e->step = 0; e->step < e->context->workload.steps; e->step++) {
-        for (int c = 0; c < brood->cell_count; c++)
-            e->trials[c] = (qd_trial){
+        for (int c = 0; c < offspring->cell_count; c++)
+            e->trials[c] = (qd_eval_batch){
                 step_key(e, c, 0, QD_ROLE_COUNT),
-                qd_training_batch(e->context, brood->cells[c], brood->iteration, e->step)};
+                qd_training_batch(e->context, offspring->cells[c], offspring->iteration, e->step)};
         for (int role = 0; role < QD_ROLE_COUNT; role += together)
             if (!take_step(e, role, role + together - 1, err))
                 return false;

@@ -1,14 +1,14 @@
-/* Gradient training of a brood, a pass over the data at a time. */
+/* Gradient training of a group of offspring, a pass over the data at a time. */
 #pragma once
 
 #include "client/train/hyperparameters.h"
 #include "client/train/offspring.h"
 #include "common/net/pass.h"
 
-/* All that changes from one step to the next for one trainee of each role. It lives on the device,
+/* All that changes from one step to the next for one child of each role. It lives on the device,
  * so that the step itself can be replayed unchanged. */
 typedef struct {
-    struct qd_move {
+    struct qd_step_inputs {
         qd_key noise; /* and dropout */
         qd_adam_step adam;
         qd_loss_choice loss;
@@ -21,23 +21,24 @@ enum { QD_SCHEDULE_STEPS = 64 }; /* plans are uploaded this many steps at a time
 
 typedef struct {
     const qd_context *context;
-    qd_brood *brood;
+    qd_offspring_group *offspring;
     qd_arena arena;
     qd_pass passes[QD_ROLE_COUNT];
     qd_span gradients[QD_ROLE_COUNT], opponents, noise, samples, dsamples, logits, dlogits;
     qd_span schedule, plan, squared_norms, losses;
     qd_step_plan *host_schedule;
     float *host_losses;
-    /* Going back means replaying the run's rota, so the pass's start is kept for the next group. */
-    qd_rota first_rota, rota;
-    unsigned movers[QD_SCHEDULE_STEPS], moving; /* as qd_rota_next gives them */
+    /* Going back means replaying the run's update schedule, so the pass's start is kept for the
+     * next group. */
+    qd_update_schedule first_update_schedule, update_schedule;
+    unsigned movers[QD_SCHEDULE_STEPS], moving; /* as qd_update_schedule_next gives them */
     int members; /* of the pass that the recordings were recorded for */
     qd_recording *recordings[1 << QD_ROLE_COUNT]; /* for each value of `moving` */
-} qd_stepper;
+} qd_gradient_trainer;
 
 /* For up to `cells` cells. It must not move. Release it whether or not this succeeds. */
-bool qd_stepper_init(qd_stepper *stepper, const qd_context *context, qd_brood *brood, int cells,
-                     qd_error *err);
-void qd_stepper_release(qd_stepper *stepper);
+bool qd_gradient_trainer_init(qd_gradient_trainer *gradient_trainer, const qd_context *context,
+                              qd_offspring_group *offspring, int cells, qd_error *err);
+void qd_gradient_trainer_release(qd_gradient_trainer *gradient_trainer);
 
-bool qd_stepper_train(qd_stepper *stepper, qd_error *err);
+bool qd_gradient_trainer_train(qd_gradient_trainer *gradient_trainer, qd_error *err);

@@ -26,13 +26,14 @@ static qd_loss_choice choice_for(qd_loss_name loss, qd_role role)
     return choices[loss][role];
 }
 
-qd_loss_choice qd_training_loss(const qd_config *config, qd_role role, const qd_traits *traits,
-                                qd_key key)
+qd_loss_choice qd_training_loss(const qd_config *config, qd_role role,
+                                const qd_hyperparameters *hyperparameters, qd_key key)
 {
     if (loss_of(config) != QD_LOSS_MUSTANGS)
         return choice_for(loss_of(config), role);
     bool redraws = role == QD_GENERATOR && config->network.randomized == QD_DRAW_ALWAYS;
-    return choice_for(redraws ? qd_draw_below(key, 0, QD_MUSTANG_COUNT) : traits->loss_draw, role);
+    return choice_for(
+        redraws ? qd_draw_below(key, 0, QD_MUSTANG_COUNT) : hyperparameters->loss_draw, role);
 }
 
 qd_loss_choice qd_ranking_loss(const qd_config *config, qd_role role)
@@ -53,11 +54,12 @@ qd_adam qd_optimizer_rule(const qd_config *config, qd_role role)
     return rule;
 }
 
-qd_adam_step qd_optimizer_step(const qd_config *config, const qd_traits *traits, double factor)
+qd_adam_step qd_optimizer_step(const qd_config *config, const qd_hyperparameters *hyperparameters,
+                               double factor)
 {
-    double rate = traits->learning_rate * factor;
+    double rate = hyperparameters->learning_rate * factor;
     qd_adam_step step = qd_adam_step_at(qd_optimizer_rule(config, QD_GENERATOR), rate,
-                                        traits->steps, config->trainer.ema_decay);
+                                        hyperparameters->steps, config->trainer.ema_decay);
     step.shrink = (float)(rate * config->trainer.weight_decay);
     if (is_wgan(config))
         step.root_scale = 1;
@@ -95,34 +97,39 @@ qd_batch_pick qd_training_batch(const qd_context *context, int cell, int iterati
     };
 }
 
-void qd_rota_start(qd_rota *rota, const qd_context *context, int iteration)
+void qd_update_schedule_start(qd_update_schedule *update_schedule, const qd_context *context,
+                              int iteration)
 {
     if (!is_wgan(context->config))
-        *rota = (qd_rota){.iteration = iteration};
-    else if (!rota->iteration || rota->iteration > iteration || rota->step)
-        *rota = (qd_rota){.iteration = 1};
-    while (rota->iteration < iteration)
-        qd_rota_next(rota, context);
+        *update_schedule = (qd_update_schedule){.iteration = iteration};
+    else if (!update_schedule->iteration || update_schedule->iteration > iteration ||
+             update_schedule->step)
+        *update_schedule = (qd_update_schedule){.iteration = 1};
+    while (update_schedule->iteration < iteration)
+        qd_update_schedule_next(update_schedule, context);
 }
 
 /* The end of a pass cuts the critic's run short, so that generators step on small data too. */
-static bool critic_is_ready(qd_rota *rota, bool pass_ends)
+static bool critic_is_ready(qd_update_schedule *update_schedule, bool pass_ends)
 {
     enum { USUAL = 5, THOROUGH = 100, FIRST_STEPS = 25, PERIOD = 500 };
-    bool thorough = rota->generator_steps < FIRST_STEPS || rota->generator_steps % PERIOD == 0;
-    if (++rota->critic_batches < (thorough ? THOROUGH : USUAL) && !pass_ends)
+    bool thorough = update_schedule->generator_steps < FIRST_STEPS ||
+                    update_schedule->generator_steps % PERIOD == 0;
+    if (++update_schedule->critic_batches < (thorough ? THOROUGH : USUAL) && !pass_ends)
         return false;
-    rota->critic_batches = 0;
-    rota->generator_steps++;
+    update_schedule->critic_batches = 0;
+    update_schedule->generator_steps++;
     return true;
 }
 
-unsigned qd_rota_next(qd_rota *rota, const qd_context *context)
+unsigned qd_update_schedule_next(qd_update_schedule *update_schedule, const qd_context *context)
 {
-    bool pass_ends = rota->step + 1 == context->workload.steps, wgan = is_wgan(context->config);
-    unsigned generators = !wgan || critic_is_ready(rota, pass_ends);
-    unsigned discriminators = wgan || rota->step % context->workload.discriminator_every == 0;
-    rota->step = pass_ends ? 0 : rota->step + 1;
-    rota->iteration += pass_ends;
+    bool pass_ends = update_schedule->step + 1 == context->workload.steps,
+         wgan = is_wgan(context->config);
+    unsigned generators = !wgan || critic_is_ready(update_schedule, pass_ends);
+    unsigned discriminators =
+        wgan || update_schedule->step % context->workload.discriminator_every == 0;
+    update_schedule->step = pass_ends ? 0 : update_schedule->step + 1;
+    update_schedule->iteration += pass_ends;
     return generators << QD_GENERATOR | discriminators << QD_DISCRIMINATOR;
 }

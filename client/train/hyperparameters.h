@@ -4,14 +4,15 @@
 #include "client/train/context.h"
 
 /* The loss that this individual steps on. The key is the step's own. */
-qd_loss_choice qd_training_loss(const qd_config *config, qd_role role, const qd_traits *traits,
-                                qd_key key);
+qd_loss_choice qd_training_loss(const qd_config *config, qd_role role,
+                                const qd_hyperparameters *hyperparameters, qd_key key);
 /* The loss that all networks of the role are ranked by. */
 qd_loss_choice qd_ranking_loss(const qd_config *config, qd_role role);
 
 qd_adam qd_optimizer_rule(const qd_config *config, qd_role role);
-/* For the step that the traits have just counted, at this share of their learning rate. */
-qd_adam_step qd_optimizer_step(const qd_config *config, const qd_traits *traits, double factor);
+/* For the step that the hyperparameters have just counted, at this share of their learning rate. */
+qd_adam_step qd_optimizer_step(const qd_config *config, const qd_hyperparameters *hyperparameters,
+                               double factor);
 
 /* The schedule's factor on learning rates once `done` iterations, or parts of one, have passed.
  * `step` is the part that one batch is. */
@@ -26,8 +27,9 @@ typedef struct {
     int iteration, step; /* of the next batch */
     int64_t generator_steps;
     int critic_batches; /* since the generators' last step */
-} qd_rota;
+} qd_update_schedule;
 
-void qd_rota_start(qd_rota *rota, const qd_context *context, int iteration);
+void qd_update_schedule_start(qd_update_schedule *update_schedule, const qd_context *context,
+                              int iteration);
 /* Bit `role` is set for each role that steps on the next batch. */
-unsigned qd_rota_next(qd_rota *rota, const qd_context *context);
+unsigned qd_update_schedule_next(qd_update_schedule *update_schedule, const qd_context *context);

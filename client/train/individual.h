@@ -19,33 +19,34 @@ typedef struct {
     size_t state_words;
     pthread_mutex_t lock;
     qd_individual *spare;
-} qd_species;
+} qd_individual_pool;
 
 struct qd_individual {
-    qd_species *species;
+    qd_individual_pool *pool;
     atomic_int references;
     qd_individual *next_spare;
     qd_span state; /* laid out as qd_section says */
-    qd_traits traits;
+    qd_hyperparameters hyperparameters;
 };
 
-void qd_species_init(qd_species *species, qd_backend *backend, const qd_net *net, bool averaged);
-/* Every individual must have been dropped. Accepts a zeroed species. */
-void qd_species_release(qd_species *species);
+void qd_individual_pool_init(qd_individual_pool *pool, qd_backend *backend, const qd_net *net,
+                             bool averaged);
+/* Every individual must have been dropped. Accepts a zeroed pool. */
+void qd_individual_pool_release(qd_individual_pool *pool);
 
 /* Its state is unset, but for the zeros between tensors. */
-qd_individual *qd_individual_new(qd_species *species, qd_error *err);
+qd_individual *qd_individual_new(qd_individual_pool *pool, qd_error *err);
 /* With initial weights and no history. */
-qd_individual *qd_individual_spawn(qd_species *species, qd_key key, qd_traits traits,
-                                   qd_error *err);
+qd_individual *qd_individual_spawn(qd_individual_pool *pool, qd_key key,
+                                   qd_hyperparameters hyperparameters, qd_error *err);
 qd_individual *qd_individual_hold(qd_individual *individual);
 /* From any thread. Accepts NULL. */
 void qd_individual_drop(qd_individual *individual);
 
 /* The parameters that are scored and saved: the running average, if there is one. */
-qd_span qd_individual_showcase(const qd_individual *individual);
+qd_span qd_individual_eval_weights(const qd_individual *individual);
 
-/* Adds the sections first to last, as far as the species has them, under `prefix`. */
+/* Adds the sections first to last, as far as the pool has them, under `prefix`. */
 void qd_individual_write(const qd_individual *individual, const char *prefix, qd_section first,
                          qd_section last, qd_tensor_writer *writer);
 /* Reads every section. */

@@ -3,11 +3,11 @@
 
 #include "client/train/context.h"
 
-/* In bytes. A workshop for groups of n cells takes workshop + n * group_cell. */
+/* In bytes. A workspace for groups of n cells takes workspace + n * group_cell. */
 typedef struct {
-    size_t fixed; /* the versions of its own cells and their neighbours */
-    size_t workshop, group_cell;
-} qd_footprint;
+    size_t fixed; /* the snapshots of its own cells and their neighbours */
+    size_t workspace, group_cell;
+} qd_memory_plan;
 
 /* For `cells` own cells and batches of `rows`. */
-qd_footprint qd_footprint_of(const qd_context *context, int cells, int rows);
+qd_memory_plan qd_memory_plan_of(const qd_context *context, int cells, int rows);

@@ -5,19 +5,19 @@
 #include "common/graph/arena.h"
 
 typedef struct {
-    qd_traits traits;
+    qd_hyperparameters hyperparameters;
     double loss; /* the mean over the pass */
-} qd_trainee;
+} qd_offspring;
 
 typedef struct {
-    /* Cell c's trainees are members [c * population, (c + 1) * population). The caller fills in
-     * their states and traits before a pass, and takes them out after it. */
+    /* Cell c's children are members [c * population, (c + 1) * population). The caller fills in
+     * their states and hyperparameters before a pass, and takes them out after it. */
     qd_span states[QD_ROLE_COUNT];
-    qd_trainee *trainees[QD_ROLE_COUNT];
-    /* Without selection, trainees also meet their neighbours' networks. Cell c's guests are members
+    qd_offspring *children[QD_ROLE_COUNT];
+    /* Without selection, children also meet their neighbours' networks. Cell c's guests are members
      * [first_guest + c * guests, first_guest + (c + 1) * guests), and have only weights. */
     int guests, first_guest;
 
     const int *cells;
     int cell_count, iteration;
-} qd_brood;
+} qd_offspring_group;

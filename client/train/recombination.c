@@ -28,7 +28,7 @@ qd_parentage qd_parentage_of(const double *costs, const int *founders, int count
 }
 
 qd_parentage qd_parentage_among(const qd_config *config, int iteration,
-                                qd_version *const *neighbourhood, const bool *sound, int count,
+                                qd_snapshot *const *neighbourhood, const bool *sound, int count,
                                 int own)
 {
     double costs[QD_MAX_NEIGHBOURHOOD];
@@ -62,16 +62,17 @@ bool qd_cost_of(const qd_context *context, const qd_moments *moments, double *co
 }
 
 /* Buffers are left out: the mean of spectral norm's unit vectors may be near 0. */
-static void add_trained_words(const qd_species *species, qd_span to, qd_span from, qd_span factor)
+static void add_trained_words(const qd_individual_pool *pool, qd_span to, qd_span from,
+                              qd_span factor)
 {
-    qd_backend *backend = species->backend;
-    for (size_t section = 0; section < species->state_words; section += species->net->words)
+    qd_backend *backend = pool->backend;
+    for (size_t section = 0; section < pool->state_words; section += pool->net->words)
         backend->ops->add_scaled(backend, 1, qd_span_at(to, section), qd_span_at(from, section),
-                                 factor, species->net->trained_words);
+                                 factor, pool->net->trained_words);
 }
 
 void qd_recombine(const qd_context *context, qd_role role, qd_span state,
-                  qd_version *const *neighbourhood, int count, const qd_parentage *parentage,
+                  qd_snapshot *const *neighbourhood, int count, const qd_parentage *parentage,
                   qd_span factors)
 {
     qd_backend *backend = context->backend;
@@ -80,10 +81,10 @@ void qd_recombine(const qd_context *context, qd_role role, qd_span state,
         values[i] = (float)parentage->shares[i] - (float)(i == parentage->leader);
     backend->ops->upload(backend, factors, values, count);
     /* The leader goes first, so that rounding cannot take Adam's second moment below 0. */
-    for (int turn = 0; turn < count; turn++) {
-        int i = (parentage->leader + turn) % count;
+    for (int task = 0; task < count; task++) {
+        int i = (parentage->leader + task) % count;
         if (values[i] != 0)
-            add_trained_words(&context->species[role], state,
+            add_trained_words(&context->pool[role], state,
                               neighbourhood[i]->members[role][0]->state, qd_span_at(factors, i));
     }
 }

@@ -16,14 +16,14 @@ qd_parentage qd_parentage_of(const double *costs, const int *founders, int count
 /* For the cell at `own` in this iteration. Pairs that are not `sound` take no part, and a cell
  * whose own is not takes another's at once. */
 qd_parentage qd_parentage_among(const qd_config *config, int iteration,
-                                qd_version *const *neighbourhood, const bool *sound, int count,
+                                qd_snapshot *const *neighbourhood, const bool *sound, int count,
                                 int own);
 
-/* What a version's generator is ranked by: above 0, or NaN if its moments are not finite. */
+/* What a snapshot's generator is ranked by: above 0, or NaN if its moments are not finite. */
 bool qd_cost_of(const qd_context *context, const qd_moments *moments, double *cost, qd_error *err);
 
 /* Turns `state`, a copy of the leader's, into the weighted mean of the neighbourhood's, but for its
  * buffers. `factors` is scratch space of `count` words. */
 void qd_recombine(const qd_context *context, qd_role role, qd_span state,
-                  qd_version *const *neighbourhood, int count, const qd_parentage *parentage,
+                  qd_snapshot *const *neighbourhood, int count, const qd_parentage *parentage,
                   qd_span factors);

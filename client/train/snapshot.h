@@ -4,29 +4,32 @@
 #include "client/train/context.h"
 
 typedef struct {
-    uint64_t serial; /* no other version of this process has it, or ever had */
+    uint64_t serial; /* no other snapshot of this process has it, or ever had */
     atomic_int references;
     int cell, iteration, population;
     qd_individual *members[QD_ROLE_COUNT][QD_MAX_POPULATION]; /* the fittest first */
-    qd_moments *moments; /* of the fittest generator's showcase; NULL if it was not scored */
-    int founder; /* with selection by score: the cell whose first networks these descend from */
-    double cost; /* and qd_cost_of the moments, which outlasts them in a checkpoint; else NaN */
-} qd_version;
+    qd_moments
+        *moments; /* of the fittest generator's averaged weights; NULL if it was not scored */
+    int founder;  /* with selection by score: the cell whose first networks these descend from */
+    double cost;  /* and qd_cost_of the moments, which outlasts them in a checkpoint; else NaN */
+} qd_snapshot;
 
 /* With no members yet. */
-qd_version *qd_version_new(const qd_context *context, int cell, int iteration, qd_error *err);
-/* Version 0, which follows from the seed, so any client can make it for any cell. */
-qd_version *qd_version_first(qd_context *context, int cell, qd_error *err);
+qd_snapshot *qd_snapshot_new(const qd_context *context, int cell, int iteration, qd_error *err);
+/* Snapshot 0, which follows from the seed, so any client can make it for any cell. */
+qd_snapshot *qd_snapshot_first(qd_context *context, int cell, qd_error *err);
 /* Both accept NULL, and any thread. */
-qd_version *qd_version_hold(qd_version *version);
-void qd_version_drop(qd_version *version);
+qd_snapshot *qd_snapshot_hold(qd_snapshot *snapshot);
+void qd_snapshot_drop(qd_snapshot *snapshot);
 
 /* From any thread. */
-bool qd_version_encode(const qd_version *version, bool with_moments, qd_bytes *out, qd_error *err);
-qd_version *qd_version_decode(qd_context *context, int cell, const qd_bytes *bytes, qd_error *err);
-/* From a checkpoint's encoding, or as version 0 from the networks of an earlier run. Learning
+bool qd_snapshot_encode(const qd_snapshot *snapshot, bool with_moments, qd_bytes *out,
+                        qd_error *err);
+qd_snapshot *qd_snapshot_decode(qd_context *context, int cell, const qd_bytes *bytes,
+                                qd_error *err);
+/* From a checkpoint's encoding, or as snapshot 0 from the networks of an earlier run. Learning
  * rates are scaled by as much as the config's differs from `earlier_rate`. */
-qd_version *qd_version_restore(qd_context *context, int cell, const qd_bytes *bytes,
-                               double earlier_rate, qd_error *err);
+qd_snapshot *qd_snapshot_restore(qd_context *context, int cell, const qd_bytes *bytes,
+                                 double earlier_rate, qd_error *err);
 /* No encoding is longer. */
-size_t qd_version_size_limit(const qd_context *context);
+size_t qd_snapshot_size_limit(const qd_context *context);

@@ -2,69 +2,76 @@
 
 enum { SUM_WORDS = 4 + QD_SCRATCH_WORDS };
 
-static int pair_count(const qd_ruler *ruler)
+static int pair_count(const qd_weight_distance *weight_distance)
 {
-    return ruler->near * (ruler->near - 1) / 2;
+    return weight_distance->near * (weight_distance->near - 1) / 2;
 }
 
-bool qd_ruler_init(qd_ruler *ruler, const qd_context *context, int cells, qd_error *err)
+bool qd_weight_distance_init(qd_weight_distance *weight_distance, const qd_context *context,
+                             int cells, qd_error *err)
 {
-    *ruler = (qd_ruler){context, qd_grid_neighbourhood(context->grid, 0).count,
-                        .arena.backend = context->backend};
+    *weight_distance = (qd_weight_distance){context, qd_grid_neighbourhood(context->grid, 0).count,
+                                            .arena.backend = context->backend};
     for (int i = 0; i < 2; i++)
-        ruler->pair[i] = qd_arena_take(&ruler->arena, cells,
-                                       QD_MAX(context->nets[0].words, context->nets[1].words));
-    ruler->minus_one = qd_arena_take(&ruler->arena, 1, 1);
-    ruler->minus_one.stride = 0;
-    ruler->squares = qd_arena_take(&ruler->arena, cells, (size_t)pair_count(ruler) * SUM_WORDS);
-    ruler->copies = qd_arena_host(&ruler->arena, cells, 2 * sizeof *ruler->copies);
-    ruler->host = qd_arena_host(&ruler->arena, cells * ruler->squares.stride, sizeof *ruler->host);
-    return qd_arena_check(&ruler->arena, err);
+        weight_distance->pair[i] = qd_arena_take(
+            &weight_distance->arena, cells, QD_MAX(context->nets[0].words, context->nets[1].words));
+    weight_distance->minus_one = qd_arena_take(&weight_distance->arena, 1, 1);
+    weight_distance->minus_one.stride = 0;
+    weight_distance->squares = qd_arena_take(&weight_distance->arena, cells,
+                                             (size_t)pair_count(weight_distance) * SUM_WORDS);
+    weight_distance->copies =
+        qd_arena_host(&weight_distance->arena, cells, 2 * sizeof *weight_distance->copies);
+    weight_distance->host =
+        qd_arena_host(&weight_distance->arena, cells * weight_distance->squares.stride,
+                      sizeof *weight_distance->host);
+    return qd_arena_check(&weight_distance->arena, err);
 }
 
-void qd_ruler_release(qd_ruler *ruler)
+void qd_weight_distance_release(qd_weight_distance *weight_distance)
 {
-    qd_arena_release(&ruler->arena);
-    *ruler = (qd_ruler){0};
+    qd_arena_release(&weight_distance->arena);
+    *weight_distance = (qd_weight_distance){0};
 }
 
-static void fetch(const qd_ruler *ruler, int cells, const qd_span *weights, int place, int side,
-                  size_t words)
+static void fetch(const qd_weight_distance *weight_distance, int cells, const qd_span *weights,
+                  int place, int side, size_t words)
 {
-    qd_backend *backend = ruler->context->backend;
-    qd_span *to = ruler->copies, *from = to + cells;
+    qd_backend *backend = weight_distance->context->backend;
+    qd_span *to = weight_distance->copies, *from = to + cells;
     for (int c = 0; c < cells; c++) {
-        to[c] = qd_span_from(ruler->pair[side], c);
-        from[c] = weights[(c * ruler->near + place) * ruler->context->population];
+        to[c] = qd_span_from(weight_distance->pair[side], c);
+        from[c] =
+            weights[(c * weight_distance->near + place) * weight_distance->context->population];
     }
     backend->ops->copy_each(backend, cells, to, from, words);
 }
 
-bool qd_ruler_measure(qd_ruler *ruler, qd_role role, int cells, const qd_span *weights,
-                      double *distances, qd_error *err)
+bool qd_weight_distance_measure(qd_weight_distance *weight_distance, qd_role role, int cells,
+                                const qd_span *weights, double *distances, qd_error *err)
 {
-    qd_backend *backend = ruler->context->backend;
-    size_t words = ruler->context->nets[role].trained_words;
-    qd_span square = ruler->squares;
-    backend->ops->upload(backend, ruler->minus_one, &(float){-1}, 1);
-    for (int first = 1; first < ruler->near; first++) {
-        fetch(ruler, cells, weights, first, 0, words);
+    qd_backend *backend = weight_distance->context->backend;
+    size_t words = weight_distance->context->nets[role].trained_words;
+    qd_span square = weight_distance->squares;
+    backend->ops->upload(backend, weight_distance->minus_one, &(float){-1}, 1);
+    for (int first = 1; first < weight_distance->near; first++) {
+        fetch(weight_distance, cells, weights, first, 0, words);
         for (int second = 0; second < first; second++, square.offset += SUM_WORDS) {
-            fetch(ruler, cells, weights, second, 1, words);
-            backend->ops->add_scaled(backend, cells, ruler->pair[1], ruler->pair[0],
-                                     ruler->minus_one, words);
-            backend->ops->sum_squares(backend, cells, square, ruler->pair[1], words);
+            fetch(weight_distance, cells, weights, second, 1, words);
+            backend->ops->add_scaled(backend, cells, weight_distance->pair[1],
+                                     weight_distance->pair[0], weight_distance->minus_one, words);
+            backend->ops->sum_squares(backend, cells, square, weight_distance->pair[1], words);
         }
     }
-    if (!backend->ops->download(backend, ruler->host, ruler->squares, cells * ruler->squares.stride,
-                                err))
+    if (!backend->ops->download(backend, weight_distance->host, weight_distance->squares,
+                                cells * weight_distance->squares.stride, err))
         return false;
     for (int c = 0; c < cells; c++) {
         distances[c] = 0;
-        for (size_t pair = 0; pair < (size_t)pair_count(ruler); pair++)
+        for (size_t pair = 0; pair < (size_t)pair_count(weight_distance); pair++)
             distances[c] +=
-                sqrt((double)ruler->host[c * ruler->squares.stride + pair * SUM_WORDS]) /
-                pair_count(ruler);
+                sqrt((double)weight_distance
+                         ->host[c * weight_distance->squares.stride + pair * SUM_WORDS]) /
+                pair_count(weight_distance);
     }
     return true;
 }

@@ -11,13 +11,14 @@ typedef struct {
     qd_span pair[2], minus_one, squares;
     qd_span *copies;
     float *host;
-} qd_ruler;
+} qd_weight_distance;
 
 /* For up to `cells` cells. Release the ruler whether or not this succeeds. */
-bool qd_ruler_init(qd_ruler *ruler, const qd_context *context, int cells, qd_error *err);
-void qd_ruler_release(qd_ruler *ruler);
+bool qd_weight_distance_init(qd_weight_distance *weight_distance, const qd_context *context,
+                             int cells, qd_error *err);
+void qd_weight_distance_release(qd_weight_distance *weight_distance);
 
 /* The mean L2 distance over all pairs of the neighbourhood's fittest networks; 0 without
  * neighbours. `weights` has each neighbourhood's whole populations, cell after cell. */
-bool qd_ruler_measure(qd_ruler *ruler, qd_role role, int cells, const qd_span *weights,
-                      double *distances, qd_error *err);
+bool qd_weight_distance_measure(qd_weight_distance *weight_distance, qd_role role, int cells,
+                                const qd_span *weights, double *distances, qd_error *err);

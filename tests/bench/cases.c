@@ -22,7 +22,7 @@ static void figure(const char *name, double value, const char *unit)
     printf("  %-50s %9.4g %s\n", name, value, unit);
 }
 
-static void judge(const char *name, double value, const char *unit, bound kind, double target)
+static void evaluator(const char *name, double value, const char *unit, bound kind, double target)
 {
     bool met = kind == AT_LEAST ? value >= target : value <= target;
     if (!isnan(value))
@@ -31,19 +31,19 @@ static void judge(const char *name, double value, const char *unit, bound kind, 
 }
 
 /* The flags win; otherwise the case runs whole passes, or with --quick a part of each. */
-static qd_trial trial_of(const qd_bench *bench, int side, int iterations, int batches)
+static qd_eval_batch trial_of(const qd_bench *bench, int side, int iterations, int batches)
 {
     batches = bench->batches ? bench->batches : batches;
-    return (qd_trial){side, bench->iterations ? bench->iterations : iterations,
-                      batches ? QD_MIN(batches, bench->data_batches) : bench->data_batches};
+    return (qd_eval_batch){side, bench->iterations ? bench->iterations : iterations,
+                           batches ? QD_MIN(batches, bench->data_batches) : bench->data_batches};
 }
 
-static double cell_batches(qd_trial t)
+static double cell_batches(qd_eval_batch t)
 {
     return (double)t.side * t.side * t.iterations * t.batches;
 }
 
-static void describe(qd_trial t)
+static void describe(qd_eval_batch t)
 {
     printf("  %dx%d, %d iteration%s of %d batches\n", t.side, t.side, t.iterations,
            t.iterations == 1 ? "" : "s", t.batches);
@@ -51,12 +51,12 @@ static void describe(qd_trial t)
 
 static bool perceptron(const qd_bench *bench, qd_error *err)
 {
-    qd_trial t = trial_of(bench, 2, bench->quick ? 2 : 20, 0);
+    qd_eval_batch t = trial_of(bench, 2, bench->quick ? 2 : 20, 0);
     qd_cost cost;
     qd_pytorch_times torch;
     t.sample_peak = true;
     describe(t);
-    if (!qd_trial_run(bench, t, &cost, err))
+    if (!qd_eval_batch_run(bench, t, &cost, err))
         return false;
     double batch_seconds = cost.core_seconds / cell_batches(t);
     figure("the whole run", cost.seconds, "s");
@@ -64,33 +64,37 @@ static bool perceptron(const qd_bench *bench, qd_error *err)
     figure("all CPU time of the master and the client", 1e3 * batch_seconds, "ms a batch");
     printf("  %-50s %9.4g GFLOP/s (%.0f to %.0f in %d samples)\n", "a core's FMA peak",
            cost.mean_peak / 1e9, cost.least_peak / 1e9, cost.most_peak / 1e9, cost.peak_samples);
-    judge("share of the peak", 100 * FLOP_A_BATCH / batch_seconds / cost.mean_peak, "%", AT_LEAST,
-          70);
-    judge("the client's memory", cost.client_bytes / 1e6, "MB", AT_MOST, 150 + 3 * 50);
+    evaluator("share of the peak", 100 * FLOP_A_BATCH / batch_seconds / cost.mean_peak, "%",
+              AT_LEAST, 70);
+    evaluator("the client's memory", cost.client_bytes / 1e6, "MB", AT_MOST, 150 + 3 * 50);
     if (!qd_pytorch_time(bench, "perceptron", 1, bench->quick ? t.batches / 3 : t.batches, &torch,
                          err))
         return false;
-    judge("speed, against PyTorch with autograd", torch.ordinary / batch_seconds, "x", AT_LEAST, 2);
-    judge("speed, against the fastest PyTorch", torch.fastest / batch_seconds, "x", AT_LEAST, 2);
+    evaluator("speed, against PyTorch with autograd", torch.ordinary / batch_seconds, "x", AT_LEAST,
+              2);
+    evaluator("speed, against the fastest PyTorch", torch.fastest / batch_seconds, "x", AT_LEAST,
+              2);
     return true;
 }
 
 static bool perceptron_grid(const qd_bench *bench, qd_error *err)
 {
-    qd_trial t = trial_of(bench, 5, 200, 0);
+    qd_eval_batch t = trial_of(bench, 5, 200, 0);
     qd_cost cost;
     qd_pytorch_times torch;
     describe(t);
-    if (!qd_trial_run(bench, t, &cost, err))
+    if (!qd_eval_batch_run(bench, t, &cost, err))
         return false;
     double batch_seconds = cost.seconds / cell_batches(t);
-    judge("the whole run", cost.seconds, "s", AT_MOST, 60);
+    evaluator("the whole run", cost.seconds, "s", AT_MOST, 60);
     figure("the ensemble's FID", cost.fid, "");
     figure("for each cell", 1e3 * batch_seconds, "ms a batch");
     if (!qd_pytorch_time(bench, "perceptron", 25, QD_MIN(t.batches, 200), &torch, err))
         return false;
-    judge("speed, against PyTorch cell by cell", torch.ordinary / batch_seconds, "x", AT_LEAST, 10);
-    judge("speed, against the fastest PyTorch", torch.fastest / batch_seconds, "x", AT_LEAST, 1.5);
+    evaluator("speed, against PyTorch cell by cell", torch.ordinary / batch_seconds, "x", AT_LEAST,
+              10);
+    evaluator("speed, against the fastest PyTorch", torch.fastest / batch_seconds, "x", AT_LEAST,
+              1.5);
     return true;
 }
 
@@ -116,15 +120,15 @@ static bool dcgan(const qd_bench *bench, qd_error *err)
     int batches = bench->batches ? bench->batches : bench->on_gpu ? 200 : bench->quick ? 2 : 10;
     batches += batches % 2;
     qd_path images;
-    qd_trial brief = {bench->on_gpu ? 3 : 1,
-                      1,
-                      2,
-                      .threads = !bench->on_gpu,
-                      .data = images.text,
-                      .settings =
-                          UNSCORED "network.name=convolutional trainer.params.score.enabled=false "
-                                   "trainer.params.fitness.fitness_sample_size=10"};
-    qd_trial longer = brief, timed = brief;
+    qd_eval_batch brief = {bench->on_gpu ? 3 : 1,
+                           1,
+                           2,
+                           .threads = !bench->on_gpu,
+                           .data = images.text,
+                           .settings = UNSCORED
+                           "network.name=convolutional trainer.params.score.enabled=false "
+                           "trainer.params.fitness.fitness_sample_size=10"};
+    qd_eval_batch longer = brief, timed = brief;
     timed.batches = batches;
     longer.batches += batches;
     qd_cost first, second;
@@ -133,7 +137,8 @@ static bool dcgan(const qd_bench *bench, qd_error *err)
     /* The longer run comes first, so that it is the one to pay for any cold cache. */
     if (!qd_path_format(&images, err, "%s/noise.npy", bench->work.text) ||
         !write_noise_images(images.text, longer.batches * QD_TRIAL_BATCH, err) ||
-        !qd_trial_run(bench, longer, &first, err) || !qd_trial_run(bench, brief, &second, err))
+        !qd_eval_batch_run(bench, longer, &first, err) ||
+        !qd_eval_batch_run(bench, brief, &second, err))
         return false;
     double seconds =
         bench->on_gpu ? first.seconds - second.seconds : first.core_seconds - second.core_seconds;
@@ -142,26 +147,26 @@ static bool dcgan(const qd_bench *bench, qd_error *err)
     if (!qd_pytorch_time(bench, "dcgan", brief.side * brief.side,
                          bench->on_gpu ? QD_MIN(batches, 20) : batches, &torch, err))
         return false;
-    judge("speed, against the fastest PyTorch", torch.fastest / batch_seconds, "x", AT_LEAST,
-          bench->on_gpu ? 1.3 : 1);
+    evaluator("speed, against the fastest PyTorch", torch.fastest / batch_seconds, "x", AT_LEAST,
+              bench->on_gpu ? 1.3 : 1);
     return true;
 }
 
 /* What the iterations cost: a run less one of no iterations, which starts and ends alike. */
-static bool measure_training(const qd_bench *bench, qd_trial t, qd_cost *cost, qd_error *err)
+static bool measure_training(const qd_bench *bench, qd_eval_batch t, qd_cost *cost, qd_error *err)
 {
     char settings[128];
     /* A shortened iteration keeps the proportion between steps and fitness. */
     snprintf(settings, sizeof settings, UNSCORED "trainer.params.fitness.fitness_sample_size=%d",
              QD_MAX(DEFAULT_FITNESS_SAMPLES * t.batches / bench->data_batches, 1));
     t.settings = settings;
-    qd_trial empty = t;
+    qd_eval_batch empty = t;
     empty.iterations = 0;
-    qd_trial warm_up = empty; /* so that both find the cache filled */
+    qd_eval_batch warm_up = empty; /* so that both find the cache filled */
     warm_up.side = warm_up.clients = 1;
     qd_cost overhead;
-    if (!qd_trial_run(bench, warm_up, &overhead, err) || !qd_trial_run(bench, t, cost, err) ||
-        !qd_trial_run(bench, empty, &overhead, err))
+    if (!qd_eval_batch_run(bench, warm_up, &overhead, err) ||
+        !qd_eval_batch_run(bench, t, cost, err) || !qd_eval_batch_run(bench, empty, &overhead, err))
         return false;
     cost->seconds -= overhead.seconds;
     cost->core_seconds -= overhead.core_seconds;
@@ -170,7 +175,7 @@ static bool measure_training(const qd_bench *bench, qd_trial t, qd_cost *cost, q
 
 static bool threads(const qd_bench *bench, qd_error *err)
 {
-    qd_trial t = trial_of(bench, 1, bench->quick ? 1 : 4, 0);
+    qd_eval_batch t = trial_of(bench, 1, bench->quick ? 1 : 4, 0);
     qd_cost costs[2];
     describe(t);
     for (t.threads = 1; t.threads <= 2; t.threads++)
@@ -178,8 +183,9 @@ static bool threads(const qd_bench *bench, qd_error *err)
             return false;
     figure("one thread", 1e3 * costs[0].seconds / cell_batches(t), "ms a batch");
     figure("two threads", 1e3 * costs[1].seconds / cell_batches(t), "ms a batch");
-    judge("speed on two threads", costs[0].seconds / costs[1].seconds, "x", AT_LEAST, 1.5);
-    judge("the memory of a client with one cell", costs[1].client_bytes / 1e6, "MB", AT_MOST, 150);
+    evaluator("speed on two threads", costs[0].seconds / costs[1].seconds, "x", AT_LEAST, 1.5);
+    evaluator("the memory of a client with one cell", costs[1].client_bytes / 1e6, "MB", AT_MOST,
+              150);
     return true;
 }
 
@@ -189,7 +195,7 @@ static bool grids(const qd_bench *bench, qd_error *err)
     const int sides[] = {2, 6, 12};
     double seconds[QD_COUNT(sides)], bytes[QD_COUNT(sides)], growth[QD_COUNT(sides)];
     for (size_t i = 0; i < QD_COUNT(sides); i++) {
-        qd_trial t = trial_of(bench, sides[i], i ? 2 : 8, bench->quick ? 20 : 0);
+        qd_eval_batch t = trial_of(bench, sides[i], i ? 2 : 8, bench->quick ? 20 : 0);
         qd_cost cost;
         t.threads = 2;
         describe(t);
@@ -202,18 +208,19 @@ static bool grids(const qd_bench *bench, qd_error *err)
         if (i) {
             growth[i] =
                 (bytes[i] - bytes[i - 1]) / (sides[i] * sides[i] - sides[i - 1] * sides[i - 1]);
-            judge("  for each further cell", growth[i] / 1e6, "MB", AT_MOST, 50);
+            evaluator("  for each further cell", growth[i] / 1e6, "MB", AT_MOST, 50);
         }
     }
-    judge("time for each cell, 12x12 against 2x2", seconds[2] / seconds[0], "x", AT_MOST, 1.25);
-    judge("memory for a further cell, 12x12 against 6x6", growth[2] / growth[1], "x", AT_MOST, 1.1);
+    evaluator("time for each cell, 12x12 against 2x2", seconds[2] / seconds[0], "x", AT_MOST, 1.25);
+    evaluator("memory for a further cell, 12x12 against 6x6", growth[2] / growth[1], "x", AT_MOST,
+              1.1);
     return true;
 }
 
 static bool clients(const qd_bench *bench, qd_error *err)
 {
-    qd_trial together = trial_of(bench, 3, bench->quick ? 2 : 3, bench->quick ? 60 : 0),
-             apart = together;
+    qd_eval_batch together = trial_of(bench, 3, bench->quick ? 2 : 3, bench->quick ? 60 : 0),
+                  apart = together;
     qd_cost one, nine;
     together.threads = QD_MIN(qd_core_count(), 9);
     apart.clients = 9;
@@ -224,10 +231,10 @@ static bool clients(const qd_bench *bench, qd_error *err)
         return false;
     figure("one client", 1e3 * one.seconds / cell_batches(together), "ms a batch");
     figure("nine clients", 1e3 * nine.seconds / cell_batches(apart), "ms a batch");
-    judge("time, nine clients against one", nine.seconds / one.seconds, "x", AT_MOST, 1.15);
+    evaluator("time, nine clients against one", nine.seconds / one.seconds, "x", AT_MOST, 1.15);
     figure("CPU time, nine clients against one", nine.core_seconds / one.core_seconds, "x");
-    judge("a client with one cell and four remote neighbours", nine.client_bytes / 1e6, "MB",
-          AT_MOST, 150);
+    evaluator("a client with one cell and four remote neighbours", nine.client_bytes / 1e6, "MB",
+              AT_MOST, 150);
     return true;
 }
 

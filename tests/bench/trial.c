@@ -14,7 +14,7 @@
 enum { PEAK_PERIOD_MS = 500, MAX_ARGUMENTS = 64 };
 
 typedef struct {
-    qd_trial trial;
+    qd_eval_batch trial;
     qd_cost *cost;
     qd_child clients[QD_TRIAL_MAX_CLIENTS];
     double program_bytes[QD_TRIAL_MAX_CLIENTS]; /* the files that each had mapped while idle */
@@ -78,7 +78,7 @@ static void add_path(qd_bytes *settings, const char *key, const char *path)
 /* Each ends with a NUL. The trial's own come last, and so win. */
 static void list_settings(qd_bytes *list, const qd_bench *bench, const session *s)
 {
-    qd_trial t = s->trial;
+    qd_eval_batch t = s->trial;
     add_path(list, "dataloader.path", t.data ? t.data : bench->data.text);
     add_path(list, "trainer.params.score.features", t.data ? "random" : bench->features.text);
     qd_bytes_printf(list, "general.distribution.client_nodes=[%s]%c", qd_bytes_text(&s->nodes), 0);
@@ -138,7 +138,7 @@ static bool run_master(session *s, const qd_bench *bench, qd_error *err)
     return ok && qd_path_remove(out.text, err);
 }
 
-bool qd_trial_run(const qd_bench *bench, qd_trial trial, qd_cost *cost, qd_error *err)
+bool qd_eval_batch_run(const qd_bench *bench, qd_eval_batch trial, qd_cost *cost, qd_error *err)
 {
     trial.clients = QD_MAX(trial.clients, 1);
     *cost = (qd_cost){.least_peak = INFINITY};

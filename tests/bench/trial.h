@@ -12,7 +12,7 @@ typedef struct {
     const char *settings; /* further YAML keys, as "KEY=VALUE" separated by spaces; may be NULL */
     const char *data;     /* NULL for the benchmark's own */
     bool sample_peak;
-} qd_trial;
+} qd_eval_batch;
 
 typedef struct {
     double seconds;      /* from the master's start to its end */
@@ -24,4 +24,4 @@ typedef struct {
     double fid; /* of the ensemble; NaN without final scores */
 } qd_cost;
 
-bool qd_trial_run(const qd_bench *, qd_trial, qd_cost *, qd_error *);
+bool qd_eval_batch_run(const qd_bench *, qd_eval_batch, qd_cost *, qd_error *);

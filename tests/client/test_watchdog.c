@@ -1,4 +1,4 @@
-/* The lifeline, with the time passed in, and the addresses that a client vouches for. */
+/* The watchdog, with the time passed in, and the addresses that a client vouches for. */
 #include "tests/support/programs.h"
 
 #include "client/http/own_address.h"
@@ -17,18 +17,18 @@ static void touch(const char *path, time_t when)
 
 static void a_file_must_keep_changing(void **state)
 {
-    qd_lifeline lifeline = {scratch_file("lifeline", ""), 10};
-    assert_true(qd_lifeline_holds(&lifeline, 1000));
-    assert_true(qd_lifeline_holds(&lifeline, 11000));
-    touch(lifeline.path, 5); /* the master's clock may say anything */
-    assert_true(qd_lifeline_holds(&lifeline, 20000));
-    assert_true(qd_lifeline_holds(&lifeline, 30000));
-    assert_false(qd_lifeline_holds(&lifeline, 31000));
-    touch(lifeline.path, 6);
-    assert_true(qd_lifeline_holds(&lifeline, 32000));
-    assert_int_equal(unlink(lifeline.path), 0);
-    assert_false(qd_lifeline_holds(&lifeline, 33000));
-    assert_true(qd_lifeline_holds(&(qd_lifeline){0}, INT32_MAX));
+    qd_watchdog watchdog = {scratch_file("lifeline", ""), 10};
+    assert_true(qd_watchdog_holds(&watchdog, 1000));
+    assert_true(qd_watchdog_holds(&watchdog, 11000));
+    touch(watchdog.path, 5); /* the master's clock may say anything */
+    assert_true(qd_watchdog_holds(&watchdog, 20000));
+    assert_true(qd_watchdog_holds(&watchdog, 30000));
+    assert_false(qd_watchdog_holds(&watchdog, 31000));
+    touch(watchdog.path, 6);
+    assert_true(qd_watchdog_holds(&watchdog, 32000));
+    assert_int_equal(unlink(watchdog.path), 0);
+    assert_false(qd_watchdog_holds(&watchdog, 33000));
+    assert_true(qd_watchdog_holds(&(qd_watchdog){0}, INT32_MAX));
 }
 
 static void input_must_keep_coming(void **state)
@@ -36,13 +36,13 @@ static void input_must_keep_coming(void **state)
     int ends[2];
     assert_int_equal(pipe(ends), 0);
     assert_int_equal(dup2(ends[0], STDIN_FILENO), STDIN_FILENO);
-    qd_lifeline lifeline = {"-", 10};
-    assert_true(qd_lifeline_holds(&lifeline, 10000));
-    assert_false(qd_lifeline_holds(&lifeline, 10001));
+    qd_watchdog watchdog = {"-", 10};
+    assert_true(qd_watchdog_holds(&watchdog, 10000));
+    assert_false(qd_watchdog_holds(&watchdog, 10001));
     assert_int_equal(write(ends[1], "\n", 1), 1);
-    assert_true(qd_lifeline_holds(&lifeline, 20000));
+    assert_true(qd_watchdog_holds(&watchdog, 20000));
     close(ends[1]);
-    assert_false(qd_lifeline_holds(&lifeline, 20001));
+    assert_false(qd_watchdog_holds(&watchdog, 20001));
 }
 
 static void only_addresses_of_the_socket_are_its_own(void **state)

@@ -74,8 +74,8 @@ static void fuzz_messages(const qd_bytes *input)
     qd_experiment_request_release(&order);
     qd_config_release(&config);
     qd_cell_metrics_from_json(&record, json, grid.cells, &err);
-    qd_sighting_judge(&sighting, &(qd_reply){.status = 200, .body = *input},
-                      &(qd_inquiry){.token = {"token"}, .discovered = true}, "nonce");
+    qd_sighting_evaluator(&sighting, &(qd_reply){.status = 200, .body = *input},
+                          &(qd_inquiry){.token = {"token"}, .discovered = true}, "nonce");
     cJSON_Delete(json);
 }
 
@@ -101,7 +101,7 @@ static void fuzz_state(const qd_bytes *input)
         config.score.enabled = false;
         require(qd_context_init(&context, backend, &config, blobs, &stop, &err));
     }
-    qd_version_drop(qd_version_restore(&context, 0, input, 0.5, &err));
+    qd_snapshot_drop(qd_snapshot_restore(&context, 0, input, 0.5, &err));
 }
 
 static void open_dataset(const qd_digest *digest)

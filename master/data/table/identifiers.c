@@ -40,7 +40,7 @@ static void compile_all(void)
     }
     compile(&compiled.things, qd_names_of_things, true);
     compile(&compiled.flags, qd_flag_values, false);
-    compile(&compiled.species, qd_species_values, true);
+    compile(&compiled.species, qd_individual_pool_values, true);
     compile(&compiled.count_names, qd_names_of_counts, true);
     compile(&compiled.counts, qd_count_values, true);
 }

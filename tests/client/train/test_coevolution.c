@@ -23,7 +23,7 @@ static colony colony_with(const char *settings)
 
 static qd_individual *fittest(const colony *c, int cell, qd_role role)
 {
-    return c->versions[cell]->members[role][0];
+    return c->snapshots[cell]->members[role][0];
 }
 
 static float *weights_of(const colony *c, int cell, qd_role role)
@@ -65,11 +65,12 @@ static void fitness_is_the_mean_loss_against_every_opponent(void **state)
         spans[i / PLAYERS][i % PLAYERS] = fittest(&c, i % PLAYERS, i / PLAYERS)->state;
         weights[i / PLAYERS][i % PLAYERS] = weights_of(&c, i % PLAYERS, i / PLAYERS);
     }
-    qd_judge judge;
-    const qd_side sides[] = {{PLAYERS, spans[0], got[0]}, {PLAYERS, spans[1], got[1]}};
-    assert_ok(qd_judge_init(&judge, context, 1, PLAYERS, &err) &&
-              qd_judge_rate(&judge, 1, &(qd_trial){{8, 9}}, SAMPLES, sides, &err));
-    float *noise = rig_download(c.rig, judge.noise, (size_t)SAMPLES * 3);
+    qd_fitness_evaluator evaluator;
+    const qd_population_view sides[] = {{PLAYERS, spans[0], got[0]}, {PLAYERS, spans[1], got[1]}};
+    assert_ok(
+        qd_fitness_evaluator_init(&evaluator, context, 1, PLAYERS, &err) &&
+        qd_fitness_evaluator_rate(&evaluator, 1, &(qd_eval_batch){{8, 9}}, SAMPLES, sides, &err));
+    float *noise = rig_download(c.rig, evaluator.noise, (size_t)SAMPLES * 3);
     for (size_t i = 0; i < (size_t)SAMPLES * PLAYERS * PLAYERS; i++) {
         size_t row = i % SAMPLES, g = i / SAMPLES % PLAYERS, d = i / SAMPLES / PLAYERS;
         double fake[8] = {noise[3 * row], noise[3 * row + 1], noise[3 * row + 2]}, real[8] = {0};
@@ -86,7 +87,7 @@ static void fitness_is_the_mean_loss_against_every_opponent(void **state)
         free(weights[i / PLAYERS][i % PLAYERS]);
     }
     free(noise);
-    qd_judge_release(&judge);
+    qd_fitness_evaluator_release(&evaluator);
     colony_release(&c);
 }
 
@@ -107,7 +108,7 @@ static void distances_are_the_mean_over_pairs(void **state)
     }
     colony_advance(&c, 1);
     assert_true(want > 1);
-    assert_near(c.turns[1].record.figures[QD_DISTANCE + QD_DISCRIMINATOR], want, 1e-5);
+    assert_near(c.tasks[1].record.figures[QD_DISTANCE + QD_DISCRIMINATOR], want, 1e-5);
     colony_release(&c);
 }
 
@@ -124,8 +125,8 @@ static void a_broken_network_is_replaced_and_never_spreads(void **state)
         for (int k = 0; k < 4 * QD_ROLE_COUNT; k++) {
             float *weights = weights_of(&c, k / 2, k % 2);
             assert_true(isfinite(*weights));
-            assert_true(c.turns[k / 2].record.figures[QD_PARENT + k % 2] > 0);
-            assert_true(isfinite(c.turns[k / 2].record.figures[QD_LOSS + k % 2]));
+            assert_true(c.tasks[k / 2].record.figures[QD_PARENT + k % 2] > 0);
+            assert_true(isfinite(c.tasks[k / 2].record.figures[QD_LOSS + k % 2]));
             free(weights);
         }
         colony_release(&c);
@@ -140,8 +141,8 @@ static void without_selection_cells_keep_their_own_but_meet_neighbours(void **st
     colony_advance(&near, 2);
     colony_advance(&alone, 2);
     for (int cell = 0; cell < 4; cell++) {
-        assert_near(near.turns[cell].record.figures[QD_PARENT], cell, 0);
-        assert_int_equal(fittest(&near, cell, QD_GENERATOR)->traits.steps, 12);
+        assert_near(near.tasks[cell].record.figures[QD_PARENT], cell, 0);
+        assert_int_equal(fittest(&near, cell, QD_GENERATOR)->hyperparameters.steps, 12);
         float *a = weights_of(&near, cell, QD_GENERATOR),
               *b = weights_of(&alone, cell, QD_GENERATOR);
         assert_true(*a < *b || *a > *b);
@@ -163,7 +164,7 @@ static void averaged_generators_get_statistics_of_their_own(void **state)
     const qd_net *net = &c.rig->context.nets[QD_GENERATOR];
     float *samples = colony_samples(&c, 0, SAMPLES);
     float *shown =
-        rig_download(c.rig, qd_individual_showcase(fittest(&c, 0, QD_GENERATOR)), net->words);
+        rig_download(c.rig, qd_individual_eval_weights(fittest(&c, 0, QD_GENERATOR)), net->words);
     for (int value = 0; value < SIZE; value++) {
         double scale = shown[net->layers[1].at[QD_WEIGHT] + value],
                shift = shown[net->layers[1].at[QD_BIAS] + value];
@@ -212,16 +213,16 @@ static void the_critic_leads_as_in_the_wgan_paper(void **state)
 {
     qd_config config = {.trainer.name = QD_TRAINER_LIPIZZANER_WGAN};
     qd_context context = {.config = &config, .workload.steps = 600};
-    qd_rota rota = {0};
+    qd_update_schedule update_schedule = {0};
     const int expected[] = {6, 6, 6, 6, 1 + 100, 120, 120, 120, 15 + 1 + 85};
     for (int iteration = 1; iteration <= (int)QD_COUNT(expected); iteration++) {
-        qd_rota resumed = {0};
-        qd_rota_start(&resumed, &context, iteration);
-        qd_rota_start(&rota, &context, iteration);
+        qd_update_schedule resumed = {0};
+        qd_update_schedule_start(&resumed, &context, iteration);
+        qd_update_schedule_start(&update_schedule, &context, iteration);
         int generator_steps = 0;
         for (int step = 0; step < 600; step++) {
-            unsigned movers = qd_rota_next(&rota, &context);
-            assert_int_equal(movers, qd_rota_next(&resumed, &context));
+            unsigned movers = qd_update_schedule_next(&update_schedule, &context);
+            assert_int_equal(movers, qd_update_schedule_next(&resumed, &context));
             assert_true(movers >> QD_DISCRIMINATOR);
             generator_steps += (int)(movers & 1);
         }
@@ -249,12 +250,13 @@ static void mustangs_draws_each_loss_when_it_should(void **state)
     qd_config config = {.network.loss = QD_LOSS_MUSTANGS};
     int made[QD_MUSTANG_COUNT] = {0}, squared[2][QD_ROLE_COUNT] = {{0}};
     for (uint32_t i = 0; i < 300; i++) {
-        made[qd_traits_first(&config, 0, (qd_key){i, 0}).loss_draw]++;
+        made[qd_hyperparameters_first(&config, 0, (qd_key){i, 0}).loss_draw]++;
         for (int k = 0; k < 4; k++) {
             config.network.randomized = k / 2;
-            qd_traits traits = {.loss_draw = QD_LOSS_MSE};
+            qd_hyperparameters hyperparameters = {.loss_draw = QD_LOSS_MSE};
             squared[k / 2][k % 2] +=
-                qd_training_loss(&config, k % 2, &traits, (qd_key){i, 1}).form == QD_SQUARED_ERROR;
+                qd_training_loss(&config, k % 2, &hyperparameters, (qd_key){i, 1}).form ==
+                QD_SQUARED_ERROR;
         }
     }
     for (int loss = 0; loss < QD_MUSTANG_COUNT; loss++)

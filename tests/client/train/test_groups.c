@@ -16,7 +16,7 @@ static float data[COUNT * SIDE * SIDE];
     "    batch_norm, dropout, {type: reshape, shape: [3, 9]}, {type: lstm, outputs: 2},\n"         \
     "    last_step, linear]\n"
 
-/* One workshop takes the grid's cells in groups, of which the last may be smaller. */
+/* One workspace takes the grid's cells in groups, of which the last may be smaller. */
 static colony trained_in_groups(const char *settings, int group_size)
 {
     char yaml[2048];
@@ -26,24 +26,24 @@ static colony trained_in_groups(const char *settings, int group_size)
                      "trainer.params.fitness.fitness_sample_size: 9\n%s",
              ITERATIONS, settings);
     colony c = {rig_new("cpu", yaml, (qd_shape){1, SIDE, SIDE}, data, COUNT)};
-    qd_workshop *workshop = qd_workshop_new(&c.rig->context, group_size, &err);
-    assert_ok(workshop);
+    qd_workspace *workspace = qd_workspace_new(&c.rig->context, group_size, &err);
+    assert_ok(workspace);
     for (; c.iteration <= ITERATIONS; c.iteration++) {
         colony_deal(&c);
         for (int first = 0; first < CELLS; first += group_size)
-            assert_ok(qd_workshop_advance(workshop, c.turns + first,
-                                          QD_MIN(group_size, CELLS - first), c.iteration, &err));
+            assert_ok(qd_workspace_advance(workspace, c.tasks + first,
+                                           QD_MIN(group_size, CELLS - first), c.iteration, &err));
         colony_publish(&c);
     }
-    qd_workshop_free(workshop);
+    qd_workspace_free(workspace);
     return c;
 }
 
-static void assert_same_version(const colony *a, const colony *b, int cell, const char *settings)
+static void assert_same_snapshot(const colony *a, const colony *b, int cell, const char *settings)
 {
     qd_bytes first = {0}, second = {0};
-    assert_ok(qd_version_encode(a->versions[cell], false, &first, &err) &&
-              qd_version_encode(b->versions[cell], false, &second, &err));
+    assert_ok(qd_snapshot_encode(a->snapshots[cell], false, &first, &err) &&
+              qd_snapshot_encode(b->snapshots[cell], false, &second, &err));
     check(first.size == second.size && memcmp(first.data, second.data, first.size) == 0,
           "cell %d differs with %s", cell, settings);
     qd_bytes_release(&first);
@@ -65,10 +65,10 @@ static void groups_of_four_match_lone_cells(void **state)
     for (size_t i = 0; i < QD_COUNT(recipes); i++) {
         colony alone = trained_in_groups(recipes[i], 1), grouped = trained_in_groups(recipes[i], 4);
         for (int cell = 0; cell < CELLS; cell++) {
-            const double *figures = alone.turns[cell].record.figures;
-            assert_same_version(&alone, &grouped, cell, recipes[i]);
+            const double *figures = alone.tasks[cell].record.figures;
+            assert_same_snapshot(&alone, &grouped, cell, recipes[i]);
             for (int role = 0; role < QD_ROLE_COUNT; role++) {
-                const double *others = grouped.turns[cell].record.figures + role;
+                const double *others = grouped.tasks[cell].record.figures + role;
                 assert_near(others[QD_LOSS], figures[QD_LOSS + role], 0);
                 assert_near(others[QD_FITNESS], figures[QD_FITNESS + role], 0);
                 assert_near(others[QD_DISTANCE], figures[QD_DISTANCE + role], 0);
@@ -93,11 +93,11 @@ static rig *rig_with_wide_layer(int values)
 static void a_batch_that_would_overflow_is_refused(void **state)
 {
     rig *r = rig_with_wide_layer(QD_MAX_SAMPLE_SIZE);
-    qd_stepper stepper;
-    qd_brood brood = {0};
-    assert_fails(qd_stepper_init(&stepper, &r->context, &brood, 1, &err), QD_BAD_INPUT,
-                 "batches of at most 255 samples, not 625");
-    qd_stepper_release(&stepper);
+    qd_gradient_trainer gradient_trainer;
+    qd_offspring_group offspring = {0};
+    assert_fails(qd_gradient_trainer_init(&gradient_trainer, &r->context, &offspring, 1, &err),
+                 QD_BAD_INPUT, "batches of at most 255 samples, not 625");
+    qd_gradient_trainer_release(&gradient_trainer);
     rig_free(r);
 }
 
@@ -106,7 +106,7 @@ static size_t little_memory(qd_backend *backend)
     return 128 << 20;
 }
 
-static void a_shortage_names_the_key_that_turns_batches_on(void **state)
+static void a_shortage_names_the_key_that_tasks_batches_on(void **state)
 {
     rig *r = rig_with_wide_layer(100000);
     const qd_backend_ops *roomy = r->context.backend->ops;
@@ -124,7 +124,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(groups_of_four_match_lone_cells),
         cmocka_unit_test(a_batch_that_would_overflow_is_refused),
-        cmocka_unit_test(a_shortage_names_the_key_that_turns_batches_on),
+        cmocka_unit_test(a_shortage_names_the_key_that_tasks_batches_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

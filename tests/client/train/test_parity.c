@@ -42,20 +42,20 @@ static void compare(const fixture *f, const char *prefix, const char *name, qd_s
     free(got);
 }
 
-static void compare_network(const fixture *f, const qd_stepper *stepper, qd_role role)
+static void compare_network(const fixture *f, const qd_gradient_trainer *gradient_trainer,
+                            qd_role role)
 {
-    const qd_species *species = &f->rig->context.species[role];
-    for (qd_parameter p = {0}; qd_net_next_parameter(species->net, &p);) {
+    const qd_individual_pool *pool = &f->rig->context.pool[role];
+    for (qd_parameter p = {0}; qd_net_next_parameter(pool->net, &p);) {
         char name[128];
         snprintf(name, sizeof name, "%s.%s", qd_role_names[role], p.tensor.name);
-        qd_span weights = qd_span_at(stepper->brood->states[role], p.at);
+        qd_span weights = qd_span_at(gradient_trainer->offspring->states[role], p.at);
         compare(f, "last.", name, weights, 2e-5);
         if (p.slot >= QD_FIRST_BUFFER)
             continue;
-        compare(f, "gradient.", name, qd_span_at(stepper->gradients[role], p.at), 2e-4);
-        if (species->averaged)
-            compare(f, "average.", name, qd_span_at(weights, QD_AVERAGE * species->net->words),
-                    2e-5);
+        compare(f, "gradient.", name, qd_span_at(gradient_trainer->gradients[role], p.at), 2e-4);
+        if (pool->averaged)
+            compare(f, "average.", name, qd_span_at(weights, QD_AVERAGE * pool->net->words), 2e-5);
     }
 }
 
@@ -64,33 +64,33 @@ static void take_steps(const fixture *f)
     qd_context *context = &f->rig->context;
     qd_backend *backend = context->backend;
     qd_arena arena = {.backend = backend};
-    qd_trainee trainees[QD_ROLE_COUNT];
-    qd_brood brood = {.cells = (int[]){0}, .cell_count = 1, .iteration = 1};
+    qd_offspring children[QD_ROLE_COUNT];
+    qd_offspring_group offspring = {.cells = (int[]){0}, .cell_count = 1, .iteration = 1};
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
-        const qd_species *species = &context->species[role];
-        trainees[role].traits = qd_traits_first(context->config, 0, (qd_key){0});
-        brood.trainees[role] = &trainees[role];
-        brood.states[role] = qd_arena_take(&arena, 1, species->state_words);
-        for (int section = 0; section <= QD_AVERAGE * species->averaged; section += QD_AVERAGE)
+        const qd_individual_pool *pool = &context->pool[role];
+        children[role].hyperparameters = qd_hyperparameters_first(context->config, 0, (qd_key){0});
+        offspring.children[role] = &children[role];
+        offspring.states[role] = qd_arena_take(&arena, 1, pool->state_words);
+        for (int section = 0; section <= QD_AVERAGE * pool->averaged; section += QD_AVERAGE)
             assert_ok(qd_parameters_read(
-                &f->file, role ? "first.discriminator." : "first.generator.", species->net, backend,
-                qd_span_at(brood.states[role], section * species->net->words), &err));
+                &f->file, role ? "first.discriminator." : "first.generator.", pool->net, backend,
+                qd_span_at(offspring.states[role], section * pool->net->words), &err));
     }
-    qd_stepper stepper;
-    assert_ok(qd_stepper_init(&stepper, context, &brood, 1, &err) &&
-              qd_stepper_train(&stepper, &err));
+    qd_gradient_trainer gradient_trainer;
+    assert_ok(qd_gradient_trainer_init(&gradient_trainer, context, &offspring, 1, &err) &&
+              qd_gradient_trainer_train(&gradient_trainer, &err));
 
     float *losses = values_of(f, "losses", &(size_t){0});
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
-        compare_network(f, &stepper, role);
-        assert_near(trainees[role].loss, losses[role], 2e-6);
+        compare_network(f, &gradient_trainer, role);
+        assert_near(children[role].loss, losses[role], 2e-6);
     }
     qd_sampler sampler;
     qd_sampler_init(&sampler, &arena, &context->nets[QD_GENERATOR], context->workload.rows);
-    qd_sampler_draw(&sampler, brood.states[QD_GENERATOR], (qd_key){7, 8}, sampler.rows);
+    qd_sampler_draw(&sampler, offspring.states[QD_GENERATOR], (qd_key){7, 8}, sampler.rows);
     compare(f, "", "inference", sampler.samples, 2e-5);
     free(losses);
-    qd_stepper_release(&stepper);
+    qd_gradient_trainer_release(&gradient_trainer);
     qd_arena_release(&arena);
 }
 

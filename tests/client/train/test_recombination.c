@@ -63,13 +63,13 @@ static void choices_follow_the_race_and_the_regular_scores(void **state)
 static qd_parentage parentage_with(const char *params, const int *iterations, const bool *sound)
 {
     char yaml[256];
-    qd_version versions[4], *neighbourhood[4];
+    qd_snapshot snapshots[4], *neighbourhood[4];
     snprintf(yaml, sizeof yaml, "trainer.params: {selection_period: 2, score.period: 1, %s}",
              params);
     load(yaml);
     for (int i = 0; i < 4; i++) {
-        versions[i] = (qd_version){.iteration = iterations[i], .cost = 3};
-        neighbourhood[i] = &versions[i];
+        snapshots[i] = (qd_snapshot){.iteration = iterations[i], .cost = 3};
+        neighbourhood[i] = &snapshots[i];
     }
     return qd_parentage_among(&config, 9, neighbourhood, sound, 4, 1);
 }
@@ -116,15 +116,15 @@ static void moments_and_averages_are_mixed_but_buffers_are_the_leaders(void **st
     qd_arena arena = {.backend = context->backend};
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
         const qd_net *net = &context->nets[role];
-        size_t words = context->species[role].state_words;
+        size_t words = context->pool[role].state_words;
         qd_span child = qd_arena_take(&arena, 1, words), factors = qd_arena_take(&arena, 1, 3);
         assert_ok(qd_arena_check(&arena, &err));
         assert_true(net->trained_words < net->words);
         float *parents[3];
         for (int i = 0; i < 3; i++)
-            parents[i] = rig_download(c.rig, c.versions[i]->members[role][0]->state, words);
+            parents[i] = rig_download(c.rig, c.snapshots[i]->members[role][0]->state, words);
         context->backend->ops->upload(context->backend, child, parents[1], words);
-        qd_recombine(context, role, child, c.versions, 3, &parentage, factors);
+        qd_recombine(context, role, child, c.snapshots, 3, &parentage, factors);
         float *got = rig_download(c.rig, child, words);
         for (size_t k = 0; k < words; k++) {
             double mean = 0.125 * parents[0][k] + 0.5 * parents[1][k] + 0.375 * parents[2][k];
@@ -138,13 +138,13 @@ static void moments_and_averages_are_mixed_but_buffers_are_the_leaders(void **st
     colony_release(&c);
 }
 
-static qd_version *sent(colony *c, int founder, double cost)
+static qd_snapshot *sent(colony *c, int founder, double cost)
 {
     qd_bytes bytes = {0};
-    c->versions[0]->founder = founder;
-    c->versions[0]->cost = cost;
-    assert_ok(qd_version_encode(c->versions[0], false, &bytes, &err));
-    qd_version *received = qd_version_decode(&c->rig->context, 0, &bytes, &err);
+    c->snapshots[0]->founder = founder;
+    c->snapshots[0]->cost = cost;
+    assert_ok(qd_snapshot_encode(c->snapshots[0], false, &bytes, &err));
+    qd_snapshot *received = qd_snapshot_decode(&c->rig->context, 0, &bytes, &err);
     qd_bytes_release(&bytes);
     return received;
 }
@@ -152,11 +152,11 @@ static qd_version *sent(colony *c, int founder, double cost)
 static void founder_and_cost_arrive_exactly_or_are_refused(void **state)
 {
     colony c = trained_ring();
-    qd_version *received = sent(&c, 2, 0.1 + 0.2);
+    qd_snapshot *received = sent(&c, 2, 0.1 + 0.2);
     assert_ok(received);
     assert_int_equal(received->founder, 2);
     assert_near(received->cost, 0.1 + 0.2, 0);
-    qd_version_drop(received);
+    qd_snapshot_drop(received);
     assert_fails(sent(&c, 3, 1), QD_BAD_INPUT, "founder");
     assert_fails(sent(&c, 0, 0), QD_BAD_INPUT, "cost");
     colony_release(&c);

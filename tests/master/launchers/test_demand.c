@@ -44,11 +44,11 @@ static double planned_mb(const char *text, qd_shape shape)
     qd_backend *backend = data.backend = qd_cpu_open(&err);
     config.score.enabled = false;
     assert_ok(qd_context_init_with(&context, &config, data, NULL, &err));
-    qd_footprint need = qd_footprint_of(&context, context.grid.cells, context.workload.rows);
+    qd_memory_plan need = qd_memory_plan_of(&context, context.grid.cells, context.workload.rows);
     qd_context_release(&context);
     qd_device_close(backend);
     qd_config_release(&config);
-    return (double)(need.fixed + need.workshop + need.group_cell) * 8 / 7 / MB;
+    return (double)(need.fixed + need.workspace + need.group_cell) * 8 / 7 / MB;
 }
 
 static void it_covers_the_clients_own_plan_without_much_waste(void **state)
