@@ -46,15 +46,15 @@ static bool blob_path(qd_path *path, const qd_digest *digest, qd_error *err)
 typedef struct {
     const char *name;
     struct stat info;
-} tenant;
+} cached_file;
 
 static int by_last_use(const void *left, const void *right)
 {
-    const tenant *a = left, *b = right;
+    const cached_file *a = left, *b = right;
     return (a->info.st_mtime > b->info.st_mtime) - (a->info.st_mtime < b->info.st_mtime);
 }
 
-static bool evict(int folder, const tenant *blob)
+static bool evict(int folder, const cached_file *blob)
 {
     int file = openat(folder, blob->name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     bool mapped = file >= 0 && flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
@@ -76,7 +76,7 @@ static bool make_room(size_t needed, qd_error *err)
     if (!qd_cache_path(&path, "blobs", "", err) || !qd_listing_init(&names, path.text, err))
         return false;
     int folder = open(path.text, O_RDONLY | O_CLOEXEC), count = 0;
-    tenant *blobs = qd_alloc(names.count, sizeof *blobs, err);
+    cached_file *blobs = qd_alloc(names.count, sizeof *blobs, err);
     int64_t excess = (int64_t)needed - limit_mb * 1000000;
     for (int i = 0; blobs && i < names.count; i++) {
         blobs[count].name = names.entries[i]->d_name;

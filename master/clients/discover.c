@@ -33,7 +33,7 @@ typedef struct {
 typedef struct {
     const char *name;
     int first_port, last_port, expected;
-    const qd_inquiry *inquiry;
+    const qd_probe_options *probe_options;
     bool silent;
     subnet_list own, scanned;
     const char *name_problem; /* from the latest round */
@@ -160,48 +160,48 @@ static size_t list_hosts(search *self, qd_bytes *storage)
 }
 
 /* Keeps what answered on one host's ports. Silence is only news from a named host. */
-static bool keep_answers(qd_survey *found, const qd_sighting *ports, int port_count, bool named,
-                         qd_error *err)
+static bool keep_answers(qd_probe_results *found, const qd_probe_result *ports, int port_count,
+                         bool named, qd_error *err)
 {
     int before = found->count;
     for (int i = 0; i < port_count; i++)
-        if (ports[i].seen != QD_SEEN_UNREACHABLE && !qd_survey_add(found, &ports[i], err))
+        if (ports[i].seen != QD_PROBED_UNREACHABLE && !qd_probe_results_add(found, &ports[i], err))
             return false;
     if (!named || found->count > before)
         return true;
-    qd_sighting silent = ports[0];
+    qd_probe_result silent = ports[0];
     silent.last_port = ports[port_count - 1].port;
-    return qd_survey_add(found, &silent, err);
+    return qd_probe_results_add(found, &silent, err);
 }
 
-static bool probe_hosts(const search *self, const host *hosts, int count, qd_survey *found,
+static bool probe_hosts(const search *self, const host *hosts, int count, qd_probe_results *found,
                         qd_error *err)
 {
-    qd_survey block = {0};
+    qd_probe_results block = {0};
     bool ok = true;
     for (int i = 0; ok && i < count; i++) {
         for (int port = self->first_port; ok && port <= self->last_port; port++) {
-            qd_sighting sighting = qd_sighting_at(qd_ip_format(hosts[i].ip).text, port);
-            ok = qd_survey_add(&block, &sighting, err);
+            qd_probe_result result = qd_probe_result_at(qd_ip_format(hosts[i].ip).text, port);
+            ok = qd_probe_results_add(&block, &result, err);
         }
     }
     int timeout_ms = self->scanned.count ? QD_SCAN_TIMEOUT_MS : QD_PROBE_TIMEOUT_MS;
-    ok = ok && qd_probe(&block, self->inquiry, timeout_ms, err);
+    ok = ok && qd_probe(&block, self->probe_options, timeout_ms, err);
     int port_count = ports_per_host(self);
     for (int i = 0; ok && block.at && i < count; i++)
         ok = keep_answers(found, &block.at[i * port_count], port_count, hosts[i].named, err);
-    qd_survey_release(&block);
+    qd_probe_results_release(&block);
     return ok;
 }
 
-static bool has_enough(const search *self, const qd_survey *found)
+static bool has_enough(const search *self, const qd_probe_results *found)
 {
-    return self->expected && qd_survey_count(found, QD_SEEN_FREE) >= self->expected;
+    return self->expected && qd_probe_results_count(found, QD_PROBED_FREE) >= self->expected;
 }
 
 /* A long scan ends once the expected clients are there, but only between blocks, so that the
  * result does not depend on who answered first. */
-static bool search_once(search *self, qd_survey *found, qd_error *err)
+static bool search_once(search *self, qd_probe_results *found, qd_error *err)
 {
     qd_bytes storage = {0};
     size_t count = list_hosts(self, &storage);
@@ -214,11 +214,11 @@ static bool search_once(search *self, qd_survey *found, qd_error *err)
          done += block) {
         char status[80];
         snprintf(status, sizeof status, "Discovery: %zu of %zu hosts asked, %d clients free", done,
-                 count, qd_survey_count(found, QD_SEEN_FREE));
+                 count, qd_probe_results_count(found, QD_PROBED_FREE));
         if (!self->silent)
             qd_log_status(status);
         ok = probe_hosts(self, hosts + done, (int)QD_MIN(block, count - done), found, err) &&
-             qd_survey_merge_aliases(found, self->own.at, self->own.count, err);
+             qd_probe_results_merge_aliases(found, self->own.at, self->own.count, err);
     }
     if (!self->silent)
         qd_log_status("");
@@ -226,13 +226,14 @@ static bool search_once(search *self, qd_survey *found, qd_error *err)
     return ok;
 }
 
-static bool search_until_enough(search *self, int wait_seconds, qd_survey *found, qd_error *err)
+static bool search_until_enough(search *self, int wait_seconds, qd_probe_results *found,
+                                qd_error *err)
 {
     int64_t deadline_ms = qd_now_ms() + (int64_t)wait_seconds * 1000;
     for (int reported = -1;; qd_sleep_ms(ROUND_PAUSE_MS)) {
         if (!qd_interrupt_check(err) || !search_once(self, found, err))
             return false;
-        int usable = qd_survey_count(found, QD_SEEN_FREE);
+        int usable = qd_probe_results_count(found, QD_PROBED_FREE);
         if (usable >= self->expected)
             return true;
         int64_t left_ms = deadline_ms - qd_now_ms();
@@ -249,34 +250,34 @@ static bool search_until_enough(search *self, int wait_seconds, qd_survey *found
     }
 }
 
-static bool prepare(search *self, const qd_discovery_settings *where, const qd_inquiry *inquiry,
-                    qd_error *err)
+static bool prepare(search *self, const qd_discovery_settings *where,
+                    const qd_probe_options *probe_options, qd_error *err)
 {
     *self = (search){
         .name = where->name,
         .first_port = where->first_port,
         .last_port = where->last_port,
         .expected = where->expected_clients,
-        .inquiry = inquiry,
+        .probe_options = probe_options,
     };
     return list_own_subnets(&self->own, err) && choose_subnets(self, where->subnet, err);
 }
 
-bool qd_discover_again(qd_survey *found, const qd_discovery_settings *where,
-                       const qd_inquiry *inquiry, qd_error *err)
+bool qd_discover_again(qd_probe_results *found, const qd_discovery_settings *where,
+                       const qd_probe_options *probe_options, qd_error *err)
 {
     search self;
-    if (!prepare(&self, where, inquiry, err))
+    if (!prepare(&self, where, probe_options, err))
         return false;
     self.silent = true;
     return search_once(&self, found, err);
 }
 
-bool qd_discover(qd_survey *found, const qd_discovery_settings *where, const qd_inquiry *inquiry,
-                 qd_error *err)
+bool qd_discover(qd_probe_results *found, const qd_discovery_settings *where,
+                 const qd_probe_options *probe_options, qd_error *err)
 {
     search self;
-    if (!prepare(&self, where, inquiry, err))
+    if (!prepare(&self, where, probe_options, err))
         return false;
     announce(&self);
     if (!search_until_enough(&self, where->wait_seconds, found, err))

@@ -18,7 +18,7 @@
 enum { POLL_MS = 10 };
 
 typedef struct {
-    qd_child process;
+    qd_subprocess process;
     enum { STARTING, LISTENING, ENDING, GIVEN_UP } phase;
     int64_t deadline_ms; /* for starting or ending */
     char line[128];      /* the first that it prints, as far as it has come */
@@ -91,9 +91,9 @@ static bool fork_client(qd_local_clients *local, int index, qd_error *err)
     }
     qd_path log;
     const char **environment = environment_with(local->token_entry, err);
-    bool ok = environment &&
-              qd_path_format(&log, err, "%s/client-%d.log", launch->log_folder, index) &&
-              qd_child_start(&local->clients[index].process, arguments, environment, log.text, err);
+    bool ok =
+        environment && qd_path_format(&log, err, "%s/client-%d.log", launch->log_folder, index) &&
+        qd_subprocess_start(&local->clients[index].process, arguments, environment, log.text, err);
     free(environment);
     return ok;
 }
@@ -134,7 +134,7 @@ static bool start_client(qd_local_clients *local, int index, qd_error *err)
 bool qd_local_blame(const qd_local_clients *local, int index, const char *problem, qd_error *err)
 {
     qd_error_set(err, QD_FAILED, "local client %d %s", index, problem);
-    qd_child_quote_log(&local->clients[index].process, err->message, sizeof err->message);
+    qd_subprocess_quote_log(&local->clients[index].process, err->message, sizeof err->message);
     return false;
 }
 
@@ -161,7 +161,7 @@ static bool follow_start(qd_local_clients *local, int index, qd_error *err)
     char how[96], problem[192];
     int64_t port = 0;
     if (!read_line(c)) {
-        if (qd_child_ended(&c->process, how, sizeof how)) {
+        if (qd_subprocess_ended(&c->process, how, sizeof how)) {
             snprintf(problem, sizeof problem, "%s while starting", how);
             return qd_local_blame(local, index, problem, err);
         }
@@ -178,13 +178,14 @@ static bool follow_start(qd_local_clients *local, int index, qd_error *err)
     return true;
 }
 
-static bool await_address(qd_local_clients *local, int index, qd_survey *survey, qd_error *err)
+static bool await_address(qd_local_clients *local, int index, qd_probe_results *survey,
+                          qd_error *err)
 {
     const client *c = &local->clients[index];
     for (; qd_interrupt_check(err) && follow_start(local, index, err); qd_sleep_ms(POLL_MS)) {
-        qd_sighting sighting = qd_sighting_at("127.0.0.1", c->port);
+        qd_probe_result result = qd_probe_result_at("127.0.0.1", c->port);
         if (c->phase == LISTENING)
-            return qd_survey_add(survey, &sighting, err);
+            return qd_probe_results_add(survey, &result, err);
     }
     return false;
 }
@@ -207,7 +208,7 @@ static bool copy_launch(qd_local_clients *local, const qd_launch *launch, qd_err
            qd_path_format(&local->log_folder, err, "%s", launch->log_folder);
 }
 
-qd_local_clients *qd_local_start(const qd_launch *launch, qd_survey *survey, qd_error *err)
+qd_local_clients *qd_local_start(const qd_launch *launch, qd_probe_results *survey, qd_error *err)
 {
     if (!qd_folder_make(launch->log_folder, err))
         return NULL;
@@ -236,16 +237,16 @@ qd_local_clients *qd_local_start(const qd_launch *launch, qd_survey *survey, qd_
 
 bool qd_local_ended(const qd_local_clients *local, int index, char *how, size_t how_size)
 {
-    if (!qd_child_ended(&local->clients[index].process, how, how_size))
+    if (!qd_subprocess_ended(&local->clients[index].process, how, how_size))
         return false;
-    qd_child_quote_log(&local->clients[index].process, how, how_size);
+    qd_subprocess_quote_log(&local->clients[index].process, how, how_size);
     return true;
 }
 
 void qd_local_restart(qd_local_clients *local, int index)
 {
     client *c = &local->clients[index];
-    qd_child_kill(&c->process);
+    qd_subprocess_kill(&c->process);
     c->phase = c->restarts < local->launch.most_restarts ? ENDING : GIVEN_UP;
     c->deadline_ms = qd_now_ms() + local->launch.start_limit_ms;
     if (c->phase == GIVEN_UP && c->restarts)
@@ -257,20 +258,20 @@ void qd_local_restart(qd_local_clients *local, int index)
 static bool follow_end(qd_local_clients *local, int index, qd_error *err)
 {
     client *c = &local->clients[index];
-    if (qd_child_status(&c->process) < 0) {
+    if (qd_subprocess_status(&c->process) < 0) {
         if (qd_now_ms() > c->deadline_ms) {
             qd_warn("local client %d is given up, since it does not end when it is killed", index);
             c->phase = GIVEN_UP;
         }
         return true;
     }
-    qd_child_release(&c->process);
+    qd_subprocess_release(&c->process);
     qd_info("starting local client %d again (%d of %d)", index, ++c->restarts,
             local->launch.most_restarts);
     return start_client(local, index, err);
 }
 
-bool qd_local_take_restarted(qd_local_clients *local, int index, qd_sighting *address)
+bool qd_local_take_restarted(qd_local_clients *local, int index, qd_probe_result *address)
 {
     const client *c = &local->clients[index];
     qd_error problem;
@@ -280,7 +281,7 @@ bool qd_local_take_restarted(qd_local_clients *local, int index, qd_sighting *ad
         qd_warn("%s", problem.message);
         qd_local_restart(local, index);
     }
-    *address = qd_sighting_at("127.0.0.1", c->port);
+    *address = qd_probe_result_at("127.0.0.1", c->port);
     return c->phase == LISTENING;
 }
 
@@ -303,14 +304,14 @@ void qd_local_free(qd_local_clients *local)
         return;
     client *end = local->clients + local->launch.devices.count;
     for (client *c = local->clients; c < end; c++)
-        qd_child_ask_to_end(&c->process);
+        qd_subprocess_ask_to_end(&c->process);
     int64_t deadline_ms = qd_now_ms() + local->launch.stop_limit_ms;
     for (client *c = local->clients; c < end; c++) {
-        while (qd_child_status(&c->process) < 0 && qd_now_ms() < deadline_ms)
+        while (qd_subprocess_status(&c->process) < 0 && qd_now_ms() < deadline_ms)
             qd_sleep_ms(POLL_MS);
         /* One that is stuck in a driver would be waited for without end. */
-        if (c->phase != GIVEN_UP || qd_child_status(&c->process) >= 0)
-            qd_child_release(&c->process);
+        if (c->phase != GIVEN_UP || qd_subprocess_status(&c->process) >= 0)
+            qd_subprocess_release(&c->process);
     }
     local->task.index = -1;
     sem_post(&local->asked);

@@ -25,7 +25,7 @@ bool qd_local_program(qd_path *program, qd_error *err);
 
 /* Waits until all listen, and adds their addresses to `survey` in order. On failure none is left
  * running. Heeds qd_interrupted. */
-qd_local_clients *qd_local_start(const qd_launch *launch, qd_survey *survey, qd_error *err);
+qd_local_clients *qd_local_start(const qd_launch *launch, qd_probe_results *survey, qd_error *err);
 
 /* If it has ended, `how` gets its exit status or signal, the end of its log and the log's path. */
 bool qd_local_ended(const qd_local_clients *local, int index, char *how, size_t how_size);
@@ -37,7 +37,7 @@ bool qd_local_blame(const qd_local_clients *local, int index, const char *proble
 void qd_local_restart(qd_local_clients *local, int index);
 /* Moves a restart on, so call it often. True once, when the new process listens at `address`. One
  * that fails to start gets a warning, and the next restart. */
-bool qd_local_take_restarted(qd_local_clients *local, int index, qd_sighting *address);
+bool qd_local_take_restarted(qd_local_clients *local, int index, qd_probe_result *address);
 bool qd_local_is_restarting(const qd_local_clients *local);
 /* Gives it all its restarts back. */
 void qd_local_credit(qd_local_clients *local, int index);

@@ -29,19 +29,20 @@ static bool listed_before(const qd_client_node *nodes, int index, int port)
     return false;
 }
 
-static bool expand_nodes(const qd_client_node *nodes, int count, qd_survey *listed, qd_error *err)
+static bool expand_nodes(const qd_client_node *nodes, int count, qd_probe_results *listed,
+                         qd_error *err)
 {
     for (int i = 0; i < count; i++) {
         for (int port = nodes[i].first_port; port <= nodes[i].last_port; port++) {
             if (listed_before(nodes, i, port))
                 continue;
-            qd_sighting sighting = qd_sighting_at(host_of(&nodes[i]), port);
+            qd_probe_result result = qd_probe_result_at(host_of(&nodes[i]), port);
             qd_address parsed;
-            if (!qd_address_parse(&parsed, qd_sighting_address(&sighting).text))
-                return qd_reject(err, "'%s' is not a host name or IPv4 address", sighting.host);
+            if (!qd_address_parse(&parsed, qd_probe_result_address(&result).text))
+                return qd_reject(err, "'%s' is not a host name or IPv4 address", result.host);
             if (listed->count == QD_MAX_LISTED)
                 return qd_reject(err, "more than %d addresses are listed", QD_MAX_LISTED);
-            if (!qd_survey_add(listed, &sighting, err))
+            if (!qd_probe_results_add(listed, &result, err))
                 return false;
         }
     }
@@ -77,13 +78,13 @@ static void explain_misfit(qd_topology topology, int clients, qd_code code, qd_e
                  above);
 }
 
-static bool starts_clients(const qd_plan *plan)
+static bool starts_clients(const qd_grid_plan *plan)
 {
     return plan->source == QD_FROM_LOCAL || plan->source == QD_FROM_LAUNCHER;
 }
 
 /* `key` promises this many clients. */
-static bool imply_size(qd_plan *plan, int clients, const char *key, qd_error *err)
+static bool imply_size(qd_grid_plan *plan, int clients, const char *key, qd_error *err)
 {
     int size = size_with_cells(plan->topology, clients);
     if (!size) {
@@ -116,7 +117,7 @@ static int launched_clients(const qd_launcher_settings *launcher, const char **k
                : qd_lines_count(&launcher->hosts);
 }
 
-static bool choose_size(qd_plan *plan, int expected, qd_error *err)
+static bool choose_size(qd_grid_plan *plan, int expected, qd_error *err)
 {
     const char *key = NULL;
     int launched = launched_clients(&plan->launcher, &key);
@@ -135,9 +136,10 @@ static bool choose_size(qd_plan *plan, int expected, qd_error *err)
     return true;
 }
 
-bool qd_plan_make(qd_plan *plan, const qd_config *config, bool local, bool in_docker, qd_error *err)
+bool qd_grid_plan_make(qd_grid_plan *plan, const qd_config *config, bool local, bool in_docker,
+                       qd_error *err)
 {
-    *plan = (qd_plan){
+    *plan = (qd_grid_plan){
         .topology = config->grid.topology,
         .grid_size = config->grid.size,
         .size_origin = config->grid.size ? "grid.size" : "the number of free clients",
@@ -164,7 +166,7 @@ bool qd_plan_make(qd_plan *plan, const qd_config *config, bool local, bool in_do
 
     if (!choose_size(plan, discovers ? config->distribution.discovery.expected_clients : 0, err))
         return false;
-    int launched = launched_clients(&plan->launcher, &key), cells = qd_plan_cell_count(plan);
+    int launched = launched_clients(&plan->launcher, &key), cells = qd_grid_plan_cell_count(plan);
     /* A further host is a spare for one that is offline. */
     if (launches)
         plan->launcher.clients =
@@ -173,21 +175,21 @@ bool qd_plan_make(qd_plan *plan, const qd_config *config, bool local, bool in_do
     return true;
 }
 
-void qd_plan_release(qd_plan *plan)
+void qd_grid_plan_release(qd_grid_plan *plan)
 {
-    qd_survey_release(&plan->listed);
+    qd_probe_results_release(&plan->listed);
 }
 
 #define OR_LOCAL ", or train on this machine with --local"
 
-static bool settle_size(qd_plan *plan, const qd_survey *found, qd_error *err)
+static bool settle_size(qd_grid_plan *plan, const qd_probe_results *found, qd_error *err)
 {
-    int usable = qd_survey_count(found, QD_SEEN_FREE);
+    int usable = qd_probe_results_count(found, QD_PROBED_FREE);
     if (!usable)
         return qd_fail(err, "no client can be used. Start or free one" OR_LOCAL);
     if (plan->grid_size)
         return true;
-    int distinct = found->count - qd_survey_count(found, QD_SEEN_ALIAS);
+    int distinct = found->count - qd_probe_results_count(found, QD_PROBED_ALIAS);
     if (plan->source == QD_FROM_LIST && usable < distinct)
         return qd_fail(err,
                        "the grid has one cell for each of the %d. Fix the %d named above, or share "
@@ -202,7 +204,7 @@ static bool settle_size(qd_plan *plan, const qd_survey *found, qd_error *err)
     return qd_fail(err, "%s" OR_LOCAL, misfit.message);
 }
 
-bool qd_plan_settle(qd_plan *plan, const qd_survey *found, qd_error *err)
+bool qd_grid_plan_settle(qd_grid_plan *plan, const qd_probe_results *found, qd_error *err)
 {
     return settle_size(plan, found, err) ||
            qd_wrap(err, "clients %s (%s)",
@@ -212,7 +214,7 @@ bool qd_plan_settle(qd_plan *plan, const qd_survey *found, qd_error *err)
                    qd_tally_of(found).text);
 }
 
-int qd_plan_cell_count(const qd_plan *plan)
+int qd_grid_plan_cell_count(const qd_grid_plan *plan)
 {
     return plan->topology == QD_RING ? plan->grid_size : plan->grid_size * plan->grid_size;
 }

@@ -16,7 +16,7 @@ enum {
 };
 
 typedef struct {
-    qd_sighting *sighting;
+    qd_probe_result *result;
     qd_id nonce;
 } probe;
 
@@ -34,7 +34,7 @@ static bool send_hello(qd_http *http, probe *asked, int tag, const qd_id *run, i
 {
     if (!qd_id_make(&asked->nonce, err))
         return false;
-    qd_address address = qd_sighting_address(asked->sighting);
+    qd_address address = qd_probe_result_address(asked->result);
     char path[sizeof address + 128];
     snprintf(path, sizeof path, "/hello?nonce=%s&at=%s%s%s", asked->nonce.text, address.text,
              *run->text ? "&run=" : "", run->text);
@@ -45,46 +45,47 @@ static bool send_hello(qd_http *http, probe *asked, int tag, const qd_id *run, i
         .reply_limit = HELLO_LIMIT_BYTES,
         .silence_ms = timeout_ms,
     };
-    snprintf(asked->sighting->detail, sizeof asked->sighting->detail, "its answer does not end");
+    snprintf(asked->result->detail, sizeof asked->result->detail, "its answer does not end");
     return qd_http_send(http, &request, err);
 }
 
 /* Each batch has its own qd_http, so that kept-alive connections do not pile up. */
-static bool probe_batch(probe *batch, int count, const qd_inquiry *inquiry, int timeout_ms,
-                        qd_error *err)
+static bool probe_batch(probe *batch, int count, const qd_probe_options *probe_options,
+                        int timeout_ms, qd_error *err)
 {
     qd_http *http = qd_http_new(err);
     bool ok = http;
     for (int i = 0; ok && i < count; i++)
-        ok = send_hello(http, &batch[i], i, &inquiry->run, timeout_ms, err);
+        ok = send_hello(http, &batch[i], i, &probe_options->run, timeout_ms, err);
     /* A server that trickles bytes is never silent for long enough to time out. */
     int64_t deadline_ms = qd_now_ms() + 2 * timeout_ms + QD_SCAN_TIMEOUT_MS;
     while (ok && qd_http_open_count(http)) {
         qd_reply reply;
         if (qd_http_next(http, INTERRUPT_CHECK_MS, &reply)) {
             const probe *answered = &batch[reply.tag];
-            qd_sighting_judge(answered->sighting, &reply, inquiry, answered->nonce.text);
+            qd_probe_result_judge(answered->result, &reply, probe_options, answered->nonce.text);
             qd_bytes_release(&reply.body);
         } else if (qd_now_ms() > deadline_ms) {
             break;
         }
         ok = qd_interrupt_check(err) &&
-             (!inquiry->stop || !*inquiry->stop || qd_fail(err, "called off"));
+             (!probe_options->stop || !*probe_options->stop || qd_fail(err, "called off"));
     }
     qd_http_free(http);
     return ok;
 }
 
-bool qd_probe(qd_survey *survey, const qd_inquiry *inquiry, int timeout_ms, qd_error *err)
+bool qd_probe(qd_probe_results *survey, const qd_probe_options *probe_options, int timeout_ms,
+              qd_error *err)
 {
     probe batch[LARGEST_BATCH];
     int size = batch_size();
     for (int next = 0; next < survey->count;) {
         int count = 0;
         for (; next < survey->count && count < size; next++)
-            if (survey->at[next].seen == QD_SEEN_UNREACHABLE)
-                batch[count++].sighting = &survey->at[next];
-        if (!probe_batch(batch, count, inquiry, timeout_ms, err))
+            if (survey->at[next].seen == QD_PROBED_UNREACHABLE)
+                batch[count++].result = &survey->at[next];
+        if (!probe_batch(batch, count, probe_options, timeout_ms, err))
             return false;
     }
     return true;

@@ -6,6 +6,7 @@
 /* For an address at which a client is expected, and for one of the many in a subnet. */
 enum { QD_PROBE_TIMEOUT_MS = 5000, QD_SCAN_TIMEOUT_MS = 1000 };
 
-/* Sends GET /hello to each sighting that is still unreachable, and records what answers. Heeds
+/* Sends GET /hello to each result that is still unreachable, and records what answers. Heeds
  * qd_interrupted. */
-bool qd_probe(qd_survey *survey, const qd_inquiry *inquiry, int timeout_ms, qd_error *err);
+bool qd_probe(qd_probe_results *survey, const qd_probe_options *probe_options, int timeout_ms,
+              qd_error *err);

@@ -9,26 +9,26 @@
 #include <string.h>
 #include <strings.h>
 
-qd_sighting qd_sighting_at(const char *host, int port)
+qd_probe_result qd_probe_result_at(const char *host, int port)
 {
-    qd_sighting sighting = {.port = port, .last_port = port, .seen = QD_SEEN_UNREACHABLE};
-    snprintf(sighting.host, sizeof sighting.host, "%s", host);
-    return sighting;
+    qd_probe_result result = {.port = port, .last_port = port, .seen = QD_PROBED_UNREACHABLE};
+    snprintf(result.host, sizeof result.host, "%s", host);
+    return result;
 }
 
-qd_address qd_sighting_address(const qd_sighting *sighting)
+qd_address qd_probe_result_address(const qd_probe_result *result)
 {
     qd_address address;
-    snprintf(address.text, sizeof address.text, "%s:%d", sighting->host, sighting->port);
+    snprintf(address.text, sizeof address.text, "%s:%d", result->host, result->port);
     return address;
 }
 
-bool qd_sighting_is_loopback(const qd_sighting *sighting)
+bool qd_probe_result_is_loopback(const qd_probe_result *result)
 {
     uint32_t ip = 0;
-    if (qd_ip_parse(&ip, sighting->host))
+    if (qd_ip_parse(&ip, result->host))
         return ip >> 24 == 127;
-    return strcasecmp(sighting->host, "localhost") == 0;
+    return strcasecmp(result->host, "localhost") == 0;
 }
 
 static bool is_client_id(const char *text)
@@ -37,77 +37,77 @@ static bool is_client_id(const char *text)
     return text && strlen(text) == length && strspn(text, "0123456789abcdef") == length;
 }
 
-static qd_seen judge_hello(qd_sighting *sighting, const cJSON *hello, const qd_inquiry *inquiry,
-                           const char *nonce)
+static qd_probe_status judge_hello(qd_probe_result *result, const cJSON *hello,
+                                   const qd_probe_options *probe_options, const char *nonce)
 {
     const char *product = qd_json_text(hello, "product"), *id = qd_json_text(hello, "id");
     const cJSON *protocol = qd_json_item(hello, "protocol");
     if (!product || strcmp(product, "quadrille") != 0 || !qd_json_is_integer(protocol, 0, INT_MAX))
-        return QD_SEEN_FOREIGN;
+        return QD_PROBED_FOREIGN;
     if (protocol->valueint != QD_PROTOCOL) {
         const char *version = qd_json_text(hello, "version");
-        snprintf(sighting->detail, sizeof sighting->detail, "protocol %d (version %.32s)",
+        snprintf(result->detail, sizeof result->detail, "protocol %d (version %.32s)",
                  protocol->valueint, version ? version : "unknown");
-        return QD_SEEN_WRONG_PROTOCOL;
+        return QD_PROBED_WRONG_PROTOCOL;
     }
     if (!is_client_id(id))
-        return QD_SEEN_FOREIGN;
+        return QD_PROBED_FOREIGN;
     const char *device = qd_json_text(hello, "device"), *proof = qd_json_text(hello, "proof");
-    snprintf(sighting->id, sizeof sighting->id, "%s", id);
-    snprintf(sighting->device, sizeof sighting->device, "%s", device ? device : "unknown device");
+    snprintf(result->id, sizeof result->id, "%s", id);
+    snprintf(result->device, sizeof result->device, "%s", device ? device : "unknown device");
     if (qd_json_flag(hello, "auth")) {
-        const qd_token *token = &inquiry->token;
+        const qd_token *token = &probe_options->token;
         if (!*token->text)
-            return QD_SEEN_NEEDS_TOKEN;
+            return QD_PROBED_NEEDS_TOKEN;
         if (!proof || !qd_secret_equal(proof, qd_token_proof(token, nonce, id).text))
-            return QD_SEEN_WRONG_TOKEN;
-        qd_digest bound = qd_address_proof(token, nonce, id, qd_sighting_address(sighting).text);
+            return QD_PROBED_WRONG_TOKEN;
+        qd_digest bound = qd_address_proof(token, nonce, id, qd_probe_result_address(result).text);
         proof = qd_json_text(hello, "place_proof");
-        if (inquiry->discovered && (!proof || !qd_secret_equal(proof, bound.text))) {
-            *sighting->id = '\0'; /* or a relay could make an alias of the real client */
-            return QD_SEEN_INDIRECT;
+        if (probe_options->discovered && (!proof || !qd_secret_equal(proof, bound.text))) {
+            *result->id = '\0'; /* or a relay could make an alias of the real client */
+            return QD_PROBED_INDIRECT;
         }
-        sighting->wants_token = true;
+        result->wants_token = true;
     }
-    return qd_json_flag(hello, "busy") ? QD_SEEN_BUSY : QD_SEEN_FREE;
+    return qd_json_flag(hello, "busy") ? QD_PROBED_BUSY : QD_PROBED_FREE;
 }
 
-void qd_sighting_judge(qd_sighting *sighting, const qd_reply *reply, const qd_inquiry *inquiry,
-                       const char *nonce)
+void qd_probe_result_judge(qd_probe_result *result, const qd_reply *reply,
+                           const qd_probe_options *probe_options, const char *nonce)
 {
-    *sighting = qd_sighting_at(sighting->host, sighting->port);
+    *result = qd_probe_result_at(result->host, result->port);
     if (reply->status != 200) {
-        sighting->seen = reply->status || reply->garbled ? QD_SEEN_FOREIGN : QD_SEEN_UNREACHABLE;
-        snprintf(sighting->detail, sizeof sighting->detail, "%s", reply->problem);
+        result->seen = reply->status || reply->garbled ? QD_PROBED_FOREIGN : QD_PROBED_UNREACHABLE;
+        snprintf(result->detail, sizeof result->detail, "%s", reply->problem);
         return;
     }
     qd_error ignored;
     cJSON *hello = qd_json_parse(qd_bytes_text(&reply->body), reply->body.size, &ignored);
-    sighting->seen = judge_hello(sighting, hello, inquiry, nonce);
+    result->seen = judge_hello(result, hello, probe_options, nonce);
     cJSON_Delete(hello);
 }
 
-bool qd_survey_add(qd_survey *survey, const qd_sighting *sighting, qd_error *err)
+bool qd_probe_results_add(qd_probe_results *survey, const qd_probe_result *result, qd_error *err)
 {
     if (survey->count == survey->capacity) {
         int capacity = 2 * survey->capacity + 16;
-        qd_sighting *longer = realloc(survey->at, capacity * sizeof *longer);
+        qd_probe_result *longer = realloc(survey->at, capacity * sizeof *longer);
         if (!longer)
             return qd_fail(err, "out of memory for %d addresses", capacity);
         survey->at = longer;
         survey->capacity = capacity;
     }
-    survey->at[survey->count++] = *sighting;
+    survey->at[survey->count++] = *result;
     return true;
 }
 
-void qd_survey_release(qd_survey *survey)
+void qd_probe_results_release(qd_probe_results *survey)
 {
     free(survey->at);
-    *survey = (qd_survey){0};
+    *survey = (qd_probe_results){0};
 }
 
-int qd_survey_count(const qd_survey *survey, qd_seen seen)
+int qd_probe_results_count(const qd_probe_results *survey, qd_probe_status seen)
 {
     int count = 0;
     for (int i = 0; i < survey->count; i++)
@@ -117,15 +117,16 @@ int qd_survey_count(const qd_survey *survey, qd_seen seen)
 
 /* One way to reach a client. */
 typedef struct {
-    qd_sighting *sighting;
+    qd_probe_result *result;
     uint32_t network; /* 0 for host names */
     int clients_on_network;
 } route;
 
-static uint32_t network_of(const qd_sighting *sighting, const qd_subnet *subnets, int subnet_count)
+static uint32_t network_of(const qd_probe_result *result, const qd_subnet *subnets,
+                           int subnet_count)
 {
     uint32_t ip = 0;
-    if (!qd_ip_parse(&ip, sighting->host))
+    if (!qd_ip_parse(&ip, result->host))
         return 0;
     for (int i = 0; i < subnet_count; i++)
         if (qd_subnet_holds(subnets[i], ip))
@@ -140,7 +141,7 @@ static int order(int64_t a, int64_t b)
 
 static int compare_clients(const route *a, const route *b)
 {
-    return strcmp(a->sighting->id, b->sighting->id);
+    return strcmp(a->result->id, b->result->id);
 }
 
 static int by_network_then_client(const void *left, const void *right)
@@ -156,13 +157,13 @@ static int by_client_then_merit(const void *left, const void *right)
     const int keys[] = {
         compare_clients(a, b),
         order(b->clients_on_network, a->clients_on_network),
-        order(qd_sighting_is_loopback(a->sighting), qd_sighting_is_loopback(b->sighting)),
+        order(qd_probe_result_is_loopback(a->result), qd_probe_result_is_loopback(b->result)),
         order(a->network, b->network),
     };
     for (size_t i = 0; i < QD_COUNT(keys); i++)
         if (keys[i])
             return keys[i];
-    return order(a->sighting - b->sighting, 0);
+    return order(a->result - b->result, 0);
 }
 
 static void count_clients_on_networks(route *routes, int count)
@@ -177,21 +178,21 @@ static void count_clients_on_networks(route *routes, int count)
     }
 }
 
-bool qd_survey_merge_aliases(qd_survey *survey, const qd_subnet *subnets, int subnet_count,
-                             qd_error *err)
+bool qd_probe_results_merge_aliases(qd_probe_results *survey, const qd_subnet *subnets,
+                                    int subnet_count, qd_error *err)
 {
     route *routes = qd_alloc(survey->count, sizeof *routes, err);
     if (!routes)
         return false;
     int count = 0;
     for (int i = 0; i < survey->count; i++) {
-        qd_sighting *sighting = &survey->at[i];
-        if (sighting->seen == QD_SEEN_ALIAS) {
-            sighting->seen = sighting->seen_before_alias;
-            *sighting->detail = '\0';
+        qd_probe_result *result = &survey->at[i];
+        if (result->seen == QD_PROBED_ALIAS) {
+            result->seen = result->seen_before_alias;
+            *result->detail = '\0';
         }
-        if (*sighting->id)
-            routes[count++] = (route){sighting, network_of(sighting, subnets, subnet_count), 0};
+        if (*result->id)
+            routes[count++] = (route){result, network_of(result, subnets, subnet_count), 0};
     }
     count_clients_on_networks(routes, count);
     qsort(routes, count, sizeof *routes, by_client_then_merit);
@@ -200,11 +201,11 @@ bool qd_survey_merge_aliases(qd_survey *survey, const qd_subnet *subnets, int su
             best = i;
             continue;
         }
-        qd_sighting *alias = routes[i].sighting;
+        qd_probe_result *alias = routes[i].result;
         alias->seen_before_alias = alias->seen;
-        alias->seen = QD_SEEN_ALIAS;
+        alias->seen = QD_PROBED_ALIAS;
         snprintf(alias->detail, sizeof alias->detail, "%s",
-                 qd_sighting_address(routes[best].sighting).text);
+                 qd_probe_result_address(routes[best].result).text);
     }
     free(routes);
     return true;

@@ -90,10 +90,10 @@ static void close_if_open(int descriptor)
         close(descriptor);
 }
 
-static bool start(qd_child *child, const char *const *arguments, const char *const *environment,
-                  const char *log, bool tethered, qd_error *err)
+static bool start(qd_subprocess *child, const char *const *arguments,
+                  const char *const *environment, const char *log, bool tethered, qd_error *err)
 {
-    *child = (qd_child){0};
+    *child = (qd_subprocess){0};
     if (!qd_path_format(&child->log, err, "%s", log ? log : "standard error"))
         return false;
     int log_file = log ? open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)
@@ -120,33 +120,33 @@ static bool start(qd_child *child, const char *const *arguments, const char *con
     return qd_fail(err, "cannot run %s: %s", arguments[0], strerror(problem));
 }
 
-bool qd_child_start(qd_child *child, const char *const *arguments, const char *const *environment,
-                    const char *log, qd_error *err)
+bool qd_subprocess_start(qd_subprocess *child, const char *const *arguments,
+                         const char *const *environment, const char *log, qd_error *err)
 {
     return start(child, arguments, environment, log, false, err);
 }
 
-bool qd_child_start_tethered(qd_child *child, const char *const *arguments, const char *log,
-                             qd_error *err)
+bool qd_subprocess_start_tethered(qd_subprocess *child, const char *const *arguments,
+                                  const char *log, qd_error *err)
 {
     return start(child, arguments, (const char *const *)environ, log, true, err);
 }
 
-bool qd_child_tell(const qd_child *child, const char *text)
+bool qd_subprocess_tell(const qd_subprocess *child, const char *text)
 {
     size_t size = strlen(text);
     return child->pid &&
            send(child->input, text, size, MSG_DONTWAIT | MSG_NOSIGNAL) == (ssize_t)size;
 }
 
-void qd_child_cut_tether(qd_child *child)
+void qd_subprocess_cut_tether(qd_subprocess *child)
 {
     if (child->pid)
         close_if_open(child->input);
     child->input = -1;
 }
 
-void qd_child_read(const qd_child *child, qd_bytes *printed)
+void qd_subprocess_read(const qd_subprocess *child, qd_bytes *printed)
 {
     char block[4096];
     struct pollfd watched = {.fd = child->output, .events = POLLIN};
@@ -157,13 +157,13 @@ void qd_child_read(const qd_child *child, qd_bytes *printed)
 
 /* Leaves an ended child unreaped, so that its id stays ours until the release. False if it is
  * gone already, as happens when SIGCHLD is ignored. */
-static bool peek(const qd_child *child, siginfo_t *info)
+static bool peek(const qd_subprocess *child, siginfo_t *info)
 {
     *info = (siginfo_t){0};
     return child->pid && waitid(P_PID, child->pid, info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-int qd_child_status(const qd_child *child)
+int qd_subprocess_status(const qd_subprocess *child)
 {
     siginfo_t info;
     if (!peek(child, &info))
@@ -171,7 +171,7 @@ int qd_child_status(const qd_child *child)
     return info.si_pid ? info.si_status + (info.si_code == CLD_EXITED ? 0 : 128) : -1;
 }
 
-bool qd_child_ended(const qd_child *child, char *how, size_t how_size)
+bool qd_subprocess_ended(const qd_subprocess *child, char *how, size_t how_size)
 {
     siginfo_t info;
     if (!peek(child, &info))
@@ -220,46 +220,46 @@ void qd_quote_log(const char *path, off_t start, char *message, size_t message_s
              *lines ? "ends:\n" : "has nothing new", lines);
 }
 
-void qd_child_quote_log(const qd_child *child, char *message, size_t message_size)
+void qd_subprocess_quote_log(const qd_subprocess *child, char *message, size_t message_size)
 {
     qd_quote_log(child->log.text, child->log_start, message, message_size);
 }
 
-static void signal_group(const qd_child *child, int number)
+static void signal_group(const qd_subprocess *child, int number)
 {
     siginfo_t info;
     if (peek(child, &info))
         kill(-child->pid, number);
 }
 
-void qd_child_ask_to_end(const qd_child *child)
+void qd_subprocess_ask_to_end(const qd_subprocess *child)
 {
     signal_group(child, SIGTERM);
     signal_group(child, SIGCONT); /* a stopped process would not act on it */
 }
 
-void qd_child_kill(const qd_child *child)
+void qd_subprocess_kill(const qd_subprocess *child)
 {
     signal_group(child, SIGKILL);
 }
 
-void qd_child_end(qd_child *child, int limit_ms)
+void qd_subprocess_end(qd_subprocess *child, int limit_ms)
 {
-    qd_child_ask_to_end(child);
+    qd_subprocess_ask_to_end(child);
     for (int64_t end_ms = qd_now_ms() + limit_ms;
-         qd_child_status(child) < 0 && qd_now_ms() < end_ms;)
+         qd_subprocess_status(child) < 0 && qd_now_ms() < end_ms;)
         qd_sleep_ms(10);
-    qd_child_release(child);
+    qd_subprocess_release(child);
 }
 
-void qd_child_release(qd_child *child)
+void qd_subprocess_release(qd_subprocess *child)
 {
     if (!child->pid)
         return;
-    qd_child_kill(child);
+    qd_subprocess_kill(child);
     while (waitpid(child->pid, NULL, 0) < 0 && errno == EINTR)
         continue;
     close(child->output);
-    qd_child_cut_tether(child);
+    qd_subprocess_cut_tether(child);
     child->pid = 0;
 }

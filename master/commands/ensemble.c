@@ -11,7 +11,7 @@
 #include <string.h>
 
 enum {
-    GENERATORS = QD_SITTING_FLAG_COUNT,
+    GENERATORS = QD_SCORE_OPTION_FLAG_COUNT,
     PREFIX,
     LONG_PREFIX,
     OUTPUT,
@@ -23,7 +23,7 @@ enum {
 };
 
 static const qd_flag flags[] = {
-    QD_SITTING_FLAGS,
+    QD_SCORE_OPTION_FLAGS,
     [GENERATORS] = {"generators", "PATH",
                     "a generator, or a run or any folder of them; may be repeated", 0},
     [PREFIX] = {"prefix", "P", "take from folders only the files whose names start so", 0},
@@ -40,16 +40,16 @@ static const qd_flag flags[] = {
 extern const qd_master_command qd_command_ensemble;
 
 typedef struct {
-    qd_sitting sitting;
+    qd_score_options scoring;
     qd_bytes places;
     const char *prefix, *output;
     bool lipizzaner, output_is_file, overwrite;
     int max_size;
     qd_path folder;
-    qd_shelf shelf;
+    qd_generator_list generators;
     qd_mixture_weights mix;
-    qd_blend blend;
-    qd_rating rating;
+    qd_mixture mixture;
+    qd_score_set rating;
 } request;
 
 static bool take_flag(void *context, int flag, const char *value, qd_error *err)
@@ -76,7 +76,7 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
     case MAX_SIZE:
         return qd_flag_integer(value, 1, QD_MAX_CELLS, &r->max_size, err);
     default:
-        return qd_sitting_take_flag(&r->sitting, flag, value, err);
+        return qd_score_options_take_flag(&r->scoring, flag, value, err);
     }
 }
 
@@ -100,23 +100,24 @@ static bool find_generators(request *r, qd_error *err)
 {
     const char *const *places = (const char *const *)r->places.data;
     for (size_t i = 0; i < r->places.size / sizeof *places; i++) {
-        qd_shelf alone = {0};
-        bool ok = qd_shelf_add(&alone, places[i], r->prefix, err) &&
-                  qd_shelf_check(&alone, places[i], r->prefix, err);
+        qd_generator_list alone = {0};
+        bool ok = qd_generator_list_add(&alone, places[i], r->prefix, err) &&
+                  qd_generator_list_check(&alone, places[i], r->prefix, err);
         for (int file = 0; ok && file < alone.count; file++)
-            ok = qd_shelf_add(&r->shelf, qd_shelf_paths(&alone)[file].text, "", err);
-        qd_shelf_release(&alone);
+            ok = qd_generator_list_add(&r->generators, qd_generator_list_paths(&alone)[file].text,
+                                       "", err);
+        qd_generator_list_release(&alone);
         if (!ok)
             return false;
     }
-    return qd_sitting_load_config(&r->sitting, places[0], err);
+    return qd_score_options_load_config(&r->scoring, places[0], err);
 }
 
 static bool spare_training_data(const request *r, qd_error *err)
 {
     const char *const *places = (const char *const *)r->places.data;
     for (size_t i = 0; r->output_is_file && i < r->places.size / sizeof *places; i++)
-        if (!qd_training_data_check_file((qd_training_data){places[i], &r->sitting.config},
+        if (!qd_training_data_check_file((qd_training_data){places[i], &r->scoring.config},
                                          r->output, err))
             return false;
     return true;
@@ -125,24 +126,24 @@ static bool spare_training_data(const request *r, qd_error *err)
 /* --max-size holds for this search alone, and so stays out of the saved config. */
 static bool choose_mix(request *r, qd_error *err)
 {
-    qd_sitting *s = &r->sitting;
+    qd_score_options *s = &r->scoring;
     qd_ensemble_settings *settings = &s->config.master.ensemble, configured = *settings;
     if (r->max_size) {
         settings->max_ensemble_size = r->max_size;
         settings->ensemble_size = QD_MIN(settings->ensemble_size, r->max_size);
     }
-    if (!qd_sitting_prepare(s, err))
+    if (!qd_score_options_prepare(s, err))
         return false;
-    qd_info("measuring %d generator%s", r->shelf.count, r->shelf.count == 1 ? "" : "s");
-    bool ok = qd_ensemble_fit(&s->inputs, &s->config, qd_shelf_paths(&r->shelf), r->shelf.count,
-                              s->threads, &r->mix, err);
+    qd_info("measuring %d generator%s", r->generators.count, r->generators.count == 1 ? "" : "s");
+    bool ok = qd_ensemble_fit(&s->inputs, &s->config, qd_generator_list_paths(&r->generators),
+                              r->generators.count, s->threads, &r->mix, err);
     *settings = configured;
     return ok;
 }
 
 static const char *origin_of(const request *r, int place)
 {
-    return qd_shelf_paths(&r->shelf)[r->mix.members[place]].text;
+    return qd_generator_list_paths(&r->generators)[r->mix.members[place]].text;
 }
 
 /* The members are copied under new names, as those of different runs would clash. */
@@ -151,43 +152,44 @@ static bool save_mixture(request *r, qd_error *err)
     if (!r->mix.count)
         return qd_reject(err, "no generator makes samples whose features are finite");
     if (!qd_folder_make(r->folder.text, err) ||
-        !qd_blend_init(&r->blend, r->folder.text, r->mix.count, err))
+        !qd_mixture_init(&r->mixture, r->folder.text, r->mix.count, err))
         return false;
     for (int i = 0; i < r->mix.count; i++) {
         char name[48];
         qd_path copy;
         snprintf(name, sizeof name, "generator-%d.safetensors", i + 1);
-        qd_blend_add(&r->blend, name, r->mix.weights[i]);
+        qd_mixture_add(&r->mixture, name, r->mix.weights[i]);
         if (!qd_path_format(&copy, err, "%s/%s", r->folder.text, name) ||
             !qd_file_copy(origin_of(r, i), copy.text, err))
             return false;
     }
-    return qd_blend_save(&r->blend, err) &&
-           qd_run_folder_save_config(r->folder.text, &r->sitting.config, err) &&
-           qd_sheets_of_blend(&r->blend, &r->sitting.config, &r->sitting.inputs.data, err);
+    return qd_mixture_save(&r->mixture, err) &&
+           qd_run_folder_save_config(r->folder.text, &r->scoring.config, err) &&
+           qd_sample_grids_of_mixture(&r->mixture, &r->scoring.config, &r->scoring.inputs.data,
+                                      err);
 }
 
 static void print_tables(const request *r, FILE *out)
 {
-    fprintf(out, "%d of %d generators:\n", r->mix.count, r->shelf.count);
+    fprintf(out, "%d of %d generators:\n", r->mix.count, r->generators.count);
     for (int i = 0; i < r->mix.count; i++)
         fprintf(out, "  %.4f  %s\n", r->mix.weights[i], origin_of(r, i));
     fputc('\n', out);
-    qd_panel_print(&r->sitting.panel, (const char *[]){"ensemble"},
-                   (const qd_rating *[]){&r->rating}, 1, out);
+    qd_evaluator_print(&r->scoring.evaluator, (const char *[]){"ensemble"},
+                       (const qd_score_set *[]){&r->rating}, 1, out);
     fprintf(out, "\nmixture: %s\n", r->folder.text);
 }
 
 static cJSON *describe(const request *r)
 {
-    cJSON *json = qd_sitting_describe(&r->sitting),
+    cJSON *json = qd_score_options_describe(&r->scoring),
           *ensemble = cJSON_AddObjectToObject(json, "ensemble");
-    cJSON_AddNumberToObject(json, "candidates", r->shelf.count);
-    qd_rating_add_to(ensemble, &r->rating);
-    qd_blend_add_to(ensemble, &r->blend);
+    cJSON_AddNumberToObject(json, "candidates", r->generators.count);
+    qd_score_set_add_to(ensemble, &r->rating);
+    qd_mixture_add_to(ensemble, &r->mixture);
     cJSON *origins = cJSON_AddObjectToObject(ensemble, "origins");
     for (int i = 0; i < r->mix.count; i++)
-        cJSON_AddStringToObject(origins, r->blend.files[i], origin_of(r, i));
+        cJSON_AddStringToObject(origins, r->mixture.files[i], origin_of(r, i));
     return json;
 }
 
@@ -201,7 +203,7 @@ static bool publish(const request *r, qd_error *err)
     bool ok = qd_bytes_check(&text, err) &&
               qd_path_format(&path, err, "%s/ensemble.json", r->folder.text) &&
               qd_file_write(path.text, text.data, text.size, err);
-    if (ok && r->sitting.json)
+    if (ok && r->scoring.json)
         fputs(text.data, stdout);
     else if (ok)
         print_tables(r, stdout);
@@ -218,7 +220,7 @@ static bool publish(const request *r, qd_error *err)
 
 static bool obey(request *r, qd_error *err)
 {
-    qd_sitting *s = &r->sitting;
+    qd_score_options *s = &r->scoring;
     if (s->help) {
         qd_command_print_help(&qd_command_ensemble, stdout);
         return true;
@@ -230,11 +232,11 @@ static bool obey(request *r, qd_error *err)
     if (!choose_folder(r, err) || !find_generators(r, err) || !spare_training_data(r, err))
         return false;
     return choose_mix(r, err) && save_mixture(r, err) &&
-           qd_panel_open(&s->panel, &s->config, &s->inputs, s->config.master.score_sample_size,
-                         s->threads, err) &&
-           qd_panel_rate(&s->panel, "the ensemble",
-                         qd_source_of_blend(&r->blend, &s->inputs.data, &s->config), NULL,
-                         &r->rating, err) &&
+           qd_evaluator_open(&s->evaluator, &s->config, &s->inputs,
+                             s->config.master.score_sample_size, s->threads, err) &&
+           qd_evaluator_rate(&s->evaluator, "the ensemble",
+                             qd_sample_source_of_mixture(&r->mixture, &s->inputs.data, &s->config),
+                             NULL, &r->rating, err) &&
            publish(r, err);
 }
 
@@ -242,11 +244,11 @@ static bool ensemble(int argc, char **argv, qd_error *err)
 {
     request r = {.prefix = "", .lipizzaner = strcmp(argv[0], qd_command_ensemble.alias) == 0};
     bool ok = qd_flags_parse(flags, argc, argv, take_flag, &r, err) && obey(&r, err);
-    qd_rating_release(&r.rating);
-    qd_blend_release(&r.blend);
-    qd_shelf_release(&r.shelf);
+    qd_score_set_release(&r.rating);
+    qd_mixture_release(&r.mixture);
+    qd_generator_list_release(&r.generators);
     qd_bytes_release(&r.places);
-    qd_sitting_release(&r.sitting);
+    qd_score_options_release(&r.scoring);
     return ok;
 }
 

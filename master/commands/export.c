@@ -1,9 +1,9 @@
 #include "master/commands/commands.h"
 
-#include "master/rundir/training_data.h"
 #include "master/export/disclosure.h"
 #include "master/export/onnx_model.h"
 #include "master/rundir/result.h"
+#include "master/rundir/training_data.h"
 
 #include <string.h>
 
@@ -42,7 +42,7 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
     return true;
 }
 
-static bool blend_of_folder(qd_blend *blend, const char *source, qd_error *err)
+static bool mixture_of_folder(qd_mixture *mixture, const char *source, qd_error *err)
 {
     qd_path scores, best;
     if (!qd_is_folder(source))
@@ -50,8 +50,8 @@ static bool blend_of_folder(qd_blend *blend, const char *source, qd_error *err)
     if (!qd_path_format(&scores, err, "%s/scores.json", source))
         return false;
     return qd_is_file(scores.text)
-               ? qd_scores_best_mixture(source, &best, err) && qd_blend_load(blend, best.text, err)
-               : qd_blend_load(blend, source, err);
+               ? qd_result_folder(source, &best, err) && qd_mixture_load(mixture, best.text, err)
+               : qd_mixture_load(mixture, source, err);
 }
 
 static bool export(int argc, char **argv, qd_error *err)
@@ -67,21 +67,21 @@ static bool export(int argc, char **argv, qd_error *err)
         return qd_reject(err, "export needs %s",
                          r.source ? "-o FILE.onnx"
                                   : "a run folder, a mixture's folder or a generator's file");
-    qd_blend blend = {0};
+    qd_mixture mixture = {0};
     qd_bytes model = {0};
     bool alone = qd_is_file(r.source);
     bool ok = qd_training_data_check_file((qd_training_data){r.source}, r.output, err) &&
               qd_output_check(r.output, r.overwrite, err) &&
-              (alone ? qd_blend_of_file : blend_of_folder)(&blend, r.source, err) &&
-              qd_onnx_encode(&model, &blend, !alone, err) &&
+              (alone ? qd_mixture_of_file : mixture_of_folder)(&mixture, r.source, err) &&
+              qd_onnx_encode(&model, &mixture, !alone, err) &&
               qd_file_write(r.output, model.data, model.size, err);
     if (ok) {
-        qd_blend_warn_of_identifiers(&blend);
+        qd_mixture_warn_of_identifiers(&mixture);
         printf("wrote %s from %s, with the input%s\n", r.output,
-               alone ? r.source : blend.folder.text, alone ? " noise" : "s noise and choice");
+               alone ? r.source : mixture.folder.text, alone ? " noise" : "s noise and choice");
     }
     qd_bytes_release(&model);
-    qd_blend_release(&blend);
+    qd_mixture_release(&mixture);
     return ok;
 }
 

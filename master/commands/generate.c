@@ -71,10 +71,10 @@ static bool find_mixture(const char *source, qd_path *folder, qd_error *err)
     qd_path scores;
     if (!qd_path_format(&scores, err, "%s/scores.json", source))
         return false;
-    if (qd_blend_present(source))
+    if (qd_mixture_present(source))
         return qd_path_format(folder, err, "%s", source);
     if (qd_is_file(scores.text))
-        return qd_scores_best_mixture(source, folder, err);
+        return qd_result_folder(source, folder, err);
     return qd_reject(err, "--mixture-source: %s %s", source,
                      qd_is_folder(source) ? "holds neither a mixture.yml nor a run's scores.json"
                                           : "is not a folder");
@@ -88,18 +88,18 @@ static bool write_samples(const request *r, const qd_config *config, qd_error *e
         .key = qd_key_for(r->seed < 0 ? config->general.seed : r->seed, 0, 2, QD_FOR_PICTURES)};
     qd_destination to = {r->output, r->format, r->count, r->overwrite, {r->source, config}};
     qd_path folder, written;
-    qd_blend blend = {0};
+    qd_mixture mixture = {0};
     qd_backend *backend = qd_cpu_open(err);
     bool ok =
         backend && find_mixture(r->source, &folder, err) &&
-        qd_blend_load(&blend, folder.text, err) &&
-        qd_export_samples(&blend, backend, plan, to, config->general.image_format, &written, err);
+        qd_mixture_load(&mixture, folder.text, err) &&
+        qd_export_samples(&mixture, backend, plan, to, config->general.image_format, &written, err);
     if (ok) {
-        qd_blend_warn_of_identifiers(&blend);
+        qd_mixture_warn_of_identifiers(&mixture);
         printf("wrote %d sample%s of %s, starting at %s\n", r->count, r->count == 1 ? "" : "s",
                folder.text, written.text);
     }
-    qd_blend_release(&blend);
+    qd_mixture_release(&mixture);
     qd_device_close(backend);
     return ok;
 }

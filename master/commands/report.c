@@ -2,13 +2,13 @@
 
 #include "common/base/interrupt.h"
 #include "common/base/json.h"
-#include "master/rundir/training_data.h"
 #include "master/export/disclosure.h"
 #include "master/report/population_csv.h"
 #include "master/report/report.h"
 #include "master/report/scrub.h"
 #include "master/rundir/folder.h"
 #include "master/rundir/lock.h"
+#include "master/rundir/training_data.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -49,15 +49,15 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
 }
 
 /* The config may have been edited to keep the data out, with any of YAML's words for that. */
-static bool allows_real_samples(const qd_dossier *run)
+static bool allows_real_samples(const qd_run_summary *run)
 {
-    const char *text = qd_dossier_setting(run, "report.real_samples");
+    const char *text = qd_run_summary_setting(run, "report.real_samples");
     return !*text || !strcasecmp(text, "true") || !strcasecmp(text, "yes") ||
            !strcasecmp(text, "on");
 }
 
 /* The run's own page is never a copy, by whatever path it is named. */
-static bool choose_page(request *r, const qd_dossier *run, qd_path *page, qd_error *err)
+static bool choose_page(request *r, const qd_run_summary *run, qd_path *page, qd_error *err)
 {
     qd_path named;
     if (!qd_path_format(page, err, "%s/report.html", run->folder.text))
@@ -68,11 +68,11 @@ static bool choose_page(request *r, const qd_dossier *run, qd_path *page, qd_err
         return qd_path_format(page, err, "%s", r->output) &&
                qd_training_data_check_file((qd_training_data){r->folder}, r->output, err) &&
                qd_output_check(r->output, r->overwrite, err);
-    return r->overwrite || (qd_report_check(page->text, err) && qd_individuals_check(run, err));
+    return r->overwrite || (qd_report_check(page->text, err) && qd_population_csv_check(run, err));
 }
 
 /* In config.yml, which is what a resume goes by. */
-static bool turn_real_samples_off(const qd_dossier *run, qd_error *err)
+static bool turn_real_samples_off(const qd_run_summary *run, qd_error *err)
 {
     const char *folder = run->folder.text;
     if (qd_run_folder_is_held(folder))
@@ -88,7 +88,7 @@ static bool turn_real_samples_off(const qd_dossier *run, qd_error *err)
     return ok;
 }
 
-static bool keep_real_samples_out(qd_dossier *run, qd_error *err)
+static bool keep_real_samples_out(qd_run_summary *run, qd_error *err)
 {
     if (allows_real_samples(run)) {
         if (!turn_real_samples_off(run, err))
@@ -100,43 +100,44 @@ static bool keep_real_samples_out(qd_dossier *run, qd_error *err)
     return qd_scrub_real_samples(run, err);
 }
 
-static void warn_of_identifiers(const qd_dossier *run)
+static void warn_of_identifiers(const qd_run_summary *run)
 {
     qd_path folder;
-    qd_blend blend = {0};
+    qd_mixture mixture = {0};
     qd_error ignored;
     if (qd_path_format(&folder, &ignored, "%s/%s", run->folder.text, run->best) &&
-        qd_blend_load(&blend, folder.text, &ignored))
-        qd_blend_warn_of_identifiers(&blend);
-    qd_blend_release(&blend);
+        qd_mixture_load(&mixture, folder.text, &ignored))
+        qd_mixture_warn_of_identifiers(&mixture);
+    qd_mixture_release(&mixture);
 }
 
-static bool rebuild(request *r, qd_dossier *run, qd_error *err)
+static bool rebuild(request *r, qd_run_summary *run, qd_error *err)
 {
-    qd_exhibits exhibits = {0};
+    qd_report_samples report_samples = {0};
     qd_error problem;
     qd_path page;
     qd_report_options options = {.real_samples = !r->no_real_samples && allows_real_samples(run),
                                  .seconds_left = NAN};
-    if (!choose_page(r, run, &page, err) || !qd_dossier_read_history(run, err) ||
+    if (!choose_page(r, run, &page, err) || !qd_run_summary_read_history(run, err) ||
         (!options.real_samples && !r->output && !keep_real_samples_out(run, err)))
         return false;
-    if (!qd_exhibits_update(&exhibits, run, options.real_samples, &problem)) {
+    if (!qd_report_samples_update(&report_samples, run, options.real_samples, &problem)) {
         qd_warn("the report has no generated samples: %s", problem.message);
         options.note = problem.message;
     }
-    if (qd_json_text(exhibits.json, "note"))
-        qd_warn("%s", qd_json_text(exhibits.json, "note"));
+    if (qd_json_text(report_samples.json, "note"))
+        qd_warn("%s", qd_json_text(report_samples.json, "note"));
     warn_of_identifiers(run);
-    bool ok = qd_interrupt_check(err) && qd_report_write(run, &exhibits, options, page.text, err) &&
-              (r->output ||
-               (qd_events_update(run, &exhibits.pictures, err) && qd_individuals_write(run, err)));
+    bool ok = qd_interrupt_check(err) &&
+              qd_report_write(run, &report_samples, options, page.text, err) &&
+              (r->output || (qd_tensorboard_update(run, &report_samples.pictures, err) &&
+                             qd_population_csv_write(run, err)));
     if (ok)
         printf("wrote %s\n", page.text);
     if (ok && !options.real_samples)
         qd_info("share only the page: the run's networks have learnt the data and hold a table's "
                 "ranges and categories, and its config and logs can quote it");
-    qd_exhibits_release(&exhibits);
+    qd_report_samples_release(&report_samples);
     return ok;
 }
 
@@ -151,9 +152,9 @@ static bool report(int argc, char **argv, qd_error *err)
     }
     if (!r.folder)
         return qd_reject(err, "report needs a run folder");
-    qd_dossier run;
-    bool ok = qd_dossier_read(&run, r.folder, err) && rebuild(&r, &run, err);
-    qd_dossier_release(&run);
+    qd_run_summary run;
+    bool ok = qd_run_summary_read(&run, r.folder, err) && rebuild(&r, &run, err);
+    qd_run_summary_release(&run);
     return ok;
 }
 

@@ -6,11 +6,11 @@
 
 #include <glob.h>
 
-const qd_flag qd_run_choice_flags[] = {{"help", NULL, "print this", 'h'}, {NULL, "DIR"}};
+const qd_flag qd_run_argument_flags[] = {{"help", NULL, "print this", 'h'}, {NULL, "DIR"}};
 
 static bool take_flag(void *context, int flag, const char *value, qd_error *err)
 {
-    qd_run_choice *choice = context;
+    qd_run_argument *choice = context;
     choice->help |= flag != QD_OPERAND;
     return flag != QD_OPERAND ||
            (*choice->folder.text ? qd_reject(err, "name one run folder")
@@ -34,11 +34,11 @@ static bool find_living_run(qd_path *folder, qd_error *err)
     return ok;
 }
 
-bool qd_run_choose(qd_run_choice *choice, int argc, char **argv, qd_error *err)
+bool qd_run_argument_parse(qd_run_argument *choice, int argc, char **argv, qd_error *err)
 {
-    *choice = (qd_run_choice){0};
+    *choice = (qd_run_argument){0};
     const char *folder = choice->folder.text;
-    if (!qd_flags_parse(qd_run_choice_flags, argc, argv, take_flag, choice, err))
+    if (!qd_flags_parse(qd_run_argument_flags, argc, argv, take_flag, choice, err))
         return false;
     if (choice->help)
         return true;

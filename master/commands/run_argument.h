@@ -7,9 +7,9 @@
 typedef struct {
     qd_path folder;
     bool help;
-} qd_run_choice;
+} qd_run_argument;
 
-extern const qd_flag qd_run_choice_flags[];
+extern const qd_flag qd_run_argument_flags[];
 
 /* The folder that is named, or else the one run under ./output that has a living master. */
-bool qd_run_choose(qd_run_choice *choice, int argc, char **argv, qd_error *err);
+bool qd_run_argument_parse(qd_run_argument *choice, int argc, char **argv, qd_error *err);

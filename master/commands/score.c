@@ -10,10 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { GENERATOR = QD_SITTING_FLAG_COUNT, MIXTURE, IMAGES, LAST };
+enum { GENERATOR = QD_SCORE_OPTION_FLAG_COUNT, MIXTURE, IMAGES, LAST };
 
 static const qd_flag flags[] = {
-    QD_SITTING_FLAGS,
+    QD_SCORE_OPTION_FLAGS,
     [GENERATOR] = {"generator", "PATH", "a generator's file, or a folder of them to rank", 0},
     [MIXTURE] = {"mixture-source", "DIR", "a mixture's folder, or a run folder for its result", 0},
     [IMAGES] = {"images", "DIR", "a folder of pictures", 0},
@@ -23,17 +23,17 @@ static const qd_flag flags[] = {
 extern const qd_master_command qd_command_score;
 
 typedef struct {
-    qd_blend blend; /* empty for images */
+    qd_mixture mixture; /* empty for images */
     const char *name;
     double rank;
-    qd_rating rating;
+    qd_score_set rating;
 } entry;
 
 typedef struct {
-    qd_sitting sitting;
+    qd_score_options scoring;
     const char *subject;
     int kind; /* its flag, or QD_OPERAND until that is known */
-    qd_shelf shelf;
+    qd_generator_list generators;
     qd_dataset images;
     entry *entries;
     int count;
@@ -42,8 +42,8 @@ typedef struct {
 static bool take_flag(void *context, int flag, const char *value, qd_error *err)
 {
     request *r = context;
-    if (flag != QD_OPERAND && flag < QD_SITTING_FLAG_COUNT)
-        return qd_sitting_take_flag(&r->sitting, flag, value, err);
+    if (flag != QD_OPERAND && flag < QD_SCORE_OPTION_FLAG_COUNT)
+        return qd_score_options_take_flag(&r->scoring, flag, value, err);
     if (r->subject)
         return qd_reject(err, "score takes one file or folder, and has %s already", r->subject);
     r->subject = value;
@@ -55,10 +55,10 @@ static bool find_mixture(request *r, qd_error *err)
 {
     qd_path folder;
     entry *only = r->entries;
-    only->name = only->blend.folder.text;
-    return (qd_blend_present(r->subject) ? qd_path_format(&folder, err, "%s", r->subject)
-                                         : qd_scores_best_mixture(r->subject, &folder, err)) &&
-           qd_blend_load(&only->blend, folder.text, err);
+    only->name = only->mixture.folder.text;
+    return (qd_mixture_present(r->subject) ? qd_path_format(&folder, err, "%s", r->subject)
+                                           : qd_result_folder(r->subject, &folder, err)) &&
+           qd_mixture_load(&only->mixture, folder.text, err);
 }
 
 static bool tell_kind(request *r, qd_error *err)
@@ -68,28 +68,29 @@ static bool tell_kind(request *r, qd_error *err)
         return false;
     if (!qd_is_folder(r->subject) && !qd_is_file(r->subject))
         return qd_reject(err, "there is no file or folder '%s'", r->subject);
-    bool mixture = qd_blend_present(r->subject) || qd_is_file(scores.text);
+    bool mixture = qd_mixture_present(r->subject) || qd_is_file(scores.text);
     if (r->kind == MIXTURE || r->kind == IMAGES || (r->kind == QD_OPERAND && mixture)) {
         r->kind = r->kind == IMAGES ? IMAGES : MIXTURE;
         return mixture || r->kind == IMAGES ||
                qd_reject(err, "%s holds neither a mixture.yml nor a run's scores.json", r->subject);
     }
-    if (!qd_shelf_add(&r->shelf, r->subject, "", err))
+    if (!qd_generator_list_add(&r->generators, r->subject, "", err))
         return false;
-    r->kind = r->kind == GENERATOR || r->shelf.count || r->shelf.pickles ? GENERATOR : IMAGES;
-    return r->kind == IMAGES || qd_shelf_check(&r->shelf, r->subject, "", err);
+    r->kind =
+        r->kind == GENERATOR || r->generators.count || r->generators.pickles ? GENERATOR : IMAGES;
+    return r->kind == IMAGES || qd_generator_list_check(&r->generators, r->subject, "", err);
 }
 
 static bool list_entries(request *r, qd_error *err)
 {
-    r->entries = qd_alloc(QD_MAX(r->shelf.count, 1), sizeof *r->entries, err);
+    r->entries = qd_alloc(QD_MAX(r->generators.count, 1), sizeof *r->entries, err);
     if (!r->entries)
         return false;
-    r->count = QD_MAX(r->shelf.count, 1);
+    r->count = QD_MAX(r->generators.count, 1);
     r->entries->name = r->subject;
-    for (int i = 0; i < r->shelf.count; i++) {
-        r->entries[i].name = qd_shelf_paths(&r->shelf)[i].text;
-        if (!qd_blend_of_file(&r->entries[i].blend, r->entries[i].name, err))
+    for (int i = 0; i < r->generators.count; i++) {
+        r->entries[i].name = qd_generator_list_paths(&r->generators)[i].text;
+        if (!qd_mixture_of_file(&r->entries[i].mixture, r->entries[i].name, err))
             return false;
     }
     return r->kind != MIXTURE || find_mixture(r, err);
@@ -97,7 +98,7 @@ static bool list_entries(request *r, qd_error *err)
 
 static bool load_images(request *r, qd_error *err)
 {
-    const qd_dataset *real = &r->sitting.inputs.data;
+    const qd_dataset *real = &r->scoring.inputs.data;
     qd_digest digest;
     if (!qd_shape_is_image(real->shape) || real->samples.type != QD_SAMPLE_BYTES)
         return qd_reject(err, "%s holds no generator, and the real data are not images",
@@ -106,13 +107,14 @@ static bool load_images(request *r, qd_error *err)
            qd_dataset_open(&r->images, real->backend, &digest, err);
 }
 
-static qd_source samples_of(const request *r, const entry *e)
+static qd_sample_source samples_of(const request *r, const entry *e)
 {
-    const qd_config *config = &r->sitting.config;
+    const qd_config *config = &r->scoring.config;
     if (r->kind == IMAGES)
-        return qd_source_of_data(
+        return qd_sample_source_of_data(
             &r->images, 0, QD_MIN((int)r->images.samples.count, config->master.score_sample_size));
-    qd_source source = qd_source_of_blend(&e->blend, &r->sitting.inputs.data, config);
+    qd_sample_source source =
+        qd_sample_source_of_mixture(&e->mixture, &r->scoring.inputs.data, config);
     source.rescaled = true;
     return source;
 }
@@ -121,11 +123,11 @@ static bool score_entry(void *context, int index, int worker, qd_error *err)
 {
     (void)worker;
     const request *r = context;
-    const qd_panel *panel = &r->sitting.panel;
+    const qd_evaluator *evaluator = &r->scoring.evaluator;
     entry *e = &r->entries[index];
-    bool ok = qd_measure_score(panel->extractor, panel->reference, samples_of(r, e),
-                               QD_MAX(panel->threads / r->count, 1), &e->rating.score, err);
-    e->rank = fmin(qd_score_rank(e->rating.score, r->sitting.config.score.type), INFINITY);
+    bool ok = qd_measure_score(evaluator->extractor, evaluator->reference, samples_of(r, e),
+                               QD_MAX(evaluator->threads / r->count, 1), &e->rating.score, err);
+    e->rank = fmin(qd_score_rank(e->rating.score, r->scoring.config.score.type), INFINITY);
     return ok;
 }
 
@@ -139,9 +141,9 @@ static int by_rank(const void *a, const void *b)
 /* Only the best gets the costly scores. */
 static bool rate_entries(request *r, qd_error *err)
 {
-    qd_sitting *s = &r->sitting;
-    if (!qd_panel_open(&s->panel, &s->config, &s->inputs, samples_of(r, r->entries).count,
-                       s->threads, err))
+    qd_score_options *s = &r->scoring;
+    if (!qd_evaluator_open(&s->evaluator, &s->config, &s->inputs, samples_of(r, r->entries).count,
+                           s->threads, err))
         return false;
     if (r->count > 1) {
         qd_info("scoring %d generators", r->count);
@@ -150,8 +152,8 @@ static bool rate_entries(request *r, qd_error *err)
             return false;
         qsort(r->entries, r->count, sizeof *r->entries, by_rank);
     }
-    return qd_panel_rate(&s->panel, r->entries->name, samples_of(r, r->entries), NULL,
-                         &r->entries->rating, err);
+    return qd_evaluator_rate(&s->evaluator, r->entries->name, samples_of(r, r->entries), NULL,
+                             &r->entries->rating, err);
 }
 
 static void print_tables(const request *r, FILE *out)
@@ -160,27 +162,27 @@ static void print_tables(const request *r, FILE *out)
     for (int i = 0; i < r->count; i++)
         width = QD_MAX(width, (int)strlen(r->entries[i].name));
     if (r->count > 1) {
-        qd_score_print_heading(width, r->sitting.panel.features.text, out);
+        qd_score_print_heading(width, r->scoring.evaluator.features.text, out);
         for (int i = 0; i < r->count; i++)
             qd_score_print(width, r->entries[i].name, r->entries[i].rating.score, "", out);
         fputs("\nbest: ", out);
     }
     fprintf(out, "%s\n", r->entries->name);
-    qd_panel_print(&r->sitting.panel,
-                   (const char *[]){r->kind == IMAGES    ? "images"
-                                    : r->kind == MIXTURE ? "mixture"
-                                                         : "generator"},
-                   (const qd_rating *[]){&r->entries->rating}, 1, out);
+    qd_evaluator_print(&r->scoring.evaluator,
+                       (const char *[]){r->kind == IMAGES    ? "images"
+                                        : r->kind == MIXTURE ? "mixture"
+                                                             : "generator"},
+                       (const qd_score_set *[]){&r->entries->rating}, 1, out);
 }
 
 static bool print_json(const request *r, FILE *out, qd_error *err)
 {
-    cJSON *json = qd_sitting_describe(&r->sitting),
+    cJSON *json = qd_score_options_describe(&r->scoring),
           *results = cJSON_AddArrayToObject(json, "results");
     for (int i = 0; i < r->count; i++) {
         cJSON *result = cJSON_CreateObject();
         cJSON_AddStringToObject(result, "name", r->entries[i].name);
-        qd_rating_add_to(result, &r->entries[i].rating);
+        qd_score_set_add_to(result, &r->entries[i].rating);
         cJSON_AddItemToArray(results, result);
     }
     qd_bytes text = {0};
@@ -194,7 +196,7 @@ static bool print_json(const request *r, FILE *out, qd_error *err)
 
 static bool obey(request *r, qd_error *err)
 {
-    qd_sitting *s = &r->sitting;
+    qd_score_options *s = &r->scoring;
     if (s->help) {
         qd_command_print_help(&qd_command_score, stdout);
         return true;
@@ -203,7 +205,7 @@ static bool obey(request *r, qd_error *err)
         return qd_reject(err, "say what to score: a generator, a mixture, a run, or a folder of "
                               "generators or of pictures");
     if (!tell_kind(r, err) || !list_entries(r, err) ||
-        !qd_sitting_load_config(s, r->subject, err) || !qd_sitting_prepare(s, err) ||
+        !qd_score_options_load_config(s, r->subject, err) || !qd_score_options_prepare(s, err) ||
         (r->kind == IMAGES && !load_images(r, err)) || !rate_entries(r, err))
         return false;
     if (s->json)
@@ -217,13 +219,13 @@ static bool score(int argc, char **argv, qd_error *err)
     request r = {0};
     bool ok = qd_flags_parse(flags, argc, argv, take_flag, &r, err) && obey(&r, err);
     for (int i = 0; i < r.count; i++) {
-        qd_blend_release(&r.entries[i].blend);
-        qd_rating_release(&r.entries[i].rating);
+        qd_mixture_release(&r.entries[i].mixture);
+        qd_score_set_release(&r.entries[i].rating);
     }
     free(r.entries);
     qd_dataset_release(&r.images);
-    qd_shelf_release(&r.shelf);
-    qd_sitting_release(&r.sitting);
+    qd_generator_list_release(&r.generators);
+    qd_score_options_release(&r.scoring);
     return ok;
 }
 

@@ -6,19 +6,19 @@
 #include "master/eval/evaluator.h"
 
 enum {
-    QD_SITTING_CONFIG,
-    QD_SITTING_LONG_CONFIG,
-    QD_SITTING_SET,
-    QD_SITTING_SAMPLE_SIZE,
-    QD_SITTING_DEVICE,
-    QD_SITTING_THREADS,
-    QD_SITTING_JSON,
-    QD_SITTING_HELP,
-    QD_SITTING_FLAG_COUNT
+    QD_SCORE_OPTION_CONFIG,
+    QD_SCORE_OPTION_LONG_CONFIG,
+    QD_SCORE_OPTION_SET,
+    QD_SCORE_OPTION_SAMPLE_SIZE,
+    QD_SCORE_OPTION_DEVICE,
+    QD_SCORE_OPTION_THREADS,
+    QD_SCORE_OPTION_JSON,
+    QD_SCORE_OPTION_HELP,
+    QD_SCORE_OPTION_FLAG_COUNT
 };
 
 /* The first rows of a command's table. */
-#define QD_SITTING_FLAGS                                                                           \
+#define QD_SCORE_OPTION_FLAGS                                                                      \
     {"config", "FILE", "names the data and the features; default: the run's config.yml", 'f'},     \
         {"configuration-file", "FILE", "the same, as Lipizzaner spells it", 0},                    \
         {"set", "KEY=VALUE", "overrides a dotted key with a YAML value; may be repeated", 0},      \
@@ -38,15 +38,16 @@ typedef struct {
     bool json, help;
     qd_config config;
     qd_inputs inputs;
-    qd_panel panel; /* for the command to open */
-} qd_sitting;
+    qd_evaluator evaluator; /* for the command to open */
+} qd_score_options;
 
-bool qd_sitting_take_flag(qd_sitting *sitting, int flag, const char *value, qd_error *err);
+bool qd_score_options_take_flag(qd_score_options *scoring, int flag, const char *value,
+                                qd_error *err);
 /* Without a file, the config is that of the run which `subject` lies in. */
-bool qd_sitting_load_config(qd_sitting *sitting, const char *subject, qd_error *err);
+bool qd_score_options_load_config(qd_score_options *scoring, const char *subject, qd_error *err);
 /* Loads the real data and the features, once the config is final. */
-bool qd_sitting_prepare(qd_sitting *sitting, qd_error *err);
-void qd_sitting_release(qd_sitting *sitting);
+bool qd_score_options_prepare(qd_score_options *scoring, qd_error *err);
+void qd_score_options_release(qd_score_options *scoring);
 
-/* The start of a command's results, once the panel has rated all. The caller deletes it. */
-cJSON *qd_sitting_describe(const qd_sitting *sitting);
+/* The start of a command's results, once the evaluator has rated all. The caller deletes it. */
+cJSON *qd_score_options_describe(const qd_score_options *scoring);

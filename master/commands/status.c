@@ -66,8 +66,8 @@ static void print_ended(const char *folder, const cJSON *scores, const cJSON *st
 
 static bool show_status(int argc, char **argv, qd_error *err)
 {
-    qd_run_choice choice;
-    if (!qd_run_choose(&choice, argc, argv, err))
+    qd_run_argument choice;
+    if (!qd_run_argument_parse(&choice, argc, argv, err))
         return false;
     const char *folder = choice.folder.text;
     if (choice.help) {
@@ -91,6 +91,6 @@ const qd_master_command qd_command_status = {
     .name = "status",
     .arguments = "[RUN_FOLDER]",
     .summary = "Shows how far a run is, and what each of its clients is doing.",
-    .flags = qd_run_choice_flags,
+    .flags = qd_run_argument_flags,
     .run = show_status,
 };

@@ -12,8 +12,8 @@ extern const qd_master_command qd_command_stop;
 
 static bool stop(int argc, char **argv, qd_error *err)
 {
-    qd_run_choice choice;
-    if (!qd_run_choose(&choice, argc, argv, err))
+    qd_run_argument choice;
+    if (!qd_run_argument_parse(&choice, argc, argv, err))
         return false;
     const char *folder = choice.folder.text;
     if (choice.help) {
@@ -42,6 +42,6 @@ const qd_master_command qd_command_stop = {
     .name = "stop",
     .arguments = "[RUN_FOLDER]",
     .summary = "Has a running grid take a checkpoint and stop, and waits for that.",
-    .flags = qd_run_choice_flags,
+    .flags = qd_run_argument_flags,
     .run = stop,
 };

@@ -14,40 +14,41 @@
 #include <sys/stat.h>
 
 static const qd_flag flags[] = {
-    [QD_ERRAND_CONFIG] = {"config", "FILE", "the run's settings; launcher.type is slurm or condor",
-                          'f'},
-    [QD_ERRAND_SET] = {"set", "KEY=VALUE", "overrides a dotted key; may be repeated", 0},
-    [QD_ERRAND_OUT] = {"out", "DIR", "the run folder, which the nodes must see", 0},
-    [QD_ERRAND_DEVICE] = {"device", "D", "for the clients; default: by launcher.gpus", 0},
-    [QD_ERRAND_THREADS] = {"threads", "N", "for the clients; default: launcher.cpus", 0},
-    [QD_ERRAND_DRY_RUN] = {"dry-run", NULL, "print the scripts, and submit nothing", 0},
-    [QD_ERRAND_HELP] = {"help", NULL, "print this", 'h'},
-    [QD_ERRAND_OWN] = {"resume", "DIR", "go on with this run, in place of --config and --out", 0},
+    [QD_JOB_OPTION_CONFIG] = {"config", "FILE",
+                              "the run's settings; launcher.type is slurm or condor", 'f'},
+    [QD_JOB_OPTION_SET] = {"set", "KEY=VALUE", "overrides a dotted key; may be repeated", 0},
+    [QD_JOB_OPTION_OUT] = {"out", "DIR", "the run folder, which the nodes must see", 0},
+    [QD_JOB_OPTION_DEVICE] = {"device", "D", "for the clients; default: by launcher.gpus", 0},
+    [QD_JOB_OPTION_THREADS] = {"threads", "N", "for the clients; default: launcher.cpus", 0},
+    [QD_JOB_OPTION_DRY_RUN] = {"dry-run", NULL, "print the scripts, and submit nothing", 0},
+    [QD_JOB_OPTION_HELP] = {"help", NULL, "print this", 'h'},
+    [QD_JOB_OPTION_OWN] = {"resume", "DIR", "go on with this run, in place of --config and --out",
+                           0},
     {0},
 };
 
 extern const qd_master_command qd_command_submit;
 
 typedef struct {
-    qd_errand errand;
+    qd_job_options job_options;
     qd_config config;
-    qd_plan plan;
+    qd_grid_plan plan;
     qd_path master, folder;
     qd_bytes yaml, script, file, command, printed;
 } submission;
 
 static bool load(submission *s, qd_error *err)
 {
-    const qd_errand *errand = &s->errand;
+    const qd_job_options *job_options = &s->job_options;
     qd_path saved;
-    if (errand->own ? errand->config || errand->out : !errand->config)
+    if (job_options->own ? job_options->config || job_options->out : !job_options->config)
         return qd_reject(err, "give either --config FILE or --resume DIR");
-    if (errand->own && !qd_path_format(&saved, err, "%s/config.yml", errand->own))
+    if (job_options->own && !qd_path_format(&saved, err, "%s/config.yml", job_options->own))
         return false;
-    if (!qd_config_load(&s->config, errand->own ? saved.text : errand->config, errand->overrides,
-                        errand->override_count, err) ||
-        !qd_roster_check(&s->config, &errand->roster, err) ||
-        !qd_plan_make(&s->plan, &s->config, false, false, err))
+    if (!qd_config_load(&s->config, job_options->own ? saved.text : job_options->config,
+                        job_options->overrides, job_options->override_count, err) ||
+        !qd_client_pool_check(&s->config, &job_options->pool, err) ||
+        !qd_grid_plan_make(&s->plan, &s->config, false, false, err))
         return false;
     qd_log_set_level(s->config.general.log_level);
     qd_config_write_yaml(&s->config, &s->yaml);
@@ -58,14 +59,15 @@ static bool load(submission *s, qd_error *err)
 
 static bool choose_folder(submission *s, qd_error *err)
 {
-    const qd_errand *errand = &s->errand;
-    const char *chosen = errand->own ? errand->own : errand->out;
+    const qd_job_options *job_options = &s->job_options;
+    const char *chosen = job_options->own ? job_options->own : job_options->out;
     qd_path made;
-    if (errand->dry_run)
+    if (job_options->dry_run)
         return qd_path_absolute(&s->folder, chosen ? chosen : "RUN", err);
     if (chosen && qd_run_folder_is_held(chosen))
         return qd_reject(err, "a master is running in %s", chosen);
-    return (!errand->out || qd_run_folder_check(chosen, false, err) || qd_wrap(err, "--out")) &&
+    return (!job_options->out || qd_run_folder_check(chosen, false, err) ||
+            qd_wrap(err, "--out")) &&
            qd_prefetch(&s->config, err) && qd_run_folder_make(&made, chosen, &s->config, err) &&
            qd_path_absolute(&s->folder, made.text, err);
 }
@@ -104,13 +106,13 @@ static bool hand_over(submission *s, qd_error *err)
 static bool size_slot(const submission *s, qd_demand *demand, qd_error *err)
 {
     const qd_launcher_settings *settings = &s->plan.launcher;
-    const qd_client_recipe recipe = {settings, .threads = s->errand.roster.threads};
-    const qd_job_size job = {.cells = qd_plan_cell_count(&s->plan),
+    const qd_client_recipe recipe = {settings, .threads = s->job_options.pool.threads};
+    const qd_job_size job = {.cells = qd_grid_plan_cell_count(&s->plan),
                              .clients = settings->clients,
                              .whole_run = true,
                              .gpu = settings->gpus,
                              .threads = qd_client_threads(&recipe) * settings->clients};
-    if (settings->type != QD_LAUNCHER_CONDOR || s->errand.dry_run)
+    if (settings->type != QD_LAUNCHER_CONDOR || s->job_options.dry_run)
         return true;
     if (!qd_demand_raise_for_data(demand, &s->config, job, err))
         return false;
@@ -120,14 +122,15 @@ static bool size_slot(const submission *s, qd_demand *demand, qd_error *err)
 
 static bool submit_run(submission *s, qd_error *err)
 {
-    qd_allocation allocation = {&s->plan.launcher, &s->errand, s->master.text, s->folder.text};
+    qd_submit_script allocation = {&s->plan.launcher, &s->job_options, s->master.text,
+                                   s->folder.text};
     if (!load(s, err) || !qd_path_of_self(&s->master, err) || !choose_folder(s, err) ||
         !size_slot(s, &allocation.demand, err) ||
-        !qd_allocation_write_script(&allocation, &s->script, err))
+        !qd_submit_script_write_script(&allocation, &s->script, err))
         return false;
-    qd_allocation_write_file(&allocation, &s->file);
-    qd_allocation_write_command(&allocation, &s->command);
-    if (!s->errand.dry_run)
+    qd_submit_script_write_file(&allocation, &s->file);
+    qd_submit_script_write_command(&allocation, &s->command);
+    if (!s->job_options.dry_run)
         return hand_over(s, err);
     printf("### " QD_SUBMIT_STEM ".sh\n%s%s%s### to start\n%s", qd_bytes_text(&s->script),
            s->file.size ? "### " QD_SUBMIT_STEM ".sub\n" : "", qd_bytes_text(&s->file),
@@ -138,17 +141,17 @@ static bool submit_run(submission *s, qd_error *err)
 static bool submit(int argc, char **argv, qd_error *err)
 {
     submission s = {0};
-    bool ok = qd_errand_parse(&s.errand, flags, argc, argv, err);
-    if (ok && s.errand.help)
+    bool ok = qd_job_options_parse(&s.job_options, flags, argc, argv, err);
+    if (ok && s.job_options.help)
         qd_command_print_help(&qd_command_submit, stdout);
     else
         ok = ok && submit_run(&s, err);
     qd_bytes *texts[] = {&s.yaml, &s.script, &s.file, &s.command, &s.printed};
     for (size_t i = 0; i < QD_COUNT(texts); i++)
         qd_bytes_release(texts[i]);
-    qd_plan_release(&s.plan);
+    qd_grid_plan_release(&s.plan);
     qd_config_release(&s.config);
-    qd_errand_release(&s.errand);
+    qd_job_options_release(&s.job_options);
     return ok;
 }
 

@@ -92,13 +92,13 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
     case RESUME:
         return *value || qd_reject(err, "the run folder's name is empty");
     case CUDA_DEVICE:
-        r->run.roster.device = r->cuda_device.text;
+        r->run.pool.device = r->cuda_device.text;
         return qd_cuda_device_parse(&r->cuda_device, value, err);
     case DEVICE:
-        r->run.roster.device = value;
+        r->run.pool.device = value;
         return qd_device_check_name(value, err);
     case THREADS:
-        return qd_flag_integer(value, 1, QD_MAX_THREADS, &r->run.roster.threads, err);
+        return qd_flag_integer(value, 1, QD_MAX_THREADS, &r->run.pool.threads, err);
     default:
         r->instead = flag >= CLIENT ? QD_MAX(r->instead, flag) : r->instead;
         return true;
@@ -167,15 +167,15 @@ static bool check_or_run(request *r, qd_error *err)
     qd_bytes text = {0};
     bool ok = choose_source(r, err) &&
               qd_config_load(&config, r->config, r->overrides, r->override_count, err);
-    r->run.roster.local = r->values[LOCAL] || is_undistributed(r, &config);
-    r->run.roster.token_file = r->values[TOKEN_FILE];
+    r->run.pool.local = r->values[LOCAL] || is_undistributed(r, &config);
+    r->run.pool.token_file = r->values[TOKEN_FILE];
     ok = ok && qd_ensemble_check(&config.master.ensemble, err) &&
-         qd_roster_check(&config, &r->run.roster, err);
+         qd_client_pool_check(&config, &r->run.pool, err);
     if (ok && r->instead == CHECK) {
         qd_config_write_yaml(&config, &text);
         ok = print(&text, err);
     } else if (ok && r->instead == DRY_RUN) {
-        ok = qd_roster_dry_run(&config, &r->run.roster, r->run.folder, stdout, err);
+        ok = qd_client_pool_dry_run(&config, &r->run.pool, r->run.folder, stdout, err);
     } else if (ok) {
         qd_log_set_level(config.general.log_level);
         ok = qd_run(&config, &r->run, err);
@@ -196,7 +196,7 @@ static bool become_client(const request *r, qd_error *err)
     if (!*token.text)
         qd_info("without a token this client serves only this machine; set " QD_TOKEN_VARIABLE
                 " here and for the master to serve others");
-    const char *passed[][2] = {{"--device", r->run.roster.device},
+    const char *passed[][2] = {{"--device", r->run.pool.device},
                                {"--threads", r->values[THREADS]},
                                {"--token-file", r->values[TOKEN_FILE]},
                                {"--listen", *token.text ? "0.0.0.0" : NULL}};
@@ -239,7 +239,7 @@ static bool train(int argc, char **argv, qd_error *err)
     }
     request r = {.overrides = qd_alloc(argc, sizeof *r.overrides, err),
                  .named = strcmp(argv[0], "train") == 0,
-                 .run.roster.device = "auto"};
+                 .run.pool.device = "auto"};
     bool ok = r.overrides && qd_flags_parse(flags, argc, argv, take_flag, &r, err) && obey(&r, err);
     free(r.overrides);
     return ok;

@@ -14,27 +14,27 @@ enum {
     START_TIMEOUTS = 20, /* until it has a pace; a GPU may be compiling its kernels */
 };
 
-static bool in_deployment(const qd_follower *client)
+static bool in_deployment(const qd_client *client)
 {
     return client->stands >= QD_SHIPPING && client->stands <= QD_WORKING;
 }
 
-static bool is_eligible(const qd_follower *client, int64_t now_ms)
+static bool is_eligible(const qd_client *client, int64_t now_ms)
 {
     return client->stands != QD_ABSENT && !client->to_drop && client->barred_until_ms <= now_ms;
 }
 
-static int count_at(const qd_coordinator *c, qd_standpoint first, qd_standpoint last)
+static int count_at(const qd_coordinator *c, qd_client_state first, qd_client_state last)
 {
     int count = 0;
-    for (qd_follower *client = c->clients; client < c->clients + c->count; client++)
+    for (qd_client *client = c->clients; client < c->clients + c->count; client++)
         count += client->stands >= first && client->stands <= last;
     return count;
 }
 
-static void move_to(qd_follower *client, qd_standpoint standpoint)
+static void move_to(qd_client *client, qd_client_state state)
 {
-    client->stands = standpoint;
+    client->stands = state;
     client->asked = client->lacks_blob = false;
     client->item = 0;
     client->due_ms = client->heard_ms = client->still_ms = 0;
@@ -43,7 +43,7 @@ static void move_to(qd_follower *client, qd_standpoint standpoint)
 
 static void end_deployment(qd_coordinator *c)
 {
-    for (qd_follower *client = c->clients; client < c->clients + c->count; client++) {
+    for (qd_client *client = c->clients; client < c->clients + c->count; client++) {
         if (in_deployment(client))
             move_to(client, client->maybe_busy ? QD_STOPPING : QD_SPARE);
     }
@@ -64,7 +64,7 @@ static bool is_ending(const qd_coordinator *c)
 }
 
 /* One that still answers would be back at once, so it counts double. */
-static void lose(qd_coordinator *c, qd_follower *client, bool answers, const char *verb,
+static void lose(qd_coordinator *c, qd_client *client, bool answers, const char *verb,
                  const qd_event *event)
 {
     bool mattered = in_deployment(client);
@@ -86,18 +86,18 @@ static void lose(qd_coordinator *c, qd_follower *client, bool answers, const cha
         end_deployment(c);
 }
 
-static void take_failure(qd_coordinator *c, qd_follower *client, const qd_event *event)
+static void take_failure(qd_coordinator *c, qd_client *client, const qd_event *event)
 {
     c->failures += client->stands >= QD_STARTING;
     lose(c, client, true, "failed", event);
     bool others = false;
-    for (qd_follower *other = c->clients; other < c->clients + c->count; other++)
+    for (qd_client *other = c->clients; other < c->clients + c->count; other++)
         others |= is_eligible(other, event->now_ms);
     if (!others || c->failures > MOST_FAILURES)
         end_run(c, QD_FAILED, "", c->loss.message);
 }
 
-static void take_damage(qd_coordinator *c, const qd_follower *client, const qd_event *event)
+static void take_damage(qd_coordinator *c, const qd_client *client, const qd_event *event)
 {
     qd_error_set(&c->loss, QD_FAILED, "client %s: %s", client->name, event->reason);
     c->lost_one = true;
@@ -107,7 +107,7 @@ static void take_damage(qd_coordinator *c, const qd_follower *client, const qd_e
     end_deployment(c);
 }
 
-static int64_t stall_limit_ms(const qd_coordinator *c, const qd_follower *client)
+static int64_t stall_limit_ms(const qd_coordinator *c, const qd_client *client)
 {
     bool has_pace = client->stands == QD_STARTING || /* its last experiment is still stopping */
                     (client->stands == QD_WORKING && client->begun > c->schedule.first + 1);
@@ -117,7 +117,7 @@ static int64_t stall_limit_ms(const qd_coordinator *c, const qd_follower *client
 
 /* Only time in which the client was heard counts, so that a job that was suspended as a whole is
  * not taken for stalled. */
-static bool has_stalled(qd_coordinator *c, qd_follower *client, qd_event event)
+static bool has_stalled(qd_coordinator *c, qd_client *client, qd_event event)
 {
     int64_t since_ms = client->heard_ms ? event.now_ms - client->heard_ms : 0;
     client->heard_ms = event.now_ms;
@@ -141,9 +141,9 @@ static bool has_stalled(qd_coordinator *c, qd_follower *client, qd_event event)
 
 /* A client that is accused, and yet answers the master afterwards, shows a partition. Of the two,
  * the one that has been a party to more of them goes. */
-static void judge_partitions(qd_coordinator *c, qd_follower *accused, qd_event event)
+static void judge_partitions(qd_coordinator *c, qd_client *accused, qd_event event)
 {
-    for (qd_follower *accuser = c->clients; accuser < c->clients + c->count; accuser++) {
+    for (qd_client *accuser = c->clients; accuser < c->clients + c->count; accuser++) {
         if (!in_deployment(accuser) || accuser->accuses != accused - c->clients ||
             accuser->accused_ms >= accused->asked_ms)
             continue;
@@ -157,7 +157,7 @@ static void judge_partitions(qd_coordinator *c, qd_follower *accused, qd_event e
     }
 }
 
-static void take_poll(const qd_coordinator *c, qd_follower *client, const qd_event *event)
+static void take_poll(const qd_coordinator *c, qd_client *client, const qd_event *event)
 {
     client->turn = client->asked_turn;
     client->begun = event->begun;
@@ -168,7 +168,7 @@ static void take_poll(const qd_coordinator *c, qd_follower *client, const qd_eve
     client->due_ms = event->now_ms + QD_MAX(QUICKEST_POLL_MS, QD_MIN(pause_ms, c->heartbeat_ms));
 }
 
-static void take_answer(const qd_coordinator *c, qd_follower *client, const qd_event *event)
+static void take_answer(const qd_coordinator *c, qd_client *client, const qd_event *event)
 {
     switch (client->request.command) {
     case QD_ASK_FOR_BLOB:
@@ -193,7 +193,7 @@ static void take_answer(const qd_coordinator *c, qd_follower *client, const qd_e
 }
 
 /* Every request is idempotent, so one without an answer is simply made again. */
-static bool retry(qd_follower *client, const qd_event *event, int64_t patience_ms)
+static bool retry(qd_client *client, const qd_event *event, int64_t patience_ms)
 {
     if (client->failing_since_ms < 0)
         client->failing_since_ms = QD_MAX(event->now_ms - event->silent_ms, 0);
@@ -201,7 +201,7 @@ static bool retry(qd_follower *client, const qd_event *event, int64_t patience_m
     return event->now_ms - client->failing_since_ms < patience_ms;
 }
 
-static void take_stop_result(qd_coordinator *c, qd_follower *client, const qd_event *event)
+static void take_stop_result(qd_coordinator *c, qd_client *client, const qd_event *event)
 {
     bool needed = !is_ending(c) && !client->to_drop;
     if (event->kind == QD_UNANSWERED) {
@@ -214,7 +214,7 @@ static void take_stop_result(qd_coordinator *c, qd_follower *client, const qd_ev
     move_to(client, QD_SPARE);
 }
 
-static void take_result(qd_coordinator *c, qd_follower *client, const qd_event *event)
+static void take_result(qd_coordinator *c, qd_client *client, const qd_event *event)
 {
     client->asked = false;
     if (client->stands == QD_STOPPING) {
@@ -255,7 +255,7 @@ static void begin_deployment(qd_coordinator *c, const qd_event *event)
     c->closing = false;
     c->collecting_ms = 0;
     qd_schedule_begin(&c->schedule, c->deal.saved, c->deal.goal, event->now_ms);
-    for (qd_follower *client = c->clients; client < c->clients + c->count; client++) {
+    for (qd_client *client = c->clients; client < c->clients + c->count; client++) {
         if (!client->chosen)
             continue;
         move_to(client, QD_SHIPPING);
@@ -269,7 +269,7 @@ static void begin_deployment(qd_coordinator *c, const qd_event *event)
 static void take_seal(qd_coordinator *c, int64_t now_ms)
 {
     int check_ms = 0;
-    for (qd_follower *client = c->clients; client < c->clients + c->count; client++)
+    for (qd_client *client = c->clients; client < c->clients + c->count; client++)
         check_ms = QD_MAX(check_ms, in_deployment(client) ? client->check_ms : 0);
     if (!c->deal.measures) {
         qd_schedule_sealed(&c->schedule, check_ms + now_ms - c->collecting_ms, now_ms);
@@ -277,7 +277,7 @@ static void take_seal(qd_coordinator *c, int64_t now_ms)
         c->setbacks = c->failures = c->stalls = 0;
         c->collecting_ms = 0;
     }
-    for (qd_follower *client = c->clients; client < c->clients + c->count; client++)
+    for (qd_client *client = c->clients; client < c->clients + c->count; client++)
         client->item = 0;
     /* All stop together, since a neighbour may need a client's last version until now. */
     if (c->deal.measures || c->schedule.saved == c->schedule.goal)
@@ -286,7 +286,7 @@ static void take_seal(qd_coordinator *c, int64_t now_ms)
 
 static void take_event(qd_coordinator *c, const qd_event *event)
 {
-    qd_follower *client = &c->clients[event->client];
+    qd_client *client = &c->clients[event->client];
     switch (event->kind) {
     case QD_TICK:
         break;
@@ -323,13 +323,13 @@ static void take_event(qd_coordinator *c, const qd_event *event)
     }
 }
 
-static int parts_of(const qd_coordinator *c, const qd_follower *client)
+static int parts_of(const qd_coordinator *c, const qd_client *client)
 {
     int of_best = client - c->clients == c->best_owner ? c->best_parts : 0;
     return c->deal.measures ? 0 : client->cells * c->parts + of_best;
 }
 
-static bool keeps_checkpoint(const qd_coordinator *c, const qd_follower *client)
+static bool keeps_checkpoint(const qd_coordinator *c, const qd_client *client)
 {
     return client->stands == QD_WORKING && client->kept == c->schedule.grant.keep;
 }
@@ -338,7 +338,7 @@ static void steer_deployment(qd_coordinator *c, int64_t now_ms)
 {
     qd_schedule *schedule = &c->schedule;
     int active = 0, working = 0, held = 0, collected = 0, newcomers = 0, begun = 0;
-    for (qd_follower *client = c->clients; client < c->clients + c->count; client++) {
+    for (qd_client *client = c->clients; client < c->clients + c->count; client++) {
         active += in_deployment(client);
         working += client->stands == QD_WORKING;
         newcomers += client->stands == QD_SPARE && is_eligible(client, now_ms);
@@ -350,12 +350,12 @@ static void steer_deployment(qd_coordinator *c, int64_t now_ms)
     }
     bool trains = working && !c->deal.measures;
     if (collected == active) {
-        c->chore = QD_SEAL;
+        c->pending = QD_SEAL;
     } else if (c->outcome.code && (!trains || now_ms >= c->deadline_ms)) {
         end_deployment(c);
     } else if (count_at(c, QD_SHIPPED, QD_SHIPPED) == active) {
         /* Together, since a neighbour waits only so long for a client with no experiment. */
-        for (qd_follower *client = c->clients; client < c->clients + c->count; client++) {
+        for (qd_client *client = c->clients; client < c->clients + c->count; client++) {
             if (client->stands == QD_SHIPPED) {
                 move_to(client, QD_STARTING);
                 client->maybe_busy = true;
@@ -377,7 +377,7 @@ static int choose_clients(qd_coordinator *c, int64_t now_ms)
 {
     int chosen = 0;
     for (int desperate = 0; desperate < 2 && !chosen; desperate++) {
-        for (qd_follower *client = c->clients; client < c->clients + c->count; client++) {
+        for (qd_client *client = c->clients; client < c->clients + c->count; client++) {
             client->chosen = chosen < c->cells && client->stands == QD_SPARE &&
                              (desperate || is_eligible(client, now_ms));
             chosen += client->chosen;
@@ -392,7 +392,7 @@ static void steer_between_deployments(qd_coordinator *c, int64_t now_ms)
         return;
     if (!is_ending(c) && choose_clients(c, now_ms)) {
         c->deadline_ms = 0;
-        c->chore = QD_DEAL;
+        c->pending = QD_DEAL;
         return;
     }
     if (!c->deadline_ms)
@@ -405,15 +405,15 @@ static void steer_between_deployments(qd_coordinator *c, int64_t now_ms)
         c->phase = QD_OVER;
 }
 
-static bool is_collecting(const qd_follower *client)
+static bool is_collecting(const qd_client *client)
 {
     return client->asked && client->request.command == QD_COLLECT;
 }
 
-static bool plan_request(const qd_coordinator *c, qd_follower *client, bool may_collect,
+static bool plan_request(const qd_coordinator *c, qd_client *client, bool may_collect,
                          int64_t now_ms)
 {
-    const qd_follower *leader = &c->clients[client->host];
+    const qd_client *leader = &c->clients[client->host];
     bool due = client->due_ms <= now_ms, informed = client->turn == c->schedule.grant.turn;
     bool steady = client->failing_since_ms < 0 && client->accuses < 0;
     qd_command *command = &client->request.command;
@@ -445,7 +445,7 @@ static bool plan_request(const qd_coordinator *c, qd_follower *client, bool may_
 
 static void drop_the_lost(qd_coordinator *c)
 {
-    for (qd_follower *client = c->clients; client < c->clients + c->count; client++) {
+    for (qd_client *client = c->clients; client < c->clients + c->count; client++) {
         if (client->to_drop && client->stands == QD_SPARE) {
             client->to_drop = false;
             client->stands = QD_ABSENT;
@@ -458,7 +458,7 @@ void qd_coordinator_step(qd_coordinator *coordinator, qd_event event)
 {
     qd_coordinator *c = coordinator;
     c->action_count = 0;
-    c->chore = QD_NO_CHORE;
+    c->pending = QD_NOTHING_PENDING;
     c->lost_one = false;
     take_event(c, &event);
     if (c->phase == QD_IN_DEPLOYMENT)
@@ -468,9 +468,9 @@ void qd_coordinator_step(qd_coordinator *coordinator, qd_event event)
         steer_between_deployments(c, event.now_ms);
 
     int collecting = 0;
-    for (qd_follower *client = c->clients; client < c->clients + c->count; client++)
+    for (qd_client *client = c->clients; client < c->clients + c->count; client++)
         collecting += is_collecting(client);
-    for (qd_follower *client = c->clients; client < c->clients + c->count; client++) {
+    for (qd_client *client = c->clients; client < c->clients + c->count; client++) {
         if (client->asked ||
             !plan_request(c, client, collecting < c->most_collecting, event.now_ms))
             continue;

@@ -29,10 +29,10 @@ typedef struct {
 
 /* What the caller does before any other event, and reports with QD_DEALT, QD_SEALED or QD_ABORT. */
 typedef enum {
-    QD_NO_CHORE,
-    QD_DEAL, /* give `cells` and `host` to the followers that are `chosen` */
+    QD_NOTHING_PENDING,
+    QD_DEAL, /* give `cells` and `host` to the clients that are `chosen` */
     QD_SEAL, /* everything of the grant's `keep` has been collected */
-} qd_chore;
+} qd_pending_action;
 
 typedef enum {
     QD_TICK,
@@ -48,7 +48,7 @@ typedef enum {
     QD_CLIENT_JOINED,
     QD_INTERRUPT, /* stop, with a checkpoint if one can be had soon */
     QD_ABORT,     /* stop now, with `code` */
-    /* After a chore. */
+    /* After a pending action. */
     QD_DEALT,
     QD_SEALED,
 } qd_event_kind;
@@ -57,7 +57,7 @@ typedef struct {
     int saved, goal; /* as in qd_schedule */
     bool restores;   /* the clients are sent states to start from */
     bool measures;   /* they only choose a batch size, and then say that they keep the goal */
-} qd_deal;
+} qd_assignment;
 
 typedef struct {
     qd_event_kind kind;
@@ -68,7 +68,7 @@ typedef struct {
     bool stood_still; /* of a poll: it is computing, and has got no further since the last */
     int check_ms;     /* of a poll: what checking its data for a checkpoint took */
     int silent_ms;    /* before it went unanswered */
-    qd_deal deal;
+    qd_assignment deal;
     qd_code code;
     const char *reason;
 } qd_event;
@@ -82,7 +82,7 @@ typedef enum {
     QD_RESTORING,
     QD_WORKING,
     QD_STOPPING,
-} qd_standpoint;
+} qd_client_state;
 
 /* A client starts zeroed but for its name, and then joins; or as QD_SPARE. */
 typedef struct {
@@ -91,7 +91,7 @@ typedef struct {
     int cells;
     int host; /* the first chosen client on the same host, whose cache it may share */
 
-    qd_standpoint stands;
+    qd_client_state stands;
     qd_action request; /* the open one, or the last */
     bool asked, lacks_blob;
     bool maybe_busy;      /* it was started, and has not confirmed the stop */
@@ -111,11 +111,11 @@ typedef struct {
     int suspicion; /* the partitions that it has been a party to */
     int strikes;   /* each loss doubles its wait for another chance */
     int64_t barred_until_ms;
-} qd_follower;
+} qd_client;
 
 typedef struct {
     /* The caller fills in these, and zeroes the rest. It may add clients between steps. */
-    qd_follower *clients;
+    qd_client *clients;
     int count;
     qd_action *actions; /* room for `count` */
     int cells, parts, blobs, iterations;
@@ -128,7 +128,7 @@ typedef struct {
     int best_owner, best_parts; /* the client that has a new best mixture, or -1; its parts */
 
     enum { QD_BETWEEN_DEPLOYMENTS, QD_IN_DEPLOYMENT, QD_OVER } phase;
-    qd_deal deal;
+    qd_assignment deal;
     bool closing, trained;
     int64_t deadline_ms;                 /* after an interrupt, or with no client left; else 0 */
     int64_t collecting_ms;               /* since when; else 0 */
@@ -139,7 +139,7 @@ typedef struct {
 
     /* Of the last step. */
     int action_count;
-    qd_chore chore;
+    qd_pending_action pending;
     bool lost_one; /* or lost its work */
     qd_error loss; /* which client, and why; it stays until the next loss */
 } qd_coordinator;

@@ -66,7 +66,7 @@ static bool download_set(const public_set *set, const char *folder, qd_error *er
                      set->name, cause.message, set->advice, set->address, folder);
 }
 
-static bool locate_idx_set(qd_origin *source, const public_set *set, const char *data,
+static bool locate_idx_set(qd_data_files *source, const public_set *set, const char *data,
                            qd_error *err)
 {
     qd_path raw, above;
@@ -79,7 +79,7 @@ static bool locate_idx_set(qd_origin *source, const public_set *set, const char 
             (download_set(set, raw.text, err) && qd_locate_idx(source, raw.text, err)));
 }
 
-static bool locate_cifar_set(qd_origin *source, const char *data, qd_error *err)
+static bool locate_cifar_set(qd_data_files *source, const char *data, qd_error *err)
 {
     qd_path archive, batches;
     return qd_locate_cifar(source, data, err) &&
@@ -91,8 +91,8 @@ static bool locate_cifar_set(qd_origin *source, const char *data, qd_error *err)
 }
 
 /* A set that cannot be downloaded, in the first of two places that exists. */
-static bool locate_copy(qd_origin *source, const char *data, const char *name, const char *other,
-                        const char *what, qd_error *err)
+static bool locate_copy(qd_data_files *source, const char *data, const char *name,
+                        const char *other, const char *what, qd_error *err)
 {
     qd_path path;
     if (!qd_path_format(&path, err, "%s/%s", data, name))
@@ -105,11 +105,11 @@ static bool locate_copy(qd_origin *source, const char *data, const char *name, c
                      what, path.text);
 }
 
-bool qd_locate_named(qd_intake *intake, const char *output_dir, qd_error *err)
+bool qd_locate_named(qd_reader *reader, const char *output_dir, qd_error *err)
 {
-    qd_dataloader_settings *settings = &intake->settings;
+    qd_dataloader_settings *settings = &reader->settings;
     qd_dataset_name name = settings->dataset_name;
-    qd_origin *source = &intake->source;
+    qd_data_files *source = &reader->source;
     qd_path data, other;
     if (!qd_path_format(&data, err, "%s/data", output_dir))
         return false;
@@ -136,7 +136,7 @@ bool qd_locate_named(qd_intake *intake, const char *output_dir, qd_error *err)
                          qd_wrap(err, "dataloader.file_name")
                    : qd_reject(err, "mooc_file needs dataloader.file_name: the table to read");
     default:
-        source->format = QD_ORIGIN_TOY;
+        source->format = QD_FORMAT_TOY;
         return qd_path_format(
             &source->root, err, "%s",
             qd_choice_name(qd_key_find("dataloader.dataset_name")->choices, name));

@@ -4,5 +4,5 @@
 #include "master/data/source/reader.h"
 
 /* Finds the set below `output_dir`, downloading it if need be, and sets what it implies in the
- * intake's settings. */
-bool qd_locate_named(qd_intake *intake, const char *output_dir, qd_error *err);
+ * reader's settings. */
+bool qd_locate_named(qd_reader *reader, const char *output_dir, qd_error *err);

@@ -53,10 +53,10 @@ static bool is_hidden(const FTSENT *entry)
 static bool holds_results(const FTSENT *entry)
 {
     return entry->fts_level > 0 && entry->fts_info == FTS_D &&
-           (qd_run_folder_holds_run(entry->fts_path) || qd_blend_present(entry->fts_path));
+           (qd_run_folder_holds_run(entry->fts_path) || qd_mixture_present(entry->fts_path));
 }
 
-bool qd_find_pictures(qd_origin *source, const char *folder, qd_bytes *others, qd_error *err)
+bool qd_find_pictures(qd_data_files *source, const char *folder, qd_bytes *others, qd_error *err)
 {
     static const char *const image_endings[] = {".png",  ".jpg", ".jpeg", ".jpe",
                                                 ".jfif", ".tif", ".tiff", NULL};
@@ -75,7 +75,7 @@ bool qd_find_pictures(qd_origin *source, const char *folder, qd_bytes *others, q
         else if (type == FTS_D || type == FTS_DP || type == FTS_DC)
             ok = qd_interrupt_check(err);
         else if (qd_name_index(image_endings, found.text) >= 0)
-            ok = qd_origin_add(source, entry->fts_path, err);
+            ok = qd_data_files_add(source, entry->fts_path, err);
         else
             count_other(endings, found);
     }

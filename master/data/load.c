@@ -19,7 +19,7 @@
 enum { RECIPE = 4 };
 
 typedef struct {
-    const qd_origin *source;
+    const qd_data_files *source;
     qd_digest *digests;
 } hashing;
 
@@ -30,20 +30,20 @@ static bool hash_file(void *context, int index, int worker, qd_error *err)
     qd_mapping contents;
     if (worker == 0 && index % 256 == 0)
         qd_show_progress("checking", index, h->source->count);
-    if (qd_file_map(&contents, qd_origin_file(h->source, index), err)) {
+    if (qd_file_map(&contents, qd_data_files_file(h->source, index), err)) {
         h->digests[index] = qd_digest_of(contents.data, contents.size);
         qd_mapping_release(&contents);
     }
     return qd_interrupt_check(err);
 }
 
-static void describe_settings(const qd_intake *intake, qd_bytes *key)
+static void describe_settings(const qd_reader *reader, qd_bytes *key)
 {
-    const qd_dataloader_settings *s = &intake->settings;
-    qd_origin_format format = intake->source.format;
+    const qd_dataloader_settings *s = &reader->settings;
+    qd_data_files_format format = reader->source.format;
     const int numbers[] = {RECIPE,
                            (int)format,
-                           format == QD_ORIGIN_TOY ? (int)s->dataset_name : 0,
+                           format == QD_FORMAT_TOY ? (int)s->dataset_name : 0,
                            (int)s->kind,
                            s->image_size,
                            s->channels,
@@ -54,29 +54,30 @@ static void describe_settings(const qd_intake *intake, qd_bytes *key)
                            s->decimal,
                            s->columns.exclusive,
                            s->columns.count,
-                           intake->shape.channels,
-                           intake->shape.height,
-                           intake->shape.width};
+                           reader->shape.channels,
+                           reader->shape.height,
+                           reader->shape.width};
     qd_bytes_append(key, numbers, sizeof numbers);
     qd_bytes_printf(key, "%s%c", s->encoding, '\0');
     for (int i = 0; i < s->columns.count; i++)
         qd_bytes_printf(key, "%d %s%c", s->columns.choices[i].type, s->columns.choices[i].name,
                         '\0');
-    if (intake->trained)
-        qd_json_emit(cJSON_Duplicate(intake->trained, true), key);
+    if (reader->trained)
+        qd_json_emit(cJSON_Duplicate(reader->trained, true), key);
 }
 
 /* The cache holds a receipt, named for all that decides the samples, with the blob's digest and
  * the reader's notes. */
-static bool find_receipt(const qd_intake *intake, qd_path *path, qd_error *err)
+static bool find_receipt(const qd_reader *reader, qd_path *path, qd_error *err)
 {
-    const qd_origin *source = &intake->source;
+    const qd_data_files *source = &reader->source;
     hashing h = {source, qd_alloc(source->count, sizeof *h.digests, err)};
     qd_bytes key = {0};
     bool ok = h.digests && qd_parallel(source->count, qd_core_count(), hash_file, &h, err);
-    describe_settings(intake, &key);
+    describe_settings(reader, &key);
     for (int i = 0; ok && i < source->count; i++)
-        qd_bytes_printf(&key, "%s%c%s%c", qd_origin_name(source, i), '\0', h.digests[i].text, '\0');
+        qd_bytes_printf(&key, "%s%c%s%c", qd_data_files_name(source, i), '\0', h.digests[i].text,
+                        '\0');
     ok = ok && qd_bytes_check(&key, err) &&
          qd_cache_path(path, "data", qd_digest_of(key.data, key.size).text, err);
     qd_bytes_release(&key);
@@ -95,11 +96,11 @@ static cJSON *read_receipt(const char *path, qd_digest *digest)
     return NULL;
 }
 
-static bool changed_since(const qd_origin *source, struct timespec start)
+static bool changed_since(const qd_data_files *source, struct timespec start)
 {
     struct stat info;
     for (int i = 0; i < source->count; i++)
-        if (stat(qd_origin_file(source, i), &info) == 0 &&
+        if (stat(qd_data_files_file(source, i), &info) == 0 &&
             (info.st_ctim.tv_sec != start.tv_sec ? info.st_ctim.tv_sec > start.tv_sec
                                                  : info.st_ctim.tv_nsec > start.tv_nsec))
             return true;
@@ -115,7 +116,7 @@ static bool write_receipt(const cJSON *notes, const qd_digest *digest, const cha
     return qd_json_write_file(path, receipt, err);
 }
 
-static void log_notes(const qd_origin *source, const cJSON *notes)
+static void log_notes(const qd_data_files *source, const cJSON *notes)
 {
     qd_log_status("");
     for (const cJSON *note = notes ? notes->child : NULL; note; note = note->next)
@@ -124,72 +125,73 @@ static void log_notes(const qd_origin *source, const cJSON *notes)
                    "%s: %s", source->root.text, qd_json_text(note, "text"));
 }
 
-static bool take_in(qd_intake *intake, qd_digest *digest, qd_error *err)
+static bool take_in(qd_reader *reader, qd_digest *digest, qd_error *err)
 {
-    static bool (*const readers[])(qd_intake *, qd_error *) = {
-        [QD_ORIGIN_PICTURES] = qd_read_pictures, [QD_ORIGIN_IDX] = qd_read_idx,
-        [QD_ORIGIN_CIFAR] = qd_read_cifar,       [QD_ORIGIN_NPY] = qd_read_npy,
-        [QD_ORIGIN_TABLE] = qd_read_table,       [QD_ORIGIN_TOY] = qd_read_toy};
-    const qd_origin *source = &intake->source;
+    static bool (*const readers[])(qd_reader *, qd_error *) = {
+        [QD_FORMAT_PICTURES] = qd_read_pictures, [QD_FORMAT_IDX] = qd_read_idx,
+        [QD_FORMAT_CIFAR] = qd_read_cifar,       [QD_FORMAT_NPY] = qd_read_npy,
+        [QD_FORMAT_TABLE] = qd_read_table,       [QD_FORMAT_TOY] = qd_read_toy};
+    const qd_data_files *source = &reader->source;
     struct timespec start;
     clock_gettime(CLOCK_REALTIME, &start);
     qd_path path;
-    if (!find_receipt(intake, &path, err))
+    if (!find_receipt(reader, &path, err))
         return false;
     cJSON *receipt = read_receipt(path.text, digest);
     bool ok = true;
     if (!receipt) {
-        intake->notes = cJSON_CreateArray();
+        reader->notes = cJSON_CreateArray();
         ok =
-            readers[source->format](intake, err) && qd_dataset_finish(&intake->writer, digest, err);
+            readers[source->format](reader, err) && qd_dataset_finish(&reader->writer, digest, err);
         if (!ok && err->code == QD_BAD_INPUT)
             qd_error_prefix(err, "%s", source->root.text);
         /* What was decoded may then not be what was hashed. */
         ok = ok &&
-             (changed_since(source, start) || write_receipt(intake->notes, digest, path.text, err));
+             (changed_since(source, start) || write_receipt(reader->notes, digest, path.text, err));
     }
-    log_notes(source, receipt ? qd_json_item(receipt, "notes") : intake->notes);
+    log_notes(source, receipt ? qd_json_item(receipt, "notes") : reader->notes);
     if (ok)
         qd_info("data: %s%s", source->root.text, receipt ? " (decoded earlier)" : "");
     cJSON_Delete(receipt);
     return ok;
 }
 
-static bool read_trained_scaling(qd_intake *intake, qd_error *err)
+static bool read_trained_scaling(qd_reader *reader, qd_error *err)
 {
-    const char *place = intake->settings.generators.text;
-    if (!*place || intake->source.format != QD_ORIGIN_TABLE)
+    const char *place = reader->settings.generators.text;
+    if (!*place || reader->source.format != QD_FORMAT_TABLE)
         return true;
-    qd_shelf shelf = {0};
+    qd_generator_list generators = {0};
     qd_mapping contents = {0};
     qd_tensors file = {0};
-    bool ok = qd_shelf_add(&shelf, place, "", err) &&
-              (!shelf.count || (qd_file_map(&contents, qd_shelf_paths(&shelf)->text, err) &&
-                                qd_tensors_parse(&file, contents.data, contents.size, err) &&
-                                (intake->trained = qd_tensors_json(&file, "scaling", err))));
+    bool ok = qd_generator_list_add(&generators, place, "", err) &&
+              (!generators.count ||
+               (qd_file_map(&contents, qd_generator_list_paths(&generators)->text, err) &&
+                qd_tensors_parse(&file, contents.data, contents.size, err) &&
+                (reader->trained = qd_tensors_json(&file, "scaling", err))));
     qd_tensors_release(&file);
     qd_mapping_release(&contents);
-    qd_shelf_release(&shelf);
+    qd_generator_list_release(&generators);
     return ok;
 }
 
-static void intake_release(qd_intake *intake)
+static void reader_release(qd_reader *reader)
 {
     qd_log_status("");
-    qd_origin_release(&intake->source);
-    qd_dataset_writer_release(&intake->writer);
-    cJSON_Delete(intake->notes);
-    cJSON_Delete(intake->trained);
+    qd_data_files_release(&reader->source);
+    qd_dataset_writer_release(&reader->writer);
+    cJSON_Delete(reader->notes);
+    cJSON_Delete(reader->trained);
 }
 
 bool qd_data_load(const qd_config *config, qd_digest *digest, qd_error *err)
 {
-    qd_intake intake = {.settings = config->dataloader};
+    qd_reader reader = {.settings = config->dataloader};
     const char *path = config->dataloader.path.text;
-    bool ok = (*path ? qd_locate(&intake.source, path, err) || qd_wrap(err, "dataloader.path")
-                     : qd_locate_named(&intake, config->general.output_dir.text, err)) &&
-              read_trained_scaling(&intake, err) && take_in(&intake, digest, err);
-    intake_release(&intake);
+    bool ok = (*path ? qd_locate(&reader.source, path, err) || qd_wrap(err, "dataloader.path")
+                     : qd_locate_named(&reader, config->general.output_dir.text, err)) &&
+              read_trained_scaling(&reader, err) && take_in(&reader, digest, err);
+    reader_release(&reader);
     return ok;
 }
 
@@ -198,8 +200,8 @@ bool qd_data_load_images(const char *folder, qd_shape shape, qd_digest *digest, 
     if (!qd_shape_is_image(shape))
         return qd_reject(err, "%s: images cannot be compared with this data, which has none",
                          folder);
-    qd_intake intake = {.settings.labels = QD_LABELS_NONE, .shape = shape};
-    bool ok = qd_locate_pictures(&intake.source, folder, err) && take_in(&intake, digest, err);
-    intake_release(&intake);
+    qd_reader reader = {.settings.labels = QD_LABELS_NONE, .shape = shape};
+    bool ok = qd_locate_pictures(&reader.source, folder, err) && take_in(&reader, digest, err);
+    reader_release(&reader);
     return ok;
 }

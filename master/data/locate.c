@@ -128,26 +128,27 @@ static bool find_labels(qd_path *labels, const char *images, qd_error *err)
            find_in(labels, folder.text, pattern, err);
 }
 
-static bool take_file(qd_origin *source, qd_origin_format format, const char *path, qd_error *err)
+static bool take_file(qd_data_files *source, qd_data_files_format format, const char *path,
+                      qd_error *err)
 {
     source->format = format;
     qd_path labels = {""};
-    return qd_path_format(&source->root, err, "%s", path) && qd_origin_add(source, path, err) &&
-           (format != QD_ORIGIN_IDX || find_labels(&labels, path, err)) &&
-           (!*labels.text || qd_origin_add(source, labels.text, err));
+    return qd_path_format(&source->root, err, "%s", path) && qd_data_files_add(source, path, err) &&
+           (format != QD_FORMAT_IDX || find_labels(&labels, path, err)) &&
+           (!*labels.text || qd_data_files_add(source, labels.text, err));
 }
 
-bool qd_locate_idx(qd_origin *source, const char *folder, qd_error *err)
+bool qd_locate_idx(qd_data_files *source, const char *folder, qd_error *err)
 {
     qd_path images = {""};
     return find_training_images(&images, folder, err) &&
-           (!*images.text || take_file(source, QD_ORIGIN_IDX, images.text, err));
+           (!*images.text || take_file(source, QD_FORMAT_IDX, images.text, err));
 }
 
-bool qd_locate_cifar(qd_origin *source, const char *folder, qd_error *err)
+bool qd_locate_cifar(qd_data_files *source, const char *folder, qd_error *err)
 {
     static const char *const places[] = {"", "cifar-10-batches-bin", "cifar-10-batches-py"};
-    source->format = QD_ORIGIN_CIFAR;
+    source->format = QD_FORMAT_CIFAR;
     bool ok = true;
     for (size_t place = 0; ok && !source->count && place < QD_COUNT(places); place++) {
         qd_listing list = {0};
@@ -158,19 +159,19 @@ bool qd_locate_cifar(qd_origin *source, const char *folder, qd_error *err)
             const char *name = list.entries[i]->d_name;
             if (fnmatch("data_batch_+([0-9])?(.bin)", name, FNM_EXTMATCH) == 0)
                 ok = join(&path, source->root.text, name, err) &&
-                     qd_origin_add(source, path.text, err);
+                     qd_data_files_add(source, path.text, err);
         }
         qd_listing_release(&list);
     }
     return ok;
 }
 
-bool qd_locate_pictures(qd_origin *source, const char *folder, qd_error *err)
+bool qd_locate_pictures(qd_data_files *source, const char *folder, qd_error *err)
 {
     if (!qd_is_folder(folder))
         return qd_reject(err, "%s is not a folder", folder);
     qd_bytes others = {0};
-    source->format = QD_ORIGIN_PICTURES;
+    source->format = QD_FORMAT_PICTURES;
     bool ok = qd_path_format(&source->root, err, "%s", folder) &&
               qd_find_pictures(source, folder, &others, err);
     if (ok && !source->count)
@@ -185,7 +186,7 @@ bool qd_locate_pictures(qd_origin *source, const char *folder, qd_error *err)
 }
 
 /* By its first bytes, except for CIFAR's batches, which have no header. */
-static bool recognise(const char *path, qd_origin_format *format, qd_error *err)
+static bool recognise(const char *path, qd_data_files_format *format, qd_error *err)
 {
     static const struct {
         size_t at;
@@ -209,19 +210,19 @@ static bool recognise(const char *path, qd_origin_format *format, qd_error *err)
             return qd_reject(err, "%s", foreign[i].advice);
     if (qd_is_image_start(start, size))
         return qd_reject(err, "it is one image; give the folder that holds them all");
-    *format = QD_ORIGIN_TABLE;
+    *format = QD_FORMAT_TABLE;
     if (memcmp(start, "\x93NUMPY", 6) == 0)
-        *format = QD_ORIGIN_NPY;
+        *format = QD_FORMAT_NPY;
     else if (fnmatch("*@(.bin|data_batch_[0-9]|test_batch)", path, FNM_EXTMATCH) == 0)
-        *format = QD_ORIGIN_CIFAR;
+        *format = QD_FORMAT_CIFAR;
     else if (size && !start[0] && !start[1])
-        *format = QD_ORIGIN_IDX;
+        *format = QD_FORMAT_IDX;
     return true;
 }
 
-bool qd_locate(qd_origin *source, const char *path, qd_error *err)
+bool qd_locate(qd_data_files *source, const char *path, qd_error *err)
 {
-    qd_origin_format format = QD_ORIGIN_TABLE;
+    qd_data_files_format format = QD_FORMAT_TABLE;
     if (qd_is_file(path))
         return (recognise(path, &format, err) || qd_wrap(err, "%s", path)) &&
                take_file(source, format, path, err);

@@ -130,7 +130,7 @@ static double value_at(const array *a, size_t sample, size_t at)
 }
 
 /* Takes the first of the usual ranges that holds every value, and otherwise the values' own. */
-static bool find_image_range(array *a, qd_intake *intake, qd_error *err)
+static bool find_image_range(array *a, qd_reader *reader, qd_error *err)
 {
     static const double usual[][2] = {{0, 1}, {-1, 1}, {0, UINT8_MAX}, {0, UINT16_MAX}};
     double low = INFINITY, high = -INFINITY;
@@ -157,7 +157,7 @@ static bool find_image_range(array *a, qd_intake *intake, qd_error *err)
     }
     a->offset = low;
     a->scale = high > low ? UINT8_MAX / (high - low) : 0;
-    qd_note(intake, QD_LOG_INFO, "read as images, with %g as black and %g as white", low, high);
+    qd_note(reader, QD_LOG_INFO, "read as images, with %g as black and %g as white", low, high);
     return true;
 }
 
@@ -186,17 +186,17 @@ static bool needs_range(const array *a)
     return true;
 }
 
-static bool read_images(array *a, qd_intake *intake, qd_error *err)
+static bool read_images(array *a, qd_reader *reader, qd_error *err)
 {
     if (a->rank < 3)
         return qd_reject(err, "images need 3 or 4 axes, and it has %d; reshape it", a->rank);
     int first = (int)a->sizes[1], second = (int)a->sizes[2];
-    qd_frames frames = {a->sizes[0], {1, first, second}, .read = read_frame, .context = a};
+    qd_image_array frames = {a->sizes[0], {1, first, second}, .read = read_frame, .context = a};
     a->scale = 1;
     return (a->rank == 3 ||
-            qd_frames_arrange(&frames, intake, first, second, (int)a->sizes[3], err)) &&
-           (!needs_range(a) || find_image_range(a, intake, err)) &&
-           qd_frames_write(&frames, intake, err);
+            qd_image_array_arrange(&frames, reader, first, second, (int)a->sizes[3], err)) &&
+           (!needs_range(a) || find_image_range(a, reader, err)) &&
+           qd_image_array_write(&frames, reader, err);
 }
 
 static qd_decimal category_name(double value)
@@ -257,12 +257,12 @@ static bool find_categories(array *a, const qd_column_choices *columns, qd_error
     return ok;
 }
 
-static bool read_rows(array *a, bool sequences, qd_intake *intake, qd_error *err)
+static bool read_rows(array *a, bool sequences, qd_reader *reader, qd_error *err)
 {
     if (sequences && (a->rank < 2 || a->rank > 3))
         return qd_reject(err, "sequences need 2 or 3 axes, and it has %d; reshape it", a->rank);
     if (!qd_rows_init(&a->rows, a->sizes[sequences ? 2 : 1], err) ||
-        !qd_rows_choose(&a->rows, &intake->settings.columns, err))
+        !qd_rows_choose(&a->rows, &reader->settings.columns, err))
         return false;
     for (int i = 0; i < a->rows.count; i++)
         if (a->rows.fields[i].type == QD_COLUMN_IDENTIFIER)
@@ -271,35 +271,35 @@ static bool read_rows(array *a, bool sequences, qd_intake *intake, qd_error *err
                              "column %s out",
                              a->rows.fields[i].name);
     a->rows.steps = sequences ? (int)a->sizes[1] : 0;
-    if (!find_categories(a, &intake->settings.columns, err) ||
-        !qd_rows_write(&a->rows, pass_over_array, a, intake, err))
+    if (!find_categories(a, &reader->settings.columns, err) ||
+        !qd_rows_write(&a->rows, pass_over_array, a, reader, err))
         return false;
     if (a->incomplete)
-        qd_note(intake, QD_LOG_WARNING, "left out %zu %s%s with missing values (NaN or infinite)",
+        qd_note(reader, QD_LOG_WARNING, "left out %zu %s%s with missing values (NaN or infinite)",
                 a->incomplete, sequences ? "sequence" : "row", qd_plural(a->incomplete));
     return true;
 }
 
-static bool read_array(array *a, qd_intake *intake, qd_error *err)
+static bool read_array(array *a, qd_reader *reader, qd_error *err)
 {
-    qd_array_kind kind = intake->settings.kind;
+    qd_array_kind kind = reader->settings.kind;
     if (kind == QD_ARRAY_AUTO && a->rank == 3) {
         bool square = a->sizes[1] == a->sizes[2] && a->sizes[1] >= SMALLEST_SQUARE_IMAGE;
         kind = holds_bytes(a) || square ? QD_ARRAY_IMAGES : QD_ARRAY_SEQUENCES;
-        qd_note(intake, QD_LOG_INFO, "taking it for %s; dataloader.kind can say otherwise",
+        qd_note(reader, QD_LOG_INFO, "taking it for %s; dataloader.kind can say otherwise",
                 kind == QD_ARRAY_IMAGES ? "images" : "sequences");
     }
     return kind == QD_ARRAY_IMAGES || (kind == QD_ARRAY_AUTO && a->rank == 4)
-               ? read_images(a, intake, err)
-               : read_rows(a, kind == QD_ARRAY_SEQUENCES, intake, err);
+               ? read_images(a, reader, err)
+               : read_rows(a, kind == QD_ARRAY_SEQUENCES, reader, err);
 }
 
-bool qd_read_npy(qd_intake *intake, qd_error *err)
+bool qd_read_npy(qd_reader *reader, qd_error *err)
 {
     qd_mapping file = {0};
     array a = {0};
-    bool ok = qd_file_map(&file, qd_origin_file(&intake->source, 0), err) && parse(&a, file, err) &&
-              read_array(&a, intake, err);
+    bool ok = qd_file_map(&file, qd_data_files_file(&reader->source, 0), err) &&
+              parse(&a, file, err) && read_array(&a, reader, err);
     for (int i = 0; a.categories && i < a.rows.count; i++)
         qd_categories_release(&a.categories[i]);
     free(a.categories);

@@ -61,7 +61,7 @@ static void place_modes(toy *t)
     t->rows.fields[1] = (qd_field){1, "y", QD_COLUMN_REAL};
 }
 
-bool qd_read_toy(qd_intake *intake, qd_error *err)
+bool qd_read_toy(qd_reader *reader, qd_error *err)
 {
     static const struct {
         uint32_t rows, columns;
@@ -69,12 +69,12 @@ bool qd_read_toy(qd_intake *intake, qd_error *err)
                  [QD_DATASET_GRID] = {50000, 2},
                  [QD_DATASET_GAUSSIAN] = {10000, GAUSSIAN_COLUMNS},
                  [QD_DATASET_MOOC] = {200, 3}};
-    qd_dataset_name name = intake->settings.dataset_name;
+    qd_dataset_name name = reader->settings.dataset_name;
     toy t = {name, sizes[name].rows};
     bool ok = qd_rows_init(&t.rows, sizes[name].columns, err);
     if (ok && t.rows.count == 2)
         place_modes(&t);
-    ok = ok && qd_rows_write(&t.rows, pass_over_toy, &t, intake, err);
+    ok = ok && qd_rows_write(&t.rows, pass_over_toy, &t, reader, err);
     free(t.rows.fields);
     return ok;
 }

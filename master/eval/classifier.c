@@ -20,7 +20,7 @@ typedef struct {
     qd_pass pass;
     qd_span state, gradient, samples, logits, pick, adam_step;
     float *host_logits;
-} lesson;
+} training;
 
 /* Replaces a sample's logits by the gradient of the batch's mean cross-entropy. Says whether they
  * named its class. */
@@ -37,7 +37,7 @@ static bool cross_entropy_gradient(float *logits, int classes, int label)
     return best == label;
 }
 
-static bool take_step(lesson *l, int step, int steps, int *right, qd_error *err)
+static bool take_step(training *l, int step, int steps, int *right, qd_error *err)
 {
     qd_backend *backend = l->data->backend;
     uint32_t count = l->data->samples.count, seen = (uint32_t)step * BATCH;
@@ -71,7 +71,7 @@ bool qd_classifier_train(const qd_dataset *data, qd_bytes *out, double *accuracy
 {
     qd_backend *backend = data->backend;
     int classes = data->classes;
-    lesson l = {.data = data, .classes = classes, .arena.backend = backend};
+    training l = {.data = data, .classes = classes, .arena.backend = backend};
     if (!qd_preset_extractor(&l.net, data->shape, classes, err))
         return false;
     qd_pass_init(&l.pass, &l.arena, &l.net, 1, BATCH, true);

@@ -98,31 +98,31 @@ typedef struct {
     const qd_path *files;
     int threads_each;
     qd_objective objective;
-} audition;
+} candidate_job;
 
 static bool measure_candidate(void *context, int index, int worker, qd_error *err)
 {
     (void)worker;
-    audition *a = context;
-    qd_blend blend = {0};
-    qd_source source = qd_source_of_blend(&blend, &a->inputs->data, a->config);
+    candidate_job *a = context;
+    qd_mixture mixture = {0};
+    qd_sample_source source = qd_sample_source_of_mixture(&mixture, &a->inputs->data, a->config);
     source.count = QD_MIN(QD_MIN(source.count, MOST_SAMPLES),
                           QD_MAX(SAMPLES_IN_ALL / a->objective.count, FEWEST_SAMPLES));
     source.key = qd_key_for(a->config->general.seed, index, 0, QD_FOR_ENSEMBLE_FIT);
     qd_moments *moments =
-        qd_blend_of_file(&blend, a->files[index].text, err)
+        qd_mixture_of_file(&mixture, a->files[index].text, err)
             ? qd_measure(&a->inputs->extractor, source, NULL, 0, a->threads_each, err)
             : NULL;
     bool ok = moments && qd_objective_enter(&a->objective, index, moments, err);
     free(moments);
-    qd_blend_release(&blend);
+    qd_mixture_release(&mixture);
     return ok;
 }
 
 bool qd_ensemble_fit(const qd_inputs *inputs, const qd_config *config, const qd_path *files,
                      int count, int threads, qd_mixture_weights *mix, qd_error *err)
 {
-    audition a = {inputs, config, files, QD_MAX(threads / count, 1)};
+    candidate_job a = {inputs, config, files, QD_MAX(threads / count, 1)};
     bool ok = qd_objective_init(&a.objective, &inputs->reference, qd_ensemble_criterion(config),
                                 count, err) &&
               qd_parallel(count, threads, measure_candidate, &a, err) &&

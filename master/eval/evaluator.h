@@ -19,22 +19,22 @@ typedef struct {
     qd_reference onnx_reference;
     float *real; /* [detail_samples, features] */
     qd_manifold manifold;
-    qd_inspection inspection;
-    qd_rating floor;
-} qd_panel;
+    qd_sample_metrics sample_metrics;
+    qd_score_set floor;
+} qd_evaluator;
 
 /* For sets of this many samples. It must not move. Release it whether or not this succeeds. */
-bool qd_panel_open(qd_panel *panel, const qd_config *config, const qd_inputs *inputs, int samples,
-                   int threads, qd_error *err);
-void qd_panel_release(qd_panel *panel);
+bool qd_evaluator_open(qd_evaluator *evaluator, const qd_config *config, const qd_inputs *inputs,
+                       int samples, int threads, qd_error *err);
+void qd_evaluator_release(qd_evaluator *evaluator);
 
-/* The name is for warnings, and the optional file is qd_inspect's. Release the rating whether or
- * not this succeeds. */
-bool qd_panel_rate(qd_panel *panel, const char *name, qd_source source, const char *nearest_path,
-                   qd_rating *rating, qd_error *err);
+/* The name is for warnings, and the optional file is qd_sample_metrics_measure's. Release the
+ * rating whether or not this succeeds. */
+bool qd_evaluator_rate(qd_evaluator *evaluator, const char *name, qd_sample_source source,
+                       const char *nearest_path, qd_score_set *rating, qd_error *err);
 
 /* Adds the sample counts, the floor and the warnings. */
-void qd_panel_add_to(cJSON *object, const qd_panel *panel);
+void qd_evaluator_add_to(cJSON *object, const qd_evaluator *evaluator);
 /* One or two ratings beside the floor. */
-void qd_panel_print(const qd_panel *panel, const char *const *names,
-                    const qd_rating *const *ratings, int count, FILE *out);
+void qd_evaluator_print(const qd_evaluator *evaluator, const char *const *names,
+                        const qd_score_set *const *ratings, int count, FILE *out);

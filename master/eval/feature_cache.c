@@ -50,8 +50,9 @@ static bool remember(const char *note_path, const qd_moments *moments, const qd_
     return ok;
 }
 
-qd_moments *qd_memo_measure(const qd_digest *subject, const qd_extractor *extractor,
-                            qd_source source, float *features, int kept, qd_error *err)
+qd_moments *qd_feature_cache_measure(const qd_digest *subject, const qd_extractor *extractor,
+                                     qd_sample_source source, float *features, int kept,
+                                     qd_error *err)
 {
     char name[128];
     qd_path note;

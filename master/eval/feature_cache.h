@@ -4,5 +4,6 @@
 #include "master/eval/feature_stats.h"
 
 /* As qd_measure. `subject` stands for the extractor and the data together. */
-qd_moments *qd_memo_measure(const qd_digest *subject, const qd_extractor *extractor,
-                            qd_source source, float *features, int kept, qd_error *err);
+qd_moments *qd_feature_cache_measure(const qd_digest *subject, const qd_extractor *extractor,
+                                     qd_sample_source source, float *features, int kept,
+                                     qd_error *err);

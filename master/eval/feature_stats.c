@@ -12,17 +12,18 @@
 enum { PIECE_SAMPLES = 2000 };
 enum { FOR_SHARES, FOR_NOISE, FOR_ORDER, FOR_DRAWING, FOR_RESCALING };
 
-qd_source qd_source_of_data(const qd_dataset *data, int first, int count)
+qd_sample_source qd_sample_source_of_data(const qd_dataset *data, int first, int count)
 {
-    return (qd_source){count, .key = qd_key_for(0, 0, 0, QD_FOR_REFERENCE), .data = data,
-                       .first = first};
+    return (qd_sample_source){count, .key = qd_key_for(0, 0, 0, QD_FOR_REFERENCE), .data = data,
+                              .first = first};
 }
 
-qd_source qd_source_of_blend(const qd_blend *blend, const qd_dataset *data, const qd_config *config)
+qd_sample_source qd_sample_source_of_mixture(const qd_mixture *mixture, const qd_dataset *data,
+                                             const qd_config *config)
 {
-    return (qd_source){config->master.score_sample_size, blend,
-                       config->trainer.mixture_generator_samples_mode,
-                       qd_key_for(config->general.seed, 0, 0, QD_FOR_FINAL_SCORE), data};
+    return (qd_sample_source){config->master.score_sample_size, mixture,
+                              config->trainer.mixture_generator_samples_mode,
+                              qd_key_for(config->general.seed, 0, 0, QD_FOR_FINAL_SCORE), data};
 }
 
 /* A run of samples from one member. */
@@ -33,13 +34,13 @@ typedef struct {
 
 typedef struct {
     const qd_extractor *extractor;
-    qd_source source;
+    qd_sample_source source;
     int kept;
     float *features; /* in the samples' order */
     piece *pieces;
 } measurement;
 
-static bool check_generator(const qd_model *model, qd_source source, qd_rescaler *rescaler,
+static bool check_generator(const qd_model *model, qd_sample_source source, qd_rescaler *rescaler,
                             qd_error *err)
 {
     qd_shape made = model->sample, real = source.data->shape;
@@ -54,12 +55,12 @@ static bool check_generator(const qd_model *model, qd_source source, qd_rescaler
 }
 
 /* Release both whether or not this succeeds. */
-static bool load_member(qd_source source, int member, qd_backend *backend, qd_model *model,
+static bool load_member(qd_sample_source source, int member, qd_backend *backend, qd_model *model,
                         qd_rescaler *rescaler, qd_error *err)
 {
     qd_path path;
-    return qd_path_format(&path, err, "%s/%s", source.blend->folder.text,
-                          source.blend->files[member]) &&
+    return qd_path_format(&path, err, "%s/%s", source.mixture->folder.text,
+                          source.mixture->files[member]) &&
            qd_model_load_generator(model, backend, path.text, err) &&
            (check_generator(model, source, rescaler, err) || qd_wrap(err, "%s", path.text));
 }
@@ -85,21 +86,21 @@ static size_t kept_before(const measurement *m, int sample)
 static bool measure_with(const qd_extractor *extractor, const measurement *m, piece *p,
                          qd_error *err)
 {
-    qd_source source = m->source;
+    qd_sample_source source = m->source;
     qd_model model = {0};
     qd_feature_accumulator accumulator = {0};
     qd_rescaler rescaler = {0};
-    bool ok =
-        (!source.blend ||
-         load_member(source, p->member, extractor->model.backend, &model, &rescaler, err)) &&
-        qd_feature_accumulator_init(&accumulator, extractor, source.blend ? &model.net : NULL, err);
+    bool ok = (!source.mixture ||
+               load_member(source, p->member, extractor->model.backend, &model, &rescaler, err)) &&
+              qd_feature_accumulator_init(&accumulator, extractor,
+                                          source.mixture ? &model.net : NULL, err);
     p->moments = ok ? qd_feature_accumulator_new_moments(&accumulator, err) : NULL;
     accumulator.adjust = rescaler.categories ? rescale_chunk : NULL;
     accumulator.context = &rescaler;
     accumulator.kept = m->features + kept_before(m, p->first) * m->extractor->features;
     accumulator.wanted = (int)(kept_before(m, p->first + p->count) - kept_before(m, p->first));
     ok = p->moments &&
-         (source.blend
+         (source.mixture
               ? qd_feature_accumulator_add_generated(
                     &accumulator, model.parameters,
                     qd_key_derive(source.key, FOR_NOISE, p->first, 0), p->count, p->moments, err)
@@ -119,7 +120,7 @@ static bool measure_piece(void *context, int index, int worker, qd_error *err)
     (void)worker;
     const measurement *m = context;
     piece *p = &m->pieces[index];
-    qd_gpu_extractor *on_gpu = m->source.blend ? m->extractor->on_gpu : NULL;
+    qd_gpu_extractor *on_gpu = m->source.mixture ? m->extractor->on_gpu : NULL;
     if (on_gpu) {
         pthread_mutex_lock(&on_gpu->lock);
         bool ok = !on_gpu->failed && measure_with(&on_gpu->extractor, m, p, err);
@@ -139,10 +140,10 @@ static bool measure_piece(void *context, int index, int worker, qd_error *err)
 /* A wave of pieces at a time, whose moments are added up in order. */
 static bool measure_pieces(measurement *m, int threads, qd_moments *moments, qd_error *err)
 {
-    qd_source source = m->source;
+    qd_sample_source source = m->source;
     int shares[QD_MAX_CELLS] = {source.count};
-    if (source.blend)
-        qd_mixture_share(source.blend->weights, source.blend->count, source.count, source.mode,
+    if (source.mixture)
+        qd_mixture_share(source.mixture->weights, source.mixture->count, source.count, source.mode,
                          qd_key_derive(source.key, FOR_SHARES, 0, 0), shares);
     bool ok = true;
     for (int member = 0, first = 0; ok && first < source.count;) {
@@ -163,8 +164,8 @@ static bool measure_pieces(measurement *m, int threads, qd_moments *moments, qd_
     return ok;
 }
 
-qd_moments *qd_measure(const qd_extractor *extractor, qd_source source, float *features, int kept,
-                       int threads, qd_error *err)
+qd_moments *qd_measure(const qd_extractor *extractor, qd_sample_source source, float *features,
+                       int kept, int threads, qd_error *err)
 {
     size_t size = extractor->features;
     if (extractor->source == QD_FEATURES_ONNX)
@@ -185,7 +186,7 @@ qd_moments *qd_measure(const qd_extractor *extractor, qd_source source, float *f
 }
 
 bool qd_measure_score(const qd_extractor *extractor, const qd_reference *reference,
-                      qd_source source, int threads, qd_score *score, qd_error *err)
+                      qd_sample_source source, int threads, qd_score *score, qd_error *err)
 {
     qd_moments *moments = qd_measure(extractor, source, NULL, 0, threads, err);
     bool ok = moments && qd_score_of(reference, moments, score, err);
@@ -193,7 +194,7 @@ bool qd_measure_score(const qd_extractor *extractor, const qd_reference *referen
     return ok;
 }
 
-uint32_t qd_source_index(qd_source source, int number)
+uint32_t qd_sample_source_index(qd_sample_source source, int number)
 {
     uint32_t count = source.data->samples.count;
     return qd_shuffled(source.key, (source.first + number) % count, count);
@@ -209,10 +210,10 @@ static bool store_samples(void *all, const float *samples, int first, int count,
 }
 
 /* Drawing has checked that the members with weight share their scales. */
-static bool rescale_drawn(qd_source source, float *samples, size_t words, qd_error *err)
+static bool rescale_drawn(qd_sample_source source, float *samples, size_t words, qd_error *err)
 {
     int member = 0;
-    while (!(source.blend->weights[member] > 0))
+    while (!(source.mixture->weights[member] > 0))
         member++;
     qd_model model = {0};
     qd_rescaler rescaler = {0};
@@ -224,15 +225,16 @@ static bool rescale_drawn(qd_source source, float *samples, size_t words, qd_err
     return ok;
 }
 
-float *qd_source_draw(qd_source source, int count, qd_error *err)
+float *qd_sample_source_draw(qd_sample_source source, int count, qd_error *err)
 {
     size_t size = source.data->samples.size;
     float *samples = qd_alloc(count, size * sizeof *samples, err);
-    for (int i = 0; samples && !source.blend && i < count; i++)
-        qd_dataset_sample(source.data, qd_source_index(source, i), samples + i * size);
+    for (int i = 0; samples && !source.mixture && i < count; i++)
+        qd_dataset_sample(source.data, qd_sample_source_index(source, i), samples + i * size);
     qd_sample_plan plan = {count, count, source.mode, qd_key_derive(source.key, FOR_DRAWING, 0, 0)};
-    if (!samples || !source.blend ||
-        (qd_blend_sample(source.blend, source.data->backend, plan, store_samples, samples, err) &&
+    if (!samples || !source.mixture ||
+        (qd_mixture_sample(source.mixture, source.data->backend, plan, store_samples, samples,
+                           err) &&
          rescale_drawn(source, samples, count * size, err)))
         return samples;
     free(samples);

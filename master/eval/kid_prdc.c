@@ -110,11 +110,11 @@ typedef struct {
     const float *real_radii, *generated_radii;
     int *balls;        /* for each generated point, the real balls that hold it */
     atomic_int *marks; /* for each real point */
-} census;
+} ball_counts;
 
 static void note_overlap(void *context, int row, int first, const float *squares, int count)
 {
-    const census *c = context;
+    const ball_counts *c = context;
     const float *radii = c->real_radii + first;
     float own = c->generated_radii[row];
     for (int j = 0; j < count; j++) {
@@ -133,9 +133,9 @@ bool qd_prdc_of(qd_backend *backend, const qd_manifold *real, qd_points generate
     qd_manifold made;
     int count = real->points.count;
     bool ok = qd_manifold_init(&made, backend, generated, real, threads, err);
-    census c = {real->squared_radii, made.squared_radii,
-                qd_alloc(generated.count, sizeof *c.balls, err),
-                qd_alloc(count, sizeof *c.marks, err)};
+    ball_counts c = {real->squared_radii, made.squared_radii,
+                     qd_alloc(generated.count, sizeof *c.balls, err),
+                     qd_alloc(count, sizeof *c.marks, err)};
     ok = ok && c.balls && c.marks &&
          qd_distances_visit(backend, made.points, real->points, threads, note_overlap, &c, err);
     double inside = 0, balls = 0, covered = 0, recalled = 0;

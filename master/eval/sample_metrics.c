@@ -18,46 +18,48 @@ static void decode(const qd_scaling *scaling, float *rows, int count)
     }
 }
 
-static bool find_modes(qd_inspection *inspection, qd_error *err)
+static bool find_modes(qd_sample_metrics *sample_metrics, qd_error *err)
 {
-    const qd_column *columns = inspection->scaling.columns;
-    if (inspection->scaling.column_count != 2 || columns[0].categories || columns[1].categories)
+    const qd_column *columns = sample_metrics->scaling.columns;
+    if (sample_metrics->scaling.column_count != 2 || columns[0].categories || columns[1].categories)
         return true;
-    inspection->modes = qd_alloc(1, sizeof *inspection->modes, err);
-    if (!inspection->modes)
+    sample_metrics->modes = qd_alloc(1, sizeof *sample_metrics->modes, err);
+    if (!sample_metrics->modes)
         return false;
-    qd_modes_find(inspection->modes, (qd_points){inspection->rows, inspection->count, 2});
-    if (!inspection->modes->count) {
-        free(inspection->modes);
-        inspection->modes = NULL;
+    qd_modes_find(sample_metrics->modes,
+                  (qd_points){sample_metrics->rows, sample_metrics->count, 2});
+    if (!sample_metrics->modes->count) {
+        free(sample_metrics->modes);
+        sample_metrics->modes = NULL;
     }
     return true;
 }
 
-bool qd_inspection_init(qd_inspection *inspection, qd_source real, int threads, qd_error *err)
+bool qd_sample_metrics_init(qd_sample_metrics *sample_metrics, qd_sample_source real, int threads,
+                            qd_error *err)
 {
     qd_samples samples = real.data->samples;
     double affordable = fmax(SEARCH_BUDGET / samples.count / samples.size, FEWEST_SUSPECTS);
-    *inspection = (qd_inspection){real.data, threads, real.count,
-                                  (int)fmin(affordable, QD_MIN(real.count, MOST_SUSPECTS))};
-    if (!qd_scaling_parse(&inspection->scaling, real.data->scaling, real.data->shape, err))
+    *sample_metrics = (qd_sample_metrics){real.data, threads, real.count,
+                                          (int)fmin(affordable, QD_MIN(real.count, MOST_SUSPECTS))};
+    if (!qd_scaling_parse(&sample_metrics->scaling, real.data->scaling, real.data->shape, err))
         return false;
-    if (inspection->scaling.kind != QD_DATA_TABLE || samples.size < 2 ||
+    if (sample_metrics->scaling.kind != QD_DATA_TABLE || samples.size < 2 ||
         samples.size > QD_MAX_FEATURES)
         return true;
-    inspection->rows = qd_source_draw(real, real.count, err);
-    if (!inspection->rows)
+    sample_metrics->rows = qd_sample_source_draw(real, real.count, err);
+    if (!sample_metrics->rows)
         return false;
-    decode(&inspection->scaling, inspection->rows, real.count);
-    return find_modes(inspection, err);
+    decode(&sample_metrics->scaling, sample_metrics->rows, real.count);
+    return find_modes(sample_metrics, err);
 }
 
-void qd_inspection_release(qd_inspection *inspection)
+void qd_sample_metrics_release(qd_sample_metrics *sample_metrics)
 {
-    qd_scaling_release(&inspection->scaling);
-    free(inspection->rows);
-    free(inspection->modes);
-    *inspection = (qd_inspection){0};
+    qd_scaling_release(&sample_metrics->scaling);
+    free(sample_metrics->rows);
+    free(sample_metrics->modes);
+    *sample_metrics = (qd_sample_metrics){0};
 }
 
 /* The closest samples first, and then others as they came. */
@@ -96,16 +98,16 @@ static bool save_nearest(const char *path, qd_points samples, const qd_match *ma
     return ok;
 }
 
-static bool count_copies(const qd_inspection *inspection, qd_source source, qd_points samples,
-                         const char *nearest_path, double *share, qd_error *err)
+static bool count_copies(const qd_sample_metrics *sample_metrics, qd_sample_source source,
+                         qd_points samples, const char *nearest_path, double *share, qd_error *err)
 {
     qd_match matches[MOST_SUSPECTS];
     uint32_t own[MOST_SUSPECTS];
-    bool training = !source.blend && source.data == inspection->data;
+    bool training = !source.mixture && source.data == sample_metrics->data;
     for (int i = 0; training && i < samples.count; i++)
-        own[i] = qd_source_index(source, i);
-    if (!qd_nearest_samples(inspection->data, samples, training ? own : NULL, inspection->threads,
-                            matches, err))
+        own[i] = qd_sample_source_index(source, i);
+    if (!qd_nearest_samples(sample_metrics->data, samples, training ? own : NULL,
+                            sample_metrics->threads, matches, err))
         return false;
     int copies = 0;
     for (int i = 0; i < samples.count; i++)
@@ -114,23 +116,23 @@ static bool count_copies(const qd_inspection *inspection, qd_source source, qd_p
     return !nearest_path || save_nearest(nearest_path, samples, matches, err);
 }
 
-bool qd_inspect(const qd_inspection *inspection, qd_source source, const char *nearest_path,
-                double *details, qd_error *err)
+bool qd_sample_metrics_measure(const qd_sample_metrics *sample_metrics, qd_sample_source source,
+                               const char *nearest_path, double *details, qd_error *err)
 {
-    int count = inspection->rows ? inspection->count : inspection->suspects;
-    float *values = qd_source_draw(source, count, err);
-    qd_points samples = {values, count, inspection->data->samples.size};
-    bool ok =
-        values && count_copies(inspection, source, qd_points_part(samples, 0, inspection->suspects),
-                               nearest_path, &details[QD_COPIES], err);
-    if (ok && inspection->rows) {
-        decode(&inspection->scaling, values, count);
-        ok = qd_correlation_error(inspection->data->backend,
-                                  (qd_points){inspection->rows, count, samples.size}, samples,
+    int count = sample_metrics->rows ? sample_metrics->count : sample_metrics->suspects;
+    float *values = qd_sample_source_draw(source, count, err);
+    qd_points samples = {values, count, sample_metrics->data->samples.size};
+    bool ok = values && count_copies(sample_metrics, source,
+                                     qd_points_part(samples, 0, sample_metrics->suspects),
+                                     nearest_path, &details[QD_COPIES], err);
+    if (ok && sample_metrics->rows) {
+        decode(&sample_metrics->scaling, values, count);
+        ok = qd_correlation_error(sample_metrics->data->backend,
+                                  (qd_points){sample_metrics->rows, count, samples.size}, samples,
                                   &details[QD_CORRELATION_ERROR], err);
     }
-    if (ok && inspection->modes) {
-        qd_mode_score score = qd_modes_score(inspection->modes, samples);
+    if (ok && sample_metrics->modes) {
+        qd_mode_score score = qd_modes_score(sample_metrics->modes, samples);
         details[QD_MODES_COVERED] = score.covered;
         details[QD_NEAR_MODE] = score.near_share;
     }

@@ -13,13 +13,14 @@ typedef struct {
     qd_scaling scaling;
     float *rows;     /* real ones in the data's units; NULL unless it is a table */
     qd_modes *modes; /* NULL unless it has two columns of numbers, with modes */
-} qd_inspection;
+} qd_sample_metrics;
 
 /* Release it whether or not this succeeds. */
-bool qd_inspection_init(qd_inspection *inspection, qd_source real, int threads, qd_error *err);
-void qd_inspection_release(qd_inspection *inspection);
+bool qd_sample_metrics_init(qd_sample_metrics *sample_metrics, qd_sample_source real, int threads,
+                            qd_error *err);
+void qd_sample_metrics_release(qd_sample_metrics *sample_metrics);
 
-/* Fills those of details[QD_DETAIL_COUNT] that apply. A source that is the training data is not
+/* Fills those of details[QD_METRIC_COUNT] that apply. A source that is the training data is not
  * compared with itself. Some samples and their nearest go to the optional file. */
-bool qd_inspect(const qd_inspection *inspection, qd_source source, const char *nearest_path,
-                double *details, qd_error *err);
+bool qd_sample_metrics_measure(const qd_sample_metrics *sample_metrics, qd_sample_source source,
+                               const char *nearest_path, double *details, qd_error *err);

@@ -6,7 +6,7 @@ enum { FID, TVD, INCEPTION_SCORE, FIRST_DETAIL, COLUMN_WIDTH = 13 };
 
 static const struct {
     const char *key, *label, *format;
-} figures[FIRST_DETAIL + QD_DETAIL_COUNT] = {
+} figures[FIRST_DETAIL + QD_METRIC_COUNT] = {
     {"fid", "FID"},
     {"tvd", "TVD", "%.3f"},
     {"inception_score", "Inception-style score", "%.2f"},
@@ -22,13 +22,13 @@ static const struct {
     {"near_mode", "share near a mode", "%.3f"},
 };
 
-void qd_rating_release(qd_rating *rating)
+void qd_score_set_release(qd_score_set *rating)
 {
     cJSON_Delete(rating->class_frequencies);
     rating->class_frequencies = NULL;
 }
 
-static double figure_of(const qd_rating *rating, int figure)
+static double figure_of(const qd_score_set *rating, int figure)
 {
     const double plain[] = {rating->score.fid, rating->score.tvd, rating->score.inception_score};
     return figure < FIRST_DETAIL ? plain[figure]
@@ -36,9 +36,9 @@ static double figure_of(const qd_rating *rating, int figure)
                                  : NAN;
 }
 
-void qd_rating_add_to(cJSON *object, const qd_rating *rating)
+void qd_score_set_add_to(cJSON *object, const qd_score_set *rating)
 {
-    for (int figure = 0; figure < FIRST_DETAIL + (rating->detailed ? QD_DETAIL_COUNT : 0); figure++)
+    for (int figure = 0; figure < FIRST_DETAIL + (rating->detailed ? QD_METRIC_COUNT : 0); figure++)
         qd_json_add_exact(object, figures[figure].key, figure_of(rating, figure));
     if (rating->class_frequencies)
         cJSON_AddItemToObject(object, "class_frequencies",
@@ -46,7 +46,7 @@ void qd_rating_add_to(cJSON *object, const qd_rating *rating)
 }
 
 /* A figure without a format of its own has no usual size. */
-static void print_figure(const qd_rating *rating, int figure, int width, FILE *out)
+static void print_figure(const qd_score_set *rating, int figure, int width, FILE *out)
 {
     char text[32] = "-";
     double value = figure_of(rating, figure);
@@ -68,12 +68,12 @@ void qd_score_print(int width, const char *name, qd_score score, const char *not
 {
     fprintf(out, "%-*s", width, name);
     for (int figure = 0; figure < FIRST_DETAIL; figure++)
-        print_figure(&(qd_rating){score}, figure, figure == FID ? 9 : 7, out);
+        print_figure(&(qd_score_set){score}, figure, figure == FID ? 9 : 7, out);
     fprintf(out, "%s%s\n", *note ? "  " : "", note);
 }
 
-void qd_ratings_print(const char *const *names, const qd_rating *const *ratings, int count,
-                      FILE *out)
+void qd_score_sets_print(const char *const *names, const qd_score_set *const *ratings, int count,
+                         FILE *out)
 {
     fprintf(out, "%-21s", "");
     for (int i = 0; i < count; i++)

@@ -18,23 +18,23 @@ typedef enum {
     QD_CORRELATION_ERROR,
     QD_MODES_COVERED,
     QD_NEAR_MODE,
-    QD_DETAIL_COUNT
-} qd_detail;
+    QD_METRIC_COUNT
+} qd_metric;
 
 typedef struct {
     qd_score score;
     bool detailed;                   /* whether the rest is there */
-    double details[QD_DETAIL_COUNT]; /* NaN where one does not apply */
+    double details[QD_METRIC_COUNT]; /* NaN where one does not apply */
     cJSON *class_frequencies;        /* NULL without classes */
-} qd_rating;
+} qd_score_set;
 
-void qd_rating_release(qd_rating *rating);
+void qd_score_set_release(qd_score_set *rating);
 
-void qd_rating_add_to(cJSON *object, const qd_rating *rating);
+void qd_score_set_add_to(cJSON *object, const qd_score_set *rating);
 
 /* A line for each mixture. */
 void qd_score_print_heading(int width, const char *features, FILE *out);
 void qd_score_print(int width, const char *name, qd_score score, const char *note, FILE *out);
 /* A column for each detailed rating, and a line for each score that applies. */
-void qd_ratings_print(const char *const *names, const qd_rating *const *ratings, int count,
-                      FILE *out);
+void qd_score_sets_print(const char *const *names, const qd_score_set *const *ratings, int count,
+                         FILE *out);

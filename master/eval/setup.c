@@ -102,8 +102,9 @@ static bool measure_reference(qd_inputs *inputs, const qd_config *config, qd_err
 {
     int count = QD_MIN((int)inputs->data.samples.count,
                        QD_MAX(FEWEST_REFERENCE_SAMPLES, config->master.score_sample_size));
-    qd_moments *real = qd_measure(&inputs->extractor, qd_source_of_data(&inputs->data, 0, count),
-                                  NULL, 0, qd_core_count(), err);
+    qd_moments *real =
+        qd_measure(&inputs->extractor, qd_sample_source_of_data(&inputs->data, 0, count), NULL, 0,
+                   qd_core_count(), err);
     return real && qd_reference_init(&inputs->reference, real, err) &&
            qd_reference_store(&inputs->reference, &inputs->blobs[QD_BLOB_REFERENCE], err);
 }

@@ -3,7 +3,7 @@
 #include "common/model/serialize.h"
 #include "master/data/table/identifiers.h"
 
-void qd_blend_warn_of_identifiers(const qd_blend *blend)
+void qd_mixture_warn_of_identifiers(const qd_mixture *mixture)
 {
     qd_path path;
     qd_mapping contents = {0};
@@ -13,7 +13,7 @@ void qd_blend_warn_of_identifiers(const qd_blend *blend)
     cJSON *json = NULL;
     qd_scaling scaling = {0};
     qd_error ignored;
-    if (qd_path_format(&path, &ignored, "%s/%s", blend->folder.text, blend->files[0]) &&
+    if (qd_path_format(&path, &ignored, "%s/%s", mixture->folder.text, mixture->files[0]) &&
         qd_file_map(&contents, path.text, &ignored) &&
         qd_tensors_parse(&file, contents.data, contents.size, &ignored) &&
         qd_description_read(&file, &net, &sample, &ignored) &&

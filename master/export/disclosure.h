@@ -5,4 +5,4 @@
 
 /* Warns if it has learnt a column that seems to identify people. A file that cannot be read is left
  * for its user to report. */
-void qd_blend_warn_of_identifiers(const qd_blend *blend);
+void qd_mixture_warn_of_identifiers(const qd_mixture *mixture);

@@ -56,19 +56,20 @@ static void stretch(float *shades)
         shades[i] = high > low ? (shades[i] - low) / (high - low) : 0;
 }
 
-bool qd_shades_of_blend(const qd_blend *blend, qd_backend *backend, const qd_scaling *scaling,
-                        float shades[QD_SHADE_SIDE * QD_SHADE_SIDE], qd_error *err)
+bool qd_heatmap_of_mixture(const qd_mixture *mixture, qd_backend *backend,
+                           const qd_scaling *scaling, float shades[QD_SHADE_SIDE * QD_SHADE_SIDE],
+                           qd_error *err)
 {
     const char *own = qd_role_names[QD_GENERATOR];
     float points[2 * POINTS], logits[POINTS];
     qd_shade_points(scaling, points);
     memset(shades, 0, POINTS * sizeof *shades);
-    for (int member = 0; member < blend->count; member++) {
+    for (int member = 0; member < mixture->count; member++) {
         qd_path path;
-        if (strncmp(blend->files[member], own, strlen(own)) != 0)
+        if (strncmp(mixture->files[member], own, strlen(own)) != 0)
             continue;
-        if (!qd_path_format(&path, err, "%s/%s%s", blend->folder.text,
-                            qd_role_names[QD_DISCRIMINATOR], blend->files[member] + strlen(own)))
+        if (!qd_path_format(&path, err, "%s/%s%s", mixture->folder.text,
+                            qd_role_names[QD_DISCRIMINATOR], mixture->files[member] + strlen(own)))
             return false;
         if (!qd_is_file(path.text))
             continue;
@@ -78,7 +79,7 @@ bool qd_shades_of_blend(const qd_blend *blend, qd_backend *backend, const qd_sca
         if (!ok)
             return false;
         for (int i = 0; i < POINTS; i++)
-            shades[i] += (float)blend->weights[member] / (1 + expf(-logits[i]));
+            shades[i] += (float)mixture->weights[member] / (1 + expf(-logits[i]));
     }
     stretch(shades);
     return true;

@@ -4,7 +4,8 @@
 #include "master/export/plot.h"
 #include "master/mixture/mixture.h"
 
-/* Fills a plot's shades with the verdicts of the discriminators that lie beside the blend's
+/* Fills a plot's shades with the verdicts of the discriminators that lie beside the mixture's
  * generators, averaged by its weights and stretched to span 0 to 1. Without any, all are 0. */
-bool qd_shades_of_blend(const qd_blend *blend, qd_backend *backend, const qd_scaling *scaling,
-                        float shades[QD_SHADE_SIDE * QD_SHADE_SIDE], qd_error *err);
+bool qd_heatmap_of_mixture(const qd_mixture *mixture, qd_backend *backend,
+                           const qd_scaling *scaling, float shades[QD_SHADE_SIDE * QD_SHADE_SIDE],
+                           qd_error *err);

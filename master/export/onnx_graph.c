@@ -17,15 +17,15 @@ enum { SHAPE_AXIS = 1, AXIS_SIZE = 1, AXIS_NAME };
 
 enum { IR_VERSION = 8, OPERATOR_SET = 17 };
 
-static qd_value new_value(qd_diagram *graph)
+static qd_onnx_value new_value(qd_onnx_graph *graph)
 {
-    qd_value value;
+    qd_onnx_value value;
     snprintf(value.name, sizeof value.name, "t%d", graph->values++);
     return value;
 }
 
-static qd_value declare(qd_diagram *graph, int field, const char *name, qd_onnx_type type,
-                        qd_sizes sizes)
+static qd_onnx_value declare(qd_onnx_graph *graph, int field, const char *name, qd_onnx_type type,
+                             qd_sizes sizes)
 {
     qd_bytes axis = {0}, shape = {0}, tensor = {0}, kind = {0}, info = {0};
     for (int i = 0; i < sizes.count; i++) {
@@ -41,13 +41,13 @@ static qd_value declare(qd_diagram *graph, int field, const char *name, qd_onnx_
     qd_proto_text(&info, INFO_NAME, name);
     qd_proto_message(&info, INFO_TYPE, &kind);
     qd_proto_message(&graph->fields, field, &info);
-    qd_value value;
+    qd_onnx_value value;
     snprintf(value.name, sizeof value.name, "%s", name);
     return value;
 }
 
-static qd_value add_node(qd_diagram *graph, const char *operation, const qd_value *inputs,
-                         int count, qd_value output)
+static qd_onnx_value add_node(qd_onnx_graph *graph, const char *operation,
+                              const qd_onnx_value *inputs, int count, qd_onnx_value output)
 {
     qd_bytes node = graph->attributes;
     graph->attributes = (qd_bytes){0};
@@ -59,27 +59,29 @@ static qd_value add_node(qd_diagram *graph, const char *operation, const qd_valu
     return output;
 }
 
-qd_value qd_diagram_node(qd_diagram *graph, const char *operation, const qd_value *inputs,
-                         int count)
+qd_onnx_value qd_onnx_graph_node(qd_onnx_graph *graph, const char *operation,
+                                 const qd_onnx_value *inputs, int count)
 {
     return add_node(graph, operation, inputs, count, new_value(graph));
 }
 
-qd_value qd_diagram_input(qd_diagram *graph, const char *name, qd_onnx_type type, qd_sizes sizes)
+qd_onnx_value qd_onnx_graph_input(qd_onnx_graph *graph, const char *name, qd_onnx_type type,
+                                  qd_sizes sizes)
 {
     return declare(graph, GRAPH_INPUT, name, type, sizes);
 }
 
-void qd_diagram_output(qd_diagram *graph, const char *name, qd_onnx_type type, qd_sizes sizes,
-                       qd_value value)
+void qd_onnx_graph_output(qd_onnx_graph *graph, const char *name, qd_onnx_type type, qd_sizes sizes,
+                          qd_onnx_value value)
 {
     add_node(graph, "Identity", &value, 1, declare(graph, GRAPH_OUTPUT, name, type, sizes));
 }
 
-qd_value qd_diagram_constant(qd_diagram *graph, qd_onnx_type type, qd_sizes sizes, const void *data)
+qd_onnx_value qd_onnx_graph_constant(qd_onnx_graph *graph, qd_onnx_type type, qd_sizes sizes,
+                                     const void *data)
 {
     qd_bytes tensor = {0};
-    qd_value value = new_value(graph);
+    qd_onnx_value value = new_value(graph);
     size_t size = type == QD_ONNX_UINT8 ? 1 : type == QD_ONNX_FLOAT ? 4 : 8;
     for (int i = 0; i < sizes.count; i++) {
         qd_proto_integer(&tensor, TENSOR_SIZE, sizes.values[i]);
@@ -92,37 +94,37 @@ qd_value qd_diagram_constant(qd_diagram *graph, qd_onnx_type type, qd_sizes size
     return value;
 }
 
-qd_value qd_diagram_float(qd_diagram *graph, float scalar)
+qd_onnx_value qd_onnx_graph_float(qd_onnx_graph *graph, float scalar)
 {
-    return qd_diagram_constant(graph, QD_ONNX_FLOAT, (qd_sizes){0}, &scalar);
+    return qd_onnx_graph_constant(graph, QD_ONNX_FLOAT, (qd_sizes){0}, &scalar);
 }
 
-qd_value qd_diagram_double(qd_diagram *graph, double scalar)
+qd_onnx_value qd_onnx_graph_double(qd_onnx_graph *graph, double scalar)
 {
-    return qd_diagram_constant(graph, QD_ONNX_DOUBLE, (qd_sizes){0}, &scalar);
+    return qd_onnx_graph_constant(graph, QD_ONNX_DOUBLE, (qd_sizes){0}, &scalar);
 }
 
-qd_value qd_diagram_integers(qd_diagram *graph, qd_sizes list)
+qd_onnx_value qd_onnx_graph_integers(qd_onnx_graph *graph, qd_sizes list)
 {
-    return qd_diagram_constant(graph, QD_ONNX_INT64, QD_SIZES(list.count), list.values);
+    return qd_onnx_graph_constant(graph, QD_ONNX_INT64, QD_SIZES(list.count), list.values);
 }
 
 /* Releases the attribute, which holds its value. */
-static void set(qd_diagram *graph, const char *name, int type, qd_bytes *attribute)
+static void set(qd_onnx_graph *graph, const char *name, int type, qd_bytes *attribute)
 {
     qd_proto_text(attribute, ATTRIBUTE_NAME, name);
     qd_proto_integer(attribute, ATTRIBUTE_TYPE, type);
     qd_proto_message(&graph->attributes, NODE_ATTRIBUTE, attribute);
 }
 
-void qd_diagram_set_integer(qd_diagram *graph, const char *name, int64_t value)
+void qd_onnx_graph_set_integer(qd_onnx_graph *graph, const char *name, int64_t value)
 {
     qd_bytes attribute = {0};
     qd_proto_integer(&attribute, ATTRIBUTE_INT, value);
     set(graph, name, IS_INT, &attribute);
 }
 
-void qd_diagram_set_integers(qd_diagram *graph, const char *name, qd_sizes list)
+void qd_onnx_graph_set_integers(qd_onnx_graph *graph, const char *name, qd_sizes list)
 {
     qd_bytes attribute = {0};
     for (int i = 0; i < list.count; i++)
@@ -130,32 +132,32 @@ void qd_diagram_set_integers(qd_diagram *graph, const char *name, qd_sizes list)
     set(graph, name, IS_INTS, &attribute);
 }
 
-void qd_diagram_set_float(qd_diagram *graph, const char *name, float value)
+void qd_onnx_graph_set_float(qd_onnx_graph *graph, const char *name, float value)
 {
     qd_bytes attribute = {0};
     qd_proto_float(&attribute, ATTRIBUTE_FLOAT, value);
     set(graph, name, IS_FLOAT, &attribute);
 }
 
-void qd_diagram_set_text(qd_diagram *graph, const char *name, const char *text)
+void qd_onnx_graph_set_text(qd_onnx_graph *graph, const char *name, const char *text)
 {
     qd_bytes attribute = {0};
     qd_proto_text(&attribute, ATTRIBUTE_TEXT, text);
     set(graph, name, IS_TEXT, &attribute);
 }
 
-qd_value qd_diagram_cast(qd_diagram *graph, qd_value x, qd_onnx_type type)
+qd_onnx_value qd_onnx_graph_cast(qd_onnx_graph *graph, qd_onnx_value x, qd_onnx_type type)
 {
-    qd_diagram_set_integer(graph, "to", type);
+    qd_onnx_graph_set_integer(graph, "to", type);
     return QD_NODE(graph, "Cast", x);
 }
 
-qd_value qd_diagram_reshape(qd_diagram *graph, qd_value x, qd_sizes sizes)
+qd_onnx_value qd_onnx_graph_reshape(qd_onnx_graph *graph, qd_onnx_value x, qd_sizes sizes)
 {
-    return QD_NODE(graph, "Reshape", x, qd_diagram_integers(graph, sizes));
+    return QD_NODE(graph, "Reshape", x, qd_onnx_graph_integers(graph, sizes));
 }
 
-void qd_diagram_note(qd_diagram *graph, const char *key, const char *text)
+void qd_onnx_graph_note(qd_onnx_graph *graph, const char *key, const char *text)
 {
     qd_bytes entry = {0};
     qd_proto_text(&entry, ENTRY_KEY, key);
@@ -163,7 +165,7 @@ void qd_diagram_note(qd_diagram *graph, const char *key, const char *text)
     qd_proto_message(&graph->metadata, MODEL_METADATA, &entry);
 }
 
-void qd_diagram_finish(qd_diagram *graph, qd_bytes *out)
+void qd_onnx_graph_finish(qd_onnx_graph *graph, qd_bytes *out)
 {
     qd_bytes operator_set = {0};
     qd_proto_integer(out, MODEL_IR, IR_VERSION);
@@ -175,10 +177,10 @@ void qd_diagram_finish(qd_diagram *graph, qd_bytes *out)
     qd_proto_message(out, MODEL_OPSET, &operator_set);
     qd_bytes_append(out, graph->metadata.data, graph->metadata.size);
     out->failed |= graph->metadata.failed;
-    qd_diagram_release(graph);
+    qd_onnx_graph_release(graph);
 }
 
-void qd_diagram_release(qd_diagram *graph)
+void qd_onnx_graph_release(qd_onnx_graph *graph)
 {
     qd_bytes_release(&graph->fields);
     qd_bytes_release(&graph->attributes);

@@ -16,7 +16,7 @@ typedef enum {
 /* The name of a tensor in the graph. */
 typedef struct {
     char name[24];
-} qd_value;
+} qd_onnx_value;
 
 typedef struct {
     int count;
@@ -32,36 +32,37 @@ typedef struct {
     qd_bytes attributes; /* of the next node */
     qd_bytes metadata;
     int values;
-} qd_diagram;
+} qd_onnx_graph;
 
 /* A size of -1 is the batch's. */
-qd_value qd_diagram_input(qd_diagram *graph, const char *name, qd_onnx_type type, qd_sizes sizes);
-void qd_diagram_output(qd_diagram *graph, const char *name, qd_onnx_type type, qd_sizes sizes,
-                       qd_value value);
+qd_onnx_value qd_onnx_graph_input(qd_onnx_graph *graph, const char *name, qd_onnx_type type,
+                                  qd_sizes sizes);
+void qd_onnx_graph_output(qd_onnx_graph *graph, const char *name, qd_onnx_type type, qd_sizes sizes,
+                          qd_onnx_value value);
 
-qd_value qd_diagram_constant(qd_diagram *graph, qd_onnx_type type, qd_sizes sizes,
-                             const void *data);
-qd_value qd_diagram_float(qd_diagram *graph, float scalar);
-qd_value qd_diagram_double(qd_diagram *graph, double scalar);
-qd_value qd_diagram_integers(qd_diagram *graph, qd_sizes list);
+qd_onnx_value qd_onnx_graph_constant(qd_onnx_graph *graph, qd_onnx_type type, qd_sizes sizes,
+                                     const void *data);
+qd_onnx_value qd_onnx_graph_float(qd_onnx_graph *graph, float scalar);
+qd_onnx_value qd_onnx_graph_double(qd_onnx_graph *graph, double scalar);
+qd_onnx_value qd_onnx_graph_integers(qd_onnx_graph *graph, qd_sizes list);
 
 /* These set attributes of the next node. */
-void qd_diagram_set_integer(qd_diagram *graph, const char *name, int64_t value);
-void qd_diagram_set_integers(qd_diagram *graph, const char *name, qd_sizes list);
-void qd_diagram_set_float(qd_diagram *graph, const char *name, float value);
-void qd_diagram_set_text(qd_diagram *graph, const char *name, const char *text);
+void qd_onnx_graph_set_integer(qd_onnx_graph *graph, const char *name, int64_t value);
+void qd_onnx_graph_set_integers(qd_onnx_graph *graph, const char *name, qd_sizes list);
+void qd_onnx_graph_set_float(qd_onnx_graph *graph, const char *name, float value);
+void qd_onnx_graph_set_text(qd_onnx_graph *graph, const char *name, const char *text);
 
 /* Returns its first output. An input with an empty name is one that is left out. */
-qd_value qd_diagram_node(qd_diagram *graph, const char *operation, const qd_value *inputs,
-                         int count);
+qd_onnx_value qd_onnx_graph_node(qd_onnx_graph *graph, const char *operation,
+                                 const qd_onnx_value *inputs, int count);
 #define QD_NODE(graph, operation, ...)                                                             \
-    qd_diagram_node(graph, operation, (qd_value[]){__VA_ARGS__},                                   \
-                    sizeof((qd_value[]){__VA_ARGS__}) / sizeof(qd_value))
+    qd_onnx_graph_node(graph, operation, (qd_onnx_value[]){__VA_ARGS__},                           \
+                       sizeof((qd_onnx_value[]){__VA_ARGS__}) / sizeof(qd_onnx_value))
 
-qd_value qd_diagram_cast(qd_diagram *graph, qd_value x, qd_onnx_type type);
-qd_value qd_diagram_reshape(qd_diagram *graph, qd_value x, qd_sizes sizes);
+qd_onnx_value qd_onnx_graph_cast(qd_onnx_graph *graph, qd_onnx_value x, qd_onnx_type type);
+qd_onnx_value qd_onnx_graph_reshape(qd_onnx_graph *graph, qd_onnx_value x, qd_sizes sizes);
 
-void qd_diagram_note(qd_diagram *graph, const char *key, const char *text);
+void qd_onnx_graph_note(qd_onnx_graph *graph, const char *key, const char *text);
 /* Appends the ModelProto, and releases the graph. */
-void qd_diagram_finish(qd_diagram *graph, qd_bytes *out);
-void qd_diagram_release(qd_diagram *graph);
+void qd_onnx_graph_finish(qd_onnx_graph *graph, qd_bytes *out);
+void qd_onnx_graph_release(qd_onnx_graph *graph);

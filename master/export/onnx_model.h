@@ -4,5 +4,5 @@
 #include "master/mixture/mixture.h"
 
 /* Members without weight are left out. With `choose`, the model has the input `choice`; without
- * it, the blend must have one member. */
-bool qd_onnx_encode(qd_bytes *out, const qd_blend *blend, bool choose, qd_error *err);
+ * it, the mixture must have one member. */
+bool qd_onnx_encode(qd_bytes *out, const qd_mixture *mixture, bool choose, qd_error *err);

@@ -8,4 +8,5 @@
 qd_sizes qd_onnx_sizes_of(qd_shape shape);
 
 /* x and the result have the sizes of the network's input and output. The parameters are used up. */
-qd_value qd_onnx_network(qd_diagram *graph, const qd_net *net, float *parameters, qd_value x);
+qd_onnx_value qd_onnx_network(qd_onnx_graph *graph, const qd_net *net, float *parameters,
+                              qd_onnx_value x);

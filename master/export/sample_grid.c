@@ -15,10 +15,10 @@ typedef struct {
     int count; /* of samples in a picture */
     qd_plot plot;
     float *real;
-} album;
+} drawer;
 
 /* Release it whether or not this succeeds. */
-static bool album_init(album *a, const qd_dataset *data, qd_error *err)
+static bool drawer_init(drawer *a, const qd_dataset *data, qd_error *err)
 {
     a->data = data;
     if (!qd_scaling_parse(&a->scaling, data->scaling, data->shape, err))
@@ -30,13 +30,13 @@ static bool album_init(album *a, const qd_dataset *data, qd_error *err)
     return true;
 }
 
-static void album_release(album *a)
+static void drawer_release(drawer *a)
 {
     qd_scaling_release(&a->scaling);
     free(a->real);
 }
 
-static bool pick_real(album *a, qd_error *err)
+static bool pick_real(drawer *a, qd_error *err)
 {
     const qd_samples *samples = &a->data->samples;
     qd_key key = qd_key_for(0, 0, 0, QD_FOR_PICTURES);
@@ -48,29 +48,29 @@ static bool pick_real(album *a, qd_error *err)
     return a->real != NULL;
 }
 
-static bool has_pictures(const album *a)
+static bool has_pictures(const drawer *a)
 {
     return a->scaling.kind != QD_DATA_BYTES || qd_shape_is_image(a->data->shape);
 }
 
-bool qd_sheet_of_real(const qd_dataset *data, const char *folder, qd_error *err)
+bool qd_sample_grid_of_real(const qd_dataset *data, const char *folder, qd_error *err)
 {
-    album a = {0};
+    drawer a = {0};
     qd_path path;
-    bool ok = album_init(&a, data, err) && qd_path_format(&path, err, "%s/real.png", folder);
+    bool ok = drawer_init(&a, data, err) && qd_path_format(&path, err, "%s/real.png", folder);
     if (ok && has_pictures(&a))
         ok = pick_real(&a, err) && (a.scaling.kind == QD_DATA_BYTES
                                         ? qd_picture_write(path.text, QD_IMAGE_PNG, a.real,
                                                            a.plot.real_count, data->shape, err)
                                         : qd_plot_write(&a.plot, path.text, QD_IMAGE_PNG, err));
-    album_release(&a);
+    drawer_release(&a);
     return ok;
 }
 
 static bool write_picture(void *context, const float *samples, int first, int count, qd_shape shape,
                           qd_error *err)
 {
-    const album *a = context;
+    const drawer *a = context;
     qd_plot plot = a->plot;
     plot.generated = samples;
     plot.generated_count = count;
@@ -85,7 +85,8 @@ static bool write_picture(void *context, const float *samples, int first, int co
                : qd_plot_write(&plot, path.text, a->format, err);
 }
 
-static bool fill_album(album *a, const qd_blend *blend, const qd_config *config, qd_error *err)
+static bool fill_drawer(drawer *a, const qd_mixture *mixture, const qd_config *config,
+                        qd_error *err)
 {
     bool sheets = a->scaling.kind == QD_DATA_BYTES;
     qd_sample_plan plan = {(sheets ? SHEETS : 1) * a->count, a->count,
@@ -94,21 +95,22 @@ static bool fill_album(album *a, const qd_blend *blend, const qd_config *config,
     float shades[QD_SHADE_SIDE * QD_SHADE_SIDE];
     bool shaded = config->general.print_discriminator && qd_plot_is_scatter(&a->scaling);
     a->plot.shades = shaded ? shades : NULL;
-    bool ok = (sheets || pick_real(a, err)) &&
-              (!shaded || qd_shades_of_blend(blend, a->data->backend, &a->scaling, shades, err)) &&
-              qd_blend_sample(blend, a->data->backend, plan, write_picture, a, err);
+    bool ok =
+        (sheets || pick_real(a, err)) &&
+        (!shaded || qd_heatmap_of_mixture(mixture, a->data->backend, &a->scaling, shades, err)) &&
+        qd_mixture_sample(mixture, a->data->backend, plan, write_picture, a, err);
     a->plot.shades = NULL;
     return ok;
 }
 
-bool qd_sheets_of_blend(const qd_blend *blend, const qd_config *config, const qd_dataset *data,
-                        qd_error *err)
+bool qd_sample_grids_of_mixture(const qd_mixture *mixture, const qd_config *config,
+                                const qd_dataset *data, qd_error *err)
 {
-    album a = {.folder = blend->folder.text, .format = config->general.image_format};
-    bool ok = album_init(&a, data, err);
+    drawer a = {.folder = mixture->folder.text, .format = config->general.image_format};
+    bool ok = drawer_init(&a, data, err);
     /* A plot shows real samples too. */
     if (ok && has_pictures(&a) && (config->report.real_samples || a.scaling.kind == QD_DATA_BYTES))
-        ok = fill_album(&a, blend, config, err);
-    album_release(&a);
+        ok = fill_drawer(&a, mixture, config, err);
+    drawer_release(&a);
     return ok;
 }

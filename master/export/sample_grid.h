@@ -5,7 +5,7 @@
 #include "master/mixture/mixture.h"
 
 /* real.png: samples as the networks are fed them. */
-bool qd_sheet_of_real(const qd_dataset *data, const char *folder, qd_error *err);
-/* In the blend's folder: the sheets mixture-1 to mixture-10, or the one plot mixture-1. */
-bool qd_sheets_of_blend(const qd_blend *blend, const qd_config *config, const qd_dataset *data,
-                        qd_error *err);
+bool qd_sample_grid_of_real(const qd_dataset *data, const char *folder, qd_error *err);
+/* In the mixture's folder: the sheets mixture-1 to mixture-10, or the one plot mixture-1. */
+bool qd_sample_grids_of_mixture(const qd_mixture *mixture, const qd_config *config,
+                                const qd_dataset *data, qd_error *err);

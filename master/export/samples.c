@@ -75,7 +75,7 @@ static void write_npy_sample(const exporter *e, const float *sample, int index)
 /* An apostrophe keeps a spreadsheet from running a text as a formula. */
 static void write_text(FILE *out, const char *text)
 {
-    bool formula = *text && strchr("=+-@\t\r", *text) && text[1] && !qd_cell_is_number(text);
+    bool formula = *text && strchr("=+-@\t\r", *text) && text[1] && !qd_field_is_number(text);
     qd_bytes cell = {0};
     qd_bytes_printf(&cell, "%s%s", formula ? "'" : "", text);
     if (strpbrk(text, ",;\"\t\r\n"))
@@ -165,19 +165,19 @@ static bool take_samples(void *context, const float *samples, int first, int cou
     return true;
 }
 
-/* From the first member that has weight; qd_blend_sample checks that the others agree. */
-static bool read_scaling(exporter *e, const qd_blend *blend, qd_backend *backend, qd_error *err)
+/* From the first member that has weight; qd_mixture_sample checks that the others agree. */
+static bool read_scaling(exporter *e, const qd_mixture *mixture, qd_backend *backend, qd_error *err)
 {
     int member = 0;
-    while (member + 1 < blend->count && !(blend->weights[member] > 0))
+    while (member + 1 < mixture->count && !(mixture->weights[member] > 0))
         member++;
-    if (fnmatch("*.pkl", blend->files[member], 0) == 0)
+    if (fnmatch("*.pkl", mixture->files[member], 0) == 0)
         return qd_reject(
             err, "%s holds Lipizzaner's .pkl files; docs/lipizzaner.md says how to convert them",
-            blend->folder.text);
+            mixture->folder.text);
     qd_path path;
     qd_model model = {0};
-    bool ok = qd_path_format(&path, err, "%s/%s", blend->folder.text, blend->files[member]) &&
+    bool ok = qd_path_format(&path, err, "%s/%s", mixture->folder.text, mixture->files[member]) &&
               qd_model_load_generator(&model, backend, path.text, err) &&
               (qd_scaling_read(&e->scaling, model.scaling, model.sample, err) ||
                qd_wrap(err, "%s", path.text));
@@ -247,17 +247,17 @@ static bool choose_format(exporter *e, qd_image_format image_format, qd_error *e
     return *format != QD_AS_NPY || check_array(e, err);
 }
 
-bool qd_export_samples(const qd_blend *blend, qd_backend *backend, qd_sample_plan plan,
+bool qd_export_samples(const qd_mixture *mixture, qd_backend *backend, qd_sample_plan plan,
                        qd_destination to, qd_image_format image_format, qd_path *written,
                        qd_error *err)
 {
     exporter e = {to, plan.key};
-    bool ok = read_scaling(&e, blend, backend, err) && choose_format(&e, image_format, err) &&
+    bool ok = read_scaling(&e, mixture, backend, err) && choose_format(&e, image_format, err) &&
               qd_destination_check(&e.to, err) && qd_destination_file(&e.to, 0, written, err);
     if (ok) {
         plan.block = QD_MIN(MOST_AT_ONCE, MOST_VALUES_AT_ONCE / qd_shape_size(e.shape));
         plan.block = QD_MIN(plan.block, plan.total);
-        ok = qd_blend_sample(blend, backend, plan, take_samples, &e, err) &&
+        ok = qd_mixture_sample(mixture, backend, plan, take_samples, &e, err) &&
              (!e.draft.stream || qd_atomic_file_commit(&e.draft, err));
     }
     qd_atomic_file_discard(&e.draft);

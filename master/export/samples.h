@@ -8,6 +8,6 @@
  * QD_AS_FITS the format: the one that a file's name gives, or else the data's own, which for images
  * is `image_format`. Nothing is drawn unless the destination passes its check. `written` gets the
  * first file's path. */
-bool qd_export_samples(const qd_blend *blend, qd_backend *backend, qd_sample_plan plan,
+bool qd_export_samples(const qd_mixture *mixture, qd_backend *backend, qd_sample_plan plan,
                        qd_destination to, qd_image_format image_format, qd_path *written,
                        qd_error *err);

@@ -21,12 +21,12 @@ enum { SHORTEST_QUEUE_PAUSE_MS = 1000, LONGEST_QUEUE_PAUSE_MS = 30000 };
 /* How long the master waits for its jobs to end, and how long the guardian goes on trying. */
 enum { CANCEL_WAIT_MS = 40000, CANCEL_LIMIT_SECONDS = 3600 };
 
-bool qd_batch_init(qd_batch *batch, const qd_job_spec *spec, qd_error *err)
+bool qd_job_array_init(qd_job_array *batch, const qd_job_spec *spec, qd_error *err)
 {
     qd_id id;
-    *batch = (qd_batch){.scheduler = qd_scheduler_for(spec->settings->type),
-                        .spec = *spec,
-                        .jobs = qd_alloc(spec->count, sizeof(qd_job), err)};
+    *batch = (qd_job_array){.scheduler = qd_scheduler_for(spec->settings->type),
+                            .spec = *spec,
+                            .jobs = qd_alloc(spec->count, sizeof(qd_job), err)};
     if (!batch->jobs || !qd_id_make(&id, err))
         return false;
     snprintf(batch->name, sizeof batch->name, "quadrille-%.10s", id.text);
@@ -38,7 +38,7 @@ bool qd_batch_init(qd_batch *batch, const qd_job_spec *spec, qd_error *err)
            qd_path_format(&batch->log, err, "%s/launcher.log", spec->logs.text);
 }
 
-static void write_variables(const qd_batch *batch, qd_bytes *out)
+static void write_variables(const qd_job_array *batch, qd_bytes *out)
 {
     qd_shell_assign("name", batch->name, out);
     qd_shell_assign("noun", batch->spec.noun, out);
@@ -46,14 +46,14 @@ static void write_variables(const qd_batch *batch, qd_bytes *out)
     qd_shell_assign("folder", batch->folder.text, out);
 }
 
-static void write_prelude(const qd_batch *batch, qd_bytes *out)
+static void write_prelude(const qd_job_array *batch, qd_bytes *out)
 {
     write_variables(batch, out);
     qd_bytes_printf(out, "%s", batch->scheduler->functions ? batch->scheduler->functions : "");
 }
 
 /* The marks that a job leaves in the folder tell the master when to ask the scheduler. */
-static bool write_script(const qd_batch *batch, qd_bytes *out, qd_error *err)
+static bool write_script(const qd_job_array *batch, qd_bytes *out, qd_error *err)
 {
     const qd_scheduler *scheduler = batch->scheduler;
     qd_script_write_interpreter(batch->spec.settings, out);
@@ -78,7 +78,7 @@ static bool write_script(const qd_batch *batch, qd_bytes *out, qd_error *err)
     return qd_bytes_check(out, err);
 }
 
-static void write_start(const qd_batch *batch, int count, qd_bytes *out)
+static void write_start(const qd_job_array *batch, int count, qd_bytes *out)
 {
     if (batch->scheduler->write_before_start)
         batch->scheduler->write_before_start(&batch->spec, out);
@@ -86,7 +86,7 @@ static void write_start(const qd_batch *batch, int count, qd_bytes *out)
                     batch->scheduler->start);
 }
 
-static int startable(const qd_batch *batch)
+static int startable(const qd_job_array *batch)
 {
     int left = batch->spec.count - batch->started, room = batch->spec.at_once;
     if (!room || batch->scheduler->limits_itself)
@@ -96,7 +96,7 @@ static int startable(const qd_batch *batch)
     return QD_MAX(0, QD_MIN(left, room));
 }
 
-bool qd_batch_describe(const qd_batch *batch, qd_bytes *out, qd_error *err)
+bool qd_job_array_describe(const qd_job_array *batch, qd_bytes *out, qd_error *err)
 {
     const qd_scheduler *scheduler = batch->scheduler;
     if (scheduler->index) {
@@ -118,7 +118,7 @@ bool qd_batch_describe(const qd_batch *batch, qd_bytes *out, qd_error *err)
 /* It outlives a master that is killed, and takes the end of its input as the sign to clean up. The
  * jobs are known by name, so it is there before they are. A line of input says that the scheduler
  * took none, and so need not be waited for if it does not answer. */
-static bool start_guardian(qd_batch *batch, qd_error *err)
+static bool start_guardian(qd_job_array *batch, qd_error *err)
 {
     const qd_scheduler *scheduler = batch->scheduler;
     qd_bytes script = {0};
@@ -145,13 +145,13 @@ static bool start_guardian(qd_batch *batch, qd_error *err)
                     scheduler->farewell ? scheduler->farewell : "", CANCEL_LIMIT_SECONDS);
     const char *const arguments[] = {"/bin/sh", "-c", qd_bytes_text(&script), NULL};
     bool ok = qd_bytes_check(&script, err) &&
-              qd_child_start_tethered(&batch->guardian, arguments, batch->log.text, err);
+              qd_subprocess_start_tethered(&batch->guardian, arguments, batch->log.text, err);
     qd_bytes_release(&script);
     return ok;
 }
 
 /* Releases the text. */
-static bool save(const qd_batch *batch, const char *name, qd_bytes *text, qd_error *err)
+static bool save(const qd_job_array *batch, const char *name, qd_bytes *text, qd_error *err)
 {
     qd_path path;
     bool ok = qd_bytes_check(text, err) &&
@@ -163,7 +163,7 @@ static bool save(const qd_batch *batch, const char *name, qd_bytes *text, qd_err
     return ok;
 }
 
-static qd_path log_of(const qd_batch *batch, int job)
+static qd_path log_of(const qd_job_array *batch, int job)
 {
     qd_path log;
     snprintf(log.text, sizeof log.text, "%s/%s-%d.log", batch->spec.logs.text, batch->spec.noun,
@@ -171,7 +171,7 @@ static qd_path log_of(const qd_batch *batch, int job)
     return log;
 }
 
-bool qd_batch_prepare(qd_batch *batch, qd_error *err)
+bool qd_job_array_prepare(qd_job_array *batch, qd_error *err)
 {
     const qd_scheduler *scheduler = batch->scheduler;
     if (scheduler == &qd_condor)
@@ -196,13 +196,13 @@ bool qd_batch_prepare(qd_batch *batch, qd_error *err)
     return ok;
 }
 
-static void query_soon(qd_batch *batch)
+static void query_soon(qd_job_array *batch)
 {
     batch->query_pause_ms = batch->scheduler->queues ? SHORTEST_QUEUE_PAUSE_MS : SHORTEST_PAUSE_MS;
     batch->next_query_ms = QD_MIN(batch->next_query_ms, qd_now_ms() + batch->query_pause_ms);
 }
 
-static bool start_more(qd_batch *batch, qd_error *err)
+static bool start_more(qd_job_array *batch, qd_error *err)
 {
     int count = startable(batch);
     if (!count)
@@ -220,7 +220,7 @@ static bool start_more(qd_batch *batch, qd_error *err)
                   qd_wrap(err, "%s did not take the jobs", batch->scheduler->title));
 }
 
-static void read_line(const qd_batch *batch, char *line, bool *listed)
+static void read_line(const qd_job_array *batch, char *line, bool *listed)
 {
     char *rest = NULL;
     int64_t index = 0;
@@ -240,7 +240,7 @@ static void read_line(const qd_batch *batch, char *line, bool *listed)
     listed[index] = true;
 }
 
-static bool query(qd_batch *batch, qd_error *err)
+static bool query(qd_job_array *batch, qd_error *err)
 {
     qd_bytes script = {0}, printed = {0};
     bool *listed = qd_alloc(batch->started, sizeof *listed, err);
@@ -262,7 +262,7 @@ static bool query(qd_batch *batch, qd_error *err)
 }
 
 /* Listing the folder also makes an NFS client forget that a file in it was absent. */
-static void look_for_marks(qd_batch *batch)
+static void look_for_marks(qd_job_array *batch)
 {
     qd_error ignored;
     qd_listing listing;
@@ -277,7 +277,7 @@ static void look_for_marks(qd_batch *batch)
     batch->marks = marks;
 }
 
-bool qd_batch_advance(qd_batch *batch, qd_error *err)
+bool qd_job_array_advance(qd_job_array *batch, qd_error *err)
 {
     look_for_marks(batch);
     if (batch->started && qd_now_ms() >= batch->next_query_ms) {
@@ -296,7 +296,7 @@ bool qd_batch_advance(qd_batch *batch, qd_error *err)
     return start_more(batch, err);
 }
 
-int qd_batch_status(const qd_batch *batch, int job)
+int qd_job_array_status(const qd_job_array *batch, int job)
 {
     qd_error absent;
     qd_path path;
@@ -310,9 +310,9 @@ int qd_batch_status(const qd_batch *batch, int job)
     return qd_parse_integer(text, 0, 255, &status) ? (int)status : -1;
 }
 
-void qd_batch_explain(const qd_batch *batch, int job, char *how, size_t how_size)
+void qd_job_array_explain(const qd_job_array *batch, int job, char *how, size_t how_size)
 {
-    int status = qd_batch_status(batch, job);
+    int status = qd_job_array_status(batch, job);
     qd_path log = log_of(batch, job);
     snprintf(how, how_size, status < 0 ? "%s" : "%s, status %d", batch->jobs[job].state, status);
     size_t used = strlen(how);
@@ -323,17 +323,18 @@ void qd_batch_explain(const qd_batch *batch, int job, char *how, size_t how_size
                  batch->spec.logs.text);
 }
 
-void qd_batch_release(qd_batch *batch)
+void qd_job_array_release(qd_job_array *batch)
 {
-    qd_child *guardian = &batch->guardian;
+    qd_subprocess *guardian = &batch->guardian;
     if (!batch->started)
-        qd_child_tell(guardian, "refused\n");
-    qd_child_cut_tether(guardian);
+        qd_subprocess_tell(guardian, "refused\n");
+    qd_subprocess_cut_tether(guardian);
     int64_t deadline_ms = qd_now_ms() + CANCEL_WAIT_MS;
-    while (qd_child_status(guardian) < 0 && qd_now_ms() < deadline_ms && !qd_interrupted_again())
+    while (qd_subprocess_status(guardian) < 0 && qd_now_ms() < deadline_ms &&
+           !qd_interrupted_again())
         qd_sleep_ms(10);
-    if (qd_child_status(guardian) >= 0) {
-        qd_child_release(guardian);
+    if (qd_subprocess_status(guardian) >= 0) {
+        qd_subprocess_release(guardian);
     } else {
         qd_warn("%s has not yet ended the jobs named %s. Process %d goes on trying for an hour, "
                 "and logs to %s",

@@ -8,48 +8,49 @@
 
 static bool take_flag(void *context, int flag, const char *value, qd_error *err)
 {
-    qd_errand *errand = context;
+    qd_job_options *job_options = context;
     switch (flag) {
-    case QD_ERRAND_CONFIG:
-        if (errand->config)
+    case QD_JOB_OPTION_CONFIG:
+        if (job_options->config)
             return qd_reject(err, "give one file; it can !include others");
-        errand->config = value;
+        job_options->config = value;
         return true;
-    case QD_ERRAND_SET:
-        errand->overrides[errand->override_count++] = value;
+    case QD_JOB_OPTION_SET:
+        job_options->overrides[job_options->override_count++] = value;
         return true;
-    case QD_ERRAND_OUT:
-        errand->out = value;
+    case QD_JOB_OPTION_OUT:
+        job_options->out = value;
         return *value || qd_reject(err, "the folder's name is empty");
-    case QD_ERRAND_DEVICE:
-        errand->roster.device = value;
+    case QD_JOB_OPTION_DEVICE:
+        job_options->pool.device = value;
         return qd_device_check_name(value, err);
-    case QD_ERRAND_THREADS:
-        return qd_flag_integer(value, 1, QD_MAX_THREADS, &errand->roster.threads, err);
-    case QD_ERRAND_OWN:
-        errand->own = value ? value : "";
+    case QD_JOB_OPTION_THREADS:
+        return qd_flag_integer(value, 1, QD_MAX_THREADS, &job_options->pool.threads, err);
+    case QD_JOB_OPTION_OWN:
+        job_options->own = value ? value : "";
         return true;
     default:
-        errand->dry_run |= flag == QD_ERRAND_DRY_RUN;
-        errand->help |= flag == QD_ERRAND_HELP;
+        job_options->dry_run |= flag == QD_JOB_OPTION_DRY_RUN;
+        job_options->help |= flag == QD_JOB_OPTION_HELP;
         return true;
     }
 }
 
-bool qd_errand_parse(qd_errand *errand, const qd_flag *flags, int argc, char **argv, qd_error *err)
+bool qd_job_options_parse(qd_job_options *job_options, const qd_flag *flags, int argc, char **argv,
+                          qd_error *err)
 {
-    *errand = (qd_errand){.overrides = qd_alloc(argc, sizeof *errand->overrides, err),
-                          .roster.device = "auto"};
-    return errand->overrides && qd_flags_parse(flags, argc, argv, take_flag, errand, err);
+    *job_options = (qd_job_options){
+        .overrides = qd_alloc(argc, sizeof *job_options->overrides, err), .pool.device = "auto"};
+    return job_options->overrides && qd_flags_parse(flags, argc, argv, take_flag, job_options, err);
 }
 
-void qd_errand_release(qd_errand *errand)
+void qd_job_options_release(qd_job_options *job_options)
 {
-    free(errand->overrides);
-    errand->overrides = NULL;
+    free(job_options->overrides);
+    job_options->overrides = NULL;
 }
 
-void qd_errand_write_flags(const qd_roster_options *options, qd_bytes *script)
+void qd_job_options_write_flags(const qd_client_pool_options *options, qd_bytes *script)
 {
     if (options->local)
         qd_bytes_printf(script, " --local");

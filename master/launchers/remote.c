@@ -41,18 +41,18 @@ bool qd_remote_start(qd_remote *remote, const qd_launcher_settings *settings, in
     qd_remote_write_command(settings, index, &command);
     const char *const arguments[] = {"/bin/sh", "-c", qd_bytes_text(&command), NULL};
     bool ok = qd_bytes_check(&command, err) &&
-              qd_child_start_tethered(&remote->child, arguments, log, err);
+              qd_subprocess_start_tethered(&remote->child, arguments, log, err);
     qd_bytes_release(&command);
     /* If it takes no script it has ended, which the next poll finds. */
     if (ok)
-        qd_child_tell(&remote->child, script);
+        qd_subprocess_tell(&remote->child, script);
     return ok;
 }
 
 void qd_remote_poll(qd_remote *remote, qd_job *job)
 {
-    bool ended = qd_child_ended(&remote->child, job->state, sizeof job->state);
-    qd_child_read(&remote->child, &remote->printed);
+    bool ended = qd_subprocess_ended(&remote->child, job->state, sizeof job->state);
+    qd_subprocess_read(&remote->child, &remote->printed);
     job->phase = ended ? QD_JOB_ENDED : remote->printed.size ? QD_JOB_RUNNING : QD_JOB_WAITING;
     if (!ended)
         snprintf(job->state, sizeof job->state, remote->printed.size ? "running" : "connecting");
@@ -61,12 +61,12 @@ void qd_remote_poll(qd_remote *remote, qd_job *job)
 void qd_remotes_release(qd_remote *remotes, int count)
 {
     for (int i = 0; i < count; i++)
-        qd_child_cut_tether(&remotes[i].child);
+        qd_subprocess_cut_tether(&remotes[i].child);
     int64_t deadline_ms = qd_now_ms() + STOP_LIMIT_MS;
     for (int i = 0; i < count; i++) {
-        while (qd_child_status(&remotes[i].child) < 0 && qd_now_ms() < deadline_ms)
+        while (qd_subprocess_status(&remotes[i].child) < 0 && qd_now_ms() < deadline_ms)
             qd_sleep_ms(10);
-        qd_child_release(&remotes[i].child);
+        qd_subprocess_release(&remotes[i].child);
         qd_bytes_release(&remotes[i].printed);
     }
 }

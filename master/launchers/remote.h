@@ -8,7 +8,7 @@
 #define QD_ALLOCATION_VARIABLE "QUADRILLE_ALLOCATION"
 
 typedef struct {
-    qd_child child;
+    qd_subprocess child;
     qd_bytes printed;
 } qd_remote;
 

@@ -36,22 +36,22 @@ void qd_shell_assign(const char *name, const char *text, qd_bytes *script)
 
 bool qd_shell_run(const qd_bytes *script, const char *log, qd_bytes *printed, qd_error *err)
 {
-    qd_child shell;
+    qd_subprocess shell;
     const char *const arguments[] = {"/bin/sh", "-c", qd_bytes_text(script), NULL};
     if (!qd_bytes_check(script, err) ||
-        !qd_child_start(&shell, arguments, (const char *const *)environ, log, err))
+        !qd_subprocess_start(&shell, arguments, (const char *const *)environ, log, err))
         return false;
     int64_t deadline_ms = qd_now_ms() + RUN_LIMIT_MS;
     int status = -1;
     while (status < 0 && qd_interrupt_check(err) && qd_now_ms() < deadline_ms) {
         qd_sleep_ms(POLL_MS);
-        status = qd_child_status(&shell);
-        qd_child_read(&shell, printed);
+        status = qd_subprocess_status(&shell);
+        qd_subprocess_read(&shell, printed);
     }
     if (status != 0 && qd_interrupt_check(err)) {
         qd_error_set(err, QD_FAILED, "the command %s", status < 0 ? "took too long" : "failed");
-        qd_child_quote_log(&shell, err->message, sizeof err->message);
+        qd_subprocess_quote_log(&shell, err->message, sizeof err->message);
     }
-    qd_child_release(&shell);
+    qd_subprocess_release(&shell);
     return status == 0 && qd_bytes_check(printed, err);
 }

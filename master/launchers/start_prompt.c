@@ -18,7 +18,7 @@ static void note_signal(int number)
     sigaction(number, &usual, NULL);
 }
 
-void qd_impatience_watch(void)
+void qd_start_prompt_watch(void)
 {
     shown = false;
     watching = isatty(STDERR_FILENO) && tcgetpgrp(STDIN_FILENO) == getpgrp();
@@ -27,7 +27,7 @@ void qd_impatience_watch(void)
                   &usual);
 }
 
-void qd_impatience_stop_watching(void)
+void qd_start_prompt_stop_watching(void)
 {
     if (watching)
         sigaction(SIGINT, &usual, NULL);
@@ -36,12 +36,12 @@ void qd_impatience_stop_watching(void)
         qd_interrupt_request();
 }
 
-bool qd_impatience_shown(void)
+bool qd_start_prompt_shown(void)
 {
     return shown;
 }
 
-bool qd_impatience_ask(int ready, int wanted, qd_error *err)
+bool qd_start_prompt_ask(int ready, int wanted, qd_error *err)
 {
     /* Nobody tends the clients meanwhile, so the question cannot stay open for long. */
     enum { STEP_MS = 100, STEPS = 1200 };

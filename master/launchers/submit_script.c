@@ -39,7 +39,7 @@ static const char slurm_surroundings[] = QD_SLURM_FORGET_FUNCTION
     "end=$(SLURM_TIME_FORMAT=%s patiently squeue --noheader --all --format=%e "
     "--jobs=\"$SLURM_JOB_ID\")\n";
 
-static bool is_slurm(const qd_allocation *allocation)
+static bool is_slurm(const qd_submit_script *allocation)
 {
     return allocation->settings->type == QD_LAUNCHER_SLURM;
 }
@@ -57,10 +57,10 @@ static void write_slurm_head(const qd_launcher_settings *settings, qd_bytes *out
     qd_slurm_write_limits(settings, out);
 }
 
-static void write_master(const qd_allocation *allocation, qd_bytes *out)
+static void write_master(const qd_submit_script *allocation, qd_bytes *out)
 {
-    const qd_errand *errand = allocation->errand;
-    qd_roster_options options = errand->roster;
+    const qd_job_options *job_options = allocation->job_options;
+    qd_client_pool_options options = job_options->pool;
     if (!is_slurm(allocation)) {
         const qd_client_recipe recipe = {allocation->settings, .device = options.device};
         options.local = true;
@@ -72,16 +72,16 @@ static void write_master(const qd_allocation *allocation, qd_bytes *out)
     qd_bytes_printf(out, "master=(");
     qd_shell_quote(allocation->master, out);
     qd_bytes_printf(out, " --resume \"$run\"%s",
-                    errand->own ? "" : " --config \"$run/logs/" QD_SUBMIT_STEM ".yml\"");
-    for (int i = 0; errand->own && i < errand->override_count; i++) {
+                    job_options->own ? "" : " --config \"$run/logs/" QD_SUBMIT_STEM ".yml\"");
+    for (int i = 0; job_options->own && i < job_options->override_count; i++) {
         qd_bytes_printf(out, " --set ");
-        qd_shell_quote(errand->overrides[i], out);
+        qd_shell_quote(job_options->overrides[i], out);
     }
-    qd_errand_write_flags(&options, out);
+    qd_job_options_write_flags(&options, out);
     qd_bytes_printf(out, ")\n");
 }
 
-bool qd_allocation_write_script(const qd_allocation *allocation, qd_bytes *out, qd_error *err)
+bool qd_submit_script_write_script(const qd_submit_script *allocation, qd_bytes *out, qd_error *err)
 {
     const qd_launcher_settings *settings = allocation->settings;
     qd_script_write_interpreter(settings, out);
@@ -105,7 +105,7 @@ bool qd_allocation_write_script(const qd_allocation *allocation, qd_bytes *out, 
     return qd_bytes_check(out, err);
 }
 
-void qd_allocation_write_file(const qd_allocation *allocation, qd_bytes *out)
+void qd_submit_script_write_file(const qd_submit_script *allocation, qd_bytes *out)
 {
     if (is_slurm(allocation))
         return;
@@ -117,7 +117,7 @@ void qd_allocation_write_file(const qd_allocation *allocation, qd_bytes *out)
     qd_bytes_printf(out, "queue\n");
 }
 
-void qd_allocation_write_command(const qd_allocation *allocation, qd_bytes *out)
+void qd_submit_script_write_command(const qd_submit_script *allocation, qd_bytes *out)
 {
     qd_shell_assign("run", allocation->folder, out);
     qd_bytes_printf(out, "name=quadrille-$(basename \"$run\" | tr -cd 'A-Za-z0-9._-')\n");

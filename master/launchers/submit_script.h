@@ -9,13 +9,14 @@
 
 typedef struct {
     const qd_launcher_settings *settings; /* for Slurm or HTCondor; `clients` is not auto */
-    const qd_errand *errand;
+    const qd_job_options *job_options;
     const char *master, *folder; /* absolute paths */
     qd_demand demand;
-} qd_allocation;
+} qd_submit_script;
 
-bool qd_allocation_write_script(const qd_allocation *allocation, qd_bytes *out, qd_error *err);
+bool qd_submit_script_write_script(const qd_submit_script *allocation, qd_bytes *out,
+                                   qd_error *err);
 /* HTCondor's submit file; nothing for Slurm. */
-void qd_allocation_write_file(const qd_allocation *allocation, qd_bytes *out);
+void qd_submit_script_write_file(const qd_submit_script *allocation, qd_bytes *out);
 /* The shell command that submits it, and prints the job's id first. */
-void qd_allocation_write_command(const qd_allocation *allocation, qd_bytes *out);
+void qd_submit_script_write_command(const qd_submit_script *allocation, qd_bytes *out);

@@ -22,27 +22,28 @@ static bool has_extension(const char *name, const char *extension)
     return dot && strcasecmp(dot, extension) == 0;
 }
 
-static bool is_known(const qd_shelf *shelf, const identity *file)
+static bool is_known(const qd_generator_list *generators, const identity *file)
 {
-    const identity *known = (const identity *)shelf->identities.data;
-    for (int i = 0; i < shelf->count; i++)
+    const identity *known = (const identity *)generators->identities.data;
+    for (int i = 0; i < generators->count; i++)
         if ((known[i].device == file->device && known[i].inode == file->inode) ||
             strcmp(known[i].digest.text, file->digest.text) == 0)
             return true;
     return false;
 }
 
-static bool put(qd_shelf *shelf, const qd_path *path, const identity *file, qd_error *err)
+static bool put(qd_generator_list *generators, const qd_path *path, const identity *file,
+                qd_error *err)
 {
-    if (is_known(shelf, file))
+    if (is_known(generators, file))
         return true;
-    if (shelf->count == QD_MAX_CELLS)
+    if (generators->count == QD_MAX_CELLS)
         return qd_reject(err, "there are more than %d generators", QD_MAX_CELLS);
-    qd_bytes_append(&shelf->paths, path, sizeof *path);
-    qd_bytes_append(&shelf->identities, file, sizeof *file);
-    if (!qd_bytes_check(&shelf->paths, err) || !qd_bytes_check(&shelf->identities, err))
+    qd_bytes_append(&generators->paths, path, sizeof *path);
+    qd_bytes_append(&generators->identities, file, sizeof *file);
+    if (!qd_bytes_check(&generators->paths, err) || !qd_bytes_check(&generators->identities, err))
         return false;
-    shelf->count++;
+    generators->count++;
     return true;
 }
 
@@ -64,17 +65,17 @@ static bool identify(const char *path, qd_digest *digest, qd_error *problem)
     return generator;
 }
 
-static bool add_file(qd_shelf *shelf, const qd_path *path, bool named, qd_error *err)
+static bool add_file(qd_generator_list *generators, const qd_path *path, bool named, qd_error *err)
 {
     struct stat info;
     if (stat(path->text, &info) != 0)
         return qd_reject(err, "cannot open %s: %s", path->text, strerror(errno));
     identity file = {info.st_dev, info.st_ino};
     qd_error problem = {0};
-    if (is_known(shelf, &file))
+    if (is_known(generators, &file))
         return true;
     if (identify(path->text, &file.digest, &problem))
-        return put(shelf, path, &file, err);
+        return put(generators, path, &file, err);
     if (named)
         return qd_reject(err, "%s is not a generator%s%s", path->text, problem.code ? ": " : "",
                          has_extension(path->text, ".pkl") ? CONVERT : problem.message);
@@ -83,7 +84,8 @@ static bool add_file(qd_shelf *shelf, const qd_path *path, bool named, qd_error 
     return true;
 }
 
-static bool add_folder(qd_shelf *shelf, const char *folder, const char *prefix, qd_error *err)
+static bool add_folder(qd_generator_list *generators, const char *folder, const char *prefix,
+                       qd_error *err)
 {
     qd_listing listing = {0};
     bool ok = qd_interrupt_check(err) && qd_listing_init(&listing, folder, err);
@@ -98,32 +100,34 @@ static bool add_folder(qd_shelf *shelf, const char *folder, const char *prefix, 
             continue;
         /* A link to a folder is not followed, as it may lead in a circle. */
         if (lstat(path.text, &info) == 0 && S_ISDIR(info.st_mode))
-            ok = add_folder(shelf, path.text, prefix, err);
+            ok = add_folder(generators, path.text, prefix, err);
         else if (has_extension(name, ".safetensors") && strncmp(name, prefix, strlen(prefix)) == 0)
-            ok = add_file(shelf, &path, false, err);
-        shelf->pickles += has_extension(name, ".pkl");
+            ok = add_file(generators, &path, false, err);
+        generators->pickles += has_extension(name, ".pkl");
     }
     qd_listing_release(&listing);
     return ok;
 }
 
-bool qd_shelf_add(qd_shelf *shelf, const char *path, const char *prefix, qd_error *err)
+bool qd_generator_list_add(qd_generator_list *generators, const char *path, const char *prefix,
+                           qd_error *err)
 {
     qd_path file;
     return qd_is_folder(path)
-               ? add_folder(shelf, path, prefix, err)
-               : qd_path_format(&file, err, "%s", path) && add_file(shelf, &file, true, err);
+               ? add_folder(generators, path, prefix, err)
+               : qd_path_format(&file, err, "%s", path) && add_file(generators, &file, true, err);
 }
 
-bool qd_shelf_check(const qd_shelf *shelf, const char *place, const char *prefix, qd_error *err)
+bool qd_generator_list_check(const qd_generator_list *generators, const char *place,
+                             const char *prefix, qd_error *err)
 {
-    return shelf->count || qd_reject(err, "%s holds no generator named %s*.safetensors%s", place,
-                                     prefix, shelf->pickles ? "; " CONVERT : "");
+    return generators->count || qd_reject(err, "%s holds no generator named %s*.safetensors%s",
+                                          place, prefix, generators->pickles ? "; " CONVERT : "");
 }
 
-void qd_shelf_release(qd_shelf *shelf)
+void qd_generator_list_release(qd_generator_list *generators)
 {
-    qd_bytes_release(&shelf->paths);
-    qd_bytes_release(&shelf->identities);
-    *shelf = (qd_shelf){0};
+    qd_bytes_release(&generators->paths);
+    qd_bytes_release(&generators->identities);
+    *generators = (qd_generator_list){0};
 }

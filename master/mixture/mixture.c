@@ -14,66 +14,68 @@
 
 enum { FORMAT = 1, MAX_FILE_BYTES = 4 << 20 };
 
-bool qd_blend_init(qd_blend *blend, const char *folder, int capacity, qd_error *err)
+bool qd_mixture_init(qd_mixture *mixture, const char *folder, int capacity, qd_error *err)
 {
-    *blend = (qd_blend){.files = qd_alloc(capacity, sizeof *blend->files, err),
-                        .weights = qd_alloc(capacity, sizeof *blend->weights, err)};
-    return blend->files && blend->weights && qd_path_format(&blend->folder, err, "%s", folder);
+    *mixture = (qd_mixture){.files = qd_alloc(capacity, sizeof *mixture->files, err),
+                            .weights = qd_alloc(capacity, sizeof *mixture->weights, err)};
+    return mixture->files && mixture->weights &&
+           qd_path_format(&mixture->folder, err, "%s", folder);
 }
 
-void qd_blend_release(qd_blend *blend)
+void qd_mixture_release(qd_mixture *mixture)
 {
-    free(blend->files);
-    free(blend->weights);
-    *blend = (qd_blend){0};
+    free(mixture->files);
+    free(mixture->weights);
+    *mixture = (qd_mixture){0};
 }
 
-void qd_blend_add(qd_blend *blend, const char *file, double weight)
+void qd_mixture_add(qd_mixture *mixture, const char *file, double weight)
 {
-    snprintf(blend->files[blend->count], sizeof *blend->files, "%s", file);
-    blend->weights[blend->count++] = weight;
+    snprintf(mixture->files[mixture->count], sizeof *mixture->files, "%s", file);
+    mixture->weights[mixture->count++] = weight;
 }
 
-bool qd_blend_of_file(qd_blend *blend, const char *path, qd_error *err)
+bool qd_mixture_of_file(qd_mixture *mixture, const char *path, qd_error *err)
 {
     const char *slash = strrchr(path, '/');
-    if (!qd_blend_init(blend, slash ? path : ".", 1, err))
+    if (!qd_mixture_init(mixture, slash ? path : ".", 1, err))
         return false;
     if (slash)
-        blend->folder.text[slash - path] = '\0';
-    qd_blend_add(blend, slash ? slash + 1 : path, 1);
+        mixture->folder.text[slash - path] = '\0';
+    qd_mixture_add(mixture, slash ? slash + 1 : path, 1);
     return true;
 }
 
-bool qd_blend_save(const qd_blend *blend, qd_error *err)
+bool qd_mixture_save(const qd_mixture *mixture, qd_error *err)
 {
     qd_path path;
     qd_atomic_file draft;
-    if (!qd_path_format(&path, err, "%s/" FILE_NAME, blend->folder.text) ||
+    if (!qd_path_format(&path, err, "%s/" FILE_NAME, mixture->folder.text) ||
         !qd_atomic_file_open(&draft, path.text, err))
         return false;
     fprintf(draft.stream, FORMAT_LINE "%d\n", FORMAT);
     /* No exponents: YAML 1.1 readers take 1e-05 for text. */
-    for (int i = 0; i < blend->count; i++)
-        fprintf(draft.stream, "%s: %.12f\n", blend->files[i], blend->weights[i]);
+    for (int i = 0; i < mixture->count; i++)
+        fprintf(draft.stream, "%s: %.12f\n", mixture->files[i], mixture->weights[i]);
     return qd_atomic_file_commit(&draft, err);
 }
 
-void qd_blend_add_to(cJSON *object, const qd_blend *blend)
+void qd_mixture_add_to(cJSON *object, const qd_mixture *mixture)
 {
     cJSON *weights = cJSON_AddObjectToObject(object, "weights");
-    for (int i = 0; i < blend->count; i++)
-        qd_json_add_exact(weights, blend->files[i], blend->weights[i]);
+    for (int i = 0; i < mixture->count; i++)
+        qd_json_add_exact(weights, mixture->files[i], mixture->weights[i]);
 }
 
-bool qd_blend_present(const char *folder)
+bool qd_mixture_present(const char *folder)
 {
     qd_path path;
     qd_error too_long;
     return qd_path_format(&path, &too_long, "%s/" FILE_NAME, folder) && qd_is_file(path.text);
 }
 
-static bool add_member(qd_blend *blend, const char *file, const char *weight_text, qd_error *err)
+static bool add_member(qd_mixture *mixture, const char *file, const char *weight_text,
+                       qd_error *err)
 {
     char *end = NULL;
     double weight = strtod(weight_text, &end);
@@ -82,18 +84,18 @@ static bool add_member(qd_blend *blend, const char *file, const char *weight_tex
                          weight_text);
     if (strlen(file) > NAME_MAX || strchr(file, '/'))
         return qd_reject(err, "'%s' is not the name of a file in this folder", file);
-    if (blend->count == QD_MAX_CELLS)
+    if (mixture->count == QD_MAX_CELLS)
         return qd_reject(err, "a mixture has at most %d generators", QD_MAX_CELLS);
-    for (int i = 0; i < blend->count; i++)
-        if (strcmp(blend->files[i], file) == 0)
+    for (int i = 0; i < mixture->count; i++)
+        if (strcmp(mixture->files[i], file) == 0)
             return qd_reject(err, "%s is listed twice", file);
-    qd_blend_add(blend, file, weight);
+    qd_mixture_add(mixture, file, weight);
     return true;
 }
 
 /* Accepts the events of one flat mapping. `file` holds a key until its value comes. */
-static bool take_event(qd_blend *blend, const yaml_event_t *event, int *mappings, qd_bytes *file,
-                       qd_error *err)
+static bool take_event(qd_mixture *mixture, const yaml_event_t *event, int *mappings,
+                       qd_bytes *file, qd_error *err)
 {
     if (event->type == YAML_SEQUENCE_START_EVENT || event->type == YAML_ALIAS_EVENT ||
         (event->type == YAML_MAPPING_START_EVENT && (*mappings)++) ||
@@ -106,12 +108,12 @@ static bool take_event(qd_blend *blend, const yaml_event_t *event, int *mappings
         qd_bytes_printf(file, "%s", text);
         return qd_bytes_check(file, err);
     }
-    bool ok = add_member(blend, file->data, text, err);
+    bool ok = add_member(mixture, file->data, text, err);
     qd_bytes_release(file);
     return ok;
 }
 
-static bool parse(qd_blend *blend, qd_mapping text, const char *path, qd_error *err)
+static bool parse(qd_mixture *mixture, qd_mapping text, const char *path, qd_error *err)
 {
     yaml_parser_t parser;
     if (!yaml_parser_initialize(&parser))
@@ -127,7 +129,7 @@ static bool parse(qd_blend *blend, qd_mapping text, const char *path, qd_error *
             break;
         }
         ended = event.type == YAML_STREAM_END_EVENT;
-        ok = take_event(blend, &event, &mappings, &file, err) ||
+        ok = take_event(mixture, &event, &mappings, &file, err) ||
              qd_wrap(err, "%s:%zu", path, event.start_mark.line + 1);
         yaml_event_delete(&event);
     }
@@ -150,23 +152,23 @@ static bool check_format(qd_mapping text, const char *path, qd_error *err)
            qd_reject(err, "%s is over %d bytes", path, MAX_FILE_BYTES);
 }
 
-bool qd_blend_load(qd_blend *blend, const char *folder, qd_error *err)
+bool qd_mixture_load(qd_mixture *mixture, const char *folder, qd_error *err)
 {
     qd_path path;
     qd_mapping text = {0};
-    bool ok = qd_blend_init(blend, folder, QD_MAX_CELLS, err) &&
+    bool ok = qd_mixture_init(mixture, folder, QD_MAX_CELLS, err) &&
               qd_path_format(&path, err, "%s/" FILE_NAME, folder) &&
               qd_file_map(&text, path.text, err) && check_format(text, path.text, err) &&
-              parse(blend, text, path.text, err);
+              parse(mixture, text, path.text, err);
     qd_mapping_release(&text);
     if (!ok)
         return false;
     double sum = 0;
-    for (int i = 0; i < blend->count; i++)
-        sum += blend->weights[i];
+    for (int i = 0; i < mixture->count; i++)
+        sum += mixture->weights[i];
     if (!(sum > 0 && isfinite(sum)))
         return qd_reject(err, "%s gives no generator a usable weight", path.text);
-    for (int i = 0; i < blend->count; i++)
-        blend->weights[i] /= sum;
+    for (int i = 0; i < mixture->count; i++)
+        mixture->weights[i] /= sum;
     return true;
 }

@@ -12,7 +12,7 @@
 enum { FOR_SHARES, FOR_ORDER, FOR_NOISE };
 
 typedef struct {
-    const qd_blend *blend;
+    const qd_mixture *mixture;
     qd_backend *backend;
     qd_sample_plan plan;
     qd_shape shape;
@@ -24,7 +24,8 @@ typedef struct {
 static bool load_member(const drawing *d, int member, qd_model *model, qd_error *err)
 {
     qd_path path;
-    return qd_path_format(&path, err, "%s/%s", d->blend->folder.text, d->blend->files[member]) &&
+    return qd_path_format(&path, err, "%s/%s", d->mixture->folder.text,
+                          d->mixture->files[member]) &&
            qd_model_load_generator(model, d->backend, path.text, err);
 }
 
@@ -33,18 +34,18 @@ static bool check_members(drawing *d, qd_error *err)
 {
     qd_model first = {0};
     bool ok = true;
-    for (int member = 0; ok && member < d->blend->count; member++) {
+    for (int member = 0; ok && member < d->mixture->count; member++) {
         qd_model other = {0}, *model = first.scaling ? &other : &first;
-        ok = !(d->blend->weights[member] > 0) ||
+        ok = !(d->mixture->weights[member] > 0) ||
              (load_member(d, member, model, err) &&
               (qd_shape_equal(first.sample, model->sample) ||
                qd_reject(err, "%s makes samples of another shape than the generators before it",
-                         d->blend->files[member])) &&
+                         d->mixture->files[member])) &&
               (cJSON_Compare(first.scaling, model->scaling, true) ||
                qd_reject(err,
                          "%s was trained on other columns or scales than the generators "
                          "before it",
-                         d->blend->files[member])));
+                         d->mixture->files[member])));
         qd_model_release(&other);
     }
     d->shape = first.sample;
@@ -91,24 +92,24 @@ static bool draw_block(const drawing *d, int first, int count, qd_error *err)
             member++;
         d->sources[i] = member;
     }
-    for (int member = 0; member < d->blend->count; member++)
+    for (int member = 0; member < d->mixture->count; member++)
         if (!qd_interrupt_check(err) || !draw_member(d, member, first, count, err))
             return false;
     return true;
 }
 
-bool qd_blend_sample(const qd_blend *blend, qd_backend *backend, qd_sample_plan plan,
-                     qd_sample_sink *sink, void *context, qd_error *err)
+bool qd_mixture_sample(const qd_mixture *mixture, qd_backend *backend, qd_sample_plan plan,
+                       qd_sample_sink *sink, void *context, qd_error *err)
 {
-    drawing d = {.blend = blend, .backend = backend, .plan = plan};
+    drawing d = {.mixture = mixture, .backend = backend, .plan = plan};
     if (!check_members(&d, err))
         return false;
-    d.shares = qd_alloc(blend->count, sizeof *d.shares, err);
+    d.shares = qd_alloc(mixture->count, sizeof *d.shares, err);
     d.sources = qd_alloc(plan.block, sizeof *d.sources, err);
     d.samples = qd_alloc(plan.block, qd_shape_size(d.shape) * sizeof *d.samples, err);
     bool ok = d.shares && d.sources && d.samples;
     if (ok)
-        qd_mixture_share(blend->weights, blend->count, plan.total, plan.mode,
+        qd_mixture_share(mixture->weights, mixture->count, plan.total, plan.mode,
                          qd_key_derive(plan.key, FOR_SHARES, 0, 0), d.shares);
     for (int first = 0, count = 0; ok && first < plan.total; first += count) {
         count = QD_MIN(plan.block, plan.total - first);

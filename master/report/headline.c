@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-static void take_best_row(qd_headline *headline, const qd_dossier *run)
+static void take_best_row(qd_headline *headline, const qd_run_summary *run)
 {
     const qd_history *history = &run->history;
     for (int iteration = 1; iteration <= history->iterations; iteration++) {
@@ -20,9 +20,9 @@ static void take_best_row(qd_headline *headline, const qd_dossier *run)
     }
 }
 
-qd_headline qd_headline_of(const qd_dossier *run)
+qd_headline qd_headline_of(const qd_run_summary *run)
 {
-    const cJSON *entry = qd_dossier_best(run);
+    const cJSON *entry = qd_run_summary_best(run);
     qd_kept_mixture kept = qd_kept_mixture_read(run->folder.text, run->best);
     qd_headline headline = {kept.origin, kept.iteration, qd_json_number(entry, "fid"),
                             qd_json_number(entry, "tvd")};
@@ -44,7 +44,7 @@ qd_headline qd_headline_of(const qd_dossier *run)
     return headline;
 }
 
-cJSON *qd_headline_describe(const qd_dossier *run)
+cJSON *qd_headline_describe(const qd_run_summary *run)
 {
     qd_headline headline = qd_headline_of(run);
     cJSON *json = cJSON_CreateObject();

@@ -4,7 +4,7 @@
 #include "master/rundir/summary.h"
 
 typedef struct {
-    /* The result, whose folder is qd_dossier.best. The origin is "" while the run has none. */
+    /* The result, whose folder is qd_run_summary.best. The origin is "" while the run has none. */
     qd_label origin; /* the cell whose mixture it is, or "ensemble" */
     int iteration;
     /* The result's final scores, or else its scores in training, or else those of the best row of
@@ -16,6 +16,6 @@ typedef struct {
 } qd_headline;
 
 /* The run's history must have been read. */
-qd_headline qd_headline_of(const qd_dossier *run);
+qd_headline qd_headline_of(const qd_run_summary *run);
 /* With the struct's names, and the result's folder as "name". */
-cJSON *qd_headline_describe(const qd_dossier *run);
+cJSON *qd_headline_describe(const qd_run_summary *run);

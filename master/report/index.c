@@ -140,10 +140,10 @@ static const char *stored_name(const qd_index *index, const char *folder)
                : folder;
 }
 
-static bool record_details(qd_index *index, const qd_dossier *run, double id,
+static bool record_details(qd_index *index, const qd_run_summary *run, double id,
                            const qd_headline *headline, qd_error *err)
 {
-    const cJSON *cells = qd_json_item(run->scores, "cells"), *best = qd_dossier_best(run);
+    const cJSON *cells = qd_json_item(run->scores, "cells"), *best = qd_run_summary_best(run);
     bool ok = query(index, NULL, err, "DELETE FROM settings WHERE run = ?", "d", id) &&
               query(index, NULL, err, "DELETE FROM scores WHERE run = ?", "d", id) &&
               query(index, NULL, err, "DELETE FROM cells WHERE run = ?", "d", id);
@@ -165,11 +165,11 @@ static bool record_details(qd_index *index, const qd_dossier *run, double id,
     return ok;
 }
 
-static bool record_summary(qd_index *index, const qd_dossier *run, const char *folder,
+static bool record_summary(qd_index *index, const qd_run_summary *run, const char *folder,
                            const qd_headline *headline, qd_error *err)
 {
     const char *features = qd_json_text(run->scores, "features"),
-               *path = qd_dossier_setting(run, "dataloader.path");
+               *path = qd_run_summary_setting(run, "dataloader.path");
     if (!headline->final && qd_json_text(run->scores, "training_features"))
         features = qd_json_text(run->scores, "training_features");
     const char *best = *headline->origin.text ? run->best : NULL;
@@ -179,12 +179,12 @@ static bool record_summary(qd_index *index, const qd_dossier *run, const char *f
                  " iterations = ?, features = ?, best = ?, fid = ?, tvd = ? WHERE folder = ?",
                  "ttddtdddttddt", run->state, qd_json_text(run->scores, "error"),
                  (double)run->started, (double)run->updated,
-                 *path ? path : qd_dossier_setting(run, "dataloader.dataset_name"),
+                 *path ? path : qd_run_summary_setting(run, "dataloader.dataset_name"),
                  (double)run->grid.rows, (double)run->grid.columns, (double)run->history.iterations,
                  features, best, headline->fid, headline->tvd, folder);
 }
 
-bool qd_index_record(qd_index *index, const qd_dossier *run, qd_error *err)
+bool qd_index_record(qd_index *index, const qd_run_summary *run, qd_error *err)
 {
     const char *folder = stored_name(index, run->folder.text);
     qd_headline headline = qd_headline_of(run);
@@ -208,14 +208,14 @@ bool qd_index_record(qd_index *index, const qd_dossier *run, qd_error *err)
 /* A folder that cannot be read is left out, with a warning. */
 static bool record_folder(qd_index *index, const char *folder, qd_error *err)
 {
-    qd_dossier run;
+    qd_run_summary run;
     qd_error problem;
     bool readable =
-        qd_dossier_read(&run, folder, &problem) && qd_dossier_read_history(&run, &problem);
+        qd_run_summary_read(&run, folder, &problem) && qd_run_summary_read_history(&run, &problem);
     if (!readable)
         qd_warn("%s", problem.message);
     bool ok = qd_interrupt_check(err) && (!readable || qd_index_record(index, &run, err));
-    qd_dossier_release(&run);
+    qd_run_summary_release(&run);
     return ok;
 }
 

@@ -13,7 +13,7 @@ qd_index *qd_index_open(const char *output_dir, qd_error *err);
 void qd_index_close(qd_index *index);
 
 /* Adds the run, or replaces what is known of its folder. Its history must have been read. */
-bool qd_index_record(qd_index *index, const qd_dossier *run, qd_error *err);
+bool qd_index_record(qd_index *index, const qd_run_summary *run, qd_error *err);
 /* Reads the folders of the runs that are listed as running, whose masters may have been killed. */
 bool qd_index_catch_up(qd_index *index, qd_error *err);
 /* Reads every run folder that is below the output folder or already listed, and drops the runs

@@ -12,7 +12,7 @@
 
 enum { FORMAT = 1 };
 
-static const float *figure(const qd_dossier *run, int iteration, qd_role role, const char *name)
+static const float *figure(const qd_run_summary *run, int iteration, qd_role role, const char *name)
 {
     char column[64];
     snprintf(column, sizeof column, "%s_%s", qd_role_names[role], name);
@@ -24,7 +24,7 @@ static void write_number(double value, FILE *out)
     fprintf(out, isnan(value) ? "," : ",%.7g", value);
 }
 
-static void write_individual(const qd_dossier *run, int iteration, qd_role role, int cell,
+static void write_individual(const qd_run_summary *run, int iteration, qd_role role, int cell,
                              FILE *out)
 {
     static const char *const numbers[] = {"fitness", "loss", "learning_rate"};
@@ -41,7 +41,7 @@ static void write_individual(const qd_dossier *run, int iteration, qd_role role,
     write_number(qd_history_at(&run->history, iteration, "fid")[cell], out);
 }
 
-static void write_best(const qd_dossier *run, FILE *out)
+static void write_best(const qd_run_summary *run, FILE *out)
 {
     fputs(SHARED_COLUMNS ",format\n", out);
     for (int iteration = 1; iteration <= run->history.iterations; iteration++)
@@ -55,7 +55,7 @@ static void write_best(const qd_dossier *run, FILE *out)
 }
 
 /* The members of a cell's population that rank below its fittest, which only a checkpoint holds. */
-static void write_runners_up(const qd_dossier *run, qd_role role, int cell, FILE *out)
+static void write_runners_up(const qd_run_summary *run, qd_role role, int cell, FILE *out)
 {
     qd_error absent;
     qd_path name, path;
@@ -80,7 +80,7 @@ static void write_runners_up(const qd_dossier *run, qd_role role, int cell, FILE
     qd_mapping_release(&contents);
 }
 
-static void write_population(const qd_dossier *run, FILE *out)
+static void write_population(const qd_run_summary *run, FILE *out)
 {
     const cJSON *weights = qd_json_item(qd_json_item(run->scores, "ensemble"), "weights");
     fputs(SHARED_COLUMNS ",rank,ensemble_weight,file,format\n", out);
@@ -96,13 +96,13 @@ static void write_population(const qd_dossier *run, FILE *out)
             if (weights)
                 fprintf(out, "%s/%s", qd_grid_label(run->grid, "cell", cell).text, file.text);
             fprintf(out, ",%d\n", FORMAT);
-            if (strcmp(qd_dossier_setting(run, "trainer.params.population_size"), "1") != 0)
+            if (strcmp(qd_run_summary_setting(run, "trainer.params.population_size"), "1") != 0)
                 write_runners_up(run, role, cell, out);
         }
 }
 
-static bool write_table(const qd_dossier *run, const char *name,
-                        void (*write_rows)(const qd_dossier *, FILE *), qd_error *err)
+static bool write_table(const qd_run_summary *run, const char *name,
+                        void (*write_rows)(const qd_run_summary *, FILE *), qd_error *err)
 {
     qd_path path;
     qd_atomic_file draft;
@@ -113,21 +113,21 @@ static bool write_table(const qd_dossier *run, const char *name,
     return qd_atomic_file_commit(&draft, err);
 }
 
-bool qd_individuals_check_table(const char *path, qd_error *err)
+bool qd_population_csv_check_table(const char *path, qd_error *err)
 {
     return qd_derived_check(path, SHARED_COLUMNS, err);
 }
 
-bool qd_individuals_check(const qd_dossier *run, qd_error *err)
+bool qd_population_csv_check(const qd_run_summary *run, qd_error *err)
 {
     qd_path best, population;
     return qd_path_format(&best, err, "%s/best.csv", run->folder.text) &&
            qd_path_format(&population, err, "%s/population.csv", run->folder.text) &&
-           qd_individuals_check_table(best.text, err) &&
-           qd_individuals_check_table(population.text, err);
+           qd_population_csv_check_table(best.text, err) &&
+           qd_population_csv_check_table(population.text, err);
 }
 
-bool qd_individuals_write(const qd_dossier *run, qd_error *err)
+bool qd_population_csv_write(const qd_run_summary *run, qd_error *err)
 {
     return write_table(run, "best.csv", write_best, err) &&
            write_table(run, "population.csv", write_population, err);

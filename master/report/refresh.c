@@ -18,10 +18,10 @@
 enum { REST_FACTOR = 49, SHORTEST_REST_MS = 2000 };
 enum { READING, DRAWING, PAGE, EVENTS, TABLES, INDEXING, JOB_COUNT };
 
-struct qd_tracker {
+struct qd_refresher {
     qd_path folder, output_dir;
     qd_report_settings settings;
-    qd_exhibits exhibits;
+    qd_report_samples report_samples;
     bool warned[JOB_COUNT];
     int64_t first_ms; /* when the run had done first_iterations */
     int first_iterations;
@@ -32,7 +32,7 @@ struct qd_tracker {
     bool threaded, ending;
 };
 
-static void warn_once(qd_tracker *t, int job, const qd_error *err)
+static void warn_once(qd_refresher *t, int job, const qd_error *err)
 {
     if (!t->warned[job] && err->code != QD_INTERRUPTED)
         qd_warn("%s is not current, which does the run no harm: %s",
@@ -40,7 +40,7 @@ static void warn_once(qd_tracker *t, int job, const qd_error *err)
     t->warned[job] = true;
 }
 
-static double seconds_left(qd_tracker *t, const qd_dossier *run)
+static double seconds_left(qd_refresher *t, const qd_run_summary *run)
 {
     int done = run->history.iterations;
     /* The first iteration's time includes the clients' start, and a recovery goes back. */
@@ -51,35 +51,35 @@ static double seconds_left(qd_tracker *t, const qd_dossier *run)
     if (done == t->first_iterations)
         return NAN;
     return (double)(qd_now_ms() - t->first_ms) / 1e3 / (done - t->first_iterations) *
-           (qd_dossier_planned_iterations(run) - done);
+           (qd_run_summary_planned_iterations(run) - done);
 }
 
-static void update_folder(qd_tracker *t, const qd_dossier *run, bool last)
+static void update_folder(qd_refresher *t, const qd_run_summary *run, bool last)
 {
     qd_error err;
     qd_path page;
     qd_report_options options = {t->settings.real_samples, seconds_left(t, run), NULL};
     /* While the run goes on, a mixture may be replaced as it is read. */
-    if (!qd_exhibits_update(&t->exhibits, run, options.real_samples, &err) && last)
+    if (!qd_report_samples_update(&t->report_samples, run, options.real_samples, &err) && last)
         warn_once(t, DRAWING, &err);
     if (!qd_path_format(&page, &err, "%s/report.html", t->folder.text) ||
         !qd_report_check(page.text, &err) ||
-        !qd_report_write(run, &t->exhibits, options, page.text, &err))
+        !qd_report_write(run, &t->report_samples, options, page.text, &err))
         warn_once(t, PAGE, &err);
-    if (!qd_events_update(run, &t->exhibits.pictures, &err))
+    if (!qd_tensorboard_update(run, &t->report_samples.pictures, &err))
         warn_once(t, EVENTS, &err);
-    if (!qd_individuals_check(run, &err) || !qd_individuals_write(run, &err))
+    if (!qd_population_csv_check(run, &err) || !qd_population_csv_write(run, &err))
         warn_once(t, TABLES, &err);
 }
 
-static void update(qd_tracker *t, bool last)
+static void update(qd_refresher *t, bool last)
 {
-    qd_dossier run;
+    qd_run_summary run;
     qd_error err;
-    bool ok = qd_dossier_read(&run, t->folder.text, &err);
+    bool ok = qd_run_summary_read(&run, t->folder.text, &err);
     if (ok && !t->settings.real_samples && !qd_scrub_real_samples(&run, &err) && last)
         qd_warn("the run folder still shows real samples: %s", err.message);
-    if (ok && qd_dossier_read_history(&run, &err)) {
+    if (ok && qd_run_summary_read_history(&run, &err)) {
         if (t->settings.enabled)
             update_folder(t, &run, last);
         qd_index *index = qd_index_open(t->output_dir.text, &err);
@@ -89,7 +89,7 @@ static void update(qd_tracker *t, bool last)
     } else if (last) {
         warn_once(t, READING, &err);
     }
-    qd_dossier_release(&run);
+    qd_run_summary_release(&run);
 }
 
 /* Changes whenever one of the files does. */
@@ -116,8 +116,8 @@ static int64_t thread_time_ms(void)
     return used.tv_sec * 1000 + used.tv_nsec / 1000000;
 }
 
-/* False once the tracker is to end. */
-static bool rest(qd_tracker *t, int64_t duration_ms)
+/* False once the refresher is to end. */
+static bool rest(qd_refresher *t, int64_t duration_ms)
 {
     struct timespec until;
     clock_gettime(CLOCK_MONOTONIC, &until);
@@ -132,7 +132,7 @@ static bool rest(qd_tracker *t, int64_t duration_ms)
 
 static void *watch(void *context)
 {
-    qd_tracker *t = context;
+    qd_refresher *t = context;
     uint64_t seen = 0;
     int64_t before_ms = 0;
     do {
@@ -146,7 +146,7 @@ static void *watch(void *context)
 }
 
 /* Signals stay with the run's own threads, whose waits they should end. */
-static bool start_thread(qd_tracker *t)
+static bool start_thread(qd_refresher *t)
 {
     sigset_t all, before;
     sigfillset(&all);
@@ -156,10 +156,10 @@ static bool start_thread(qd_tracker *t)
     return ok;
 }
 
-qd_tracker *qd_tracker_start(const char *folder, const qd_config *config)
+qd_refresher *qd_refresher_start(const char *folder, const qd_config *config)
 {
     qd_error err;
-    qd_tracker *t = qd_alloc(1, sizeof *t, &err);
+    qd_refresher *t = qd_alloc(1, sizeof *t, &err);
     if (!t || !qd_path_format(&t->folder, &err, "%s", folder)) {
         qd_warn("there will be no report: %s", err.message);
         free(t);
@@ -179,22 +179,22 @@ qd_tracker *qd_tracker_start(const char *folder, const qd_config *config)
     return t;
 }
 
-void qd_tracker_finish(qd_tracker *tracker)
+void qd_refresher_finish(qd_refresher *refresher)
 {
-    if (!tracker)
+    if (!refresher)
         return;
-    pthread_mutex_lock(&tracker->lock);
-    tracker->ending = true;
-    pthread_cond_signal(&tracker->wake);
-    pthread_mutex_unlock(&tracker->lock);
-    if (tracker->threaded)
-        pthread_join(tracker->thread, NULL);
+    pthread_mutex_lock(&refresher->lock);
+    refresher->ending = true;
+    pthread_cond_signal(&refresher->wake);
+    pthread_mutex_unlock(&refresher->lock);
+    if (refresher->threaded)
+        pthread_join(refresher->thread, NULL);
     qd_error err;
-    if (!qd_metrics_restore(tracker->folder.text, &err))
+    if (!qd_metrics_restore(refresher->folder.text, &err))
         qd_warn("%s", err.message);
-    update(tracker, true);
-    pthread_cond_destroy(&tracker->wake);
-    pthread_mutex_destroy(&tracker->lock);
-    qd_exhibits_release(&tracker->exhibits);
-    free(tracker);
+    update(refresher, true);
+    pthread_cond_destroy(&refresher->wake);
+    pthread_mutex_destroy(&refresher->lock);
+    qd_report_samples_release(&refresher->report_samples);
+    free(refresher);
 }

@@ -5,10 +5,10 @@
 
 #include "common/config/config.h"
 
-typedef struct qd_tracker qd_tracker;
+typedef struct qd_refresher qd_refresher;
 
 /* Call it once config.yml and scores.json are written. Copies what it needs. May return NULL. */
-qd_tracker *qd_tracker_start(const char *folder, const qd_config *config);
+qd_refresher *qd_refresher_start(const char *folder, const qd_config *config);
 /* Call it after the last scores.json, however the run ends: updates everything once more, and
- * frees the tracker. Accepts NULL. */
-void qd_tracker_finish(qd_tracker *tracker);
+ * frees the refresher. Accepts NULL. */
+void qd_refresher_finish(qd_refresher *refresher);

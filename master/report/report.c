@@ -63,14 +63,14 @@ static bool is_own_figure(const qd_history *history, int column)
 }
 
 /* Only a finished run's count is sure to agree with its file. */
-static double absent_rows(const qd_dossier *run)
+static double absent_rows(const qd_run_summary *run)
 {
     double done =
         strcmp(run->state, "finished") == 0 ? qd_json_number(run->scores, "iterations") : 0;
     return fmax(done, run->history.iterations) * run->grid.cells - run->history.rows;
 }
 
-static cJSON *describe(const qd_dossier *run, const qd_exhibits *exhibits,
+static cJSON *describe(const qd_run_summary *run, const qd_report_samples *report_samples,
                        qd_report_options options)
 {
     const qd_history *history = &run->history;
@@ -87,7 +87,7 @@ static cJSON *describe(const qd_dossier *run, const qd_exhibits *exhibits,
     cJSON_AddNumberToObject(json, "rows", run->grid.rows);
     cJSON_AddNumberToObject(json, "columns", run->grid.columns);
     cJSON_AddNumberToObject(json, "iterations", history->iterations);
-    cJSON_AddNumberToObject(json, "planned", qd_dossier_planned_iterations(run));
+    cJSON_AddNumberToObject(json, "planned", qd_run_summary_planned_iterations(run));
     cJSON_AddNumberToObject(json, "absent_rows", absent_rows(run));
     if (options.real_samples) {
         cJSON_AddStringToObject(json, "note", options.note ? options.note : "");
@@ -98,7 +98,7 @@ static cJSON *describe(const qd_dossier *run, const qd_exhibits *exhibits,
         cJSON_AddItemToObject(json, "settings", qd_shared_settings(run));
         cJSON_AddItemToObject(json, "scores", qd_shared_scores(run));
     }
-    cJSON_AddItemReferenceToObject(json, "exhibits", exhibits->json);
+    cJSON_AddItemReferenceToObject(json, "drawn", report_samples->json);
     int kept = qd_headline_of(run).iteration;
     cJSON *series = cJSON_AddObjectToObject(json, "series");
     for (int i = 0; i < history->column_count; i++)
@@ -131,12 +131,12 @@ bool qd_report_check(const char *path, qd_error *err)
     return qd_derived_check(path, "<title>Quadrille report</title>", err);
 }
 
-bool qd_report_write(const qd_dossier *run, const qd_exhibits *exhibits, qd_report_options options,
-                     const char *path, qd_error *err)
+bool qd_report_write(const qd_run_summary *run, const qd_report_samples *report_samples,
+                     qd_report_options options, const char *path, qd_error *err)
 {
     qd_bytes json = {0};
     qd_atomic_file draft;
-    qd_json_emit(describe(run, exhibits, options), &json);
+    qd_json_emit(describe(run, report_samples, options), &json);
     bool ok = qd_bytes_check(&json, err) && qd_atomic_file_open(&draft, path, err);
     if (ok) {
         const char *rest = write_until(qd_page_html, "/* STYLE */", draft.stream);

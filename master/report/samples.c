@@ -17,20 +17,20 @@
 enum { MOST_PAIRS = 24, HISTOGRAM_SAMPLES = 5000, HISTOGRAM_VALUES = 1000000 };
 
 typedef struct {
-    const qd_dossier *run;
-    qd_exhibits made;
+    const qd_run_summary *run;
+    qd_report_samples made;
     qd_backend *backend;
     qd_dataset data;
     bool has_data;
-    qd_view view;
+    qd_sample_format view;
     float *samples; /* with room for `capacity` */
     int capacity;
-} studio;
+} sampling;
 
 static bool keep_samples(void *context, const float *samples, int first, int count, qd_shape shape,
                          qd_error *err)
 {
-    studio *s = context;
+    sampling *s = context;
     if (!qd_shape_equal(shape, s->view.shape))
         return qd_reject(err, "its samples have another shape than the run's");
     size_t size = qd_shape_size(shape);
@@ -38,43 +38,44 @@ static bool keep_samples(void *context, const float *samples, int first, int cou
     return true;
 }
 
-static bool load_blend(const qd_dossier *run, const char *name, qd_blend *blend, qd_error *err)
+static bool load_mixture(const qd_run_summary *run, const char *name, qd_mixture *mixture,
+                         qd_error *err)
 {
     qd_path folder;
     return qd_path_format(&folder, err, "%s/%s", run->folder.text, name) &&
-           qd_blend_load(blend, folder.text, err);
+           qd_mixture_load(mixture, folder.text, err);
 }
 
-static bool draw(studio *s, const char *mixture, int count, qd_error *err)
+static bool draw(sampling *s, const char *name, int count, qd_error *err)
 {
-    qd_blend blend = {0};
+    qd_mixture mixture = {0};
     qd_sample_plan plan = {count, count, QD_EXACT_PROPORTION, qd_key_for(0, 0, 3, QD_FOR_PICTURES)};
-    bool ok = load_blend(s->run, mixture, &blend, err) &&
-              qd_blend_sample(&blend, s->backend, plan, keep_samples, s, err);
-    qd_blend_release(&blend);
+    bool ok = load_mixture(s->run, name, &mixture, err) &&
+              qd_mixture_sample(&mixture, s->backend, plan, keep_samples, s, err);
+    qd_mixture_release(&mixture);
     return ok;
 }
 
-static bool view_from_mixture(studio *s, const char *mixture, qd_error *err)
+static bool view_from_mixture(sampling *s, const char *name, qd_error *err)
 {
-    qd_blend blend = {0};
+    qd_mixture mixture = {0};
     qd_model model = {0};
     qd_path path;
-    bool ok = load_blend(s->run, mixture, &blend, err) &&
-              qd_path_format(&path, err, "%s/%s", blend.folder.text, blend.files[0]) &&
+    bool ok = load_mixture(s->run, name, &mixture, err) &&
+              qd_path_format(&path, err, "%s/%s", mixture.folder.text, mixture.files[0]) &&
               qd_model_load_generator(&model, s->backend, path.text, err) &&
               qd_scaling_read(&s->view.scaling, model.scaling, model.sample, err);
     s->view.shape = model.sample;
     qd_model_release(&model);
-    qd_blend_release(&blend);
+    qd_mixture_release(&mixture);
     return ok;
 }
 
-static void open_data(studio *s)
+static void open_data(sampling *s)
 {
     qd_digest digest;
     qd_error unused;
-    s->has_data = qd_digest_parse(&digest, qd_dossier_setting(s->run, "dataloader.sha256")) &&
+    s->has_data = qd_digest_parse(&digest, qd_run_summary_setting(s->run, "dataloader.sha256")) &&
                   qd_dataset_open(&s->data, s->backend, &digest, &unused);
     if (!s->has_data)
         cJSON_AddStringToObject(s->made.json, "note",
@@ -82,39 +83,39 @@ static void open_data(studio *s)
                                 "not shown.");
 }
 
-static bool find_view(studio *s, const char *mixture, qd_error *err)
+static bool find_view(sampling *s, const char *mixture, qd_error *err)
 {
     s->view.shape = s->data.shape;
     if (!(s->has_data ? qd_scaling_parse(&s->view.scaling, s->data.scaling, s->data.shape, err)
                       : view_from_mixture(s, mixture, err)))
         return false;
-    qd_view_settle(&s->view);
+    qd_sample_format_settle(&s->view);
     return true;
 }
 
-static bool prepare(studio *s, qd_error *err)
+static bool prepare(sampling *s, qd_error *err)
 {
     int size = qd_shape_size(s->view.shape);
-    s->capacity = qd_view_count(&s->view, true);
+    s->capacity = qd_sample_format_count(&s->view, true);
     if (s->view.scaling.columns)
         s->capacity = QD_MAX(s->capacity, QD_MIN(HISTOGRAM_SAMPLES, HISTOGRAM_VALUES / size));
     s->samples = qd_alloc(s->capacity, size * sizeof *s->samples, err);
-    cJSON_AddItemToObject(s->made.json, "view", qd_view_describe(&s->view));
+    cJSON_AddItemToObject(s->made.json, "view", qd_sample_format_describe(&s->view));
     return s->samples;
 }
 
-static bool add_display(studio *s, const char *key, int count, qd_bytes *png, qd_error *err)
+static bool add_display(sampling *s, const char *key, int count, qd_bytes *png, qd_error *err)
 {
     cJSON *display = cJSON_AddObjectToObject(s->made.json, key);
-    cJSON *specimens =
-        qd_specimens(&s->view, s->samples, QD_MIN(count, qd_view_count(&s->view, true)), png, err);
-    cJSON_AddItemToObject(display, "samples", specimens);
+    cJSON *encoded = qd_samples_json(
+        &s->view, s->samples, QD_MIN(count, qd_sample_format_count(&s->view, true)), png, err);
+    cJSON_AddItemToObject(display, "samples", encoded);
     cJSON_AddItemToObject(display, "histograms", qd_histograms(&s->view, s->samples, count));
     cJSON_AddNumberToObject(display, "count", count);
-    return specimens;
+    return encoded;
 }
 
-static bool add_real(studio *s, qd_error *err)
+static bool add_real(sampling *s, qd_error *err)
 {
     uint32_t total = s->data.samples.count, count = QD_MIN(total, (uint32_t)s->capacity);
     qd_key key = qd_key_for(0, 0, 0, QD_FOR_PICTURES);
@@ -124,7 +125,7 @@ static bool add_real(studio *s, qd_error *err)
     return add_display(s, "real", (int)count, &s->made.pictures.real, err);
 }
 
-static bool add_pairs(studio *s, const qd_tensors *file, qd_error *err)
+static bool add_pairs(sampling *s, const qd_tensors *file, qd_error *err)
 {
     qd_tensor found;
     const char *distances = qd_tensors_find(file, "distance", &found, err);
@@ -149,23 +150,23 @@ static bool add_pairs(studio *s, const qd_tensors *file, qd_error *err)
         cJSON_AddItemToObject(pair, "distance", qd_short_number(distance, 4));
         memcpy(s->samples, generated + i * size * sizeof(float), size * sizeof(float));
         ok = cJSON_AddItemToObject(pair, "generated",
-                                   qd_specimens(&s->view, s->samples, 1, NULL, err));
+                                   qd_samples_json(&s->view, s->samples, 1, NULL, err));
         qd_dataset_sample(&s->data, index, s->samples);
-        ok = ok &&
-             cJSON_AddItemToObject(pair, "real", qd_specimens(&s->view, s->samples, 1, NULL, err));
+        ok = ok && cJSON_AddItemToObject(pair, "real",
+                                         qd_samples_json(&s->view, s->samples, 1, NULL, err));
     }
     return ok;
 }
 
 /* The final scoring has found them, if there was one. */
-static bool add_nearest(studio *s, qd_error *err)
+static bool add_nearest(sampling *s, qd_error *err)
 {
     qd_path path;
     qd_mapping contents = {0};
     qd_tensors file = {0};
     if (!qd_path_format(&path, err, "%s/nearest.safetensors", s->run->folder.text))
         return false;
-    if (!qd_dossier_best(s->run) || !qd_is_file(path.text))
+    if (!qd_run_summary_best(s->run) || !qd_is_file(path.text))
         return true;
     bool ok = qd_file_map(&contents, path.text, err) &&
               qd_tensors_parse(&file, contents.data, contents.size, err) &&
@@ -190,11 +191,11 @@ static bool is_exhibited(const cJSON *cells, const cJSON *cell)
     return ahead < QD_MAX_EXHIBITED_CELLS;
 }
 
-static bool add_cells(studio *s, qd_error *err)
+static bool add_cells(sampling *s, qd_error *err)
 {
     const cJSON *cells = qd_json_item(s->run->scores, "cells");
     cJSON *displays = cJSON_AddObjectToObject(s->made.json, "cells");
-    int count = qd_view_count(&s->view, false), number = 0;
+    int count = qd_sample_format_count(&s->view, false), number = 0;
     for (const cJSON *cell = cells ? cells->child : NULL; cell; cell = cell->next) {
         const char *name = qd_json_text(cell, "name");
         qd_path folder;
@@ -204,13 +205,13 @@ static bool add_cells(studio *s, qd_error *err)
             continue;
         if (!draw(s, name, count, err) ||
             !cJSON_AddItemToObject(displays, name,
-                                   qd_specimens(&s->view, s->samples, count, NULL, err)))
+                                   qd_samples_json(&s->view, s->samples, count, NULL, err)))
             return false;
     }
     return true;
 }
 
-static bool add_generated(studio *s, const char *mixture, qd_error *err)
+static bool add_generated(sampling *s, const char *mixture, qd_error *err)
 {
     /* The run may have a newer result by the time that these are shown. */
     cJSON_AddItemToObject(s->made.json, "source", qd_headline_describe(s->run));
@@ -222,14 +223,14 @@ static bool add_generated(studio *s, const char *mixture, qd_error *err)
 
 /* Generated rows would give the data away: they are made of its categories, and decoded through its
  * ranges and quantiles. */
-static void add_column_names(studio *s)
+static void add_column_names(sampling *s)
 {
     cJSON *names = cJSON_AddArrayToObject(s->made.json, "column_names");
     for (int i = 0; s->view.scaling.header && i < s->view.scaling.column_count; i++)
         cJSON_AddItemToArray(names, cJSON_CreateString(s->view.scaling.columns[i].name));
 }
 
-static bool fill(studio *s, const char *mixture, bool real_samples, qd_error *err)
+static bool fill(sampling *s, const char *mixture, bool real_samples, qd_error *err)
 {
     if (real_samples)
         open_data(s);
@@ -245,9 +246,9 @@ static bool fill(studio *s, const char *mixture, bool real_samples, qd_error *er
            (!mixture || add_generated(s, mixture, err));
 }
 
-static void studio_release(studio *s)
+static void sampling_release(sampling *s)
 {
-    qd_exhibits_release(&s->made);
+    qd_report_samples_release(&s->made);
     free(s->samples);
     qd_scaling_release(&s->view.scaling);
     qd_dataset_release(&s->data);
@@ -255,35 +256,35 @@ static void studio_release(studio *s)
 }
 
 /* `mixture` may be NULL. */
-static bool make(qd_exhibits *made, const qd_dossier *run, const char *mixture, bool real_samples,
-                 qd_error *err)
+static bool make(qd_report_samples *made, const qd_run_summary *run, const char *mixture,
+                 bool real_samples, qd_error *err)
 {
-    studio s = {.run = run, .made.json = cJSON_CreateObject(), .backend = qd_cpu_open(err)};
+    sampling s = {.run = run, .made.json = cJSON_CreateObject(), .backend = qd_cpu_open(err)};
     bool ok = s.backend && fill(&s, mixture, real_samples, err);
     if (ok) {
-        qd_exhibits earlier = *made;
+        qd_report_samples earlier = *made;
         *made = s.made;
         s.made = earlier;
     }
-    studio_release(&s);
+    sampling_release(&s);
     return ok;
 }
 
-bool qd_exhibits_data_kind(const qd_dossier *run, const char *mixture, qd_data_kind *kind,
-                           qd_error *err)
+bool qd_report_samples_data_kind(const qd_run_summary *run, const char *mixture, qd_data_kind *kind,
+                                 qd_error *err)
 {
-    studio s = {.run = run, .backend = qd_cpu_open(err)};
+    sampling s = {.run = run, .backend = qd_cpu_open(err)};
     bool ok = s.backend && view_from_mixture(&s, mixture, err);
     *kind = s.view.scaling.kind;
-    studio_release(&s);
+    sampling_release(&s);
     return ok;
 }
 
-bool qd_exhibits_update(qd_exhibits *exhibits, const qd_dossier *run, bool real_samples,
-                        qd_error *err)
+bool qd_report_samples_update(qd_report_samples *report_samples, const qd_run_summary *run,
+                              bool real_samples, qd_error *err)
 {
     const char *mixture = run->best;
-    char stamp[sizeof exhibits->made_from] = "no mixture";
+    char stamp[sizeof report_samples->made_from] = "no mixture";
     struct stat info;
     qd_path path;
     qd_error unused;
@@ -294,21 +295,21 @@ bool qd_exhibits_update(qd_exhibits *exhibits, const qd_dossier *run, bool real_
                  (long long)info.st_mtim.tv_sec, info.st_mtim.tv_nsec);
     else
         mixture = NULL;
-    if (exhibits->json && (!mixture || strcmp(stamp, exhibits->made_from) == 0))
+    if (report_samples->json && (!mixture || strcmp(stamp, report_samples->made_from) == 0))
         return true;
-    if (!make(exhibits, run, mixture, real_samples, err)) {
-        if (!exhibits->json)
-            make(exhibits, run, NULL, real_samples, &unused);
+    if (!make(report_samples, run, mixture, real_samples, err)) {
+        if (!report_samples->json)
+            make(report_samples, run, NULL, real_samples, &unused);
         return qd_wrap(err, "drawing samples");
     }
-    memcpy(exhibits->made_from, stamp, sizeof stamp);
+    memcpy(report_samples->made_from, stamp, sizeof stamp);
     return true;
 }
 
-void qd_exhibits_release(qd_exhibits *exhibits)
+void qd_report_samples_release(qd_report_samples *report_samples)
 {
-    cJSON_Delete(exhibits->json);
-    qd_bytes_release(&exhibits->pictures.generated);
-    qd_bytes_release(&exhibits->pictures.real);
-    *exhibits = (qd_exhibits){0};
+    cJSON_Delete(report_samples->json);
+    qd_bytes_release(&report_samples->pictures.generated);
+    qd_bytes_release(&report_samples->pictures.real);
+    *report_samples = (qd_report_samples){0};
 }

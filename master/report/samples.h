@@ -10,17 +10,17 @@ enum { QD_MAX_EXHIBITED_CELLS = 64 };
 /* Starts zeroed. */
 typedef struct {
     cJSON *json; /* {view, source, generated, real, nearest, cells, note}, or {column_names} */
-    qd_event_pictures pictures;
+    qd_tensorboard_images pictures;
     char made_from[160];
-} qd_exhibits;
+} qd_report_samples;
 
 /* Does nothing unless the run has a newer result or state. If that cannot be drawn, the earlier
- * exhibits stay. Training data that is not in the cache is left out, with a note. Without
+ * samples stay. Training data that is not in the cache is left out, with a note. Without
  * `real_samples` the data is not opened, and only images have generated samples. */
-bool qd_exhibits_update(qd_exhibits *exhibits, const qd_dossier *run, bool real_samples,
-                        qd_error *err);
-void qd_exhibits_release(qd_exhibits *exhibits);
+bool qd_report_samples_update(qd_report_samples *report_samples, const qd_run_summary *run,
+                              bool real_samples, qd_error *err);
+void qd_report_samples_release(qd_report_samples *report_samples);
 
 /* What the run was trained on, as the generators in that folder of it say. */
-bool qd_exhibits_data_kind(const qd_dossier *run, const char *mixture, qd_data_kind *kind,
-                           qd_error *err);
+bool qd_report_samples_data_kind(const qd_run_summary *run, const char *mixture, qd_data_kind *kind,
+                                 qd_error *err);

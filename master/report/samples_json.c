@@ -14,17 +14,17 @@ enum { LARGE_SHEET_VALUES = 1300000, SMALL_SHEET_VALUES = 120000 };
 
 static const char *const showing_names[] = {"pictures", "points", "rows", "sequences"};
 
-static bool is_category(const qd_view *view, int column)
+static bool is_category(const qd_sample_format *view, int column)
 {
     return view->scaling.columns && view->scaling.columns[column].type == QD_COLUMN_CATEGORY;
 }
 
-static int column_count(const qd_view *view)
+static int column_count(const qd_sample_format *view)
 {
     return view->scaling.columns ? view->scaling.column_count : qd_shape_size(view->shape);
 }
 
-void qd_view_settle(qd_view *view)
+void qd_sample_format_settle(qd_sample_format *view)
 {
     int columns = column_count(view);
     bool sequences = view->scaling.kind == QD_DATA_SEQUENCES;
@@ -40,7 +40,7 @@ void qd_view_settle(qd_view *view)
     view->shown_steps = sequences ? QD_MIN(view->shape.height, SEQUENCE_STEPS) : 1;
 }
 
-int qd_view_count(const qd_view *view, bool large)
+int qd_sample_format_count(const qd_sample_format *view, bool large)
 {
     if (view->showing != QD_SHOW_PICTURES)
         return view->showing != QD_SHOW_POINTS ? 8 : large ? 1500 : 400;
@@ -50,7 +50,7 @@ int qd_view_count(const qd_view *view, bool large)
     return side * side;
 }
 
-static cJSON *describe_identifiers(const qd_view *view)
+static cJSON *describe_identifiers(const qd_sample_format *view)
 {
     cJSON *list = cJSON_CreateArray();
     for (int i = 0; i < view->scaling.identifier_count; i++) {
@@ -58,7 +58,8 @@ static cJSON *describe_identifiers(const qd_view *view)
         cJSON *entry = cJSON_CreateObject(), *values = cJSON_AddArrayToObject(entry, "values");
         cJSON_AddStringToObject(entry, "name", identifier->name);
         cJSON_AddNumberToObject(entry, "place", identifier->place);
-        for (int row = 0; view->showing == QD_SHOW_ROWS && row < qd_view_count(view, true); row++)
+        for (int row = 0; view->showing == QD_SHOW_ROWS && row < qd_sample_format_count(view, true);
+             row++)
             cJSON_AddItemToArray(
                 values, cJSON_CreateString(qd_identifier_text(identifier, (qd_key){0}, row).text));
         cJSON_AddItemToArray(list, entry);
@@ -66,7 +67,7 @@ static cJSON *describe_identifiers(const qd_view *view)
     return list;
 }
 
-cJSON *qd_view_describe(const qd_view *view)
+cJSON *qd_sample_format_describe(const qd_sample_format *view)
 {
     cJSON *json = cJSON_CreateObject(), *columns = cJSON_AddArrayToObject(json, "columns");
     cJSON_AddStringToObject(json, "showing", showing_names[view->showing]);
@@ -94,8 +95,8 @@ cJSON *qd_short_number(double value, int digits)
     return cJSON_CreateRaw(isfinite(value) ? text : "null");
 }
 
-static cJSON *sheet_url(const qd_view *view, const float *samples, int count, qd_bytes *copy,
-                        qd_error *err)
+static cJSON *sheet_url(const qd_sample_format *view, const float *samples, int count,
+                        qd_bytes *copy, qd_error *err)
 {
     qd_bytes png = {0}, url = {0};
     cJSON *json = NULL;
@@ -114,7 +115,7 @@ static cJSON *sheet_url(const qd_view *view, const float *samples, int count, qd
     return json;
 }
 
-static cJSON *decoded(const qd_view *view, int column, float value)
+static cJSON *decoded(const qd_sample_format *view, int column, float value)
 {
     if (!view->scaling.columns)
         return cJSON_CreateNumber(qd_picture_byte(value));
@@ -122,8 +123,8 @@ static cJSON *decoded(const qd_view *view, int column, float value)
     return qd_short_number(qd_column_decode(described, value), described->decimals < 0 ? 5 : 15);
 }
 
-cJSON *qd_specimens(const qd_view *view, const float *samples, int count, qd_bytes *png,
-                    qd_error *err)
+cJSON *qd_samples_json(const qd_sample_format *view, const float *samples, int count, qd_bytes *png,
+                       qd_error *err)
 {
     if (view->showing == QD_SHOW_PICTURES)
         return sheet_url(view, samples, count, png, err);
@@ -188,7 +189,7 @@ static cJSON *histogram(const qd_column *column, const float *values, size_t cou
     return json;
 }
 
-cJSON *qd_histograms(const qd_view *view, const float *samples, int count)
+cJSON *qd_histograms(const qd_sample_format *view, const float *samples, int count)
 {
     cJSON *list = cJSON_CreateArray();
     size_t columns = view->scaling.column_count;

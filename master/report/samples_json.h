@@ -11,23 +11,23 @@ typedef struct {
     qd_scaling scaling;
     qd_showing showing;
     int shown_columns, shown_steps; /* of all but pictures */
-} qd_view;
+} qd_sample_format;
 
 /* Chooses the form, once shape and scaling are set. */
-void qd_view_settle(qd_view *view);
+void qd_sample_format_settle(qd_sample_format *view);
 /* How many samples make a large display, or a cell's small one. */
-int qd_view_count(const qd_view *view, bool large);
+int qd_sample_format_count(const qd_sample_format *view, bool large);
 /* {showing, columns: [{name, categories}], identifiers: [{name, place, values}], column_count,
  * shown_columns, step_count}. The identifiers' values are made up. */
-cJSON *qd_view_describe(const qd_view *view);
+cJSON *qd_sample_format_describe(const qd_sample_format *view);
 
 /* A sheet as a data: URL, or a list of decoded samples. The PNG is appended to `png` too, unless
  * that is NULL. */
-cJSON *qd_specimens(const qd_view *view, const float *samples, int count, qd_bytes *png,
-                    qd_error *err);
+cJSON *qd_samples_json(const qd_sample_format *view, const float *samples, int count, qd_bytes *png,
+                       qd_error *err);
 
 /* For each of the first columns, {low, high, tails, shares: [...]}. Equal views give equal bins. */
-cJSON *qd_histograms(const qd_view *view, const float *samples, int count);
+cJSON *qd_histograms(const qd_sample_format *view, const float *samples, int count);
 
 /* A JSON number of at most that many digits; null if it is not finite. */
 cJSON *qd_short_number(double value, int digits);

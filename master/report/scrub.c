@@ -24,7 +24,7 @@ static bool holds(const char *path, const char *text)
 }
 
 /* Of images, the first picture is a sheet of generated samples alone, and stays. */
-static bool remove_plot(const qd_dossier *run, const char *mixture, int *is_plot, qd_error *err)
+static bool remove_plot(const qd_run_summary *run, const char *mixture, int *is_plot, qd_error *err)
 {
     for (int format = QD_IMAGE_PNG; format <= QD_IMAGE_JPG; format++) {
         qd_path path;
@@ -33,7 +33,7 @@ static bool remove_plot(const qd_dossier *run, const char *mixture, int *is_plot
             return false;
         qd_data_kind kind = QD_DATA_BYTES;
         if (*is_plot < 0 && qd_is_file(path.text)) {
-            if (!qd_exhibits_data_kind(run, mixture, &kind, err))
+            if (!qd_report_samples_data_kind(run, mixture, &kind, err))
                 return false;
             *is_plot = kind != QD_DATA_BYTES;
         }
@@ -43,7 +43,7 @@ static bool remove_plot(const qd_dossier *run, const char *mixture, int *is_plot
     return true;
 }
 
-static bool remove_plots(const qd_dossier *run, qd_error *err)
+static bool remove_plots(const qd_run_summary *run, qd_error *err)
 {
     static const char *const others[] = {"ensemble", "best", "previous"};
     int is_plot = -1; /* until a generator has told */
@@ -55,7 +55,7 @@ static bool remove_plots(const qd_dossier *run, qd_error *err)
     return ok;
 }
 
-bool qd_scrub_real_samples(const qd_dossier *run, qd_error *err)
+bool qd_scrub_real_samples(const qd_run_summary *run, qd_error *err)
 {
     const char *folder = run->folder.text;
     qd_path sheet, nearest, page, events;

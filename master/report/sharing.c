@@ -18,12 +18,12 @@ static const char *built_in_features(const char *name)
 }
 
 /* NULL for a setting that stays out. */
-static const char *shared_value(const qd_dossier *run, const char *key, const char *value)
+static const char *shared_value(const qd_run_summary *run, const char *key, const char *value)
 {
     const qd_setting *setting = qd_key_find(key);
     /* Beside a path it names a data set that was not used. */
     if (!setting || (strcmp(key, "dataloader.dataset_name") == 0 &&
-                     *qd_dossier_setting(run, "dataloader.path")))
+                     *qd_run_summary_setting(run, "dataloader.path")))
         return NULL;
     switch (setting->type) {
     case QD_TYPE_FLAG:
@@ -43,7 +43,7 @@ static const char *shared_value(const qd_dossier *run, const char *key, const ch
     }
 }
 
-cJSON *qd_shared_settings(const qd_dossier *run)
+cJSON *qd_shared_settings(const qd_run_summary *run)
 {
     cJSON *settings = cJSON_CreateObject();
     for (const cJSON *item = run->settings->child; item; item = item->next) {
@@ -88,7 +88,7 @@ static int client_number(const cJSON *cells, const cJSON *cell)
     return number;
 }
 
-cJSON *qd_shared_scores(const qd_dossier *run)
+cJSON *qd_shared_scores(const qd_run_summary *run)
 {
     static const char *const mixtures[] = {"result", "ensemble", "floor"};
     const cJSON *scores = run->scores, *cells = qd_json_item(scores, "cells"), *cell = NULL,

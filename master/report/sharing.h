@@ -5,6 +5,6 @@
 #include "master/rundir/summary.h"
 
 /* The settings that are numbers, flags or one of our own words, and the networks' layers. */
-cJSON *qd_shared_settings(const qd_dossier *run);
+cJSON *qd_shared_settings(const qd_run_summary *run);
 /* As scores.json, with its scores and weights. Warnings are only counted, and clients numbered. */
-cJSON *qd_shared_scores(const qd_dossier *run);
+cJSON *qd_shared_scores(const qd_run_summary *run);

@@ -36,7 +36,7 @@ typedef struct {
     bool started;
 } journal;
 
-uint32_t qd_event_checksum(const void *data, size_t size)
+uint32_t qd_tensorboard_checksum(const void *data, size_t size)
 {
     uint32_t crc = UINT32_MAX;
     for (const uint8_t *byte = data; size--; byte++) {
@@ -50,7 +50,7 @@ uint32_t qd_event_checksum(const void *data, size_t size)
 
 static void append_checked(qd_bytes *out, const void *data, size_t size)
 {
-    uint32_t checksum = qd_event_checksum(data, size);
+    uint32_t checksum = qd_tensorboard_checksum(data, size);
     qd_bytes_append(out, data, size);
     qd_bytes_append(out, &checksum, sizeof checksum);
 }
@@ -140,7 +140,7 @@ static void make_up_for_overlooked(journal *j)
 /* Whether its checksum follows the data. */
 static bool is_intact(const char *data, size_t size)
 {
-    uint32_t checksum = qd_event_checksum(data, size);
+    uint32_t checksum = qd_tensorboard_checksum(data, size);
     return memcmp(data + size, &checksum, sizeof checksum) == 0;
 }
 
@@ -194,7 +194,7 @@ static void add_scalar(qd_bytes *summary, const char *group, const char *name, d
     qd_proto_message(summary, SUMMARY_VALUE, &value);
 }
 
-static qd_bytes iteration_event(const qd_dossier *run, int iteration)
+static qd_bytes iteration_event(const qd_run_summary *run, int iteration)
 {
     const qd_history *history = &run->history;
     qd_bytes summary = {0};
@@ -231,7 +231,7 @@ static void restart_at(journal *j, int step)
     make_up_for_overlooked(j);
 }
 
-static void add_history(journal *j, const qd_dossier *run)
+static void add_history(journal *j, const qd_run_summary *run)
 {
     bool agrees = true;
     size_t cursor = 0;
@@ -280,9 +280,9 @@ static void add_picture(journal *j, int step, const char *tag, const qd_bytes *p
     add_once(j, step, &summary);
 }
 
-static void add_final_scores(journal *j, const qd_dossier *run)
+static void add_final_scores(journal *j, const qd_run_summary *run)
 {
-    const cJSON *best = qd_dossier_best(run);
+    const cJSON *best = qd_run_summary_best(run);
     qd_bytes summary = {0};
     for (const cJSON *item = best ? best->child : NULL; item; item = item->next) {
         if (cJSON_IsNumber(item) && item->string)
@@ -291,8 +291,8 @@ static void add_final_scores(journal *j, const qd_dossier *run)
     add_once(j, run->history.iterations, &summary);
 }
 
-static bool extend(int file, const char *path, const qd_dossier *run,
-                   const qd_event_pictures *pictures, qd_error *err)
+static bool extend(int file, const char *path, const qd_run_summary *run,
+                   const qd_tensorboard_images *pictures, qd_error *err)
 {
     qd_mapping old;
     if (!qd_file_map(&old, path, err))
@@ -326,7 +326,8 @@ static bool extend(int file, const char *path, const qd_dossier *run,
     return ok;
 }
 
-bool qd_events_update(const qd_dossier *run, const qd_event_pictures *pictures, qd_error *err)
+bool qd_tensorboard_update(const qd_run_summary *run, const qd_tensorboard_images *pictures,
+                           qd_error *err)
 {
     qd_path folder, path;
     if (!qd_path_format(&folder, err, "%s/tensorboard", run->folder.text) ||

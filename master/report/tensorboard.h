@@ -6,11 +6,12 @@
 /* PNG files; either may be empty. */
 typedef struct {
     qd_bytes generated, real;
-} qd_event_pictures;
+} qd_tensorboard_images;
 
 /* Appends what the file lacks, since TensorBoard reads it as it grows. Where the history has been
  * cut back or differs, TensorBoard is told to forget those steps first. */
-bool qd_events_update(const qd_dossier *run, const qd_event_pictures *pictures, qd_error *err);
+bool qd_tensorboard_update(const qd_run_summary *run, const qd_tensorboard_images *pictures,
+                           qd_error *err);
 
 /* The checksum of a record's length or payload: CRC-32C, masked. */
-uint32_t qd_event_checksum(const void *data, size_t size);
+uint32_t qd_tensorboard_checksum(const void *data, size_t size);

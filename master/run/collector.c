@@ -10,15 +10,15 @@
 /* A state holds each individual's weights, two moments and an average. */
 enum { MOST_SECTIONS = 4, HOPELESS_ITERATIONS = 3 };
 
-bool qd_harvest_init(qd_harvest *harvest, const char *folder, const qd_config *config,
-                     const qd_net nets[QD_ROLE_COUNT], qd_checkpoint *saved, qd_error *err)
+bool qd_collector_init(qd_collector *collector, const char *folder, const qd_config *config,
+                       const qd_net nets[QD_ROLE_COUNT], qd_checkpoint *saved, qd_error *err)
 {
     qd_grid grid = qd_grid_of(config);
     size_t pair_bytes = sizeof(float) * (nets[QD_GENERATOR].words + nets[QD_DISCRIMINATOR].words);
-    *harvest = (qd_harvest){
+    *collector = (qd_collector){
         .folder = folder,
         .grid = grid,
-        .owners = qd_alloc(grid.cells, sizeof *harvest->owners, err),
+        .owners = qd_alloc(grid.cells, sizeof *collector->owners, err),
         .config = config,
         .part_size_limit =
             config->trainer.population_size * (MOST_SECTIONS * pair_bytes + QD_MAX_JSON_BYTES),
@@ -28,130 +28,134 @@ bool qd_harvest_init(qd_harvest *harvest, const char *folder, const qd_config *c
         .earlier = INT32_MAX,
     };
     *saved = (qd_checkpoint){0};
-    return harvest->owners && qd_metrics_init(&harvest->metrics, folder, grid, err) &&
-           qd_harvest_rewind(harvest, false, err);
+    return collector->owners && qd_metrics_init(&collector->metrics, folder, grid, err) &&
+           qd_collector_rewind(collector, false, err);
 }
 
-void qd_harvest_release(qd_harvest *harvest)
+void qd_collector_release(qd_collector *collector)
 {
-    qd_metrics_release(&harvest->metrics);
-    qd_checkpoint_release(&harvest->saved);
-    qd_checkpoint_release(&harvest->next);
-    free(harvest->owners);
-    *harvest = (qd_harvest){0};
+    qd_metrics_release(&collector->metrics);
+    qd_checkpoint_release(&collector->saved);
+    qd_checkpoint_release(&collector->next);
+    free(collector->owners);
+    *collector = (qd_collector){0};
 }
 
-bool qd_harvest_rewind(qd_harvest *harvest, bool verify, qd_error *err)
+bool qd_collector_rewind(qd_collector *collector, bool verify, qd_error *err)
 {
-    qd_checkpoint *saved = &harvest->saved;
-    qd_checkpoint_release(&harvest->next);
-    if (!qd_checkpoint_abandon(harvest->folder, err) ||
-        (verify && !qd_checkpoint_find(saved, harvest->folder, err)) ||
-        !qd_best_install(harvest->folder, saved->iteration, harvest->config, err))
+    qd_checkpoint *saved = &collector->saved;
+    qd_checkpoint_release(&collector->next);
+    if (!qd_checkpoint_abandon(collector->folder, err) ||
+        (verify && !qd_checkpoint_find(saved, collector->folder, err)) ||
+        !qd_best_install(collector->folder, saved->iteration, collector->config, err))
         return false;
     int done = QD_MAX(saved->iteration, 0);
-    harvest->to_beat = qd_kept_mixture_read(harvest->folder, QD_BEST).score;
-    harvest->leader.iteration = harvest->best.record.iteration = 0;
-    harvest->diverged_iterations = 0;
-    qd_progress_restart(&harvest->progress, done, qd_now_ms());
-    qd_progress_note_score(&harvest->progress, harvest->to_beat);
-    return qd_metrics_rewind(&harvest->metrics, done, err);
+    collector->to_beat = qd_kept_mixture_read(collector->folder, QD_BEST).score;
+    collector->leader.iteration = collector->best.record.iteration = 0;
+    collector->diverged_iterations = 0;
+    qd_progress_restart(&collector->progress, done, qd_now_ms());
+    qd_progress_note_score(&collector->progress, collector->to_beat);
+    return qd_metrics_rewind(&collector->metrics, done, err);
 }
 
-static bool take_iteration(qd_harvest *harvest, const qd_cell_metrics *all, int keep, qd_error *err)
+static bool take_iteration(qd_collector *collector, const qd_cell_metrics *all, int keep,
+                           qd_error *err)
 {
     bool all_diverged = true;
-    for (int cell = 0; cell < harvest->grid.cells; cell++) {
-        if (qd_score_beats(qd_cell_metrics_score(&all[cell]), harvest->to_beat,
-                           harvest->config->score.type)) {
-            harvest->leader = all[cell];
-            harvest->to_beat = qd_cell_metrics_score(&all[cell]);
+    for (int cell = 0; cell < collector->grid.cells; cell++) {
+        if (qd_score_beats(qd_cell_metrics_score(&all[cell]), collector->to_beat,
+                           collector->config->score.type)) {
+            collector->leader = all[cell];
+            collector->to_beat = qd_cell_metrics_score(&all[cell]);
         }
         all_diverged &= qd_cell_metrics_diverged(&all[cell]);
     }
     if (all->iteration <= keep)
-        harvest->best.record = harvest->leader;
-    if (!qd_metrics_flush(&harvest->metrics, err))
+        collector->best.record = collector->leader;
+    if (!qd_metrics_flush(&collector->metrics, err))
         return false;
-    qd_progress *progress = &harvest->progress;
-    qd_progress_note_score(progress, harvest->to_beat);
+    qd_progress *progress = &collector->progress;
+    qd_progress_note_score(progress, collector->to_beat);
     qd_progress_advance(progress, qd_now_ms());
-    harvest->diverged_iterations = all_diverged ? harvest->diverged_iterations + 1 : 0;
-    return harvest->diverged_iterations < QD_MIN(HOPELESS_ITERATIONS, progress->iterations) ||
+    collector->diverged_iterations = all_diverged ? collector->diverged_iterations + 1 : 0;
+    return collector->diverged_iterations < QD_MIN(HOPELESS_ITERATIONS, progress->iterations) ||
            qd_fail(err,
                    "every cell's training has ended in NaN since iteration %d. Lower "
                    "trainer.params.default_adam_learning_rate, or try another network.loss",
-                   progress->done + 1 - harvest->diverged_iterations);
+                   progress->done + 1 - collector->diverged_iterations);
 }
 
-bool qd_harvest_record(qd_harvest *harvest, const qd_cell_metrics *record, int keep, qd_error *err)
+bool qd_collector_record(qd_collector *collector, const qd_cell_metrics *record, int keep,
+                         qd_error *err)
 {
-    if (!harvest->warned_of_divergence && qd_cell_metrics_diverged(record)) {
-        harvest->warned_of_divergence = true;
+    if (!collector->warned_of_divergence && qd_cell_metrics_diverged(record)) {
+        collector->warned_of_divergence = true;
         qd_warn(
             "%s diverged in iteration %d, and kept its earlier networks; if that goes on, lower "
             "trainer.params.default_adam_learning_rate",
-            qd_grid_label(harvest->grid, "cell", record->cell).text, record->iteration);
+            qd_grid_label(collector->grid, "cell", record->cell).text, record->iteration);
     }
-    if (!qd_metrics_add(&harvest->metrics, record, err))
+    if (!qd_metrics_add(&collector->metrics, record, err))
         return false;
-    for (const qd_cell_metrics *all; (all = qd_metrics_complete(&harvest->metrics));)
-        if (!take_iteration(harvest, all, keep, err))
+    for (const qd_cell_metrics *all; (all = qd_metrics_complete(&collector->metrics));)
+        if (!take_iteration(collector, all, keep, err))
             return false;
     return true;
 }
 
-bool qd_harvest_part(qd_harvest *harvest, int cell, int part, const qd_bytes *body, qd_error *err)
+bool qd_collector_part(qd_collector *collector, int cell, int part, const qd_bytes *body,
+                       qd_error *err)
 {
-    return (harvest->next.weights ||
-            qd_checkpoint_begin(&harvest->next, harvest->folder, harvest->grid, err)) &&
-           qd_checkpoint_add(&harvest->next, harvest->grid, part, cell, body, err);
+    return (collector->next.weights ||
+            qd_checkpoint_begin(&collector->next, collector->folder, collector->grid, err)) &&
+           qd_checkpoint_add(&collector->next, collector->grid, part, cell, body, err);
 }
 
-int qd_harvest_best_owner(const qd_harvest *harvest, int keep)
+int qd_collector_best_owner(const qd_collector *collector, int keep)
 {
-    const qd_cell_metrics *best = &harvest->best.record;
-    return best->iteration && harvest->metrics.written >= keep ? harvest->owners[best->cell] : -1;
+    const qd_cell_metrics *best = &collector->best.record;
+    return best->iteration && collector->metrics.written >= keep ? collector->owners[best->cell]
+                                                                 : -1;
 }
 
 /* Training has gone on meanwhile, so the leader may be of a later iteration by now. */
-static bool update_best(qd_harvest *harvest, qd_error *err)
+static bool update_best(qd_collector *collector, qd_error *err)
 {
-    int saved = harvest->saved.iteration;
-    bool unscored = !harvest->best.record.iteration &&
-                    isnan(qd_score_rank(qd_kept_mixture_read(harvest->folder, QD_BEST).score,
-                                        harvest->config->score.type));
-    if (harvest->leader.iteration <= saved)
-        harvest->leader.iteration = 0;
-    harvest->best.record = harvest->leader;
+    int saved = collector->saved.iteration;
+    bool unscored = !collector->best.record.iteration &&
+                    isnan(qd_score_rank(qd_kept_mixture_read(collector->folder, QD_BEST).score,
+                                        collector->config->score.type));
+    if (collector->leader.iteration <= saved)
+        collector->leader.iteration = 0;
+    collector->best.record = collector->leader;
     return (!unscored ||
-            qd_best_draft_unscored(harvest->folder, &harvest->saved, harvest->config, err)) &&
-           qd_best_install(harvest->folder, saved, harvest->config, err);
+            qd_best_draft_unscored(collector->folder, &collector->saved, collector->config, err)) &&
+           qd_best_install(collector->folder, saved, collector->config, err);
 }
 
-bool qd_harvest_seal(qd_harvest *harvest, int iteration, qd_error *err)
+bool qd_collector_seal(qd_collector *collector, int iteration, qd_error *err)
 {
-    int earlier = harvest->saved.iteration;
-    if (!qd_path_sync(harvest->metrics.path.text, err) ||
-        !qd_checkpoint_seal(&harvest->next, harvest->folder, iteration, harvest->config, err))
+    int earlier = collector->saved.iteration;
+    if (!qd_path_sync(collector->metrics.path.text, err) ||
+        !qd_checkpoint_seal(&collector->next, collector->folder, iteration, collector->config, err))
         return false;
-    qd_checkpoint_release(&harvest->saved);
-    harvest->saved = harvest->next;
-    harvest->next = (qd_checkpoint){0};
-    harvest->earlier = earlier;
-    return update_best(harvest, err) &&
-           (qd_backup_is_busy(harvest->backup) ||
-            qd_checkpoints_prune(harvest->folder, iteration, earlier, err));
+    qd_checkpoint_release(&collector->saved);
+    collector->saved = collector->next;
+    collector->next = (qd_checkpoint){0};
+    collector->earlier = earlier;
+    return update_best(collector, err) &&
+           (qd_backup_is_busy(collector->backup) ||
+            qd_checkpoints_prune(collector->folder, iteration, earlier, err));
 }
 
-bool qd_harvest_finish_backup(qd_harvest *harvest, qd_error *err)
+bool qd_collector_finish_backup(qd_collector *collector, qd_error *err)
 {
-    while (qd_backup_is_busy(harvest->backup))
+    while (qd_backup_is_busy(collector->backup))
         qd_sleep_ms(10);
-    return (harvest->earlier >= harvest->saved.iteration ||
-            qd_checkpoints_prune(harvest->folder, harvest->saved.iteration, harvest->earlier,
+    return (collector->earlier >= collector->saved.iteration ||
+            qd_checkpoints_prune(collector->folder, collector->saved.iteration, collector->earlier,
                                  err)) &&
-           qd_backup_finish(harvest->backup, harvest->saved.iteration, err);
+           qd_backup_finish(collector->backup, collector->saved.iteration, err);
 }
 
 qd_label qd_network_file_name(qd_grid grid, qd_role role, int cell)
@@ -159,27 +163,27 @@ qd_label qd_network_file_name(qd_grid grid, qd_role role, int cell)
     return qd_part_file_name(grid, (int)role, cell);
 }
 
-bool qd_harvest_network_path(const qd_harvest *harvest, qd_role role, int cell, qd_path *path,
-                             qd_error *err)
+bool qd_collector_network_path(const qd_collector *collector, qd_role role, int cell, qd_path *path,
+                               qd_error *err)
 {
-    return qd_path_format(path, err, "%s/%s/%s", harvest->folder,
-                          qd_grid_label(harvest->grid, "cell", cell).text,
-                          qd_network_file_name(harvest->grid, role, cell).text);
+    return qd_path_format(path, err, "%s/%s/%s", collector->folder,
+                          qd_grid_label(collector->grid, "cell", cell).text,
+                          qd_network_file_name(collector->grid, role, cell).text);
 }
 
-bool qd_harvest_place_networks(qd_harvest *harvest, qd_error *err)
+bool qd_collector_place_networks(qd_collector *collector, qd_error *err)
 {
-    qd_grid grid = harvest->grid;
-    harvest->weights = harvest->saved.weights;
-    bool ok = qd_run_folder_clear_mixtures(harvest->folder, harvest->config, err);
+    qd_grid grid = collector->grid;
+    collector->weights = collector->saved.weights;
+    bool ok = qd_run_folder_clear_mixtures(collector->folder, collector->config, err);
     for (int i = 0; ok && i < grid.cells * QD_ROLE_COUNT; i++) {
         int cell = i / QD_ROLE_COUNT, role = i % QD_ROLE_COUNT;
         qd_path folder, from, to;
-        ok = qd_path_format(&folder, err, "%s/%s", harvest->folder,
+        ok = qd_path_format(&folder, err, "%s/%s", collector->folder,
                             qd_grid_label(grid, "cell", cell).text) &&
              qd_folder_make(folder.text, err) &&
-             qd_checkpoint_path(&harvest->saved, grid, role, cell, &from, err) &&
-             qd_harvest_network_path(harvest, role, cell, &to, err) &&
+             qd_checkpoint_path(&collector->saved, grid, role, cell, &from, err) &&
+             qd_collector_network_path(collector, role, cell, &to, err) &&
              qd_file_copy(from.text, to.text, err);
     }
     return ok;

@@ -10,7 +10,7 @@ typedef struct {
     const char *folder;
     const qd_config *config;
     qd_grid grid;
-    int *owners;                             /* each cell's client, in the roster */
+    int *owners;                             /* each cell's client, in the pool */
     double (*weights)[QD_MAX_NEIGHBOURHOOD]; /* each cell's, once the networks are placed */
     size_t part_size_limit;
     qd_metrics metrics;
@@ -23,35 +23,37 @@ typedef struct {
     qd_best_draft best; /* the leader as of the next checkpoint, if best/ does not hold it yet */
     bool warned_of_divergence;
     int diverged_iterations; /* in a row, in which every cell did */
-} qd_harvest;
+} qd_collector;
 
 /* Borrows the folder's name and the config, and takes over the checkpoint to go on from. Release it
  * whether or not this succeeds. */
-bool qd_harvest_init(qd_harvest *harvest, const char *folder, const qd_config *config,
-                     const qd_net nets[QD_ROLE_COUNT], qd_checkpoint *saved, qd_error *err);
-void qd_harvest_release(qd_harvest *harvest);
+bool qd_collector_init(qd_collector *collector, const char *folder, const qd_config *config,
+                       const qd_net nets[QD_ROLE_COUNT], qd_checkpoint *saved, qd_error *err);
+void qd_collector_release(qd_collector *collector);
 
 /* Goes back to the saved checkpoint, or to the start, and forgets all that came after. With
  * `verify` it is read again, and the one before is taken if it has been damaged. */
-bool qd_harvest_rewind(qd_harvest *harvest, bool verify, qd_error *err);
+bool qd_collector_rewind(qd_collector *collector, bool verify, qd_error *err);
 
 /* For these, what a client should not have sent is bad input. `keep` is the next checkpoint. It
  * fails the run if every cell keeps diverging. */
-bool qd_harvest_record(qd_harvest *harvest, const qd_cell_metrics *record, int keep, qd_error *err);
-bool qd_harvest_part(qd_harvest *harvest, int cell, int part, const qd_bytes *body, qd_error *err);
+bool qd_collector_record(qd_collector *collector, const qd_cell_metrics *record, int keep,
+                         qd_error *err);
+bool qd_collector_part(qd_collector *collector, int cell, int part, const qd_bytes *body,
+                       qd_error *err);
 /* The client that has a new best mixture for that checkpoint, once all its records have come; else
  * -1. Its parts are collected with the checkpoint's. */
-int qd_harvest_best_owner(const qd_harvest *harvest, int keep);
+int qd_collector_best_owner(const qd_collector *collector, int keep);
 /* Once every part of that iteration has come: makes them the saved checkpoint. */
-bool qd_harvest_seal(qd_harvest *harvest, int iteration, qd_error *err);
+bool qd_collector_seal(qd_collector *collector, int iteration, qd_error *err);
 
 /* Waits for the backup, removes the checkpoints that it held up, and updates it a last time. */
-bool qd_harvest_finish_backup(qd_harvest *harvest, qd_error *err);
+bool qd_collector_finish_backup(qd_collector *collector, qd_error *err);
 
 /* Makes the saved checkpoint's networks and weights the run's results. */
-bool qd_harvest_place_networks(qd_harvest *harvest, qd_error *err);
+bool qd_collector_place_networks(qd_collector *collector, qd_error *err);
 /* "ROLE-R-C.safetensors" */
 qd_label qd_network_file_name(qd_grid grid, qd_role role, int cell);
 /* Where a cell's own network is placed. */
-bool qd_harvest_network_path(const qd_harvest *harvest, qd_role role, int cell, qd_path *path,
-                             qd_error *err);
+bool qd_collector_network_path(const qd_collector *collector, qd_role role, int cell, qd_path *path,
+                               qd_error *err);

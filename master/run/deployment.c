@@ -22,40 +22,42 @@ static int first_on_same_host(const qd_deployment *deployment, int place)
 static void deal_cells(qd_deployment *deployment, qd_coordinator *c)
 {
     qd_experiment_request *order = &deployment->order;
-    qd_harvest *harvest = &deployment->campaign->harvest;
+    qd_collector *collector = &deployment->context->collector;
     for (int i = 0; i < c->count; i++) {
-        const qd_member *member = &deployment->campaign->roster.members[i];
+        const qd_client_info *member = &deployment->context->pool.members[i];
         c->clients[i].cells = 0;
         if (!c->clients[i].chosen)
             continue;
         int place = order->client_count++;
         deployment->members[place] = i;
-        deployment->ledgers[i] = (qd_ledger){.place = place, .recorded = order->start};
+        deployment->client_progress[i] =
+            (qd_client_progress){.place = place, .recorded = order->start};
         order->clients[place] = (qd_peer){member->address, member->wants_token};
         c->clients[i].host = first_on_same_host(deployment, place);
     }
-    qd_grid_deal(harvest->grid, order->client_count, order->owners);
-    for (int cell = 0; cell < harvest->grid.cells; cell++) {
-        harvest->owners[cell] = deployment->members[order->owners[cell]];
-        c->clients[harvest->owners[cell]].cells++;
+    qd_grid_deal(collector->grid, order->client_count, order->owners);
+    for (int cell = 0; cell < collector->grid.cells; cell++) {
+        collector->owners[cell] = deployment->members[order->owners[cell]];
+        c->clients[collector->owners[cell]].cells++;
     }
 }
 
-bool qd_deployment_init(qd_deployment *deployment, qd_campaign *campaign,
+bool qd_deployment_init(qd_deployment *deployment, qd_run_context *context,
                         qd_coordinator *coordinator, qd_error *err)
 {
-    const qd_checkpoint *saved = &campaign->harvest.saved;
+    const qd_checkpoint *saved = &context->collector.saved;
     bool resumes = saved->iteration != QD_NO_ITERATION;
     int start = QD_MAX(saved->iteration, 0), count = coordinator->count;
-    *deployment = (qd_deployment){.campaign = campaign, .batch_size = INT32_MAX};
-    qd_stage_at(campaign->config, start + 1, &deployment->stage);
+    *deployment = (qd_deployment){.context = context, .batch_size = INT32_MAX};
+    qd_stage_at(context->config, start + 1, &deployment->stage);
     const qd_config *config = &deployment->stage.config;
     bool measures = !config->dataloader.batch_size;
-    deployment->deal = (qd_deal){saved->iteration, deployment->stage.end,
-                                 !measures && (resumes || campaign->heirlooms.files), measures};
+    deployment->deal =
+        (qd_assignment){saved->iteration, deployment->stage.end,
+                        !measures && (resumes || context->warm_start.files), measures};
     deployment->order = (qd_experiment_request){
-        .run = campaign->identity.run,
-        .deployment = campaign->identity.deployment,
+        .run = context->identity.run,
+        .deployment = context->identity.deployment,
         .managed = true,
         .restored = deployment->deal.restores,
         .start = start,
@@ -64,13 +66,13 @@ bool qd_deployment_init(qd_deployment *deployment, qd_campaign *campaign,
         .owners = qd_alloc(coordinator->cells, sizeof(int), err),
     };
     deployment->members = qd_alloc(count, sizeof *deployment->members, err);
-    deployment->ledgers = qd_alloc(count, sizeof *deployment->ledgers, err);
+    deployment->client_progress = qd_alloc(count, sizeof *deployment->client_progress, err);
     if (!deployment->order.clients || !deployment->order.owners || !deployment->members ||
-        !deployment->ledgers)
+        !deployment->client_progress)
         return false;
-    deployment->ledger_count = count;
+    deployment->client_count = count;
     for (int blob = 0; blob < coordinator->blobs; blob++) {
-        deployment->order.blobs[blob] = campaign->inputs.blobs[blob];
+        deployment->order.blobs[blob] = context->inputs.blobs[blob];
         if (!qd_blob_map(&deployment->blobs[blob], &deployment->order.blobs[blob], err))
             return false;
     }
@@ -78,20 +80,20 @@ bool qd_deployment_init(qd_deployment *deployment, qd_campaign *campaign,
     return true;
 }
 
-static void release_bodies(qd_ledger *ledger)
+static void release_bodies(qd_client_progress *reported)
 {
-    qd_bytes_release(&ledger->order);
-    qd_mapping_release(&ledger->state);
+    qd_bytes_release(&reported->order);
+    qd_mapping_release(&reported->state);
 }
 
 void qd_deployment_release(qd_deployment *deployment)
 {
-    for (int i = 0; i < deployment->ledger_count; i++)
-        release_bodies(&deployment->ledgers[i]);
+    for (int i = 0; i < deployment->client_count; i++)
+        release_bodies(&deployment->client_progress[i]);
     for (int blob = 0; blob < QD_BLOB_COUNT; blob++)
         qd_mapping_release(&deployment->blobs[blob]);
     qd_experiment_request_release(&deployment->order);
-    free(deployment->ledgers);
+    free(deployment->client_progress);
     free(deployment->members);
     *deployment = (qd_deployment){0};
 }
@@ -99,7 +101,7 @@ void qd_deployment_release(qd_deployment *deployment)
 static int nth_cell(const qd_deployment *deployment, int client, int n)
 {
     int cell = 0;
-    while (deployment->campaign->harvest.owners[cell] != client || n--)
+    while (deployment->context->collector.owners[cell] != client || n--)
         cell++;
     return cell;
 }
@@ -107,27 +109,29 @@ static int nth_cell(const qd_deployment *deployment, int client, int n)
 static bool prepare_restore(qd_deployment *deployment, qd_action action, qd_request *request,
                             qd_bytes *path, qd_error *err)
 {
-    const qd_harvest *harvest = &deployment->campaign->harvest;
+    const qd_collector *collector = &deployment->context->collector;
     int cell = nth_cell(deployment, action.client, action.item);
-    int near = qd_grid_neighbourhood(harvest->grid, cell).count;
-    bool inherits = harvest->saved.iteration == QD_NO_ITERATION;
+    int near = qd_grid_neighbourhood(collector->grid, cell).count;
+    bool inherits = collector->saved.iteration == QD_NO_ITERATION;
     request->method = "PUT";
     qd_bytes_printf(path, "/cells/%d/state?weights=", cell);
     for (int i = 0; i < near; i++)
-        qd_bytes_printf(path, "%s%c",
-                        qd_decimal_of(inherits ? 1.0 / near : harvest->saved.weights[cell][i]).text,
-                        i + 1 < near ? ',' : '&');
+        qd_bytes_printf(
+            path, "%s%c",
+            qd_decimal_of(inherits ? 1.0 / near : collector->saved.weights[cell][i]).text,
+            i + 1 < near ? ',' : '&');
     if (inherits) {
         const qd_bytes *file =
-            qd_heirloom_for(&deployment->campaign->heirlooms, cell, harvest->grid.cells);
+            qd_warm_start_file(&deployment->context->warm_start, cell, collector->grid.cells);
         request->body = file->data;
         request->body_size = file->size;
         return true;
     }
-    qd_mapping *state = &deployment->ledgers[action.client].state;
+    qd_mapping *state = &deployment->client_progress[action.client].state;
     qd_path file;
-    bool ok = qd_checkpoint_path(&harvest->saved, harvest->grid, QD_PART_STATE, cell, &file, err) &&
-              qd_file_map(state, file.text, err);
+    bool ok =
+        qd_checkpoint_path(&collector->saved, collector->grid, QD_PART_STATE, cell, &file, err) &&
+        qd_file_map(state, file.text, err);
     request->body = state->data;
     request->body_size = state->size;
     return ok;
@@ -135,16 +139,16 @@ static bool prepare_restore(qd_deployment *deployment, qd_action action, qd_requ
 
 static bool prepare_start(qd_deployment *deployment, int client, qd_request *request, qd_error *err)
 {
-    qd_ledger *ledger = &deployment->ledgers[client];
-    deployment->order.self = ledger->place;
+    qd_client_progress *reported = &deployment->client_progress[client];
+    deployment->order.self = reported->place;
     snprintf(deployment->order.client.text, sizeof deployment->order.client.text, "%s",
-             deployment->campaign->roster.members[client].id);
+             deployment->context->pool.members[client].id);
     qd_json_emit(qd_experiment_request_to_json(&deployment->order, &deployment->stage.config),
-                 &ledger->order);
+                 &reported->order);
     request->method = "POST";
-    request->body = ledger->order.data;
-    request->body_size = ledger->order.size;
-    return qd_bytes_check(&ledger->order, err);
+    request->body = reported->order.data;
+    request->body_size = reported->order.size;
+    return qd_bytes_check(&reported->order, err);
 }
 
 /* Which of the best mixture's parts a request to collect is for; below 0 if it is for a cell's. */
@@ -156,7 +160,7 @@ static int best_part_of(const qd_coordinator *c, qd_action action)
 static void prepare_collect(const qd_deployment *deployment, const qd_coordinator *c,
                             qd_action action, qd_bytes *path)
 {
-    const qd_cell_metrics *best = &deployment->campaign->harvest.best.record;
+    const qd_cell_metrics *best = &deployment->context->collector.best.record;
     int member = 0, part = best_part_of(c, action);
     if (part < 0) {
         qd_bytes_printf(path, "/cells/%d/%s?",
@@ -195,13 +199,14 @@ static bool prepare(qd_deployment *deployment, const qd_coordinator *c, qd_actio
         return prepare_restore(deployment, action, request, path, err);
     case QD_POLL:
         qd_bytes_printf(path, "/progress?after=%d&turn=%d&keep=%d&",
-                        deployment->ledgers[action.client].recorded, grant.turn, grant.keep);
+                        deployment->client_progress[action.client].recorded, grant.turn,
+                        grant.keep);
         if (grant.until != QD_NO_ITERATION)
             qd_bytes_printf(path, "until=%d&", grant.until);
         return true;
     case QD_COLLECT:
         prepare_collect(deployment, c, action, path);
-        request->reply_limit = deployment->campaign->harvest.part_size_limit;
+        request->reply_limit = deployment->context->collector.part_size_limit;
         return true;
     default:
         qd_bytes_printf(path, "/experiments?");
@@ -214,15 +219,15 @@ static bool prepare(qd_deployment *deployment, const qd_coordinator *c, qd_actio
 bool qd_deployment_send(qd_deployment *deployment, const qd_coordinator *coordinator,
                         qd_action action, qd_http *http, qd_error *err)
 {
-    const qd_roster *roster = &deployment->campaign->roster;
-    const qd_member *member = &roster->members[action.client];
+    const qd_client_pool *pool = &deployment->context->pool;
+    const qd_client_info *member = &pool->members[action.client];
     qd_bytes path = {0};
     qd_request request = {.tag = action.client,
                           .address = member->address.text,
-                          .token = member->wants_token ? &roster->token : NULL,
+                          .token = member->wants_token ? &pool->token : NULL,
                           .silence_ms = (int)coordinator->silence_limit_ms};
     qd_http_cancel(http, action.client);
-    release_bodies(&deployment->ledgers[action.client]);
+    release_bodies(&deployment->client_progress[action.client]);
     bool ok = prepare(deployment, coordinator, action, &request, &path, err);
     qd_bytes_printf(&path, "run=%s&epoch=%d", deployment->order.run.text,
                     deployment->order.deployment);
@@ -236,27 +241,28 @@ bool qd_deployment_send(qd_deployment *deployment, const qd_coordinator *coordin
 static bool take_records(qd_deployment *deployment, const qd_coordinator *c, int client,
                          const cJSON *records, qd_error *err)
 {
-    qd_harvest *harvest = &deployment->campaign->harvest;
-    qd_ledger *ledger = &deployment->ledgers[client];
+    qd_collector *collector = &deployment->context->collector;
+    qd_client_progress *reported = &deployment->client_progress[client];
     int taken = 0;
     for (const cJSON *item = records ? records->child : NULL; item; item = item->next) {
         qd_cell_metrics record;
-        if (!qd_cell_metrics_from_json(&record, item, harvest->grid.cells, err))
+        if (!qd_cell_metrics_from_json(&record, item, collector->grid.cells, err))
             return false;
-        if (harvest->owners[record.cell] != client || record.iteration != ledger->recorded + 1 ||
-            record.iteration > deployment->deal.goal)
+        if (collector->owners[record.cell] != client ||
+            record.iteration != reported->recorded + 1 || record.iteration > deployment->deal.goal)
             return qd_reject(err, "it sent a record out of turn");
-        if (!qd_harvest_record(harvest, &record, c->schedule.grant.keep, err))
+        if (!qd_collector_record(collector, &record, c->schedule.grant.keep, err))
             return false;
-        ledger->recorded += ++taken % c->clients[client].cells == 0;
+        reported->recorded += ++taken % c->clients[client].cells == 0;
     }
     return true;
 }
 
-static void pass_on_warnings(qd_ledger *ledger, const char *client, const cJSON *warnings)
+static void pass_on_warnings(qd_client_progress *reported, const char *client,
+                             const cJSON *warnings)
 {
-    for (const cJSON *text = cJSON_GetArrayItem(warnings, ledger->warnings); text;
-         text = text->next, ledger->warnings++)
+    for (const cJSON *text = cJSON_GetArrayItem(warnings, reported->warnings); text;
+         text = text->next, reported->warnings++)
         if (cJSON_IsString(text))
             qd_warn("client %s: %s", client, text->valuestring);
 }
@@ -269,8 +275,8 @@ static bool take_progress(qd_deployment *deployment, const qd_coordinator *c, co
     int value = 0, goal = deployment->deal.goal;
     if (!take_records(deployment, c, event->client, records, err))
         return false;
-    qd_ledger *ledger = &deployment->ledgers[event->client];
-    pass_on_warnings(ledger, c->clients[event->client].name, qd_json_item(json, "warnings"));
+    qd_client_progress *reported = &deployment->client_progress[event->client];
+    pass_on_warnings(reported, c->clients[event->client].name, qd_json_item(json, "warnings"));
     if (qd_json_flag(json, "damaged_data")) {
         event->kind = QD_DATA_DAMAGED;
         event->reason = "the data in its cache has been damaged, so the work since the last "
@@ -286,8 +292,8 @@ static bool take_progress(qd_deployment *deployment, const qd_coordinator *c, co
         return true;
     }
     double progress = qd_json_number(json, "progress");
-    event->stood_still = progress == ledger->progress && !qd_json_flag(json, "waiting");
-    ledger->progress = progress;
+    event->stood_still = progress == reported->progress && !qd_json_flag(json, "waiting");
+    reported->progress = progress;
     qd_json_integer(json, "check_ms", 0, INT32_MAX, &event->check_ms, err);
     if (deployment->deal.measures) {
         bool chosen = qd_json_integer(json, "batch_size", 1, INT32_MAX, &value, err);
@@ -299,7 +305,7 @@ static bool take_progress(qd_deployment *deployment, const qd_coordinator *c, co
     if (!qd_json_integer(json, "begun", 0, goal, &event->begun, err) ||
         !qd_json_integer(json, "kept", QD_NO_ITERATION, goal, &event->kept, err))
         return false;
-    if (event->kept <= ledger->recorded)
+    if (event->kept <= reported->recorded)
         return true;
     event->kept = QD_NO_ITERATION;
     return (records && records->child) || qd_reject(err, "it has lost some of its records");
@@ -309,14 +315,14 @@ static bool take_body(qd_deployment *deployment, const qd_coordinator *c, const 
                       qd_event *event, qd_error *err)
 {
     qd_action action = c->clients[event->client].request;
-    qd_harvest *harvest = &deployment->campaign->harvest;
+    qd_collector *collector = &deployment->context->collector;
     if (action.command == QD_COLLECT && best_part_of(c, action) >= 0)
-        return qd_best_add(&harvest->best, harvest->folder, harvest->config,
+        return qd_best_add(&collector->best, collector->folder, collector->config,
                            best_part_of(c, action), body, err);
     if (action.command == QD_COLLECT)
-        return qd_harvest_part(harvest,
-                               nth_cell(deployment, action.client, action.item / QD_PART_COUNT),
-                               action.item % QD_PART_COUNT, body, err);
+        return qd_collector_part(collector,
+                                 nth_cell(deployment, action.client, action.item / QD_PART_COUNT),
+                                 action.item % QD_PART_COUNT, body, err);
     cJSON *json = qd_json_parse(qd_bytes_text(body), body->size, err);
     event->has_blob = qd_json_flag(json, "present");
     bool ok = json && (action.command != QD_POLL || take_progress(deployment, c, json, event, err));
@@ -332,7 +338,7 @@ qd_event qd_deployment_take(qd_deployment *deployment, const qd_coordinator *coo
                       .silent_ms = reply->silent_ms,
                       .reason = reply->problem};
     /* A local client's exit status says more than a refusal does, and is about to come. */
-    if (reply->status == 404 || (reply->refused && !deployment->campaign->roster.local)) {
+    if (reply->status == 404 || (reply->refused && !deployment->context->pool.local)) {
         event.kind = QD_CLIENT_GONE;
     } else if ((reply->status == 0 && !reply->garbled) || reply->status == 408) {
         event.kind = QD_UNANSWERED;

@@ -12,7 +12,7 @@ enum { TICK_MS = 10, LOOK_MS = 50, STATUS_MS = 500, IMPATIENT_STOP_MS = 500 };
 enum { COLLECTED_BYTES = 512 << 20 };
 
 typedef struct {
-    qd_campaign *campaign;
+    qd_run_context *context;
     qd_coordinator coordinator;
     qd_deployment deployment;
     qd_http *http;
@@ -36,7 +36,7 @@ static void announce(driver *d, bool first)
         return;
     if (deployment->stage.number != d->stage)
         qd_info("stage %d of %d: iterations %d to %d", deployment->stage.number,
-                d->campaign->config->general.stage_count, start + 1, deployment->stage.end);
+                d->context->config->general.stage_count, start + 1, deployment->stage.end);
     else if (!first)
         qd_info("going on from iteration %d with %d client%s", start, clients,
                 clients == 1 ? "" : "s");
@@ -45,23 +45,23 @@ static void announce(driver *d, bool first)
 
 static bool update_scores(driver *d, qd_error *err)
 {
-    const qd_campaign *campaign = d->campaign;
+    const qd_run_context *context = d->context;
     d->warnings = qd_warning_count();
-    return qd_scores_write(&(qd_standing){&campaign->inputs, &campaign->roster, &campaign->harvest},
+    return qd_scores_write(&(qd_run_state){&context->inputs, &context->pool, &context->collector},
                            err);
 }
 
 static bool deal(driver *d, qd_error *err)
 {
-    qd_campaign *campaign = d->campaign;
-    bool first = !d->deployment.campaign || d->deployment.deal.measures;
+    qd_run_context *context = d->context;
+    bool first = !d->deployment.context || d->deployment.deal.measures;
     for (int i = 0; i < d->coordinator.count; i++)
         qd_http_cancel(d->http, i);
     qd_deployment_release(&d->deployment);
-    if (!qd_harvest_rewind(&campaign->harvest, !first, err) ||
-        !qd_inputs_restore(&campaign->inputs, campaign->config, err) ||
-        !qd_identity_advance(&campaign->identity, campaign->harvest.folder, err) ||
-        !qd_deployment_init(&d->deployment, campaign, &d->coordinator, err))
+    if (!qd_collector_rewind(&context->collector, !first, err) ||
+        !qd_inputs_restore(&context->inputs, context->config, err) ||
+        !qd_run_id_advance(&context->identity, context->collector.folder, err) ||
+        !qd_deployment_init(&d->deployment, context, &d->coordinator, err))
         return false;
     announce(d, first);
     return true;
@@ -69,24 +69,24 @@ static bool deal(driver *d, qd_error *err)
 
 static bool seal(driver *d, qd_error *err)
 {
-    qd_campaign *campaign = d->campaign;
+    qd_run_context *context = d->context;
     int iteration = d->coordinator.schedule.grant.keep;
     if (d->deployment.deal.measures) {
-        campaign->config->dataloader.batch_size = d->deployment.batch_size;
+        context->config->dataloader.batch_size = d->deployment.batch_size;
         qd_info("dataloader.batch_size: %d suits every client", d->deployment.batch_size);
-        return qd_run_folder_save_config(campaign->harvest.folder, campaign->config, err);
+        return qd_run_folder_save_config(context->collector.folder, context->config, err);
     }
-    if (!qd_harvest_seal(&campaign->harvest, iteration, err) || !update_scores(d, err))
+    if (!qd_collector_seal(&context->collector, iteration, err) || !update_scores(d, err))
         return qd_wrap(err, "the checkpoint of iteration %d", iteration);
     for (int i = 0; i < d->coordinator.count; i++)
         if (d->coordinator.clients[i].chosen)
-            qd_roster_credit(&campaign->roster, i);
+            qd_client_pool_credit(&context->pool, i);
     /* The checkpoint that a resumed table is read by is pruned in time. */
-    qd_path *generators = &campaign->config->dataloader.generators;
-    if (*generators->text && !qd_checkpoint_path(&campaign->harvest.saved, campaign->harvest.grid,
+    qd_path *generators = &context->config->dataloader.generators;
+    if (*generators->text && !qd_checkpoint_path(&context->collector.saved, context->collector.grid,
                                                  QD_GENERATOR, 0, generators, err))
         return false;
-    qd_backup_start(campaign->harvest.backup, iteration);
+    qd_backup_start(context->collector.backup, iteration);
     qd_debug("checkpoint of iteration %d, in %.2f s", iteration,
              (double)(qd_now_ms() - d->coordinator.collecting_ms) / 1e3);
     return true;
@@ -97,7 +97,7 @@ static bool perform(driver *d, qd_action action, qd_error *err)
     if (action.command != QD_DROP)
         return qd_deployment_send(&d->deployment, &d->coordinator, action, d->http, err);
     qd_http_cancel(d->http, action.client);
-    qd_roster_lose(&d->campaign->roster, action.client);
+    qd_client_pool_lose(&d->context->pool, action.client);
     return true;
 }
 
@@ -106,8 +106,8 @@ static void step(driver *d, qd_event event)
     qd_coordinator *c = &d->coordinator;
     qd_error err;
     event.now_ms = qd_now_ms();
-    c->may_grow = qd_roster_may_grow(&d->campaign->roster);
-    c->best_owner = qd_harvest_best_owner(&d->campaign->harvest, c->schedule.grant.keep);
+    c->may_grow = qd_client_pool_may_grow(&d->context->pool);
+    c->best_owner = qd_collector_best_owner(&d->context->collector, c->schedule.grant.keep);
     qd_coordinator_step(c, event);
     if (c->lost_one && c->outcome.code != QD_FAILED)
         qd_warn("%s", c->loss.message);
@@ -118,11 +118,11 @@ static void step(driver *d, qd_event event)
         /* The stops may fail to go out too, so they are not waited for. */
         d->give_up_ms = event.now_ms + IMPATIENT_STOP_MS;
         step(d, abort_with(&err));
-    } else if (c->chore == QD_DEAL) {
+    } else if (c->pending == QD_DEAL) {
         bool dealt = deal(d, &err);
         step(d,
              dealt ? (qd_event){.kind = QD_DEALT, .deal = d->deployment.deal} : abort_with(&err));
-    } else if (c->chore == QD_SEAL) {
+    } else if (c->pending == QD_SEAL) {
         step(d, seal(d, &err) ? (qd_event){.kind = QD_SEALED} : abort_with(&err));
     }
 }
@@ -135,18 +135,18 @@ static bool grow(void *array, int count, size_t size, qd_error *err)
     return longer || qd_fail(err, "out of memory for %d clients", count);
 }
 
-static bool follow_new_members(driver *d, qd_standpoint stands, qd_error *err)
+static bool follow_new_members(driver *d, qd_client_state stands, qd_error *err)
 {
-    const qd_roster *roster = &d->campaign->roster;
+    const qd_client_pool *pool = &d->context->pool;
     qd_coordinator *c = &d->coordinator;
-    if (roster->count > c->count && !(grow(&c->clients, roster->count, sizeof *c->clients, err) &&
-                                      grow(&c->actions, roster->count, sizeof *c->actions, err) &&
-                                      grow(&d->mourned, roster->count, sizeof *d->mourned, err)))
+    if (pool->count > c->count && !(grow(&c->clients, pool->count, sizeof *c->clients, err) &&
+                                    grow(&c->actions, pool->count, sizeof *c->actions, err) &&
+                                    grow(&d->mourned, pool->count, sizeof *d->mourned, err)))
         return false;
-    for (; c->count < roster->count; c->count++) {
-        qd_follower *client = &c->clients[c->count];
-        *client = (qd_follower){.stands = stands};
-        snprintf(client->name, sizeof client->name, "%s", roster->members[c->count].address.text);
+    for (; c->count < pool->count; c->count++) {
+        qd_client *client = &c->clients[c->count];
+        *client = (qd_client){.stands = stands};
+        snprintf(client->name, sizeof client->name, "%s", pool->members[c->count].address.text);
         d->mourned[c->count] = false;
     }
     return true;
@@ -154,19 +154,19 @@ static bool follow_new_members(driver *d, qd_standpoint stands, qd_error *err)
 
 static void look_at_members(driver *d)
 {
-    qd_roster *roster = &d->campaign->roster;
+    qd_client_pool *pool = &d->context->pool;
     qd_coordinator *c = &d->coordinator;
     qd_error err;
-    qd_roster_refresh(roster);
+    qd_client_pool_refresh(pool);
     if (!follow_new_members(d, QD_ABSENT, &err))
         step(d, abort_with(&err));
     for (int i = 0; i < c->count; i++) {
         char how[1536];
         bool absent = c->clients[i].stands == QD_ABSENT;
-        if (absent && !roster->members[i].lost) {
+        if (absent && !pool->members[i].lost) {
             qd_info("client %s has joined", c->clients[i].name);
             step(d, (qd_event){.kind = QD_CLIENT_JOINED, .client = i});
-        } else if (!d->mourned[i] && qd_roster_member_ended(roster, i, how, sizeof how)) {
+        } else if (!d->mourned[i] && qd_client_pool_member_ended(pool, i, how, sizeof how)) {
             d->mourned[i] = true;
             if (absent)
                 qd_warn("client %s: %s", c->clients[i].name, how);
@@ -198,10 +198,10 @@ static void look_around(driver *d)
     d->looked_ms = now_ms;
     heed_the_user(d);
     look_at_members(d);
-    qd_progress_show(&d->campaign->harvest.progress, now_ms);
+    qd_progress_show(&d->context->collector.progress, now_ms);
     if (now_ms - d->status_ms >= STATUS_MS) {
         d->status_ms = now_ms;
-        qd_status_write(&d->deployment, d->campaign, &d->coordinator);
+        qd_status_write(&d->deployment, d->context, &d->coordinator);
         qd_error left_for_a_checkpoint;
         if (d->warnings != qd_warning_count())
             update_scores(d, &left_for_a_checkpoint);
@@ -225,31 +225,31 @@ static void take_next_reply(driver *d)
 static void warn_of_busy_clients(const driver *d)
 {
     const qd_coordinator *c = &d->coordinator;
-    for (int i = 0; !d->campaign->roster.local && i < c->count; i++)
+    for (int i = 0; !d->context->pool.local && i < c->count; i++)
         if (c->clients[i].maybe_busy)
             qd_info("client %s did not confirm the stop; it frees itself after %d s",
-                    c->clients[i].name, (int)(qd_lease_ms(d->campaign->config) / 1000));
+                    c->clients[i].name, (int)(qd_lease_ms(d->context->config) / 1000));
 }
 
-bool qd_drive(qd_campaign *campaign, qd_error *err)
+bool qd_drive(qd_run_context *context, qd_error *err)
 {
-    const qd_config *config = campaign->config;
+    const qd_config *config = context->config;
     int64_t silence_ms = (int64_t)1000 * config->distribution.client_timeout_seconds;
-    driver d = {.campaign = campaign, .http = qd_http_new(err)};
+    driver d = {.context = context, .http = qd_http_new(err)};
     qd_coordinator *c = &d.coordinator;
     *c = (qd_coordinator){
-        .cells = campaign->harvest.grid.cells,
+        .cells = context->collector.grid.cells,
         .parts = QD_PART_COUNT,
         .blobs = config->score.enabled ? QD_BLOB_COUNT : 1,
         .iterations = config->trainer.n_iterations,
         .silence_limit_ms = silence_ms,
-        .heartbeat_ms = QD_MIN(QD_MIN(3000, silence_ms / 3), 200 + 5 * campaign->roster.count),
+        .heartbeat_ms = QD_MIN(QD_MIN(3000, silence_ms / 3), 200 + 5 * context->pool.count),
         .heals = !config->general.exit_clients_on_disconnect,
         .schedule = {config->general.checkpoint_period},
-        .restarts = campaign->roster.local,
-        .best_parts = qd_best_part_count(campaign->harvest.grid),
-        .most_collecting = (int)QD_MAX(COLLECTED_BYTES / campaign->harvest.part_size_limit, 2),
-        .trained = campaign->harvest.saved.iteration == config->trainer.n_iterations,
+        .restarts = context->pool.local,
+        .best_parts = qd_best_part_count(context->collector.grid),
+        .most_collecting = (int)QD_MAX(COLLECTED_BYTES / context->collector.part_size_limit, 2),
+        .trained = context->collector.saved.iteration == config->trainer.n_iterations,
     };
     bool ok = d.http && follow_new_members(&d, QD_SPARE, err);
     if (ok)
@@ -260,7 +260,7 @@ bool qd_drive(qd_campaign *campaign, qd_error *err)
     }
     qd_log_status("");
     warn_of_busy_clients(&d);
-    qd_status_write(&d.deployment, campaign, c);
+    qd_status_write(&d.deployment, context, c);
     if (ok && c->outcome.code) {
         *err = c->outcome;
         ok = false;

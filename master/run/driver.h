@@ -9,12 +9,12 @@
 typedef struct {
     qd_config *config;
     qd_inputs inputs;
-    qd_heirlooms heirlooms;
-    qd_identity identity;
-    qd_roster roster;
-    qd_harvest harvest;
-} qd_campaign;
+    qd_warm_start warm_start;
+    qd_run_id identity;
+    qd_client_pool pool;
+    qd_collector collector;
+} qd_run_context;
 
-/* Trains from the harvest's checkpoint until that is of the last iteration. Freezes an `auto` batch
- * size in the config. However this ends, each client that answers has been told to stop. */
-bool qd_drive(qd_campaign *campaign, qd_error *err);
+/* Trains from the collector's checkpoint until that is of the last iteration. Freezes an `auto`
+ * batch size in the config. However this ends, each client that answers has been told to stop. */
+bool qd_drive(qd_run_context *context, qd_error *err);

@@ -4,11 +4,11 @@
 
 void qd_config_follow_warm_start(qd_config *config)
 {
-    qd_heirlooms heirlooms = {0};
+    qd_warm_start warm_start = {0};
     qd_error ignored; /* a run that is resumed needs no source, and any other will report it */
     if (*config->general.start_from.text)
-        qd_heirlooms_find(&heirlooms, config, &ignored);
-    qd_heirlooms_release(&heirlooms);
+        qd_warm_start_find(&warm_start, config, &ignored);
+    qd_warm_start_release(&warm_start);
 }
 
 bool qd_prefetch(qd_config *config, qd_error *err)

@@ -23,11 +23,11 @@ typedef struct {
     const qd_run_options *options;
     qd_path folder;
     qd_run_lock *lock;
-    qd_checkpoint checkpoint; /* to resume from, until the harvest takes it */
+    qd_checkpoint checkpoint; /* to resume from, until the collector takes it */
     cJSON *earlier;           /* the scores.json that a resume finds, if it can be read */
     qd_backup *backup;
-    qd_campaign campaign;
-    qd_verdict verdict;
+    qd_run_context context;
+    qd_run_result final;
 } run;
 
 /* There is a connection to each client, and the usual soft limit is 1024 descriptors. */
@@ -42,17 +42,17 @@ static void allow_many_connections(void)
 
 static bool take_folder(run *r, qd_error *err)
 {
-    if (qd_run_folder_make(&r->folder, r->options->folder, r->campaign.config, err))
+    if (qd_run_folder_make(&r->folder, r->options->folder, r->context.config, err))
         r->lock = qd_run_lock_take(r->folder.text, err);
     return r->lock;
 }
 
-static bool prepare_from_the_start(qd_campaign *campaign, qd_error *err)
+static bool prepare_from_the_start(qd_run_context *context, qd_error *err)
 {
-    bool inherits = *campaign->config->general.start_from.text;
-    return (!inherits || qd_heirlooms_find(&campaign->heirlooms, campaign->config, err)) &&
-           qd_inputs_prepare(&campaign->inputs, campaign->config, err) &&
-           (!inherits || qd_heirlooms_load(&campaign->heirlooms, &campaign->inputs, err));
+    bool inherits = *context->config->general.start_from.text;
+    return (!inherits || qd_warm_start_find(&context->warm_start, context->config, err)) &&
+           qd_inputs_prepare(&context->inputs, context->config, err) &&
+           (!inherits || qd_warm_start_load(&context->warm_start, &context->inputs, err));
 }
 
 /* Bad input leaves no folder behind. The second check is for a master that came in between. */
@@ -60,11 +60,11 @@ static bool prepare_new(run *r, qd_error *err)
 {
     const char *chosen = r->options->folder;
     bool overwrite = r->options->overwrite;
-    qd_campaign *campaign = &r->campaign;
+    qd_run_context *context = &r->context;
     return (!chosen || qd_run_folder_check(chosen, overwrite, err) || qd_wrap(err, "--out")) &&
-           prepare_from_the_start(campaign, err) && take_folder(r, err) &&
+           prepare_from_the_start(context, err) && take_folder(r, err) &&
            qd_run_folder_check(r->folder.text, overwrite, err) &&
-           qd_identity_make(&campaign->identity, r->folder.text, err);
+           qd_run_id_make(&context->identity, r->folder.text, err);
 }
 
 /* The results are not synced as the checkpoint is, so a loss of power may have left them empty. */
@@ -72,20 +72,20 @@ static bool has_mixture(const run *r, const char *name)
 {
     qd_error ignored;
     qd_path path;
-    qd_blend blend = {0};
+    qd_mixture mixture = {0};
     struct stat file;
     bool present = qd_path_format(&path, &ignored, "%s/%s", r->folder.text, name) &&
-                   qd_blend_load(&blend, path.text, &ignored);
-    for (int i = 0; present && i < blend.count; i++)
-        present = qd_path_format(&path, &ignored, "%s/%s", blend.folder.text, blend.files[i]) &&
+                   qd_mixture_load(&mixture, path.text, &ignored);
+    for (int i = 0; present && i < mixture.count; i++)
+        present = qd_path_format(&path, &ignored, "%s/%s", mixture.folder.text, mixture.files[i]) &&
                   stat(path.text, &file) == 0 && file.st_size > 0;
-    qd_blend_release(&blend);
+    qd_mixture_release(&mixture);
     return present;
 }
 
 static bool has_results(const run *r)
 {
-    qd_grid grid = qd_grid_of(r->campaign.config);
+    qd_grid grid = qd_grid_of(r->context.config);
     bool present = has_mixture(r, "ensemble") && has_mixture(r, qd_result_of(r->earlier).name.text);
     for (int cell = 0; present && cell < grid.cells; cell++)
         present = has_mixture(r, qd_grid_label(grid, "cell", cell).text);
@@ -94,11 +94,11 @@ static bool has_results(const run *r)
 
 static bool is_finished(const run *r)
 {
-    int iterations = r->campaign.config->trainer.n_iterations;
+    int iterations = r->context.config->trainer.n_iterations;
     int saved = r->checkpoint.iteration;
     return qd_scores_say_finished(r->earlier) &&
            qd_json_number(r->earlier, "iterations") == iterations &&
-           (saved == iterations || saved == QD_NO_ITERATION) && r->campaign.config->grid.size &&
+           (saved == iterations || saved == QD_NO_ITERATION) && r->context.config->grid.size &&
            has_results(r);
 }
 
@@ -110,8 +110,8 @@ static bool check_nothing_is_lost(const run *r, qd_error *err)
     bool trained = qd_scores_say_finished(r->earlier);
     qd_path path;
     for (size_t i = 0; i < QD_COUNT(mixtures); i++)
-        trained |=
-            qd_path_format(&path, err, "%s/%s", folder, mixtures[i]) && qd_blend_present(path.text);
+        trained |= qd_path_format(&path, err, "%s/%s", folder, mixtures[i]) &&
+                   qd_mixture_present(path.text);
     return !trained ||
            qd_reject(err,
                      "%s has results but no checkpoint, and would be trained again from 0. Put its "
@@ -122,22 +122,21 @@ static bool check_nothing_is_lost(const run *r, qd_error *err)
 
 static bool prepare_again(run *r, qd_error *err)
 {
-    qd_campaign *campaign = &r->campaign;
+    qd_run_context *context = &r->context;
     if (!qd_previous_is_own(r->folder.text))
         return qd_reject(err,
                          "%s/" QD_PREVIOUS " holds a mixture that Quadrille did not put there, "
                          "and a resumed run keeps its earlier result there; rename that folder",
                          r->folder.text);
-    if (!qd_identity_load(&campaign->identity, r->folder.text, err))
+    if (!qd_run_id_load(&context->identity, r->folder.text, err))
         return false;
     if (r->checkpoint.iteration == QD_NO_ITERATION) {
         if (!check_nothing_is_lost(r, err))
             return false;
         qd_info("%s has no checkpoint yet, so it starts again", r->folder.text);
-        return prepare_from_the_start(campaign, err);
+        return prepare_from_the_start(context, err);
     }
-    if (!qd_resume_prepare(&campaign->inputs, campaign->config, &r->checkpoint, r->folder.text,
-                           err))
+    if (!qd_resume_prepare(&context->inputs, context->config, &r->checkpoint, r->folder.text, err))
         return false;
     qd_info("resuming %s from iteration %d", r->folder.text, r->checkpoint.iteration);
     return true;
@@ -145,25 +144,25 @@ static bool prepare_again(run *r, qd_error *err)
 
 static bool open_backup(run *r, qd_error *err)
 {
-    const char *place = r->campaign.config->general.backup_dir.text;
+    const char *place = r->context.config->general.backup_dir.text;
     if (*place)
-        r->backup = qd_backup_new(place, r->folder.text, &r->campaign.identity, err);
+        r->backup = qd_backup_new(place, r->folder.text, &r->context.identity, err);
     return !*place || r->backup;
 }
 
-static bool find_clients(run *r, qd_roster_options *options, qd_error *err)
+static bool find_clients(run *r, qd_client_pool_options *options, qd_error *err)
 {
-    qd_config *config = r->campaign.config;
+    qd_config *config = r->context.config;
     qd_path logs, log;
-    options->run = r->campaign.identity.run.text;
+    options->run = r->context.identity.run.text;
     allow_many_connections();
     if (!qd_path_format(&logs, err, "%s/logs", r->folder.text) ||
         !qd_path_format(&log, err, "%s/master.log", logs.text) ||
         (config->general.logging_enabled && !qd_log_open_file(log.text, err)) ||
         !qd_http_setup(err) ||
-        !qd_roster_gather(&r->campaign.roster, config, options, logs.text, err))
+        !qd_client_pool_gather(&r->context.pool, config, options, logs.text, err))
         return false;
-    config->grid.size = r->campaign.roster.grid_size;
+    config->grid.size = r->context.pool.grid_size;
     return true;
 }
 
@@ -196,7 +195,7 @@ static bool keep_earlier_result(const run *r, qd_error *err)
         return true;
     qd_result result = unrecorded ? (qd_result){{"ensemble"}} : qd_result_of(r->earlier);
     if (qd_previous_save(r->folder.text, result.name.text, describe_result(r, result),
-                         r->campaign.config, err))
+                         r->context.config, err))
         return true;
     if (err->code == QD_BAD_INPUT)
         qd_warn("the run's earlier result cannot be kept: %s", err->message);
@@ -206,18 +205,18 @@ static bool keep_earlier_result(const run *r, qd_error *err)
 /* The first change to the folder, but for its logs. */
 static bool begin(run *r, qd_error *err)
 {
-    qd_campaign *campaign = &r->campaign;
+    qd_run_context *context = &r->context;
     const char *folder = r->folder.text;
     bool ok =
         (r->options->resume ? qd_run_folder_clear_drafts : qd_run_folder_clear)(folder, err) &&
-        keep_earlier_result(r, err) && qd_run_folder_save_config(folder, campaign->config, err) &&
-        qd_harvest_init(&campaign->harvest, folder, campaign->config, campaign->inputs.nets,
-                        &r->checkpoint, err);
+        keep_earlier_result(r, err) && qd_run_folder_save_config(folder, context->config, err) &&
+        qd_collector_init(&context->collector, folder, context->config, context->inputs.nets,
+                          &r->checkpoint, err);
     if (ok) {
-        campaign->harvest.backup = r->backup;
-        qd_grid_deal(campaign->harvest.grid,
-                     QD_MIN(campaign->roster.count, campaign->harvest.grid.cells),
-                     campaign->harvest.owners);
+        context->collector.backup = r->backup;
+        qd_grid_deal(context->collector.grid,
+                     QD_MIN(context->pool.count, context->collector.grid.cells),
+                     context->collector.owners);
     }
     return ok;
 }
@@ -225,15 +224,15 @@ static bool begin(run *r, qd_error *err)
 /* The master's own copy of the data may be damaged at any time too. */
 static bool judge(run *r, int threads, qd_error *err)
 {
-    qd_campaign *campaign = &r->campaign;
+    qd_run_context *context = &r->context;
     for (int tries = 0; tries < 2; tries++) {
-        qd_verdict_release(&r->verdict);
-        if ((tries && !qd_inputs_restore(&campaign->inputs, campaign->config, err)) ||
-            !qd_harvest_place_networks(&campaign->harvest, err) ||
-            !qd_verdict_reach(&r->verdict, campaign->config, &campaign->inputs, &campaign->harvest,
-                              threads, err))
+        qd_run_result_release(&r->final);
+        if ((tries && !qd_inputs_restore(&context->inputs, context->config, err)) ||
+            !qd_collector_place_networks(&context->collector, err) ||
+            !qd_run_finish(&r->final, context->config, &context->inputs, &context->collector,
+                           threads, err))
             return false;
-        if (qd_inputs_are_intact(&campaign->inputs))
+        if (qd_inputs_are_intact(&context->inputs))
             return true;
     }
     return qd_fail(err, "the cache keeps being damaged (QUADRILLE_CACHE moves it)");
@@ -241,72 +240,73 @@ static bool judge(run *r, int threads, qd_error *err)
 
 static bool train_and_judge(run *r, qd_error *err)
 {
-    qd_campaign *campaign = &r->campaign;
-    const qd_config *config = campaign->config;
+    qd_run_context *context = &r->context;
+    const qd_config *config = context->config;
     int64_t start_ms = qd_now_ms();
-    qd_selection_announce(config, campaign->harvest.saved.iteration == QD_NO_ITERATION);
+    qd_selection_announce(config, context->collector.saved.iteration == QD_NO_ITERATION);
     if (config->report.enabled)
         qd_info("report: %s/report.html", r->folder.text);
-    if (!qd_inputs_restore(&campaign->inputs, config, err) ||
-        !qd_resume_keep_extractor(&campaign->inputs, r->folder.text, err) ||
+    if (!qd_inputs_restore(&context->inputs, config, err) ||
+        !qd_resume_keep_extractor(&context->inputs, r->folder.text, err) ||
         (config->report.real_samples &&
-         !qd_sheet_of_real(&campaign->inputs.data, r->folder.text, err)) ||
-        !qd_drive(campaign, err))
+         !qd_sample_grid_of_real(&context->inputs.data, r->folder.text, err)) ||
+        !qd_drive(context, err))
         return false;
-    qd_roster_dismiss(&campaign->roster);
+    qd_client_pool_dismiss(&context->pool);
     qd_info("trained in %s; %s the mixtures", qd_duration_of(qd_now_ms() - start_ms).text,
             config->master.calculate_score ? "scoring" : "saving");
-    if (!qd_inputs_restore(&campaign->inputs, config, err))
+    if (!qd_inputs_restore(&context->inputs, config, err))
         return false;
     qd_error unusable;
-    if (campaign->roster.local &&
-        !qd_scoring_use_device(&campaign->inputs, r->options->roster.device, &unusable))
+    if (context->pool.local &&
+        !qd_scoring_use_device(&context->inputs, r->options->pool.device, &unusable))
         qd_warn("scoring on the CPU: %s", unusable.message);
-    int threads = r->options->roster.threads ? r->options->roster.threads : qd_core_count();
+    int threads = r->options->pool.threads ? r->options->pool.threads : qd_core_count();
     return judge(r, threads, err);
 }
 
-static void record_failure(run *r, qd_standing *standing, qd_atomic_file *reserve, qd_error *err)
+static void record_failure(run *r, qd_run_state *run_state, qd_atomic_file *reserve, qd_error *err)
 {
     qd_error unwritten;
     if (err->code == QD_BAD_INPUT)
         err->code = QD_FAILED;
-    standing->verdict = NULL;
-    standing->failure = err;
-    if (!qd_scores_write_reserved(reserve, standing, &unwritten) ||
+    run_state->final = NULL;
+    run_state->failure = err;
+    if (!qd_scores_write_reserved(reserve, run_state, &unwritten) ||
         !qd_checkpoint_abandon(r->folder.text, &unwritten))
         qd_warn("%s", unwritten.message);
     qd_info("to go on from iteration %d: master --resume %s",
-            QD_MAX(standing->harvest->saved.iteration, 0), r->folder.text);
+            QD_MAX(run_state->collector->saved.iteration, 0), r->folder.text);
 }
 
 /* From here on scores.json tells the run's state, however it ends. */
 static bool conduct(run *r, qd_error *err)
 {
-    qd_campaign *campaign = &r->campaign;
-    qd_standing standing = {&campaign->inputs, &campaign->roster, &campaign->harvest, NULL, NULL};
+    qd_run_context *context = &r->context;
+    qd_run_state run_state = {&context->inputs, &context->pool, &context->collector, NULL, NULL};
     qd_atomic_file reserve = {0};
     /* Those of a finished run were about results that are now made anew. */
     if (!qd_scores_say_finished(r->earlier))
         qd_warnings_add(qd_json_item(r->earlier, "warnings"));
-    if (!qd_scores_reserve(&reserve, &standing, err))
+    if (!qd_scores_reserve(&reserve, &run_state, err))
         return false;
-    bool ok = qd_scores_write(&standing, err);
-    qd_tracker *tracker = ok ? qd_tracker_start(r->folder.text, campaign->config) : NULL;
+    bool ok = qd_scores_write(&run_state, err);
+    qd_refresher *refresher = ok ? qd_refresher_start(r->folder.text, context->config) : NULL;
     ok = ok && train_and_judge(r, err);
-    standing.verdict = &r->verdict;
-    ok = ok && qd_scores_write(&standing, err);
+    run_state.final = &r->final;
+    ok = ok && qd_scores_write(&run_state, err);
     if (!ok)
-        record_failure(r, &standing, &reserve, err);
+        record_failure(r, &run_state, &reserve, err);
     qd_atomic_file_discard(&reserve);
     int warnings = qd_warning_count();
-    qd_tracker_finish(tracker);
+    qd_refresher_finish(refresher);
     qd_error unsaved;
-    if (warnings != qd_warning_count() && !qd_scores_write(&standing, &unsaved))
+    if (warnings != qd_warning_count() && !qd_scores_write(&run_state, &unsaved))
         qd_warn("%s", unsaved.message);
     if (ok)
-        qd_scores_print(&standing, campaign->config, stdout);
-    if (qd_interrupted_again() || qd_harvest_finish_backup(&campaign->harvest, ok ? err : &unsaved))
+        qd_scores_print(&run_state, context->config, stdout);
+    if (qd_interrupted_again() ||
+        qd_collector_finish_backup(&context->collector, ok ? err : &unsaved))
         return ok;
     if (!ok)
         qd_warn("%s", unsaved.message);
@@ -317,19 +317,18 @@ static bool conduct(run *r, qd_error *err)
 static bool say_finished(run *r, qd_error *err)
 {
     qd_info("the run has finished its %d iterations; --set trainer.n_iterations=N extends it",
-            r->campaign.config->trainer.n_iterations);
+            r->context.config->trainer.n_iterations);
     printf("result: %s/%s\n", r->folder.text, qd_result_of(r->earlier).name.text);
     printf("run folder: %s\n", r->folder.text);
     return r->checkpoint.iteration == QD_NO_ITERATION ||
-           (qd_identity_load(&r->campaign.identity, r->folder.text, err) && open_backup(r, err) &&
+           (qd_run_id_load(&r->context.identity, r->folder.text, err) && open_backup(r, err) &&
             qd_backup_finish(r->backup, r->checkpoint.iteration, err));
 }
 
 bool qd_run(qd_config *config, const qd_run_options *options, qd_error *err)
 {
-    run r = {
-        .options = options, .checkpoint.iteration = QD_NO_ITERATION, .campaign.config = config};
-    qd_roster_options roster = options->roster;
+    run r = {.options = options, .checkpoint.iteration = QD_NO_ITERATION, .context.config = config};
+    qd_client_pool_options pool = options->pool;
     bool ok = !options->resume ||
               (take_folder(&r, err) && qd_checkpoint_find(&r.checkpoint, r.folder.text, err));
     qd_error unreadable;
@@ -339,16 +338,16 @@ bool qd_run(qd_config *config, const qd_run_options *options, qd_error *err)
         ok = say_finished(&r, err);
     else
         ok = ok && (options->resume ? prepare_again(&r, err) : prepare_new(&r, err)) &&
-             open_backup(&r, err) && find_clients(&r, &roster, err) && begin(&r, err) &&
+             open_backup(&r, err) && find_clients(&r, &pool, err) && begin(&r, err) &&
              conduct(&r, err);
     cJSON_Delete(r.earlier);
     qd_backup_free(r.backup);
-    qd_verdict_release(&r.verdict);
+    qd_run_result_release(&r.final);
     qd_checkpoint_release(&r.checkpoint);
-    qd_harvest_release(&r.campaign.harvest);
-    qd_roster_release(&r.campaign.roster);
-    qd_heirlooms_release(&r.campaign.heirlooms);
-    qd_inputs_release(&r.campaign.inputs);
+    qd_collector_release(&r.context.collector);
+    qd_client_pool_release(&r.context.pool);
+    qd_warm_start_release(&r.context.warm_start);
+    qd_inputs_release(&r.context.inputs);
     qd_run_lock_free(r.lock);
     return ok;
 }

@@ -8,7 +8,7 @@ typedef struct {
     bool resume;        /* the folder holds a run, and the config is its own */
     bool changed;       /* by --set, so that even a finished run has something to do */
     bool overwrite;
-    qd_roster_options roster;
+    qd_client_pool_options pool;
 } qd_run_options;
 
 /* Resolves the config's `auto` values. Results go to standard output. */

@@ -14,10 +14,10 @@
 enum { RESERVE_BYTES = 8 << 20 };
 enum { MOST_CELLS_PRINTED = 36, NAME_WIDTH = 12 };
 
-static void add_rated(cJSON *json, const qd_rated_blend *rated)
+static void add_rated(cJSON *json, const qd_scored_mixture *rated)
 {
-    qd_rating_add_to(json, &rated->rating);
-    qd_blend_add_to(json, &rated->blend);
+    qd_score_set_add_to(json, &rated->rating);
+    qd_mixture_add_to(json, &rated->mixture);
 }
 
 static void add_text(cJSON *json, const char *key, const char *text)
@@ -25,9 +25,9 @@ static void add_text(cJSON *json, const char *key, const char *text)
     cJSON_AddItemToObject(json, key, text ? cJSON_CreateString(text) : cJSON_CreateNull());
 }
 
-static const qd_member *client_of(const qd_standing *standing, int cell)
+static const qd_client_info *client_of(const qd_run_state *run_state, int cell)
 {
-    return &standing->roster->members[standing->harvest->owners[cell]];
+    return &run_state->pool->members[run_state->collector->owners[cell]];
 }
 
 static cJSON *mixture_named(const char *name, int iteration)
@@ -45,84 +45,83 @@ static cJSON *describe_candidate(const qd_candidate *candidate)
     return json;
 }
 
-static void add_result(cJSON *json, const qd_verdict *verdict)
+static void add_result(cJSON *json, const qd_run_result *final)
 {
-    cJSON *result = describe_candidate(verdict->result);
-    add_rated(result, verdict->result->rated);
+    cJSON *result = describe_candidate(final->result);
+    add_rated(result, final->result->rated);
     cJSON_AddItemToObject(json, "result", result);
     cJSON *list = cJSON_AddArrayToObject(json, "candidates");
-    for (int i = 0; i < verdict->candidate_count; i++) {
-        cJSON *entry = describe_candidate(&verdict->candidates[i]);
-        qd_score_add_to(entry, verdict->candidates[i].rated->rating.score);
+    for (int i = 0; i < final->candidate_count; i++) {
+        cJSON *entry = describe_candidate(&final->candidates[i]);
+        qd_score_add_to(entry, final->candidates[i].rated->rating.score);
         cJSON_AddItemToArray(list, entry);
     }
 }
 
 /* An extended run keeps its earlier result until a mixture that is new since then beats it. */
-static void add_result_so_far(cJSON *json, const qd_harvest *harvest)
+static void add_result_so_far(cJSON *json, const qd_collector *collector)
 {
-    qd_kept_mixture best = qd_kept_mixture_read(harvest->folder, QD_BEST);
-    qd_kept_mixture previous = qd_kept_mixture_read(harvest->folder, QD_PREVIOUS);
+    qd_kept_mixture best = qd_kept_mixture_read(collector->folder, QD_BEST);
+    qd_kept_mixture previous = qd_kept_mixture_read(collector->folder, QD_PREVIOUS);
     bool overtaken = best.iteration > previous.chosen_at &&
-                     !qd_score_beats(previous.score, best.score, harvest->config->score.type);
+                     !qd_score_beats(previous.score, best.score, collector->config->score.type);
     if (previous.iteration != QD_NO_ITERATION && !overtaken)
         cJSON_AddItemToObject(json, "result", mixture_named(QD_PREVIOUS, previous.iteration));
     else if (best.iteration != QD_NO_ITERATION)
         cJSON_AddItemToObject(json, "result", mixture_named(QD_BEST, best.iteration));
 }
 
-static cJSON *describe(const qd_standing *standing)
+static cJSON *describe(const qd_run_state *run_state)
 {
-    const qd_verdict *verdict = standing->verdict;
-    const qd_error *failure = standing->failure;
-    qd_grid grid = standing->harvest->grid;
+    const qd_run_result *final = run_state->final;
+    const qd_error *failure = run_state->failure;
+    qd_grid grid = run_state->collector->grid;
     cJSON *json = cJSON_CreateObject();
     cJSON_AddNumberToObject(json, "format", QD_SCORES_FORMAT);
     add_text(json, "state",
-             verdict                           ? "finished"
+             final                             ? "finished"
              : !failure                        ? "running"
              : failure->code == QD_INTERRUPTED ? "interrupted"
                                                : "failed");
     if (failure && failure->code != QD_INTERRUPTED)
         add_text(json, "error", failure->message);
-    cJSON_AddNumberToObject(json, "iterations", QD_MAX(standing->harvest->saved.iteration, 0));
-    const char *guide = standing->inputs->scored ? standing->inputs->features : NULL;
-    const qd_panel *panel = verdict && verdict->panel.inputs ? &verdict->panel : NULL;
-    add_text(json, "features", panel ? panel->features.text : guide);
+    cJSON_AddNumberToObject(json, "iterations", QD_MAX(run_state->collector->saved.iteration, 0));
+    const char *guide = run_state->inputs->scored ? run_state->inputs->features : NULL;
+    const qd_evaluator *evaluator = final && final->evaluator.inputs ? &final->evaluator : NULL;
+    add_text(json, "features", evaluator ? evaluator->features.text : guide);
     add_text(json, "training_features", guide);
-    if (panel)
-        add_text(json, "ranked_by", qd_rank_name(verdict->criterion));
+    if (evaluator)
+        add_text(json, "ranked_by", qd_rank_name(final->criterion));
     add_text(json, "best",
-             verdict && verdict->best >= 0 ? qd_grid_label(grid, "cell", verdict->best).text
-                                           : NULL);
-    if (verdict)
-        add_result(json, verdict);
+             final && final->best >= 0 ? qd_grid_label(grid, "cell", final->best).text : NULL);
+    if (final)
+        add_result(json, final);
     else
-        add_result_so_far(json, standing->harvest);
+        add_result_so_far(json, run_state->collector);
     cJSON *cells = cJSON_AddArrayToObject(json, "cells");
     for (int cell = 0; cell < grid.cells; cell++) {
         cJSON *entry = cJSON_CreateObject();
         add_text(entry, "name", qd_grid_label(grid, "cell", cell).text);
-        add_text(entry, "client", client_of(standing, cell)->address.text);
-        add_text(entry, "device", client_of(standing, cell)->device);
-        if (verdict)
-            add_rated(entry, &verdict->cells[cell]);
-        if (panel && panel->extractor == &panel->onnx)
-            qd_json_add_exact(entry, "training_fid", verdict->cells[cell].training_score.fid);
+        add_text(entry, "client", client_of(run_state, cell)->address.text);
+        add_text(entry, "device", client_of(run_state, cell)->device);
+        if (final)
+            add_rated(entry, &final->cells[cell]);
+        if (evaluator && evaluator->extractor == &evaluator->onnx)
+            qd_json_add_exact(entry, "training_fid", final->cells[cell].training_score.fid);
         cJSON_AddItemToArray(cells, entry);
     }
-    if (verdict)
-        add_rated(cJSON_AddObjectToObject(json, "ensemble"), &verdict->ensemble);
-    if (panel)
-        qd_panel_add_to(json, panel);
+    if (final)
+        add_rated(cJSON_AddObjectToObject(json, "ensemble"), &final->ensemble);
+    if (evaluator)
+        qd_evaluator_add_to(json, evaluator);
     else
         cJSON_AddItemToObject(json, "warnings", qd_warnings_to_json());
     return json;
 }
 
-bool qd_scores_write_reserved(qd_atomic_file *draft, const qd_standing *standing, qd_error *err)
+bool qd_scores_write_reserved(qd_atomic_file *draft, const qd_run_state *run_state, qd_error *err)
 {
-    cJSON *json = describe(standing);
+    cJSON *json = describe(run_state);
     char *text = cJSON_Print(json);
     bool ok = text || qd_fail(err, "out of memory");
     /* A failed write is the commit's to report. */
@@ -137,23 +136,23 @@ bool qd_scores_write_reserved(qd_atomic_file *draft, const qd_standing *standing
     return ok;
 }
 
-static bool open_draft(qd_atomic_file *draft, const qd_standing *standing, qd_error *err)
+static bool open_draft(qd_atomic_file *draft, const qd_run_state *run_state, qd_error *err)
 {
     qd_path path;
-    return qd_path_format(&path, err, "%s/scores.json", standing->harvest->folder) &&
+    return qd_path_format(&path, err, "%s/scores.json", run_state->collector->folder) &&
            qd_atomic_file_open(draft, path.text, err);
 }
 
-bool qd_scores_write(const qd_standing *standing, qd_error *err)
+bool qd_scores_write(const qd_run_state *run_state, qd_error *err)
 {
     qd_atomic_file draft;
-    return open_draft(&draft, standing, err) && qd_scores_write_reserved(&draft, standing, err);
+    return open_draft(&draft, run_state, err) && qd_scores_write_reserved(&draft, run_state, err);
 }
 
-bool qd_scores_reserve(qd_atomic_file *reserve, const qd_standing *standing, qd_error *err)
+bool qd_scores_reserve(qd_atomic_file *reserve, const qd_run_state *run_state, qd_error *err)
 {
     struct statvfs disk = {0};
-    if (!open_draft(reserve, standing, err))
+    if (!open_draft(reserve, run_state, err))
         return false;
     /* It must not be what fills a small disk. */
     int file = fileno(reserve->stream);
@@ -164,47 +163,48 @@ bool qd_scores_reserve(qd_atomic_file *reserve, const qd_standing *standing, qd_
     return true;
 }
 
-static void print_scores(const qd_standing *standing, FILE *out)
+static void print_scores(const qd_run_state *run_state, FILE *out)
 {
-    const qd_verdict *verdict = standing->verdict;
-    qd_grid grid = standing->harvest->grid;
-    qd_label best = qd_grid_label(grid, "cell", verdict->best);
+    const qd_run_result *final = run_state->final;
+    qd_grid grid = run_state->collector->grid;
+    qd_label best = qd_grid_label(grid, "cell", final->best);
     char note[64];
-    qd_score_print_heading(NAME_WIDTH, standing->inputs->features, out);
+    qd_score_print_heading(NAME_WIDTH, run_state->inputs->features, out);
     for (int cell = 0; cell < grid.cells; cell++)
-        if (grid.cells <= MOST_CELLS_PRINTED || cell == verdict->best)
+        if (grid.cells <= MOST_CELLS_PRINTED || cell == final->best)
             qd_score_print(NAME_WIDTH, qd_grid_label(grid, "cell", cell).text,
-                           verdict->cells[cell].training_score,
-                           client_of(standing, cell)->address.text, out);
-    snprintf(note, sizeof note, "%d of %d generators", verdict->ensemble.blend.count, grid.cells);
-    bool same_features = verdict->panel.extractor != &verdict->panel.onnx;
+                           final->cells[cell].training_score,
+                           client_of(run_state, cell)->address.text, out);
+    snprintf(note, sizeof note, "%d of %d generators", final->ensemble.mixture.count, grid.cells);
+    bool same_features = final->evaluator.extractor != &final->evaluator.onnx;
     if (same_features)
-        qd_score_print(NAME_WIDTH, "ensemble", verdict->ensemble.score, note, out);
-    for (int i = 2; same_features && i < verdict->candidate_count; i++) {
-        const qd_candidate *kept = &verdict->candidates[i];
+        qd_score_print(NAME_WIDTH, "ensemble", final->ensemble.score, note, out);
+    for (int i = 2; same_features && i < final->candidate_count; i++) {
+        const qd_candidate *kept = &final->candidates[i];
         snprintf(note, sizeof note, "%.32s at iteration %d", kept->origin.text, kept->iteration);
         qd_score_print(NAME_WIDTH, kept->name.text, kept->rated->score, note, out);
     }
     fprintf(out, "best cell: %s\n\n", best.text);
-    const qd_candidate *first = verdict->result;
-    const qd_candidate *second = &verdict->candidates[first == verdict->candidates];
-    qd_panel_print(&verdict->panel, (const char *[]){first->name.text, second->name.text},
-                   (const qd_rating *[]){&first->rated->rating, &second->rated->rating}, 2, out);
+    const qd_candidate *first = final->result;
+    const qd_candidate *second = &final->candidates[first == final->candidates];
+    qd_evaluator_print(&final->evaluator, (const char *[]){first->name.text, second->name.text},
+                       (const qd_score_set *[]){&first->rated->rating, &second->rated->rating}, 2,
+                       out);
     fputc('\n', out);
 }
 
-void qd_scores_print(const qd_standing *standing, const qd_config *config, FILE *out)
+void qd_scores_print(const qd_run_state *run_state, const qd_config *config, FILE *out)
 {
-    const qd_verdict *verdict = standing->verdict;
-    if (verdict->best >= 0)
-        print_scores(standing, out);
-    const qd_candidate *result = verdict->result;
-    fprintf(out, "result: %s, from iteration %d of %d\n", result->rated->blend.folder.text,
-            result->iteration, standing->harvest->saved.iteration);
-    fprintf(out, "run folder: %s\n", standing->harvest->folder);
+    const qd_run_result *final = run_state->final;
+    if (final->best >= 0)
+        print_scores(run_state, out);
+    const qd_candidate *result = final->result;
+    fprintf(out, "result: %s, from iteration %d of %d\n", result->rated->mixture.folder.text,
+            result->iteration, run_state->collector->saved.iteration);
+    fprintf(out, "run folder: %s\n", run_state->collector->folder);
     qd_path picture;
     qd_error too_long;
-    if (qd_path_format(&picture, &too_long, "%s/mixture-1.%s", result->rated->blend.folder.text,
+    if (qd_path_format(&picture, &too_long, "%s/mixture-1.%s", result->rated->mixture.folder.text,
                        qd_picture_extension(config->general.image_format)) &&
         qd_is_file(picture.text))
         fprintf(out, "pictures: %s\n", picture.text);

@@ -5,7 +5,7 @@
 
 enum { FORMAT = 1 };
 
-static cJSON *describe_client(const qd_member *member, const qd_follower *follower)
+static cJSON *describe_client(const qd_client_info *member, const qd_client *tracked)
 {
     static const char *const words[] = {
         [QD_ABSENT] = "lost",      [QD_SPARE] = "spare",       [QD_SHIPPING] = "getting data",
@@ -15,32 +15,32 @@ static cJSON *describe_client(const qd_member *member, const qd_follower *follow
     cJSON *json = cJSON_CreateObject();
     cJSON_AddStringToObject(json, "address", member->address.text);
     cJSON_AddStringToObject(json, "device", member->device);
-    cJSON_AddStringToObject(json, "state", words[follower->stands]);
-    cJSON_AddNumberToObject(json, "cells", follower->stands > QD_SPARE ? follower->cells : 0);
+    cJSON_AddStringToObject(json, "state", words[tracked->stands]);
+    cJSON_AddNumberToObject(json, "cells", tracked->stands > QD_SPARE ? tracked->cells : 0);
     return json;
 }
 
-void qd_status_write(const qd_deployment *deployment, const qd_campaign *campaign,
+void qd_status_write(const qd_deployment *deployment, const qd_run_context *context,
                      const qd_coordinator *coordinator)
 {
-    const qd_harvest *harvest = &campaign->harvest;
+    const qd_collector *collector = &context->collector;
     qd_error ignored;
     qd_path path;
     char progress[160];
-    if (!qd_path_format(&path, &ignored, "%s/logs/status.json", harvest->folder))
+    if (!qd_path_format(&path, &ignored, "%s/logs/status.json", collector->folder))
         return;
-    qd_progress_describe(&harvest->progress, qd_now_ms(), progress, sizeof progress);
+    qd_progress_describe(&collector->progress, qd_now_ms(), progress, sizeof progress);
     cJSON *json = cJSON_CreateObject();
     cJSON_AddNumberToObject(json, "format", FORMAT);
-    cJSON_AddNumberToObject(json, "iteration", harvest->progress.done);
+    cJSON_AddNumberToObject(json, "iteration", collector->progress.done);
     cJSON_AddStringToObject(json, "progress", progress);
     if (deployment->stage.number)
         cJSON_AddNumberToObject(json, "stage", deployment->stage.number);
-    if (harvest->saved.iteration != QD_NO_ITERATION)
-        cJSON_AddNumberToObject(json, "checkpoint", harvest->saved.iteration);
+    if (collector->saved.iteration != QD_NO_ITERATION)
+        cJSON_AddNumberToObject(json, "checkpoint", collector->saved.iteration);
     cJSON *clients = cJSON_AddArrayToObject(json, "clients");
     for (int i = 0; i < coordinator->count; i++)
-        cJSON_AddItemToArray(
-            clients, describe_client(&campaign->roster.members[i], &coordinator->clients[i]));
+        cJSON_AddItemToArray(clients,
+                             describe_client(&context->pool.members[i], &coordinator->clients[i]));
     qd_json_write_file(path.text, json, &ignored);
 }

@@ -4,5 +4,5 @@
 #include "master/run/deployment.h"
 
 /* A failure is left for a write that matters to report. */
-void qd_status_write(const qd_deployment *deployment, const qd_campaign *campaign,
+void qd_status_write(const qd_deployment *deployment, const qd_run_context *context,
                      const qd_coordinator *coordinator);

@@ -25,18 +25,19 @@ static bool read_network(qd_model *model, const char *path, qd_error *err)
 }
 
 /* A generator's discriminator is the file that is named like it, if there is one. */
-static bool path_of(qd_path *path, const qd_blend *blend, int member, qd_role role, qd_error *err)
+static bool path_of(qd_path *path, const qd_mixture *mixture, int member, qd_role role,
+                    qd_error *err)
 {
-    const char *file = blend->files[member], *word = strstr(file, qd_role_names[QD_GENERATOR]);
+    const char *file = mixture->files[member], *word = strstr(file, qd_role_names[QD_GENERATOR]);
     if (role == QD_GENERATOR)
-        return qd_path_format(path, err, "%s/%s", blend->folder.text, file);
+        return qd_path_format(path, err, "%s/%s", mixture->folder.text, file);
     return word &&
-           qd_path_format(path, err, "%s/%.*s%s%s", blend->folder.text, (int)(word - file), file,
+           qd_path_format(path, err, "%s/%.*s%s%s", mixture->folder.text, (int)(word - file), file,
                           qd_role_names[role], word + strlen(qd_role_names[QD_GENERATOR])) &&
            qd_is_file(path->text);
 }
 
-static bool pack(qd_bytes *out, const qd_blend *blend, int member, const qd_inputs *inputs,
+static bool pack(qd_bytes *out, const qd_mixture *mixture, int member, const qd_inputs *inputs,
                  qd_error *err)
 {
     qd_model models[QD_ROLE_COUNT] = {0};
@@ -46,7 +47,7 @@ static bool pack(qd_bytes *out, const qd_blend *blend, int member, const qd_inpu
     for (int role = 0; ok && role < QD_ROLE_COUNT; role++) {
         qd_path path;
         char prefix[32];
-        if (!path_of(&path, blend, member, role, err)) {
+        if (!path_of(&path, mixture, member, role, err)) {
             ok = role != QD_GENERATOR;
             continue;
         }
@@ -149,32 +150,32 @@ static void adopt_image_size(qd_dataloader_settings *data, qd_shape sample)
         data->channels = sample.channels;
 }
 
-static bool find(qd_heirlooms *heirlooms, qd_config *config, qd_error *err)
+static bool find(qd_warm_start *warm_start, qd_config *config, qd_error *err)
 {
     const char *folder = config->general.start_from.text;
-    qd_blend *blend = &heirlooms->blend;
+    qd_mixture *mixture = &warm_start->mixture;
     qd_net source[QD_ROLE_COUNT] = {0};
     qd_path path;
-    if (!(qd_blend_present(folder) ? qd_path_format(&path, err, "%s", folder)
-                                   : qd_scores_best_mixture(folder, &path, err)) ||
-        !qd_blend_load(blend, path.text, err))
+    if (!(qd_mixture_present(folder) ? qd_path_format(&path, err, "%s", folder)
+                                     : qd_result_folder(folder, &path, err)) ||
+        !qd_mixture_load(mixture, path.text, err))
         return false;
     int heaviest = 0;
-    for (int i = 1; i < blend->count; i++)
-        heaviest = blend->weights[i] > blend->weights[heaviest] ? i : heaviest;
+    for (int i = 1; i < mixture->count; i++)
+        heaviest = mixture->weights[i] > mixture->weights[heaviest] ? i : heaviest;
     for (int role = 0; role < QD_ROLE_COUNT; role++)
-        if (path_of(&path, blend, heaviest, role, err)
-                ? !read_description(path.text, &source[role], &heirlooms->sample, err)
+        if (path_of(&path, mixture, heaviest, role, err)
+                ? !read_description(path.text, &source[role], &warm_start->sample, err)
                 : role == QD_GENERATOR)
             return false;
-    adopt_image_size(&config->dataloader, heirlooms->sample);
-    return adopt_network(config, source, heirlooms->sample, err);
+    adopt_image_size(&config->dataloader, warm_start->sample);
+    return adopt_network(config, source, warm_start->sample, err);
 }
 
-bool qd_heirlooms_find(qd_heirlooms *heirlooms, qd_config *config, qd_error *err)
+bool qd_warm_start_find(qd_warm_start *warm_start, qd_config *config, qd_error *err)
 {
-    *heirlooms = (qd_heirlooms){0};
-    return find(heirlooms, config, err) || qd_wrap(err, "general.start_from");
+    *warm_start = (qd_warm_start){0};
+    return find(warm_start, config, err) || qd_wrap(err, "general.start_from");
 }
 
 /* Appends `"NAME": TYPE` for each column that only `own` learns. Without a `type`, it is theirs. */
@@ -191,7 +192,7 @@ static void list_columns(const cJSON *own, const cJSON *other, const char *type,
     }
 }
 
-static bool reject_shape(const qd_heirlooms *heirlooms, const qd_inputs *inputs,
+static bool reject_shape(const qd_warm_start *warm_start, const qd_inputs *inputs,
                          const char *setting, qd_error *err)
 {
     qd_bytes advice = {0};
@@ -204,7 +205,7 @@ static bool reject_shape(const qd_heirlooms *heirlooms, const qd_inputs *inputs,
             setting);
     qd_error_set(err, QD_BAD_INPUT,
                  "general.start_from: its samples are %s, and this run's data is %s%s",
-                 qd_shape_label_of(heirlooms->sample).text,
+                 qd_shape_label_of(warm_start->sample).text,
                  qd_shape_label_of(inputs->data.shape).text, qd_bytes_text(&advice));
     qd_bytes_release(&advice);
     return false;
@@ -235,54 +236,55 @@ static bool check_order(const cJSON *source, const cJSON *own, qd_error *err)
     return ok;
 }
 
-static bool check_data(const qd_heirlooms *heirlooms, const qd_inputs *inputs, qd_error *err)
+static bool check_data(const qd_warm_start *warm_start, const qd_inputs *inputs, qd_error *err)
 {
     qd_model source = {0};
     qd_path path;
     qd_error ignored;
     qd_bytes setting = {0};
     cJSON *scaling = cJSON_Parse(inputs->data.scaling);
-    if (path_of(&path, &heirlooms->blend, 0, QD_GENERATOR, &ignored) &&
+    if (path_of(&path, &warm_start->mixture, 0, QD_GENERATOR, &ignored) &&
         qd_model_load_generator(&source, inputs->backend, path.text, &ignored)) {
         list_columns(source.scaling, scaling, NULL, &setting);
         list_columns(scaling, source.scaling, "ignore", &setting);
     }
-    bool ok = qd_shape_equal(heirlooms->sample, inputs->data.shape)
+    bool ok = qd_shape_equal(warm_start->sample, inputs->data.shape)
                   ? setting.size || check_order(source.scaling, scaling, err)
-                  : reject_shape(heirlooms, inputs, qd_bytes_text(&setting), err);
+                  : reject_shape(warm_start, inputs, qd_bytes_text(&setting), err);
     qd_bytes_release(&setting);
     cJSON_Delete(scaling);
     qd_model_release(&source);
     return ok;
 }
 
-bool qd_heirlooms_load(qd_heirlooms *heirlooms, const qd_inputs *inputs, qd_error *err)
+bool qd_warm_start_load(qd_warm_start *warm_start, const qd_inputs *inputs, qd_error *err)
 {
-    const qd_blend *blend = &heirlooms->blend;
-    if (!check_data(heirlooms, inputs, err))
+    const qd_mixture *mixture = &warm_start->mixture;
+    if (!check_data(warm_start, inputs, err))
         return false;
-    heirlooms->files = qd_alloc(blend->count, sizeof *heirlooms->files, err);
-    for (int i = 0; heirlooms->files && i < blend->count; i++)
-        if (blend->weights[i] > 0 && !pack(&heirlooms->files[i], blend, i, inputs, err))
+    warm_start->files = qd_alloc(mixture->count, sizeof *warm_start->files, err);
+    for (int i = 0; warm_start->files && i < mixture->count; i++)
+        if (mixture->weights[i] > 0 && !pack(&warm_start->files[i], mixture, i, inputs, err))
             return qd_wrap(err, "general.start_from");
-    qd_info("starting from the mixture in %s", blend->folder.text);
-    return heirlooms->files;
+    qd_info("starting from the mixture in %s", mixture->folder.text);
+    return warm_start->files;
 }
 
-void qd_heirlooms_release(qd_heirlooms *heirlooms)
+void qd_warm_start_release(qd_warm_start *warm_start)
 {
-    for (int i = 0; heirlooms->files && i < heirlooms->blend.count; i++)
-        qd_bytes_release(&heirlooms->files[i]);
-    free(heirlooms->files);
-    qd_blend_release(&heirlooms->blend);
-    heirlooms->files = NULL;
+    for (int i = 0; warm_start->files && i < warm_start->mixture.count; i++)
+        qd_bytes_release(&warm_start->files[i]);
+    free(warm_start->files);
+    qd_mixture_release(&warm_start->mixture);
+    warm_start->files = NULL;
 }
 
-const qd_bytes *qd_heirloom_for(const qd_heirlooms *heirlooms, int cell, int cells)
+const qd_bytes *qd_warm_start_file(const qd_warm_start *warm_start, int cell, int cells)
 {
     double left = (cell + 0.5) / cells;
     int member = 0;
-    while (member < heirlooms->blend.count - 1 && (left -= heirlooms->blend.weights[member]) > 0)
+    while (member < warm_start->mixture.count - 1 &&
+           (left -= warm_start->mixture.weights[member]) > 0)
         member++;
-    return &heirlooms->files[member];
+    return &warm_start->files[member];
 }

@@ -99,8 +99,8 @@ static bool agree_up_to(long last, const char *folder, const char *other)
 
 qd_ancestry qd_ancestry_of(const char *folder, const char *other)
 {
-    qd_identity own, others;
-    bool known = qd_identity_read(&own, folder) && qd_identity_read(&others, other);
+    qd_run_id own, others;
+    bool known = qd_run_id_read(&own, folder) && qd_run_id_read(&others, other);
     if (known && strcmp(own.lineage.text, others.lineage.text) != 0)
         return QD_UNRELATED;
     long reached = reached_in(folder), other_reached = reached_in(other);

@@ -21,7 +21,7 @@
 
 struct qd_backup {
     qd_path source, parent, copy;
-    qd_identity identity;
+    qd_run_id identity;
     pthread_t thread;
     bool started;
     int saved; /* the checkpoint that this pass is for */
@@ -121,7 +121,7 @@ static bool mirror(qd_backup *backup, const char *source, const char *copy, scop
             ok = copy_file(backup, from.text, &info, to.text, err);
     }
     ok = ok && qd_path_sync(copy, err) &&
-         (!qd_blend_present(source) || remove_former_members(backup, source, copy, err));
+         (!qd_mixture_present(source) || remove_former_members(backup, source, copy, err));
     qd_listing_release(&names);
     return ok;
 }
@@ -177,7 +177,7 @@ static bool resolve(qd_path *resolved, const char *path, qd_error *err)
            qd_fail(err, "cannot use %s: %s", path, strerror(errno));
 }
 
-static bool open_place(qd_backup *backup, const char *backup_dir, const qd_identity *identity,
+static bool open_place(qd_backup *backup, const char *backup_dir, const qd_run_id *identity,
                        qd_error *err)
 {
     backup->identity = *identity;
@@ -197,8 +197,8 @@ static bool open_place(qd_backup *backup, const char *backup_dir, const qd_ident
             qd_fail(err, "cannot write in %s: %s", backup->copy.text, strerror(errno)));
 }
 
-qd_backup *qd_backup_new(const char *backup_dir, const char *run_folder,
-                         const qd_identity *identity, qd_error *err)
+qd_backup *qd_backup_new(const char *backup_dir, const char *run_folder, const qd_run_id *identity,
+                         qd_error *err)
 {
     qd_backup *backup = qd_alloc(1, sizeof *backup, err);
     if (backup && resolve(&backup->source, run_folder, err) &&

@@ -7,8 +7,8 @@ typedef struct qd_backup qd_backup;
 
 /* The copy is named as the run folder is, with a suffix if another folder's has that name. A place
  * that cannot be written is bad input. */
-qd_backup *qd_backup_new(const char *backup_dir, const char *run_folder,
-                         const qd_identity *identity, qd_error *err);
+qd_backup *qd_backup_new(const char *backup_dir, const char *run_folder, const qd_run_id *identity,
+                         qd_error *err);
 
 /* These accept NULL. `saved` is the iteration of the run's last checkpoint. */
 /* Starts to bring the copy up to date, unless it is at that already. A failure is a warning. */

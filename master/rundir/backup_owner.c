@@ -37,20 +37,19 @@ static void read_owner(owner *o, const char *copy)
     cJSON_Delete(json);
 }
 
-static title title_by_record(const char *copy, const char *run_folder, const qd_identity *identity)
+static title title_by_record(const char *copy, const char *run_folder, const qd_run_id *identity)
 {
     owner recorded, carried;
-    qd_identity stored;
+    qd_run_id stored;
     char host[HOST_NAME_MAX + 1] = "";
     read_owner(&recorded, copy);
     if (strcmp(recorded.run.text, identity->run.text) == 0)
         return OWNER;
-    if (!qd_identity_read(&stored, copy) ||
-        strcmp(stored.lineage.text, identity->lineage.text) != 0)
+    if (!qd_run_id_read(&stored, copy) || strcmp(stored.lineage.text, identity->lineage.text) != 0)
         return NO_TITLE;
     if (!*recorded.run.text)
         return OWNER_GONE;
-    if (qd_identity_read(&stored, recorded.folder.text) &&
+    if (qd_run_id_read(&stored, recorded.folder.text) &&
         strcmp(stored.run.text, recorded.run.text) == 0)
         return NO_TITLE;
     read_owner(&carried, run_folder);
@@ -61,7 +60,7 @@ static title title_by_record(const char *copy, const char *run_folder, const qd_
     return strcmp(host, recorded.host) == 0 ? OWNER_GONE : NO_TITLE;
 }
 
-static title title_to(const char *copy, const char *run_folder, const qd_identity *identity)
+static title title_to(const char *copy, const char *run_folder, const qd_run_id *identity)
 {
     title held = title_by_record(copy, run_folder, identity);
     if (held == NO_TITLE || qd_run_folder_is_held(copy))
@@ -79,8 +78,8 @@ static bool is_vacant(const char *folder)
     return vacant;
 }
 
-static bool name_new(qd_path *copy, const char *parent, const char *name,
-                     const qd_identity *identity, qd_error *err)
+static bool name_new(qd_path *copy, const char *parent, const char *name, const qd_run_id *identity,
+                     qd_error *err)
 {
     bool ok = qd_path_format(copy, err, "%s/%s", parent, name);
     while (ok && !is_vacant(copy->text))
@@ -91,7 +90,7 @@ static bool name_new(qd_path *copy, const char *parent, const char *name,
 }
 
 bool qd_backup_find(qd_path *copy, const char *parent, const char *run_folder,
-                    const qd_identity *identity, qd_error *err)
+                    const qd_run_id *identity, qd_error *err)
 {
     const char *name = strrchr(run_folder, '/') + 1;
     size_t length = strlen(name);
@@ -115,7 +114,7 @@ bool qd_backup_find(qd_path *copy, const char *parent, const char *run_folder,
     return ok && (best != NO_TITLE || name_new(copy, parent, name, identity, err));
 }
 
-bool qd_backup_claim(const char *copy, const char *run_folder, const qd_identity *identity,
+bool qd_backup_claim(const char *copy, const char *run_folder, const qd_run_id *identity,
                      qd_error *err)
 {
     qd_path path;

@@ -11,7 +11,7 @@
  * else a new one, named as the run folder is if that name is free. Never one that holds iterations
  * which the run folder lacks. Both paths are resolved. Writes nothing. */
 bool qd_backup_find(qd_path *copy, const char *parent, const char *run_folder,
-                    const qd_identity *identity, qd_error *err);
+                    const qd_run_id *identity, qd_error *err);
 /* Records the owner. */
-bool qd_backup_claim(const char *copy, const char *run_folder, const qd_identity *identity,
+bool qd_backup_claim(const char *copy, const char *run_folder, const qd_run_id *identity,
                      qd_error *err);

@@ -76,20 +76,20 @@ static bool finish_best(const char *draft, qd_grid grid, int cell, const double 
                         int iteration, qd_score score, qd_error *err)
 {
     qd_neighbourhood near = qd_grid_neighbourhood(grid, cell);
-    qd_blend blend;
+    qd_mixture mixture;
     qd_path path;
-    bool ok = qd_blend_init(&blend, draft, near.count, err);
+    bool ok = qd_mixture_init(&mixture, draft, near.count, err);
     for (int i = 0; ok && i < near.count; i++)
         if (weights[i] > 0)
-            qd_blend_add(&blend, qd_part_file_name(grid, QD_GENERATOR, near.cells[i]).text,
-                         weights[i]);
-    ok = ok && qd_blend_save(&blend, err) && qd_path_format(&path, err, "%s/mixture.yml", draft) &&
-         qd_path_sync(path.text, err) &&
+            qd_mixture_add(&mixture, qd_part_file_name(grid, QD_GENERATOR, near.cells[i]).text,
+                           weights[i]);
+    ok = ok && qd_mixture_save(&mixture, err) &&
+         qd_path_format(&path, err, "%s/mixture.yml", draft) && qd_path_sync(path.text, err) &&
          describe(draft,
                   (qd_kept_mixture){iteration, qd_grid_label(grid, "cell", cell), score,
                                     QD_NO_ITERATION},
                   err);
-    qd_blend_release(&blend);
+    qd_mixture_release(&mixture);
     return ok;
 }
 
@@ -167,18 +167,18 @@ bool qd_best_install(const char *run_folder, int saved, const qd_config *config,
 }
 
 /* A user may have listed further generators in mixture.yml. */
-static bool copy_mixture(const char *draft, const qd_blend *blend, qd_error *err)
+static bool copy_mixture(const char *draft, const qd_mixture *mixture, qd_error *err)
 {
     qd_listing names;
-    bool ok = qd_listing_init(&names, blend->folder.text, err);
-    for (int i = 0; ok && i < blend->count; i++)
-        ok = copy_into(draft, blend->folder.text, blend->files[i], err);
+    bool ok = qd_listing_init(&names, mixture->folder.text, err);
+    for (int i = 0; ok && i < mixture->count; i++)
+        ok = copy_into(draft, mixture->folder.text, mixture->files[i], err);
     for (int i = 0; ok && i < names.count; i++) {
         const char *name = names.entries[i]->d_name;
         const char *generator = qd_role_names[QD_GENERATOR];
         if (qd_is_own_file(QD_MIXTURE_FILES, name) && !qd_atomic_file_target_length(name) &&
             strncmp(name, generator, strlen(generator)) != 0)
-            ok = copy_into(draft, blend->folder.text, name, err);
+            ok = copy_into(draft, mixture->folder.text, name, err);
     }
     qd_listing_release(&names);
     return ok;
@@ -188,17 +188,17 @@ bool qd_previous_save(const char *run_folder, const char *name, qd_kept_mixture 
                       const qd_config *config, qd_error *err)
 {
     qd_path source, folder, draft;
-    qd_blend blend = {0};
+    qd_mixture mixture = {0};
     if (!qd_path_format(&source, err, "%s/%s", run_folder, name) ||
         !qd_path_format(&folder, err, "%s/" QD_PREVIOUS, run_folder))
         return false;
-    if (strcmp(name, QD_PREVIOUS) == 0 && qd_blend_present(folder.text))
+    if (strcmp(name, QD_PREVIOUS) == 0 && qd_mixture_present(folder.text))
         return describe(folder.text, about, err);
-    bool ok = qd_blend_load(&blend, source.text, err) &&
+    bool ok = qd_mixture_load(&mixture, source.text, err) &&
               begin(&draft, run_folder, QD_PREVIOUS, config, err) &&
-              copy_mixture(draft.text, &blend, err) && describe(draft.text, about, err) &&
+              copy_mixture(draft.text, &mixture, err) && describe(draft.text, about, err) &&
               qd_folder_replace(folder.text, draft.text, qd_mixture_files_of(config), err) &&
               qd_path_sync(run_folder, err);
-    qd_blend_release(&blend);
+    qd_mixture_release(&mixture);
     return ok;
 }

@@ -106,21 +106,22 @@ bool qd_run_folder_clear_mixtures(const char *path, const qd_config *config, qd_
 static qd_file_set stored_mixture_files(const char *path)
 {
     qd_file_set files = QD_MIXTURE_FILES;
-    qd_dossier run;
+    qd_run_summary run;
     qd_error unreadable;
-    if (qd_dossier_read(&run, path, &unreadable))
+    if (qd_run_summary_read(&run, path, &unreadable))
         files = (qd_file_set){
             files.pattern, run.grid.rows, run.grid.columns,
-            strcmp(qd_dossier_setting(&run, "general.logging.image_format"), "jpg") == 0 ? "jpg"
-                                                                                         : "png"};
-    qd_dossier_release(&run);
+            strcmp(qd_run_summary_setting(&run, "general.logging.image_format"), "jpg") == 0
+                ? "jpg"
+                : "png"};
+    qd_run_summary_release(&run);
     return files;
 }
 
 bool qd_run_folder_clear_drafts(const char *path, qd_error *err)
 {
     return qd_own_drafts_remove(path, QD_RUN_FILES, err) &&
-           remove_within(qd_own_drafts_remove, path, "checkpoint", QD_IDENTITY_FILES, err) &&
+           remove_within(qd_own_drafts_remove, path, "checkpoint", QD_RUN_ID_FILES, err) &&
            remove_within(qd_own_drafts_remove, path, "tensorboard", QD_EVENT_FILES, err) &&
            remove_within(qd_own_drafts_remove, path, "logs", QD_LOG_FILES, err);
 }
@@ -135,7 +136,7 @@ bool qd_run_folder_clear(const char *path, qd_error *err)
               remove_files(path, (const char *[]){"scores.json", NULL}, err) &&
               qd_checkpoint_abandon(path, err) &&
               qd_checkpoints_prune(path, QD_NO_ITERATION, QD_NO_ITERATION, err) &&
-              remove_within(qd_own_files_remove, path, "checkpoint", QD_IDENTITY_FILES, err) &&
+              remove_within(qd_own_files_remove, path, "checkpoint", QD_RUN_ID_FILES, err) &&
               remove_within(qd_own_files_remove, path, "tensorboard", QD_EVENT_FILES, err);
     for (size_t i = 0; ok && i < kept; i++)
         ok = remove_within(qd_own_files_remove, path, kept_mixtures[i], files, err);

@@ -29,7 +29,7 @@ bool qd_is_own_log(const char *path)
 bool qd_is_own_path(const char *path)
 {
     return qd_is_own_file(QD_RUN_FILES, path) || qd_is_own_mixture_path(path) ||
-           is_in(path, "checkpoint/*", QD_IDENTITY_FILES) ||
+           is_in(path, "checkpoint/*", QD_RUN_ID_FILES) ||
            is_in(path, "checkpoint/iteration-+([0-9])/*", QD_CHECKPOINT_FILES) ||
            is_in(path, "tensorboard/*", QD_EVENT_FILES) ||
            (strncmp(path, "logs/", strlen("logs/")) == 0 && qd_is_own_log(path));

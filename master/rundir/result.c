@@ -77,14 +77,14 @@ qd_result qd_result_of(const cJSON *scores)
     return result;
 }
 
-bool qd_scores_best_mixture(const char *run_folder, qd_path *folder, qd_error *err)
+bool qd_result_folder(const char *run_folder, qd_path *folder, qd_error *err)
 {
     cJSON *scores = qd_scores_read(run_folder, err);
     const char *state = qd_json_text(scores, "state");
     bool ok =
         scores && qd_path_format(folder, err, "%s/%s", run_folder, qd_result_of(scores).name.text);
     if (ok && !qd_scores_say_finished(scores)) {
-        ok = qd_blend_present(folder->text) ||
+        ok = qd_mixture_present(folder->text) ||
              qd_reject(err, "%s: the run's state is '%s', so it has no mixture", run_folder, state);
         if (ok)
             qd_info("the run's state is '%s'; taking its best mixture so far", state);

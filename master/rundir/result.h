@@ -21,4 +21,4 @@ typedef struct {
 qd_result qd_result_of(const cJSON *scores);
 
 /* The result's folder. A run that has none yet is bad input. */
-bool qd_scores_best_mixture(const char *run_folder, qd_path *folder, qd_error *err);
+bool qd_result_folder(const char *run_folder, qd_path *folder, qd_error *err);

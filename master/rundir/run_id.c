@@ -9,7 +9,7 @@
 
 enum { FORMAT = 1, CLOCK_ZERO = 1700000000, LATEST_BY_CLOCK = 1000000000 };
 
-static void derive_run(qd_identity *identity, const char *run_folder)
+static void derive_run(qd_run_id *identity, const char *run_folder)
 {
     struct stat folder = {0};
     char place[32];
@@ -19,7 +19,7 @@ static void derive_run(qd_identity *identity, const char *run_folder)
              qd_digest_keyed(identity->lineage.text, place).text);
 }
 
-bool qd_identity_read(qd_identity *identity, const char *run_folder)
+bool qd_run_id_read(qd_run_id *identity, const char *run_folder)
 {
     qd_error ignored;
     qd_path path;
@@ -37,19 +37,19 @@ bool qd_identity_read(qd_identity *identity, const char *run_folder)
     return ok;
 }
 
-bool qd_identity_make(qd_identity *identity, const char *run_folder, qd_error *err)
+bool qd_run_id_make(qd_run_id *identity, const char *run_folder, qd_error *err)
 {
-    *identity = (qd_identity){0};
+    *identity = (qd_run_id){0};
     if (!qd_id_make(&identity->lineage, err))
         return false;
     derive_run(identity, run_folder);
     return true;
 }
 
-bool qd_identity_load(qd_identity *identity, const char *run_folder, qd_error *err)
+bool qd_run_id_load(qd_run_id *identity, const char *run_folder, qd_error *err)
 {
-    if (!qd_identity_read(identity, run_folder))
-        return qd_identity_make(identity, run_folder, err);
+    if (!qd_run_id_read(identity, run_folder))
+        return qd_run_id_make(identity, run_folder, err);
     /* The folder may have been put back from a copy, and clients refuse the deployments since then.
      */
     int64_t by_clock = QD_MIN((int64_t)time(NULL) - CLOCK_ZERO, LATEST_BY_CLOCK);
@@ -57,7 +57,7 @@ bool qd_identity_load(qd_identity *identity, const char *run_folder, qd_error *e
     return true;
 }
 
-bool qd_identity_advance(qd_identity *identity, const char *run_folder, qd_error *err)
+bool qd_run_id_advance(qd_run_id *identity, const char *run_folder, qd_error *err)
 {
     qd_path folder, path;
     qd_bytes text = {0};

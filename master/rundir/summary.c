@@ -44,11 +44,11 @@ static void flatten(const qd_tree *mapping, const char *prefix, cJSON *settings)
     }
 }
 
-static bool find_grid(qd_dossier *run, qd_error *err)
+static bool find_grid(qd_run_summary *run, qd_error *err)
 {
-    bool ring = strcmp(qd_dossier_setting(run, "grid.topology"), "ring") == 0;
+    bool ring = strcmp(qd_run_summary_setting(run, "grid.topology"), "ring") == 0;
     int64_t size = 0;
-    if (!qd_parse_integer(qd_dossier_setting(run, "grid.size"), 1,
+    if (!qd_parse_integer(qd_run_summary_setting(run, "grid.size"), 1,
                           ring ? QD_MAX_CELLS : QD_MAX_GRID_SIDE, &size))
         return qd_reject(err, "it does not give the run's grid.size");
     run->grid = (qd_grid){.rows = ring ? 1 : (int)size, .columns = (int)size};
@@ -57,7 +57,7 @@ static bool find_grid(qd_dossier *run, qd_error *err)
 }
 
 /* As plain YAML, so that runs of versions with other keys can be read too. */
-static bool read_config(qd_dossier *run, const char *path, qd_error *err)
+static bool read_config(qd_run_summary *run, const char *path, qd_error *err)
 {
     qd_tree_pool pool = {0};
     qd_mapping text = {0};
@@ -79,9 +79,9 @@ static time_t changed_at(const char *path)
     return stat(path, &info) == 0 ? info.st_mtime : 0;
 }
 
-bool qd_dossier_read(qd_dossier *run, const char *folder, qd_error *err)
+bool qd_run_summary_read(qd_run_summary *run, const char *folder, qd_error *err)
 {
-    *run = (qd_dossier){0};
+    *run = (qd_run_summary){0};
     qd_path config, scores, metrics, identity;
     if (!realpath(folder, run->folder.text))
         return qd_reject(err, "cannot read %s: %s", folder, strerror(errno));
@@ -107,7 +107,7 @@ bool qd_dossier_read(qd_dossier *run, const char *folder, qd_error *err)
     return read_config(run, config.text, err);
 }
 
-bool qd_dossier_read_history(qd_dossier *run, qd_error *err)
+bool qd_run_summary_read_history(qd_run_summary *run, qd_error *err)
 {
     qd_path path, journal;
     return qd_path_format(&path, err, "%s/metrics.csv", run->folder.text) &&
@@ -117,29 +117,29 @@ bool qd_dossier_read_history(qd_dossier *run, qd_error *err)
              qd_wrap(err, "copy %s over metrics.csv to restore it", journal.text)));
 }
 
-void qd_dossier_release(qd_dossier *run)
+void qd_run_summary_release(qd_run_summary *run)
 {
     cJSON_Delete(run->scores);
     cJSON_Delete(run->settings);
     qd_bytes_release(&run->config_text);
     qd_history_release(&run->history);
-    *run = (qd_dossier){0};
+    *run = (qd_run_summary){0};
 }
 
-const char *qd_dossier_setting(const qd_dossier *run, const char *key)
+const char *qd_run_summary_setting(const qd_run_summary *run, const char *key)
 {
     const char *text = qd_json_text(run->settings, key);
     return text ? text : "";
 }
 
-int qd_dossier_planned_iterations(const qd_dossier *run)
+int qd_run_summary_planned_iterations(const qd_run_summary *run)
 {
     int64_t planned = 0;
-    qd_parse_integer(qd_dossier_setting(run, "trainer.n_iterations"), 0, INT32_MAX, &planned);
+    qd_parse_integer(qd_run_summary_setting(run, "trainer.n_iterations"), 0, INT32_MAX, &planned);
     return QD_MAX((int)planned, run->history.iterations);
 }
 
-const cJSON *qd_dossier_best(const qd_dossier *run)
+const cJSON *qd_run_summary_best(const qd_run_summary *run)
 {
     return qd_result_of(run->scores).entry;
 }

@@ -16,15 +16,15 @@ typedef struct {
     char best[64];     /* the folder of the best mixture, or of the best so far; it may be absent */
     time_t started, updated;
     qd_history history; /* empty until it is read */
-} qd_dossier;
+} qd_run_summary;
 
-/* A folder that holds no run is bad input. Release the dossier whether or not this succeeds. */
-bool qd_dossier_read(qd_dossier *run, const char *folder, qd_error *err);
-bool qd_dossier_read_history(qd_dossier *run, qd_error *err);
-void qd_dossier_release(qd_dossier *run);
+/* A folder that holds no run is bad input. Release the summary whether or not this succeeds. */
+bool qd_run_summary_read(qd_run_summary *run, const char *folder, qd_error *err);
+bool qd_run_summary_read_history(qd_run_summary *run, qd_error *err);
+void qd_run_summary_release(qd_run_summary *run);
 
 /* "" for a key that the config lacks. */
-const char *qd_dossier_setting(const qd_dossier *run, const char *key);
-int qd_dossier_planned_iterations(const qd_dossier *run);
+const char *qd_run_summary_setting(const qd_run_summary *run, const char *key);
+int qd_run_summary_planned_iterations(const qd_run_summary *run);
 /* The best mixture's entry in scores.json. NULL unless the run has finished. */
-const cJSON *qd_dossier_best(const qd_dossier *run);
+const cJSON *qd_run_summary_best(const qd_run_summary *run);

@@ -19,9 +19,9 @@ static bool is_scored(const qd_trial *trial)
     return trial->state == QD_TRIAL_FINISHED && isfinite(trial->score);
 }
 
-static qd_contender summarise(const qd_trial *first, const qd_trial *end)
+static qd_setting_result summarise(const qd_trial *first, const qd_trial *end)
 {
-    qd_contender c = {.first = first, .lowest = NAN, .highest = NAN};
+    qd_setting_result c = {.first = first, .lowest = NAN, .highest = NAN};
     double sum = 0, squares = 0;
     for (const qd_trial *trial = first; trial < end && trial->setting == first->setting; trial++) {
         c.trials++;
@@ -44,7 +44,7 @@ static qd_contender summarise(const qd_trial *first, const qd_trial *end)
 
 static int by_merit(const void *left, const void *right)
 {
-    const qd_contender *a = left, *b = right;
+    const qd_setting_result *a = left, *b = right;
     int gaps = (!a->scored + (a->scored < a->trials)) - (!b->scored + (b->scored < b->trials));
     double x = a->first->higher_wins ? -a->mean : a->mean;
     double y = b->first->higher_wins ? -b->mean : b->mean;
@@ -52,9 +52,9 @@ static int by_merit(const void *left, const void *right)
     return gaps ? gaps : order ? order : (a->first > b->first) - (a->first < b->first);
 }
 
-qd_contender *qd_trials_rank(const qd_trials *trials, int *count, qd_error *err)
+qd_setting_result *qd_trials_rank(const qd_trials *trials, int *count, qd_error *err)
 {
-    qd_contender *ranked = qd_alloc(trials->count, sizeof *ranked, err);
+    qd_setting_result *ranked = qd_alloc(trials->count, sizeof *ranked, err);
     if (!ranked)
         return NULL;
     *count = 0;
@@ -135,14 +135,14 @@ static const char *measure_of(const qd_trial *trial)
     return !is_scored(trial) ? "" : trial->higher_wins ? "inception_score" : "fid";
 }
 
-cJSON *qd_ranking_table(const qd_contender *ranked, int count, bool whole)
+cJSON *qd_ranking_table(const qd_setting_result *ranked, int count, bool whole)
 {
     static const char *const names[] = {"rank", "mean",   "std",   "min",     "max",
                                         "tvd",  "scored", "seeds", "measure", "features"};
     cJSON *table = cJSON_CreateArray(), *row = add_row(table);
     add_names(row, names, (int)QD_COUNT(names) - (whole ? 0 : 2));
     add_keys(row, ranked->first->setting, whole);
-    for (const qd_contender *c = ranked; c < ranked + count; c++) {
+    for (const qd_setting_result *c = ranked; c < ranked + count; c++) {
         const double figures[] = {c->mean, c->deviation, c->lowest, c->highest, c->tvd};
         row = add_row(table);
         if (c->scored)

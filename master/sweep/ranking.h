@@ -7,16 +7,16 @@ typedef struct {
     const qd_trial *first; /* of the setting's trials */
     int trials, scored;
     double mean, deviation, lowest, highest, tvd; /* NaN where too few are scored */
-} qd_contender;
+} qd_setting_result;
 
 /* Best first, for free(). Settings without a score come last, and before them those that lack a
  * seed, since a failed seed may have been a bad one. */
-qd_contender *qd_trials_rank(const qd_trials *trials, int *count, qd_error *err);
+qd_setting_result *qd_trials_rank(const qd_trials *trials, int *count, qd_error *err);
 /* False if the trials were scored in different ways, so that their ranks mean nothing. */
 bool qd_trials_compare(const qd_trials *trials);
 
 /* `whole` has every digit, full keys and further columns, as a file wants them. */
-cJSON *qd_ranking_table(const qd_contender *ranked, int count, bool whole);
+cJSON *qd_ranking_table(const qd_setting_result *ranked, int count, bool whole);
 cJSON *qd_trials_table(const qd_trials *trials);
 
 const char *qd_trial_state_name(qd_trial_state state);

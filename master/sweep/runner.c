@@ -38,14 +38,14 @@ static int share_of_cores(const qd_runner *runner)
 }
 
 /* Appends the command for the trial whose run folder is in $trial. */
-static bool write_master(const qd_roster_options *options, qd_bytes *out, qd_error *err)
+static bool write_master(const qd_client_pool_options *options, qd_bytes *out, qd_error *err)
 {
     qd_path master;
     if (!qd_path_of_self(&master, err))
         return false;
     qd_shell_quote(master.text, out);
     qd_bytes_printf(out, " --config \"$trial/" QD_TRIAL_CONFIG "\" --resume \"$trial\"");
-    qd_errand_write_flags(options, out);
+    qd_job_options_write_flags(options, out);
     qd_bytes_printf(out, "\n");
     return qd_bytes_check(out, err);
 }
@@ -65,7 +65,7 @@ static void conclude(const qd_runner *runner, qd_trial *trial, bool timed_out, c
 }
 
 typedef struct {
-    qd_child master;
+    qd_subprocess master;
     qd_trial *trial; /* NULL while the slot is free */
     int64_t started_ms, asked_ms;
 } slot;
@@ -85,7 +85,7 @@ static qd_devices devices_of(const qd_runner *runner, const char *client)
 static bool write_child(const qd_runner *runner, const qd_trial *trial, const qd_devices *devices,
                         int place, qd_bytes *out, qd_error *err)
 {
-    qd_roster_options options = runner->options;
+    qd_client_pool_options options = runner->options;
     /* A trial that is resumed still names the launcher that it began with. */
     options.local = trial->local;
     if (trial->local && devices->count) {
@@ -103,11 +103,11 @@ static bool start_child(const qd_runner *runner, slot *free_slot, const qd_devic
 {
     qd_bytes script = {0};
     qd_path log;
-    bool ok =
-        write_child(runner, trial, devices, place, &script, err) &&
-        qd_path_format(&log, err, "%s/%s/logs/trial.log", runner->folder, trial->name) &&
-        qd_child_start(&free_slot->master, (const char *[]){"/bin/sh", "-c", script.data, NULL},
-                       (const char *const *)environ, log.text, err);
+    bool ok = write_child(runner, trial, devices, place, &script, err) &&
+              qd_path_format(&log, err, "%s/%s/logs/trial.log", runner->folder, trial->name) &&
+              qd_subprocess_start(&free_slot->master,
+                                  (const char *[]){"/bin/sh", "-c", script.data, NULL},
+                                  (const char *const *)environ, log.text, err);
     qd_bytes_release(&script);
     if (ok) {
         qd_info("Started %s", trial->name);
@@ -121,14 +121,14 @@ static bool watch_child(const qd_runner *runner, slot *busy, bool stopping, char
 {
     int64_t now_ms = qd_now_ms(), limit_ms = (int64_t)1000 * runner->timeout_seconds;
     if (!busy->asked_ms && (stopping || (limit_ms && now_ms - busy->started_ms > limit_ms))) {
-        qd_child_ask_to_end(&busy->master);
+        qd_subprocess_ask_to_end(&busy->master);
         busy->asked_ms = now_ms;
     }
     bool overdue = busy->asked_ms && now_ms - busy->asked_ms > 1000 * GRACE_SECONDS;
-    if (!qd_child_ended(&busy->master, how, size) && !overdue && !qd_interrupted_again())
+    if (!qd_subprocess_ended(&busy->master, how, size) && !overdue && !qd_interrupted_again())
         return false;
-    qd_child_quote_log(&busy->master, how, size);
-    qd_child_release(&busy->master);
+    qd_subprocess_quote_log(&busy->master, how, size);
+    qd_subprocess_release(&busy->master);
     return true;
 }
 
@@ -161,14 +161,14 @@ static bool run_children(const qd_runner *runner, qd_error *err)
     return ok;
 }
 
-static bool init_batch(const qd_runner *runner, qd_batch *batch, qd_bytes *body, qd_error *err)
+static bool init_batch(const qd_runner *runner, qd_job_array *batch, qd_bytes *body, qd_error *err)
 {
     const qd_client_recipe recipe = {runner->launcher, .device = runner->options.device,
                                      .threads = runner->options.threads};
     int threads = qd_client_threads(&recipe);
-    const qd_roster_options options = {.local = true,
-                                       .device = qd_client_device(&recipe),
-                                       .threads = threads ? threads : share_of_cores(runner)};
+    const qd_client_pool_options options = {.local = true,
+                                            .device = qd_client_device(&recipe),
+                                            .threads = threads ? threads : share_of_cores(runner)};
     qd_bytes_printf(body, "trials=(\n");
     for (int i = 0; i < runner->count; i++)
         qd_bytes_printf(body, "    %s\n", runner->trials[i]->name);
@@ -188,21 +188,21 @@ static bool init_batch(const qd_runner *runner, qd_batch *batch, qd_bytes *body,
                         .body = qd_bytes_text(body)};
     return qd_bytes_check(body, err) &&
            qd_path_format(&spec.logs, err, "%s/logs", runner->folder) &&
-           qd_batch_init(batch, &spec, err);
+           qd_job_array_init(batch, &spec, err);
 }
 
-static bool watch_batch(const qd_runner *runner, qd_batch *batch, qd_error *err)
+static bool watch_batch(const qd_runner *runner, qd_job_array *batch, qd_error *err)
 {
     qd_bytes shown = {0};
     int ended = 0;
-    while (ended < runner->count && qd_interrupt_check(err) && qd_batch_advance(batch, err)) {
+    while (ended < runner->count && qd_interrupt_check(err) && qd_job_array_advance(batch, err)) {
         for (int i = 0; i < runner->count; i++) {
             char how[3072];
             if (batch->jobs[i].phase != QD_JOB_ENDED || runner->trials[i]->state)
                 continue;
-            qd_batch_explain(batch, i, how, sizeof how);
+            qd_job_array_explain(batch, i, how, sizeof how);
             conclude(runner, runner->trials[i],
-                     qd_batch_status(batch, i) == TIMEOUT_STATUS ||
+                     qd_job_array_status(batch, i) == TIMEOUT_STATUS ||
                          strncmp(how, "timeout", strlen("timeout")) == 0,
                      how, &ended);
         }
@@ -217,17 +217,17 @@ static bool watch_batch(const qd_runner *runner, qd_batch *batch, qd_error *err)
 /* Describes the batch if there is an `out`, and otherwise runs it. */
 static bool use_batch(const qd_runner *runner, qd_bytes *out, qd_error *err)
 {
-    qd_batch batch = {0};
+    qd_job_array batch = {0};
     qd_bytes body = {0}, resources = {0};
     bool ok = init_batch(runner, &batch, &body, err);
     qd_resources_describe(runner->launcher, &resources);
     if (ok && !out)
         qd_info("Starting the trials through %s as %s%s", batch.scheduler->title, batch.name,
                 qd_bytes_text(&resources));
-    ok = ok && (out ? qd_batch_describe(&batch, out, err)
+    ok = ok && (out ? qd_job_array_describe(&batch, out, err)
                     : qd_sweep_size_jobs(runner, &batch.spec.demand, err) &&
-                          qd_batch_prepare(&batch, err) && watch_batch(runner, &batch, err));
-    qd_batch_release(&batch);
+                          qd_job_array_prepare(&batch, err) && watch_batch(runner, &batch, err));
+    qd_job_array_release(&batch);
     qd_bytes_release(&body);
     qd_bytes_release(&resources);
     return ok;

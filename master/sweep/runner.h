@@ -6,7 +6,7 @@
 typedef struct {
     const char *folder; /* the sweep's, as an absolute path */
     const qd_launcher_settings *launcher;
-    qd_roster_options options;
+    qd_client_pool_options options;
     int parallel, timeout_seconds; /* each may be 0 */
     qd_trial **trials;             /* saved, and not finished */
     int count;

@@ -17,12 +17,12 @@
 
 typedef struct {
     const qd_config *base;
-    const qd_errand *errand;
+    const qd_job_options *job_options;
     qd_launcher_settings launcher;
     qd_path folder;
     qd_run_lock *lock;
     qd_trials trials, final;
-    qd_contender *ranked;
+    qd_setting_result *ranked;
 } sweep;
 
 static bool has_trial(const char *folder)
@@ -61,13 +61,14 @@ static bool check_logs(const char *folder, qd_error *err)
 /* By default it is named after the config, so that the same command finds it again. */
 static bool choose_folder(sweep *s, qd_error *err)
 {
-    const char *config = s->errand->config ? s->errand->config : "sweep";
+    const char *config = s->job_options->config ? s->job_options->config : "sweep";
     const char *name = strrchr(config, '/') ? strrchr(config, '/') + 1 : config;
     const char *dot = strrchr(name, '.');
     qd_path usual, mark;
     if (!qd_path_format(&usual, err, "%s/sweeps/%.*s", s->base->general.output_dir.text,
                         (int)(dot && dot > name ? (size_t)(dot - name) : strlen(name)), name) ||
-        !qd_path_absolute(&s->folder, s->errand->out ? s->errand->out : usual.text, err) ||
+        !qd_path_absolute(&s->folder, s->job_options->out ? s->job_options->out : usual.text,
+                          err) ||
         !qd_path_format(&mark, err, "%s/scores.json", s->folder.text))
         return false;
     if (qd_is_file(mark.text))
@@ -135,11 +136,11 @@ static bool run_unfinished(const sweep *s, qd_trials *trials, int timeout_second
 {
     qd_runner runner = {.folder = s->folder.text,
                         .launcher = &s->launcher,
-                        .options = s->errand->roster,
+                        .options = s->job_options->pool,
                         .parallel = s->base->sweep.parallel,
                         .timeout_seconds = timeout_seconds,
                         .trials = qd_alloc(trials->count, sizeof *runner.trials, err)};
-    bool ok = runner.trials, dry = s->errand->dry_run;
+    bool ok = runner.trials, dry = s->job_options->dry_run;
     for (qd_trial *trial = trials->at; ok && trial < trials->at + trials->count; trial++) {
         qd_trial_read(trial, s->folder.text);
         if (trial->state == QD_TRIAL_FINISHED)
@@ -186,7 +187,7 @@ static bool train_best(sweep *s, qd_error *err)
     if (!s->ranked->scored || !qd_trials_compare(&s->trials))
         return qd_fail(err, "no setting is known to be the best, so sweep.final is not trained");
     qd_info("Training the best setting with sweep.final");
-    if (!qd_trials_plan_final(&s->final, s->ranked->first->setting, s->base, s->errand, err) ||
+    if (!qd_trials_plan_final(&s->final, s->ranked->first->setting, s->base, s->job_options, err) ||
         !run_unfinished(s, &s->final, 0, err))
         return false;
     printf("final run: %s/%s\n", s->folder.text, s->final.at->name);
@@ -209,23 +210,23 @@ static bool plan(sweep *s, qd_error *err)
         return qd_reject(err, "there is nothing to sweep: give sweep.seeds, sweep.grid, "
                               "sweep.random or sweep.configs");
     if (!qd_launcher_resolve(&s->launcher, s->base, err) || !choose_folder(s, err) ||
-        !qd_trials_plan(&s->trials, s->base, s->errand, err))
+        !qd_trials_plan(&s->trials, s->base, s->job_options, err))
         return false;
-    if (s->errand->roster.local)
+    if (s->job_options->pool.local)
         s->launcher.type = QD_LAUNCHER_LOCAL;
     /* A mistake in it should show before the trials, not after them. */
     bool ok = !section->final ||
-              qd_trials_plan_final(&s->final, s->trials.at->setting, s->base, s->errand, err);
+              qd_trials_plan_final(&s->final, s->trials.at->setting, s->base, s->job_options, err);
     qd_trials_release(&s->final);
     return ok;
 }
 
-bool qd_sweep(const qd_config *base, const qd_errand *errand, qd_error *err)
+bool qd_sweep(const qd_config *base, const qd_job_options *job_options, qd_error *err)
 {
-    sweep s = {.base = base, .errand = errand};
-    bool ok = plan(&s, err) && (errand->dry_run || take_folder(&s, err)) &&
+    sweep s = {.base = base, .job_options = job_options};
+    bool ok = plan(&s, err) && (job_options->dry_run || take_folder(&s, err)) &&
               run_unfinished(&s, &s.trials, base->sweep.timeout_seconds, err);
-    if (ok && !errand->dry_run)
+    if (ok && !job_options->dry_run)
         ok = report(&s, err) && (!base->sweep.final || train_best(&s, err)) &&
              check_all_finished(&s, err);
     free(s.ranked);

@@ -4,4 +4,4 @@
 #include "master/launchers/job_options.h"
 
 /* Prints the ranking. Fails, after doing all that it can, if any trial did not finish. */
-bool qd_sweep(const qd_config *base, const qd_errand *errand, qd_error *err);
+bool qd_sweep(const qd_config *base, const qd_job_options *job_options, qd_error *err);

@@ -18,7 +18,7 @@ enum { LONGEST_LABEL = 96, DIGEST_DIGITS = 10 };
 
 typedef struct {
     const qd_config *base;
-    const qd_errand *errand;
+    const qd_job_options *job_options;
     qd_config defaults, config;
     int64_t seeds[QD_MAX_TRIALS];
     int seed_count;
@@ -26,26 +26,27 @@ typedef struct {
 
 static bool load(planner *p, const cJSON *setting, qd_error *err)
 {
-    const qd_errand *errand = p->errand;
+    const qd_job_options *job_options = p->job_options;
     const char *file = qd_json_text(setting, QD_CONFIG_COLUMN);
     qd_path path;
     qd_bytes texts = {0};
     for (const cJSON *item = setting->child; item; item = item->next)
         if (item->valuestring != file)
             qd_bytes_printf(&texts, "%s=%s%c", item->string, item->valuestring, '\0');
-    const char **overrides =
-        qd_alloc(errand->override_count + cJSON_GetArraySize(setting) + 1, sizeof *overrides, err);
+    const char **overrides = qd_alloc(job_options->override_count + cJSON_GetArraySize(setting) + 1,
+                                      sizeof *overrides, err);
     int count = 0;
-    for (; overrides && count < errand->override_count; count++)
-        overrides[count] = errand->overrides[count];
+    for (; overrides && count < job_options->override_count; count++)
+        overrides[count] = job_options->overrides[count];
     for (size_t at = 0; overrides && at < texts.size; at += strlen(texts.data + at) + 1)
         overrides[count++] = texts.data + at;
     if (overrides)
         overrides[count++] = "sweep=";
     qd_config_release(&p->config);
-    bool ok = overrides && qd_bytes_check(&texts, err) &&
-              (!file || qd_path_format(&path, err, "%s/%s", p->base->sweep.configs.text, file)) &&
-              qd_config_load(&p->config, file ? path.text : errand->config, overrides, count, err);
+    bool ok =
+        overrides && qd_bytes_check(&texts, err) &&
+        (!file || qd_path_format(&path, err, "%s/%s", p->base->sweep.configs.text, file)) &&
+        qd_config_load(&p->config, file ? path.text : job_options->config, overrides, count, err);
     free(overrides);
     qd_bytes_release(&texts);
     return ok;
@@ -121,20 +122,20 @@ static bool is_planned(const qd_trials *trials, const char *ending)
 /* The trial takes the sweep's launcher, and the grid's size that this implies. */
 static bool settle_clients(planner *p, bool *local, qd_error *err)
 {
-    qd_plan plan = {0};
+    qd_grid_plan plan = {0};
     char *presets = p->base->launcher.presets ? strdup(p->base->launcher.presets) : NULL;
     free(p->config.launcher.presets);
     p->config.launcher = p->base->launcher;
     p->config.launcher.presets = presets;
-    bool ok = qd_roster_check(&p->config, &p->errand->roster, err) &&
-              qd_plan_make(&plan, &p->config, p->errand->roster.local, false, err);
+    bool ok = qd_client_pool_check(&p->config, &p->job_options->pool, err) &&
+              qd_grid_plan_make(&plan, &p->config, p->job_options->pool.local, false, err);
     if (ok && p->base->sweep.parallel > 1 &&
         (plan.source == QD_FROM_LIST || plan.source == QD_FROM_DISCOVERY))
         ok = qd_reject(err, "sweep.parallel: trials side by side would all ask for the same "
                             "running clients. Set it to 1, or add --local");
     p->config.grid.size = plan.grid_size;
     *local = plan.source == QD_FROM_LOCAL;
-    qd_plan_release(&plan);
+    qd_grid_plan_release(&plan);
     return ok;
 }
 
@@ -190,12 +191,12 @@ static bool name_setting(const cJSON *setting, qd_error *err)
 }
 
 /* A swept key comes after the overrides, and would undo one. */
-static bool check_overrides(const qd_errand *errand, const cJSON *setting, qd_error *err)
+static bool check_overrides(const qd_job_options *job_options, const cJSON *setting, qd_error *err)
 {
-    for (int i = 0; i < errand->override_count; i++) {
+    for (int i = 0; i < job_options->override_count; i++) {
         char key[QD_MAX_KEY_SIZE];
-        snprintf(key, sizeof key, "%.*s", (int)strcspn(errand->overrides[i], " ="),
-                 errand->overrides[i]);
+        snprintf(key, sizeof key, "%.*s", (int)strcspn(job_options->overrides[i], " ="),
+                 job_options->overrides[i]);
         if (qd_json_item(setting, key))
             return qd_reject(err,
                              "--set: %s is swept, so setting it would have no effect; change its "
@@ -211,7 +212,7 @@ static bool plan_all(qd_trials *trials, planner *p, qd_error *err)
         return false;
     int seeds = QD_MAX(1, p->seed_count);
     trials->settings = qd_sweep_settings_list(&p->base->sweep, QD_MAX_TRIALS / seeds, err);
-    if (!trials->settings || !check_overrides(p->errand, trials->settings->child, err))
+    if (!trials->settings || !check_overrides(p->job_options, trials->settings->child, err))
         return false;
     trials->at =
         qd_alloc((size_t)seeds * cJSON_GetArraySize(trials->settings), sizeof(qd_trial), err);
@@ -235,14 +236,14 @@ static bool plan_final(qd_trials *trials, planner *p, const cJSON *setting, qd_e
 }
 
 static bool plan(qd_trials *trials, const cJSON *final, const qd_config *base,
-                 const qd_errand *errand, qd_error *err)
+                 const qd_job_options *job_options, qd_error *err)
 {
     *trials = (qd_trials){0};
     planner *p = qd_alloc(1, sizeof *p, err);
     if (!p)
         return false;
     p->base = base;
-    p->errand = errand;
+    p->job_options = job_options;
     /* Or each load would repeat the notes on keys that have no effect. */
     qd_log_set_level(QD_MAX(QD_LOG_WARNING, base->general.log_level));
     bool ok = qd_config_load(&p->defaults, NULL, NULL, 0, err) &&
@@ -254,16 +255,16 @@ static bool plan(qd_trials *trials, const cJSON *final, const qd_config *base,
     return ok;
 }
 
-bool qd_trials_plan(qd_trials *trials, const qd_config *base, const qd_errand *errand,
+bool qd_trials_plan(qd_trials *trials, const qd_config *base, const qd_job_options *job_options,
                     qd_error *err)
 {
-    return plan(trials, NULL, base, errand, err);
+    return plan(trials, NULL, base, job_options, err);
 }
 
 bool qd_trials_plan_final(qd_trials *trials, const cJSON *setting, const qd_config *base,
-                          const qd_errand *errand, qd_error *err)
+                          const qd_job_options *job_options, qd_error *err)
 {
-    return plan(trials, setting, base, errand, err);
+    return plan(trials, setting, base, job_options, err);
 }
 
 void qd_trials_release(qd_trials *trials)

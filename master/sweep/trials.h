@@ -34,9 +34,9 @@ typedef struct {
 
 /* Checks every trial's config. Settings that come to the same config count once. Release the
  * trials whether or not this succeeds. */
-bool qd_trials_plan(qd_trials *trials, const qd_config *base, const qd_errand *errand,
+bool qd_trials_plan(qd_trials *trials, const qd_config *base, const qd_job_options *job_options,
                     qd_error *err);
 /* The one trial that trains `setting` with sweep.final. */
 bool qd_trials_plan_final(qd_trials *trials, const cJSON *setting, const qd_config *base,
-                          const qd_errand *errand, qd_error *err);
+                          const qd_job_options *job_options, qd_error *err);
 void qd_trials_release(qd_trials *trials);

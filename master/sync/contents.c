@@ -18,7 +18,7 @@ bool qd_is_own_in_run(const char *folder, const char *name)
     if (strcmp(name, "report.html") == 0)
         return qd_report_check(path.text, &ignored);
     return fnmatch("@(best|population).csv", name, FNM_EXTMATCH) != 0 ||
-           qd_individuals_check_table(path.text, &ignored);
+           qd_population_csv_check_table(path.text, &ignored);
 }
 
 static FILE *open_in(const char *folder, const char *name)

@@ -43,24 +43,24 @@ static void write_script(const qd_route *route, const char *options, qd_bytes *s
 static bool run_script(const qd_route *route, const qd_bytes *script, const qd_bytes *names,
                        qd_error *err)
 {
-    qd_child rsync;
+    qd_subprocess rsync;
     qd_path list;
     const char *const arguments[] = {"/bin/sh", "-c", qd_bytes_text(script), NULL};
     if (!qd_bytes_check(script, err) || !qd_bytes_check(names, err) ||
         !qd_path_format(&list, err, "%s/names", route->scratch) ||
         !qd_file_write(list.text, names->data, names->size, err) ||
-        !qd_child_start(&rsync, arguments, (const char *const *)environ, NULL, err))
+        !qd_subprocess_start(&rsync, arguments, (const char *const *)environ, NULL, err))
         return false;
     int status = -1;
     while (status < 0 && qd_interrupt_check(err)) {
         qd_bytes printed = {0};
         qd_sleep_ms(10);
-        status = qd_child_status(&rsync);
-        qd_child_read(&rsync, &printed);
+        status = qd_subprocess_status(&rsync);
+        qd_subprocess_read(&rsync, &printed);
         fputs(qd_bytes_text(&printed), stdout);
         qd_bytes_release(&printed);
     }
-    qd_child_end(&rsync, 2000);
+    qd_subprocess_end(&rsync, 2000);
     return status == 0 || (status > 0 && qd_fail(err, "rsync ended with status %d", status));
 }
 

@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-bool qd_process_await(const qd_child *child, const char *name, qd_bytes *output, qd_watcher *watch,
-                      void *context, qd_error *err)
+bool qd_process_await(const qd_subprocess *child, const char *name, qd_bytes *output,
+                      qd_watcher *watch, void *context, qd_error *err)
 {
     for (bool open = true; open;) {
         if (qd_interrupted()) {
@@ -32,13 +32,13 @@ bool qd_process_await(const qd_child *child, const char *name, qd_bytes *output,
         end.si_status == 0)
         return qd_bytes_check(output, err);
     char how[128] = "was lost";
-    qd_child_ended(child, how, sizeof how);
+    qd_subprocess_ended(child, how, sizeof how);
     qd_error_set(err, QD_FAILED, "%s %s", name, how);
-    qd_child_quote_log(child, err->message, sizeof err->message);
+    qd_subprocess_quote_log(child, err->message, sizeof err->message);
     return false;
 }
 
-double qd_process_bytes(const qd_child *child, const char *field)
+double qd_process_bytes(const qd_subprocess *child, const char *field)
 {
     char line[256];
     double bytes = 0;

@@ -8,11 +8,11 @@ typedef void qd_watcher(void *context);
 
 /* Collects its standard output until that closes, calling `watch` (which may be NULL) about every
  * 20 ms. Fails, quoting its log, unless it then exits with status 0. */
-bool qd_process_await(const qd_child *, const char *name, qd_bytes *output, qd_watcher *watch,
+bool qd_process_await(const qd_subprocess *, const char *name, qd_bytes *output, qd_watcher *watch,
                       void *context, qd_error *);
 
 /* A figure in /proc/PID/status that is given in kB, such as "VmHWM"; 0 once it has ended. */
-double qd_process_bytes(const qd_child *, const char *field);
+double qd_process_bytes(const qd_subprocess *, const char *field);
 
 /* The CPU time of all the children that have been released. */
 double qd_released_core_seconds(void);

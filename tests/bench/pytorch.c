@@ -11,11 +11,11 @@ static bool run(const qd_bench *bench, const char *const *arguments, qd_bytes *o
                 qd_error *err)
 {
     qd_path log;
-    qd_child child = {0};
+    qd_subprocess child = {0};
     bool ok = qd_path_format(&log, err, "%s/pytorch.log", bench->work.text) &&
-              qd_child_start(&child, arguments, (const char *const *)environ, log.text, err) &&
+              qd_subprocess_start(&child, arguments, (const char *const *)environ, log.text, err) &&
               qd_process_await(&child, "Python", output, NULL, NULL, err);
-    qd_child_release(&child);
+    qd_subprocess_release(&child);
     return ok;
 }
 

@@ -75,7 +75,7 @@ static void print_table(const qd_study *study, const qd_findings *found)
 }
 
 /* `met` is phrased as acceptance, so that NaN misses. */
-static void verdict(const char *target, double value, bool met)
+static void final(const char *target, double value, bool met)
 {
     printf("  %-58s %9.3g: %s\n", target, value, met ? "met" : "MISSED");
 }
@@ -109,7 +109,7 @@ static bool compare(const qd_bench *bench, qd_study study, qd_findings *found, q
     if (ratio == 1)
         puts("  quadrille does not select on this data, so its cells are the unconnected ones");
     else
-        verdict("quadrille's FID over unconnected's, below 1", ratio, ratio < 1);
+        final("quadrille's FID over unconnected's, below 1", ratio, ratio < 1);
     return true;
 }
 
@@ -128,7 +128,7 @@ bool qd_quality_on_mnist(const qd_bench *bench, qd_error *err)
     bool ok = compare(bench, at_equal_compute("mnist", NULL, 20), &found, err);
     if (ok) {
         double fid = median_of(&found, QUADRILLE, "fid");
-        verdict("quadrille's FID, at most 10", fid, fid <= 10);
+        final("quadrille's FID, at most 10", fid, fid <= 10);
     }
     qd_findings_release(&found);
     return ok;
@@ -156,8 +156,8 @@ bool qd_quality_on_points(const qd_bench *bench, qd_error *err)
     if (ok) {
         double modes = median_of(&found, QUADRILLE, "modes_covered");
         double near = median_of(&found, QUADRILLE, "near_mode");
-        verdict("quadrille's modes, all 36", modes, modes >= 36);
-        verdict("its share of samples near a mode, at least 0.9", near, near >= 0.9);
+        final("quadrille's modes, all 36", modes, modes >= 36);
+        final("its share of samples near a mode, at least 0.9", near, near >= 0.9);
     }
     qd_findings_release(&found);
     return ok;
@@ -181,10 +181,10 @@ bool qd_quality_at_wrong_rates(const qd_bench *bench, qd_error *err)
         double tuned = median_of(&found, TUNED, "fid");
         double ratio = median_of(&found, start, "fid") / tuned;
         double alone = median_of(&found, start == LOW ? ONE_GAN_LOW : ONE_GAN_HIGH, "fid") / tuned;
-        verdict(start == LOW ? "FID from a tenth of the rate over the tuned, at most 2"
-                             : "FID from five times the rate over the tuned, at most 2",
-                ratio, ratio <= 2);
-        verdict("the same for one GAN, above 2", alone, alone > 2);
+        final(start == LOW ? "FID from a tenth of the rate over the tuned, at most 2"
+                           : "FID from five times the rate over the tuned, at most 2",
+              ratio, ratio <= 2);
+        final("the same for one GAN, above 2", alone, alone > 2);
     }
     qd_findings_release(&found);
     return ok;

@@ -71,15 +71,16 @@ static bool write_sweep(const qd_bench *bench, const qd_study *study, const char
 static bool run_sweep(const qd_bench *bench, const char *config, const char *out, qd_error *err)
 {
     qd_path program, log;
-    qd_child master = {0};
+    qd_subprocess master = {0};
     qd_bytes ranking = {0};
     const char *arguments[] = {program.text, "sweep",    "--config",    config,    "--out",
                                out,          "--device", bench->device, "--local", NULL};
-    bool ok = qd_path_format(&program, err, "%s/master", bench->programs.text) &&
-              qd_path_format(&log, err, "%s.log", out) &&
-              qd_child_start(&master, arguments, (const char *const *)environ, log.text, err) &&
-              qd_process_await(&master, "the sweep", &ranking, NULL, NULL, err);
-    qd_child_release(&master);
+    bool ok =
+        qd_path_format(&program, err, "%s/master", bench->programs.text) &&
+        qd_path_format(&log, err, "%s.log", out) &&
+        qd_subprocess_start(&master, arguments, (const char *const *)environ, log.text, err) &&
+        qd_process_await(&master, "the sweep", &ranking, NULL, NULL, err);
+    qd_subprocess_release(&master);
     qd_bytes_release(&ranking);
     return ok;
 }

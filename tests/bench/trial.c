@@ -16,20 +16,20 @@ enum { PEAK_PERIOD_MS = 500, MAX_ARGUMENTS = 64 };
 typedef struct {
     qd_eval_batch trial;
     qd_cost *cost;
-    qd_child clients[QD_TRIAL_MAX_CLIENTS];
+    qd_subprocess clients[QD_TRIAL_MAX_CLIENTS];
     double program_bytes[QD_TRIAL_MAX_CLIENTS]; /* the files that each had mapped while idle */
     qd_bytes nodes;
     int64_t next_peak_ms;
 } session;
 
-static double mapped_bytes(const qd_child *client)
+static double mapped_bytes(const qd_subprocess *client)
 {
     return qd_process_bytes(client, "RssFile") + qd_process_bytes(client, "RssShmem");
 }
 
 static bool start_client(session *s, const qd_bench *bench, int index, qd_error *err)
 {
-    qd_child *client = &s->clients[index];
+    qd_subprocess *client = &s->clients[index];
     qd_path program, log;
     char threads[16], line[128] = "";
     snprintf(threads, sizeof threads, "%d", s->trial.threads ? s->trial.threads : qd_core_count());
@@ -37,12 +37,12 @@ static bool start_client(session *s, const qd_bench *bench, int index, qd_error 
                                threads,      "--device", bench->device, NULL};
     if (!qd_path_format(&program, err, "%s/client", bench->programs.text) ||
         !qd_path_format(&log, err, "%s/client-%d.log", bench->work.text, index) ||
-        !qd_child_start(client, arguments, (const char *const *)environ, log.text, err))
+        !qd_subprocess_start(client, arguments, (const char *const *)environ, log.text, err))
         return false;
     const char *port = read(client->output, line, sizeof line - 1) > 0 ? strrchr(line, ':') : NULL;
     if (!port) {
         qd_error_set(err, QD_FAILED, "a client did not start");
-        qd_child_quote_log(client, err->message, sizeof err->message);
+        qd_subprocess_quote_log(client, err->message, sizeof err->message);
         return false;
     }
     qd_bytes_printf(&s->nodes, "%s{port: %ld}", index ? "," : "", strtol(port + 1, NULL, 10));
@@ -125,14 +125,15 @@ static bool run_master(session *s, const qd_bench *bench, qd_error *err)
         arguments[count++] = "--set";
         arguments[count++] = settings.data + at;
     }
-    qd_child master = {0};
+    qd_subprocess master = {0};
     int64_t start_ms = qd_now_ms();
-    bool ok = qd_bytes_check(&settings, err) &&
-              qd_child_start(&master, arguments, (const char *const *)environ, log.text, err) &&
-              qd_process_await(&master, "the master", &output, watch, s, err);
+    bool ok =
+        qd_bytes_check(&settings, err) &&
+        qd_subprocess_start(&master, arguments, (const char *const *)environ, log.text, err) &&
+        qd_process_await(&master, "the master", &output, watch, s, err);
     s->cost->seconds = 1e-3 * (double)(qd_now_ms() - start_ms);
     s->cost->fid = read_fid(out.text);
-    qd_child_release(&master);
+    qd_subprocess_release(&master);
     qd_bytes_release(&output);
     qd_bytes_release(&settings);
     return ok && qd_path_remove(out.text, err);
@@ -149,7 +150,7 @@ bool qd_eval_batch_run(const qd_bench *bench, qd_eval_batch trial, qd_cost *cost
         ok = start_client(&s, bench, i, err);
     ok = ok && qd_bytes_check(&s.nodes, err) && run_master(&s, bench, err);
     for (int i = 0; i < trial.clients; i++)
-        qd_child_release(&s.clients[i]);
+        qd_subprocess_release(&s.clients[i]);
     cost->core_seconds = qd_released_core_seconds() - before;
     qd_bytes_release(&s.nodes);
     return ok;

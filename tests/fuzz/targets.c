@@ -69,13 +69,13 @@ static void fuzz_messages(const qd_bytes *input)
     cJSON *json = qd_json_parse(qd_bytes_text(input), input->size, &err);
     qd_experiment_request order;
     qd_cell_metrics record;
-    qd_sighting sighting = qd_sighting_at("127.0.0.1", 1);
+    qd_probe_result result = qd_probe_result_at("127.0.0.1", 1);
     qd_experiment_request_from_json(&order, &config, json, &err);
     qd_experiment_request_release(&order);
     qd_config_release(&config);
     qd_cell_metrics_from_json(&record, json, grid.cells, &err);
-    qd_sighting_evaluator(&sighting, &(qd_reply){.status = 200, .body = *input},
-                          &(qd_inquiry){.token = {"token"}, .discovered = true}, "nonce");
+    qd_probe_result_evaluator(&result, &(qd_reply){.status = 200, .body = *input},
+                              &(qd_probe_options){.token = {"token"}, .discovered = true}, "nonce");
     cJSON_Delete(json);
 }
 
@@ -173,10 +173,10 @@ static void fuzz_tar(const qd_bytes *input)
 
 static void fuzz_mixture(const qd_bytes *input)
 {
-    qd_blend blend;
+    qd_mixture mixture;
     as_file("mixture.yml", input);
-    qd_blend_load(&blend, work.text, &err);
-    qd_blend_release(&blend);
+    qd_mixture_load(&mixture, work.text, &err);
+    qd_mixture_release(&mixture);
 }
 
 static void fuzz_metrics(const qd_bytes *input)

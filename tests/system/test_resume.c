@@ -255,9 +255,9 @@ static void a_backup_can_stand_in_for_the_run(void **state)
 
 static void a_run_folder_that_is_emptied_takes_nothing_from_the_backup(void **state)
 {
-    qd_identity identity;
+    qd_run_id identity;
     copy_folder("three", "purged");
-    assert_ok(qd_identity_load(&identity, scratch("purged"), &err));
+    assert_ok(qd_run_id_load(&identity, scratch("purged"), &err));
     qd_backup *backup = qd_backup_new(scratch("vault"), scratch("purged"), &identity, &err);
     assert_ok(backup && qd_backup_finish(backup, 3, &err));
     static const char *const losses[] = {"iteration-3/SHA256SUMS", "iteration-3", "iteration-2",

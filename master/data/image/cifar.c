@@ -103,21 +103,21 @@ static bool read_frame(void *context, size_t index, uint8_t *pixels, int *label,
     return true;
 }
 
-bool qd_read_cifar(qd_intake *intake, qd_error *err)
+bool qd_read_cifar(qd_reader *reader, qd_error *err)
 {
-    const qd_origin *source = &intake->source;
+    const qd_data_files *source = &reader->source;
     batch *batches = qd_alloc(source->count, sizeof *batches, err);
     if (!batches)
         return false;
-    qd_frames frames = {.shape = {3, SIDE, SIDE}, .read = read_frame, .context = batches};
+    qd_image_array frames = {.shape = {3, SIDE, SIDE}, .read = read_frame, .context = batches};
     bool ok = true;
     for (int i = 0; ok && i < source->count; i++) {
-        ok = open_batch(&batches[i], qd_origin_file(source, i), err);
-        if (!ok && *qd_origin_name(source, i))
-            qd_error_prefix(err, "%s", qd_origin_name(source, i));
+        ok = open_batch(&batches[i], qd_data_files_file(source, i), err);
+        if (!ok && *qd_data_files_name(source, i))
+            qd_error_prefix(err, "%s", qd_data_files_name(source, i));
         frames.count += batches[i].count;
     }
-    ok = ok && qd_frames_write(&frames, intake, err);
+    ok = ok && qd_image_array_write(&frames, reader, err);
     for (int i = 0; i < source->count; i++) {
         qd_mapping_release(&batches[i].file);
         qd_bytes_release(&batches[i].labels);

@@ -114,31 +114,31 @@ static bool open_labels(idx_pair *pair, qd_error *err)
                      pair->images.sizes[0]);
 }
 
-static bool read_pair(idx_pair *pair, qd_intake *intake, qd_error *err)
+static bool read_pair(idx_pair *pair, qd_reader *reader, qd_error *err)
 {
     const idx_file *images = &pair->images;
-    if (!open_idx(&pair->images, qd_origin_file(&intake->source, 0), err))
+    if (!open_idx(&pair->images, qd_data_files_file(&reader->source, 0), err))
         return false;
     if (images->rank == 1)
         return qd_reject(err, "it holds labels (rank 1), not images; name the image file");
     if (pair->labels_path && !open_labels(pair, err))
         return qd_wrap(err, "%s", pair->labels_path);
     int first = (int)images->sizes[1], second = (int)images->sizes[2];
-    qd_frames frames = {.count = images->sizes[0],
-                        .shape = images->rank == 2 ? (qd_shape){first, 1, 1}
-                                                   : (qd_shape){1, first, second},
-                        .read = read_frame,
-                        .context = pair};
+    qd_image_array frames = {.count = images->sizes[0],
+                             .shape = images->rank == 2 ? (qd_shape){first, 1, 1}
+                                                        : (qd_shape){1, first, second},
+                             .read = read_frame,
+                             .context = pair};
     return (images->rank < 4 ||
-            qd_frames_arrange(&frames, intake, first, second, (int)images->sizes[3], err)) &&
-           qd_frames_write(&frames, intake, err);
+            qd_image_array_arrange(&frames, reader, first, second, (int)images->sizes[3], err)) &&
+           qd_image_array_write(&frames, reader, err);
 }
 
-bool qd_read_idx(qd_intake *intake, qd_error *err)
+bool qd_read_idx(qd_reader *reader, qd_error *err)
 {
-    bool labelled = intake->source.count > 1 && intake->settings.labels != QD_LABELS_NONE;
-    idx_pair pair = {.labels_path = labelled ? qd_origin_file(&intake->source, 1) : NULL};
-    bool ok = read_pair(&pair, intake, err);
+    bool labelled = reader->source.count > 1 && reader->settings.labels != QD_LABELS_NONE;
+    idx_pair pair = {.labels_path = labelled ? qd_data_files_file(&reader->source, 1) : NULL};
+    bool ok = read_pair(&pair, reader, err);
     gzclose(pair.images.file);
     gzclose(pair.labels.file);
     return ok;

@@ -7,14 +7,14 @@
 
 enum { BLOCK_BYTES = 32 << 20, MOST_AT_ONCE = 512 };
 
-qd_shape qd_image_shape(const qd_intake *intake, qd_shape natural)
+qd_shape qd_image_shape(const qd_reader *reader, qd_shape natural)
 {
-    if (intake->shape.channels)
-        return intake->shape;
-    if (intake->settings.image_size)
-        natural.height = natural.width = intake->settings.image_size;
+    if (reader->shape.channels)
+        return reader->shape;
+    if (reader->settings.image_size)
+        natural.height = natural.width = reader->settings.image_size;
     natural.channels =
-        intake->settings.channels ? intake->settings.channels : QD_MIN(natural.channels, 3);
+        reader->settings.channels ? reader->settings.channels : QD_MIN(natural.channels, 3);
     return natural;
 }
 
@@ -28,11 +28,11 @@ static bool is_channel_count(int size)
     return size == 1 || size == 3;
 }
 
-bool qd_frames_arrange(qd_frames *frames, qd_intake *intake, int first, int middle, int last,
-                       qd_error *err)
+bool qd_image_array_arrange(qd_image_array *frames, qd_reader *reader, int first, int middle,
+                            int last, qd_error *err)
 {
     if (is_channel_count(first) && is_channel_count(last))
-        qd_note(intake, QD_LOG_WARNING,
+        qd_note(reader, QD_LOG_WARNING,
                 "samples of %d x %d x %d could have their channels first or last; taking them as "
                 "first",
                 first, middle, last);
@@ -45,7 +45,7 @@ bool qd_frames_arrange(qd_frames *frames, qd_intake *intake, int first, int midd
 }
 
 typedef struct {
-    const qd_frames *frames;
+    const qd_image_array *frames;
     qd_shape shape;
     uint8_t *stored, *samples;
 } block;
@@ -61,17 +61,17 @@ static bool fit_frame(void *context, int index, int worker, qd_error *err)
                          err);
 }
 
-bool qd_frames_write(const qd_frames *frames, qd_intake *intake, qd_error *err)
+bool qd_image_array_write(const qd_image_array *frames, qd_reader *reader, qd_error *err)
 {
     bool rows = frames->shape.height * frames->shape.width == 1;
-    block b = {frames, rows ? frames->shape : qd_image_shape(intake, frames->shape)};
+    block b = {frames, rows ? frames->shape : qd_image_shape(reader, frames->shape)};
     bool as_stored = qd_shape_equal(b.shape, frames->shape) && (rows || !frames->interleaved);
     size_t most = QD_MIN(qd_images_at_once(frames->shape), qd_images_at_once(b.shape));
     size_t stored_size = qd_shape_size(frames->shape), size = qd_shape_size(b.shape);
     int labels[MOST_AT_ONCE], threads = qd_core_count();
     b.stored = qd_alloc(most, stored_size, err);
     b.samples = qd_alloc(most, size, err);
-    bool ok = b.stored && b.samples && qd_dataset_begin(&intake->writer, b.shape, NULL, err);
+    bool ok = b.stored && b.samples && qd_dataset_begin(&reader->writer, b.shape, NULL, err);
     for (size_t first = 0; ok && first < frames->count; first += most) {
         size_t count = QD_MIN(most, frames->count - first);
         qd_show_progress("decoding", first, frames->count);
@@ -82,8 +82,8 @@ bool qd_frames_write(const qd_frames *frames, qd_intake *intake, qd_error *err)
         }
         ok = ok && (as_stored || qd_parallel((int)count, threads, fit_frame, &b, err));
         for (size_t i = 0; ok && i < count; i++)
-            ok = qd_dataset_add(&intake->writer, (as_stored ? b.stored : b.samples) + i * size,
-                                intake->settings.labels == QD_LABELS_NONE ? QD_NO_LABEL : labels[i],
+            ok = qd_dataset_add(&reader->writer, (as_stored ? b.stored : b.samples) + i * size,
+                                reader->settings.labels == QD_LABELS_NONE ? QD_NO_LABEL : labels[i],
                                 err);
     }
     free(b.stored);

@@ -11,7 +11,7 @@
 enum { LARGEST_AUTO_SIDE = 64, GLANCED_AT = 16, MOST_NAMED = 20, NEARLY_BLACK = 16 };
 
 typedef struct {
-    qd_intake *intake;
+    qd_reader *reader;
     qd_image_traits *traits; /* of each file; zero until it has been decoded */
     char **problems;         /* of each file; NULL unless decoding failed */
     int *labels;
@@ -19,17 +19,17 @@ typedef struct {
     int first, stride; /* task i is the file first + i * stride */
     int brightest;     /* value so far, until one is above NEARLY_BLACK */
     uint8_t *samples;  /* of the tasks; NULL if only the traits are wanted */
-} album;
+} image_folder;
 
 static bool decode_file(void *context, int task, int worker, qd_error *err)
 {
     (void)worker;
-    album *a = context;
+    image_folder *a = context;
     int index = a->first + task * a->stride;
     if (a->problems[index])
         return true;
     qd_image image;
-    bool ok = qd_image_decode(&image, qd_origin_file(&a->intake->source, index),
+    bool ok = qd_image_decode(&image, qd_data_files_file(&a->reader->source, index),
                               QD_MAX(a->shape.height, a->shape.width), err);
     if (ok) {
         a->traits[index] = image.traits;
@@ -45,13 +45,13 @@ static bool decode_file(void *context, int task, int worker, qd_error *err)
 
 /* From the files decoded so far. Mixed or large sizes become a side that the convolutional networks
  * take, and that at least half of the images reach. */
-static qd_shape fitting_shape(const album *a)
+static qd_shape fitting_shape(const image_folder *a)
 {
     static const int sides[] = {LARGEST_AUTO_SIDE, 32, 28, 16, 8, 4};
     int reaching[QD_COUNT(sides)] = {0}, count = 0;
     qd_shape shape = {1};
     bool alike = true;
-    for (int i = 0; i < a->intake->source.count; i++) {
+    for (int i = 0; i < a->reader->source.count; i++) {
         qd_image_traits image = a->traits[i];
         if (!image.width)
             continue;
@@ -66,25 +66,25 @@ static qd_shape fitting_shape(const album *a)
             s++;
         shape.height = shape.width = sides[s];
     }
-    return qd_image_shape(a->intake, shape);
+    return qd_image_shape(a->reader, shape);
 }
 
-static bool add_sample(album *a, const uint8_t *sample, int label, qd_error *err)
+static bool add_sample(image_folder *a, const uint8_t *sample, int label, qd_error *err)
 {
     for (int i = 0; a->brightest <= NEARLY_BLACK && i < qd_shape_size(a->shape); i++)
         a->brightest = QD_MAX(a->brightest, sample[i]);
-    return qd_dataset_add(&a->intake->writer, sample, label, err);
+    return qd_dataset_add(&a->reader->writer, sample, label, err);
 }
 
-static bool decode_all(album *a, int threads, qd_error *err)
+static bool decode_all(image_folder *a, int threads, qd_error *err)
 {
-    qd_intake *intake = a->intake;
-    int most = qd_images_at_once(a->shape), total = intake->source.count;
+    qd_reader *reader = a->reader;
+    int most = qd_images_at_once(a->shape), total = reader->source.count;
     size_t size = qd_shape_size(a->shape);
-    qd_dataset_writer_release(&intake->writer);
+    qd_dataset_writer_release(&reader->writer);
     a->samples = qd_alloc(most, size, err);
     a->stride = 1;
-    bool ok = a->samples && qd_dataset_begin(&intake->writer, a->shape, NULL, err);
+    bool ok = a->samples && qd_dataset_begin(&reader->writer, a->shape, NULL, err);
     for (a->first = 0; ok && a->first < total; a->first += most) {
         int count = QD_MIN(most, total - a->first);
         qd_show_progress("decoding", a->first, total);
@@ -123,12 +123,12 @@ static int by_class(const void *left, const void *right)
     return order ? order : (a->length > b->length) - (a->length < b->length);
 }
 
-static bool find_labels(album *a, qd_error *err)
+static bool find_labels(image_folder *a, qd_error *err)
 {
-    const qd_origin *source = &a->intake->source;
+    const qd_data_files *source = &a->reader->source;
     /* The files are in order, so all share what the first and the last do. */
-    const char *first = qd_origin_name(source, 0),
-               *last = qd_origin_name(source, source->count - 1);
+    const char *first = qd_data_files_name(source, 0),
+               *last = qd_data_files_name(source, source->count - 1);
     size_t shared = 0;
     for (size_t i = 0; first[i] && first[i] == last[i]; i++)
         shared = first[i] == '/' ? i + 1 : shared;
@@ -136,9 +136,9 @@ static bool find_labels(album *a, qd_error *err)
     if (!members)
         return false;
     for (int i = 0; i < source->count; i++)
-        members[i] = membership_of(qd_origin_name(source, i) + shared, i);
+        members[i] = membership_of(qd_data_files_name(source, i) + shared, i);
     qsort(members, source->count, sizeof *members, by_class);
-    bool labelled = a->intake->settings.labels != QD_LABELS_NONE &&
+    bool labelled = a->reader->settings.labels != QD_LABELS_NONE &&
                     by_class(members, members + source->count - 1) != 0;
     for (int i = 0, label = 0; i < source->count; i++) {
         label += i && by_class(&members[i - 1], &members[i]) != 0;
@@ -148,24 +148,24 @@ static bool find_labels(album *a, qd_error *err)
     return true;
 }
 
-static void report_problems(const album *a)
+static void report_problems(const image_folder *a)
 {
     int skipped = 0;
-    for (int i = 0; i < a->intake->source.count; i++)
+    for (int i = 0; i < a->reader->source.count; i++)
         if (a->problems[i] && ++skipped <= MOST_NAMED)
-            qd_note(a->intake, QD_LOG_WARNING, "skipped %s: %s",
-                    qd_origin_name(&a->intake->source, i), a->problems[i]);
+            qd_note(a->reader, QD_LOG_WARNING, "skipped %s: %s",
+                    qd_data_files_name(&a->reader->source, i), a->problems[i]);
     if (skipped > MOST_NAMED)
-        qd_note(a->intake, QD_LOG_WARNING, "skipped %d more images that cannot be read",
+        qd_note(a->reader, QD_LOG_WARNING, "skipped %d more images that cannot be read",
                 skipped - MOST_NAMED);
 }
 
-static void report_conversions(const album *a)
+static void report_conversions(const image_folder *a)
 {
     static const char *const names[QD_STORAGE_COUNT] = {"grey", "RGB",        "palette",
                                                         "CMYK", "with alpha", "16-bit"};
     int stored[QD_STORAGE_COUNT] = {0}, cropped = 0, resized = 0;
-    for (int i = 0; i < a->intake->source.count; i++) {
+    for (int i = 0; i < a->reader->source.count; i++) {
         qd_image_traits image = a->traits[i];
         if (!image.width)
             continue;
@@ -180,12 +180,12 @@ static void report_conversions(const album *a)
         if (stored[storage])
             qd_bytes_printf(&counts, "%s%d %s", counts.size ? ", " : "", stored[storage],
                             names[storage]);
-    qd_note(a->intake, QD_LOG_INFO, "read %s; cropped %d and resized %d to %dx%d %s",
+    qd_note(a->reader, QD_LOG_INFO, "read %s; cropped %d and resized %d to %dx%d %s",
             qd_bytes_text(&counts), cropped, resized, a->shape.width, a->shape.height,
             a->shape.channels == 1 ? "grey" : "RGB");
     qd_bytes_release(&counts);
     if (a->brightest <= NEARLY_BLACK)
-        qd_note(a->intake, QD_LOG_WARNING,
+        qd_note(a->reader, QD_LOG_WARNING,
                 "the images are nearly black, at most %d of 255. If they are masks, or use 12 of "
                 "16 bits, "
                 "save them as one NPY array, which is scaled to its range",
@@ -193,9 +193,9 @@ static void report_conversions(const album *a)
 }
 
 /* A glance at a few files nearly always gives the shape. Where it does not, a second pass does. */
-static bool read_album(album *a, qd_error *err)
+static bool read_image_folder(image_folder *a, qd_error *err)
 {
-    int total = a->intake->source.count, glanced = QD_MIN(total, GLANCED_AT);
+    int total = a->reader->source.count, glanced = QD_MIN(total, GLANCED_AT);
     int threads = qd_core_count();
     a->shape = (qd_shape){1, LARGEST_AUTO_SIDE, LARGEST_AUTO_SIDE};
     a->stride = total / glanced;
@@ -210,20 +210,20 @@ static bool read_album(album *a, qd_error *err)
             return false;
     }
     report_problems(a);
-    if (!a->intake->writer.count)
+    if (!a->reader->writer.count)
         return qd_reject(err, "there are no usable images: none of the %d can be read", total);
     report_conversions(a);
     return true;
 }
 
-bool qd_read_pictures(qd_intake *intake, qd_error *err)
+bool qd_read_pictures(qd_reader *reader, qd_error *err)
 {
-    int total = intake->source.count;
-    album a = {.intake = intake,
-               .traits = qd_alloc(total, sizeof *a.traits, err),
-               .problems = qd_alloc(total, sizeof *a.problems, err),
-               .labels = qd_alloc(total, sizeof *a.labels, err)};
-    bool ok = a.traits && a.problems && a.labels && read_album(&a, err);
+    int total = reader->source.count;
+    image_folder a = {.reader = reader,
+                      .traits = qd_alloc(total, sizeof *a.traits, err),
+                      .problems = qd_alloc(total, sizeof *a.problems, err),
+                      .labels = qd_alloc(total, sizeof *a.labels, err)};
+    bool ok = a.traits && a.problems && a.labels && read_image_folder(&a, err);
     for (int i = 0; a.problems && i < total; i++)
         free(a.problems[i]);
     free(a.traits);

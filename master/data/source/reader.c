@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool qd_origin_add(qd_origin *source, const char *path, qd_error *err)
+bool qd_data_files_add(qd_data_files *source, const char *path, qd_error *err)
 {
     char *copy = strdup(path);
     if (copy)
@@ -17,20 +17,20 @@ bool qd_origin_add(qd_origin *source, const char *path, qd_error *err)
     return true;
 }
 
-const char *qd_origin_file(const qd_origin *source, int index)
+const char *qd_data_files_file(const qd_data_files *source, int index)
 {
     return ((char **)source->paths.data)[index];
 }
 
-const char *qd_origin_name(const qd_origin *source, int index)
+const char *qd_data_files_name(const qd_data_files *source, int index)
 {
-    const char *path = qd_origin_file(source, index);
+    const char *path = qd_data_files_file(source, index);
     size_t length = strlen(source->root.text);
     return strncmp(path, source->root.text, length) ? ""
                                                     : path + length + strspn(path + length, "/");
 }
 
-void qd_origin_release(qd_origin *source)
+void qd_data_files_release(qd_data_files *source)
 {
     for (int i = 0; i < source->count; i++)
         free(((char **)source->paths.data)[i]);
@@ -38,7 +38,7 @@ void qd_origin_release(qd_origin *source)
     source->count = 0;
 }
 
-void qd_note(qd_intake *intake, qd_log_level level, const char *format, ...)
+void qd_note(qd_reader *reader, qd_log_level level, const char *format, ...)
 {
     char *text;
     va_list args;
@@ -51,7 +51,7 @@ void qd_note(qd_intake *intake, qd_log_level level, const char *format, ...)
     cJSON_AddNumberToObject(note, "level", level);
     cJSON_AddStringToObject(note, "text", text);
     free(text);
-    if (!cJSON_AddItemToArray(intake->notes, note))
+    if (!cJSON_AddItemToArray(reader->notes, note))
         cJSON_Delete(note);
 }
 

@@ -8,7 +8,7 @@
 
 enum { FEWEST_IDS = 10 };
 
-static void count_example(qd_cell_example *example, const char *cell, size_t line)
+static void count_example(qd_field_example *example, const char *cell, size_t line)
 {
     if (example->count++)
         return;
@@ -16,18 +16,18 @@ static void count_example(qd_cell_example *example, const char *cell, size_t lin
     snprintf(example->text, sizeof example->text, "%s", cell);
 }
 
-bool qd_column_survey_add(qd_column_survey *survey, const char *cell, size_t line, qd_error *err)
+bool qd_column_profile_add(qd_column_profile *survey, const char *cell, size_t line, qd_error *err)
 {
-    if (qd_cell_is_missing(cell, true))
+    if (qd_field_is_missing(cell, true))
         return true;
     double with_point = 0, with_comma = 0;
-    bool point = qd_cell_parse(cell, '.', &with_point);
-    bool comma = qd_cell_parse(cell, ',', &with_comma);
+    bool point = qd_field_parse(cell, '.', &with_point);
+    bool comma = qd_field_parse(cell, ',', &with_comma);
     if (!point && !comma) {
         /* A message may be passed on, and a remark or an address may be about a person. */
-        bool quoted = !survey->texts.count && !strchr(cell, ' ') && !qd_cell_identifies(cell);
+        bool quoted = !survey->texts.count && !strchr(cell, ' ') && !qd_field_identifies(cell);
         count_example(&survey->texts, quoted ? cell : "", line);
-        if (qd_cell_has_unit(cell))
+        if (qd_field_has_unit(cell))
             count_example(&survey->units, cell, line);
         return qd_categories_add(&survey->values, cell, line, err);
     }
@@ -35,7 +35,7 @@ bool qd_column_survey_add(qd_column_survey *survey, const char *cell, size_t lin
         count_example(point ? &survey->need_point : &survey->need_comma, cell, line);
     else if (with_point != with_comma)
         count_example(&survey->ambiguous, cell, line);
-    else if (qd_cell_is_code(cell))
+    else if (qd_field_is_code(cell))
         count_example(&survey->codes, cell, line);
     survey->steps_of_one += survey->numbers && with_point == survey->last + 1;
     survey->last = with_point;
@@ -48,7 +48,7 @@ bool qd_column_survey_add(qd_column_survey *survey, const char *cell, size_t lin
     return ok;
 }
 
-bool qd_column_survey_counts_rows(const qd_column_survey *survey)
+bool qd_column_profile_counts_rows(const qd_column_profile *survey)
 {
     return survey->numbers >= FEWEST_IDS && survey->steps_of_one == (double)survey->numbers - 1;
 }
@@ -58,7 +58,7 @@ static bool may_hold_numbers(const qd_field *field)
     return field->type != QD_COLUMN_CATEGORY && field->type != QD_COLUMN_IDENTIFIER;
 }
 
-static bool reject_cell(const qd_field *field, const qd_cell_example *cell, const char *problem,
+static bool reject_cell(const qd_field *field, const qd_field_example *cell, const char *problem,
                         qd_error *err)
 {
     if (!*cell->text)
@@ -68,7 +68,7 @@ static bool reject_cell(const qd_field *field, const qd_cell_example *cell, cons
                      problem);
 }
 
-static bool choose_type(const qd_column_survey *survey, qd_field *field, qd_error *err)
+static bool choose_type(const qd_column_profile *survey, qd_field *field, qd_error *err)
 {
     if (!may_hold_numbers(field))
         return true;
@@ -91,13 +91,13 @@ static bool choose_type(const qd_column_survey *survey, qd_field *field, qd_erro
 }
 
 /* `elsewhere` is the mark that the table's other columns agree on, or 0. */
-static bool choose_mark(qd_column_survey *survey, const qd_field *field, int given, int elsewhere,
+static bool choose_mark(qd_column_profile *survey, const qd_field *field, int given, int elsewhere,
                         bool semicolons, qd_error *err)
 {
     bool point = survey->need_point.count >= survey->need_comma.count;
     int own = survey->need_point.count || survey->need_comma.count ? (point ? '.' : ',') : 0;
     int mark = given ? given : (own ? own : elsewhere);
-    const qd_cell_example *doubtful = &survey->ambiguous;
+    const qd_field_example *doubtful = &survey->ambiguous;
     if (!mark && doubtful->count) {
         /* Spreadsheets use semicolons exactly where the decimal mark is the comma. */
         mark = semicolons ? ',' : '.';
@@ -108,7 +108,7 @@ static bool choose_mark(qd_column_survey *survey, const qd_field *field, int giv
                                err);
     }
     survey->decimal = mark ? mark : '.';
-    const qd_cell_example *misfit = mark == ',' ? &survey->need_point : &survey->need_comma;
+    const qd_field_example *misfit = mark == ',' ? &survey->need_point : &survey->need_comma;
     return !misfit->count ||
            reject_cell(field, misfit,
                        given ? "does not have the mark that dataloader.decimal names"
@@ -116,15 +116,15 @@ static bool choose_mark(qd_column_survey *survey, const qd_field *field, int giv
                        err);
 }
 
-static bool looks_like_ids(const qd_column_survey *survey, const char *name)
+static bool looks_like_ids(const qd_column_profile *survey, const char *name)
 {
     bool named_so = !strcasecmp(name, "id") || !fnmatch("*[ _.-]id", name, FNM_CASEFOLD) ||
                     !fnmatch("*[a-z]I[Dd]", name, 0);
-    return (named_so && survey->numbers >= FEWEST_IDS) || qd_column_survey_counts_rows(survey);
+    return (named_so && survey->numbers >= FEWEST_IDS) || qd_column_profile_counts_rows(survey);
 }
 
-bool qd_column_survey_conclude(qd_column_survey *surveys, qd_rows *rows, bool semicolons,
-                               qd_intake *intake, qd_error *err)
+bool qd_column_profile_conclude(qd_column_profile *surveys, qd_rows *rows, bool semicolons,
+                                qd_reader *reader, qd_error *err)
 {
     bool points = false, commas = false;
     for (int i = 0; i < rows->count; i++) {
@@ -138,11 +138,11 @@ bool qd_column_survey_conclude(qd_column_survey *surveys, qd_rows *rows, bool se
         const qd_field *field = &rows->fields[i];
         if (!may_hold_numbers(field))
             continue;
-        if (!choose_mark(&surveys[i], field, intake->settings.decimal, agreed, semicolons, err))
+        if (!choose_mark(&surveys[i], field, reader->settings.decimal, agreed, semicolons, err))
             return false;
         if (field->type == QD_COLUMN_AUTO && looks_like_ids(&surveys[i], field->name))
             qd_note(
-                intake, QD_LOG_WARNING,
+                reader, QD_LOG_WARNING,
                 "column \"%s\" looks like ids, and is learnt as numbers. Set dataloader.columns to "
                 "{\"%s\": category} to keep to its real values, or to `identifier` for made-up "
                 "ones",

@@ -9,26 +9,26 @@ enum { QD_KEPT_NUMBERS = 64 };
 typedef struct {
     size_t count, line; /* how many there are, and where the first is */
     char text[48];      /* its start; empty if it may not be quoted */
-} qd_cell_example;
+} qd_field_example;
 
 /* Starts zeroed. The caller releases `values`. */
 typedef struct {
     size_t numbers;
     qd_categories values; /* the different texts, and the first QD_KEPT_NUMBERS numbers */
     bool repeats;         /* whether one of those numbers came twice before the last of them */
-    qd_cell_example texts, units, codes;
-    qd_cell_example need_point, need_comma; /* numbers with that decimal mark alone */
-    qd_cell_example ambiguous;              /* such as 1,234 */
+    qd_field_example texts, units, codes;
+    qd_field_example need_point, need_comma; /* numbers with that decimal mark alone */
+    qd_field_example ambiguous;              /* such as 1,234 */
     double last, steps_of_one; /* the latest number, and how many were one above the one before */
     int decimal;               /* the verdict: the mark that its numbers are read with */
-} qd_column_survey;
+} qd_column_profile;
 
-bool qd_column_survey_add(qd_column_survey *survey, const char *cell, size_t line, qd_error *err);
+bool qd_column_profile_add(qd_column_profile *survey, const char *cell, size_t line, qd_error *err);
 /* Whether its numbers rise by one from row to row, over enough rows to tell. */
-bool qd_column_survey_counts_rows(const qd_column_survey *survey);
+bool qd_column_profile_counts_rows(const qd_column_profile *survey);
 
 /* Makes each field but the identifiers a category or leaves it a number, and gives its survey a
  * decimal mark; an empty column becomes QD_COLUMN_IGNORE. A column that could be misread is bad
  * input. */
-bool qd_column_survey_conclude(qd_column_survey *surveys, qd_rows *rows, bool semicolons,
-                               qd_intake *intake, qd_error *err);
+bool qd_column_profile_conclude(qd_column_profile *surveys, qd_rows *rows, bool semicolons,
+                                qd_reader *reader, qd_error *err);

@@ -10,7 +10,7 @@ typedef struct {
 } qd_csv_record;
 
 /* "" past the record's end. */
-static inline const char *qd_csv_cell(const qd_csv_record *record, int index)
+static inline const char *qd_csv_field(const qd_csv_record *record, int index)
 {
     return index < record->count ? record->cells[index] : "";
 }

@@ -90,7 +90,7 @@ static bool find_delimiter(head *h, qd_csv_file *file, int decimal, qd_error *er
         if (!read_head(h, *file, *candidate, err) && err->code != QD_BAD_INPUT)
             return false;
         if (h->width < 2 || h->agreeing <= best ||
-            (*candidate == ' ' && (best || !later_cells_are(h, qd_cell_is_number))))
+            (*candidate == ' ' && (best || !later_cells_are(h, qd_field_is_number))))
             continue;
         bool may_be_one_column = *candidate == ',' && h->width == 2 && !best &&
                                  later_cells_are(h, is_whole_number) &&
@@ -108,7 +108,7 @@ static bool find_delimiter(head *h, qd_csv_file *file, int decimal, qd_error *er
 
 static bool is_text(const char *cell)
 {
-    return !qd_cell_is_missing(cell, true) && !qd_cell_is_number(cell);
+    return !qd_field_is_missing(cell, true) && !qd_field_is_number(cell);
 }
 
 static bool survey_head(head *h, qd_error *err)
@@ -117,8 +117,8 @@ static bool survey_head(head *h, qd_error *err)
     h->texts = qd_alloc(h->width, sizeof *h->texts, err);
     for (int c = 0; h->numbers && h->texts && c < h->width; c++) {
         for (int i = h->count / 2; i < h->count; i++) {
-            h->numbers[c] += qd_cell_is_number(qd_csv_cell(&h->records[i], c));
-            h->texts[c] += is_text(qd_csv_cell(&h->records[i], c));
+            h->numbers[c] += qd_field_is_number(qd_csv_field(&h->records[i], c));
+            h->texts[c] += is_text(qd_csv_field(&h->records[i], c));
         }
         h->used += h->numbers[c] || h->texts[c];
     }
@@ -137,7 +137,7 @@ static tally tally_of(const head *h, int index)
     for (int c = 0; c < record->count; c++) {
         bool of_numbers = c < h->width && h->numbers[c] > h->texts[c];
         t.filled += *record->cells[c] != '\0';
-        t.numbers += of_numbers && qd_cell_is_number(record->cells[c]);
+        t.numbers += of_numbers && qd_field_is_number(record->cells[c]);
         t.texts += of_numbers && is_text(record->cells[c]);
     }
     return t;
@@ -154,13 +154,13 @@ static bool is_title(const head *h, int index)
 static bool holds_values(const head *h, int index)
 {
     for (int c = 0; c < h->width; c++) {
-        const char *cell = qd_csv_cell(&h->records[index], c);
+        const char *cell = qd_csv_field(&h->records[index], c);
         if (h->texts[c] <= h->numbers[c] || !is_text(cell))
             continue;
-        if (qd_cell_identifies(cell))
+        if (qd_field_identifies(cell))
             return true;
         for (int i = index + 1; i < h->count; i++)
-            if (strcmp(qd_csv_cell(&h->records[i], c), cell) == 0 && tally_of(h, i).numbers &&
+            if (strcmp(qd_csv_field(&h->records[i], c), cell) == 0 && tally_of(h, i).numbers &&
                 !tally_of(h, i).texts)
                 return true;
     }
@@ -188,9 +188,9 @@ static int skip_titles(const head *h)
 
 static bool recurs(const head *h, int start, int index, int column)
 {
-    const char *cell = qd_csv_cell(&h->records[index], column);
+    const char *cell = qd_csv_field(&h->records[index], column);
     for (int i = start + 1; i < h->count; i++)
-        if (i != index && strcmp(qd_csv_cell(&h->records[i], column), cell) == 0)
+        if (i != index && strcmp(qd_csv_field(&h->records[i], column), cell) == 0)
             return true;
     return false;
 }
@@ -220,7 +220,7 @@ static bool is_header(const head *h, int index, bool expected)
         if (h->texts[c] <= h->numbers[c])
             continue;
         if (recurs(h, index, index, c) ||
-            (!expected && qd_cell_identifies(qd_csv_cell(&h->records[index], c))))
+            (!expected && qd_field_identifies(qd_csv_field(&h->records[index], c))))
             return false;
         int i = index + 1;
         while (i < h->count && recurs(h, index, i, c))
@@ -249,10 +249,10 @@ static bool name_fields(const head *h, const qd_csv_record *header, qd_rows *row
     return true;
 }
 
-static bool find_layout(head *h, qd_table_layout *layout, qd_rows *rows, qd_intake *intake,
+static bool find_layout(head *h, qd_csv_dialect *layout, qd_rows *rows, qd_reader *reader,
                         qd_error *err)
 {
-    const qd_dataloader_settings *settings = &intake->settings;
+    const qd_dataloader_settings *settings = &reader->settings;
     qd_csv_file *file = &layout->file;
     if ((!file->delimiter && !find_delimiter(h, file, settings->decimal, err)) ||
         !read_head(h, *file, file->delimiter, err))
@@ -264,7 +264,7 @@ static bool find_layout(head *h, qd_table_layout *layout, qd_rows *rows, qd_inta
     int start = skip_titles(h);
     const qd_csv_record *first = &h->records[start];
     bool header = settings->header == QD_HEADER_AUTO
-                      ? is_header(h, start, qd_json_flag(intake->trained, "header"))
+                      ? is_header(h, start, qd_json_flag(reader->trained, "header"))
                       : settings->header == QD_HEADER_PRESENT;
     layout->width = QD_MAX(h->width, first->count);
     layout->first_line = first->line + header;
@@ -272,21 +272,21 @@ static bool find_layout(head *h, qd_table_layout *layout, qd_rows *rows, qd_inta
         return false;
     rows->header = header;
     if (start)
-        qd_note(intake, QD_LOG_INFO, "passed over the title above line %zu", first->line);
+        qd_note(reader, QD_LOG_INFO, "passed over the title above line %zu", first->line);
     tally t = tally_of(h, start);
     if (settings->header == QD_HEADER_AUTO && (!header || t.numbers || !t.texts))
-        qd_note(intake, QD_LOG_INFO, "taking line %zu for %s; dataloader.header can say otherwise",
+        qd_note(reader, QD_LOG_INFO, "taking line %zu for %s; dataloader.header can say otherwise",
                 first->line, header ? "the header" : "a row, not a header");
     return !header || name_fields(h, first, rows, err);
 }
 
-bool qd_table_find_layout(qd_table_layout *layout, qd_rows *rows, qd_intake *intake, qd_error *err)
+bool qd_csv_find_dialect(qd_csv_dialect *layout, qd_rows *rows, qd_reader *reader, qd_error *err)
 {
-    *layout = (qd_table_layout){{qd_origin_file(&intake->source, 0), intake->settings.encoding,
-                                 intake->settings.delimiter}};
+    *layout = (qd_csv_dialect){{qd_data_files_file(&reader->source, 0), reader->settings.encoding,
+                                reader->settings.delimiter}};
     *rows = (qd_rows){0};
     head h = {0};
-    bool ok = find_layout(&h, layout, rows, intake, err);
+    bool ok = find_layout(&h, layout, rows, reader, err);
     head_release(&h);
     return ok;
 }

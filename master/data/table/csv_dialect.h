@@ -8,7 +8,7 @@ typedef struct {
     qd_csv_file file;
     int width;
     size_t first_line; /* the rows start here or later */
-} qd_table_layout;
+} qd_csv_dialect;
 
 /* Also makes the fields, with the header's names. The caller frees rows->fields in any case. */
-bool qd_table_find_layout(qd_table_layout *layout, qd_rows *rows, qd_intake *intake, qd_error *err);
+bool qd_csv_find_dialect(qd_csv_dialect *layout, qd_rows *rows, qd_reader *reader, qd_error *err);

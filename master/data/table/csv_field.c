@@ -26,7 +26,7 @@ static size_t starts_with(const char *text, const char *const *words)
     return 0;
 }
 
-bool qd_cell_is_missing(const char *text, bool among_numbers)
+bool qd_field_is_missing(const char *text, bool among_numbers)
 {
     if (isdigit((unsigned char)*text))
         return false;
@@ -36,13 +36,13 @@ bool qd_cell_is_missing(const char *text, bool among_numbers)
                                  "-nan", "Infinity", "-Infinity", "#DIV/0!", "#VALUE!", "#NUM!")));
 }
 
-bool qd_cell_names_total(const char *text)
+bool qd_field_names_total(const char *text)
 {
     return is_one_of(text, LIST("total", "total:", "totals", "totals:", "grand total",
                                 "grand total:", "subtotal", "sum", "sum:"));
 }
 
-bool qd_cell_parse(const char *text, int decimal, double *value)
+bool qd_field_parse(const char *text, int decimal, double *value)
 {
     char plain[128];
     if (strlen(text) >= sizeof plain)
@@ -76,13 +76,13 @@ bool qd_cell_parse(const char *text, int decimal, double *value)
     return end != plain && !*end && isfinite(*value);
 }
 
-bool qd_cell_is_number(const char *text)
+bool qd_field_is_number(const char *text)
 {
     double value = 0;
-    return qd_cell_parse(text, '.', &value) || qd_cell_parse(text, ',', &value);
+    return qd_field_parse(text, '.', &value) || qd_field_parse(text, ',', &value);
 }
 
-bool qd_cell_has_unit(const char *text)
+bool qd_field_has_unit(const char *text)
 {
     bool has_unit = false, has_digit = strpbrk(text, DIGITS);
     for (size_t length = 1; *text && length; text += length) {
@@ -94,7 +94,7 @@ bool qd_cell_has_unit(const char *text)
     return has_digit && has_unit && !*text;
 }
 
-bool qd_cell_is_code(const char *text)
+bool qd_field_is_code(const char *text)
 {
     return text[0] == '0' && text[1] && !text[strspn(text, DIGITS)];
 }
@@ -106,7 +106,7 @@ static const char *after_spaces(const char *text)
     return strcmp(text, ".") == 0 ? "" : text;
 }
 
-bool qd_cells_look_alike(const char *a, const char *b)
+bool qd_fields_look_alike(const char *a, const char *b)
 {
     for (;; a++, b++) {
         a = after_spaces(a);

@@ -4,20 +4,20 @@
 #include <stdbool.h>
 
 /* Empty, or a mark such as NA. Among numbers, a dash, None and inf count too. */
-bool qd_cell_is_missing(const char *text, bool among_numbers);
+bool qd_field_is_missing(const char *text, bool among_numbers);
 
 /* Such as "Total" or "Sum:", which start a row of totals. */
-bool qd_cell_names_total(const char *text);
+bool qd_field_names_total(const char *text);
 
 /* With the decimal mark '.' or ','. The other one, a space or an apostrophe may group thousands. */
-bool qd_cell_parse(const char *text, int decimal, double *value);
+bool qd_field_parse(const char *text, int decimal, double *value);
 /* With either mark. */
-bool qd_cell_is_number(const char *text);
+bool qd_field_is_number(const char *text);
 
 /* Digits with a currency or percent sign. */
-bool qd_cell_has_unit(const char *text);
+bool qd_field_has_unit(const char *text);
 /* Digits alone that start with a needless 0, as postal codes do. */
-bool qd_cell_is_code(const char *text);
+bool qd_field_is_code(const char *text);
 
 /* Whether they differ at most in the case of ASCII letters, in spaces, and in a final full stop. */
-bool qd_cells_look_alike(const char *a, const char *b);
+bool qd_fields_look_alike(const char *a, const char *b);

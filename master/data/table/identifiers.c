@@ -95,7 +95,7 @@ static bool value_fits(int rule, const char *value)
 }
 
 /* Stray texts do not speak for a column of numbers: they stop the run, and so are not stored. */
-static bool values_fit(int index, const qd_column_survey *survey)
+static bool values_fit(int index, const qd_column_profile *survey)
 {
     const qd_identifier_rule *rule = &qd_identifier_rules[index];
     const qd_categories *values = &survey->values;
@@ -103,7 +103,7 @@ static bool values_fit(int index, const qd_column_survey *survey)
     int needed = QD_MAX((int)ceil(rule->share * values->count), 1);
     for (int i = 0; needed && needed <= values->count - i; i++) {
         const char *value = qd_categories_name(values, i);
-        needed -= (!numbers_only || qd_cell_is_number(value)) && value_fits(index, value);
+        needed -= (!numbers_only || qd_field_is_number(value)) && value_fits(index, value);
     }
     return !needed;
 }
@@ -116,7 +116,7 @@ static bool all_match(const regex_t *regex, const qd_categories *values)
     return true;
 }
 
-static bool is_harmless(const char *heading, const qd_column_survey *survey)
+static bool is_harmless(const char *heading, const qd_column_profile *survey)
 {
     return all_match(&compiled.flags, &survey->values) ||
            all_match(&compiled.species, &survey->values) ||
@@ -124,7 +124,7 @@ static bool is_harmless(const char *heading, const qd_column_survey *survey)
             all_match(&compiled.counts, &survey->values));
 }
 
-static bool has_spread(const qd_column_survey *survey, qd_value_spread spread)
+static bool has_spread(const qd_column_profile *survey, qd_value_spread spread)
 {
     size_t texts = survey->texts.count;
     bool varied = qd_categories_too_varied(&survey->values, texts + survey->numbers);
@@ -134,12 +134,12 @@ static bool has_spread(const qd_column_survey *survey, qd_value_spread spread)
         return varied || survey->values.count >= QD_KEPT_NUMBERS;
     if (spread == QD_SPREAD_VARIED)
         return varied && texts >= survey->numbers;
-    return spread == QD_SPREAD_ANY || qd_column_survey_counts_rows(survey);
+    return spread == QD_SPREAD_ANY || qd_column_profile_counts_rows(survey);
 }
 
 /* NULL if none fits. `name` is NULL in a table without a header. Rules that ask for a spread
  * beyond `known` are passed over. */
-static const qd_identifier_rule *fitting_rule(const char *name, const qd_column_survey *survey,
+static const qd_identifier_rule *fitting_rule(const char *name, const qd_column_profile *survey,
                                               qd_value_spread known)
 {
     /* Short numbers tell nothing by their form, and a table may have thousands of such columns. */
@@ -163,7 +163,7 @@ static const qd_identifier_rule *fitting_rule(const char *name, const qd_column_
     return NULL;
 }
 
-bool qd_cell_identifies(const char *text)
+bool qd_field_identifies(const char *text)
 {
     if (strlen(text) >= sizeof((qd_field *)0)->name)
         return true; /* free text, as no column has so long a name */
@@ -177,9 +177,9 @@ bool qd_cell_identifies(const char *text)
     return false;
 }
 
-static const cJSON *trained_entry(const qd_intake *intake, const char *list, const char *name)
+static const cJSON *trained_entry(const qd_reader *reader, const char *list, const char *name)
 {
-    const cJSON *entries = qd_json_item(intake->trained, list);
+    const cJSON *entries = qd_json_item(reader->trained, list);
     for (const cJSON *entry = entries ? entries->child : NULL; entry; entry = entry->next)
         if (qd_json_text(entry, "name") && strcmp(qd_json_text(entry, "name"), name) == 0)
             return entry;
@@ -202,17 +202,17 @@ static void list_column(qd_bytes *list, const char *name, const qd_identifier_ru
                     rule->kind->contents, rule->name ? "name" : "values");
 }
 
-static void judge(qd_field *field, const qd_column_survey *survey, bool named,
-                  const qd_intake *intake, findings *found)
+static void judge(qd_field *field, const qd_column_profile *survey, bool named,
+                  const qd_reader *reader, findings *found)
 {
     bool declared = field->type == QD_COLUMN_IDENTIFIER;
     const qd_identifier_rule *rule =
         fitting_rule(named ? field->name : NULL, survey, QD_SPREAD_COUNTING);
     const char *pattern =
-        qd_json_text(trained_entry(intake, "identifiers", field->name), "pattern");
+        qd_json_text(trained_entry(reader, "identifiers", field->name), "pattern");
     if (!declared && !pattern && !rule)
         return;
-    if (!declared && !pattern && trained_entry(intake, "columns", field->name)) {
+    if (!declared && !pattern && trained_entry(reader, "columns", field->name)) {
         list_column(&found->learnt, field->name, rule);
         return;
     }
@@ -230,7 +230,7 @@ static void judge(qd_field *field, const qd_column_survey *survey, bool named,
     field->pattern = pattern ? pattern : (numerals ? kind->numeral : kind->text);
 }
 
-bool qd_identifiers_find(qd_rows *rows, const qd_column_survey *surveys, qd_intake *intake,
+bool qd_identifiers_find(qd_rows *rows, const qd_column_profile *surveys, qd_reader *reader,
                          qd_error *err)
 {
     if (!rules_are_ready())
@@ -240,16 +240,16 @@ bool qd_identifiers_find(qd_rows *rows, const qd_column_survey *surveys, qd_inta
     for (int i = 0; ok && i < rows->count; i++) {
         qd_field *field = &rows->fields[i];
         if (field->type == QD_COLUMN_AUTO || field->type == QD_COLUMN_IDENTIFIER)
-            judge(field, &surveys[i], rows->header, intake, &found);
+            judge(field, &surveys[i], rows->header, reader, &found);
         ok = qd_interrupt_check(err);
     }
     if (found.kept_out.size)
-        qd_note(intake, QD_LOG_WARNING,
+        qd_note(reader, QD_LOG_WARNING,
                 "columns that seem to identify people are not learnt or stored, and samples get "
                 "made-up values in %s%s",
                 qd_bytes_text(&found.kept_out), qd_bytes_text(&found.example));
     if (found.learnt.size)
-        qd_note(intake, QD_LOG_WARNING, LEARNT_WARNING, qd_bytes_text(&found.learnt));
+        qd_note(reader, QD_LOG_WARNING, LEARNT_WARNING, qd_bytes_text(&found.learnt));
     qd_bytes_release(&found.kept_out);
     qd_bytes_release(&found.learnt);
     qd_bytes_release(&found.example);
@@ -264,9 +264,9 @@ void qd_identifiers_warn_if_learnt(const qd_scaling *scaling)
         const qd_column *column = &scaling->columns[i];
         if (!column->categories)
             continue;
-        qd_column_survey survey = {0};
+        qd_column_profile survey = {0};
         for (int value = 0; value <= (int)column->max; value++)
-            qd_column_survey_add(&survey, column->categories[value], 0, &ignored);
+            qd_column_profile_add(&survey, column->categories[value], 0, &ignored);
         /* How often each value occurred is not stored. */
         const qd_identifier_rule *rule =
             fitting_rule(scaling->header ? column->name : NULL, &survey, QD_SPREAD_SEVERAL);

@@ -28,8 +28,8 @@ static void spread_equal_values(double *sorted, size_t count, double quantum)
     }
 }
 
-void qd_knots_at_quantiles(double knots[QD_QUANTILE_KNOTS], double *values, size_t count,
-                           double low, double high, double quantum)
+void qd_quantile_knots(double knots[QD_QUANTILE_KNOTS], double *values, size_t count, double low,
+                       double high, double quantum)
 {
     const int last = QD_QUANTILE_KNOTS - 1;
     qsort(values, count, sizeof *values, ascending);

@@ -68,7 +68,7 @@ typedef struct {
 
 typedef struct {
     const qd_rows *rows;
-    qd_intake *intake;
+    qd_reader *reader;
     size_t steps, seen; /* rows, of which a sequence has one for each step */
     measure *measures;
     double *kept; /* [field, capacity]: an even random choice of the rows; for quantiles alone */
@@ -133,8 +133,8 @@ static cJSON *describe_column(const fitting *f, int index)
     }
     double knots[QD_QUANTILE_KNOTS] = {m->min - m->quantum / 2, m->max + m->quantum / 2};
     if (f->kept)
-        qd_knots_at_quantiles(knots, f->kept + index * f->capacity, QD_MIN(f->seen, f->capacity),
-                              knots[0], knots[1], m->quantum);
+        qd_quantile_knots(knots, f->kept + index * f->capacity, QD_MIN(f->seen, f->capacity),
+                          knots[0], knots[1], m->quantum);
 
     cJSON *column = cJSON_CreateObject();
     cJSON_AddStringToObject(column, "name", field->name);
@@ -174,7 +174,7 @@ static cJSON *describe(const fitting *f)
 static bool encode_sample(void *context, const double *values, qd_error *err)
 {
     fitting *f = context;
-    qd_key key = key_at(FOR_NOISE, f->intake->writer.count);
+    qd_key key = key_at(FOR_NOISE, f->reader->writer.count);
     for (uint32_t at = 0; at < f->steps * f->rows->count; at++) {
         uint32_t i = at % f->rows->count;
         double draw = qd_draw_unit(key, at);
@@ -182,7 +182,7 @@ static bool encode_sample(void *context, const double *values, qd_error *err)
         f->sample[at] = qd_column_encode(
             &f->scaling.columns[i], value + (draw - 0.5) * SPREAD * f->measures[i].quantum, draw);
     }
-    return qd_dataset_add(&f->intake->writer, f->sample, QD_NO_LABEL, err);
+    return qd_dataset_add(&f->reader->writer, f->sample, QD_NO_LABEL, err);
 }
 
 static void report_columns(const fitting *f)
@@ -190,7 +190,7 @@ static void report_columns(const fitting *f)
     int counts[QD_COLUMN_CATEGORY + 1] = {0};
     for (int i = 0; i < f->scaling.column_count; i++)
         counts[f->scaling.columns[i].type]++;
-    qd_note(f->intake, QD_LOG_INFO, "columns: %d real, %d integer, %d category",
+    qd_note(f->reader, QD_LOG_INFO, "columns: %d real, %d integer, %d category",
             counts[QD_COLUMN_REAL], counts[QD_COLUMN_INTEGER], counts[QD_COLUMN_CATEGORY]);
 }
 
@@ -206,7 +206,7 @@ static bool fit_and_encode(fitting *f, qd_shape shape, qd_row_pass *pass, void *
     qd_bytes text = {0};
     qd_json_emit(describe(f), &text);
     bool ok = qd_bytes_check(&text, err) && qd_scaling_parse(&f->scaling, text.data, shape, err) &&
-              qd_dataset_begin(&f->intake->writer, shape, text.data, err) &&
+              qd_dataset_begin(&f->reader->writer, shape, text.data, err) &&
               pass(source, encode_sample, f, err);
     qd_bytes_release(&text);
     if (ok)
@@ -214,10 +214,10 @@ static bool fit_and_encode(fitting *f, qd_shape shape, qd_row_pass *pass, void *
     return ok;
 }
 
-bool qd_rows_write(const qd_rows *rows, qd_row_pass *pass, void *source, qd_intake *intake,
+bool qd_rows_write(const qd_rows *rows, qd_row_pass *pass, void *source, qd_reader *reader,
                    qd_error *err)
 {
-    qd_scale_method method = rows->modes ? QD_SCALE_LINEAR : intake->settings.scaling;
+    qd_scale_method method = rows->modes ? QD_SCALE_LINEAR : reader->settings.scaling;
     bool narrow = rows->count <= MOST_QUANTILE_COLUMNS;
     if (method == QD_SCALE_QUANTILE && !narrow)
         return qd_reject(err, "dataloader.scaling: quantile takes at most %d columns, not %d",
@@ -227,7 +227,7 @@ bool qd_rows_write(const qd_rows *rows, qd_row_pass *pass, void *source, qd_inta
     qd_shape shape =
         rows->steps ? (qd_shape){1, rows->steps, rows->count, true} : (qd_shape){rows->count, 1, 1};
     fitting f = {.rows = rows,
-                 .intake = intake,
+                 .reader = reader,
                  .steps = QD_MAX(rows->steps, 1),
                  .measures = qd_alloc(rows->count, sizeof *f.measures, err),
                  .capacity = QD_MIN(MOST_KEPT_ROWS, MOST_KEPT_VALUES / rows->count),

@@ -31,6 +31,6 @@ typedef struct {
 bool qd_rows_init(qd_rows *rows, size_t count, qd_error *err);
 /* Keeps the fields that dataloader.columns asks for, in their order, with its types. */
 bool qd_rows_choose(qd_rows *rows, const qd_column_choices *columns, qd_error *err);
-/* Passes over the samples twice, to measure them and to add them to the intake. */
-bool qd_rows_write(const qd_rows *rows, qd_row_pass *pass, void *source, qd_intake *intake,
+/* Passes over the samples twice, to measure them and to add them to the reader. */
+bool qd_rows_write(const qd_rows *rows, qd_row_pass *pass, void *source, qd_reader *reader,
                    qd_error *err);

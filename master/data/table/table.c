@@ -21,10 +21,10 @@ typedef struct table table;
 typedef bool row_handler(table *t, const qd_csv_record *row, qd_error *err);
 
 struct table {
-    qd_intake *intake;
-    qd_table_layout layout;
+    qd_reader *reader;
+    qd_csv_dialect layout;
     qd_rows rows;
-    qd_column_survey *surveys; /* these three by field */
+    qd_column_profile *surveys; /* these three by field */
     column *columns;
     double *values;
 
@@ -37,7 +37,7 @@ struct table {
 static bool repeats_header(const table *t, const qd_csv_record *row)
 {
     for (int i = 0; i < t->rows.count; i++)
-        if (strcmp(qd_csv_cell(row, t->rows.fields[i].index), t->rows.fields[i].name) != 0)
+        if (strcmp(qd_csv_field(row, t->rows.fields[i].index), t->rows.fields[i].name) != 0)
             return false;
     return t->rows.header && (t->rows.count > 1 || t->rows.identifiers);
 }
@@ -46,13 +46,13 @@ static bool repeats_header(const table *t, const qd_csv_record *row)
 static bool is_note(const table *t, const qd_csv_record *row)
 {
     const char *first = row->cells[0];
-    if (!*first || qd_cell_is_number(first))
+    if (!*first || qd_field_is_number(first))
         return repeats_header(t, row);
     int filled = 0;
     for (int i = 0; i < row->count; i++)
         filled += *row->cells[i] != '\0';
     return (filled == 1 && t->layout.width > (row->count == 1 ? 1 : 2) && strchr(first, ' ')) ||
-           qd_cell_names_total(first) || repeats_header(t, row);
+           qd_field_names_total(first) || repeats_header(t, row);
 }
 
 static bool take_record(void *context, const qd_csv_record *row, qd_error *err)
@@ -85,13 +85,13 @@ static bool pass(table *t, row_handler *handle, qd_error *err)
 
 static const char *cell_of(const table *t, const qd_csv_record *row, int field)
 {
-    return qd_csv_cell(row, t->rows.fields[field].index);
+    return qd_csv_field(row, t->rows.fields[field].index);
 }
 
 static bool survey_row(table *t, const qd_csv_record *row, qd_error *err)
 {
     for (int i = 0; i < t->rows.count; i++)
-        if (!qd_column_survey_add(&t->surveys[i], cell_of(t, row, i), row->line, err))
+        if (!qd_column_profile_add(&t->surveys[i], cell_of(t, row, i), row->line, err))
             return false;
     t->complete++;
     return true;
@@ -113,10 +113,10 @@ static bool find_types(table *t, qd_error *err)
     for (int i = 0; i < t->rows.count; i++)
         t->columns[i].declared = t->rows.fields[i].type == QD_COLUMN_CATEGORY;
     bool semicolons = t->layout.width > 1 && t->layout.file.delimiter == ';';
-    bool ok = pass(t, survey_row, err) && qd_identifiers_find(&t->rows, t->surveys, t->intake, err);
+    bool ok = pass(t, survey_row, err) && qd_identifiers_find(&t->rows, t->surveys, t->reader, err);
     for (int i = 0; i < t->rows.count; i++)
         qd_categories_release(&t->surveys[i].values);
-    if (!ok || !qd_column_survey_conclude(t->surveys, &t->rows, semicolons, t->intake, err))
+    if (!ok || !qd_column_profile_conclude(t->surveys, &t->rows, semicolons, t->reader, err))
         return false;
     int kept = 0;
     for (int i = 0; i < t->rows.count; i++) {
@@ -130,7 +130,7 @@ static bool find_types(table *t, qd_error *err)
             t->rows.fields[kept++] = *field;
         } else if (t->complete &&
                    !qd_parse_integer(field->name, field->index + 1, field->index + 1, &number)) {
-            qd_note(t->intake, QD_LOG_WARNING, "left out column \"%s\", which is empty",
+            qd_note(t->reader, QD_LOG_WARNING, "left out column \"%s\", which is empty",
                     field->name);
         }
     }
@@ -145,9 +145,10 @@ static bool is_complete(table *t, const qd_csv_record *row)
     bool complete = true;
     for (int i = 0; i < t->rows.count; i++) {
         const char *cell = cell_of(t, row, i);
-        bool missing = t->columns[i].declared
-                           ? !*cell
-                           : qd_cell_is_missing(cell, t->rows.fields[i].type != QD_COLUMN_CATEGORY);
+        bool missing =
+            t->columns[i].declared
+                ? !*cell
+                : qd_field_is_missing(cell, t->rows.fields[i].type != QD_COLUMN_CATEGORY);
         t->columns[i].missing += missing;
         complete &= !missing;
     }
@@ -173,8 +174,8 @@ static void warn_of_twins(const table *t, int field)
     const qd_categories *c = &t->columns[field].categories;
     for (int i = 0; i < c->count; i++)
         for (int j = 0; j < i; j++)
-            if (qd_cells_look_alike(c->ranked[j], c->ranked[i])) {
-                qd_note(t->intake, QD_LOG_WARNING,
+            if (qd_fields_look_alike(c->ranked[j], c->ranked[i])) {
+                qd_note(t->reader, QD_LOG_WARNING,
                         "column \"%s\": the values at lines %zu and %zu differ only in case, "
                         "spaces or a full stop, and count as different categories",
                         t->rows.fields[field].name, qd_categories_line(c, c->ranked[j]),
@@ -224,13 +225,13 @@ static bool report_omissions(const table *t, qd_error *err)
                          "can leave it out",
                          name);
     if (t->incomplete)
-        qd_note(t->intake, QD_LOG_WARNING,
+        qd_note(t->reader, QD_LOG_WARNING,
                 "left out %zu row%s with missing values, the first at line %zu; column \"%s\" "
                 "lacks the most (%zu)",
                 t->incomplete, qd_plural(t->incomplete), t->first_incomplete_line, name,
                 t->columns[worst].missing);
     if (t->notes)
-        qd_note(t->intake, QD_LOG_WARNING,
+        qd_note(t->reader, QD_LOG_WARNING,
                 "left out %zu line%s of notes, totals or repeated names, the first at line %zu",
                 t->notes, qd_plural(t->notes), t->first_note_line);
     return true;
@@ -245,7 +246,7 @@ static void name_categories(const table *t)
                             names.size ? ", "
                                        : "; these are learnt as categories, with every value: ",
                             t->rows.fields[i].name);
-    qd_note(t->intake, QD_LOG_INFO,
+    qd_note(t->reader, QD_LOG_INFO,
             "the networks will hold values of each column that they learn%s. If one identifies "
             "people, set dataloader.columns to {NAME: identifier}",
             qd_bytes_text(&names));
@@ -276,7 +277,7 @@ static bool convert_row(table *t, const qd_csv_record *row, qd_error *err)
         const qd_categories *categories = &t->columns[i].categories;
         t->values[i] = qd_categories_find(categories, cell);
         if (categories->count ? t->values[i] < 0
-                              : !qd_cell_parse(cell, t->surveys[i].decimal, &t->values[i]))
+                              : !qd_field_parse(cell, t->surveys[i].decimal, &t->values[i]))
             return qd_reject(err, "line %zu changed while the file was being read", row->line);
     }
     return t->sink(t->context, t->values, err);
@@ -290,18 +291,18 @@ static bool pass_over_table(void *source, qd_row_sink *sink, void *context, qd_e
     return pass(t, convert_row, err);
 }
 
-bool qd_read_table(qd_intake *intake, qd_error *err)
+bool qd_read_table(qd_reader *reader, qd_error *err)
 {
-    table t = {.intake = intake};
-    bool ok = qd_table_find_layout(&t.layout, &t.rows, intake, err) &&
-              qd_rows_choose(&t.rows, &intake->settings.columns, err);
+    table t = {.reader = reader};
+    bool ok = qd_csv_find_dialect(&t.layout, &t.rows, reader, err) &&
+              qd_rows_choose(&t.rows, &reader->settings.columns, err);
     if (ok) {
         t.surveys = qd_alloc(t.rows.count, sizeof *t.surveys, err);
         t.columns = qd_alloc(t.rows.count, sizeof *t.columns, err);
         t.values = qd_alloc(t.rows.count, sizeof *t.values, err);
     }
     ok = ok && t.surveys && t.columns && t.values && find_types(&t, err) &&
-         find_categories(&t, err) && qd_rows_write(&t.rows, pass_over_table, &t, intake, err);
+         find_categories(&t, err) && qd_rows_write(&t.rows, pass_over_table, &t, reader, err);
     for (int i = 0; t.columns && i < t.rows.count; i++)
         qd_categories_release(&t.columns[i].categories);
     free(t.surveys);

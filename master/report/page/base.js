@@ -1,7 +1,7 @@
 // The run's figures, and building elements. Text only ever enters the page as text nodes.
 
 const run = JSON.parse(document.getElementById("figures").textContent);
-const exhibits = run.exhibits ?? {};
+const drawn = run.drawn ?? {};
 const cellCount = run.rows * run.columns;
 const cellNumbers = [...Array(cellCount).keys()];
 const cellPlace = (cell) => `${Math.floor(cell / run.columns)}-${cell % run.columns}`;

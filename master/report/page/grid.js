@@ -155,7 +155,7 @@ function cellPanel() {
   following(["cell"], () => {
     const cell = chosenCell();
     const final = finalOf(cell);
-    const samples = exhibits.cells?.[cellName(cell)];
+    const samples = drawn.cells?.[cellName(cell)];
     const facts = [
       isNumber(final.fid) && `final FID ${number(final.fid)}`,
       isNumber(final.tvd) && `TVD ${number(final.tvd, 3)}`,
@@ -163,7 +163,7 @@ function cellPanel() {
       final.device,
     ];
     const missing = final.weights
-      ? `Only the ${Object.keys(exhibits.cells ?? {}).length} best cells have samples here. This one's are in its folder.`
+      ? `Only the ${Object.keys(drawn.cells ?? {}).length} best cells have samples here. This one's are in its folder.`
       : "A cell's samples and weights are saved when the run finishes.";
     const curves = [
       "fid",

@@ -32,7 +32,7 @@ function scoreNote() {
 const sharingNotice = () =>
   "This page is for sharing. It has scores, and of the training data only counts and the names of " +
   "columns. " +
-  (exhibits.generated ? "Its generated pictures can resemble real ones. " : "") +
+  (drawn.generated ? "Its generated pictures can resemble real ones. " : "") +
   "The run's folder is not for sharing: its networks have learnt the data and hold a table's " +
   "ranges and categories, and its config and logs can quote it.";
 
@@ -56,7 +56,7 @@ function heading() {
     run.absent_rows > 0 &&
       `metrics.csv lacks ${counted(run.absent_rows, "row")}, which the curves pass over.`,
     run.note,
-    exhibits.note,
+    drawn.note,
     run.state === "killed" &&
       "The master ended without saying why. `master --resume` continues the run.",
     run.shared && sharingNotice(),

@@ -31,8 +31,8 @@ static struct {
 } mocks = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static qd_config config;
-static qd_roster_options options;
-static qd_roster roster;
+static qd_client_pool_options options;
+static qd_client_pool pool;
 static const char *log_path;
 
 static inline mock *mock_at(const char *host, int port)
@@ -137,23 +137,23 @@ static inline int start_afresh(void **state)
     mocks.count = 0;
     *mocks.heard = '\0';
     config = (qd_config){0};
-    options = (qd_roster_options){.device = "auto"};
+    options = (qd_client_pool_options){.device = "auto"};
     log_path = scratch("master-%d.log", logs++);
     return !qd_log_open_file(log_path, &err);
 }
 
-static inline int release_roster(void **state)
+static inline int release_pool(void **state)
 {
-    qd_roster_release(&roster);
+    qd_client_pool_release(&pool);
     return 0;
 }
 
-#define roster_test(test) cmocka_unit_test_setup_teardown(test, start_afresh, release_roster)
+#define pool_test(test) cmocka_unit_test_setup_teardown(test, start_afresh, release_pool)
 
 static inline bool gather(void)
 {
-    qd_roster_release(&roster);
-    return qd_roster_gather(&roster, &config, &options, scratch("logs"), &err);
+    qd_client_pool_release(&pool);
+    return qd_client_pool_gather(&pool, &config, &options, scratch("logs"), &err);
 }
 
 static inline void discover_at(const char *name, const char *subnet, int first_port, int last_port)
@@ -168,7 +168,7 @@ static inline void discover_at(const char *name, const char *subnet, int first_p
 
 #define refresh_until(condition)                                                                   \
     repeat_until (condition)                                                                       \
-    qd_roster_refresh(&roster)
+    qd_client_pool_refresh(&pool)
 
 #define assert_logged(part) assert_contains(file_text(log_path), part)
 #define assert_not_logged(part) assert_null(strstr(file_text(log_path), part))

@@ -88,9 +88,9 @@ static void docker_scans_own_subnets_and_counts_each_client_once(void **state)
     discover_at("", "", 5000, 5000);
     setenv("DOCKER", "True", 1);
     assert_ok(gather());
-    assert_int_equal(roster.grid_size, 2);
-    assert_string_equal(roster.members[0].address.text, "10.2.0.1:5000");
-    assert_string_equal(roster.members[2].address.text, "10.2.0.3:5000");
+    assert_int_equal(pool.grid_size, 2);
+    assert_string_equal(pool.members[0].address.text, "10.2.0.1:5000");
+    assert_string_equal(pool.members[2].address.text, "10.2.0.3:5000");
     assert_int_equal(mocks.at[4].hellos, 1);
     assert_int_equal(on_loopback->hellos, 0);
     assert_logged("the size comes from the number of free clients");
@@ -127,8 +127,8 @@ static void every_port_of_a_subnet_is_asked(void **state)
     assert_fails(gather(), QD_FAILED, "(3 free): one cell for each makes no square");
     config.grid.topology = QD_RING;
     assert_ok(gather());
-    assert_int_equal(roster.grid_size, 3);
-    assert_string_equal(roster.members[1].address.text, "10.2.0.1:5002");
+    assert_int_equal(pool.grid_size, 3);
+    assert_string_equal(pool.members[1].address.text, "10.2.0.1:5002");
     assert_not_logged("unreachable");
 }
 
@@ -140,13 +140,13 @@ static void a_name_gives_all_its_addresses(void **state)
     config.grid.size = 3;
     discover_at(SERVICE, "", 5000, 5003);
     assert_ok(gather());
-    assert_int_equal(roster.count, 2);
-    assert_string_equal(roster.members[0].address.text, "10.2.0.2:5000");
+    assert_int_equal(pool.count, 2);
+    assert_string_equal(pool.members[0].address.text, "10.2.0.2:5000");
     assert_logged("warning: 10.1.0.1:5000-5003: unreachable");
 
     discover_at(SERVICE, "10.2.0.2/31", 5000, 5000);
     assert_ok(gather());
-    assert_int_equal(roster.count, 3);
+    assert_int_equal(pool.count, 3);
     assert_int_equal(mocks.at[1].hellos, 2);
 }
 
@@ -188,7 +188,7 @@ static void expected_clients_are_waited_for(void **state)
     assert_int_equal(pthread_create(&publisher, NULL, publish_after_first_round, NULL), 0);
     assert_ok(gather());
     pthread_join(publisher, NULL);
-    assert_int_equal(roster.count, 4);
+    assert_int_equal(pool.count, 4);
     assert_logged("1 of 4 are free");
 }
 
@@ -200,7 +200,7 @@ static void the_wait_ends_with_the_clients_that_came(void **state)
     config.distribution.discovery.expected_clients = 2;
     config.distribution.discovery.wait_seconds = 1;
     assert_ok(gather());
-    assert_int_equal(roster.count, 1);
+    assert_int_equal(pool.count, 1);
     assert_logged("warning: only 1 of the 2 expected clients");
 }
 
@@ -211,7 +211,7 @@ static void a_long_scan_stops_at_the_expected_number(void **state)
     discover_at("", "127.5.0.0/16", 5000, 5000);
     config.distribution.discovery.expected_clients = 1;
     assert_ok(gather());
-    assert_string_equal(roster.members[0].address.text, "127.5.0.9:5000");
+    assert_string_equal(pool.members[0].address.text, "127.5.0.9:5000");
     assert_int_equal(far->hellos, 0);
     assert_logged("65534 probes");
 }
@@ -227,8 +227,8 @@ static void hundreds_are_found_with_few_descriptors(void **state)
     bool gathered = gather();
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &before), 0);
     assert_ok(gathered);
-    assert_int_equal(roster.count, 510);
-    assert_string_equal(roster.members[509].address.text, "127.3.1.254:5100");
+    assert_int_equal(pool.count, 510);
+    assert_string_equal(pool.members[509].address.text, "127.3.1.254:5100");
 }
 
 static void mixing_loopback_with_other_addresses_gets_a_warning(void **state)
@@ -263,8 +263,8 @@ static void a_relay_is_not_sent_the_token(void **state)
     relay->relays_to = "10.2.0.2:5000";
     discover_at("", "10.2.0.0/30", 5000, 5000);
     assert_ok(gather());
-    assert_int_equal(roster.count, 1);
-    assert_string_equal(roster.members[0].address.text, "10.2.0.2:5000");
+    assert_int_equal(pool.count, 1);
+    assert_string_equal(pool.members[0].address.text, "10.2.0.2:5000");
     assert_logged("10.2.0.1:5000: passes requests on");
     assert_null(strstr(mocks.heard, "secret"));
 }
@@ -278,9 +278,9 @@ static void a_replacement_under_the_name_is_taken_in(void **state)
     discover_at(SERVICE, "", 5000, 5000);
     assert_ok(gather());
     assert_true(overwrite(hosts_file, "10.2.0.4 " SERVICE "\n"));
-    qd_roster_lose(&roster, 0);
-    refresh_until(roster.count == 2);
-    assert_string_equal(roster.members[1].address.text, "10.2.0.4:5000");
+    qd_client_pool_lose(&pool, 0);
+    refresh_until(pool.count == 2);
+    assert_string_equal(pool.members[1].address.text, "10.2.0.4:5000");
 }
 
 int main(void)
@@ -295,20 +295,20 @@ int main(void)
         return EXIT_SKIPPED;
     }
     const struct CMUnitTest tests[] = {
-        roster_test(docker_scans_own_subnets_and_counts_each_client_once),
-        roster_test(a_wide_own_subnet_is_refused),
-        roster_test(a_machine_without_a_network_is_told_so),
-        roster_test(every_port_of_a_subnet_is_asked),
-        roster_test(a_name_gives_all_its_addresses),
-        roster_test(an_unknown_name_is_reported),
-        roster_test(expected_clients_are_waited_for),
-        roster_test(the_wait_ends_with_the_clients_that_came),
-        roster_test(a_long_scan_stops_at_the_expected_number),
-        roster_test(hundreds_are_found_with_few_descriptors),
-        roster_test(mixing_loopback_with_other_addresses_gets_a_warning),
-        roster_test(a_relay_is_not_sent_the_token),
-        roster_test(a_replacement_under_the_name_is_taken_in),
-        roster_test(an_interrupt_ends_the_wait),
+        pool_test(docker_scans_own_subnets_and_counts_each_client_once),
+        pool_test(a_wide_own_subnet_is_refused),
+        pool_test(a_machine_without_a_network_is_told_so),
+        pool_test(every_port_of_a_subnet_is_asked),
+        pool_test(a_name_gives_all_its_addresses),
+        pool_test(an_unknown_name_is_reported),
+        pool_test(expected_clients_are_waited_for),
+        pool_test(the_wait_ends_with_the_clients_that_came),
+        pool_test(a_long_scan_stops_at_the_expected_number),
+        pool_test(hundreds_are_found_with_few_descriptors),
+        pool_test(mixing_loopback_with_other_addresses_gets_a_warning),
+        pool_test(a_relay_is_not_sent_the_token),
+        pool_test(a_replacement_under_the_name_is_taken_in),
+        pool_test(an_interrupt_ends_the_wait),
     };
     return cmocka_run_group_tests(tests, listen_everywhere, mocks_stop);
 }

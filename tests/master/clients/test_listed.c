@@ -60,16 +60,16 @@ static void four_clients_make_two_by_two_in_listed_order(void **state)
 {
     list_mocks(4);
     assert_ok(gather());
-    assert_int_equal(roster.grid_size, 2);
-    assert_int_equal(roster.count, 4);
+    assert_int_equal(pool.grid_size, 2);
+    assert_int_equal(pool.count, 4);
     for (int i = 0; i < 4; i++) {
-        assert_string_equal(roster.members[i].address.text, at_port(ports[i], ""));
-        assert_string_equal(roster.members[i].device, "mock");
-        assert_int_equal(roster.members[i].id[31], '1' + i);
+        assert_string_equal(pool.members[i].address.text, at_port(ports[i], ""));
+        assert_string_equal(pool.members[i].device, "mock");
+        assert_int_equal(pool.members[i].id[31], '1' + i);
     }
     char how[64];
-    assert_false(roster.local);
-    assert_false(qd_roster_member_ended(&roster, 0, how, sizeof how));
+    assert_false(pool.local);
+    assert_false(qd_client_pool_member_ended(&pool, 0, how, sizeof how));
     assert_logged("2x2 on 4 clients; the size comes from general.distribution.client_nodes");
     assert_not_logged("warning");
 }
@@ -80,12 +80,12 @@ static void no_more_clients_are_taken_than_cells(void **state)
     config.grid.size = 2;
     mocks.at[0].busy = true;
     assert_ok(gather());
-    assert_int_equal(roster.count, 4);
-    assert_string_equal(roster.members[0].address.text, at_port(ports[1], ""));
+    assert_int_equal(pool.count, 4);
+    assert_string_equal(pool.members[0].address.text, at_port(ports[1], ""));
     assert_logged("warning: 127.0.0.1:");
     config.grid.size = 1;
     assert_ok(gather());
-    assert_int_equal(roster.count, 1);
+    assert_int_equal(pool.count, 1);
     assert_logged("no cell to host: 3");
 }
 
@@ -110,7 +110,7 @@ static void a_client_that_is_still_starting_is_asked_again(void **state)
     list_mocks(4);
     mocks.at[2].hellos_to_drop = 1;
     assert_ok(gather());
-    assert_int_equal(roster.count, 4);
+    assert_int_equal(pool.count, 4);
     assert_int_equal(mocks.at[0].hellos, 1);
 }
 
@@ -120,7 +120,7 @@ static void one_client_at_two_addresses_counts_once(void **state)
     config.grid.topology = QD_RING;
     mocks.at[2].id = mocks.at[0].id;
     assert_ok(gather());
-    assert_int_equal(roster.grid_size, 2);
+    assert_int_equal(pool.grid_size, 2);
     assert_logged(at_port(ports[2], ": the same client as"));
 }
 
@@ -132,10 +132,10 @@ static void the_token_is_proved_and_never_sent(void **state)
     mocks.at[1].token = "something-else";
     options.token_file = scratch_file("token", "open-sesame\n");
     assert_ok(gather());
-    assert_int_equal(roster.count, 2);
-    assert_true(roster.members[0].wants_token);
-    assert_false(roster.members[1].wants_token);
-    assert_string_equal(roster.token.text, "open-sesame");
+    assert_int_equal(pool.count, 2);
+    assert_true(pool.members[0].wants_token);
+    assert_false(pool.members[1].wants_token);
+    assert_string_equal(pool.token.text, "open-sesame");
     assert_logged(at_port(ports[1], ": holds a different token"));
     assert_not_logged("open-sesame");
     assert_null(strstr(mocks.heard, "open-sesame"));
@@ -162,13 +162,13 @@ static void every_probe_has_its_own_nonce(void **state)
 static void bad_input_is_found_before_any_contact(void **state)
 {
     list_mocks(3);
-    assert_fails(qd_roster_check(&config, &options, &err), QD_BAD_INPUT, "3 clients");
+    assert_fails(qd_client_pool_check(&config, &options, &err), QD_BAD_INPUT, "3 clients");
     assert_fails(gather(), QD_BAD_INPUT, "3 clients");
     config.grid.size = 2;
-    assert_ok(qd_roster_check(&config, &options, &err));
+    assert_ok(qd_client_pool_check(&config, &options, &err));
     options.token_file = scratch("missing");
-    assert_fails(qd_roster_check(&config, &options, &err), QD_BAD_INPUT, "missing");
-    options = (qd_roster_options){.device = "tpu"};
+    assert_fails(qd_client_pool_check(&config, &options, &err), QD_BAD_INPUT, "missing");
+    options = (qd_client_pool_options){.device = "tpu"};
     assert_fails(gather(), QD_BAD_INPUT, "tpu");
     assert_string_equal(mocks.heard, "");
 }
@@ -185,9 +185,10 @@ static void a_silent_server_times_out(void **state)
 {
     int port = 0, held = hold_port(&port);
     assert_int_equal(listen(held, 1), 0);
-    qd_sighting silent = qd_sighting_at("127.0.0.1", port);
-    assert_ok(qd_probe(&(qd_survey){.at = &silent, .count = 1}, &(qd_inquiry){0}, 50, &err));
-    assert_int_equal(silent.seen, QD_SEEN_UNREACHABLE);
+    qd_probe_result silent = qd_probe_result_at("127.0.0.1", port);
+    assert_ok(
+        qd_probe(&(qd_probe_results){.at = &silent, .count = 1}, &(qd_probe_options){0}, 50, &err));
+    assert_int_equal(silent.seen, QD_PROBED_UNREACHABLE);
     assert_contains(silent.detail, "no answer");
     close(held);
 }
@@ -197,8 +198,8 @@ static void discovery_replaces_the_list(void **state)
     list_mocks(4);
     discover_at("", "127.0.0.1/32", ports[3], ports[3]);
     assert_ok(gather());
-    assert_int_equal(roster.grid_size, 1);
-    assert_string_equal(roster.members[0].address.text, at_port(ports[3], ""));
+    assert_int_equal(pool.grid_size, 1);
+    assert_string_equal(pool.members[0].address.text, at_port(ports[3], ""));
     assert_int_equal(mocks.at[0].hellos, 0);
     assert_logged("client_nodes is not used");
 }
@@ -227,7 +228,7 @@ static void local_keeps_the_listed_size_and_contacts_none_of_them(void **state)
     options.local = false;
     config.launcher.type = QD_LAUNCHER_LOCAL;
     assert_ok(gather());
-    assert_true(roster.local);
+    assert_true(pool.local);
     assert_int_equal(launched->hellos, 2);
     assert_int_equal(mocks.at[0].hellos, 0);
 }
@@ -251,14 +252,14 @@ static void a_lost_client_returns_and_a_restarted_one_is_new(void **state)
     mocks.at[3].busy = true;
     pthread_mutex_unlock(&mocks.lock);
     for (int i = 1; i < 4; i++)
-        qd_roster_lose(&roster, i);
-    refresh_until(roster.count == 5);
-    assert_false(roster.members[1].lost);
-    assert_true(roster.members[2].lost);
-    assert_true(roster.members[3].lost);
-    assert_false(roster.members[4].lost);
-    assert_string_equal(roster.members[4].address.text, at_port(ports[2], ""));
-    assert_true(qd_roster_may_grow(&roster));
+        qd_client_pool_lose(&pool, i);
+    refresh_until(pool.count == 5);
+    assert_false(pool.members[1].lost);
+    assert_true(pool.members[2].lost);
+    assert_true(pool.members[3].lost);
+    assert_false(pool.members[4].lost);
+    assert_string_equal(pool.members[4].address.text, at_port(ports[2], ""));
+    assert_true(qd_client_pool_may_grow(&pool));
 }
 
 static void a_spare_is_taken_only_after_a_loss(void **state)
@@ -266,34 +267,34 @@ static void a_spare_is_taken_only_after_a_loss(void **state)
     list_mocks(3);
     config.grid.size = 1;
     assert_ok(gather());
-    assert_int_equal(roster.count, 1);
+    assert_int_equal(pool.count, 1);
     pthread_mutex_lock(&mocks.lock);
     mocks.at[0].busy = true;
     pthread_mutex_unlock(&mocks.lock);
-    qd_roster_lose(&roster, 0);
-    refresh_until(roster.count > 1);
-    assert_int_equal(roster.count, 2);
-    assert_string_equal(roster.members[1].address.text, at_port(ports[1], ""));
+    qd_client_pool_lose(&pool, 0);
+    refresh_until(pool.count > 1);
+    assert_int_equal(pool.count, 2);
+    assert_string_equal(pool.members[1].address.text, at_port(ports[1], ""));
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        roster_test(four_clients_make_two_by_two_in_listed_order),
-        roster_test(no_more_clients_are_taken_than_cells),
-        roster_test(each_unusable_client_is_named),
-        roster_test(a_client_that_is_still_starting_is_asked_again),
-        roster_test(one_client_at_two_addresses_counts_once),
-        roster_test(the_token_is_proved_and_never_sent),
-        roster_test(every_probe_has_its_own_nonce),
-        roster_test(bad_input_is_found_before_any_contact),
-        roster_test(local_only_options_get_a_warning),
-        roster_test(a_lost_client_returns_and_a_restarted_one_is_new),
-        roster_test(a_spare_is_taken_only_after_a_loss),
-        roster_test(a_silent_server_times_out),
-        roster_test(discovery_replaces_the_list),
-        roster_test(local_keeps_the_listed_size_and_contacts_none_of_them),
-        roster_test(a_local_client_of_another_version_is_refused),
+        pool_test(four_clients_make_two_by_two_in_listed_order),
+        pool_test(no_more_clients_are_taken_than_cells),
+        pool_test(each_unusable_client_is_named),
+        pool_test(a_client_that_is_still_starting_is_asked_again),
+        pool_test(one_client_at_two_addresses_counts_once),
+        pool_test(the_token_is_proved_and_never_sent),
+        pool_test(every_probe_has_its_own_nonce),
+        pool_test(bad_input_is_found_before_any_contact),
+        pool_test(local_only_options_get_a_warning),
+        pool_test(a_lost_client_returns_and_a_restarted_one_is_new),
+        pool_test(a_spare_is_taken_only_after_a_loss),
+        pool_test(a_silent_server_times_out),
+        pool_test(discovery_replaces_the_list),
+        pool_test(local_keeps_the_listed_size_and_contacts_none_of_them),
+        pool_test(a_local_client_of_another_version_is_refused),
     };
     return cmocka_run_group_tests(tests, listen_on_loopback, mocks_stop);
 }

@@ -18,7 +18,7 @@
 static const qd_devices three_gpus = {3, {"cuda:0", "cuda:1", "cuda:2"}};
 static qd_launch launch;
 static qd_local_clients *local;
-static qd_survey survey;
+static qd_probe_results survey;
 
 static int start_afresh(void **state)
 {
@@ -38,7 +38,7 @@ static int stop(void **state)
 {
     qd_local_free(local);
     local = NULL;
-    qd_survey_release(&survey);
+    qd_probe_results_release(&survey);
     return 0;
 }
 
@@ -99,7 +99,7 @@ static void a_client_gets_its_settings_and_nothing_else(void **state)
     close(57);
     assert_string_equal(strchr(log_of(0), '['), "[--listen 127.0.0.1:0 --device cpu --threads 3] "
                                                 "QUADRILLE_TOKEN=fresh-token /dev/null\n");
-    assert_string_equal(qd_sighting_address(&survey.at[0]).text, "127.0.0.1:4321");
+    assert_string_equal(qd_probe_result_address(&survey.at[0]).text, "127.0.0.1:4321");
     assert_int_equal(getpgid(pid_of(0)), pid_of(0));
 }
 

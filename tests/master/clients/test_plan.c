@@ -4,15 +4,15 @@
 #include "master/clients/plan.h"
 
 static qd_config config;
-static qd_plan plan;
-static qd_survey found;
+static qd_grid_plan plan;
+static qd_probe_results found;
 static qd_client_node nodes[4];
 
 static int start_afresh(void **state)
 {
     config = (qd_config){.distribution.client_nodes = nodes};
-    qd_plan_release(&plan);
-    qd_survey_release(&found);
+    qd_grid_plan_release(&plan);
+    qd_probe_results_release(&found);
     return 0;
 }
 
@@ -23,25 +23,25 @@ static void list(const char *host, int first_port, int last_port)
     snprintf(node->address, sizeof node->address, "%s", host);
 }
 
-static void find(int count, qd_seen seen)
+static void find(int count, qd_probe_status seen)
 {
     for (int i = 0; i < count; i++)
-        assert_ok(qd_survey_add(&found, &(qd_sighting){.seen = seen}, &err));
+        assert_ok(qd_probe_results_add(&found, &(qd_probe_result){.seen = seen}, &err));
 }
 
 static bool make(bool local, bool in_docker)
 {
-    qd_plan_release(&plan);
-    return qd_plan_make(&plan, &config, local, in_docker, &err);
+    qd_grid_plan_release(&plan);
+    return qd_grid_plan_make(&plan, &config, local, in_docker, &err);
 }
 
 static bool settle(void)
 {
     assert_ok(make(false, false));
-    return qd_plan_settle(&plan, &found, &err);
+    return qd_grid_plan_settle(&plan, &found, &err);
 }
 
-static void assert_plan(bool local, bool in_docker, qd_source source, int grid_size)
+static void assert_plan(bool local, bool in_docker, qd_client_source source, int grid_size)
 {
     assert_ok(make(local, in_docker));
     assert_int_equal(plan.source, source);
@@ -51,10 +51,10 @@ static void assert_plan(bool local, bool in_docker, qd_source source, int grid_s
 static void an_empty_config_gives_four_local_cells(void **state)
 {
     assert_plan(false, false, QD_FROM_LOCAL, 2);
-    assert_int_equal(qd_plan_cell_count(&plan), 4);
+    assert_int_equal(qd_grid_plan_cell_count(&plan), 4);
     config.grid.topology = QD_RING;
     assert_plan(false, false, QD_FROM_LOCAL, 4);
-    assert_int_equal(qd_plan_cell_count(&plan), 4);
+    assert_int_equal(qd_grid_plan_cell_count(&plan), 4);
     config.grid.size = 7;
     assert_plan(false, false, QD_FROM_LOCAL, 7);
     assert_string_equal(plan.size_origin, "grid.size");
@@ -97,7 +97,7 @@ static void an_address_listed_twice_counts_once(void **state)
                                            "Node:5000"};
     assert_int_equal(plan.listed.count, 4);
     for (int i = 0; i < 4; i++)
-        assert_string_equal(qd_sighting_address(&plan.listed.at[i]).text, expected[i]);
+        assert_string_equal(qd_probe_result_address(&plan.listed.at[i]).text, expected[i]);
 }
 
 static void a_list_that_makes_no_grid_is_bad_input(void **state)
@@ -131,9 +131,9 @@ static void bad_addresses_and_subnets_are_bad_input(void **state)
 static void a_listed_grid_does_not_shrink(void **state)
 {
     list("a", 5000, 5003);
-    find(1, QD_SEEN_FREE);
-    find(2, QD_SEEN_UNREACHABLE);
-    find(1, QD_SEEN_BUSY);
+    find(1, QD_PROBED_FREE);
+    find(2, QD_PROBED_UNREACHABLE);
+    find(1, QD_PROBED_BUSY);
     assert_fails(settle(), QD_FAILED, "(1 free, 2 unreachable, 1 busy)");
     assert_contains(err.message, "--set grid.size=2, or train on this machine with --local");
     config.grid.topology = QD_RING;
@@ -146,23 +146,23 @@ static void a_listed_grid_does_not_shrink(void **state)
 static void aliases_can_leave_a_list_short_of_a_square(void **state)
 {
     list("a", 5000, 5003);
-    find(3, QD_SEEN_FREE);
-    find(1, QD_SEEN_ALIAS);
+    find(3, QD_PROBED_FREE);
+    find(1, QD_PROBED_ALIAS);
     assert_fails(settle(), QD_FAILED, "(3 free, 1 reached twice): one cell for each");
 }
 
 static void discovery_takes_the_free_clients_if_they_are_square(void **state)
 {
     config.distribution.auto_discover = true;
-    find(2, QD_SEEN_BUSY);
+    find(2, QD_PROBED_BUSY);
     assert_fails(settle(), QD_FAILED, "no client can be used");
-    find(7, QD_SEEN_FREE);
+    find(7, QD_PROBED_FREE);
     assert_fails(settle(), QD_FAILED, "2 more (3x3) or 3 fewer (2x2)");
     assert_contains(err.message, "--local");
-    find(2, QD_SEEN_FREE);
+    find(2, QD_PROBED_FREE);
     assert_ok(settle());
     assert_int_equal(plan.grid_size, 3);
-    find(65 * 65 - 9, QD_SEEN_FREE);
+    find(65 * 65 - 9, QD_PROBED_FREE);
     assert_fails(settle(), QD_FAILED, "--set grid.size=64");
 }
 
@@ -170,7 +170,7 @@ static void a_given_size_still_needs_one_client(void **state)
 {
     config.grid.size = 3;
     list("a", 5000, 5000);
-    find(1, QD_SEEN_WRONG_TOKEN);
+    find(1, QD_PROBED_WRONG_TOKEN);
     assert_fails(settle(), QD_FAILED, "(0 free, 1 with another token): no client can be used");
 }
 

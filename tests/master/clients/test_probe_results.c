@@ -6,22 +6,22 @@
 #define ID "0123456789abcdef0123456789abcdef"
 #define HELLO "{\"product\":\"quadrille\",\"protocol\":2,\"id\":\"" ID "\""
 
-static qd_survey survey;
+static qd_probe_results survey;
 static qd_bytes lines;
 
 static int start_afresh(void **state)
 {
-    qd_survey_release(&survey);
+    qd_probe_results_release(&survey);
     qd_bytes_release(&lines);
     return 0;
 }
 
-static qd_sighting *see(const char *host, int port, qd_seen seen, const char *id)
+static qd_probe_result *see(const char *host, int port, qd_probe_status seen, const char *id)
 {
-    qd_sighting sighting = qd_sighting_at(host, port);
-    sighting.seen = seen;
-    snprintf(sighting.id, sizeof sighting.id, "%s", id);
-    assert_ok(qd_survey_add(&survey, &sighting, &err));
+    qd_probe_result result = qd_probe_result_at(host, port);
+    result.seen = seen;
+    snprintf(result.id, sizeof result.id, "%s", id);
+    assert_ok(qd_probe_results_add(&survey, &result, &err));
     return &survey.at[survey.count - 1];
 }
 
@@ -50,37 +50,37 @@ static void subnets_give_their_hosts(void **state)
         assert_false(qd_subnet_parse(&subnet, bad[i]));
 }
 
-static qd_sighting judge(const char *body, const qd_token *token, const char *nonce)
+static qd_probe_result judge(const char *body, const qd_token *token, const char *nonce)
 {
     qd_reply reply = {.status = 200};
     qd_bytes_printf(&reply.body, "%s", body);
-    qd_sighting sighting = qd_sighting_at("host", 5000);
-    qd_sighting_judge(&sighting, &reply, &(qd_inquiry){*token}, nonce);
+    qd_probe_result result = qd_probe_result_at("host", 5000);
+    qd_probe_result_judge(&result, &reply, &(qd_probe_options){*token}, nonce);
     qd_bytes_release(&reply.body);
-    return sighting;
+    return result;
 }
 
 static void replies_are_judged(void **state)
 {
     static const struct {
         const char *body;
-        qd_seen seen;
+        qd_probe_status seen;
     } cases[] = {
-        {HELLO "}", QD_SEEN_FREE},
-        {HELLO ",\"busy\":true}", QD_SEEN_BUSY},
-        {HELLO ",\"auth\":true}", QD_SEEN_WRONG_TOKEN},
-        {HELLO ",\"auth\":true,\"proof\":\"\"}", QD_SEEN_WRONG_TOKEN},
-        {"{\"product\":\"quadrille\",\"protocol\":1}", QD_SEEN_WRONG_PROTOCOL},
-        {"{\"product\":\"quadrille\",\"protocol\":2,\"id\":\"short\"}", QD_SEEN_FOREIGN},
-        {"{\"product\":\"quadrille\",\"protocol\":\"1\"}", QD_SEEN_FOREIGN},
-        {"{\"busy\":false,\"finished\":false}", QD_SEEN_FOREIGN},
-        {"<html>", QD_SEEN_FOREIGN},
-        {"", QD_SEEN_FOREIGN},
+        {HELLO "}", QD_PROBED_FREE},
+        {HELLO ",\"busy\":true}", QD_PROBED_BUSY},
+        {HELLO ",\"auth\":true}", QD_PROBED_WRONG_TOKEN},
+        {HELLO ",\"auth\":true,\"proof\":\"\"}", QD_PROBED_WRONG_TOKEN},
+        {"{\"product\":\"quadrille\",\"protocol\":1}", QD_PROBED_WRONG_PROTOCOL},
+        {"{\"product\":\"quadrille\",\"protocol\":2,\"id\":\"short\"}", QD_PROBED_FOREIGN},
+        {"{\"product\":\"quadrille\",\"protocol\":\"1\"}", QD_PROBED_FOREIGN},
+        {"{\"busy\":false,\"finished\":false}", QD_PROBED_FOREIGN},
+        {"<html>", QD_PROBED_FOREIGN},
+        {"", QD_PROBED_FOREIGN},
     };
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
-        qd_sighting sighting = judge(cases[i].body, &(qd_token){"secret"}, "n");
-        check(sighting.seen == cases[i].seen, "%s is of kind %d", cases[i].body, sighting.seen);
-        assert_false(sighting.wants_token);
+        qd_probe_result result = judge(cases[i].body, &(qd_token){"secret"}, "n");
+        check(result.seen == cases[i].seen, "%s is of kind %d", cases[i].body, result.seen);
+        assert_false(result.wants_token);
     }
 }
 
@@ -91,55 +91,55 @@ static void a_proof_holds_for_one_token_and_nonce(void **state)
     snprintf(body, sizeof body, HELLO ",\"auth\":true,\"proof\":\"%s\"}",
              qd_token_proof(&token, "first", ID).text);
     assert_true(judge(body, &token, "first").wants_token);
-    assert_int_equal(judge(body, &token, "second").seen, QD_SEEN_WRONG_TOKEN);
-    assert_int_equal(judge(body, &(qd_token){"other"}, "first").seen, QD_SEEN_WRONG_TOKEN);
-    assert_int_equal(judge(body, &(qd_token){""}, "first").seen, QD_SEEN_NEEDS_TOKEN);
+    assert_int_equal(judge(body, &token, "second").seen, QD_PROBED_WRONG_TOKEN);
+    assert_int_equal(judge(body, &(qd_token){"other"}, "first").seen, QD_PROBED_WRONG_TOKEN);
+    assert_int_equal(judge(body, &(qd_token){""}, "first").seen, QD_PROBED_NEEDS_TOKEN);
 }
 
 static void the_network_with_most_clients_wins(void **state)
 {
-    see("10.1.0.2", 5000, QD_SEEN_FREE, "a");
-    see("10.1.0.3", 5000, QD_SEEN_FREE, "a");
-    see("10.1.0.4", 5000, QD_SEEN_FREE, "a");
-    see("10.2.0.2", 5000, QD_SEEN_FREE, "a");
-    assert_ok(qd_survey_merge_aliases(&survey, NULL, 0, &err));
-    assert_int_equal(survey.at[0].seen, QD_SEEN_FREE);
+    see("10.1.0.2", 5000, QD_PROBED_FREE, "a");
+    see("10.1.0.3", 5000, QD_PROBED_FREE, "a");
+    see("10.1.0.4", 5000, QD_PROBED_FREE, "a");
+    see("10.2.0.2", 5000, QD_PROBED_FREE, "a");
+    assert_ok(qd_probe_results_merge_aliases(&survey, NULL, 0, &err));
+    assert_int_equal(survey.at[0].seen, QD_PROBED_FREE);
     assert_string_equal(survey.at[3].detail, "10.1.0.2:5000");
 
-    see("10.2.7.2", 5000, QD_SEEN_BUSY, "b");
+    see("10.2.7.2", 5000, QD_PROBED_BUSY, "b");
     qd_subnet overlay;
     assert_ok(qd_subnet_parse(&overlay, "10.2.0.0/16"));
-    assert_ok(qd_survey_merge_aliases(&survey, &overlay, 1, &err));
-    assert_int_equal(qd_survey_count(&survey, QD_SEEN_ALIAS), 3);
-    assert_int_equal(survey.at[3].seen, QD_SEEN_FREE);
+    assert_ok(qd_probe_results_merge_aliases(&survey, &overlay, 1, &err));
+    assert_int_equal(qd_probe_results_count(&survey, QD_PROBED_ALIAS), 3);
+    assert_int_equal(survey.at[3].seen, QD_PROBED_FREE);
     assert_string_equal(survey.at[0].detail, "10.2.0.2:5000");
 }
 
 static void ties_fall_the_same_way_for_all_and_not_to_loopback(void **state)
 {
-    see("127.0.0.1", 5000, QD_SEEN_FREE, "a");
-    see("127.0.0.1", 5001, QD_SEEN_FREE, "b");
-    see("192.168.1.5", 5000, QD_SEEN_FREE, "a");
-    see("192.168.2.5", 5001, QD_SEEN_FREE, "b");
-    see("192.168.2.5", 5000, QD_SEEN_FREE, "a");
-    see("192.168.1.5", 5001, QD_SEEN_FREE, "b");
-    see("192.168.1.5", 5002, QD_SEEN_UNREACHABLE, "");
-    see("192.168.1.5", 5003, QD_SEEN_UNREACHABLE, "");
-    assert_ok(qd_survey_merge_aliases(&survey, NULL, 0, &err));
+    see("127.0.0.1", 5000, QD_PROBED_FREE, "a");
+    see("127.0.0.1", 5001, QD_PROBED_FREE, "b");
+    see("192.168.1.5", 5000, QD_PROBED_FREE, "a");
+    see("192.168.2.5", 5001, QD_PROBED_FREE, "b");
+    see("192.168.2.5", 5000, QD_PROBED_FREE, "a");
+    see("192.168.1.5", 5001, QD_PROBED_FREE, "b");
+    see("192.168.1.5", 5002, QD_PROBED_UNREACHABLE, "");
+    see("192.168.1.5", 5003, QD_PROBED_UNREACHABLE, "");
+    assert_ok(qd_probe_results_merge_aliases(&survey, NULL, 0, &err));
     assert_string_equal(qd_tally_of(&survey).text, "2 free, 2 unreachable, 4 reached twice");
-    assert_int_equal(survey.at[2].seen, QD_SEEN_FREE);
-    assert_int_equal(survey.at[5].seen, QD_SEEN_FREE);
+    assert_int_equal(survey.at[2].seen, QD_PROBED_FREE);
+    assert_int_equal(survey.at[5].seen, QD_PROBED_FREE);
 }
 
 static void ports_with_the_same_trouble_share_a_line(void **state)
 {
     for (int port = 5000; port < 5300; port++)
-        see("a", port, port == 5100 ? QD_SEEN_FREE : QD_SEEN_UNREACHABLE, "");
-    see("b", 5300, QD_SEEN_UNREACHABLE, "");
-    see("b", 5301, QD_SEEN_BUSY, "");
-    see("b", 5302, QD_SEEN_BUSY, "")->wants_token = true;
-    see("b", 5303, QD_SEEN_BUSY, "")->wants_token = true;
-    see("b", 5304, QD_SEEN_ALIAS, "");
+        see("a", port, port == 5100 ? QD_PROBED_FREE : QD_PROBED_UNREACHABLE, "");
+    see("b", 5300, QD_PROBED_UNREACHABLE, "");
+    see("b", 5301, QD_PROBED_BUSY, "");
+    see("b", 5302, QD_PROBED_BUSY, "")->wants_token = true;
+    see("b", 5303, QD_PROBED_BUSY, "")->wants_token = true;
+    see("b", 5304, QD_PROBED_ALIAS, "");
     qd_advise_on_clients(&survey, false, &lines);
     const char *text = qd_bytes_text(&lines);
     assert_contains(text, "a:5000-5099: unreachable");
@@ -155,10 +155,10 @@ static void ports_with_the_same_trouble_share_a_line(void **state)
 
 static void only_members_must_reach_each_other(void **state)
 {
-    see("localhost", 5000, QD_SEEN_FREE, "a");
-    see("10.0.0.1", 5000, QD_SEEN_BUSY, "b");
-    see("127.0.0.2", 5000, QD_SEEN_FREE, "c");
-    see("node", 5000, QD_SEEN_FREE, "d")->wants_token = true;
+    see("localhost", 5000, QD_PROBED_FREE, "a");
+    see("10.0.0.1", 5000, QD_PROBED_BUSY, "b");
+    see("127.0.0.2", 5000, QD_PROBED_FREE, "c");
+    see("node", 5000, QD_PROBED_FREE, "d")->wants_token = true;
     qd_advise_on_members(&survey, 2, &lines);
     assert_string_equal(qd_bytes_text(&lines), "");
     qd_advise_on_members(&survey, 3, &lines);

@@ -24,7 +24,7 @@ static void use_script(const char *text)
 
 static bool gather_local(void)
 {
-    options = (qd_roster_options){.device = "cpu", .threads = 1};
+    options = (qd_client_pool_options){.device = "cpu", .threads = 1};
     return gather();
 }
 
@@ -47,20 +47,19 @@ static void an_empty_config_starts_a_guarded_client(void **state)
     setenv(QD_CLIENT_PROGRAM_VARIABLE, CLIENT, 1);
     setenv(QD_TOKEN_VARIABLE, "the-users-token", 1);
     assert_ok(gather_local());
-    assert_int_equal(roster.count, 1);
-    assert_int_equal(roster.grid_size, 2);
-    assert_contains(roster.members[0].device, "cpu");
-    assert_true(roster.members[0].wants_token);
-    assert_int_equal(status_code_at(&roster.members[0].address, &roster.token), 200);
-    assert_int_equal(status_code_at(&roster.members[0].address, &(qd_token){"the-users-token"}),
-                     401);
+    assert_int_equal(pool.count, 1);
+    assert_int_equal(pool.grid_size, 2);
+    assert_contains(pool.members[0].device, "cpu");
+    assert_true(pool.members[0].wants_token);
+    assert_int_equal(status_code_at(&pool.members[0].address, &pool.token), 200);
+    assert_int_equal(status_code_at(&pool.members[0].address, &(qd_token){"the-users-token"}), 401);
     assert_logged("2x2 on 1 local client; the size comes from the default");
-    assert_not_logged(roster.token.text);
+    assert_not_logged(pool.token.text);
 
-    qd_token first = roster.token;
+    qd_token first = pool.token;
     assert_ok(gather_local());
-    assert_string_not_equal(roster.token.text, first.text);
-    qd_roster_release(&roster);
+    assert_string_not_equal(pool.token.text, first.text);
+    qd_client_pool_release(&pool);
     assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
 }
 
@@ -68,22 +67,22 @@ static void a_listed_client_needs_its_token(void **state)
 {
     setenv(QD_CLIENT_PROGRAM_VARIABLE, CLIENT, 1);
     assert_ok(gather_local());
-    qd_client_node node = node_at(roster.members[0].address.text);
+    qd_client_node node = node_at(pool.members[0].address.text);
     const qd_config listing = {.distribution = {.client_nodes = &node, .client_node_count = 1}};
-    const qd_roster_options plain = {0};
-    qd_roster other;
-    assert_fails(qd_roster_gather(&other, &listing, &plain, NULL, &err), QD_FAILED,
+    const qd_client_pool_options plain = {0};
+    qd_client_pool other;
+    assert_fails(qd_client_pool_gather(&other, &listing, &plain, NULL, &err), QD_FAILED,
                  "1 asking for a token");
-    qd_roster_release(&other);
+    qd_client_pool_release(&other);
     setenv(QD_TOKEN_VARIABLE, "a-wrong-one", 1);
-    assert_fails(qd_roster_gather(&other, &listing, &plain, NULL, &err), QD_FAILED,
+    assert_fails(qd_client_pool_gather(&other, &listing, &plain, NULL, &err), QD_FAILED,
                  "1 with another token");
-    qd_roster_release(&other);
-    setenv(QD_TOKEN_VARIABLE, roster.token.text, 1);
-    assert_ok(qd_roster_gather(&other, &listing, &plain, NULL, &err));
-    assert_string_equal(other.members[0].id, roster.members[0].id);
+    qd_client_pool_release(&other);
+    setenv(QD_TOKEN_VARIABLE, pool.token.text, 1);
+    assert_ok(qd_client_pool_gather(&other, &listing, &plain, NULL, &err));
+    assert_string_equal(other.members[0].id, pool.members[0].id);
     assert_true(other.members[0].wants_token);
-    qd_roster_release(&other);
+    qd_client_pool_release(&other);
 }
 
 /* The client is a script that notes its process id, and fails while a file "broken" is there. */
@@ -107,9 +106,9 @@ static void a_client_that_ends_is_noticed(void **state)
 {
     gather_watched();
     char how[2048];
-    assert_false(qd_roster_member_ended(&roster, 0, how, sizeof how));
+    assert_false(qd_client_pool_member_ended(&pool, 0, how, sizeof how));
     kill(watched_pid(), SIGTERM);
-    await_true(qd_roster_member_ended(&roster, 0, how, sizeof how));
+    await_true(qd_client_pool_member_ended(&pool, 0, how, sizeof how));
     assert_contains(how, "exited with status 0");
     assert_contains(how, "logs/client-0.log");
 }
@@ -117,10 +116,10 @@ static void a_client_that_ends_is_noticed(void **state)
 /* Whether a new member took the place of the newest. */
 static bool lose_newest(void)
 {
-    int count = roster.count;
-    qd_roster_lose(&roster, count - 1);
-    refresh_until(!qd_roster_may_grow(&roster));
-    return roster.count > count;
+    int count = pool.count;
+    qd_client_pool_lose(&pool, count - 1);
+    refresh_until(!qd_client_pool_may_grow(&pool));
+    return pool.count > count;
 }
 
 static void a_lost_client_is_killed_and_restarted_three_times_between_checkpoints(void **state)
@@ -131,12 +130,12 @@ static void a_lost_client_is_killed_and_restarted_three_times_between_checkpoint
         kill(old, SIGSTOP);
         assert_true(lose_newest());
         assert_int_equal(kill(old, 0), -1);
-        const qd_member *new = &roster.members[restart];
+        const qd_client_info *new = &pool.members[restart];
         assert_true(!new->lost &&new->wants_token);
-        assert_int_equal(status_code_at(&new->address, &roster.token), 200);
+        assert_int_equal(status_code_at(&new->address, &pool.token), 200);
         if (restart == 2)
-            qd_roster_credit(&roster, restart);
-        qd_roster_credit(&roster, 0); /* which is lost, and earns nothing */
+            qd_client_pool_credit(&pool, restart);
+        qd_client_pool_credit(&pool, 0); /* which is lost, and earns nothing */
     }
     assert_false(lose_newest());
     assert_logged("local client 0 is given up");
@@ -169,12 +168,12 @@ static int set_up(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        roster_test(an_empty_config_starts_a_guarded_client),
-        roster_test(a_listed_client_needs_its_token),
-        roster_test(a_client_that_ends_is_noticed),
-        roster_test(a_lost_client_is_killed_and_restarted_three_times_between_checkpoints),
-        roster_test(a_client_that_no_longer_starts_is_given_up_with_its_reason),
-        roster_test(a_missing_device_is_reported_from_the_log),
+        pool_test(an_empty_config_starts_a_guarded_client),
+        pool_test(a_listed_client_needs_its_token),
+        pool_test(a_client_that_ends_is_noticed),
+        pool_test(a_lost_client_is_killed_and_restarted_three_times_between_checkpoints),
+        pool_test(a_client_that_no_longer_starts_is_given_up_with_its_reason),
+        pool_test(a_missing_device_is_reported_from_the_log),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
 }

@@ -22,7 +22,7 @@ typedef struct {
     int deployment, restored, begun, done, kept, blobs_received, shown;
 } simulated;
 
-static qd_follower followers[CLIENTS];
+static qd_client client_states[CLIENTS];
 static qd_action actions[CLIENTS];
 static simulated clients[CLIENTS];
 static qd_coordinator c;
@@ -35,12 +35,13 @@ static void deal(void)
 {
     int chosen = 0;
     for (int i = 0; i < CLIENTS; i++) {
-        check(!followers[i].chosen || followers[i].stands == QD_SPARE, "client %d is not free", i);
-        chosen += followers[i].chosen;
+        check(!client_states[i].chosen || client_states[i].stands == QD_SPARE,
+              "client %d is not free", i);
+        chosen += client_states[i].chosen;
     }
     for (int i = 0, place = 0; i < CLIENTS; i++) {
-        followers[i].cells = followers[i].chosen ? (CELLS + place++) / chosen : 0;
-        followers[i].host = i == 1 && followers[0].chosen ? 0 : i; /* a and b share one */
+        client_states[i].cells = client_states[i].chosen ? (CELLS + place++) / chosen : 0;
+        client_states[i].host = i == 1 && client_states[0].chosen ? 0 : i; /* a and b share one */
     }
     deployment++;
     collected = 0;
@@ -68,8 +69,8 @@ static void happen(qd_event event)
     c.best_parts = best_parts;
     for (int i = 0; i < CLIENTS; i++) {
         bool reports = event.kind == QD_ANSWERED && event.client == i &&
-                       followers[i].request.command == QD_POLL;
-        if ((reports ? event.kept : followers[i].kept) != c.schedule.grant.keep)
+                       client_states[i].request.command == QD_POLL;
+        if ((reports ? event.kept : client_states[i].kept) != c.schedule.grant.keep)
             c.best_owner = -1;
     }
     qd_coordinator_step(&c, event);
@@ -82,21 +83,21 @@ static void happen(qd_event event)
     }
     int collecting = 0;
     for (int i = 0; i < CLIENTS; i++)
-        collecting += followers[i].asked && clients[i].request.command == QD_COLLECT;
+        collecting += client_states[i].asked && clients[i].request.command == QD_COLLECT;
     check(collecting <= c.most_collecting, "it collects from %d clients at once", collecting);
-    if (c.chore == QD_DEAL)
+    if (c.pending == QD_DEAL)
         deal();
-    else if (c.chore == QD_SEAL)
+    else if (c.pending == QD_SEAL)
         seal();
 }
 
 static void begin(int iterations, int period)
 {
     for (int i = 0; i < CLIENTS; i++) {
-        followers[i] = (qd_follower){.name = {(char)('a' + i)}, .stands = QD_SPARE};
+        client_states[i] = (qd_client){.name = {(char)('a' + i)}, .stands = QD_SPARE};
         clients[i] = (simulated){.cannot_reach = -1, .iteration_ms = 1000};
     }
-    c = (qd_coordinator){followers,
+    c = (qd_coordinator){client_states,
                          CLIENTS,
                          actions,
                          CELLS,
@@ -123,7 +124,7 @@ static void train(simulated *client, int cells)
     if (now_ms >= client->done_ms)
         client->done = client->begun;
     for (const simulated *other = clients; other < clients + CLIENTS; other++)
-        if (followers[other - clients].chosen &&
+        if (client_states[other - clients].chosen &&
             (other->deployment != client->deployment || other->done < client->begun))
             return;
     if (client->grant.keep == client->done)
@@ -171,7 +172,7 @@ static qd_event answer(simulated *client)
         client->shown = client->done;
         if (client->health == DAMAGED)
             event.kind = QD_DATA_DAMAGED;
-        if (other >= 0 && followers[other].chosen)
+        if (other >= 0 && client_states[other].chosen)
             event = (qd_event){QD_CLIENT_CUT_OFF, .client = event.client, .other = other};
         break;
     case QD_COLLECT:
@@ -193,9 +194,9 @@ static void run_for(int64_t duration_ms)
         for (int i = 0; i < CLIENTS; i++) {
             simulated *client = &clients[i];
             if (client->health == WELL && client->deployment == deployment)
-                train(client, followers[i].cells);
+                train(client, client_states[i].cells);
             bool waits = client->health == SILENT && now_ms - client->asked_ms < SILENCE_MS;
-            if (!client->asked || !followers[i].asked || waits)
+            if (!client->asked || !client_states[i].asked || waits)
                 continue;
             client->asked = false;
             client->busy &= client->health != DEAD;

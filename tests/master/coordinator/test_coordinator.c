@@ -67,12 +67,12 @@ static void a_dead_clients_cells_move_and_come_back_without_losing_work(void **s
     clients[2].health = DEAD;
     run_for(2000);
     assert_true(deployment == 2 && c.deal.saved == 5 &&
-                followers[0].cells + followers[1].cells == CELLS);
+                client_states[0].cells + client_states[1].cells == CELLS);
     assert_string_equal(c.loss.message, "client c is gone: the reason");
     int begun = clients[0].begun;
     join(2);
     run_for(3000);
-    assert_true(deployment == 3 && c.deal.saved >= begun && followers[2].cells > 0);
+    assert_true(deployment == 3 && c.deal.saved >= begun && client_states[2].cells > 0);
     run_to_end();
     assert_int_equal(c.outcome.code, QD_OK);
 }
@@ -85,10 +85,10 @@ static void a_silent_client_is_lost_at_the_limit_and_no_sooner(void **state)
     run_for(SILENCE_MS - 1000);
     assert_int_equal(deployment, 1);
     run_for(2000);
-    assert_true(deployment == 2 && followers[1].stands == QD_ABSENT);
+    assert_true(deployment == 2 && client_states[1].stands == QD_ABSENT);
     /* Its late answer is not taken. */
     happen((qd_event){QD_ANSWERED, .client = 1, .begun = 10, .kept = 10});
-    assert_true(c.action_count == 0 && followers[1].stands == QD_ABSENT);
+    assert_true(c.action_count == 0 && client_states[1].stands == QD_ABSENT);
     join(1);
     run_to_end();
     assert_true(c.outcome.code == QD_OK && deployment == 3);
@@ -99,7 +99,7 @@ static void a_broken_connection_is_tried_again(void **state)
     begin(100, 0);
     for (int i = 0; i < 10; i++) {
         run_for(5000);
-        while (!followers[0].asked) {
+        while (!client_states[0].asked) {
             check(now_ms < LONGEST_RUN_MS, "it is never asked");
             now_ms += STEP_MS;
             happen((qd_event){QD_TICK});
@@ -127,11 +127,11 @@ static void a_client_that_answers_but_stands_still_is_lost(void **state)
     assert_int_equal(deployment, 1);
     run_for(3000);
     assert_contains(c.loss.message, "client b has stalled");
-    assert_true(deployment == 2 && followers[1].stands == QD_ABSENT);
+    assert_true(deployment == 2 && client_states[1].stands == QD_ABSENT);
     /* It comes back with its experiment still hanging, and takes no order. */
     happen((qd_event){QD_CLIENT_JOINED, .client = 1});
     run_to_end();
-    assert_true(c.outcome.code == QD_OK && followers[1].stands == QD_ABSENT);
+    assert_true(c.outcome.code == QD_OK && client_states[1].stands == QD_ABSENT);
 }
 
 static void a_stall_is_measured_by_the_runs_own_pace(void **state)
@@ -170,7 +170,7 @@ static void damaged_data_costs_the_work_since_the_checkpoint_and_no_client(void 
     for (int step = 0; step < 100 && deployment == 1; step++)
         run_for(STEP_MS);
     clients[1].health = WELL;
-    assert_true(deployment == 2 && c.deal.saved == 5 && followers[1].chosen);
+    assert_true(deployment == 2 && c.deal.saved == 5 && client_states[1].chosen);
     run_to_end();
     assert_true(c.outcome.code == QD_OK && deployment == 2);
 
@@ -206,13 +206,13 @@ static void a_client_that_reaches_nobody_is_the_one_that_stays_out(void **state)
 static void an_accused_client_that_is_silent_costs_the_accuser_nothing(void **state)
 {
     begin(1000, 5);
-    followers[0].suspicion = 5;
+    client_states[0].suspicion = 5;
     run_for(8000);
     clients[1].health = SILENT;
     clients[0].cannot_reach = 1;
     run_for(SILENCE_MS + 2000);
     assert_contains(c.loss.message, "client b is lost");
-    assert_true(deployment == 2 && followers[0].chosen && followers[2].chosen);
+    assert_true(deployment == 2 && client_states[0].chosen && client_states[2].chosen);
 }
 
 static void with_every_client_dead_it_waits_a_while_and_fails(void **state)
@@ -303,14 +303,14 @@ static void any_sequence_ends_and_frees_every_client_that_answers(void **state)
                 happen((qd_event){qd_draw_below(key, 3, 2) ? QD_INTERRUPT : QD_ABORT,
                                   .code = QD_FAILED});
             else if (luck < 60 &&
-                     (followers[client].stands == QD_ABSENT || clients[client].health != DEAD))
+                     (client_states[client].stands == QD_ABSENT || clients[client].health != DEAD))
                 join(client);
             run_for(qd_draw_below(key, 4, 3000));
         }
         run_to_end();
         for (int i = 0; i < CLIENTS; i++)
-            check(!clients[i].busy || followers[i].strikes, "seed %u leaves client %d busy", seed,
-                  i);
+            check(!clients[i].busy || client_states[i].strikes, "seed %u leaves client %d busy",
+                  seed, i);
         successes += !c.outcome.code;
         healed += !c.outcome.code && c.loss.code;
     }

@@ -37,7 +37,7 @@ static inline const char *write_run(const char *name, const char *config, const 
     return scratch("%s", name);
 }
 
-static inline bool read_run(qd_dossier *run, const char *folder)
+static inline bool read_run(qd_run_summary *run, const char *folder)
 {
-    return qd_dossier_read(run, folder, &err) && qd_dossier_read_history(run, &err);
+    return qd_run_summary_read(run, folder, &err) && qd_run_summary_read_history(run, &err);
 }

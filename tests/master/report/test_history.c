@@ -12,7 +12,7 @@ static void assert_row(const qd_history *history, int iteration, const char *nam
 
 static void columns_are_found_by_name_however_the_file_was_saved(void **state)
 {
-    qd_dossier run;
+    qd_run_summary run;
     assert_ok(
         read_run(&run, write_run("saved", RING, INTERRUPTED,
                                  "\xEF\xBB\xBF\"FID\",loss_kind,cell,Iteration,Why?,\r\n"
@@ -22,7 +22,7 @@ static void columns_are_found_by_name_however_the_file_was_saved(void **state)
     assert_true(isnan(qd_history_at(&run.history, 1, "loss_kind")[0]));
     assert_true(isnan(qd_history_at(&run.history, 1, "absent")[2]));
     assert_true(isnan(qd_history_at(&run.history, 2, "fid")[0]));
-    qd_dossier_release(&run);
+    qd_run_summary_release(&run);
 }
 
 static void a_growing_file_gives_its_whole_iterations(void **state)
@@ -30,18 +30,18 @@ static void a_growing_file_gives_its_whole_iterations(void **state)
     static const char whole[] = HEADER FIRST SECOND;
     for (size_t size = 0; size < sizeof whole; size++) {
         char part[sizeof whole] = "";
-        qd_dossier run;
+        qd_run_summary run;
         memcpy(part, whole, size);
         assert_ok(read_run(&run, write_run("growing", RING, INTERRUPTED, part)));
         assert_int_equal(run.history.iterations,
                          (size >= strlen(HEADER FIRST) - 1) + (size >= strlen(whole) - 1));
-        qd_dossier_release(&run);
+        qd_run_summary_release(&run);
     }
 }
 
 static void rows_may_be_absent_repeated_or_out_of_order(void **state)
 {
-    qd_dossier run;
+    qd_run_summary run;
     assert_ok(read_run(&run, write_run("gaps", RING, INTERRUPTED,
                                        "iteration,cell,fid\n4,cell-0-2,3\n4,cell-0-0,1\n,,\n"
                                        "1,cell-0-1,7\n4,cell-0-1,2\n1,cell-0-1,7\n")));
@@ -51,8 +51,8 @@ static void rows_may_be_absent_repeated_or_out_of_order(void **state)
     assert_near(qd_history_at(&run.history, 1, "fid")[1], 7, 0);
     assert_true(isnan(qd_history_at(&run.history, 1, "fid")[0]));
     assert_int_equal(qd_lowest_cell(qd_history_at(&run.history, 2, "fid"), 3), -1);
-    assert_ok(qd_individuals_write(&run, &err));
-    qd_dossier_release(&run);
+    assert_ok(qd_population_csv_write(&run, &err));
+    qd_run_summary_release(&run);
 }
 
 static void faults_are_named(void **state)
@@ -72,28 +72,28 @@ static void faults_are_named(void **state)
         {"grid: {size: auto}", INTERRUPTED, HEADER, "grid.size"},
     };
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
-        qd_dossier run;
+        qd_run_summary run;
         assert_fails(read_run(&run, write_run("bad", cases[i][0], cases[i][1], cases[i][2])),
                      QD_BAD_INPUT, cases[i][3]);
-        qd_dossier_release(&run);
+        qd_run_summary_release(&run);
     }
 }
 
 static void origins_follow_the_offspring_that_stayed(void **state)
 {
-    qd_dossier run;
+    qd_run_summary run;
     assert_ok(read_run(&run, write_run("lineage", RING, INTERRUPTED, HEADER FIRST SECOND)));
     assert_row(&run.history, 1, "generator_origin", 0, 1, 1);
     assert_row(&run.history, 2, "generator_origin", 1, 0, 1);
     assert_row(&run.history, 2, "discriminator_origin", 0, 0, 0);
-    qd_dossier_release(&run);
+    qd_run_summary_release(&run);
 }
 
 static void tables_hold_the_fittest_and_the_last(void **state)
 {
-    qd_dossier run;
+    qd_run_summary run;
     assert_ok(read_run(&run, write_run("tables", RING, FINISHED_WITH("5"), HEADER FIRST SECOND)));
-    assert_ok(qd_individuals_write(&run, &err));
+    assert_ok(qd_population_csv_write(&run, &err));
     assert_string_equal(
         file_text(scratch("tables/best.csv")),
         "iteration,role,cell,fitness,loss,learning_rate,parent,origin,cell_fid,format\n"
@@ -106,7 +106,7 @@ static void tables_hold_the_fittest_and_the_last(void **state)
                                 "cell-0-1/generator-0-1.safetensors,1\n");
     assert_contains(population, ",20,1,0,cell-0-2/generator-0-2.safetensors,1\n");
     assert_contains(population, ",20,1,,cell-0-2/discriminator-0-2.safetensors,1\n");
-    qd_dossier_release(&run);
+    qd_run_summary_release(&run);
 }
 
 int main(void)

@@ -21,11 +21,11 @@ static void assert_json(cJSON *json, const char *part)
 static void rows_and_bins_are_in_the_datas_units(void **state)
 {
     const float rows[][3] = {{-1, -1, 0}, {-0.2F, 1, 0}, {-0.3F, 1, 1}, {NAN, 0.1F, -1}};
-    qd_view view = {.shape = {3, 1, 1}};
+    qd_sample_format view = {.shape = {3, 1, 1}};
     assert_ok(qd_scaling_parse(&view.scaling, SCALING, view.shape, &err));
-    qd_view_settle(&view);
+    qd_sample_format_settle(&view);
     assert_int_equal(view.showing, QD_SHOW_ROWS);
-    assert_json(qd_specimens(&view, (const float *)rows, 2, NULL, &err), "[[1,0,7],[2,1,7]]");
+    assert_json(qd_samples_json(&view, (const float *)rows, 2, NULL, &err), "[[1,0,7],[2,1,7]]");
     assert_json(qd_histograms(&view, (const float *)rows, 4),
                 "[{\"shares\":[0.5,0.5,0,0],\"low\":0.5,\"high\":4.5,\"tails\":false},"
                 "{\"shares\":[0.25,0.75],\"low\":-0.5,\"high\":1.5,\"tails\":false},"
@@ -35,13 +35,13 @@ static void rows_and_bins_are_in_the_datas_units(void **state)
 
 static void sheets_of_large_images_have_fewer(void **state)
 {
-    qd_view view = {.shape = {1, 28, 28}};
-    qd_view_settle(&view);
-    assert_int_equal(qd_view_count(&view, true), 100);
-    assert_int_equal(qd_view_count(&view, false), 36);
+    qd_sample_format view = {.shape = {1, 28, 28}};
+    qd_sample_format_settle(&view);
+    assert_int_equal(qd_sample_format_count(&view, true), 100);
+    assert_int_equal(qd_sample_format_count(&view, false), 36);
     view.shape = (qd_shape){3, 128, 128};
-    assert_int_equal(qd_view_count(&view, true), 25);
-    assert_int_equal(qd_view_count(&view, false), 1);
+    assert_int_equal(qd_sample_format_count(&view, true), 25);
+    assert_int_equal(qd_sample_format_count(&view, false), 1);
 }
 
 int main(void)

@@ -11,11 +11,11 @@
 static const char *update(const char *name, const char *metrics)
 {
     static char outline[256];
-    qd_dossier run;
+    qd_run_summary run;
     qd_mapping file;
     assert_ok(read_run(&run, write_run(name, RING, INTERRUPTED, metrics)));
-    assert_ok(qd_events_update(&run, &(qd_event_pictures){0}, &err));
-    qd_dossier_release(&run);
+    assert_ok(qd_tensorboard_update(&run, &(qd_tensorboard_images){0}, &err));
+    qd_run_summary_release(&run);
     assert_ok(qd_file_map(&file, scratch(EVENTS, name), &err));
     char *end = outline;
     for (size_t at = 0, size = 0; at < file.size; at += size + 16) {
@@ -24,7 +24,7 @@ static const char *update(const char *name, const char *metrics)
         assert_true(at + size + 16 <= file.size);
         const char *event = file.data + at + 12;
         memcpy(&checksum, event + size, 4);
-        assert_int_equal(checksum, qd_event_checksum(event, size));
+        assert_int_equal(checksum, qd_tensorboard_checksum(event, size));
         int field = event[11] >> 3;
         end += field == 3 ? sprintf(end, "V")
                           : sprintf(end, " %c%d", field == 5 ? 'S' : 'R', event[10]);
@@ -35,7 +35,7 @@ static const char *update(const char *name, const char *metrics)
 
 static void the_checksum_has_its_known_value(void **state)
 {
-    assert_int_equal(qd_event_checksum("123456789", 9), 0xC78AB0E5);
+    assert_int_equal(qd_tensorboard_checksum("123456789", 9), 0xC78AB0E5);
 }
 
 static void each_iteration_is_added_once(void **state)

@@ -4,12 +4,12 @@
 
 static bool loads(const char *text, double *first_weight)
 {
-    qd_blend blend;
+    qd_mixture mixture;
     scratch_file("mixture/mixture.yml", text);
-    bool ok = qd_blend_load(&blend, scratch("mixture"), &err);
+    bool ok = qd_mixture_load(&mixture, scratch("mixture"), &err);
     if (ok)
-        *first_weight = blend.weights[0];
-    qd_blend_release(&blend);
+        *first_weight = mixture.weights[0];
+    qd_mixture_release(&mixture);
     return ok;
 }
 

@@ -8,9 +8,9 @@ static qd_trials trials;
 
 static bool plan(const char *text)
 {
-    const qd_errand errand = {.config = scratch("a.yml"), .roster.device = "cpu"};
+    const qd_job_options job_options = {.config = scratch("a.yml"), .pool.device = "cpu"};
     qd_trials_release(&trials);
-    return load(text) && qd_trials_plan(&trials, &config, &errand, &err);
+    return load(text) && qd_trials_plan(&trials, &config, &job_options, &err);
 }
 
 static double value_in(int trial, const char *key)
@@ -123,7 +123,7 @@ static void settings_are_ranked_by_their_mean(void **state)
         trials.at[i].state = isnan(scores[i]) ? QD_TRIAL_FAILED : QD_TRIAL_FINISHED;
     }
     int count = 0;
-    qd_contender *ranked = qd_trials_rank(&trials, &count, &err);
+    qd_setting_result *ranked = qd_trials_rank(&trials, &count, &err);
     assert_ok(ranked);
     assert_int_equal(count, 4);
     cJSON *table = qd_ranking_table(ranked, count, false);
