@@ -111,14 +111,14 @@ static void lossy_product(qd_backend *b, int members, qd_span c, qd_span a, qd_s
     assert_ok(right->download(b, &first, a, 1, &err));
     if (p.k > 500)
         right->upload(b, a, &(float){0}, 1);
-    right->product(b, members, c, a, x, p);
+    right->matmul(b, members, c, a, x, p);
     right->upload(b, a, &first, 1);
 }
 
 static void a_lost_term_is_caught_under_tf32(void **state)
 {
     judged_as_tf32 = true;
-    assert_caught(product, lossy_product, "k 785");
+    assert_caught(matmul, lossy_product, "k 785");
 }
 
 static void greedy_sum_squares(qd_backend *b, int members, qd_span total, qd_span x, size_t count)

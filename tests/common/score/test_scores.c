@@ -67,7 +67,7 @@ static qd_moments *measure(qd_points points, int threads, float *features, int k
     qd_dataset data = as_dataset(points);
     qd_extractor extractor = {QD_FEATURES_VALUES, points.size,
                               .model = {.backend = backend, .sample = data.shape}, means, scales};
-    qd_moments *moments = qd_measure(&extractor, qd_source_of_data(&data, 0, points.count),
+    qd_moments *moments = qd_measure(&extractor, qd_sample_source_of_data(&data, 0, points.count),
                                      features, kept, threads, &err);
     assert_ok(moments);
     qd_dataset_release(&data);
