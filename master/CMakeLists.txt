@@ -1,6 +1,6 @@
 qd_program(master)
 target_link_libraries(qd_master PUBLIC qd_common
-    PRIVATE PNG::PNG JPEG::JPEG ZLIB::ZLIB CURL::libcurl lib::yaml)
+    PRIVATE PNG::PNG JPEG::JPEG ZLIB::ZLIB CURL::libcurl)
 
 # The list behind qd_master_commands.
 file(GLOB commands CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/commands" commands/*.c)

@@ -1,6 +1,6 @@
 #include "client/http/routes.h"
 
-#include "client/http/views.h"
+#include "client/http/request.h"
 #include "common/base/text.h"
 
 #include <math.h>

@@ -3,7 +3,7 @@
 #include "client/http/own_address.h"
 #include "common/base/blob.h"
 #include "common/base/json.h"
-#include "common/protocol/address_proof.h"
+#include "common/protocol/protocol.h"
 
 #include <civetweb.h>
 #include <string.h>

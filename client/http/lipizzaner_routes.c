@@ -2,7 +2,7 @@
  * while one is encoded: a slow reader must not keep a client from stopping. */
 #include "client/http/routes.h"
 
-#include "client/http/views.h"
+#include "client/http/request.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
 

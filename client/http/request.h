@@ -51,3 +51,9 @@ void qd_server_request_send(qd_server_request *call);
 /* For an answer too large to hold: sends the body so far as part of a JSON answer with status 200,
  * and empties it. An empty body ends the answer. */
 bool qd_server_request_stream(qd_server_request *call);
+
+/* The index of an own cell, or -1 with the call refused. */
+int qd_view_own_cell(qd_server_request *call, const qd_experiment *experiment, int cell);
+
+/* {"cell-R-C": weight, ...} over the cell's neighbourhood. */
+cJSON *qd_view_weights(const qd_experiment *experiment, int cell, const double *weights);

@@ -17,6 +17,6 @@ void qd_route_snapshot(qd_server_request *call);
 void qd_route_cell_part(qd_server_request *call);
 void qd_route_put_state(qd_server_request *call);
 
-/* listings.c: Lipizzaner's JSON views of the networks. */
+/* lipizzaner_routes.c: Lipizzaner's JSON views of the networks. */
 void qd_route_parameters(qd_server_request *call);
 void qd_route_results(qd_server_request *call);

@@ -1,7 +1,7 @@
 #include "client/train/fitness.h"
 
-#include "client/train/hyperparameters.h"
 #include "client/train/selection.h"
+#include "client/train/step_rules.h"
 
 #include <string.h>
 

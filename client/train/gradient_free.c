@@ -1,7 +1,7 @@
 #include "client/train/gradient_free.h"
 
-#include "client/train/hyperparameters.h"
 #include "client/train/selection.h"
+#include "client/train/step_rules.h"
 #include "common/base/rng_keys.h"
 
 #include <stdlib.h>

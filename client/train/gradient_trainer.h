@@ -1,8 +1,8 @@
 /* Gradient training of a group of offspring, a pass over the data at a time. */
 #pragma once
 
-#include "client/train/hyperparameters.h"
 #include "client/train/offspring.h"
+#include "client/train/step_rules.h"
 #include "common/net/pass.h"
 
 /* All that changes from one step to the next for one child of each role. It lives on the device,

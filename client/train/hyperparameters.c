@@ -1,135 +1,34 @@
 #include "client/train/hyperparameters.h"
 
+#include "common/base/json.h"
 #include "common/base/rng_keys.h"
+#include "common/grid/selection_schedule.h"
 
-static bool is_wgan(const qd_config *config)
+qd_hyperparameters qd_hyperparameters_first(const qd_config *config, int cell, qd_key key)
 {
-    return config->trainer.name == QD_TRAINER_LIPIZZANER_WGAN;
+    /* The initial weights draw from the key itself. */
+    key = qd_key_derive(key, 0, 0, 0);
+    return (qd_hyperparameters){.learning_rate = qd_first_learning_rate(config, cell),
+                                .loss_draw = qd_draw_below(key, 0, QD_MUSTANG_COUNT)};
 }
 
-static qd_loss_name loss_of(const qd_config *config)
+cJSON *qd_hyperparameters_to_json(const qd_hyperparameters *hyperparameters)
 {
-    return is_wgan(config) ? QD_LOSS_WASSERSTEIN : config->network.loss;
+    cJSON *json = cJSON_CreateObject();
+    qd_json_add_exact(json, "learning_rate", hyperparameters->learning_rate);
+    qd_json_add_exact(json, "steps", (double)hyperparameters->steps);
+    cJSON_AddNumberToObject(json, "loss_draw", hyperparameters->loss_draw);
+    return json;
 }
 
-static qd_loss_choice choice_for(qd_loss_name loss, qd_role role)
+bool qd_hyperparameters_from_json(qd_hyperparameters *hyperparameters, const cJSON *json,
+                                  qd_error *err)
 {
-    static const qd_loss_choice choices[][QD_ROLE_COUNT] = {
-        [QD_LOSS_BCE] = {{QD_CROSS_ENTROPY, 1}, {QD_CROSS_ENTROPY, 1}},
-        [QD_LOSS_MSE] = {{QD_SQUARED_ERROR, 1}, {QD_SQUARED_ERROR, 1}},
-        [QD_LOSS_HEURISTIC] = {{QD_CROSS_ENTROPY, 0.5F}, {QD_CROSS_ENTROPY, 1}},
-        /* For ranking: values of different losses cannot be compared. */
-        [QD_LOSS_MUSTANGS] = {{QD_CROSS_ENTROPY, 1}, {QD_CROSS_ENTROPY, 1}},
-        [QD_LOSS_HINGE] = {{QD_LINEAR_LOSS, 1}, {QD_HINGE, 1}},
-        [QD_LOSS_WASSERSTEIN] = {{QD_LINEAR_LOSS, 1}, {QD_LINEAR_LOSS, 1}},
-    };
-    return choices[loss][role];
-}
-
-qd_loss_choice qd_training_loss(const qd_config *config, qd_role role,
-                                const qd_hyperparameters *hyperparameters, qd_key key)
-{
-    if (loss_of(config) != QD_LOSS_MUSTANGS)
-        return choice_for(loss_of(config), role);
-    bool redraws = role == QD_GENERATOR && config->network.randomized == QD_DRAW_ALWAYS;
-    return choice_for(
-        redraws ? qd_draw_below(key, 0, QD_MUSTANG_COUNT) : hyperparameters->loss_draw, role);
-}
-
-qd_loss_choice qd_ranking_loss(const qd_config *config, qd_role role)
-{
-    return choice_for(loss_of(config), role);
-}
-
-/* RMSprop is Adam without momentum and without the correction of its bias. */
-qd_adam qd_optimizer_rule(const qd_config *config, qd_role role)
-{
-    const qd_trainer_settings *trainer = &config->trainer;
-    /* The betas are still `auto` in an order that no master has fitted to the data. */
-    qd_adam rule = is_wgan(config) || trainer->adam_betas[0] == QD_AUTO_COUNT
-                       ? qd_adam_rule(0, 0.99)
-                       : qd_adam_rule(trainer->adam_betas[0], trainer->adam_betas[1]);
-    rule.max_norm = (float)trainer->max_gradient_norm;
-    rule.max_weight = role == QD_DISCRIMINATOR ? (float)trainer->weight_clip : 0;
-    return rule;
-}
-
-qd_adam_step qd_optimizer_step(const qd_config *config, const qd_hyperparameters *hyperparameters,
-                               double factor)
-{
-    double rate = hyperparameters->learning_rate * factor;
-    qd_adam_step step = qd_adam_step_at(qd_optimizer_rule(config, QD_GENERATOR), rate,
-                                        hyperparameters->steps, config->trainer.ema_decay);
-    step.shrink = (float)(rate * config->trainer.weight_decay);
-    if (is_wgan(config))
-        step.root_scale = 1;
-    return step;
-}
-
-double qd_schedule_factor(const qd_config *config, double done, double step)
-{
-    const qd_trainer_settings *trainer = &config->trainer;
-    double last = trainer->final_lr_factor, progress = done / trainer->n_iterations;
-    double warmth = fmin(1, (done + step) / fmax(trainer->warmup_iterations, step));
-    switch (trainer->lr_schedule) {
-    case QD_LINEAR_DECAY:
-        return warmth * (1 + (last - 1) * progress);
-    case QD_COSINE_DECAY:
-        return warmth * (last + (1 - last) * (1 + cos(M_PI * progress)) / 2);
-    case QD_EXPONENTIAL_DECAY:
-        return warmth * pow(last, progress);
-    default:
-        return warmth;
-    }
-}
-
-qd_batch_pick qd_training_batch(const qd_context *context, int cell, int iteration, int step)
-{
-    const qd_config *config = context->config;
-    uint32_t share = context->workload.share;
-    return (qd_batch_pick){
-        .key = qd_key_for(config->general.seed, cell, iteration, QD_FOR_BATCHES),
-        .first = (uint32_t)step * (uint32_t)context->workload.rows,
-        .shuffle = config->dataloader.shuffle,
-        .mirror = config->dataloader.flip,
-        .share = share < context->data.samples.count ? share : 0,
-        .share_key = qd_key_for(config->general.seed, cell, 0, QD_FOR_BATCHES),
-    };
-}
-
-void qd_update_schedule_start(qd_update_schedule *update_schedule, const qd_context *context,
-                              int iteration)
-{
-    if (!is_wgan(context->config))
-        *update_schedule = (qd_update_schedule){.iteration = iteration};
-    else if (!update_schedule->iteration || update_schedule->iteration > iteration ||
-             update_schedule->step)
-        *update_schedule = (qd_update_schedule){.iteration = 1};
-    while (update_schedule->iteration < iteration)
-        qd_update_schedule_next(update_schedule, context);
-}
-
-/* The end of a pass cuts the critic's run short, so that generators step on small data too. */
-static bool critic_is_ready(qd_update_schedule *update_schedule, bool pass_ends)
-{
-    enum { USUAL = 5, THOROUGH = 100, FIRST_STEPS = 25, PERIOD = 500 };
-    bool thorough = update_schedule->generator_steps < FIRST_STEPS ||
-                    update_schedule->generator_steps % PERIOD == 0;
-    if (++update_schedule->critic_batches < (thorough ? THOROUGH : USUAL) && !pass_ends)
-        return false;
-    update_schedule->critic_batches = 0;
-    update_schedule->generator_steps++;
-    return true;
-}
-
-unsigned qd_update_schedule_next(qd_update_schedule *update_schedule, const qd_context *context)
-{
-    bool pass_ends = update_schedule->step + 1 == context->workload.steps,
-         wgan = is_wgan(context->config);
-    unsigned generators = !wgan || critic_is_ready(update_schedule, pass_ends);
-    unsigned discriminators =
-        wgan || update_schedule->step % context->workload.discriminator_every == 0;
-    update_schedule->step = pass_ends ? 0 : update_schedule->step + 1;
-    update_schedule->iteration += pass_ends;
-    return generators << QD_GENERATOR | discriminators << QD_DISCRIMINATOR;
+    hyperparameters->learning_rate = qd_json_number(json, "learning_rate");
+    if (!(hyperparameters->learning_rate >= 0) ||
+        !qd_json_is_integer(qd_json_item(json, "steps"), 0, 1e15))
+        return qd_reject(err, "an individual lacks its learning rate or step count");
+    hyperparameters->steps = (int64_t)qd_json_number(json, "steps");
+    return qd_json_integer(json, "loss_draw", 0, QD_MUSTANG_COUNT - 1, &hyperparameters->loss_draw,
+                           err);
 }

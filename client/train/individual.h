@@ -1,7 +1,7 @@
 /* A network with its optimizer state. Immutable once it is shared, and counted by reference. */
 #pragma once
 
-#include "client/train/traits.h"
+#include "client/train/hyperparameters.h"
 #include "common/net/adam.h"
 #include "common/net/net.h"
 

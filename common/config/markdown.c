@@ -9,7 +9,7 @@
 static const char introduction[] =
     "# Config reference\n"
     "\n"
-    "<!-- Generated: edit common/config/rows/ or reference.c, then run\n"
+    "<!-- Generated: edit common/config/rows/ or markdown.c, then run\n"
     "     build/bin/master --config-reference > docs/config.md -->\n"
     "\n"
     "A config is one YAML document in Lipizzaner's layout. Every key is optional.\n"

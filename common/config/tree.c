@@ -191,8 +191,9 @@ static bool read_scalar(source *from, qd_tree *tree)
 /* Appends a copy of the branch at *end, and moves *end past it. */
 static bool append(source *from, qd_tree *tree, qd_branch ***end, qd_branch branch)
 {
-    if (tree->kind == QD_TREE_MAPPING && tree->count == QD_MAX_YAML_NAMES)
-        return refuse(from, branch.place, "more than %d keys in one mapping", QD_MAX_YAML_NAMES);
+    int most = from->reading->pool->most_keys ? from->reading->pool->most_keys : QD_MAX_YAML_NAMES;
+    if (tree->kind == QD_TREE_MAPPING && tree->count == most)
+        return refuse(from, branch.place, "more than %d keys in one mapping", most);
     qd_branch *added = allocate(from->reading, sizeof *added);
     if (!added)
         return false;

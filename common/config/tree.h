@@ -35,6 +35,7 @@ struct qd_tree {
 
 /* Owns the trees that are read into it. Starts zeroed. */
 typedef struct {
+    int most_keys; /* in a mapping; 0 is QD_MAX_YAML_NAMES */
     qd_bytes allocations;
     size_t bytes_read;
     int values;

@@ -117,18 +117,6 @@ void qd_dataset_writer_release(qd_dataset_writer *writer)
     qd_bytes_release(&writer->labels);
 }
 
-bool qd_dataset_store(const uint8_t *pixels, uint32_t count, qd_shape shape, qd_digest *digest,
-                      qd_error *err)
-{
-    qd_dataset_writer writer;
-    bool ok = qd_dataset_begin(&writer, shape, NULL, err);
-    for (size_t i = 0; ok && i < count; i++)
-        ok = qd_dataset_add(&writer, pixels + i * qd_shape_size(shape), QD_NO_LABEL, err);
-    ok = ok && qd_dataset_finish(&writer, digest, err);
-    qd_dataset_writer_release(&writer);
-    return ok;
-}
-
 static bool share_samples(qd_dataset *data, const qd_tensors *file, qd_error *err)
 {
     qd_tensor tensor;

@@ -53,7 +53,3 @@ bool qd_dataset_begin(qd_dataset_writer *writer, qd_shape shape, const char *sca
 bool qd_dataset_add(qd_dataset_writer *writer, const void *sample, int label, qd_error *err);
 bool qd_dataset_finish(qd_dataset_writer *writer, qd_digest *digest, qd_error *err);
 void qd_dataset_writer_release(qd_dataset_writer *writer);
-
-/* The same at once, for pixels[count, channels, height, width] without labels. */
-bool qd_dataset_store(const uint8_t *pixels, uint32_t count, qd_shape shape, qd_digest *digest,
-                      qd_error *err);

@@ -3,6 +3,8 @@
 
 #include "common/base/crypto.h"
 
+#include <stdio.h>
+
 enum {
     QD_PROTOCOL = 2,
     QD_FIRST_PORT = 5000,
@@ -47,3 +49,11 @@ bool qd_token_load(qd_token *token, const char *file, qd_error *err);
 
 /* What a client answers to GET /hello?nonce=NONCE, to show that it holds the token. */
 qd_digest qd_token_proof(const qd_token *token, const char *nonce, const char *client_id);
+
+static inline qd_digest qd_address_proof(const qd_token *token, const char *nonce,
+                                         const char *client_id, const char *address)
+{
+    char claim[256];
+    snprintf(claim, sizeof claim, "quadrille place %.64s %.64s %.64s", address, nonce, client_id);
+    return qd_digest_keyed(token->text, claim);
+}

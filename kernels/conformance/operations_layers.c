@@ -1,4 +1,4 @@
-/* Swapping axes, upsampling, dropout and the LSTM's cell. */
+/* Transposing, upsampling, dropout and the LSTM's cell. */
 #include "kernels/conformance/describe.h"
 
 static qd_case_operands transpose_plan(const qd_case *c)

@@ -16,7 +16,7 @@ QD_CPU_OPERATION(copy_each);
 QD_CPU_OPERATION(gather_members);
 QD_CPU_OPERATION(transpose);
 
-/* headroom.c */
+/* free_memory.c */
 QD_CPU_OPERATION(available_bytes);
 
 /* sampling.c */
@@ -24,7 +24,7 @@ QD_CPU_OPERATION(normal);
 QD_CPU_OPERATION(load_batch);
 QD_CPU_OPERATION(dropout);
 
-/* product.c */
+/* matmul.c */
 QD_CPU_OPERATION(matmul);
 
 /* activation.c */
@@ -52,7 +52,7 @@ QD_CPU_OPERATION(batch_norm_backward);
 QD_CPU_OPERATION(spectral_norm);
 QD_CPU_OPERATION(spectral_norm_backward);
 
-/* learning.c */
+/* loss_optimizer.c */
 QD_CPU_OPERATION(loss);
 QD_CPU_OPERATION(add_scaled);
 QD_CPU_OPERATION(sum_squares);

@@ -44,31 +44,31 @@ void qd_gpu_copy_each(qd_backend *backend, int members, const qd_span *dst, cons
 }
 
 template <int N>
-static void choose(qd_backend *backend, int members, qd_span dst, qd_span src, qd_span choice,
-                   size_t words)
+static void gather_members(qd_backend *backend, int members, qd_span dst, qd_span src,
+                           qd_span choice, size_t words)
 {
     qd_group<qd_pack<N>> to(dst, members, words / N);
     qd_group<const qd_pack<N>> from(src, 1, words / N);
     qd_group<const uint32_t> chosen(choice, members, 1);
-    qd_launch_each(backend, "choose", members, words / N, [=] __device__(int member, size_t i) {
-        to[member][i] = from[*chosen[member]][i];
-    });
+    qd_launch_each(
+        backend, "gather members", members, words / N,
+        [=] __device__(int member, size_t i) { to[member][i] = from[*chosen[member]][i]; });
 }
 
 void qd_gpu_gather_members(qd_backend *backend, int members, qd_span dst, qd_span src,
                            qd_span choice, size_t words)
 {
-    QD_PACKED(choose, words, dst, src)(backend, members, dst, src, choice, words);
+    QD_PACKED(gather_members, words, dst, src)(backend, members, dst, src, choice, words);
 }
 
 template <int N>
-static void swap_axes(qd_backend *backend, int members, qd_span dst, qd_span src, qd_axes axes)
+static void transpose(qd_backend *backend, int members, qd_span dst, qd_span src, qd_axes axes)
 {
     size_t outer = axes.outer, middle = axes.middle, inner = axes.inner / N;
     size_t count = outer * middle * inner;
     qd_group<qd_pack<N>> to(dst, members, count);
     qd_group<const qd_pack<N>> from(src, members, count);
-    qd_launch_each(backend, "swap axes", members, count, [=] __device__(int member, size_t i) {
+    qd_launch_each(backend, "transpose", members, count, [=] __device__(int member, size_t i) {
         size_t run = i / inner;
         to[member][i] = from[member][(run % outer * middle + run / outer) * inner + i % inner];
     });
@@ -76,5 +76,5 @@ static void swap_axes(qd_backend *backend, int members, qd_span dst, qd_span src
 
 void qd_gpu_transpose(qd_backend *backend, int members, qd_span dst, qd_span src, qd_axes axes)
 {
-    QD_PACKED(swap_axes, axes.inner, dst, src)(backend, members, dst, src, axes);
+    QD_PACKED(transpose, axes.inner, dst, src)(backend, members, dst, src, axes);
 }

@@ -1,7 +1,7 @@
 #include "master/clients/probe_results.h"
 
 #include "common/base/json.h"
-#include "common/protocol/address_proof.h"
+#include "common/protocol/protocol.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -18,12 +18,6 @@ extern const qd_master_command *const qd_master_commands[];
 
 void qd_command_print_help(const qd_master_command *command, FILE *out);
 
-/* The --device that Lipizzaner's --cuda-device N stands for. */
-typedef struct {
-    char text[16];
-} qd_cuda_device;
-bool qd_cuda_device_parse(qd_cuda_device *device, const char *number, qd_error *err);
-
 /* Runs the command that the first argument names, or without one `train`. --cuda-device N may come
  * before it. Changes argv. */
 bool qd_command_dispatch(int argc, char **argv, qd_error *err);

@@ -136,7 +136,7 @@ static bool choose_mix(request *r, qd_error *err)
         return false;
     qd_info("measuring %d generator%s", r->generators.count, r->generators.count == 1 ? "" : "s");
     bool ok = qd_ensemble_fit(&s->inputs, &s->config, qd_generator_list_paths(&r->generators),
-                              r->generators.count, s->threads, &r->mix, err);
+                              r->generators.count, s->given.threads, &r->mix, err);
     *settings = configured;
     return ok;
 }
@@ -233,7 +233,7 @@ static bool obey(request *r, qd_error *err)
         return false;
     return choose_mix(r, err) && save_mixture(r, err) &&
            qd_evaluator_open(&s->evaluator, &s->config, &s->inputs,
-                             s->config.master.score_sample_size, s->threads, err) &&
+                             s->config.master.score_sample_size, s->given.threads, err) &&
            qd_evaluator_rate(&s->evaluator, "the ensemble",
                              qd_sample_source_of_mixture(&r->mixture, &s->inputs.data, &s->config),
                              NULL, &r->rating, err) &&

@@ -44,14 +44,10 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
 
 static bool mixture_of_folder(qd_mixture *mixture, const char *source, qd_error *err)
 {
-    qd_path scores, best;
+    qd_path folder;
     if (!qd_is_folder(source))
         return qd_reject(err, "there is no file or folder %s", source);
-    if (!qd_path_format(&scores, err, "%s/scores.json", source))
-        return false;
-    return qd_is_file(scores.text)
-               ? qd_result_folder(source, &best, err) && qd_mixture_load(mixture, best.text, err)
-               : qd_mixture_load(mixture, source, err);
+    return qd_mixture_folder_of(source, &folder, err) && qd_mixture_load(mixture, folder.text, err);
 }
 
 static bool export(int argc, char **argv, qd_error *err)

@@ -66,20 +66,6 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
     }
 }
 
-static bool find_mixture(const char *source, qd_path *folder, qd_error *err)
-{
-    qd_path scores;
-    if (!qd_path_format(&scores, err, "%s/scores.json", source))
-        return false;
-    if (qd_mixture_present(source))
-        return qd_path_format(folder, err, "%s", source);
-    if (qd_is_file(scores.text))
-        return qd_result_folder(source, folder, err);
-    return qd_reject(err, "--mixture-source: %s %s", source,
-                     qd_is_folder(source) ? "holds neither a mixture.yml nor a run's scores.json"
-                                          : "is not a folder");
-}
-
 static bool write_samples(const request *r, const qd_config *config, qd_error *err)
 {
     qd_sample_plan plan = {
@@ -91,7 +77,8 @@ static bool write_samples(const request *r, const qd_config *config, qd_error *e
     qd_mixture mixture = {0};
     qd_backend *backend = qd_cpu_open(err);
     bool ok =
-        backend && find_mixture(r->source, &folder, err) &&
+        backend &&
+        (qd_mixture_folder_of(r->source, &folder, err) || qd_wrap(err, "--mixture-source")) &&
         qd_mixture_load(&mixture, folder.text, err) &&
         qd_export_samples(&mixture, backend, plan, to, config->general.image_format, &written, err);
     if (ok) {

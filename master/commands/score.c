@@ -5,6 +5,7 @@
 #include "master/commands/score_options.h"
 #include "master/data/load.h"
 #include "master/mixture/find.h"
+#include "master/rundir/folder.h"
 #include "master/rundir/result.h"
 
 #include <stdlib.h>
@@ -56,23 +57,18 @@ static bool find_mixture(request *r, qd_error *err)
     qd_path folder;
     entry *only = r->entries;
     only->name = only->mixture.folder.text;
-    return (qd_mixture_present(r->subject) ? qd_path_format(&folder, err, "%s", r->subject)
-                                           : qd_result_folder(r->subject, &folder, err)) &&
+    return qd_mixture_folder_of(r->subject, &folder, err) &&
            qd_mixture_load(&only->mixture, folder.text, err);
 }
 
 static bool tell_kind(request *r, qd_error *err)
 {
-    qd_path scores;
-    if (!qd_path_format(&scores, err, "%s/scores.json", r->subject))
-        return false;
     if (!qd_is_folder(r->subject) && !qd_is_file(r->subject))
         return qd_reject(err, "there is no file or folder '%s'", r->subject);
-    bool mixture = qd_mixture_present(r->subject) || qd_is_file(scores.text);
+    bool mixture = qd_mixture_present(r->subject) || qd_run_folder_has_scores(r->subject);
     if (r->kind == MIXTURE || r->kind == IMAGES || (r->kind == QD_OPERAND && mixture)) {
         r->kind = r->kind == IMAGES ? IMAGES : MIXTURE;
-        return mixture || r->kind == IMAGES ||
-               qd_reject(err, "%s holds neither a mixture.yml nor a run's scores.json", r->subject);
+        return true;
     }
     if (!qd_generator_list_add(&r->generators, r->subject, "", err))
         return false;
@@ -143,12 +139,12 @@ static bool rate_entries(request *r, qd_error *err)
 {
     qd_score_options *s = &r->scoring;
     if (!qd_evaluator_open(&s->evaluator, &s->config, &s->inputs, samples_of(r, r->entries).count,
-                           s->threads, err))
+                           s->given.threads, err))
         return false;
     if (r->count > 1) {
         qd_info("scoring %d generators", r->count);
-        if (!qd_parallel(r->count, qd_scoring_uses_onnx(&s->config) ? 1 : s->threads, score_entry,
-                         r, err))
+        if (!qd_parallel(r->count, qd_scoring_uses_onnx(&s->config) ? 1 : s->given.threads,
+                         score_entry, r, err))
             return false;
         qsort(r->entries, r->count, sizeof *r->entries, by_rank);
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/flags.h"
+#include "common/config/command_line.h"
 #include "master/eval/evaluator.h"
 
 enum {
@@ -32,9 +33,8 @@ enum {
 
 /* Starts as zeros, and must not move. */
 typedef struct {
-    const char *config_path, *device;
-    qd_bytes overrides;
-    int samples, threads;
+    qd_config_flags given;
+    int samples;
     bool json, help;
     qd_config config;
     qd_inputs inputs;

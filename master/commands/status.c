@@ -3,6 +3,7 @@
 #include "common/base/json.h"
 #include "master/commands/run_argument.h"
 #include "master/rundir/lock.h"
+#include "master/rundir/result.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -22,15 +23,6 @@ static printable text_of(const cJSON *json, const char *key)
     for (char *c = p.text; *c; c++)
         *c = iscntrl((unsigned char)*c) && *c != '\n' ? '?' : *c;
     return p;
-}
-
-static cJSON *read_if_there(const char *folder, const char *name)
-{
-    qd_error ignored;
-    qd_path path;
-    return qd_path_format(&path, &ignored, "%s/%s", folder, name)
-               ? qd_json_read_file(path.text, &ignored)
-               : NULL;
 }
 
 static void print_running(const cJSON *status)
@@ -75,8 +67,12 @@ static bool show_status(int argc, char **argv, qd_error *err)
         return true;
     }
     bool held = qd_run_folder_is_held(folder);
-    cJSON *status = read_if_there(folder, "logs/status.json");
-    cJSON *scores = read_if_there(folder, "scores.json");
+    qd_error absent;
+    qd_path path;
+    cJSON *status = qd_path_format(&path, &absent, "%s/logs/status.json", folder)
+                        ? qd_json_read_file(path.text, &absent)
+                        : NULL;
+    cJSON *scores = qd_scores_read(folder, &absent);
     printf("run folder: %s\n", folder);
     if (held)
         print_running(status);

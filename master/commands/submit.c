@@ -41,12 +41,12 @@ static bool load(submission *s, qd_error *err)
 {
     const qd_job_options *job_options = &s->job_options;
     qd_path saved;
-    if (job_options->own ? job_options->config || job_options->out : !job_options->config)
+    if (job_options->own ? job_options->given.path || job_options->out : !job_options->given.path)
         return qd_reject(err, "give either --config FILE or --resume DIR");
     if (job_options->own && !qd_path_format(&saved, err, "%s/config.yml", job_options->own))
         return false;
-    if (!qd_config_load(&s->config, job_options->own ? saved.text : job_options->config,
-                        job_options->overrides, job_options->override_count, err) ||
+    if (!qd_config_load(&s->config, job_options->own ? saved.text : job_options->given.path,
+                        job_options->given.overrides, job_options->given.override_count, err) ||
         !qd_client_pool_check(&s->config, &job_options->pool, err) ||
         !qd_grid_plan_make(&s->plan, &s->config, false, false, err))
         return false;

@@ -27,9 +27,7 @@ static bool sweep(int argc, char **argv, qd_error *err)
     if (ok && job_options.help)
         qd_command_print_help(&qd_command_sweep, stdout);
     else
-        ok = ok &&
-             qd_config_load(&config, job_options.config, job_options.overrides,
-                            job_options.override_count, err) &&
+        ok = ok && qd_config_flags_load(&job_options.given, &config, err) &&
              qd_sweep(&config, &job_options, err);
     qd_config_release(&config);
     qd_job_options_release(&job_options);

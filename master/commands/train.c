@@ -2,17 +2,13 @@
 
 #include "common/base/build.h"
 #include "common/base/flags.h"
-#include "common/base/parallel.h"
-#include "kernels/device/device.h"
-#include "master/clients/local.h"
+#include "common/config/command_line.h"
+#include "master/commands/lipizzaner.h"
 #include "master/eval/ensemble.h"
 #include "master/run/run.h"
 #include "master/rundir/folder.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     CONFIG,
@@ -65,11 +61,9 @@ static const qd_flag flags[] = {
 
 typedef struct {
     const char *values[QD_COUNT(flags)]; /* "" for a given flag that takes none */
-    const char *config;
+    qd_config_flags given;
     qd_path saved; /* the config of a run that is resumed */
-    const char **overrides;
-    int override_count;
-    bool named; /* by the word `train` */
+    bool named;    /* by the word `train` */
     qd_cuda_device cuda_device;
     qd_run_options run;
     int instead; /* the flag that asks for something other than a run, or 0 */
@@ -80,28 +74,14 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
     request *r = context;
     r->values[flag] = flags[flag].value ? value : "";
     switch (flag) {
-    case CONFIG:
-    case CONFIGURATION_FILE:
-        if (r->config)
-            return qd_reject(err, "give one file; it can !include others");
-        r->config = value;
-        return true;
-    case SET:
-        r->overrides[r->override_count++] = value;
-        return true;
     case RESUME:
         return *value || qd_reject(err, "the run folder's name is empty");
     case CUDA_DEVICE:
-        r->run.pool.device = r->cuda_device.text;
+        r->given.device = r->cuda_device.text;
         return qd_cuda_device_parse(&r->cuda_device, value, err);
-    case DEVICE:
-        r->run.pool.device = value;
-        return qd_device_check_name(value, err);
-    case THREADS:
-        return qd_flag_integer(value, 1, QD_MAX_THREADS, &r->run.pool.threads, err);
     default:
         r->instead = flag >= CLIENT ? QD_MAX(r->instead, flag) : r->instead;
-        return true;
+        return qd_config_flags_take(&r->given, flags[flag].name, value, err);
     }
 }
 
@@ -135,7 +115,7 @@ static bool choose_source(request *r, qd_error *err)
     const char *resumed = r->values[RESUME];
     r->run.folder = resumed ? resumed : r->values[OUT];
     r->run.overwrite = r->values[OVERWRITE];
-    r->run.changed = r->override_count && !r->config;
+    r->run.changed = r->given.override_count && !r->given.path;
     if (resumed && (r->values[OUT] || r->run.overwrite))
         return qd_reject(err, "--resume goes on in its own folder, without --out or --overwrite; "
                               "to branch a run, copy its folder and resume the copy");
@@ -143,14 +123,14 @@ static bool choose_source(request *r, qd_error *err)
         return qd_reject(err, "--overwrite needs --out");
     r->run.resume = resumed && qd_run_folder_holds_run(resumed);
     if (!r->run.resume)
-        return !resumed || r->config ||
+        return !resumed || r->given.path ||
                qd_reject(err, "--resume: %s holds no run%s", resumed,
                          qd_is_folder(resumed) ? ": a run's folder has config.yml and checkpoint/"
                                                : "; there is no such folder");
-    if (r->config)
+    if (r->given.path)
         qd_info("%s holds a run, which goes on with its own config.yml, not %s", resumed,
-                r->config);
-    r->config = r->saved.text;
+                r->given.path);
+    r->given.path = r->saved.text;
     return qd_path_format(&r->saved, err, "%s/config.yml", resumed);
 }
 
@@ -165,9 +145,10 @@ static bool check_or_run(request *r, qd_error *err)
 {
     qd_config config = {0};
     qd_bytes text = {0};
-    bool ok = choose_source(r, err) &&
-              qd_config_load(&config, r->config, r->overrides, r->override_count, err);
+    bool ok = choose_source(r, err) && qd_config_flags_load(&r->given, &config, err);
     r->run.pool.local = r->values[LOCAL] || is_undistributed(r, &config);
+    r->run.pool.device = r->given.device;
+    r->run.pool.threads = r->given.threads;
     r->run.pool.token_file = r->values[TOKEN_FILE];
     ok = ok && qd_ensemble_check(&config.master.ensemble, err) &&
          qd_client_pool_check(&config, &r->run.pool, err);
@@ -184,33 +165,6 @@ static bool check_or_run(request *r, qd_error *err)
     return ok;
 }
 
-/* Lipizzaner's clients listen on every address. That takes a token here. */
-static bool become_client(const request *r, qd_error *err)
-{
-    qd_path program;
-    qd_token token;
-    if (r->values[MASTER])
-        return qd_reject(err, "give --master or --client, not both");
-    if (!qd_local_program(&program, err) || !qd_token_load(&token, r->values[TOKEN_FILE], err))
-        return false;
-    if (!*token.text)
-        qd_info("without a token this client serves only this machine; set " QD_TOKEN_VARIABLE
-                " here and for the master to serve others");
-    const char *passed[][2] = {{"--device", r->run.pool.device},
-                               {"--threads", r->values[THREADS]},
-                               {"--token-file", r->values[TOKEN_FILE]},
-                               {"--listen", *token.text ? "0.0.0.0" : NULL}};
-    const char *argv[2 * QD_COUNT(passed) + 2] = {program.text};
-    for (size_t i = 0, count = 1; i < QD_COUNT(passed); i++) {
-        if (passed[i][1]) {
-            argv[count++] = passed[i][0];
-            argv[count++] = passed[i][1];
-        }
-    }
-    execv(program.text, (char *const *)argv);
-    return qd_fail(err, "cannot start %s: %s", program.text, strerror(errno));
-}
-
 static bool obey(request *r, qd_error *err)
 {
     qd_bytes text = {0};
@@ -222,7 +176,9 @@ static bool obey(request *r, qd_error *err)
         qd_build_print("quadrille-master", stdout);
         return true;
     case CLIENT:
-        return become_client(r, err);
+        return r->values[MASTER] ? qd_reject(err, "give --master or --client, not both")
+                                 : qd_become_client(r->given.device, r->values[THREADS],
+                                                    r->values[TOKEN_FILE], err);
     case REFERENCE:
         qd_config_write_reference(&text);
         return print(&text, err);
@@ -237,11 +193,9 @@ static bool train(int argc, char **argv, qd_error *err)
         print_help(stderr);
         return qd_reject(err, "say what to run, for example --config configs/grid.yml");
     }
-    request r = {.overrides = qd_alloc(argc, sizeof *r.overrides, err),
-                 .named = strcmp(argv[0], "train") == 0,
-                 .run.pool.device = "auto"};
-    bool ok = r.overrides && qd_flags_parse(flags, argc, argv, take_flag, &r, err) && obey(&r, err);
-    free(r.overrides);
+    request r = {.given.device = "auto", .named = strcmp(argv[0], "train") == 0};
+    bool ok = qd_flags_parse(flags, argc, argv, take_flag, &r, err) && obey(&r, err);
+    qd_config_flags_release(&r.given);
     return ok;
 }
 

@@ -6,7 +6,6 @@
 #include "master/data/table/csv_field.h"
 #include "master/export/image.h"
 
-#include <csv.h>
 #include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
@@ -72,19 +71,6 @@ static void write_npy_sample(const exporter *e, const float *sample, int index)
     }
 }
 
-/* An apostrophe keeps a spreadsheet from running a text as a formula. */
-static void write_text(FILE *out, const char *text)
-{
-    bool formula = *text && strchr("=+-@\t\r", *text) && text[1] && !qd_field_is_number(text);
-    qd_bytes cell = {0};
-    qd_bytes_printf(&cell, "%s%s", formula ? "'" : "", text);
-    if (strpbrk(text, ",;\"\t\r\n"))
-        csv_fwrite(out, cell.data, cell.size);
-    else
-        fputs(qd_bytes_text(&cell), out);
-    qd_bytes_release(&cell);
-}
-
 static void write_csv_header(const exporter *e)
 {
     if (e->shape.sequence)
@@ -93,7 +79,8 @@ static void write_csv_header(const exporter *e)
     int width = scaling->column_count + scaling->identifier_count;
     for (int place = 0, at = 0; (scaling->header || e->shape.sequence) && place < width; place++) {
         const qd_identifier *identifier = qd_scaling_identifier_at(scaling, place);
-        write_text(e->draft.stream, identifier ? identifier->name : scaling->columns[at++].name);
+        qd_field_write(e->draft.stream,
+                       identifier ? identifier->name : scaling->columns[at++].name);
         fputc(place + 1 < width ? ',' : '\n', e->draft.stream);
     }
 }
@@ -102,7 +89,7 @@ static void write_cell(FILE *out, const qd_column *column, float generated)
 {
     double value = qd_column_decode(column, generated);
     if (column->categories)
-        write_text(out, column->categories[(int)value]);
+        qd_field_write(out, column->categories[(int)value]);
     else if (column->decimals >= 0)
         fprintf(out, "%.*f", column->decimals, value);
     else
@@ -120,7 +107,7 @@ static void write_csv_sample(const exporter *e, const float *sample, int index)
         if (e->shape.sequence && place % width == 0)
             fprintf(out, "%d,%d,", index + 1, place / width + 1);
         if (identifier)
-            write_text(out, qd_identifier_text(identifier, e->key, index).text);
+            qd_field_write(out, qd_identifier_text(identifier, e->key, index).text);
         else if (scaling->kind == QD_DATA_BYTES)
             fprintf(out, "%d", qd_picture_byte(sample[at]));
         else

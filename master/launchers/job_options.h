@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/flags.h"
+#include "common/config/command_line.h"
 #include "master/launchers/pool.h"
 
 /* Their flag tables are in this order. The last row is each command's own. */
@@ -17,9 +18,9 @@ enum {
 };
 
 typedef struct {
-    const char *config, *out;
-    const char **overrides;
-    int override_count;
+    const qd_flag *flags;
+    qd_config_flags given;
+    const char *out;
     qd_client_pool_options pool;
     bool dry_run, help;
     const char *own; /* the value of the command's own flag, or "" if it takes none */

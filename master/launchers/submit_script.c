@@ -73,9 +73,9 @@ static void write_master(const qd_submit_script *allocation, qd_bytes *out)
     qd_shell_quote(allocation->master, out);
     qd_bytes_printf(out, " --resume \"$run\"%s",
                     job_options->own ? "" : " --config \"$run/logs/" QD_SUBMIT_STEM ".yml\"");
-    for (int i = 0; job_options->own && i < job_options->override_count; i++) {
+    for (int i = 0; job_options->own && i < job_options->given.override_count; i++) {
         qd_bytes_printf(out, " --set ");
-        qd_shell_quote(job_options->overrides[i], out);
+        qd_shell_quote(job_options->given.overrides[i], out);
     }
     qd_job_options_write_flags(&options, out);
     qd_bytes_printf(out, ")\n");

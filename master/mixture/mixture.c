@@ -2,17 +2,17 @@
 
 #include "common/base/json.h"
 #include "common/base/text.h"
+#include "common/config/tree.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <yaml.h>
 
 #define FILE_NAME "mixture.yml"
 /* The version is a comment, since Lipizzaner's readers take every key for a file name. */
 #define FORMAT_LINE "# format: "
 
-enum { FORMAT = 1, MAX_FILE_BYTES = 4 << 20 };
+enum { FORMAT = 1 };
 
 bool qd_mixture_init(qd_mixture *mixture, const char *folder, int capacity, qd_error *err)
 {
@@ -84,57 +84,23 @@ static bool add_member(qd_mixture *mixture, const char *file, const char *weight
                          weight_text);
     if (strlen(file) > NAME_MAX || strchr(file, '/'))
         return qd_reject(err, "'%s' is not the name of a file in this folder", file);
-    if (mixture->count == QD_MAX_CELLS)
-        return qd_reject(err, "a mixture has at most %d generators", QD_MAX_CELLS);
-    for (int i = 0; i < mixture->count; i++)
-        if (strcmp(mixture->files[i], file) == 0)
-            return qd_reject(err, "%s is listed twice", file);
     qd_mixture_add(mixture, file, weight);
     return true;
 }
 
-/* Accepts the events of one flat mapping. `file` holds a key until its value comes. */
-static bool take_event(qd_mixture *mixture, const yaml_event_t *event, int *mappings,
-                       qd_bytes *file, qd_error *err)
+static bool parse(qd_mixture *mixture, const char *path, qd_error *err)
 {
-    if (event->type == YAML_SEQUENCE_START_EVENT || event->type == YAML_ALIAS_EVENT ||
-        (event->type == YAML_MAPPING_START_EVENT && (*mappings)++) ||
-        (event->type == YAML_SCALAR_EVENT && !*mappings))
-        return qd_reject(err, "expected lines of the form 'generator-0-0.safetensors: 0.25'");
-    if (event->type != YAML_SCALAR_EVENT)
-        return true;
-    const char *text = (const char *)event->data.scalar.value;
-    if (!file->data) {
-        qd_bytes_printf(file, "%s", text);
-        return qd_bytes_check(file, err);
-    }
-    bool ok = add_member(mixture, file->data, text, err);
-    qd_bytes_release(file);
-    return ok;
-}
-
-static bool parse(qd_mixture *mixture, qd_mapping text, const char *path, qd_error *err)
-{
-    yaml_parser_t parser;
-    if (!yaml_parser_initialize(&parser))
-        return qd_fail(err, "out of memory");
-    yaml_parser_set_input_string(&parser, (const unsigned char *)text.data, text.size);
-    qd_bytes file = {0};
-    int mappings = 0;
-    bool ok = true;
-    for (bool ended = false; ok && !ended;) {
-        yaml_event_t event;
-        if (!yaml_parser_parse(&parser, &event)) {
-            ok = qd_reject(err, "%s:%zu: %s", path, parser.problem_mark.line + 1, parser.problem);
-            break;
-        }
-        ended = event.type == YAML_STREAM_END_EVENT;
-        ok = take_event(mixture, &event, &mappings, &file, err) ||
-             qd_wrap(err, "%s:%zu", path, event.start_mark.line + 1);
-        yaml_event_delete(&event);
-    }
-    qd_bytes_release(&file);
-    yaml_parser_delete(&parser);
+    static const char expected[] = "expected lines of the form 'generator-0-0.safetensors: 0.25'";
+    qd_tree_pool pool = {.most_keys = QD_MAX_CELLS};
+    const qd_tree *tree = qd_tree_read_file(&pool, path, err);
+    bool ok = tree && (tree->kind == QD_TREE_MAPPING || tree->kind == QD_TREE_EMPTY ||
+                       qd_reject(err, "%s: %s", path, expected));
+    for (const qd_branch *member = ok ? tree->first : NULL; ok && member; member = member->next)
+        ok = (member->value->kind <= QD_TREE_SCALAR
+                  ? add_member(mixture, member->key, member->value->text, err)
+                  : qd_reject(err, "%s", expected)) ||
+             qd_wrap(err, "%s:%d", path, member->place.line);
+    qd_tree_pool_release(&pool);
     return ok;
 }
 
@@ -148,8 +114,7 @@ static bool check_format(qd_mapping text, const char *path, qd_error *err)
         return qd_reject(err,
                          "%s: its format %ld is newer than this program's %d; upgrade Quadrille",
                          path, format, FORMAT);
-    return text.size <= MAX_FILE_BYTES ||
-           qd_reject(err, "%s is over %d bytes", path, MAX_FILE_BYTES);
+    return true;
 }
 
 bool qd_mixture_load(qd_mixture *mixture, const char *folder, qd_error *err)
@@ -159,7 +124,7 @@ bool qd_mixture_load(qd_mixture *mixture, const char *folder, qd_error *err)
     bool ok = qd_mixture_init(mixture, folder, QD_MAX_CELLS, err) &&
               qd_path_format(&path, err, "%s/" FILE_NAME, folder) &&
               qd_file_map(&text, path.text, err) && check_format(text, path.text, err) &&
-              parse(mixture, text, path.text, err);
+              parse(mixture, path.text, err);
     qd_mapping_release(&text);
     if (!ok)
         return false;

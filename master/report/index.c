@@ -4,6 +4,7 @@
 #include "common/base/json.h"
 #include "master/report/headline.h"
 #include "master/rundir/derived.h"
+#include "master/rundir/folder.h"
 
 #include <fts.h>
 #include <sqlite3.h>
@@ -227,9 +228,9 @@ static bool full_name(const qd_index *index, const char *stored, qd_path *path, 
 
 static bool is_run_folder(const char *folder)
 {
-    qd_path scores, config;
+    qd_path config;
     qd_error unused;
-    return qd_path_format(&scores, &unused, "%s/scores.json", folder) && qd_is_file(scores.text) &&
+    return qd_run_folder_has_scores(folder) &&
            qd_path_format(&config, &unused, "%s/config.yml", folder) && qd_is_file(config.text);
 }
 

@@ -2,8 +2,8 @@
 
 #include "common/base/json.h"
 #include "common/base/text.h"
+#include "master/data/table/csv_field.h"
 
-#include <csv.h>
 #include <ctype.h>
 #include <limits.h>
 #include <math.h>
@@ -208,15 +208,7 @@ void qd_table_print_csv(const cJSON *table, FILE *out)
 {
     for (const cJSON *row = table->child; row; row = row->next)
         for (const cJSON *field = row->child; field; field = field->next) {
-            const char *text = field->valuestring;
-            qd_bytes safe = {0};
-            /* A spreadsheet would take these for formulas. */
-            qd_bytes_printf(&safe, "%s%s", *text && strchr("=+-@\t\r", *text) ? "'" : "", text);
-            if (!*text || !isnan(number_of(text)))
-                fputs(text, out);
-            else
-                csv_fwrite(out, safe.data, safe.size);
+            qd_field_write(out, field->valuestring);
             fputc(field->next ? ',' : '\n', out);
-            qd_bytes_release(&safe);
         }
 }

@@ -2,11 +2,55 @@
 
 #include "common/base/clock.h"
 #include "common/base/interrupt.h"
+#include "common/base/json.h"
+#include "master/run/deployment.h"
 #include "master/run/scores_write.h"
-#include "master/run/status.h"
 #include "master/rundir/folder.h"
 
 #include <stdlib.h>
+
+enum { FORMAT = 1 };
+
+static cJSON *describe_client(const qd_client_info *member, const qd_client *tracked)
+{
+    static const char *const words[] = {
+        [QD_ABSENT] = "lost",      [QD_SPARE] = "spare",       [QD_SHIPPING] = "getting data",
+        [QD_SHIPPED] = "ready",    [QD_STARTING] = "starting", [QD_RESTORING] = "restoring",
+        [QD_WORKING] = "training", [QD_STOPPING] = "stopping",
+    };
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddStringToObject(json, "address", member->address.text);
+    cJSON_AddStringToObject(json, "device", member->device);
+    cJSON_AddStringToObject(json, "state", words[tracked->stands]);
+    cJSON_AddNumberToObject(json, "cells", tracked->stands > QD_SPARE ? tracked->cells : 0);
+    return json;
+}
+
+/* A failure is left for a write that matters to report. */
+static void status_write(const qd_deployment *deployment, const qd_run_context *context,
+                         const qd_coordinator *coordinator)
+{
+    const qd_collector *collector = &context->collector;
+    qd_error ignored;
+    qd_path path;
+    char progress[160];
+    if (!qd_path_format(&path, &ignored, "%s/logs/status.json", collector->folder))
+        return;
+    qd_progress_describe(&collector->progress, qd_now_ms(), progress, sizeof progress);
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddNumberToObject(json, "format", FORMAT);
+    cJSON_AddNumberToObject(json, "iteration", collector->progress.done);
+    cJSON_AddStringToObject(json, "progress", progress);
+    if (deployment->stage.number)
+        cJSON_AddNumberToObject(json, "stage", deployment->stage.number);
+    if (collector->saved.iteration != QD_NO_ITERATION)
+        cJSON_AddNumberToObject(json, "checkpoint", collector->saved.iteration);
+    cJSON *clients = cJSON_AddArrayToObject(json, "clients");
+    for (int i = 0; i < coordinator->count; i++)
+        cJSON_AddItemToArray(clients,
+                             describe_client(&context->pool.members[i], &coordinator->clients[i]));
+    qd_json_write_file(path.text, json, &ignored);
+}
 
 enum { TICK_MS = 10, LOOK_MS = 50, STATUS_MS = 500, IMPATIENT_STOP_MS = 500 };
 enum { COLLECTED_BYTES = 512 << 20 };
@@ -201,7 +245,7 @@ static void look_around(driver *d)
     qd_progress_show(&d->context->collector.progress, now_ms);
     if (now_ms - d->status_ms >= STATUS_MS) {
         d->status_ms = now_ms;
-        qd_status_write(&d->deployment, d->context, &d->coordinator);
+        status_write(&d->deployment, d->context, &d->coordinator);
         qd_error left_for_a_checkpoint;
         if (d->warnings != qd_warning_count())
             update_scores(d, &left_for_a_checkpoint);
@@ -260,7 +304,7 @@ bool qd_drive(qd_run_context *context, qd_error *err)
     }
     qd_log_status("");
     warn_of_busy_clients(&d);
-    qd_status_write(&d.deployment, context, c);
+    status_write(&d.deployment, context, c);
     if (ok && c->outcome.code) {
         *err = c->outcome;
         ok = false;

@@ -96,7 +96,7 @@ static bool is_finished(const run *r)
 {
     int iterations = r->context.config->trainer.n_iterations;
     int saved = r->checkpoint.iteration;
-    return qd_scores_say_finished(r->earlier) &&
+    return qd_scores_say(r->earlier, "finished") &&
            qd_json_number(r->earlier, "iterations") == iterations &&
            (saved == iterations || saved == QD_NO_ITERATION) && r->context.config->grid.size &&
            has_results(r);
@@ -107,7 +107,7 @@ static bool check_nothing_is_lost(const run *r, qd_error *err)
 {
     static const char *const mixtures[] = {"ensemble", QD_BEST, QD_PREVIOUS};
     const char *folder = r->folder.text;
-    bool trained = qd_scores_say_finished(r->earlier);
+    bool trained = qd_scores_say(r->earlier, "finished");
     qd_path path;
     for (size_t i = 0; i < QD_COUNT(mixtures); i++)
         trained |= qd_path_format(&path, err, "%s/%s", folder, mixtures[i]) &&
@@ -191,7 +191,7 @@ static bool keep_earlier_result(const run *r, qd_error *err)
 {
     bool unrecorded = r->options->resume && !r->earlier && has_mixture(r, "ensemble") &&
                       !has_mixture(r, QD_PREVIOUS);
-    if (!qd_scores_say_finished(r->earlier) && !unrecorded)
+    if (!qd_scores_say(r->earlier, "finished") && !unrecorded)
         return true;
     qd_result result = unrecorded ? (qd_result){{"ensemble"}} : qd_result_of(r->earlier);
     if (qd_previous_save(r->folder.text, result.name.text, describe_result(r, result),
@@ -286,7 +286,7 @@ static bool conduct(run *r, qd_error *err)
     qd_run_state run_state = {&context->inputs, &context->pool, &context->collector, NULL, NULL};
     qd_atomic_file reserve = {0};
     /* Those of a finished run were about results that are now made anew. */
-    if (!qd_scores_say_finished(r->earlier))
+    if (!qd_scores_say(r->earlier, "finished"))
         qd_warnings_add(qd_json_item(r->earlier, "warnings"));
     if (!qd_scores_reserve(&reserve, &run_state, err))
         return false;

@@ -156,9 +156,7 @@ static bool find(qd_warm_start *warm_start, qd_config *config, qd_error *err)
     qd_mixture *mixture = &warm_start->mixture;
     qd_net source[QD_ROLE_COUNT] = {0};
     qd_path path;
-    if (!(qd_mixture_present(folder) ? qd_path_format(&path, err, "%s", folder)
-                                     : qd_result_folder(folder, &path, err)) ||
-        !qd_mixture_load(mixture, path.text, err))
+    if (!qd_mixture_folder_of(folder, &path, err) || !qd_mixture_load(mixture, path.text, err))
         return false;
     int heaviest = 0;
     for (int i = 1; i < mixture->count; i++)

@@ -2,6 +2,7 @@
 
 #include "common/base/file.h"
 #include "common/base/json.h"
+#include "master/rundir/result.h"
 #include "master/rundir/run_id.h"
 
 #include <fnmatch.h>
@@ -14,13 +15,10 @@ static long reached_in(const char *folder)
     qd_error ignored;
     qd_path path;
     qd_listing names = {0};
-    cJSON *scores = qd_path_format(&path, &ignored, "%s/scores.json", folder)
-                        ? qd_json_read_file(path.text, &ignored)
-                        : NULL;
+    cJSON *scores = qd_scores_read(folder, &ignored);
     /* A running master's count goes beyond its checkpoint. */
-    const char *state = qd_json_text(scores, "state");
     const cJSON *count = qd_json_item(scores, "iterations");
-    bool ended = state && strcmp(state, "running") != 0;
+    bool ended = !qd_scores_say(scores, "running");
     long reached = ended && qd_json_is_integer(count, 0, INT32_MAX) ? count->valueint : 0;
     cJSON_Delete(scores);
     if (qd_path_format(&path, &ignored, "%s/checkpoint", folder))

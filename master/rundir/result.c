@@ -3,6 +3,7 @@
 #include "common/base/json.h"
 #include "master/mixture/mixture.h"
 #include "master/rundir/best.h"
+#include "master/rundir/folder.h"
 
 #include <string.h>
 
@@ -50,7 +51,7 @@ cJSON *qd_scores_read(const char *run_folder, qd_error *err)
          qd_reject(err, "its format %d is newer than this program's %d; upgrade Quadrille", format,
                    QD_SCORES_FORMAT)) &&
         (qd_json_text(scores, "state") || qd_reject(err, "it does not give the run's state"))) {
-        if (qd_scores_say_finished(scores) && !qd_json_item(scores, "result"))
+        if (qd_scores_say(scores, "finished") && !qd_json_item(scores, "result"))
             choose_result(scores, run_folder);
         return scores;
     }
@@ -59,15 +60,15 @@ cJSON *qd_scores_read(const char *run_folder, qd_error *err)
     return NULL;
 }
 
-bool qd_scores_say_finished(const cJSON *scores)
+bool qd_scores_say(const cJSON *scores, const char *state)
 {
-    const char *state = qd_json_text(scores, "state");
-    return state && strcmp(state, "finished") == 0;
+    const char *own = qd_json_text(scores, "state");
+    return own && strcmp(own, state) == 0;
 }
 
 qd_result qd_result_of(const cJSON *scores)
 {
-    bool finished = qd_scores_say_finished(scores);
+    bool finished = qd_scores_say(scores, "finished");
     const cJSON *entry = qd_json_item(scores, "result");
     const char *name = qd_json_text(entry, "name");
     if (!name || strpbrk(name, "./"))
@@ -77,13 +78,13 @@ qd_result qd_result_of(const cJSON *scores)
     return result;
 }
 
-bool qd_result_folder(const char *run_folder, qd_path *folder, qd_error *err)
+static bool result_folder(const char *run_folder, qd_path *folder, qd_error *err)
 {
     cJSON *scores = qd_scores_read(run_folder, err);
     const char *state = qd_json_text(scores, "state");
     bool ok =
         scores && qd_path_format(folder, err, "%s/%s", run_folder, qd_result_of(scores).name.text);
-    if (ok && !qd_scores_say_finished(scores)) {
+    if (ok && !qd_scores_say(scores, "finished")) {
         ok = qd_mixture_present(folder->text) ||
              qd_reject(err, "%s: the run's state is '%s', so it has no mixture", run_folder, state);
         if (ok)
@@ -91,4 +92,15 @@ bool qd_result_folder(const char *run_folder, qd_path *folder, qd_error *err)
     }
     cJSON_Delete(scores);
     return ok;
+}
+
+bool qd_mixture_folder_of(const char *source, qd_path *folder, qd_error *err)
+{
+    if (qd_mixture_present(source))
+        return qd_path_format(folder, err, "%s", source);
+    if (qd_run_folder_has_scores(source))
+        return result_folder(source, folder, err);
+    return qd_reject(err, "%s %s", source,
+                     qd_is_folder(source) ? "holds neither a mixture.yml nor a run's scores.json"
+                                          : "is not a folder");
 }

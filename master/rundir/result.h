@@ -11,7 +11,8 @@ enum { QD_SCORES_FORMAT = 1 };
 /* For the caller to delete. A finished run's has a result. One that has no state, or is of a later
  * format, is bad input. */
 cJSON *qd_scores_read(const char *run_folder, qd_error *err);
-bool qd_scores_say_finished(const cJSON *scores);
+/* Accepts NULL. */
+bool qd_scores_say(const cJSON *scores, const char *state);
 
 typedef struct {
     qd_label name;      /* of its folder in the run's; an unfinished run may not have that yet */
@@ -20,5 +21,6 @@ typedef struct {
 
 qd_result qd_result_of(const cJSON *scores);
 
-/* The result's folder. A run that has none yet is bad input. */
-bool qd_result_folder(const char *run_folder, qd_path *folder, qd_error *err);
+/* The folder itself if it is a mixture's, or a run's result. Anything else is bad input, as is a
+ * run that has no result yet. */
+bool qd_mixture_folder_of(const char *source, qd_path *folder, qd_error *err);

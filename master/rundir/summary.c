@@ -3,6 +3,7 @@
 #include "common/base/json.h"
 #include "common/base/text.h"
 #include "common/config/tree.h"
+#include "common/config/yaml_inline.h"
 #include "master/rundir/lock.h"
 #include "master/rundir/result.h"
 
@@ -12,22 +13,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static void write_flow(const qd_tree *tree, qd_bytes *out)
-{
-    if (tree->kind != QD_TREE_LIST && tree->kind != QD_TREE_MAPPING) {
-        qd_bytes_printf(out, "%s", tree->text);
-        return;
-    }
-    qd_bytes_printf(out, tree->kind == QD_TREE_LIST ? "[" : "{");
-    for (const qd_branch *branch = tree->first; branch; branch = branch->next) {
-        if (branch->key)
-            qd_bytes_printf(out, "%s: ", branch->key);
-        write_flow(branch->value, out);
-        qd_bytes_printf(out, "%s", branch->next ? ", " : "");
-    }
-    qd_bytes_printf(out, tree->kind == QD_TREE_LIST ? "]" : "}");
-}
-
 static void flatten(const qd_tree *mapping, const char *prefix, cJSON *settings)
 {
     for (const qd_branch *branch = mapping->first; branch; branch = branch->next) {
@@ -36,7 +21,10 @@ static void flatten(const qd_tree *mapping, const char *prefix, cJSON *settings)
         if (branch->value->kind == QD_TREE_MAPPING) {
             flatten(branch->value, qd_bytes_text(&key), settings);
         } else {
-            write_flow(branch->value, &value);
+            if (branch->value->kind == QD_TREE_LIST)
+                qd_yaml_inline_write(branch->value, &value);
+            else
+                qd_bytes_printf(&value, "%s", branch->value->text);
             cJSON_AddStringToObject(settings, qd_bytes_text(&key), qd_bytes_text(&value));
         }
         qd_bytes_release(&key);

@@ -5,6 +5,7 @@
 #include "master/launchers/shell.h"
 #include "master/report/table.h"
 #include "master/run/prefetch.h"
+#include "master/rundir/folder.h"
 #include "master/rundir/lock.h"
 #include "master/sweep/ranking.h"
 #include "master/sweep/runner.h"
@@ -61,17 +62,15 @@ static bool check_logs(const char *folder, qd_error *err)
 /* By default it is named after the config, so that the same command finds it again. */
 static bool choose_folder(sweep *s, qd_error *err)
 {
-    const char *config = s->job_options->config ? s->job_options->config : "sweep";
+    const char *config = s->job_options->given.path ? s->job_options->given.path : "sweep";
     const char *name = strrchr(config, '/') ? strrchr(config, '/') + 1 : config;
     const char *dot = strrchr(name, '.');
-    qd_path usual, mark;
+    qd_path usual;
     if (!qd_path_format(&usual, err, "%s/sweeps/%.*s", s->base->general.output_dir.text,
                         (int)(dot && dot > name ? (size_t)(dot - name) : strlen(name)), name) ||
-        !qd_path_absolute(&s->folder, s->job_options->out ? s->job_options->out : usual.text,
-                          err) ||
-        !qd_path_format(&mark, err, "%s/scores.json", s->folder.text))
+        !qd_path_absolute(&s->folder, s->job_options->out ? s->job_options->out : usual.text, err))
         return false;
-    if (qd_is_file(mark.text))
+    if (qd_run_folder_has_scores(s->folder.text))
         return qd_reject(err, "%s holds a run; a sweep needs a folder of its own", s->folder.text);
     return qd_sweep_tables_check(s->folder.text, err) && check_logs(s->folder.text, err);
 }

@@ -2,6 +2,7 @@
 
 #include "common/base/build.h"
 #include "common/base/json.h"
+#include "master/rundir/result.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -52,12 +53,14 @@ static const char *text_at(const cJSON *json, const char *key)
 void qd_trial_read(qd_trial *trial, const char *sweep_folder)
 {
     cJSON *record = read_json(trial, sweep_folder, "logs/trial.json");
-    cJSON *scores = read_json(trial, sweep_folder, "scores.json");
+    qd_error absent;
+    qd_path folder;
+    cJSON *scores = qd_path_format(&folder, &absent, "%s/%s", sweep_folder, trial->name)
+                        ? qd_scores_read(folder.text, &absent)
+                        : NULL;
     snprintf(trial->commit, sizeof trial->commit, "%s", text_at(record, "commit"));
-    if (strcmp(text_at(scores, "state"), "finished") == 0) {
-        /* A trial that an earlier version finished has no result of that name. */
-        const cJSON *result = qd_json_item(scores, "result");
-        result = result ? result : qd_json_item(scores, "ensemble");
+    const cJSON *result = qd_result_of(scores).entry;
+    if (result) {
         trial->state = QD_TRIAL_FINISHED;
         trial->higher_wins = strcmp(text_at(scores, "ranked_by"), "inception_score") == 0;
         trial->score = qd_json_number(result, trial->higher_wins ? "inception_score" : "fid");

@@ -33,20 +33,21 @@ static bool load(planner *p, const cJSON *setting, qd_error *err)
     for (const cJSON *item = setting->child; item; item = item->next)
         if (item->valuestring != file)
             qd_bytes_printf(&texts, "%s=%s%c", item->string, item->valuestring, '\0');
-    const char **overrides = qd_alloc(job_options->override_count + cJSON_GetArraySize(setting) + 1,
-                                      sizeof *overrides, err);
+    const char **overrides =
+        qd_alloc(job_options->given.override_count + cJSON_GetArraySize(setting) + 1,
+                 sizeof *overrides, err);
     int count = 0;
-    for (; overrides && count < job_options->override_count; count++)
-        overrides[count] = job_options->overrides[count];
+    for (; overrides && count < job_options->given.override_count; count++)
+        overrides[count] = job_options->given.overrides[count];
     for (size_t at = 0; overrides && at < texts.size; at += strlen(texts.data + at) + 1)
         overrides[count++] = texts.data + at;
     if (overrides)
         overrides[count++] = "sweep=";
     qd_config_release(&p->config);
-    bool ok =
-        overrides && qd_bytes_check(&texts, err) &&
-        (!file || qd_path_format(&path, err, "%s/%s", p->base->sweep.configs.text, file)) &&
-        qd_config_load(&p->config, file ? path.text : job_options->config, overrides, count, err);
+    bool ok = overrides && qd_bytes_check(&texts, err) &&
+              (!file || qd_path_format(&path, err, "%s/%s", p->base->sweep.configs.text, file)) &&
+              qd_config_load(&p->config, file ? path.text : job_options->given.path, overrides,
+                             count, err);
     free(overrides);
     qd_bytes_release(&texts);
     return ok;
@@ -193,10 +194,10 @@ static bool name_setting(const cJSON *setting, qd_error *err)
 /* A swept key comes after the overrides, and would undo one. */
 static bool check_overrides(const qd_job_options *job_options, const cJSON *setting, qd_error *err)
 {
-    for (int i = 0; i < job_options->override_count; i++) {
+    for (int i = 0; i < job_options->given.override_count; i++) {
         char key[QD_MAX_KEY_SIZE];
-        snprintf(key, sizeof key, "%.*s", (int)strcspn(job_options->overrides[i], " ="),
-                 job_options->overrides[i]);
+        snprintf(key, sizeof key, "%.*s", (int)strcspn(job_options->given.overrides[i], " ="),
+                 job_options->given.overrides[i]);
         if (qd_json_item(setting, key))
             return qd_reject(err,
                              "--set: %s is swept, so setting it would have no effect; change its "

@@ -8,6 +8,7 @@
 #include "master/rundir/lock.h"
 #include "master/rundir/own_files.h"
 #include "master/rundir/own_paths.h"
+#include "master/rundir/result.h"
 #include "master/sweep/tables.h"
 #include "master/sync/contents.h"
 
@@ -60,7 +61,7 @@ static bool has_file(const char *folder, const char *name)
 static bool holds_run(const char *folder)
 {
     return has_file(folder, "checkpoint/run.json") ||
-           (has_file(folder, "config.yml") && has_file(folder, "scores.json"));
+           (has_file(folder, "config.yml") && qd_run_folder_has_scores(folder));
 }
 
 /* A path within a run, such as RUN/checkpoint/iteration-5, is taken from the run's folder. */
@@ -186,12 +187,10 @@ static bool seems_live(const char *folder)
     qd_path path;
     struct stat status;
     if (!qd_path_format(&path, &ignored, "%s/logs/status.json", folder) ||
-        stat(path.text, &status) != 0 || time(NULL) - status.st_mtime > LIVE_SECONDS ||
-        !qd_path_format(&path, &ignored, "%s/scores.json", folder))
+        stat(path.text, &status) != 0 || time(NULL) - status.st_mtime > LIVE_SECONDS)
         return false;
-    cJSON *scores = qd_json_read_file(path.text, &ignored);
-    const char *state = qd_json_text(scores, "state");
-    bool running = state && strcmp(state, "running") == 0;
+    cJSON *scores = qd_scores_read(folder, &ignored);
+    bool running = qd_scores_say(scores, "running");
     cJSON_Delete(scores);
     return running;
 }

@@ -15,9 +15,13 @@
 static const char *order_for(const program *client, const char *run, int iterations, bool alone)
 {
     static char text[2048];
-    uint8_t pixels[8 * 4] = {0};
+    qd_dataset_writer writer;
     qd_digest data;
-    assert_ok(qd_dataset_store(pixels, 8, (qd_shape){1, 2, 2}, &data, &err));
+    assert_ok(qd_dataset_begin(&writer, (qd_shape){1, 2, 2}, NULL, &err));
+    for (int i = 0; i < 8; i++)
+        assert_ok(qd_dataset_add(&writer, (uint8_t[4]){0}, QD_NO_LABEL, &err));
+    assert_ok(qd_dataset_finish(&writer, &data, &err));
+    qd_dataset_writer_release(&writer);
     snprintf(text, sizeof text,
              "{\"protocol\":1,\"run\":\"%s\",\"epoch\":1,\"data\":\"%s\",\"self\":0,"
              "\"clients\":[{\"address\":\"%s\"},{\"address\":\"%s\"}],\"owners\":[0,%d],"

@@ -3,7 +3,7 @@
 
 #include "client/http/own_address.h"
 #include "client/watchdog.h"
-#include "common/protocol/address_proof.h"
+#include "common/protocol/protocol.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

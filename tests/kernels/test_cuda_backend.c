@@ -115,7 +115,7 @@ static void launches_do_not_grow_with_members(void **state)
 {
     int compared = 0;
     for (size_t i = 0; i < qd_case_count; i++) {
-        if (qd_cases[i].members || strncmp(qd_cases[i].op->name, "convolve", 8) == 0)
+        if (qd_cases[i].members || strncmp(qd_cases[i].op->name, "conv", 4) == 0)
             continue;
         check(launches_of(qd_cases[i], 9) == launches_of(qd_cases[i], 1),
               "%s launches more for a larger group", qd_cases[i].op->name);

@@ -70,7 +70,7 @@ static void cuda_refuses_a_gpu_that_is_wrong_or_crashes(void **state)
 {
     static const char *const defects[][2] = {{"products", REFUSED "replay: "},
 
-                                             {"tf32", REFUSED "product in TF32: "},
+                                             {"tf32", REFUSED "matmul in TF32: "},
                                              {"abort", REFUSED "it died (Aborted)"}};
     for (size_t i = 0; i < QD_COUNT(defects); i++) {
         setenv("QUADRILLE_DOUBLE_DEFECT", defects[i][0], 1);

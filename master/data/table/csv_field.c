@@ -1,7 +1,9 @@
 #include "master/data/table/csv_field.h"
 
+#include "common/base/bytes.h"
 #include "kernels/error.h"
 
+#include <csv.h>
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
@@ -114,4 +116,16 @@ bool qd_fields_look_alike(const char *a, const char *b)
         if (!*a || tolower((unsigned char)*a) != tolower((unsigned char)*b))
             return !*a && !*b;
     }
+}
+
+void qd_field_write(FILE *out, const char *text)
+{
+    bool formula = *text && strchr("=+-@\t\r", *text) && text[1] && !qd_field_is_number(text);
+    qd_bytes field = {0};
+    qd_bytes_printf(&field, "%s%s", formula ? "'" : "", text);
+    if (strpbrk(text, ",;\"\t\r\n"))
+        csv_fwrite(out, field.data, field.size);
+    else
+        fputs(qd_bytes_text(&field), out);
+    qd_bytes_release(&field);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdio.h>
 
 /* Empty, or a mark such as NA. Among numbers, a dash, None and inf count too. */
 bool qd_field_is_missing(const char *text, bool among_numbers);
@@ -21,3 +22,6 @@ bool qd_field_is_code(const char *text);
 
 /* Whether they differ at most in the case of ASCII letters, in spaces, and in a final full stop. */
 bool qd_fields_look_alike(const char *a, const char *b);
+
+/* Writes a text so that a spreadsheet shows it as it is, and runs no formula. */
+void qd_field_write(FILE *out, const char *text);

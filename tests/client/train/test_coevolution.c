@@ -2,7 +2,7 @@
 #include "tests/client/train/colony.h"
 
 #include "client/train/fitness.h"
-#include "client/train/hyperparameters.h"
+#include "client/train/step_rules.h"
 #include "common/base/rng_keys.h"
 
 enum { COUNT = 120, SIZE = 4 };

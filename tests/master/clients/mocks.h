@@ -4,8 +4,8 @@
 #include "tests/support/check.h"
 
 #include "common/base/clock.h"
-#include "common/protocol/address_proof.h"
 #include "common/protocol/http.h"
+#include "common/protocol/protocol.h"
 #include "master/launchers/pool.h"
 
 #include <civetweb.h>

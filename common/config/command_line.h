@@ -1,0 +1,18 @@
+/* The flags that every command with a config takes: --config, --set, --device and --threads. */
+#pragma once
+
+#include "common/config/config.h"
+
+typedef struct {
+    const char *path; /* may be NULL */
+    const char **overrides;
+    int override_count;
+    const char *device; /* for the caller to start as "auto" */
+    int threads;        /* 0 unless it was given */
+} qd_config_flags;
+
+/* Takes the flag with that long name, if it is one of these. The value is borrowed. */
+bool qd_config_flags_take(qd_config_flags *flags, const char *name, const char *value,
+                          qd_error *err);
+bool qd_config_flags_load(const qd_config_flags *flags, qd_config *config, qd_error *err);
+void qd_config_flags_release(qd_config_flags *flags);
