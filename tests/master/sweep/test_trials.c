@@ -8,7 +8,7 @@ static qd_trials trials;
 
 static bool plan(const char *text)
 {
-    const qd_job_options job_options = {.config = scratch("a.yml"), .pool.device = "cpu"};
+    const qd_job_options job_options = {.given.path = scratch("a.yml"), .pool.device = "cpu"};
     qd_trials_release(&trials);
     return load(text) && qd_trials_plan(&trials, &config, &job_options, &err);
 }
