@@ -69,15 +69,15 @@ static void append_trouble(const qd_probe_result *first, int last_port, qd_bytes
     }
 }
 
-void qd_advise_on_clients(const qd_probe_results *survey, bool with_aliases, qd_bytes *lines)
+void qd_advise_on_clients(const qd_probe_results *results, bool with_aliases, qd_bytes *lines)
 {
-    for (int i = 0; i < survey->count; i++) {
-        const qd_probe_result *first = &survey->at[i];
+    for (int i = 0; i < results->count; i++) {
+        const qd_probe_result *first = &results->at[i];
         if (first->seen == QD_PROBED_FREE || (first->seen == QD_PROBED_ALIAS && !with_aliases))
             continue;
-        while (i + 1 < survey->count && continues_range(&survey->at[i], &survey->at[i + 1]))
+        while (i + 1 < results->count && continues_range(&results->at[i], &results->at[i + 1]))
             i++;
-        int last_port = survey->at[i].last_port;
+        int last_port = results->at[i].last_port;
         qd_bytes_printf(lines, "%s", qd_probe_result_address(first).text);
         if (last_port > first->port)
             qd_bytes_printf(lines, "-%d", last_port);
@@ -87,11 +87,11 @@ void qd_advise_on_clients(const qd_probe_results *survey, bool with_aliases, qd_
     }
 }
 
-void qd_advise_on_members(const qd_probe_results *survey, int count, qd_bytes *lines)
+void qd_advise_on_members(const qd_probe_results *results, int count, qd_bytes *lines)
 {
     const qd_probe_result *loopback = NULL, *remote = NULL, *guarded = NULL, *unguarded = NULL;
-    for (int i = 0; i < survey->count && count > 0; i++) {
-        const qd_probe_result *member = &survey->at[i];
+    for (int i = 0; i < results->count && count > 0; i++) {
+        const qd_probe_result *member = &results->at[i];
         if (member->seen != QD_PROBED_FREE)
             continue;
         count--;
@@ -112,7 +112,7 @@ void qd_advise_on_members(const qd_probe_results *survey, int count, qd_bytes *l
                         qd_probe_result_address(guarded).text);
 }
 
-qd_tally qd_tally_of(const qd_probe_results *survey)
+qd_tally qd_tally_of(const qd_probe_results *results)
 {
     static const char *const names[QD_PROBED_KINDS] = {
         [QD_PROBED_UNREACHABLE] = "unreachable",
@@ -126,9 +126,9 @@ qd_tally qd_tally_of(const qd_probe_results *survey)
     };
     qd_tally tally;
     snprintf(tally.text, sizeof tally.text, "%d free",
-             qd_probe_results_count(survey, QD_PROBED_FREE));
+             qd_probe_results_count(results, QD_PROBED_FREE));
     for (qd_probe_status seen = 0; seen < QD_PROBED_KINDS; seen++) {
-        int count = qd_probe_results_count(survey, seen);
+        int count = qd_probe_results_count(results, seen);
         size_t used = strlen(tally.text);
         if (count && names[seen])
             snprintf(tally.text + used, sizeof tally.text - used, ", %d %s", count, names[seen]);

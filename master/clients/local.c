@@ -178,14 +178,14 @@ static bool follow_start(qd_local_clients *local, int index, qd_error *err)
     return true;
 }
 
-static bool await_address(qd_local_clients *local, int index, qd_probe_results *survey,
+static bool await_address(qd_local_clients *local, int index, qd_probe_results *results,
                           qd_error *err)
 {
     const client *c = &local->clients[index];
     for (; qd_interrupt_check(err) && follow_start(local, index, err); qd_sleep_ms(POLL_MS)) {
         qd_probe_result result = qd_probe_result_at("127.0.0.1", c->port);
         if (c->phase == LISTENING)
-            return qd_probe_results_add(survey, &result, err);
+            return qd_probe_results_add(results, &result, err);
     }
     return false;
 }
@@ -208,7 +208,7 @@ static bool copy_launch(qd_local_clients *local, const qd_launch *launch, qd_err
            qd_path_format(&local->log_folder, err, "%s", launch->log_folder);
 }
 
-qd_local_clients *qd_local_start(const qd_launch *launch, qd_probe_results *survey, qd_error *err)
+qd_local_clients *qd_local_start(const qd_launch *launch, qd_probe_results *results, qd_error *err)
 {
     if (!qd_folder_make(launch->log_folder, err))
         return NULL;
@@ -228,7 +228,7 @@ qd_local_clients *qd_local_start(const qd_launch *launch, qd_probe_results *surv
     for (int i = 0; ok && i < launch->devices.count; i++)
         ok = start_client(local, i, err);
     for (int i = 0; ok && i < launch->devices.count; i++)
-        ok = await_address(local, i, survey, err);
+        ok = await_address(local, i, results, err);
     if (ok)
         return local;
     qd_local_free(local);

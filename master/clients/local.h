@@ -23,9 +23,9 @@ bool qd_local_program_beside(qd_path *program, const char *master, qd_error *err
 /* That of the running program, unless the environment names another. */
 bool qd_local_program(qd_path *program, qd_error *err);
 
-/* Waits until all listen, and adds their addresses to `survey` in order. On failure none is left
+/* Waits until all listen, and adds their addresses to `results` in order. On failure none is left
  * running. Heeds qd_interrupted. */
-qd_local_clients *qd_local_start(const qd_launch *launch, qd_probe_results *survey, qd_error *err);
+qd_local_clients *qd_local_start(const qd_launch *launch, qd_probe_results *results, qd_error *err);
 
 /* If it has ended, `how` gets its exit status or signal, the end of its log and the log's path. */
 bool qd_local_ended(const qd_local_clients *local, int index, char *how, size_t how_size);

@@ -75,16 +75,16 @@ static bool probe_batch(probe *batch, int count, const qd_probe_options *probe_o
     return ok;
 }
 
-bool qd_probe(qd_probe_results *survey, const qd_probe_options *probe_options, int timeout_ms,
+bool qd_probe(qd_probe_results *results, const qd_probe_options *probe_options, int timeout_ms,
               qd_error *err)
 {
     probe batch[LARGEST_BATCH];
     int size = batch_size();
-    for (int next = 0; next < survey->count;) {
+    for (int next = 0; next < results->count;) {
         int count = 0;
-        for (; next < survey->count && count < size; next++)
-            if (survey->at[next].seen == QD_PROBED_UNREACHABLE)
-                batch[count++].result = &survey->at[next];
+        for (; next < results->count && count < size; next++)
+            if (results->at[next].seen == QD_PROBED_UNREACHABLE)
+                batch[count++].result = &results->at[next];
         if (!probe_batch(batch, count, probe_options, timeout_ms, err))
             return false;
     }

@@ -8,5 +8,5 @@ enum { QD_PROBE_TIMEOUT_MS = 5000, QD_SCAN_TIMEOUT_MS = 1000 };
 
 /* Sends GET /hello to each result that is still unreachable, and records what answers. Heeds
  * qd_interrupted. */
-bool qd_probe(qd_probe_results *survey, const qd_probe_options *probe_options, int timeout_ms,
+bool qd_probe(qd_probe_results *results, const qd_probe_options *probe_options, int timeout_ms,
               qd_error *err);

@@ -87,31 +87,31 @@ void qd_probe_result_judge(qd_probe_result *result, const qd_reply *reply,
     cJSON_Delete(hello);
 }
 
-bool qd_probe_results_add(qd_probe_results *survey, const qd_probe_result *result, qd_error *err)
+bool qd_probe_results_add(qd_probe_results *results, const qd_probe_result *result, qd_error *err)
 {
-    if (survey->count == survey->capacity) {
-        int capacity = 2 * survey->capacity + 16;
-        qd_probe_result *longer = realloc(survey->at, capacity * sizeof *longer);
+    if (results->count == results->capacity) {
+        int capacity = 2 * results->capacity + 16;
+        qd_probe_result *longer = realloc(results->at, capacity * sizeof *longer);
         if (!longer)
             return qd_fail(err, "out of memory for %d addresses", capacity);
-        survey->at = longer;
-        survey->capacity = capacity;
+        results->at = longer;
+        results->capacity = capacity;
     }
-    survey->at[survey->count++] = *result;
+    results->at[results->count++] = *result;
     return true;
 }
 
-void qd_probe_results_release(qd_probe_results *survey)
+void qd_probe_results_release(qd_probe_results *results)
 {
-    free(survey->at);
-    *survey = (qd_probe_results){0};
+    free(results->at);
+    *results = (qd_probe_results){0};
 }
 
-int qd_probe_results_count(const qd_probe_results *survey, qd_probe_status seen)
+int qd_probe_results_count(const qd_probe_results *results, qd_probe_status seen)
 {
     int count = 0;
-    for (int i = 0; i < survey->count; i++)
-        count += survey->at[i].seen == seen;
+    for (int i = 0; i < results->count; i++)
+        count += results->at[i].seen == seen;
     return count;
 }
 
@@ -178,15 +178,15 @@ static void count_clients_on_networks(route *routes, int count)
     }
 }
 
-bool qd_probe_results_merge_aliases(qd_probe_results *survey, const qd_subnet *subnets,
+bool qd_probe_results_merge_aliases(qd_probe_results *results, const qd_subnet *subnets,
                                     int subnet_count, qd_error *err)
 {
-    route *routes = qd_alloc(survey->count, sizeof *routes, err);
+    route *routes = qd_alloc(results->count, sizeof *routes, err);
     if (!routes)
         return false;
     int count = 0;
-    for (int i = 0; i < survey->count; i++) {
-        qd_probe_result *result = &survey->at[i];
+    for (int i = 0; i < results->count; i++) {
+        qd_probe_result *result = &results->at[i];
         if (result->seen == QD_PROBED_ALIAS) {
             result->seen = result->seen_before_alias;
             *result->detail = '\0';

@@ -52,14 +52,14 @@ bool qd_probe_result_is_loopback(const qd_probe_result *result);
 void qd_probe_result_judge(qd_probe_result *result, const qd_reply *reply,
                            const qd_probe_options *probe_options, const char *nonce);
 
-bool qd_probe_results_add(qd_probe_results *survey, const qd_probe_result *result, qd_error *err);
-void qd_probe_results_release(qd_probe_results *survey);
+bool qd_probe_results_add(qd_probe_results *results, const qd_probe_result *result, qd_error *err);
+void qd_probe_results_release(qd_probe_results *results);
 
 /* The number of results of that kind. */
-int qd_probe_results_count(const qd_probe_results *survey, qd_probe_status seen);
+int qd_probe_results_count(const qd_probe_results *results, qd_probe_status seen);
 
 /* Leaves each client one address and marks its others as aliases. Clients fetch from each other,
  * so the network through which most of them answer wins. An address's network is the first of
  * `subnets` that holds it, or else its /24. May be repeated after more are added. */
-bool qd_probe_results_merge_aliases(qd_probe_results *survey, const qd_subnet *subnets,
+bool qd_probe_results_merge_aliases(qd_probe_results *results, const qd_subnet *subnets,
                                     int subnet_count, qd_error *err);

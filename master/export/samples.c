@@ -79,8 +79,8 @@ static void write_csv_header(const exporter *e)
     int width = scaling->column_count + scaling->identifier_count;
     for (int place = 0, at = 0; (scaling->header || e->shape.sequence) && place < width; place++) {
         const qd_identifier *identifier = qd_scaling_identifier_at(scaling, place);
-        qd_field_write(e->draft.stream,
-                       identifier ? identifier->name : scaling->columns[at++].name);
+        qd_field_write(e->draft.stream, identifier ? identifier->name : scaling->columns[at++].name,
+                       false);
         fputc(place + 1 < width ? ',' : '\n', e->draft.stream);
     }
 }
@@ -89,7 +89,7 @@ static void write_cell(FILE *out, const qd_column *column, float generated)
 {
     double value = qd_column_decode(column, generated);
     if (column->categories)
-        qd_field_write(out, column->categories[(int)value]);
+        qd_field_write(out, column->categories[(int)value], false);
     else if (column->decimals >= 0)
         fprintf(out, "%.*f", column->decimals, value);
     else
@@ -107,7 +107,7 @@ static void write_csv_sample(const exporter *e, const float *sample, int index)
         if (e->shape.sequence && place % width == 0)
             fprintf(out, "%d,%d,", index + 1, place / width + 1);
         if (identifier)
-            qd_field_write(out, qd_identifier_text(identifier, e->key, index).text);
+            qd_field_write(out, qd_identifier_text(identifier, e->key, index).text, false);
         else if (scaling->kind == QD_DATA_BYTES)
             fprintf(out, "%d", qd_picture_byte(sample[at]));
         else

@@ -300,7 +300,7 @@ bool qd_launcher_start(qd_launcher *launcher, const qd_token *token, qd_error *e
     return ok;
 }
 
-bool qd_launcher_list(const qd_launcher *launcher, qd_probe_results *survey, qd_error *err)
+bool qd_launcher_list(const qd_launcher *launcher, qd_probe_results *results, qd_error *err)
 {
     for (int i = 0; i < launcher->recipe.count; i++) {
         qd_address address = launcher->clients[i].address;
@@ -309,7 +309,7 @@ bool qd_launcher_list(const qd_launcher *launcher, qd_probe_results *survey, qd_
             continue;
         *colon = '\0';
         qd_probe_result result = qd_probe_result_at(address.text, (int)strtol(colon + 1, NULL, 10));
-        if (!qd_probe_results_add(survey, &result, err))
+        if (!qd_probe_results_add(results, &result, err))
             return false;
     }
     return true;

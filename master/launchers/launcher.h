@@ -22,7 +22,7 @@ bool qd_launcher_start(qd_launcher *launcher, const qd_token *token, qd_error *e
  * learns of new addresses, and logs the jobs that die. */
 bool qd_launcher_tend(qd_launcher *launcher, qd_error *err);
 /* Adds the addresses of the running clients. From the same thread. */
-bool qd_launcher_list(const qd_launcher *launcher, qd_probe_results *survey, qd_error *err);
+bool qd_launcher_list(const qd_launcher *launcher, qd_probe_results *results, qd_error *err);
 /* Whether any job has not ended. From any thread. */
 bool qd_launcher_has_jobs(const qd_launcher *launcher);
 

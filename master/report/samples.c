@@ -177,7 +177,7 @@ static bool add_nearest(sampling *s, qd_error *err)
 }
 
 /* Whether the cell is among those with the lowest FIDs, or without scores the first. */
-static bool is_exhibited(const cJSON *cells, const cJSON *cell)
+static bool is_shown(const cJSON *cells, const cJSON *cell)
 {
     double own = fmin(qd_json_number(cell, "fid"), INFINITY);
     int ahead = 0;
@@ -201,7 +201,7 @@ static bool add_cells(sampling *s, qd_error *err)
         qd_path folder;
         if (!qd_cell_number(s->run->grid, name, &number) || !qd_json_item(cell, "weights") ||
             !qd_path_format(&folder, err, "%s/%s", s->run->folder.text, name) ||
-            !qd_is_folder(folder.text) || !is_exhibited(cells, cell))
+            !qd_is_folder(folder.text) || !is_shown(cells, cell))
             continue;
         if (!draw(s, name, count, err) ||
             !cJSON_AddItemToObject(displays, name,

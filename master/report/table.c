@@ -208,7 +208,7 @@ void qd_table_print_csv(const cJSON *table, FILE *out)
 {
     for (const cJSON *row = table->child; row; row = row->next)
         for (const cJSON *field = row->child; field; field = field->next) {
-            qd_field_write(out, field->valuestring);
+            qd_field_write(out, field->valuestring, true);
             fputc(field->next ? ',' : '\n', out);
         }
 }

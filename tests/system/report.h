@@ -16,7 +16,7 @@ static inline cJSON *figures_of(const char *page)
     return json;
 }
 
-static inline const cJSON *exhibit(const cJSON *figures, const char *name)
+static inline const cJSON *drawn(const cJSON *figures, const char *name)
 {
-    return qd_json_item(qd_json_item(figures, "exhibits"), name);
+    return qd_json_item(qd_json_item(figures, "drawn"), name);
 }

@@ -21,8 +21,8 @@ static void a_rebuilt_report_equals_the_runs_own(void **state)
     cJSON *own = figures_of(scratch("own/report.html")), *again = figures_of(scratch("again.html"));
     assert_string_equal(qd_json_text(own, "state"), "finished");
     assert_near(qd_json_number(own, "iterations"), 3, 0);
-    assert_int_equal(cJSON_GetArraySize(exhibit(own, "cells")), 4);
-    assert_true(exhibit(own, "real") && exhibit(own, "generated") && exhibit(own, "nearest"));
+    assert_int_equal(cJSON_GetArraySize(drawn(own, "cells")), 4);
+    assert_true(drawn(own, "real") && drawn(own, "generated") && drawn(own, "nearest"));
     cJSON_DeleteItemFromObject(own, "seconds_left");
     cJSON_DeleteItemFromObject(again, "seconds_left");
     assert_true(cJSON_Compare(own, again, true));
@@ -49,9 +49,9 @@ static void every_view_takes_the_result(void **state)
     double fid = qd_json_number(result, "fid"), iteration = qd_json_number(result, "iteration");
     assert_string_equal(qd_json_text(result, "name"), "best");
     assert_near(qd_json_number(qd_json_item(figures, "result"), "fid"), fid, 1e-9 * fid);
-    assert_near(qd_json_number(exhibit(figures, "source"), "iteration"), iteration, 0);
-    assert_string_equal(qd_json_text(exhibit(figures, "source"), "name"), "best");
-    assert_true(exhibit(figures, "nearest") && exhibit(figures, "cells")->child);
+    assert_near(qd_json_number(drawn(figures, "source"), "iteration"), iteration, 0);
+    assert_string_equal(qd_json_text(drawn(figures, "source"), "name"), "best");
+    assert_true(drawn(figures, "nearest") && drawn(figures, "cells")->child);
 
     char condition[64];
     snprintf(condition, sizeof condition, "fid<%.9g", 1.001 * fid);

@@ -19,9 +19,9 @@ static void assert_no_real_samples(const char *out, bool of_images)
 {
     cJSON *figures = figures_of(scratch("%s/report.html", out));
     assert_true(qd_json_flag(figures, "shared"));
-    assert_int_equal(exhibit(figures, "generated") != NULL, of_images);
-    assert_null(exhibit(figures, "real"));
-    assert_null(exhibit(figures, "nearest"));
+    assert_int_equal(drawn(figures, "generated") != NULL, of_images);
+    assert_null(drawn(figures, "real"));
+    assert_null(drawn(figures, "nearest"));
     cJSON_Delete(figures);
     assert_false(qd_is_file(scratch("%s/real.png", out)));
     assert_false(qd_is_file(scratch("%s/nearest.safetensors", out)));

@@ -118,12 +118,12 @@ bool qd_fields_look_alike(const char *a, const char *b)
     }
 }
 
-void qd_field_write(FILE *out, const char *text)
+void qd_field_write(FILE *out, const char *text, bool quote_words)
 {
     bool formula = *text && strchr("=+-@\t\r", *text) && text[1] && !qd_field_is_number(text);
     qd_bytes field = {0};
     qd_bytes_printf(&field, "%s%s", formula ? "'" : "", text);
-    if (strpbrk(text, ",;\"\t\r\n"))
+    if (strpbrk(text, ",;\"\t\r\n") || (quote_words && *text && !qd_field_is_number(text)))
         csv_fwrite(out, field.data, field.size);
     else
         fputs(qd_bytes_text(&field), out);

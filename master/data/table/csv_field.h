@@ -23,5 +23,6 @@ bool qd_field_is_code(const char *text);
 /* Whether they differ at most in the case of ASCII letters, in spaces, and in a final full stop. */
 bool qd_fields_look_alike(const char *a, const char *b);
 
-/* Writes a text so that a spreadsheet shows it as it is, and runs no formula. */
-void qd_field_write(FILE *out, const char *text);
+/* Writes a text so that a spreadsheet shows it as it is, and runs no formula. Quotes go round
+ * it where it needs them, and with `quote_words` wherever it is neither empty nor a number. */
+void qd_field_write(FILE *out, const char *text, bool quote_words);

@@ -33,7 +33,7 @@ static void a_bad_mixture_is_named_with_its_line(void **state)
         {"a: 1\nb: 0,5\n", "mixture.yml:2: the weight '0,5'"},
         {"a: -1\n", "from 0 up"},
         {"a: nan\n", "from 0 up"},
-        {"a: 1\na: 2\n", "listed twice"},
+        {"a: 1\na: 2\n", "given twice"},
         {"../a: 1\n", "in this folder"},
         {"- a\n", "expected lines"},
         {"a: 0\n", "no generator"},
