@@ -84,6 +84,28 @@ typedef struct {
     int outer, middle, inner;
 } qd_axes;
 
+/* `lines` runs of `width` words, which start a pitch apart. */
+typedef struct {
+    size_t lines, width, y_pitch, x_pitch;
+} qd_strided_copy;
+
+static inline size_t qd_strided_words(qd_strided_copy copy, size_t pitch)
+{
+    return (copy.lines - 1) * pitch + copy.width;
+}
+
+typedef enum {
+    QD_SUM,     /* a + b */
+    QD_PRODUCT, /* a b */
+    QD_SCALED,  /* a number */
+    QD_FILLED,  /* number */
+} qd_arithmetic_kind;
+
+typedef struct {
+    qd_arithmetic_kind kind;
+    float number;
+} qd_arithmetic;
+
 /* x[planes, height, width] and y[planes, height * scale_y, width * scale_x]. */
 typedef struct {
     int planes, height, width, scale_y, scale_x;
@@ -232,6 +254,19 @@ typedef struct {
     /* dst[middle, outer, inner] = src[outer, middle, inner]; a plain copy if outer is 1. */
     void (*transpose)(qd_backend *, int members, qd_span dst, qd_span src, qd_axes);
 
+    /* The words of y between its lines stay as they are. */
+    void (*copy_columns)(qd_backend *, int members, qd_span y, qd_span x, qd_strided_copy);
+
+    /* Value by value. y may be a, and an operand that the kind does not use is left out. */
+    void (*elementwise)(qd_backend *, int members, qd_span y, qd_span a, qd_span b, size_t count,
+                        qd_arithmetic);
+
+    /* Along the middle axis. A NaN there makes all of that softmax NaN. */
+    void (*softmax)(qd_backend *, int members, qd_span y, qd_span x, qd_axes);
+
+    /* y[rows, classes] is 1 in the column that the row's float in `labels` names, and else 0. */
+    void (*one_hot)(qd_backend *, int members, qd_span y, qd_span labels, int rows, int classes);
+
     /* Standard normal noise from each member's qd_key. With u = qd_unit of the four words of
      * qd_philox(key, b, 0, 0, 0), values 4b to 4b+3 are r0 cos a1, r0 sin a1, r2 cos a3 and
      * r2 sin a3, where r = sqrt(-2 ln u) and a = 2 pi u. */
@@ -250,6 +285,10 @@ typedef struct {
      * dbias. */
     void (*activate_backward)(qd_backend *, int members, qd_span dy, qd_span dbias, qd_span y,
                               qd_bias_act);
+    /* activate_backward multiplies by a function of its y. This gives that function's derivative
+     * at each value of `at`, for second-order gradients. */
+    void (*activation_curvature)(qd_backend *, int members, qd_span y, qd_span at, size_t count,
+                                 qd_activation);
 
     void (*conv)(qd_backend *, int members, qd_span y, qd_span x, qd_span filters, qd_conv_shape);
     void (*conv_dx)(qd_backend *, int members, qd_span dx, qd_span dy, qd_span filters,

@@ -18,8 +18,12 @@ import torch
 import yaml
 from safetensors import safe_open
 from torch import Tensor, nn
+from torch.nn import functional
 
 __all__ = ["Mixture", "Network", "build", "load", "load_network"]
+
+# One class for all rows, or one for each.
+Classes = Tensor | Sequence[int] | int | None
 
 _NETWORK_FORMAT = 2
 _SCORES_FORMAT = 1
@@ -132,8 +136,8 @@ def _module(layer: dict[str, Any], sizes: Sequence[int]) -> nn.Module:
         "gelu": nn.GELU,
         "silu": nn.SiLU,
     }
-    if layer["type"] not in makers:
-        raise ValueError(f"unknown layer type {layer['type']!r}; upgrade this module")
+    if layer["type"] not in makers or "from" in layer:
+        raise ValueError(f"this {layer['type']} layer fits no nn.Sequential; use load_network()")
     module = makers[layer["type"]]()
     return nn.utils.spectral_norm(module) if layer.get("spectral_norm") else module
 
@@ -152,6 +156,134 @@ def build(layers: Sequence[dict[str, Any]], input_shape: Sequence[int]) -> nn.Se
     return network.train()
 
 
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "identity": lambda x: x,
+    "tanh": torch.tanh,
+    "sigmoid": torch.sigmoid,
+    **{name: getattr(functional, name) for name in ("relu", "elu", "softplus", "gelu", "silu")},
+}
+
+
+def _feature_axis(x: Tensor) -> int:
+    return 2 if x.dim() == 3 else 1
+
+
+def _rows(x: Tensor) -> Tensor:
+    return x.flatten(1) if x.dim() == 4 else x
+
+
+def _activate(node: dict[str, Any], x: Tensor, bias: Tensor | None = None) -> Tensor:
+    if bias is not None:
+        x = x + (bias[:, None, None] if x.dim() == 4 else bias)
+    if node["activation"] == "leaky_relu":
+        return functional.leaky_relu(x, node["number"])
+    return _ACTIVATIONS[node["activation"]](x)
+
+
+def _conv_dx(node: dict[str, Any], x: Tensor, filters: Tensor) -> Tensor:
+    x, stride, padding = _image(x), node["stride"], node["padding"]
+    extra = node["shape"][1] - (x.shape[2] - 1) * stride + 2 * padding - node["kernel"]
+    return functional.conv_transpose2d(x, filters, None, stride, padding, extra)
+
+
+def _batch_norm(_: dict[str, Any], x: Tensor, *tensors: Tensor) -> Tensor:
+    scale, shift, mean, variance = tensors
+    rows = x.flatten(0, 1) if x.dim() == 3 else x
+    return functional.batch_norm(rows, mean, variance, scale, shift)
+
+
+def _spectral_norm(node: dict[str, Any], weights: Tensor, u: Tensor, v: Tensor) -> Tensor:
+    matrix = weights.reshape(node["axes"]).transpose(0, 1).flatten(1)
+    return weights / (u @ matrix @ v)
+
+
+def _lstm(node: dict[str, Any], x: Tensor, *tensors: Tensor) -> Tensor:
+    weights, bias, recurrent, recurrent_bias = tensors
+    hidden = cell = x.new_zeros(len(x), node["shape"][1])
+    steps = []
+    for step in functional.linear(x, weights, bias + recurrent_bias).unbind(1):
+        take, keep, candidate, give = (step + hidden @ recurrent.T).chunk(4, 1)
+        cell = keep.sigmoid() * cell + take.sigmoid() * candidate.tanh()
+        hidden = give.sigmoid() * cell.tanh()
+        steps.append(hidden)
+    return torch.stack(steps, 1)
+
+
+def _slice(node: dict[str, Any], x: Tensor) -> Tensor:
+    outer, middle, inner = node["axes"]
+    length = math.prod(node["shape"]) // (outer * inner)
+    return x.reshape(-1, outer, middle, inner).narrow(2, node["first"], length)
+
+
+def _upsample(node: dict[str, Any], x: Tensor) -> Tensor:
+    (planes, height, width), (down, across) = node["axes"], node["scales"]
+    return x.reshape(-1, planes, height, 1, width, 1).expand(-1, -1, -1, down, -1, across)
+
+
+def _sum_pool(node: dict[str, Any], x: Tensor) -> Tensor:
+    (planes, height, width), (down, across) = node["axes"], node["scales"]
+    return x.reshape(-1, planes, height, down, width, across).sum((3, 5))
+
+
+# Each takes its node and its inputs. The result is then given the node's shape.
+_OPERATIONS: dict[str, Callable[..., Tensor]] = {
+    "reshape": lambda _, x: x,
+    "matmul": lambda _, x, weights: _rows(x) @ weights.flatten(1).T,
+    "matmul_dx": lambda _, x, weights: _rows(x) @ weights.flatten(1),
+    "conv": lambda n, x, w: functional.conv2d(_image(x), w, None, n["stride"], n["padding"]),
+    "conv_dx": _conv_dx,
+    "activate": _activate,
+    "add": lambda _, a, b: a + b,
+    "multiply": lambda _, a, b: a * b,
+    "scale": lambda n, x: x * n["number"],
+    "softmax": lambda _, x: x.softmax(_feature_axis(x)),
+    "concat": lambda _, a, b: torch.cat([a, b], _feature_axis(a)),
+    "slice": _slice,
+    "upsample": _upsample,
+    "sum_pool": _sum_pool,
+    "max_pool": lambda n, x: functional.max_pool2d(_image(x), n["kernel"], n["stride"]),
+    "batch_norm": _batch_norm,
+    "spectral_norm": _spectral_norm,
+    "lstm": _lstm,
+    "one_hot": lambda n, classes: functional.one_hot(classes, n["shape"][0]),
+}
+
+
+class _Graph(nn.Module):
+    """A file's `graph`. It always infers: it has no dropout, and uses running statistics."""
+
+    def __init__(self, nodes: list[dict[str, Any]]) -> None:
+        super().__init__()
+        self._nodes = nodes
+        for node in nodes:
+            if node["op"] in ("parameter", "buffer"):
+                layer, name = node["name"].split(".")
+                owner: Any = self._modules.setdefault(layer, nn.Module())
+                zeros = torch.zeros(node["shape"])
+                if node["op"] == "buffer":
+                    owner.register_buffer(name, zeros)
+                else:
+                    owner.register_parameter(name, nn.Parameter(zeros))
+            elif node["op"] not in (*_OPERATIONS, "input", "classes"):
+                raise ValueError(f"unknown operation {node['op']!r}; upgrade this module")
+
+    def forward(self, x: Tensor, classes: Tensor | None = None) -> Tensor:
+        values: list[Any] = []
+        for node in self._nodes:
+            if "name" in node:
+                layer, name = node["name"].split(".")
+                values.append(getattr(self._modules[layer], name))
+            elif node["op"] == "classes":
+                values.append(classes)
+            else:
+                inputs = [values[place] for place in node["in"]]
+                y = _OPERATIONS[node["op"]](node, *inputs) if inputs else x
+                shape = (len(x), *_sizes(node["shape"]))
+                values.append(y if node["op"] == "spectral_norm" else y.to(x.dtype).reshape(shape))
+        result: Tensor = values[-1]
+        return result
+
+
 class Network(nn.Module):
     """A generator, from noise to samples in the networks' units, or a discriminator, to logits."""
 
@@ -161,10 +293,35 @@ class Network(nn.Module):
         self.input_shape = _sizes(json.loads(metadata["input_shape"]))
         self.sample_shape = _sizes(json.loads(metadata["sample_shape"]))
         self.scaling = json.loads(metadata["scaling"])
-        self.layers = build(json.loads(metadata["layers"]), self.input_shape)
+        self.class_shares: list[float] = json.loads(metadata.get("class_shares", "[]"))
+        self.layers: nn.Module = (
+            _Graph(json.loads(metadata["graph"]))
+            if "graph" in metadata
+            else build(json.loads(metadata["layers"]), self.input_shape)
+        )
 
-    def forward(self, x: Tensor) -> Tensor:
-        y: Tensor = self.layers(x)
+    def classes_for(
+        self, x: Tensor, classes: Classes = None, generator: torch.Generator | None = None
+    ) -> Tensor | None:
+        """A class for each row of x: those given, or random ones in the data's shares."""
+        count = len(self.class_shares)
+        if classes is None and not count:
+            return None
+        if classes is None and self.kind != "generator":
+            raise ValueError("this discriminator needs each sample's class")
+        if classes is None:
+            shares = torch.tensor(self.class_shares, device=x.device)
+            return torch.multinomial(shares, max(len(x), 1), True, generator=generator)[: len(x)]
+        numbers = torch.as_tensor(classes, device=x.device)
+        if not count:
+            raise ValueError("this network takes no class")
+        if numbers.is_floating_point() or ((numbers < 0) | (numbers >= count)).any():
+            raise ValueError(f"a class is a whole number from 0 to {count - 1}")
+        return numbers.long().expand(len(x))
+
+    def forward(self, x: Tensor, classes: Classes = None) -> Tensor:
+        numbers = self.classes_for(x, classes)
+        y: Tensor = self.layers(x) if numbers is None else self.layers(x, numbers)
         return y.reshape(-1, *self.sample_shape) if self.kind == "generator" else y.flatten(1)
 
     def decode(self, raw: Tensor) -> Tensor:
@@ -215,29 +372,34 @@ class Mixture(nn.Module):
         self.sample_shape = generators[0].sample_shape
         self.scaling = generators[0].scaling
         self.decode = generators[0].decode
-        if len({(g.kind, g.input_shape, g.sample_shape, str(g.scaling)) for g in generators}) > 1:
+        self.class_shares = generators[0].class_shares
+        self.classes_for = generators[0].classes_for
+        forms = [(g.kind, g.input_shape, g.sample_shape, g.scaling, len(g.class_shares)) for g in generators]
+        if any(form != forms[0] for form in forms):
             raise ValueError("the members of a mixture must have the same noise and the same data")
         self.register_buffer("weights", torch.tensor(weights) / sum(weights))
         self.eval()
 
-    def forward(self, noise: Tensor, choice: Tensor | None = None) -> Tensor:
+    def forward(self, noise: Tensor, choice: Tensor | None = None, classes: Classes = None) -> Tensor:
         """`choice` has a number from 0 to 1 for each row of noise; by default a random one."""
         if choice is None:
             choice = torch.rand(len(noise), device=noise.device)
         members = torch.bucketize(choice, self.weights.cumsum(0)[:-1], right=True)
+        numbers = self.classes_for(noise, classes)
         raw = noise.new_empty(len(noise), *self.sample_shape)
         for member, generator in enumerate(self.generators):
             rows = members == member
             if rows.any():
-                raw[rows] = generator(noise[rows])
+                raw[rows] = generator(noise[rows], None if numbers is None else numbers[rows])
         return raw
 
-    def sample(self, count: int, generator: torch.Generator | None = None) -> Tensor:
+    def sample(self, count: int, generator: torch.Generator | None = None, classes: Classes = None) -> Tensor:
         """Random samples in the data's units. Of a table, these are the learnt columns alone."""
         device = self.weights.device
         noise = torch.randn(count, *self.input_shape, generator=generator, device=device)
+        choice = torch.rand(count, generator=generator, device=device)
         with torch.no_grad():
-            return self.decode(self(noise, torch.rand(count, generator=generator, device=device)))
+            return self.decode(self(noise, choice, self.classes_for(noise, classes, generator)))
 
     def _with_identifiers(
         self, learnt: Callable[[int, Any], Any], made_up: Callable[[Any], Any]

@@ -2,6 +2,22 @@
 
 #include "common/model/serialize.h"
 
+#include <stdlib.h>
+
+static bool share_labels(qd_context *context, qd_error *err)
+{
+    uint32_t count = context->data.samples.count;
+    float *labels = context->host_labels = qd_alloc(count, sizeof *labels, err);
+    if (!labels)
+        return false;
+    for (uint32_t i = 0; i < count; i++)
+        labels[i] = (float)qd_dataset_label(&context->data, i);
+    qd_mem *shared =
+        context->backend->ops->share(context->backend, labels, count * sizeof *labels, err);
+    context->labels = (qd_samples){shared, QD_SAMPLE_FLOATS, count, 1, 1};
+    return shared;
+}
+
 bool qd_context_init_with(qd_context *context, const qd_config *config, qd_dataset data,
                           const atomic_bool *stop, qd_error *err)
 {
@@ -11,7 +27,10 @@ bool qd_context_init_with(qd_context *context, const qd_config *config, qd_datas
                             .stop = stop,
                             .grid = qd_grid_of(config),
                             .population = qd_trainer_population(&config->trainer)};
-    if (!qd_preset_gan(context->nets, config, context->data.shape, err))
+    if (!qd_preset_gan(context->nets, config, data.shape, qd_dataset_classes(&data), err))
+        return false;
+    if ((context->nets[0].classes.count || context->nets[1].classes.count) &&
+        !share_labels(context, err))
         return false;
     context->workload = qd_workload_of(config, context->data.samples.count);
     for (int role = 0; role < QD_ROLE_COUNT; role++)
@@ -42,6 +61,11 @@ void qd_context_release(qd_context *context)
         qd_individual_pool_release(&context->pool[role]);
     qd_reference_release(&context->reference);
     qd_extractor_release(&context->extractor);
+    if (context->labels.mem)
+        context->backend->ops->free(context->backend, context->labels.mem);
+    free(context->host_labels);
+    context->labels.mem = NULL;
+    context->host_labels = NULL;
     qd_dataset_release(&context->data);
 }
 

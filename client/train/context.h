@@ -17,6 +17,9 @@ typedef struct {
     atomic_uint *progress;   /* optional: rises with each small piece of work */
     qd_grid grid;
     qd_dataset data;
+    /* If either network takes a class: each sample's, as a sample of one value. */
+    qd_samples labels;
+    float *host_labels;
     qd_workload workload;
     int population; /* the individuals of each role that a cell owns */
     qd_net nets[QD_ROLE_COUNT];

@@ -45,10 +45,16 @@ bool qd_fitness_evaluator_init(qd_fitness_evaluator *evaluator, const qd_context
         (qd_fitness_evaluator){.context = context, .rows = rows, .arena.backend = context->backend};
     qd_arena *arena = &evaluator->arena;
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
-        qd_pass_init(&evaluator->passes[role], arena, &context->nets[role], cells, rows, false);
+        qd_forward_init(&evaluator->players[role], arena, &context->nets[role],
+                        (qd_forward_options){cells, rows, QD_TRAIN_FROZEN, role});
         if (cells > 1)
             evaluator->weights[role] = qd_arena_take(arena, cells, context->nets[role].words);
     }
+    qd_forward_init(&evaluator->calibration, arena, generator,
+                    (qd_forward_options){cells, rows, QD_TRAIN, QD_GENERATOR,
+                                         .workspace = evaluator->players[QD_GENERATOR].workspace});
+    if (context->labels.mem)
+        evaluator->labels = qd_arena_take(arena, cells, rows);
     evaluator->draws = qd_arena_take(arena, cells, QD_WORDS(struct qd_fitness_evaluator_draw));
     evaluator->draws.stride = QD_WORDS(struct qd_fitness_evaluator_draw);
     evaluator->noise = qd_arena_take(arena, cells, (size_t)rows * qd_shape_size(generator->input));
@@ -80,19 +86,17 @@ typedef struct {
     qd_span_at((evaluator)->draws, offsetof(struct qd_fitness_evaluator_draw, field) / 4)
 
 /* From noise to samples, or from samples to logits. */
-static qd_flow flow_of(const match *m, qd_role role, qd_span weights)
+static qd_forward_args args_of(const match *m, qd_role role, qd_span weights)
 {
     const qd_fitness_evaluator *evaluator = m->evaluator;
     bool generates = role == QD_GENERATOR;
-    return (qd_flow){m->cells,
-                     m->rows,
-                     weights,
-                     generates ? evaluator->noise : evaluator->samples,
-                     generates ? evaluator->samples : evaluator->logits,
-                     QD_TRAIN_FROZEN,
-                     1,
-                     DRAW(evaluator, trial.noise),
-                     role};
+    return (qd_forward_args){m->cells,
+                             m->rows,
+                             weights,
+                             generates ? evaluator->noise : evaluator->samples,
+                             generates ? evaluator->samples : evaluator->logits,
+                             evaluator->labels,
+                             DRAW(evaluator, trial.noise)};
 }
 
 /* Runs each cell's network number `player`. A group needs its weights side by side. */
@@ -107,8 +111,8 @@ static void run_player(const match *m, qd_role role, int player)
     }
     if (m->cells > 1)
         backend->ops->copy_each(backend, m->cells, to, from, evaluator->context->nets[role].words);
-    qd_pass_forward(&evaluator->passes[role],
-                    flow_of(m, role, m->cells > 1 ? evaluator->weights[role] : *from));
+    qd_forward_run(&evaluator->players[role],
+                   args_of(m, role, m->cells > 1 ? evaluator->weights[role] : *from));
 }
 
 static void add_loss(const match *m, qd_role role, size_t row, int discriminator, float target)
@@ -122,8 +126,8 @@ static void add_loss(const match *m, qd_role role, size_t row, int discriminator
                        m->rows, target, 1.0F / (float)m->samples);
 }
 
-/* Sizes the chunk that follows `done` samples, and draws its noise. Chunks are of near-equal size,
- * so that none is too small for batch norm. */
+/* Sizes the chunk that follows `done` samples, and draws its noise and classes. Chunks are of
+ * near-equal size, so that none is too small for batch norm. */
 static void start_chunk(match *m, const qd_eval_batch *trials, int done)
 {
     qd_fitness_evaluator *evaluator = m->evaluator;
@@ -142,6 +146,9 @@ static void start_chunk(match *m, const qd_eval_batch *trials, int done)
                          m->cells * evaluator->draws.stride);
     backend->ops->normal(backend, m->cells, evaluator->noise, DRAW(evaluator, trial.noise),
                          (size_t)m->rows * qd_shape_size(context->nets[QD_GENERATOR].input));
+    if (context->labels.mem)
+        backend->ops->load_batch(backend, m->cells, evaluator->labels, context->labels,
+                                 DRAW(evaluator, trial.real), m->rows);
 }
 
 static bool play_chunk(const match *m, qd_error *err)
@@ -220,9 +227,8 @@ void qd_fitness_evaluator_calibrate(qd_fitness_evaluator *evaluator, int cells,
     match m = {evaluator, cells, SAMPLES};
     for (int done = 0, chunks = 1; done < SAMPLES; done += m.rows, chunks++) {
         start_chunk(&m, trials, done);
-        qd_flow flow = flow_of(&m, QD_GENERATOR, generators);
-        flow.mode = QD_TRAIN;
-        flow.momentum = 1.0F / (float)chunks; /* which makes it the plain mean */
-        qd_pass_forward(&evaluator->passes[QD_GENERATOR], flow);
+        qd_forward_args args = args_of(&m, QD_GENERATOR, generators);
+        args.momentum = 1.0F / (float)chunks; /* which makes it the plain mean */
+        qd_forward_run(&evaluator->calibration, args);
     }
 }

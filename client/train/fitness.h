@@ -2,14 +2,14 @@
 #pragma once
 
 #include "client/train/context.h"
-#include "common/net/pass.h"
+#include "common/net/forward.h"
 
 typedef struct {
     const qd_context *context;
     int rows; /* of a chunk of the fitness batch */
     qd_arena arena;
-    qd_pass passes[QD_ROLE_COUNT];
-    qd_span weights[QD_ROLE_COUNT], draws, noise, samples, logits, totals;
+    qd_forward players[QD_ROLE_COUNT], calibration;
+    qd_span weights[QD_ROLE_COUNT], draws, noise, labels, samples, logits, totals;
     /* On the host. */
     qd_span *copies;
     float *sums;
@@ -32,8 +32,8 @@ typedef struct {
 
 /* The samples that a cell's networks are rated on. */
 typedef struct {
-    qd_key noise; /* and dropout */
-    qd_batch_pick real;
+    qd_key noise;       /* and dropout */
+    qd_batch_pick real; /* whose classes the generated samples get too */
 } qd_eval_batch;
 
 /* Each cell's trial has `samples` real and as many generated samples. */

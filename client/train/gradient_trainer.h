@@ -2,20 +2,8 @@
 #pragma once
 
 #include "client/train/offspring.h"
+#include "client/train/step_program.h"
 #include "client/train/step_rules.h"
-#include "common/net/pass.h"
-
-/* All that changes from one step to the next for one child of each role. It lives on the device,
- * so that the step itself can be replayed unchanged. */
-typedef struct {
-    struct qd_step_inputs {
-        qd_key noise; /* and dropout */
-        qd_adam_step adam;
-        qd_loss_choice loss;
-        uint32_t opponent; /* a member of the other role */
-    } moves[QD_ROLE_COUNT];
-    qd_batch_pick real;
-} qd_step_plan;
 
 enum { QD_SCHEDULE_STEPS = 64 }; /* plans are uploaded this many steps at a time */
 
@@ -23,8 +11,8 @@ typedef struct {
     const qd_context *context;
     qd_offspring_group *offspring;
     qd_arena arena;
-    qd_pass passes[QD_ROLE_COUNT];
-    qd_span gradients[QD_ROLE_COUNT], opponents, noise, samples, dsamples, logits, dlogits;
+    qd_program steps[QD_ROLE_COUNT];
+    qd_span workspace, gradients[QD_ROLE_COUNT], opponents;
     qd_span schedule, plan, squared_norms, losses;
     qd_step_plan *host_schedule;
     float *host_losses;
@@ -37,8 +25,8 @@ typedef struct {
 } qd_gradient_trainer;
 
 /* For up to `cells` cells. It must not move. Release it whether or not this succeeds. */
-bool qd_gradient_trainer_init(qd_gradient_trainer *gradient_trainer, const qd_context *context,
+bool qd_gradient_trainer_init(qd_gradient_trainer *trainer, const qd_context *context,
                               qd_offspring_group *offspring, int cells, qd_error *err);
-void qd_gradient_trainer_release(qd_gradient_trainer *gradient_trainer);
+void qd_gradient_trainer_release(qd_gradient_trainer *trainer);
 
-bool qd_gradient_trainer_train(qd_gradient_trainer *gradient_trainer, qd_error *err);
+bool qd_gradient_trainer_train(qd_gradient_trainer *trainer, qd_error *err);

@@ -6,17 +6,6 @@
 
 #include <string.h>
 
-const char *const qd_layer_kind_names[] = {
-    "linear",     "convolution", "transposed_convolution",
-    "batch_norm", "lstm",        "max_pool",
-    "upsample",   "dropout",     "reshape",
-    "flatten",    "repeat",      "last_step",
-    "relu",       "leaky_relu",  "tanh",
-    "sigmoid",    "elu",         "softplus",
-    "gelu",       "silu",        NULL,
-};
-
-#define KIND(name) (1U << QD_LAYER_##name)
 #define FIELD(member)                                                                              \
     .offset = offsetof(qd_layer_spec, member), .size = sizeof((qd_layer_spec *)0)->member
 #define WHOLE(member, lowest, highest)                                                             \
@@ -28,38 +17,84 @@ const char *const qd_layer_kind_names[] = {
 #member, QD_TYPE_REAL, FIELD(member), .max = (highest)                                     \
     }
 
-enum {
-    WIDEST = 4096,
-    FILTERS = KIND(CONVOLUTION) | KIND(TRANSPOSED_CONVOLUTION),
-    WEIGHTED = KIND(LINEAR) | FILTERS,
-};
+enum { WIDEST = 4096, ANY_TYPE = 0 };
 
-typedef enum { PLAIN, INVERTED, SIZES } form;
+typedef enum { PLAIN, INVERTED, SIZES, SOURCES } form;
 
 static const struct option {
     qd_setting setting;
-    unsigned kinds;
+    unsigned needs; /* the qd_layer_option of the types that have it */
     form form;
 } options[] = {
-    {{"name", QD_TYPE_TEXT, FIELD(name)}, WEIGHTED | KIND(BATCH_NORM) | KIND(LSTM)},
-    {WHOLE(outputs, 1, QD_MAX_SAMPLE_SIZE), WEIGHTED | KIND(LSTM)},
-    {WHOLE(kernel, 1, WIDEST), FILTERS | KIND(MAX_POOL)},
-    {WHOLE(stride, 1, WIDEST), FILTERS | KIND(MAX_POOL)},
-    {WHOLE(padding, 0, WIDEST), FILTERS},
-    {WHOLE(output_padding, 0, WIDEST), KIND(TRANSPOSED_CONVOLUTION)},
-    {WHOLE(scale, 1, WIDEST), KIND(UPSAMPLE)},
-    {WHOLE(steps, 1, QD_MAX_SAMPLE_SIZE), KIND(REPEAT)},
-    {WHOLE(shape, 1, QD_MAX_SAMPLE_SIZE), KIND(RESHAPE), SIZES},
-    {REAL(slope, 1), KIND(LEAKY_RELU)},
-    {REAL(rate, 0.99), KIND(DROPOUT)},
-    {{"bias", QD_TYPE_FLAG, FIELD(no_bias)}, WEIGHTED, INVERTED},
-    {{"spectral_norm", QD_TYPE_FLAG, FIELD(spectral_norm)}, WEIGHTED},
-    {REAL(init_std, 100), WEIGHTED},
+    {{"name", QD_TYPE_TEXT, FIELD(name)}, ANY_TYPE},
+    {{"from", QD_TYPE_INTEGER, FIELD(from_count), .min = 1}, ANY_TYPE, SOURCES},
+    {WHOLE(outputs, 1, QD_MAX_SAMPLE_SIZE), QD_HAS_OUTPUTS},
+    {WHOLE(classes, 1, QD_MAX_SAMPLE_SIZE), QD_HAS_CLASSES},
+    {WHOLE(kernel, 1, WIDEST), QD_HAS_KERNEL},
+    {WHOLE(stride, 1, WIDEST), QD_HAS_STRIDE},
+    {WHOLE(padding, 0, WIDEST), QD_HAS_PADDING},
+    {WHOLE(output_padding, 0, WIDEST), QD_HAS_OUTPUT_PADDING},
+    {WHOLE(scale, 1, WIDEST), QD_HAS_SCALE},
+    {WHOLE(steps, 1, QD_MAX_SAMPLE_SIZE), QD_HAS_STEPS},
+    {WHOLE(shape, 1, QD_MAX_SAMPLE_SIZE), QD_HAS_SHAPE, SIZES},
+    {REAL(slope, 1), QD_HAS_SLOPE},
+    {REAL(rate, 0.99), QD_HAS_RATE},
+    {{"bias", QD_TYPE_FLAG, FIELD(no_bias)}, QD_HAS_WEIGHT_OPTIONS, INVERTED},
+    {{"spectral_norm", QD_TYPE_FLAG, FIELD(spectral_norm)}, QD_HAS_WEIGHT_OPTIONS},
+    {REAL(init_std, 100), QD_HAS_WEIGHT_OPTIONS},
 };
 
-static bool applies(const struct option *option, qd_layer_kind kind)
+static bool applies(const struct option *option, const qd_layer_type *type)
 {
-    return option->kinds >> kind & 1;
+    return option->form == SOURCES ? type->sources != QD_NO_SOURCE
+                                   : (type->options & option->needs) == option->needs;
+}
+
+/* `input`, a position or a name. The layer is the one that follows the list's last. */
+static bool read_source(qd_layer_list *list, const qd_tree *value, qd_error *err)
+{
+    qd_layer_spec *layer = &list->layers[list->count];
+    const char *text = value->text, *names[QD_MAX_LAYERS + 2] = {"input"};
+    if (value->kind != QD_TREE_SCALAR || !*text)
+        return qd_tree_mismatch(value, "input, or an earlier layer's name or position", err);
+    bool found = strcmp(text, "input") == 0;
+    int position = QD_NETWORK_INPUT;
+    for (int i = 0, named = 1; i < list->count; i++) {
+        char number[16];
+        snprintf(number, sizeof number, "%d", i);
+        if (*list->layers[i].name)
+            names[named++] = list->layers[i].name;
+        if (strcmp(text, number) != 0 && strcmp(text, list->layers[i].name) != 0)
+            continue;
+        if (found)
+            return qd_reject(
+                err, "\"%s\" stands for layer %d and for something before it; rename one", text, i);
+        found = true;
+        position = i;
+    }
+    if (!found)
+        return qd_reject(err, "\"%.80s\" is no earlier layer's name or position; did you mean %s?",
+                         text, qd_name_nearest(names, text));
+    qd_layer_source *source = &layer->from[layer->from_count++];
+    source->position = position;
+    snprintf(source->text, sizeof source->text, "%s", text);
+    return true;
+}
+
+static bool read_sources(qd_layer_list *list, const qd_tree *value, qd_error *err)
+{
+    const qd_layer_type *type = list->layers[list->count].type;
+    if (value->kind != QD_TREE_LIST)
+        return read_source(list, value, err);
+    if (type->sources == QD_ONE_SOURCE && value->count != 1)
+        return qd_reject(err, "a %s layer takes one input; join several with add or concat",
+                         type->name);
+    if (value->count > QD_MAX_SOURCES)
+        return qd_reject(err, "a layer takes at most %d inputs", QD_MAX_SOURCES);
+    for (const qd_branch *source = value->first; source; source = source->next)
+        if (!read_source(list, source->value, err))
+            return false;
+    return true;
 }
 
 static bool read_sizes(int *sizes, qd_setting each, const qd_tree *value, qd_error *err)
@@ -74,27 +109,30 @@ static bool read_sizes(int *sizes, qd_setting each, const qd_tree *value, qd_err
     return true;
 }
 
-static bool reject_option(qd_layer_kind kind, const char *key, qd_error *err)
+static bool reject_option(const qd_layer_type *type, const char *key, qd_error *err)
 {
     const char *names[QD_COUNT(options) + 2] = {"type"};
     char listed[256] = "type";
     for (size_t i = 0, count = 1; i < QD_COUNT(options); i++) {
-        if (applies(&options[i], kind)) {
+        if (applies(&options[i], type)) {
             names[count++] = options[i].setting.key;
             snprintf(listed + strlen(listed), sizeof listed - strlen(listed), ", %s",
                      options[i].setting.key);
         }
     }
     return qd_reject(err, "unknown key; did you mean %s? A %s layer has %s",
-                     qd_name_nearest(names, key), qd_layer_kind_names[kind], listed);
+                     qd_name_nearest(names, key), type->name, listed);
 }
 
-static bool read_option(qd_layer_spec *layer, const qd_branch *given, qd_error *err)
+static bool read_option(qd_layer_list *list, const qd_branch *given, qd_error *err)
 {
+    qd_layer_spec *layer = &list->layers[list->count];
     for (const struct option *option = options; option < options + QD_COUNT(options); option++) {
-        if (strcmp(option->setting.key, given->key) != 0 || !applies(option, layer->kind))
+        if (strcmp(option->setting.key, given->key) != 0 || !applies(option, layer->type))
             continue;
         void *field = (char *)layer + option->setting.offset;
+        if (option->form == SOURCES)
+            return read_sources(list, given->value, err);
         if (option->form == SIZES)
             return read_sizes(field, option->setting, given->value, err);
         if (!qd_value_read(&option->setting, given->value, field, err))
@@ -103,10 +141,10 @@ static bool read_option(qd_layer_spec *layer, const qd_branch *given, qd_error *
             *(bool *)field = !*(bool *)field;
         return true;
     }
-    return reject_option(layer->kind, given->key, err);
+    return reject_option(layer->type, given->key, err);
 }
 
-static bool read_kind(qd_layer_spec *layer, const qd_tree *value, qd_error *err)
+static bool read_type(qd_layer_spec *layer, const qd_tree *value, qd_error *err)
 {
     const qd_tree *type = value;
     for (const qd_branch *given = value->first; given && given->key; given = given->next)
@@ -114,40 +152,46 @@ static bool read_kind(qd_layer_spec *layer, const qd_tree *value, qd_error *err)
             type = given->value;
     if (type->kind != QD_TREE_SCALAR)
         return qd_tree_mismatch(value, "a layer such as relu or {type: linear, outputs: 256}", err);
-    int kind = qd_name_index(qd_layer_kind_names, type->text);
-    if (kind < 0)
-        return qd_reject(err, "unknown layer type \"%.80s\"; did you mean %s?", type->text,
-                         qd_name_nearest(qd_layer_kind_names, type->text));
-    *layer = (qd_layer_spec){.kind = (qd_layer_kind)kind, .scale = 2, .slope = 0.2, .rate = 0.5};
-    return true;
+    *layer =
+        (qd_layer_spec){qd_layer_type_named(type->text), .scale = 2, .slope = 0.2, .rate = 0.5};
+    if (layer->type)
+        return true;
+    const char *names[QD_MAX_LAYER_TYPES + 1] = {0};
+    for (int i = 0; qd_layer_types[i].name; i++)
+        names[i] = qd_layer_types[i].name;
+    return qd_reject(err, "unknown layer type \"%.80s\"; did you mean %s?", type->text,
+                     qd_name_nearest(names, type->text));
 }
 
 static bool complete(qd_layer_spec *layer, qd_error *err)
 {
-    bool pools = layer->kind == QD_LAYER_MAX_POOL;
-    if (pools && !layer->kernel)
-        layer->kernel = 2;
+    const qd_layer_type *type = layer->type;
+    if (!layer->kernel)
+        layer->kernel = type->default_kernel;
     if (!layer->stride)
-        layer->stride = pools ? layer->kernel : 1;
-    if (FILTERS >> layer->kind & 1 && !layer->kernel)
-        return qd_reject(err, "a %s needs a kernel", qd_layer_kind_names[layer->kind]);
-    if (layer->kind == QD_LAYER_RESHAPE && !layer->shape[0])
-        return qd_reject(err, "a reshape needs a shape");
+        layer->stride = type->default_kernel ? layer->kernel : 1;
+    if (type->options & QD_HAS_KERNEL && !layer->kernel)
+        return qd_reject(err, "a %s needs a kernel", type->name);
+    if (type->options & QD_HAS_SHAPE && !layer->shape[0])
+        return qd_reject(err, "a %s needs a shape", type->name);
+    if (type->sources == QD_SEVERAL_SOURCES && layer->from_count < 2)
+        return qd_reject(err, "%s needs two or more inputs, such as from: [input, 2]", type->name);
     const char *allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
     return !layer->name[strspn(layer->name, allowed)] ||
            qd_reject(err, "a name has only letters, digits and underscores");
 }
 
-static bool read_layer(qd_layer_spec *layer, const qd_branch *entry, const char *list_key,
-                       int index, qd_error *err)
+static bool read_layer(qd_layer_list *list, const qd_branch *entry, const char *list_key,
+                       qd_error *err)
 {
+    qd_layer_spec *layer = &list->layers[list->count];
     char key[QD_MAX_KEY_SIZE];
-    int used = snprintf(key, sizeof key, "%s[%d]", list_key, index);
-    if (!read_kind(layer, entry->value, err))
+    int used = snprintf(key, sizeof key, "%s[%d]", list_key, list->count);
+    if (!read_type(layer, entry->value, err))
         return qd_wrap_at(err, entry->place, key);
     for (const qd_branch *given = entry->value->first; given; given = given->next) {
         if (strcmp(given->key, "type") != 0 && given->value->kind != QD_TREE_EMPTY &&
-            !read_option(layer, given, err)) {
+            !read_option(list, given, err)) {
             snprintf(key + used, sizeof key - used, ".%s", given->key);
             return qd_wrap_at(err, given->place, key);
         }
@@ -165,7 +209,7 @@ bool qd_layers_read(qd_layer_list *list, const qd_branch *given, const char *key
         return qd_reject_at(err, given->place, key, "more than %d layers", QD_MAX_LAYERS);
     list->count = 0;
     for (const qd_branch *entry = given->value->first; entry; entry = entry->next, list->count++)
-        if (!read_layer(&list->layers[list->count], entry, key, list->count, err))
+        if (!read_layer(list, entry, key, err))
             return false;
     return true;
 }
@@ -180,14 +224,18 @@ static bool is_open(const struct option *option, const void *field)
 
 void qd_layer_write(const qd_layer_spec *layer, qd_bytes *out)
 {
-    qd_bytes_printf(out, "{\"type\": \"%s\"", qd_layer_kind_names[layer->kind]);
+    qd_bytes_printf(out, "{\"type\": \"%s\"", layer->type->name);
     for (const struct option *option = options; option < options + QD_COUNT(options); option++) {
         const void *field = (const char *)layer + option->setting.offset;
-        if (!applies(option, layer->kind) || is_open(option, field))
+        if (!applies(option, layer->type) || is_open(option, field))
             continue;
         qd_bytes_printf(out, ", \"%s\": ", option->setting.key);
         if (option->setting.type == QD_TYPE_TEXT) {
             qd_bytes_printf(out, "\"%s\"", (const char *)field);
+        } else if (option->form == SOURCES) {
+            for (int i = 0; i < layer->from_count; i++)
+                qd_bytes_printf(out, "%s\"%s\"", i ? ", " : "[", layer->from[i].text);
+            qd_bytes_printf(out, "]");
         } else if (option->form == SIZES) {
             for (int i = 0; i < 3 && layer->shape[i]; i++)
                 qd_bytes_printf(out, "%s%d", i ? ", " : "[", layer->shape[i]);

@@ -153,7 +153,13 @@ static bool find_labels(qd_dataset *data, const qd_tensors *file, qd_error *err)
             return qd_reject(err, "a label is out of range");
         data->classes = QD_MAX(data->classes, label + 1);
     }
-    return data->labels != NULL;
+    if (data->labels)
+        data->class_shares = qd_alloc(data->classes, sizeof *data->class_shares, err);
+    for (uint32_t i = 0; data->class_shares && i < data->samples.count; i++)
+        data->class_shares[qd_dataset_label(data, i)]++;
+    for (int i = 0; data->class_shares && i < data->classes; i++)
+        data->class_shares[i] /= data->samples.count;
+    return data->class_shares != NULL;
 }
 
 static bool copy_scaling(qd_dataset *data, const qd_tensors *file, qd_error *err)
@@ -185,6 +191,7 @@ void qd_dataset_release(qd_dataset *data)
         data->backend->ops->free(data->backend, data->samples.mem);
     qd_mapping_release(&data->blob);
     free(data->scaling);
+    free(data->class_shares);
     *data = (qd_dataset){0};
 }
 

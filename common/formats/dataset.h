@@ -8,13 +8,20 @@
 #include "common/formats/scaling.h"
 #include "kernels/backend.h"
 
+/* How often each class occurs in the data. The shares are borrowed. */
+typedef struct {
+    int count;
+    const double *shares;
+} qd_classes;
+
 typedef struct {
     qd_backend *backend;
     qd_mapping blob;
     qd_shape shape;
     qd_samples samples;
-    char *scaling;               /* JSON: how the networks' values map back to the data's own */
-    int classes;                 /* 0 if there are no labels */
+    char *scaling; /* JSON: how the networks' values map back to the data's own */
+    int classes;   /* 0 if there are no labels */
+    double *class_shares;
     const char *values, *labels; /* within the blob */
 } qd_dataset;
 
@@ -22,6 +29,11 @@ static inline bool qd_shape_is_image(qd_shape shape)
 {
     return !shape.sequence && (shape.channels == 1 || shape.channels == 3) &&
            shape.height * shape.width > 1;
+}
+
+static inline qd_classes qd_dataset_classes(const qd_dataset *data)
+{
+    return (qd_classes){data->classes, data->class_shares};
 }
 
 /* Maps the blob and shares it with the backend. */

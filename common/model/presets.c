@@ -1,12 +1,14 @@
 #include "common/model/presets.h"
 
+#include "common/net/penalty.h"
+
 #include <assert.h>
 
 const char *const qd_role_names[QD_ROLE_COUNT] = {"generator", "discriminator"};
 
-#define LAYER(type, ...) ((qd_layer_spec){.kind = QD_LAYER_##type, __VA_ARGS__})
-#define PLAIN(type) ((qd_layer_spec){.kind = QD_LAYER_##type})
-#define LEAKY LAYER(LEAKY_RELU, .slope = 0.2)
+#define LAYER(name, ...) ((qd_layer_spec){qd_layer_type_named(#name), __VA_ARGS__})
+#define PLAIN(name) ((qd_layer_spec){qd_layer_type_named(#name)})
+#define LEAKY LAYER(leaky_relu, .slope = 0.2)
 
 /* The most values in an image, and in a sequence, for which `auto` takes the perceptron. On short
  * sequences it learns far sooner than an LSTM. */
@@ -21,17 +23,17 @@ static void add(qd_layer_list *list, qd_layer_spec layer)
 static void add_perceptron(qd_layer_list *list, int depth, int width, qd_layer_spec activation)
 {
     for (int i = 0; i < depth; i++) {
-        add(list, LAYER(LINEAR, .outputs = width));
+        add(list, LAYER(linear, .outputs = width));
         add(list, activation);
     }
-    add(list, PLAIN(LINEAR));
+    add(list, PLAIN(linear));
 }
 
 static void add_recurrent(qd_layer_list *list, int width)
 {
-    add(list, LAYER(LINEAR, .outputs = width));
+    add(list, LAYER(linear, .outputs = width));
     for (int i = 0; i < 2; i++)
-        add(list, LAYER(LSTM, .outputs = width));
+        add(list, LAYER(lstm, .outputs = width));
 }
 
 /* How often a square image halves down to a side of 4 to 7; 0 if it cannot. */
@@ -43,9 +45,9 @@ static int halvings(qd_shape image)
     return side < 8 && image.height == image.width && !image.sequence ? count : 0;
 }
 
-static qd_layer_spec filters(qd_layer_kind kind, int outputs, int kernel, bool halves)
+static qd_layer_spec filters(const char *type, int outputs, int kernel, bool halves)
 {
-    return (qd_layer_spec){.kind = kind,
+    return (qd_layer_spec){.type = qd_layer_type_named(type),
                            .outputs = outputs,
                            .kernel = kernel,
                            .stride = halves ? 2 : 1,
@@ -59,17 +61,26 @@ static void add_convolutional(qd_layer_list *lists, int width, qd_shape image)
     int count = halvings(image), base = image.height >> count;
     for (int i = 0; i < count; i++) {
         add(generator,
-            filters(QD_LAYER_TRANSPOSED_CONVOLUTION, width << (count - 1 - i), i ? 4 : base, i));
-        add(generator, PLAIN(BATCH_NORM));
-        add(generator, PLAIN(RELU));
-        add(discriminator, filters(QD_LAYER_CONVOLUTION, width << i, 4, true));
+            filters("transposed_convolution", width << (count - 1 - i), i ? 4 : base, i));
+        add(generator, PLAIN(batch_norm));
+        add(generator, PLAIN(relu));
+        add(discriminator, filters("convolution", width << i, 4, true));
         if (i)
-            add(discriminator, PLAIN(BATCH_NORM));
+            add(discriminator, PLAIN(batch_norm));
         add(discriminator, LEAKY);
     }
-    add(generator, filters(QD_LAYER_TRANSPOSED_CONVOLUTION, image.channels, 4, true));
-    add(generator, PLAIN(TANH));
-    add(discriminator, filters(QD_LAYER_CONVOLUTION, 1, base, false));
+    add(generator, filters("transposed_convolution", image.channels, 4, true));
+    add(generator, PLAIN(tanh));
+    add(discriminator, filters("convolution", 1, base, false));
+}
+
+static bool ends_in_sigmoid(const qd_layer_list *list)
+{
+    if (!list->count)
+        return false;
+    const qd_layer_spec *last = &list->layers[list->count - 1];
+    return qd_layer_is(last, "sigmoid") &&
+           (!last->from_count || last->from[0].position == list->count - 2);
 }
 
 static bool list_layers(qd_layer_list *lists, const qd_network_settings *network, qd_shape sample,
@@ -81,9 +92,7 @@ static bool list_layers(qd_layer_list *lists, const qd_network_settings *network
         *generator = network->generator;
         *discriminator = network->discriminator;
         /* Losses work on logits. */
-        if (discriminator->count &&
-            discriminator->layers[discriminator->count - 1].kind == QD_LAYER_SIGMOID)
-            discriminator->count--;
+        discriminator->count -= ends_in_sigmoid(discriminator);
         return true;
     case QD_NETWORK_CONVOLUTIONAL:
         if (!halvings(sample))
@@ -99,29 +108,29 @@ static bool list_layers(qd_layer_list *lists, const qd_network_settings *network
         if (!sample.sequence)
             return qd_reject(err, "rnn takes sequences, and the samples are %s",
                              qd_shape_label_of(sample).text);
-        add(generator, PLAIN(REPEAT));
+        add(generator, PLAIN(repeat));
         add_recurrent(generator, network->width);
-        add(generator, PLAIN(LINEAR));
+        add(generator, PLAIN(linear));
         add_recurrent(discriminator, network->width);
-        add(discriminator, PLAIN(LAST_STEP));
-        add(discriminator, PLAIN(LINEAR));
+        add(discriminator, PLAIN(last_step));
+        add(discriminator, PLAIN(linear));
         return true;
     case QD_NETWORK_MODES_PERCEPTRON:
-        add_perceptron(generator, 4, network->width, PLAIN(TANH));
+        add_perceptron(generator, 4, network->width, PLAIN(tanh));
         /* Saturated units cut the noise into regions, so that few samples fall between modes. */
         generator->layers[0].init_std = 10;
         if (sample.sequence)
-            add(discriminator, PLAIN(FLATTEN));
+            add(discriminator, PLAIN(flatten));
         add_perceptron(discriminator, 3, network->width, LEAKY);
         return true;
     default:
         if (sample.sequence)
-            add(discriminator, PLAIN(FLATTEN));
+            add(discriminator, PLAIN(flatten));
         for (int role = 0; role < QD_ROLE_COUNT; role++)
             add_perceptron(&lists[role], 2, network->width,
-                           network->name == QD_NETWORK_CIRCULAR_PERCEPTRON ? PLAIN(TANH) : LEAKY);
+                           network->name == QD_NETWORK_CIRCULAR_PERCEPTRON ? PLAIN(tanh) : LEAKY);
         if (network->name == QD_NETWORK_FOUR_LAYER_PERCEPTRON)
-            add(generator, PLAIN(TANH));
+            add(generator, PLAIN(tanh));
         return true;
     }
 }
@@ -163,9 +172,9 @@ static bool build_to_fit(qd_net *net, qd_layer_list *list, qd_shape input, qd_sh
 {
     qd_layer_spec *last = NULL;
     for (qd_layer_spec *layer = list->layers; layer < list->layers + list->count; layer++) {
-        if (layer->kind == QD_LAYER_REPEAT && !layer->steps && sample.sequence)
+        if (layer->type->options & QD_HAS_STEPS && !layer->steps && sample.sequence)
             layer->steps = sample.height;
-        if (layer->kind <= QD_LAYER_TRANSPOSED_CONVOLUTION || layer->kind == QD_LAYER_LSTM)
+        if (layer->type->options & QD_HAS_OUTPUTS && layer->type->sources != QD_NO_SOURCE)
             last = layer;
     }
     if (last && !last->outputs) {
@@ -176,18 +185,18 @@ static bool build_to_fit(qd_net *net, qd_layer_list *list, qd_shape input, qd_sh
         if (!qd_net_build(net, input, list, err))
             return false;
         list->count = count;
-        last->outputs = last->kind == QD_LAYER_LINEAR || last->kind == QD_LAYER_LSTM
-                            ? QD_MAX(1, qd_shape_size(wanted) / qd_shape_size(net->output))
-                            : wanted.channels;
+        last->outputs = last->type->options & QD_HAS_KERNEL
+                            ? wanted.channels
+                            : QD_MAX(1, qd_shape_size(wanted) / qd_shape_size(net->output));
     }
-    if (!qd_net_build(net, input, list, err))
+    if (!qd_net_build(net, input, list, err) || !qd_net_check_connected(net, err))
         return false;
     qd_shape got = net->output;
     bool flat = got.height * got.width == 1;
     return qd_shape_equal(got, wanted) || (flat && qd_shape_size(got) == qd_shape_size(wanted)) ||
            qd_reject(err, "layer %d (%s), its last, gives %s, and must give %s", net->count - 1,
-                     qd_layer_kind_names[list->layers[net->count - 1].kind],
-                     qd_shape_label_of(got).text, qd_shape_label_of(wanted).text);
+                     list->layers[net->count - 1].type->name, qd_shape_label_of(got).text,
+                     qd_shape_label_of(wanted).text);
 }
 
 /* The statistics of a single value would turn every input into the same output. */
@@ -195,7 +204,7 @@ static bool normalises_batches_of_one(const qd_net *net, qd_error *err)
 {
     for (int i = 0; i < net->count; i++) {
         qd_shape in = net->layers[i].in;
-        if (net->layers[i].spec.kind == QD_LAYER_BATCH_NORM && in.height == 1 &&
+        if (qd_layer_is(&net->layers[i].spec, "batch_norm") && in.height == 1 &&
             (in.sequence || in.width == 1))
             return qd_reject(err,
                              "layer %d (batch_norm) gets %s, and so needs a "
@@ -205,8 +214,34 @@ static bool normalises_batches_of_one(const qd_net *net, qd_error *err)
     return true;
 }
 
+static bool give_classes(qd_layer_list *list, int classes, qd_error *err)
+{
+    for (int i = 0; i < list->count; i++) {
+        qd_layer_spec *layer = &list->layers[i];
+        if (!(layer->type->options & QD_HAS_CLASSES))
+            continue;
+        if (classes && layer->classes && layer->classes != classes)
+            return qd_reject(err, "layer %d (%s) has %d classes, and the data has %d", i,
+                             layer->type->name, layer->classes, classes);
+        layer->classes = classes;
+    }
+    return true;
+}
+
+static bool allows_penalties(const qd_net *discriminator, const qd_trainer_settings *trainer,
+                             qd_error *err)
+{
+    if (!qd_trainer_penalises(trainer))
+        return true;
+    return qd_gradient_penalty_check(discriminator, err) ||
+           qd_wrap(err,
+                   "trainer.params.%s needs a network.discriminator without batch_norm, max_pool "
+                   "and lstm",
+                   trainer->r1_weight > 0 ? "r1_weight" : "r2_weight");
+}
+
 bool qd_preset_gan(qd_net nets[QD_ROLE_COUNT], const qd_config *config, qd_shape sample,
-                   qd_error *err)
+                   qd_classes classes, qd_error *err)
 {
     qd_network_settings network = config->network;
     qd_layer_list lists[QD_ROLE_COUNT] = {0};
@@ -215,11 +250,14 @@ bool qd_preset_gan(qd_net nets[QD_ROLE_COUNT], const qd_config *config, qd_shape
         return qd_wrap(err, "network.name");
     const qd_shape ends[] = {{network.latent_size, 1, 1}, sample, {1, 1, 1}};
     bool one_by_one = config->dataloader.use_batch && config->dataloader.batch_size == 1;
-    for (int role = 0; role < QD_ROLE_COUNT; role++)
-        if (!build_to_fit(&nets[role], &lists[role], ends[role], ends[role + 1], sample, err) ||
+    for (int role = 0; role < QD_ROLE_COUNT; role++) {
+        if (!give_classes(&lists[role], classes.count, err) ||
+            !build_to_fit(&nets[role], &lists[role], ends[role], ends[role + 1], sample, err) ||
             (one_by_one && !normalises_batches_of_one(&nets[role], err)))
             return qd_wrap(err, "network.%s", qd_role_names[role]);
-    return true;
+        nets[role].classes.shares = classes.shares;
+    }
+    return allows_penalties(&nets[QD_DISCRIMINATOR], &config->trainer, err);
 }
 
 bool qd_preset_extractor(qd_net *net, qd_shape sample, int classes, qd_error *err)
@@ -227,16 +265,16 @@ bool qd_preset_extractor(qd_net *net, qd_shape sample, int classes, qd_error *er
     qd_layer_list list = {0};
     int channels = 16;
     if (sample.sequence)
-        add(&list, LAYER(RESHAPE, .shape = {1, sample.height, sample.width}));
+        add(&list, LAYER(reshape, .shape = {1, sample.height, sample.width}));
     for (int side = QD_MAX(sample.height, sample.width); side > 8; side = (side + 1) / 2) {
-        add(&list, LAYER(CONVOLUTION, .outputs = channels, .kernel = 3, .stride = 2, .padding = 1));
-        add(&list, PLAIN(RELU));
+        add(&list, LAYER(convolution, .outputs = channels, .kernel = 3, .stride = 2, .padding = 1));
+        add(&list, PLAIN(relu));
         channels = QD_MIN(2 * channels, 64);
     }
-    add(&list, LAYER(LINEAR, .outputs = 64));
+    add(&list, LAYER(linear, .outputs = 64));
     add(&list, LEAKY); /* a dead ReLU would be a feature that never varies */
     if (classes)
-        add(&list, LAYER(LINEAR, .outputs = classes));
+        add(&list, LAYER(linear, .outputs = classes));
     return qd_net_build(net, sample, &list, err);
 }
 
@@ -245,13 +283,13 @@ bool qd_preset_lipizzaner_classifier(qd_net *net, qd_error *err)
     qd_layer_list list = {0};
     for (int i = 0; i < 2; i++) {
         add(&list,
-            i ? LAYER(CONVOLUTION, .name = "conv2", .outputs = 20, .kernel = 5, .stride = 1)
-              : LAYER(CONVOLUTION, .name = "conv1", .outputs = 10, .kernel = 5, .stride = 1));
-        add(&list, LAYER(MAX_POOL, .kernel = 2, .stride = 2));
-        add(&list, PLAIN(RELU));
+            i ? LAYER(convolution, .name = "conv2", .outputs = 20, .kernel = 5, .stride = 1)
+              : LAYER(convolution, .name = "conv1", .outputs = 10, .kernel = 5, .stride = 1));
+        add(&list, LAYER(max_pool, .kernel = 2, .stride = 2));
+        add(&list, PLAIN(relu));
     }
-    add(&list, LAYER(LINEAR, .name = "fc1", .outputs = 50));
-    add(&list, PLAIN(RELU));
-    add(&list, LAYER(LINEAR, .name = "fc2", .outputs = 10));
+    add(&list, LAYER(linear, .name = "fc1", .outputs = 50));
+    add(&list, PLAIN(relu));
+    add(&list, LAYER(linear, .name = "fc2", .outputs = 10));
     return qd_net_build(net, (qd_shape){1, 28, 28}, &list, err);
 }

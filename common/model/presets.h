@@ -12,9 +12,10 @@ extern const char *const qd_role_names[QD_ROLE_COUNT];
 /* Replaces each `auto` by what suits samples of this shape. */
 void qd_network_resolve(qd_network_settings *network, qd_shape sample);
 
-/* The pair that the config names, for samples of this shape. A discriminator ends in a logit. */
+/* The pair that the config names, for samples of this shape and those classes. A discriminator ends
+ * in a logit. */
 bool qd_preset_gan(qd_net nets[QD_ROLE_COUNT], const qd_config *config, qd_shape sample,
-                   qd_error *err);
+                   qd_classes classes, qd_error *err);
 
 /* Strided convolutions down to at most 8x8, then 64 features, then a logit for each class.
  * With no classes it ends at the features. */

@@ -4,10 +4,15 @@
 #include "common/base/json.h"
 #include "common/config/layers.h"
 #include "common/formats/scaling.h"
+#include "common/model/graph_json.h"
 #include "common/model/presets.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
+
+/* A reader of the first format would take any list of layers for a chain. */
+enum { GRAPH_FORMAT = 2 };
 
 static qd_tensor with_prefix(const char *prefix, const qd_tensor *tensor)
 {
@@ -112,8 +117,14 @@ bool qd_network_encode(qd_bytes *out, const char *kind, const qd_net *net, qd_sh
 {
     qd_tensor_writer writer;
     qd_writer_init(&writer, kind);
-    qd_writer_set_format(&writer, qd_scaling_format(scaling));
+    bool sequential = qd_net_is_sequential(net);
+    qd_writer_set_format(&writer, sequential ? qd_scaling_format(scaling) : GRAPH_FORMAT);
     qd_description_write(&writer, net, sample);
+    if (!sequential)
+        qd_writer_json(&writer, "graph", qd_graph_to_json(net));
+    if (net->classes.count)
+        qd_writer_json(&writer, "class_shares",
+                       cJSON_CreateDoubleArray(net->classes.shares, net->classes.count));
     qd_writer_text(&writer, "scaling", scaling);
     qd_parameters_write(&writer, "", net, backend, parameters);
     return qd_writer_finish(&writer, out, err);
@@ -124,6 +135,23 @@ bool qd_model_read_parameters(qd_model *model, const qd_tensors *file, qd_error 
     model->parameters.mem = model->backend->ops->alloc(model->backend, model->net.words, err);
     return model->parameters.mem &&
            qd_parameters_read(file, "", &model->net, model->backend, model->parameters, err);
+}
+
+static bool read_class_shares(qd_model *model, const qd_tensors *file, qd_error *err)
+{
+    int classes = model->net.classes.count, read = 0;
+    cJSON *json = qd_tensors_json(file, "class_shares", err);
+    double *shares = json ? qd_alloc(classes, sizeof *shares, err) : NULL, sum = 0;
+    model->net.classes.shares = model->class_shares = shares;
+    const cJSON *share = shares && cJSON_IsArray(json) ? json->child : NULL;
+    for (; share && read < classes && cJSON_GetNumberValue(share) >= 0; share = share->next)
+        sum += shares[read++] = share->valuedouble;
+    bool ok =
+        shares &&
+        ((read == classes && !share && fabs(sum - 1) < 1e-6) ||
+         qd_reject(err, "metadata 'class_shares' must be %d shares that add up to 1", classes));
+    cJSON_Delete(json);
+    return ok;
 }
 
 bool qd_model_load_generator(qd_model *model, qd_backend *backend, const char *path, qd_error *err)
@@ -138,6 +166,7 @@ bool qd_model_load_generator(qd_model *model, qd_backend *backend, const char *p
               qd_description_read(&file, &model->net, &model->sample, err) &&
               (qd_shape_size(model->net.output) == qd_shape_size(model->sample) ||
                qd_reject(err, "its last layer does not give its sample shape")) &&
+              (!model->net.classes.count || read_class_shares(model, &file, err)) &&
               (model->scaling = qd_tensors_json(&file, "scaling", err)) &&
               qd_model_read_parameters(model, &file, err);
     qd_tensors_release(&file);
@@ -152,4 +181,6 @@ void qd_model_release(qd_model *model)
     model->parameters.mem = NULL;
     cJSON_Delete(model->scaling);
     model->scaling = NULL;
+    free(model->class_shares);
+    model->class_shares = NULL;
 }

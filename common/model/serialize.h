@@ -23,7 +23,10 @@ typedef struct {
     qd_backend *backend;
     qd_net net;
     qd_shape sample;
-    cJSON *scaling; /* of a generator: its data set's */
+    /* Of a generator: its data set's. */
+    cJSON *scaling;
+    double *class_shares;
+
     qd_span parameters;
 } qd_model;
 

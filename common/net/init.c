@@ -33,23 +33,14 @@ static void draw_normal(float *values, size_t count, qd_key key, float deviation
 
 static void draw(const qd_parameter *p, qd_key key, float *values)
 {
-    const qd_layer_spec *spec = &p->layer->spec;
-    if (spec->kind == QD_LAYER_BATCH_NORM) {
+    qd_initializer how = p->layer->tensors[p->slot].initializer;
+    if (how.kind == QD_INIT_UNIFORM)
+        draw_uniform(values, p->count, key, how.size);
+    else if (how.kind == QD_INIT_NORMAL)
+        draw_normal(values, p->count, key, how.size);
+    else
         for (size_t i = 0; i < p->count; i++)
-            values[i] = p->slot == QD_WEIGHT || p->slot == QD_RUNNING_VARIANCE;
-    } else if (p->slot >= QD_FIRST_BUFFER) {
-        draw_uniform(values, p->count, key, 1);
-    } else if (spec->init_std > 0) {
-        if (p->slot == QD_WEIGHT)
-            draw_normal(values, p->count, key, (float)spec->init_std);
-    } else {
-        /* PyTorch takes a transposed convolution's fan from its outputs. */
-        int fan =
-            spec->kind == QD_LAYER_LSTM ? spec->outputs : qd_layer_weight_axes(p->layer).inner;
-        if (spec->kind == QD_LAYER_TRANSPOSED_CONVOLUTION)
-            fan *= spec->outputs;
-        draw_uniform(values, p->count, key, 1 / sqrtf((float)fan));
-    }
+            values[i] = how.size;
 }
 
 static void make_unit(float *vector, size_t count)
@@ -89,9 +80,10 @@ bool qd_net_initialise(const qd_net *net, qd_backend *backend, qd_span parameter
         draw(&p, qd_key_derive(key, p.cursor, 0, 0), values + p.at);
     for (const qd_layer *layer = net->layers; layer < net->layers + net->count; layer++)
         for (int half = 0; layer->spec.spectral_norm && half < 2 * POWER_ITERATIONS; half++)
-            multiply(values + layer->at[QD_WEIGHT], qd_layer_weight_axes(layer),
-                     values + layer->at[QD_SPECTRAL_U], values + layer->at[QD_SPECTRAL_V],
-                     half % 2 == 0);
+            multiply(values + layer->tensors[QD_WEIGHT].at,
+                     qd_weight_axes(&layer->tensors[QD_WEIGHT]),
+                     values + layer->tensors[QD_SPECTRAL_U].at,
+                     values + layer->tensors[QD_SPECTRAL_V].at, half % 2 == 0);
     backend->ops->upload(backend, parameters, values, net->words);
     free(values);
     return true;

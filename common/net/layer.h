@@ -1,50 +1,76 @@
 /* A layer as users describe it. docs/networks.md gives the meanings. */
 #pragma once
 
-#include <stdbool.h>
+#include "common/graph/graph.h"
 
-enum { QD_MAX_LAYERS = 64 };
+enum { QD_MAX_LAYERS = 64, QD_MAX_LAYER_TYPES = 64, QD_MAX_SOURCES = 8, QD_NETWORK_INPUT = -1 };
 
+/* The options that a type of layer has, beside `name` and `from`. */
 typedef enum {
-    QD_LAYER_LINEAR, /* flattens an image, and takes a sequence step by step */
-    QD_LAYER_CONVOLUTION,
-    QD_LAYER_TRANSPOSED_CONVOLUTION,
-    QD_LAYER_BATCH_NORM,
-    QD_LAYER_LSTM,
-    QD_LAYER_MAX_POOL,
-    QD_LAYER_UPSAMPLE,
-    QD_LAYER_DROPOUT,
-    QD_LAYER_RESHAPE,
-    QD_LAYER_FLATTEN,
-    QD_LAYER_REPEAT,
-    QD_LAYER_LAST_STEP,
-    QD_LAYER_RELU,
-    QD_LAYER_LEAKY_RELU,
-    QD_LAYER_TANH,
-    QD_LAYER_SIGMOID,
-    QD_LAYER_ELU,
-    QD_LAYER_SOFTPLUS,
-    QD_LAYER_GELU,
-    QD_LAYER_SILU,
-    QD_LAYER_KIND_COUNT
-} qd_layer_kind;
+    QD_HAS_OUTPUTS = 1 << 0,
+    QD_HAS_KERNEL = 1 << 1,
+    QD_HAS_STRIDE = 1 << 2,
+    QD_HAS_PADDING = 1 << 3,
+    QD_HAS_OUTPUT_PADDING = 1 << 4,
+    QD_HAS_SCALE = 1 << 5,
+    QD_HAS_STEPS = 1 << 6,
+    QD_HAS_SHAPE = 1 << 7,
+    QD_HAS_SLOPE = 1 << 8,
+    QD_HAS_RATE = 1 << 9,
+    QD_HAS_WEIGHT_OPTIONS = 1 << 10, /* bias, spectral_norm and init_std */
+    QD_HAS_CLASSES = 1 << 11,
+} qd_layer_option;
 
-/* `outputs` and `steps` may be 0 in a config, where they follow from the data. */
+typedef enum { QD_ONE_SOURCE, QD_NO_SOURCE, QD_SEVERAL_SOURCES } qd_layer_sources;
+
+typedef struct qd_lowering qd_lowering;
+
 typedef struct {
-    qd_layer_kind kind;
-    char name[32]; /* of its tensors; if empty, its position, as in torch.nn.Sequential */
-    int outputs;   /* features or channels */
+    const char *name;
+    /* Declares its parameters, and adds its nodes to the graph. x is its first source. */
+    qd_value (*lower)(qd_lowering *, qd_value x);
+    unsigned options;
+    /* The Python module has a PyTorch layer for it. A network with any other stores its graph. */
+    bool in_sequential;
+    qd_layer_sources sources;
+    int default_kernel; /* its stride is then the kernel's by default */
+    qd_activation activation;
+} qd_layer_type;
+
+/* Ends with a nameless one. */
+extern const qd_layer_type qd_layer_types[];
+/* NULL if there is none. */
+const qd_layer_type *qd_layer_type_named(const char *name);
+
+enum { QD_LAYER_NAME_SIZE = 32 };
+
+typedef struct {
+    int position;                  /* of an earlier layer, or QD_NETWORK_INPUT */
+    char text[QD_LAYER_NAME_SIZE]; /* as it was given */
+} qd_layer_source;
+
+/* `outputs`, `steps` and `classes` may be 0 in a config, where they follow from the data. */
+typedef struct {
+    const qd_layer_type *type;
+    /* If it is empty, its tensors go by its position, as in torch.nn.Sequential. */
+    char name[QD_LAYER_NAME_SIZE];
+    qd_layer_source from[QD_MAX_SOURCES]; /* with none, it takes the layer before */
+    int from_count;
+    int outputs; /* features or channels */
     int kernel, stride, padding, output_padding;
-    int scale, steps;
+    int scale, steps, classes;
     int shape[3]; /* the sizes that a reshape gives, then zeros */
     double slope, rate;
     double init_std; /* of normal weights beside zero biases; 0 starts it as PyTorch does */
     bool no_bias, spectral_norm;
 } qd_layer_spec;
 
+static inline bool qd_layer_is(const qd_layer_spec *layer, const char *type)
+{
+    return layer->type == qd_layer_type_named(type);
+}
+
 typedef struct {
     int count;
     qd_layer_spec layers[QD_MAX_LAYERS];
 } qd_layer_list;
-
-extern const char *const qd_layer_kind_names[QD_LAYER_KIND_COUNT + 1];

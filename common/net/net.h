@@ -1,14 +1,15 @@
 /* A network's architecture: a list of layers over one flat buffer of parameters. */
 #pragma once
 
-#include "common/base/shape.h"
+#include "common/formats/dataset.h"
 #include "common/formats/safetensors.h"
-#include "common/graph/arena.h"
+#include "common/graph/program.h"
 #include "common/net/layer.h"
 
 enum { QD_MAX_PARAMETERS = 1 << 30 };
 
-/* A layer's tensors. Those from QD_FIRST_BUFFER on are not trained. */
+/* The places for a layer's tensors. Those from QD_FIRST_BUFFER on are not trained. A tensor's first
+ * values are keyed by its place among all the layers', so one more would change every seed's. */
 typedef enum {
     QD_WEIGHT,
     QD_BIAS,
@@ -23,13 +24,36 @@ typedef enum {
 } qd_slot;
 
 typedef struct {
+    enum { QD_INIT_CONSTANT, QD_INIT_UNIFORM, QD_INIT_NORMAL } kind;
+    float size; /* the value, the bound or the deviation */
+} qd_initializer;
+
+typedef struct {
+    const char *name; /* PyTorch's, within the layer; NULL if the layer has no such tensor */
+    int rank, dims[QD_MAX_RANK];
+    qd_initializer initializer;
+    int output_axis; /* of weights */
+    size_t at;       /* words into the parameters */
+} qd_layer_tensor;
+
+/* As a double, since a tensor that is yet to be refused may have any number. */
+double qd_tensor_values(const qd_layer_tensor *tensor);
+/* Weights as spectral normalisation sees them: the outputs are the middle axis. */
+qd_axes qd_weight_axes(const qd_layer_tensor *weights);
+
+typedef struct {
     qd_layer_spec spec;
     qd_shape in, out;
-    size_t at[QD_SLOT_COUNT]; /* words into the parameters, for the tensors that it has */
+    qd_layer_tensor tensors[QD_SLOT_COUNT];
 } qd_layer;
+
+/* A row's class is one float, its number. */
+#define QD_LABEL_SHAPE ((qd_shape){1, 1, 1})
 
 typedef struct {
     qd_shape input, output;
+    qd_classes
+        classes; /* none, unless a layer reads the class; the shares are the caller's to set */
     int count;
     qd_layer layers[QD_MAX_LAYERS];
     /* The parameters have zeros between tensors, so that each is aligned. Buffers come last. */
@@ -38,15 +62,34 @@ typedef struct {
 
 /* Infers the shapes and lays out the parameters. A list that cannot work is bad input. */
 bool qd_net_build(qd_net *net, qd_shape input, const qd_layer_list *list, qd_error *err);
+/* A layer whose output nothing takes is bad input. */
+bool qd_net_check_connected(const qd_net *net, qd_error *err);
+/* Whether it is a plain chain, of layers that the Python module has. */
+bool qd_net_is_sequential(const qd_net *net);
+
+typedef struct {
+    int binding; /* of its parameters */
+    qd_mode mode;
+    qd_value x;
+    qd_value labels;         /* for a network with classes: the number of each row's */
+    qd_value keys;           /* unless it infers: each member's qd_key, for dropout */
+    uint32_t stream;         /* tells apart the networks that share those keys */
+    qd_value *layer_outputs; /* optional: gets each layer's */
+} qd_net_args;
+
+/* Adds the network's nodes to the graph, and gives its output. */
+qd_value qd_net_apply(qd_graph *graph, const qd_net *net, qd_net_args args);
+
+enum { QD_MAX_TRAINED_TENSORS = QD_MAX_LAYERS * QD_FIRST_BUFFER };
+
+/* Carries the cotangents back to the trained parameters of the network that was applied with
+ * `binding`. Fills outputs[QD_MAX_TRAINED_TENSORS] so that the gradient, laid out as they are, goes
+ * to `gradient_binding`, and returns their number. */
+int qd_net_gradient(qd_graph *graph, const qd_net *net, int binding, const qd_cotangent *cotangents,
+                    int count, int gradient_binding, qd_output *outputs);
 
 /* Multiply-adds for one sample going forward. */
 double qd_net_cost(const qd_net *net);
-
-bool qd_layer_has(const qd_layer *layer, qd_slot slot);
-/* QD_IDENTITY for a layer that is no activation. */
-qd_activation qd_layer_activation(const qd_layer *layer);
-/* The weights as spectral normalisation sees them: the outputs are the middle axis. */
-qd_axes qd_layer_weight_axes(const qd_layer *layer);
 
 /* Steps through the tensors, under PyTorch's names and shapes:
  * for (qd_parameter p = {0}; qd_net_next_parameter(net, &p);) */
@@ -59,6 +102,8 @@ typedef struct {
 } qd_parameter;
 
 bool qd_net_next_parameter(const qd_net *net, qd_parameter *parameter);
+/* The tensor that starts there. */
+qd_parameter qd_net_parameter_at(const qd_net *net, size_t at);
 
 /* Draws the parameters as PyTorch does, or as a layer's init_std says. */
 bool qd_net_initialise(const qd_net *net, qd_backend *backend, qd_span parameters, qd_key key,

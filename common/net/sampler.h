@@ -1,13 +1,17 @@
 /* Drawing samples from one generator, a chunk at a time. */
 #pragma once
 
-#include "common/net/pass.h"
+#include "common/net/forward.h"
 
 typedef struct {
-    qd_pass pass;
+    const qd_net *generator;
+    qd_forward forward;
     int rows; /* the most in a chunk */
     qd_span key, noise;
     qd_span samples; /* the latest chunk */
+    /* For a generator with classes: the chunk's, which come in the data's shares. */
+    qd_span labels;
+    float *host_labels;
 } qd_sampler;
 
 /* As many samples as keep a chunk's buffers small. It depends on the shape alone. */

@@ -64,7 +64,9 @@ static bool read_network(qd_extractor *extractor, const qd_tensors *file, qd_err
                          in.channels, in.height, in.width, sample.channels, sample.height,
                          sample.width);
     bool hidden = extractor->source == QD_FEATURES_HIDDEN;
-    if (hidden && (net->count < 2 || last->spec.kind != QD_LAYER_LINEAR))
+    if (net->classes.count)
+        return qd_reject(err, "a network that takes a class cannot give features");
+    if (hidden && (net->count < 2 || !qd_layer_is(&last->spec, "linear") || last->spec.from_count))
         return qd_reject(err, "hidden features need a last, linear layer after others");
     extractor->features = qd_shape_size(hidden ? last->in : net->output);
     extractor->classes = extractor->source == QD_FEATURES_OUTPUT ? 0 : qd_shape_size(net->output);

@@ -35,7 +35,10 @@ bool qd_feature_accumulator_init(qd_feature_accumulator *accumulator, const qd_e
         generator ? accumulator->sampler.samples : qd_arena_take(arena, 1, chunk_words);
     accumulator->pick = qd_arena_take(arena, 1, QD_WORDS(qd_batch_pick));
     if (has_network(extractor)) {
-        qd_pass_init(&accumulator->pass, arena, &model->net, 1, (int)rows, false);
+        qd_forward_init(
+            &accumulator->forward, arena, &model->net,
+            (qd_forward_options){1, (int)rows,
+                                 .with_features = extractor->source == QD_FEATURES_HIDDEN});
         accumulator->output = qd_arena_take(arena, 1, rows * qd_shape_size(model->net.output));
     }
     accumulator->features = qd_arena_take(arena, 1, block * extractor->features);
@@ -160,13 +163,13 @@ static bool extract(qd_feature_accumulator *accumulator, int rows, qd_error *err
     if (extractor->source == QD_FEATURES_ONNX)
         return extract_by_onnx(accumulator, rows, features, logits, err);
     if (has_network(extractor)) {
-        qd_pass_forward(&accumulator->pass, (qd_flow){1, rows, model->parameters,
-                                                      accumulator->samples, accumulator->output});
-        source = extractor->source == QD_FEATURES_HIDDEN
-                     ? accumulator->pass.inputs[model->net.count - 1]
-                     : accumulator->output;
+        qd_forward_run(&accumulator->forward,
+                       (qd_forward_args){1, rows, model->parameters, accumulator->samples,
+                                         accumulator->output, .features = features});
+        source = accumulator->output;
     }
-    backend->ops->copy_each(backend, 1, &features, &source, (size_t)rows * extractor->features);
+    if (extractor->source != QD_FEATURES_HIDDEN)
+        backend->ops->copy_each(backend, 1, &features, &source, (size_t)rows * extractor->features);
     if (extractor->classes)
         backend->ops->copy_each(backend, 1, &logits, &accumulator->output,
                                 (size_t)rows * extractor->classes);

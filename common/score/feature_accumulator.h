@@ -10,7 +10,7 @@ typedef struct {
     const qd_extractor *extractor;
     qd_arena arena;
     qd_sampler sampler;
-    qd_pass pass;
+    qd_forward forward;
     qd_span pick, samples, output; /* of a chunk */
     qd_span features, logits;      /* of a block */
     qd_span ones, totals;

@@ -27,6 +27,11 @@ enum { LONG_RUN = 270001, CROWD = 65539 };
     {&qd_op_activate_backward, .units = {3, 5, 12, activation, 0.2F}},                             \
     {&qd_op_activate_backward, QD_COARSE, .units = {9, 3, 35, activation, 0.01F}}
 
+#define ARITHMETIC_CASES(kind)                                                                     \
+    {&qd_op_elementwise, QD_ONE_BAD, .arithmetic = {67, {kind, -0.3F}}},                           \
+    {&qd_op_elementwise, .arithmetic = {1031, {kind, 2}, .in_place = true}},                       \
+    {&qd_op_elementwise, .arithmetic = {36, {kind, 0.5F}}, .wide = true}
+
 #define CONVOLUTION_CASES(op)                                                                      \
     {&(op), WINDOW(1, 1, 1, 1, 1, 1, 1, 0)},                                                       \
     {&(op), WINDOW(2, 3, 7, 5, 5, 3, 1, 1)},                                                       \
@@ -101,6 +106,28 @@ const qd_case qd_cases[] = {
     {&qd_op_transpose, QD_NONFINITE, .axes = {3, 5, 19}},
     {&qd_op_transpose, .members = 1, .axes = {101, 27, 100}},
 
+    {&qd_op_copy_columns, .columns = {1, 1, 1, 1}},
+    {&qd_op_copy_columns, QD_NONFINITE, .columns = {7, 5, 19, 5}},
+    {&qd_op_copy_columns, .columns = {7, 8, 8, 13}},
+    {&qd_op_copy_columns, .columns = {3, 8, 12, 16}, .wide = true},
+    {&qd_op_copy_columns, .members = 1, .columns = {101, 2701, 2703, 2701}},
+
+    ARITHMETIC_CASES(QD_SUM),
+    ARITHMETIC_CASES(QD_PRODUCT),
+    ARITHMETIC_CASES(QD_SCALED),
+    ARITHMETIC_CASES(QD_FILLED),
+    {&qd_op_elementwise, .members = 1, .arithmetic = {LONG_RUN, {QD_SUM}}},
+
+    {&qd_op_softmax, .axes = {1, 1, 1}},
+    {&qd_op_softmax, .axes = {7, 37, 1}},
+    {&qd_op_softmax, .axes = {3, 5, 19}},
+    {&qd_op_softmax, QD_EXTREME, .axes = {9, 4, 3}},
+    {&qd_op_softmax, .members = 2, .axes = {2, 300, 1}},
+
+    {&qd_op_one_hot, .one_hot = {1, 1}},
+    {&qd_op_one_hot, .one_hot = {37, 5}},
+    {&qd_op_one_hot, .members = 1, .one_hot = {271, 1000}},
+
     {&qd_op_normal, .count = 1},
     {&qd_op_normal, .count = 6},
     {&qd_op_normal, .count = 1027},
@@ -159,6 +186,14 @@ const qd_case qd_cases[] = {
     {&qd_op_activate_backward, .units = {4, 3, 5, QD_TANH, 0}, .left_out = DBIAS},
     {&qd_op_activate_backward, .units = {1, 1, 1, QD_TANH, 0}},
     {&qd_op_activate_backward, .members = 2, .units = {100, 256, 1, QD_LEAKY_RELU, 0.2F}},
+
+    {&qd_op_activation_curvature, .units = {1, 67, 1, QD_LEAKY_RELU}},
+    {&qd_op_activation_curvature, .units = {1, 67, 1, QD_TANH}},
+    {&qd_op_activation_curvature, .units = {1, 67, 1, QD_SIGMOID}},
+    {&qd_op_activation_curvature, .units = {1, 67, 1, QD_ELU}},
+    {&qd_op_activation_curvature, .units = {1, 67, 1, QD_SOFTPLUS}},
+    {&qd_op_activation_curvature, .units = {1, 67, 1, QD_GELU}},
+    {&qd_op_activation_curvature, .units = {1, 67, 1, QD_SILU}},
 
     CONVOLUTION_CASES(qd_op_conv),
     CONVOLUTION_CASES(qd_op_conv_dx),

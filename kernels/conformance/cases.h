@@ -61,6 +61,15 @@ typedef struct {
         struct {
             int rows, hidden;
         } lstm;
+        qd_strided_copy columns;
+        struct {
+            size_t count;
+            qd_arithmetic how;
+            bool in_place;
+        } arithmetic;
+        struct {
+            int rows, classes;
+        } one_hot;
     };
     unsigned left_out; /* bit i leaves out operand i, which is optional, in every layout */
     /* For shapes that suit wide loads: also tries each operand as the only unaligned one. */

@@ -13,3 +13,6 @@ extern const qd_case_op qd_op_transpose, qd_op_upsample, qd_op_upsample_backward
 
 extern const qd_case_op qd_op_batch_norm, qd_op_batch_norm_backward, qd_op_spectral_norm,
     qd_op_spectral_norm_backward;
+
+extern const qd_case_op qd_op_copy_columns, qd_op_elementwise, qd_op_softmax, qd_op_one_hot,
+    qd_op_activation_curvature;

@@ -59,6 +59,15 @@ void qd_cpu_activate_backward(qd_backend *backend, int members, qd_span dy, qd_s
                        optional(dbias, i, units.channels), required(y, i, units_count(units)));
 }
 
+void qd_cpu_activation_curvature(qd_backend *backend, int members, qd_span y, qd_span at,
+                                 size_t count, qd_activation activation)
+{
+    WITHOUT_SUBNORMALS;
+    for (int i = 0; i < members; i++)
+        cpu_of(backend)->elementwise->curvature(required(y, i, count), required(at, i, count),
+                                                count, activation);
+}
+
 static float *row_of(qd_span span, int member, int row, size_t width)
 {
     return required(qd_span_at(span, row * width), member, width);

@@ -112,6 +112,29 @@ INLINE float derivative(qd_activation activation, float slope, float y)
     }
 }
 
+/* The derivative of that. */
+INLINE float second_derivative(qd_activation activation, float y)
+{
+    switch (activation) {
+    case QD_TANH:
+        return -2.0F * y;
+    case QD_SIGMOID:
+        return 1.0F - 2.0F * y;
+    case QD_ELU:
+        return y > 0 ? 0.0F : 1.0F;
+    case QD_SOFTPLUS:
+        return 1.0F + exp_minus_one(-clamp(y, 80.0F));
+    case QD_GELU: /* in this order, a huge y gives 0 */
+        return 2.0F * normal_density(y) - normal_density(y) * y * y;
+    case QD_SILU: {
+        float gate = sigmoid(y);
+        return gate * (1.0F - gate) * (2.0F + y * (1.0F - 2.0F * gate));
+    }
+    default:
+        return 0.0F;
+    }
+}
+
 /* Calls function(activation, ...) with a constant, so that each gets its own vector loop. */
 #define FOR_ACTIVATION(activation, function, ...)                                                  \
     ((activation) == QD_RELU         ? function(QD_RELU, __VA_ARGS__)                              \
@@ -183,6 +206,32 @@ static void activate_backward(float *dy, float *dbias, const float *y, qd_bias_a
                               size_t pitch)
 {
     FOR_ACTIVATION(units.activation, backward, dy, dbias, y, units, pitch);
+}
+
+INLINE void curve(qd_activation activation, float *restrict y, const float *restrict at,
+                  size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        y[i] = second_derivative(activation, at[i]);
+}
+
+static void curvature(float *y, const float *at, size_t count, qd_activation activation)
+{
+    FOR_ACTIVATION(activation, curve, y, at, count);
+}
+
+static void softmax(float *restrict y, const float *restrict x, size_t count, size_t pitch)
+{
+    float highest = x[0];
+    double total = 0;
+    for (size_t i = 1; i < count; i++)
+        highest = x[i * pitch] > highest ? x[i * pitch] : highest;
+    for (size_t i = 0; i < count; i++)
+        y[i * pitch] = decay(highest - x[i * pitch]);
+    for (size_t i = 0; i < count; i++)
+        total += y[i * pitch];
+    for (size_t i = 0; i < count; i++)
+        y[i * pitch] /= (float)total;
 }
 
 static void lstm_cell(float *restrict h, float *restrict cell, float *restrict gates,
@@ -309,6 +358,29 @@ static void scale(float *y, const float *x, float factor, size_t count)
         y[i] = x[i] * factor;
 }
 
+static void arithmetic(float *y, const float *a, const float *b, size_t count, qd_arithmetic how)
+{
+    /* Each value is read before it is overwritten. */
+    switch (how.kind) {
+    case QD_SUM:
+        VECTORISABLE
+        for (size_t i = 0; i < count; i++)
+            y[i] = a[i] + b[i];
+        break;
+    case QD_PRODUCT:
+        VECTORISABLE
+        for (size_t i = 0; i < count; i++)
+            y[i] = a[i] * b[i];
+        break;
+    case QD_SCALED:
+        scale(y, a, how.number, count);
+        break;
+    case QD_FILLED:
+        for (size_t i = 0; i < count; i++)
+            y[i] = how.number;
+    }
+}
+
 static void add_scaled(float *restrict y, const float *restrict x, float factor, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -367,6 +439,9 @@ const qd_elementwise QD_ELEMENTWISE = {
     .scale_bytes = scale_bytes,
     .activate = activate,
     .activate_backward = activate_backward,
+    .curvature = curvature,
+    .arithmetic = arithmetic,
+    .softmax = softmax,
     .dropout = dropout,
     .lstm_cell = lstm_cell,
     .lstm_cell_backward = lstm_cell_backward,

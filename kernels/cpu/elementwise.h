@@ -42,6 +42,11 @@ typedef struct {
     /* Rows are `pitch` floats apart. bias and dbias may be NULL. */
     void (*activate)(float *y, const float *bias, qd_bias_act, size_t pitch);
     void (*activate_backward)(float *dy, float *dbias, const float *y, qd_bias_act, size_t pitch);
+    void (*curvature)(float *y, const float *at, size_t count, qd_activation);
+    /* y may be a. */
+    void (*arithmetic)(float *y, const float *a, const float *b, size_t count, qd_arithmetic);
+    /* Of `count` values that lie `pitch` apart. */
+    void (*softmax)(float *y, const float *x, size_t count, size_t pitch);
 
     /* These two do one row. Going backward, dgates starts with the gradient of h in its first
      * quarter, and dcell turns from the later steps' gradient of cell into previous_cell's. */

@@ -87,3 +87,15 @@ void qd_cpu_transpose(qd_backend *backend, int members, qd_span dst, qd_span src
                 memcpy(to, from + (o * axes.middle + m) * inner, inner * sizeof *to);
     }
 }
+
+void qd_cpu_copy_columns(qd_backend *backend, int members, qd_span y, qd_span x,
+                         qd_strided_copy copy)
+{
+    (void)backend;
+    for (int i = 0; i < members; i++) {
+        float *to = required(y, i, qd_strided_words(copy, copy.y_pitch));
+        const float *from = required(x, i, qd_strided_words(copy, copy.x_pitch));
+        for (size_t line = 0; line < copy.lines; line++)
+            memcpy(to + line * copy.y_pitch, from + line * copy.x_pitch, copy.width * sizeof *to);
+    }
+}

@@ -15,6 +15,12 @@ QD_CPU_OPERATION(finish);
 QD_CPU_OPERATION(copy_each);
 QD_CPU_OPERATION(gather_members);
 QD_CPU_OPERATION(transpose);
+QD_CPU_OPERATION(copy_columns);
+
+/* arithmetic.c */
+QD_CPU_OPERATION(elementwise);
+QD_CPU_OPERATION(softmax);
+QD_CPU_OPERATION(one_hot);
 
 /* free_memory.c */
 QD_CPU_OPERATION(available_bytes);
@@ -30,6 +36,7 @@ QD_CPU_OPERATION(matmul);
 /* activation.c */
 QD_CPU_OPERATION(activate);
 QD_CPU_OPERATION(activate_backward);
+QD_CPU_OPERATION(activation_curvature);
 QD_CPU_OPERATION(lstm_cell);
 QD_CPU_OPERATION(lstm_cell_backward);
 

@@ -1,6 +1,8 @@
 /* Biases, activations and the LSTM's gates. */
 #include "kernels/cuda/sums.h"
 
+constexpr float NORMAL_DENSITY_AT_ZERO = 0.3989422804F;
+
 static __device__ float sigmoid(float x)
 {
     return 1 / (1 + expf(-x));
@@ -34,7 +36,6 @@ static __device__ float activated(float x, qd_bias_act units)
 /* y is the output, or the input where qd_activation_needs_input says so. */
 static __device__ float slope_at(float y, qd_bias_act units)
 {
-    constexpr float normal_density_at_zero = 0.3989422804F;
     switch (units.activation) {
     case QD_RELU:
         return y > 0 ? 1 : 0;
@@ -49,7 +50,7 @@ static __device__ float slope_at(float y, qd_bias_act units)
     case QD_SOFTPLUS:
         return -expm1f(-y);
     case QD_GELU:
-        return normcdff(y) + y * expf(-0.5F * y * y) * normal_density_at_zero;
+        return normcdff(y) + y * expf(-0.5F * y * y) * NORMAL_DENSITY_AT_ZERO;
     case QD_SILU:
         return sigmoid(y) * (1 + y * sigmoid(-y));
     default:
@@ -132,6 +133,40 @@ void qd_gpu_activate_backward(qd_backend *backend, int members, qd_span dy, qd_s
 {
     size_t run = dbias.mem ? units.area : (size_t)units.rows * units.channels * units.area;
     QD_PACKED(activate_backward, run, dy, y)(backend, members, dy, dbias, y, units);
+}
+
+/* The derivative of slope_at. */
+static __device__ float curvature_at(float y, qd_activation activation)
+{
+    switch (activation) {
+    case QD_TANH:
+        return -2 * y;
+    case QD_SIGMOID:
+        return 1 - 2 * y;
+    case QD_ELU:
+        return y > 0 ? 0 : 1;
+    case QD_SOFTPLUS:
+        return expf(-y);
+    case QD_GELU: {
+        float density = expf(-0.5F * y * y) * NORMAL_DENSITY_AT_ZERO;
+        return 2 * density - density * y * y; /* in this order, a huge y gives 0 */
+    }
+    case QD_SILU:
+        return sigmoid(y) * sigmoid(-y) * (2 + y * (sigmoid(-y) - sigmoid(y)));
+    default:
+        return 0;
+    }
+}
+
+void qd_gpu_activation_curvature(qd_backend *backend, int members, qd_span y, qd_span at,
+                                 size_t count, qd_activation activation)
+{
+    qd_group<float> results(y, members, count);
+    qd_group<const float> values(at, members, count);
+    qd_launch_each(backend, "take a curvature", members, count,
+                   [=] __device__(int member, size_t i) {
+                       results[member][i] = curvature_at(values[member][i], activation);
+                   });
 }
 
 enum { INPUT_GATE, FORGET_GATE, CANDIDATE, OUTPUT_GATE, GATES };

@@ -78,3 +78,23 @@ void qd_gpu_transpose(qd_backend *backend, int members, qd_span dst, qd_span src
 {
     QD_PACKED(transpose, axes.inner, dst, src)(backend, members, dst, src, axes);
 }
+
+template <int N>
+static void copy_columns(qd_backend *backend, int members, qd_span y, qd_span x,
+                         qd_strided_copy copy)
+{
+    size_t width = copy.width / N, y_pitch = copy.y_pitch / N, x_pitch = copy.x_pitch / N;
+    qd_group<qd_pack<N>> to(y, members, qd_strided_words(copy, copy.y_pitch) / N);
+    qd_group<const qd_pack<N>> from(x, members, qd_strided_words(copy, copy.x_pitch) / N);
+    auto move = [=] __device__(int member, size_t i) {
+        to[member][i / width * y_pitch + i % width] = from[member][i / width * x_pitch + i % width];
+    };
+    qd_launch_each(backend, "copy columns", members, copy.lines * width, move);
+}
+
+void qd_gpu_copy_columns(qd_backend *backend, int members, qd_span y, qd_span x,
+                         qd_strided_copy copy)
+{
+    size_t runs = copy.width | copy.y_pitch | copy.x_pitch;
+    QD_PACKED(copy_columns, runs, y, x)(backend, members, y, x, copy);
+}

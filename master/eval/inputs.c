@@ -60,7 +60,8 @@ static bool prepare(qd_inputs *inputs, qd_config *config, bool scored, qd_error 
         qd_warn("the data is not the one whose sha256 the config records, so results will differ");
     *recorded = *digest;
     qd_config_fit_to_data(config, inputs->data.shape, inputs->data.samples.count);
-    return qd_preset_gan(inputs->nets, config, inputs->data.shape, err) &&
+    return qd_preset_gan(inputs->nets, config, inputs->data.shape,
+                         qd_dataset_classes(&inputs->data), err) &&
            (!scored || prepare_scores(inputs, config, err));
 }
 

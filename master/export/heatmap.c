@@ -2,7 +2,7 @@
 
 #include "common/model/presets.h"
 #include "common/model/serialize.h"
-#include "common/net/pass.h"
+#include "common/net/forward.h"
 
 #include <math.h>
 #include <string.h>
@@ -25,20 +25,27 @@ static bool load_discriminator(qd_model *model, const char *path, qd_error *err)
     return ok || qd_wrap(err, "%s", path);
 }
 
-static bool judge(const qd_model *model, const float *points, float *logits, qd_error *err)
+/* A discriminator with classes gives a point its highest logit for any class. */
+static bool discriminate(const qd_model *model, const float *points, float *logits, qd_error *err)
 {
     qd_backend *backend = model->backend;
     qd_arena arena = {.backend = backend};
-    qd_pass pass;
-    qd_pass_init(&pass, &arena, &model->net, 1, POINTS, false);
-    qd_flow flow = {1, POINTS, model->parameters};
-    flow.input = qd_arena_take(&arena, 1, 2 * POINTS);
-    flow.output = qd_arena_take(&arena, 1, POINTS);
+    qd_forward forward;
+    qd_forward_init(&forward, &arena, &model->net, (qd_forward_options){1, POINTS});
+    qd_forward_args args = {1, POINTS, model->parameters, qd_arena_take(&arena, 1, 2 * POINTS)};
+    args.output = qd_arena_take(&arena, 1, POINTS);
+    args.labels = qd_arena_take(&arena, 1, POINTS);
+    float *own = qd_arena_host(&arena, POINTS, sizeof *own);
     bool ok = qd_arena_check(&arena, err);
-    if (ok) {
-        backend->ops->upload(backend, flow.input, points, 2 * POINTS);
-        qd_pass_forward(&pass, flow);
-        ok = backend->ops->download(backend, logits, flow.output, POINTS, err);
+    if (ok)
+        backend->ops->upload(backend, args.input, points, 2 * POINTS);
+    for (int label = 0; ok && label < QD_MAX(model->net.classes.count, 1); label++) {
+        backend->ops->elementwise(backend, 1, args.labels, (qd_span){0}, (qd_span){0}, POINTS,
+                                  (qd_arithmetic){QD_FILLED, (float)label});
+        qd_forward_run(&forward, args);
+        ok = backend->ops->download(backend, own, args.output, POINTS, err);
+        for (int i = 0; i < POINTS; i++)
+            logits[i] = label ? fmaxf(logits[i], own[i]) : own[i];
     }
     qd_arena_release(&arena);
     return ok;
@@ -74,7 +81,8 @@ bool qd_heatmap_of_mixture(const qd_mixture *mixture, qd_backend *backend,
         if (!qd_is_file(path.text))
             continue;
         qd_model model = {.backend = backend};
-        bool ok = load_discriminator(&model, path.text, err) && judge(&model, points, logits, err);
+        bool ok =
+            load_discriminator(&model, path.text, err) && discriminate(&model, points, logits, err);
         qd_model_release(&model);
         if (!ok)
             return false;

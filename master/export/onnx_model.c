@@ -18,7 +18,7 @@ typedef struct {
     qd_onnx_graph graph;
     qd_backend *backend;
     qd_model first;
-    qd_onnx_value noise, choice;
+    qd_onnx_value noise, classes, choice;
     qd_onnx_value *rows,
         *outputs; /* of each member so far: its places in the batch, and its samples */
     int count;
@@ -109,15 +109,14 @@ static bool add_outputs(assembly *e, qd_onnx_value raw, qd_error *err)
 }
 
 static bool add_network(assembly *e, const qd_model *model, qd_onnx_value noise,
-                        qd_onnx_value *output, qd_error *err)
+                        qd_onnx_value classes, qd_onnx_value *output, qd_error *err)
 {
     if (e->graph.fields.size + model->net.words * sizeof(float) > MOST_BYTES)
         return qd_reject(err, "an ONNX file holds 2 GB at most; export a smaller mixture");
     float *parameters = qd_alloc(model->net.words, sizeof *parameters, err);
     bool ok = parameters && e->backend->ops->download(e->backend, parameters, model->parameters,
                                                       model->net.words, err);
-    if (ok)
-        *output = qd_onnx_network(&e->graph, &model->net, parameters, noise);
+    ok = ok && qd_onnx_network(&e->graph, &model->net, parameters, noise, classes, output, err);
     if (ok && !qd_shape_equal(model->net.output, model->sample))
         *output = qd_onnx_graph_reshape(&e->graph, *output, qd_onnx_sizes_of(model->sample));
     free(parameters);
@@ -137,7 +136,8 @@ static bool add_chosen(assembly *e, const qd_model *model, double low, double hi
     e->rows[e->count] = qd_onnx_graph_reshape(g, rows, QD_SIZES(-1));
     qd_onnx_graph_set_integer(g, "axis", 0);
     rows = QD_NODE(g, "Concat", e->rows[e->count], start);
-    if (!add_network(e, model, QD_NODE(g, "Gather", e->noise, rows), &output, err))
+    qd_onnx_value classes = *e->classes.name ? QD_NODE(g, "Gather", e->classes, rows) : e->classes;
+    if (!add_network(e, model, QD_NODE(g, "Gather", e->noise, rows), classes, &output, err))
         return false;
     e->outputs[e->count++] =
         QD_NODE(g, "Slice", output, start, qd_onnx_graph_integers(g, QD_SIZES(-1)));
@@ -181,6 +181,7 @@ static bool add_mixture(assembly *e, const qd_mixture *mixture, qd_error *err)
             load(e, mixture, member, &model, err) &&
             ((qd_shape_equal(model.net.input, e->first.net.input) &&
               qd_shape_equal(model.sample, e->first.sample) &&
+              model.net.classes.count == e->first.net.classes.count &&
               cJSON_Compare(model.scaling, e->first.scaling, true)) ||
              qd_reject(err, "%s has other noise or other data than the generators before it",
                        mixture->files[member])) &&
@@ -189,6 +190,18 @@ static bool add_mixture(assembly *e, const qd_mixture *mixture, qd_error *err)
         qd_model_release(&model);
     }
     return ok && add_outputs(e, merge(e), err);
+}
+
+static bool add_class_input(assembly *e, qd_error *err)
+{
+    qd_classes classes = e->first.net.classes;
+    qd_bytes text = {0};
+    e->classes = qd_onnx_graph_input(&e->graph, "class", QD_ONNX_INT64, QD_SIZES(-1));
+    qd_json_emit(cJSON_CreateDoubleArray(classes.shares, classes.count), &text);
+    qd_onnx_graph_note(&e->graph, "class_shares", qd_bytes_text(&text));
+    bool ok = qd_bytes_check(&text, err);
+    qd_bytes_release(&text);
+    return ok;
 }
 
 bool qd_onnx_encode(qd_bytes *out, const qd_mixture *mixture, bool choose, qd_error *err)
@@ -204,9 +217,11 @@ bool qd_onnx_encode(qd_bytes *out, const qd_mixture *mixture, bool choose, qd_er
     if (ok)
         e.noise = qd_onnx_graph_input(&e.graph, "noise", QD_ONNX_FLOAT,
                                       qd_onnx_sizes_of(e.first.net.input));
-    ok =
-        ok && (choose ? add_mixture(&e, mixture, err)
-                      : add_network(&e, &e.first, e.noise, &raw, err) && add_outputs(&e, raw, err));
+    if (ok && e.first.net.classes.count)
+        ok = add_class_input(&e, err);
+    ok = ok && (choose ? add_mixture(&e, mixture, err)
+                       : add_network(&e, &e.first, e.noise, e.classes, &raw, err) &&
+                             add_outputs(&e, raw, err));
     if (ok)
         qd_onnx_graph_finish(&e.graph, out);
     qd_onnx_graph_release(&e.graph);

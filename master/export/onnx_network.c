@@ -1,18 +1,27 @@
+/* Walks a network's inference graph. A value has whatever sizes its node gave it, and is reshaped
+ * for a node that needs others. */
 #include "master/export/onnx_network.h"
 
-#include "common/net/pass.h"
+#include "common/graph/ops.h"
+#include "common/net/forward.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
-    qd_onnx_graph *graph;
+    qd_onnx_value name;
+    qd_sizes sizes; /* none if they are not known */
+} exported;
+
+typedef struct {
+    qd_onnx_graph *onnx;
+    qd_graph graph;
     const qd_net *net;
-    const qd_layer *layer;
     float *parameters;
-    qd_onnx_value x;
-    qd_sizes sizes; /* that x has; none if they are not known */
-} chain;
+    exported *values; /* by node; weights become constants where they are used */
+    qd_node node;
+} walk;
 
 qd_sizes qd_onnx_sizes_of(qd_shape shape)
 {
@@ -23,43 +32,74 @@ qd_sizes qd_onnx_sizes_of(qd_shape shape)
                : QD_SIZES(-1, shape.channels, shape.height, shape.width);
 }
 
-static void conform(chain *c, qd_sizes sizes)
-{
-    if (sizes.count != c->sizes.count ||
-        memcmp(sizes.values, c->sizes.values, sizeof sizes.values) != 0)
-        c->x = qd_onnx_graph_reshape(c->graph, c->x, sizes);
-    c->sizes = sizes;
-}
-
 static qd_sizes image_sizes(qd_shape shape)
 {
     return QD_SIZES(-1, shape.channels, shape.height, shape.width);
 }
 
-static float *values_in(const chain *c, qd_slot slot)
+static qd_sizes axes_sizes(qd_axes axes)
 {
-    return c->parameters + c->layer->at[slot];
+    return QD_SIZES(-1, axes.outer, axes.middle, axes.inner);
 }
 
-/* Nameless if the layer has no such tensor. */
-static qd_onnx_value tensor_in(const chain *c, qd_slot slot)
+/* With the features second: each step of a sequence is a row. */
+static qd_sizes feature_sizes(qd_shape shape)
 {
-    for (qd_parameter p = {0}; qd_net_next_parameter(c->net, &p);) {
-        if (p.layer != c->layer || p.slot != slot)
-            continue;
-        qd_sizes sizes = {p.tensor.rank};
-        memcpy(sizes.values, p.tensor.dims, sizeof sizes.values);
-        return qd_onnx_graph_constant(c->graph, QD_ONNX_FLOAT, sizes, values_in(c, slot));
-    }
-    return (qd_onnx_value){""};
+    return shape.sequence ? QD_SIZES(-1, shape.width) : qd_onnx_sizes_of(shape);
+}
+
+static qd_onnx_value conformed(const walk *w, qd_value value, qd_sizes sizes)
+{
+    exported x = w->values[value];
+    bool fits = sizes.count == x.sizes.count &&
+                memcmp(sizes.values, x.sizes.values, sizeof sizes.values) == 0;
+    return fits ? x.name : qd_onnx_graph_reshape(w->onnx, x.name, sizes);
+}
+
+static qd_onnx_value input(const walk *w, int which, qd_sizes sizes)
+{
+    return conformed(w, w->node.in[which], sizes);
+}
+
+static qd_shape input_shape(const walk *w, int which)
+{
+    return qd_shape_of(&w->graph, w->node.in[which]);
+}
+
+/* Where the tensor that is an input of the node starts. Spectral norm is folded into its weights.
+ */
+static size_t offset_of(const walk *w, int which)
+{
+    qd_node source = qd_graph_node(&w->graph, w->node.in[which]);
+    if (source.op == QD_OP_SPECTRAL_NORM)
+        source = qd_graph_node(&w->graph, source.in[0]);
+    return source.with.offset;
+}
+
+static float *values_of(const walk *w, int which)
+{
+    return w->parameters + offset_of(w, which);
+}
+
+static qd_onnx_value tensor_as(const walk *w, int which, qd_sizes sizes)
+{
+    return qd_onnx_graph_constant(w->onnx, QD_ONNX_FLOAT, sizes, values_of(w, which));
+}
+
+static qd_onnx_value tensor(const walk *w, int which)
+{
+    qd_tensor stored = qd_net_parameter_at(w->net, offset_of(w, which)).tensor;
+    qd_sizes sizes = {stored.rank};
+    memcpy(sizes.values, stored.dims, sizeof sizes.values);
+    return tensor_as(w, which, sizes);
 }
 
 /* Divides the weights by u . W v. */
-static void fold_spectral_norm(const chain *c)
+static exported fold_spectral_norm(const walk *w)
 {
-    qd_axes axes = qd_layer_weight_axes(c->layer);
-    const float *u = values_in(c, QD_SPECTRAL_U), *v = values_in(c, QD_SPECTRAL_V);
-    float *weights = values_in(c, QD_WEIGHT), *weight = weights;
+    qd_axes axes = w->node.with.axes;
+    const float *u = values_of(w, 1), *v = values_of(w, 2);
+    float *weights = values_of(w, 0), *weight = weights;
     double sigma = 0;
     for (int outer = 0; outer < axes.outer; outer++)
         for (int middle = 0; middle < axes.middle; middle++)
@@ -67,188 +107,259 @@ static void fold_spectral_norm(const chain *c)
                 sigma += (double)u[middle] * *weight++ * v[outer * axes.inner + inner];
     while (weight > weights)
         *--weight /= (float)sigma;
+    return (exported){0};
 }
 
-static void add_weighted(chain *c)
+static exported matmul(const walk *w)
 {
-    const qd_layer_spec *spec = &c->layer->spec;
-    qd_shape in = c->layer->in;
-    bool linear = spec->kind == QD_LAYER_LINEAR,
-         transposed = !linear && spec->kind != QD_LAYER_CONVOLUTION;
-    if (spec->spectral_norm)
-        fold_spectral_norm(c);
-    conform(c, linear ? QD_SIZES(-1, in.sequence ? in.width : qd_shape_size(in)) : image_sizes(in));
-    qd_onnx_value inputs[] = {c->x, tensor_in(c, QD_WEIGHT), tensor_in(c, QD_BIAS)};
-    if (linear) {
-        qd_onnx_graph_set_integer(c->graph, "transB", 1);
-    } else {
-        qd_onnx_graph_set_integers(c->graph, "strides", QD_SIZES(spec->stride, spec->stride));
-        qd_onnx_graph_set_integers(
-            c->graph, "pads", QD_SIZES(spec->padding, spec->padding, spec->padding, spec->padding));
+    qd_shape in = input_shape(w, 0);
+    bool transposes = w->node.op == QD_OP_MATMUL;
+    int steps = in.sequence ? in.height : 1, inputs = qd_shape_size(in) / steps;
+    int outputs = qd_shape_size(w->node.size.shape) / steps;
+    qd_onnx_value x = input(w, 0, QD_SIZES(-1, inputs));
+    qd_onnx_value weights =
+        tensor_as(w, 1, transposes ? QD_SIZES(outputs, inputs) : QD_SIZES(inputs, outputs));
+    qd_onnx_graph_set_integer(w->onnx, "transB", transposes);
+    return (exported){QD_NODE(w->onnx, "Gemm", x, weights), QD_SIZES(-1, outputs)};
+}
+
+static exported window(const walk *w, const char *operation)
+{
+    qd_attributes with = w->node.with;
+    qd_shape in = input_shape(w, 0), out = w->node.size.shape;
+    qd_onnx_value inputs[2] = {input(w, 0, image_sizes(in))};
+    if (w->node.in[1])
+        inputs[1] = tensor(w, 1);
+    qd_onnx_graph_set_integers(w->onnx, "kernel_shape", QD_SIZES(with.kernel, with.kernel));
+    qd_onnx_graph_set_integers(w->onnx, "strides", QD_SIZES(with.stride, with.stride));
+    qd_onnx_graph_set_integers(w->onnx, "pads",
+                               QD_SIZES(with.padding, with.padding, with.padding, with.padding));
+    if (w->node.op == QD_OP_CONV_DX) {
+        int extra = out.height - (in.height - 1) * with.stride + 2 * with.padding - with.kernel;
+        qd_onnx_graph_set_integers(w->onnx, "output_padding", QD_SIZES(extra, extra));
     }
-    if (transposed)
-        qd_onnx_graph_set_integers(c->graph, "output_padding",
-                                   QD_SIZES(spec->output_padding, spec->output_padding));
-    c->x = qd_onnx_graph_node(c->graph,
-                              linear       ? "Gemm"
-                              : transposed ? "ConvTranspose"
-                                           : "Conv",
-                              inputs, spec->no_bias ? 2 : 3);
-    c->sizes = linear ? QD_SIZES(-1, spec->outputs) : image_sizes(c->layer->out);
+    return (exported){qd_onnx_graph_node(w->onnx, operation, inputs, w->node.in[1] ? 2 : 1),
+                      image_sizes(out)};
 }
 
-static void add_batch_norm(chain *c)
+static qd_onnx_value activated(qd_onnx_graph *g, qd_onnx_value x, qd_attributes with)
 {
-    qd_shape in = c->layer->in;
-    conform(c, in.sequence ? QD_SIZES(-1, in.width) : qd_onnx_sizes_of(in));
-    qd_onnx_graph_set_float(c->graph, "epsilon", QD_NORM_EPSILON);
-    c->x = QD_NODE(c->graph, "BatchNormalization", c->x, tensor_in(c, QD_WEIGHT),
-                   tensor_in(c, QD_BIAS), tensor_in(c, QD_RUNNING_MEAN),
-                   tensor_in(c, QD_RUNNING_VARIANCE));
+    switch (with.activation) {
+    case QD_IDENTITY:
+        break;
+    case QD_RELU:
+        return QD_NODE(g, "Relu", x);
+    case QD_LEAKY_RELU:
+        qd_onnx_graph_set_float(g, "alpha", with.number);
+        return QD_NODE(g, "LeakyRelu", x);
+    case QD_TANH:
+        return QD_NODE(g, "Tanh", x);
+    case QD_SIGMOID:
+        return QD_NODE(g, "Sigmoid", x);
+    case QD_ELU:
+        return QD_NODE(g, "Elu", x);
+    case QD_SOFTPLUS:
+        return QD_NODE(g, "Softplus", x);
+    case QD_GELU: {
+        qd_onnx_value y = QD_NODE(g, "Div", x, qd_onnx_graph_float(g, (float)M_SQRT2));
+        y = QD_NODE(g, "Erf", y);
+        y = QD_NODE(g, "Add", y, qd_onnx_graph_float(g, 1));
+        y = QD_NODE(g, "Mul", x, y);
+        return QD_NODE(g, "Mul", y, qd_onnx_graph_float(g, 0.5F));
+    }
+    case QD_SILU:
+        return QD_NODE(g, "Mul", x, QD_NODE(g, "Sigmoid", x));
+    }
+    return x;
+}
+
+static exported activate(const walk *w)
+{
+    exported x = w->values[w->node.in[0]];
+    if (w->node.in[1]) {
+        x.sizes = feature_sizes(w->node.size.shape);
+        x.name = input(w, 0, x.sizes);
+        qd_sizes each = {x.sizes.count - 1, {x.sizes.values[1], 1, 1}};
+        x.name = QD_NODE(w->onnx, "Add", x.name, tensor_as(w, 1, each));
+    }
+    return (exported){activated(w->onnx, x.name, w->node.with), x.sizes};
+}
+
+static exported batch_norm(const walk *w)
+{
+    qd_sizes sizes = feature_sizes(w->node.size.shape);
+    qd_onnx_value inputs[QD_MAX_INPUTS] = {input(w, 0, sizes)};
+    for (int i = 1; i < QD_MAX_INPUTS; i++)
+        inputs[i] = tensor(w, i);
+    qd_onnx_graph_set_float(w->onnx, "epsilon", QD_NORM_EPSILON);
+    return (exported){qd_onnx_graph_node(w->onnx, "BatchNormalization", inputs, QD_MAX_INPUTS),
+                      sizes};
 }
 
 /* From PyTorch's input, forget, candidate, output to ONNX's input, output, forget, candidate. */
-static float *reorder_gates(float *gates, size_t each)
+static qd_onnx_value gate_tensor(const walk *w, int which, qd_sizes sizes)
 {
+    size_t each = (size_t)w->node.size.shape.width * (sizes.count == 3 ? sizes.values[2] : 1);
+    float *gates = values_of(w, which);
     for (float *value = gates; value < gates + each; value++) {
         float output = value[3 * each];
         value[3 * each] = value[2 * each];
         value[2 * each] = value[each];
         value[each] = output;
     }
-    return gates;
-}
-
-static qd_onnx_value gate_tensor(const chain *c, qd_slot slot, qd_sizes sizes)
-{
-    size_t each = (size_t)c->layer->spec.outputs * (sizes.count == 3 ? sizes.values[2] : 1);
-    return qd_onnx_graph_constant(c->graph, QD_ONNX_FLOAT, sizes,
-                                  reorder_gates(values_in(c, slot), each));
+    return tensor_as(w, which, sizes);
 }
 
 /* ONNX Runtime takes sequences only with the steps first. */
-static void add_lstm(chain *c)
+static exported lstm(const walk *w)
 {
-    int hidden = c->layer->spec.outputs, gates = 4 * hidden;
-    conform(c, qd_onnx_sizes_of(c->layer->in));
-    qd_onnx_graph_set_integer(c->graph, "axis", 1);
-    qd_onnx_value biases = QD_NODE(c->graph, "Concat", gate_tensor(c, QD_BIAS, QD_SIZES(1, gates)),
-                                   gate_tensor(c, QD_RECURRENT_BIAS, QD_SIZES(1, gates)));
-    qd_onnx_graph_set_integers(c->graph, "perm", QD_SIZES(1, 0, 2));
-    c->x = QD_NODE(c->graph, "Transpose", c->x);
-    qd_onnx_graph_set_integer(c->graph, "hidden_size", hidden);
-    c->x = QD_NODE(c->graph, "LSTM", c->x,
-                   gate_tensor(c, QD_WEIGHT, QD_SIZES(1, gates, c->layer->in.width)),
-                   gate_tensor(c, QD_RECURRENT_WEIGHT, QD_SIZES(1, gates, hidden)), biases);
-    qd_onnx_graph_set_integers(c->graph, "perm", QD_SIZES(2, 0, 1, 3));
-    c->x = QD_NODE(c->graph, "Transpose", c->x);
-    c->sizes = (qd_sizes){0};
+    qd_onnx_graph *g = w->onnx;
+    qd_shape in = input_shape(w, 0);
+    int hidden = w->node.size.shape.width, gates = 4 * hidden;
+    qd_onnx_value x = input(w, 0, qd_onnx_sizes_of(in));
+    qd_onnx_value weights = gate_tensor(w, 1, QD_SIZES(1, gates, in.width));
+    qd_onnx_value bias = gate_tensor(w, 2, QD_SIZES(1, gates));
+    qd_onnx_value recurrent = gate_tensor(w, 3, QD_SIZES(1, gates, hidden));
+    qd_onnx_value recurrent_bias = gate_tensor(w, 4, QD_SIZES(1, gates));
+    qd_onnx_graph_set_integer(g, "axis", 1);
+    bias = QD_NODE(g, "Concat", bias, recurrent_bias);
+    qd_onnx_graph_set_integers(g, "perm", QD_SIZES(1, 0, 2));
+    x = QD_NODE(g, "Transpose", x);
+    qd_onnx_graph_set_integer(g, "hidden_size", hidden);
+    x = QD_NODE(g, "LSTM", x, weights, recurrent, bias);
+    qd_onnx_graph_set_integers(g, "perm", QD_SIZES(2, 0, 1, 3));
+    return (exported){QD_NODE(g, "Transpose", x)};
 }
 
-static void add_resampling(chain *c)
+/* `axis` is left out if it is 0. */
+static exported combine(const walk *w, const char *operation, int axis)
 {
-    const qd_layer_spec *spec = &c->layer->spec;
-    conform(c, image_sizes(c->layer->in));
-    if (spec->kind == QD_LAYER_MAX_POOL) {
-        qd_onnx_graph_set_integers(c->graph, "kernel_shape", QD_SIZES(spec->kernel, spec->kernel));
-        qd_onnx_graph_set_integers(c->graph, "strides", QD_SIZES(spec->stride, spec->stride));
-        c->x = QD_NODE(c->graph, "MaxPool", c->x);
-    } else {
-        float scales[] = {1, 1, (float)spec->scale, (float)spec->scale};
-        qd_onnx_graph_set_text(c->graph, "coordinate_transformation_mode", "asymmetric");
-        qd_onnx_graph_set_text(c->graph, "nearest_mode", "floor");
-        c->x = QD_NODE(c->graph, "Resize", c->x, (qd_onnx_value){""},
-                       qd_onnx_graph_constant(c->graph, QD_ONNX_FLOAT, QD_SIZES(4), scales));
+    qd_onnx_value inputs[2];
+    int count = w->node.in[1] ? 2 : 1;
+    for (int i = 0; i < count; i++)
+        inputs[i] = input(w, i, qd_onnx_sizes_of(input_shape(w, i)));
+    if (axis)
+        qd_onnx_graph_set_integer(w->onnx, "axis", axis);
+    return (exported){qd_onnx_graph_node(w->onnx, operation, inputs, count),
+                      qd_onnx_sizes_of(w->node.size.shape)};
+}
+
+static exported slice(const walk *w)
+{
+    qd_axes axes = w->node.with.axes;
+    qd_onnx_value x = input(w, 0, axes_sizes(axes));
+    axes.middle = qd_shape_size(w->node.size.shape) / axes.outer / axes.inner;
+    qd_onnx_value first = qd_onnx_graph_integers(w->onnx, QD_SIZES(w->node.with.first));
+    qd_onnx_value end = qd_onnx_graph_integers(w->onnx, QD_SIZES(w->node.with.first + axes.middle));
+    x = QD_NODE(w->onnx, "Slice", x, first, end, qd_onnx_graph_integers(w->onnx, QD_SIZES(2)));
+    return (exported){x, axes_sizes(axes)};
+}
+
+static exported resample(const walk *w)
+{
+    qd_onnx_graph *g = w->onnx;
+    qd_attributes with = w->node.with;
+    qd_axes small = with.axes;
+    qd_axes large = {small.outer, small.middle * with.scale_y, small.inner * with.scale_x};
+    qd_onnx_value x = input(w, 0, axes_sizes(w->node.op == QD_OP_UPSAMPLE ? small : large));
+    if (w->node.op == QD_OP_SUM_POOL) {
+        qd_onnx_graph_set_integers(g, "kernel_shape", QD_SIZES(with.scale_y, with.scale_x));
+        qd_onnx_graph_set_integers(g, "strides", QD_SIZES(with.scale_y, with.scale_x));
+        x = QD_NODE(g, "AveragePool", x);
+        x = QD_NODE(g, "Mul", x, qd_onnx_graph_float(g, (float)(with.scale_y * with.scale_x)));
+        return (exported){x, axes_sizes(small)};
     }
-    c->sizes = image_sizes(c->layer->out);
+    float scales[] = {1, 1, (float)with.scale_y, (float)with.scale_x};
+    qd_onnx_value factors = qd_onnx_graph_constant(g, QD_ONNX_FLOAT, QD_SIZES(4), scales);
+    qd_onnx_graph_set_text(g, "coordinate_transformation_mode", "asymmetric");
+    qd_onnx_graph_set_text(g, "nearest_mode", "floor");
+    return (exported){QD_NODE(g, "Resize", x, (qd_onnx_value){""}, factors), axes_sizes(large)};
 }
 
-static void add_repeat(chain *c)
+/* As rows of an identity matrix would be, so that a class out of range is the runtime's error. */
+static exported one_hot(const walk *w)
 {
-    conform(c, QD_SIZES(-1, 1, qd_shape_size(c->layer->in)));
-    c->x = QD_NODE(c->graph, "Tile", c->x,
-                   qd_onnx_graph_integers(c->graph, QD_SIZES(1, c->layer->spec.steps, 1)));
-    c->sizes = qd_onnx_sizes_of(c->layer->out);
+    qd_onnx_graph *g = w->onnx;
+    int classes = w->node.size.shape.channels;
+    int64_t bounds[] = {0, classes, 1};
+    qd_onnx_value range[3];
+    for (int i = 0; i < 3; i++)
+        range[i] = qd_onnx_graph_constant(g, QD_ONNX_INT64, (qd_sizes){0}, &bounds[i]);
+    qd_onnx_value all = qd_onnx_graph_node(g, "Range", range, 3);
+    qd_onnx_value own = QD_NODE(g, "Gather", all, input(w, 0, QD_SIZES(-1, 1)));
+    return (exported){qd_onnx_graph_cast(g, QD_NODE(g, "Equal", own, all), QD_ONNX_FLOAT),
+                      QD_SIZES(-1, classes)};
 }
 
-static void add_last_step(chain *c)
+static exported export_node(walk *w, qd_onnx_value x, qd_onnx_value classes)
 {
-    int64_t last = c->layer->in.height - 1;
-    conform(c, qd_onnx_sizes_of(c->layer->in));
-    qd_onnx_graph_set_integer(c->graph, "axis", 1);
-    c->x = QD_NODE(c->graph, "Gather", c->x,
-                   qd_onnx_graph_constant(c->graph, QD_ONNX_INT64, (qd_sizes){0}, &last));
-    c->sizes = qd_onnx_sizes_of(c->layer->out);
-}
-
-static qd_onnx_value gelu(qd_onnx_graph *graph, qd_onnx_value x)
-{
-    qd_onnx_value y = QD_NODE(graph, "Div", x, qd_onnx_graph_float(graph, (float)M_SQRT2));
-    y = QD_NODE(graph, "Erf", y);
-    y = QD_NODE(graph, "Add", y, qd_onnx_graph_float(graph, 1));
-    y = QD_NODE(graph, "Mul", x, y);
-    return QD_NODE(graph, "Mul", y, qd_onnx_graph_float(graph, 0.5F));
-}
-
-/* There is no default case, so that the compiler names a kind of layer that is missing. */
-static void add_layer(chain *c)
-{
-    static const char *const activations[QD_LAYER_KIND_COUNT] = {
-        [QD_LAYER_RELU] = "Relu", [QD_LAYER_LEAKY_RELU] = "LeakyRelu",
-        [QD_LAYER_TANH] = "Tanh", [QD_LAYER_SIGMOID] = "Sigmoid",
-        [QD_LAYER_ELU] = "Elu",   [QD_LAYER_SOFTPLUS] = "Softplus"};
-    switch (c->layer->spec.kind) {
-    case QD_LAYER_LINEAR:
-    case QD_LAYER_CONVOLUTION:
-    case QD_LAYER_TRANSPOSED_CONVOLUTION:
-        add_weighted(c);
-        break;
-    case QD_LAYER_BATCH_NORM:
-        add_batch_norm(c);
-        break;
-    case QD_LAYER_LSTM:
-        add_lstm(c);
-        break;
-    case QD_LAYER_MAX_POOL:
-    case QD_LAYER_UPSAMPLE:
-        add_resampling(c);
-        break;
-    case QD_LAYER_REPEAT:
-        add_repeat(c);
-        break;
-    case QD_LAYER_LAST_STEP:
-        add_last_step(c);
-        break;
-    case QD_LAYER_LEAKY_RELU:
-        qd_onnx_graph_set_float(c->graph, "alpha", (float)c->layer->spec.slope);
-        /* fall through */
-    case QD_LAYER_RELU:
-    case QD_LAYER_TANH:
-    case QD_LAYER_SIGMOID:
-    case QD_LAYER_ELU:
-    case QD_LAYER_SOFTPLUS:
-        c->x = QD_NODE(c->graph, activations[c->layer->spec.kind], c->x);
-        break;
-    case QD_LAYER_GELU:
-        c->x = gelu(c->graph, c->x);
-        break;
-    case QD_LAYER_SILU:
-        c->x = QD_NODE(c->graph, "Mul", c->x, QD_NODE(c->graph, "Sigmoid", c->x));
-        break;
-    case QD_LAYER_DROPOUT:
-    case QD_LAYER_RESHAPE: /* the next layer reshapes its input as it needs */
-    case QD_LAYER_FLATTEN:
-    case QD_LAYER_KIND_COUNT:
-        break;
+    int feature_axis = w->node.size.shape.sequence ? 2 : 1;
+    exported first = w->values[w->node.in[0]];
+    switch (w->node.op) {
+    case QD_OP_INPUT:
+        return w->node.with.binding == QD_BIND_LABELS
+                   ? (exported){classes}
+                   : (exported){x, qd_onnx_sizes_of(w->net->input)};
+    case QD_OP_RESHAPE:
+        return first;
+    case QD_OP_MATMUL:
+    case QD_OP_MATMUL_DX:
+        return matmul(w);
+    case QD_OP_CONV:
+        return window(w, "Conv");
+    case QD_OP_CONV_DX:
+        return window(w, "ConvTranspose");
+    case QD_OP_MAX_POOL:
+        return window(w, "MaxPool");
+    case QD_OP_ACTIVATE:
+        return activate(w);
+    case QD_OP_ADD:
+        return combine(w, "Add", 0);
+    case QD_OP_MULTIPLY:
+        return combine(w, "Mul", 0);
+    case QD_OP_CONCAT:
+        return combine(w, "Concat", feature_axis);
+    case QD_OP_SOFTMAX:
+        return combine(w, "Softmax", feature_axis);
+    case QD_OP_SCALE:
+        first.name =
+            QD_NODE(w->onnx, "Mul", first.name, qd_onnx_graph_float(w->onnx, w->node.with.number));
+        return first;
+    case QD_OP_SLICE:
+        return slice(w);
+    case QD_OP_UPSAMPLE:
+    case QD_OP_SUM_POOL:
+        return resample(w);
+    case QD_OP_BATCH_NORM:
+        return batch_norm(w);
+    case QD_OP_SPECTRAL_NORM:
+        return fold_spectral_norm(w);
+    case QD_OP_LSTM:
+        return lstm(w);
+    case QD_OP_ONE_HOT:
+        return one_hot(w);
+    default:
+        qd_graph_reject(&w->graph, "the operation %s has no ONNX form", qd_op_name(w->node.op));
+        return first;
     }
 }
 
-qd_onnx_value qd_onnx_network(qd_onnx_graph *graph, const qd_net *net, float *parameters,
-                              qd_onnx_value x)
+bool qd_onnx_network(qd_onnx_graph *graph, const qd_net *net, float *parameters, qd_onnx_value x,
+                     qd_onnx_value classes, qd_onnx_value *output, qd_error *err)
 {
-    chain c = {graph, net, net->layers, parameters, x, qd_onnx_sizes_of(net->input)};
-    for (; c.layer < net->layers + net->count; c.layer++)
-        add_layer(&c);
-    conform(&c, qd_onnx_sizes_of(net->output));
-    return c.x;
+    walk w = {graph, .net = net, .parameters = parameters};
+    qd_value last = qd_inference_graph(&w.graph, net);
+    bool *needed = qd_graph_ancestors(&w.graph, last);
+    w.values = needed ? qd_alloc(last + 1, sizeof *w.values, &w.graph.failure) : NULL;
+    for (qd_value value = 1; w.values && value <= last; value++) {
+        w.node = qd_graph_node(&w.graph, value);
+        if (needed[value])
+            w.values[value] = export_node(&w, x, classes);
+    }
+    if (w.values)
+        *output = conformed(&w, last, qd_onnx_sizes_of(net->output));
+    free(w.values);
+    free(needed);
+    qd_graph_release(&w.graph);
+    return qd_graph_check(&w.graph, err);
 }

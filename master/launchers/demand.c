@@ -36,7 +36,7 @@ static double activation_words(const qd_net *net)
     double words = qd_shape_size(net->input);
     for (const qd_layer *layer = net->layers; layer < net->layers + net->count; layer++)
         words += (double)qd_shape_size(layer->out) *
-                 (qd_layer_has(layer, QD_RECURRENT_WEIGHT) ? RECURRENT_FACTOR : 1);
+                 (layer->tensors[QD_RECURRENT_WEIGHT].name ? RECURRENT_FACTOR : 1);
     return words;
 }
 
@@ -44,9 +44,10 @@ static double activation_words(const qd_net *net)
 static bool measure(sizes *s, const qd_config *config, int cells, const qd_dataset *data,
                     qd_error *err)
 {
+    enum { PENALTY_FACTOR = 3 }; /* a penalty also keeps gradients, and theirs */
     qd_shape sample = data->shape;
     qd_net nets[QD_ROLE_COUNT];
-    if (!qd_preset_gan(nets, config, sample, err))
+    if (!qd_preset_gan(nets, config, sample, qd_dataset_classes(data), err))
         return false;
     int radius = config->grid.radius, population = qd_trainer_population(&config->trainer);
     double rows = QD_MAX(qd_workload_of(config, data->samples.count).rows, FEWEST_ROWS);
@@ -60,8 +61,9 @@ static bool measure(sizes *s, const qd_config *config, int cells, const qd_datas
     double mutants = qd_trainer_uses_gradients(&config->trainer)
                          ? 0
                          : 2.0 * config->trainer.population_size * (generator + discriminator);
-    double activations =
-        activation_words(&nets[QD_GENERATOR]) + activation_words(&nets[QD_DISCRIMINATOR]);
+    double activations = activation_words(&nets[QD_GENERATOR]) +
+                         (qd_trainer_penalises(&config->trainer) ? PENALTY_FACTOR : 1) *
+                             activation_words(&nets[QD_DISCRIMINATOR]);
     s->neighbourhood = QD_MIN(cells, 2 * radius * (radius + 1) + 1);
     s->version = sizeof(float) * population * (4 * generator + 3 * discriminator) + moments;
     s->worker =

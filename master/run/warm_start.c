@@ -105,8 +105,8 @@ static bool adopt_named_network(qd_config *config, const qd_net source[QD_ROLE_C
         for (int i = 0; (!wanted || (int)wanted == name) && i < source->count; i++) {
             network->name = name;
             network->width = width ? width : source->layers[i].spec.outputs;
-            if (qd_preset_gan(made, config, sample, &unfit) && is_like(&source[0], &made[0]) &&
-                is_like(&source[1], &made[1]))
+            if (qd_preset_gan(made, config, sample, source->classes, &unfit) &&
+                is_like(&source[0], &made[0]) && is_like(&source[1], &made[1]))
                 return true;
         }
     }
@@ -132,7 +132,7 @@ static bool adopt_network(qd_config *config, const qd_net source[QD_ROLE_COUNT],
         network->name != QD_NETWORK_AUTO || network->width)
         return true;
     bool has_discriminator = source[QD_DISCRIMINATOR].count;
-    if (!has_discriminator && !qd_preset_gan(made, config, sample, err))
+    if (!has_discriminator && !qd_preset_gan(made, config, sample, source->classes, err))
         return false;
     network->name = QD_NETWORK_CUSTOM;
     list_layers(&network->generator, &source[QD_GENERATOR]);

@@ -19,7 +19,7 @@ from torch.nn.utils import spectral_norm
 
 FOLDER = Path(__file__).resolve().parents[1] / "fixtures" / "parity"
 # With 8 rows the two halves of the gradient of a critic's last bias cancel exactly.
-STEPS, ROWS, LATENT, SEED = 3, 8, 5, 1
+STEPS, ROWS, LATENT, SEED, CLASSES = 3, 8, 5, 1, 3
 GENERATOR, DISCRIMINATOR = 0, 1
 
 
@@ -28,8 +28,8 @@ class Apply(nn.Module):
         super().__init__()
         self.function = function
 
-    def forward(self, x):
-        return self.function(x)
+    def forward(self, *inputs):
+        return self.function(*inputs)
 
 
 class Lstm(nn.LSTM):
@@ -62,6 +62,21 @@ class Dropout(nn.Module):
             return x
         masks = philox.dropout_mask(self.key, self.stream, torch.cat([x, x]), self.rate)
         return x * masks.chunk(2)[self.batch]
+
+
+class Wired(nn.ModuleList):
+    """Each module takes the layer before, or those that its description names by position."""
+
+    def __init__(self, modules, descriptions):
+        super().__init__(modules)
+        self.sources = [d.get("from") if isinstance(d, dict) else None for d in descriptions]
+
+    def forward(self, x, labels):
+        outputs = {"input": x, -1: x}
+        for position, module in enumerate(self):
+            inputs = [outputs[source] for source in self.sources[position] or [position - 1]]
+            outputs[position] = module(labels) if isinstance(module, nn.Embedding) else module(*inputs)
+        return outputs[len(self) - 1]
 
 
 def leaky():
@@ -278,7 +293,74 @@ def custom_cases():
     )
 
 
-def run(net, role, key, batches, learns):
+def merge(kind, sources, function):
+    return layer(kind, **{"from": sources}), Apply(function)
+
+
+def spread(row, like):
+    return row[:, :, None, None].expand(-1, -1, *like.shape[2:])
+
+
+def graph_cases():
+    yield custom_case(
+        "residual",
+        [2, 6, 7],
+        [
+            (layer("embedding", outputs=2), nn.Embedding(CLASSES, 2)),
+            merge("concat", ["input", 0], lambda z, e: torch.cat([z.flatten(1), e], 1)),
+            (layer("linear", outputs=84), nn.Linear(LATENT + 2, 84)),
+            (layer("reshape", shape=[2, 6, 7]), nn.Unflatten(1, (2, 6, 7))),
+            ("relu", nn.ReLU()),
+            (layer("convolution", outputs=2, kernel=3, padding=1), nn.Conv2d(2, 2, 3, 1, 1)),
+            merge("add", [3, 5, 0], lambda a, b, e: a + b + spread(e, a)),
+            ("softmax", nn.Softmax(1)),
+        ],
+        [
+            (layer("embedding", outputs=2), nn.Embedding(CLASSES, 2)),
+            merge("concat", ["input", 0], lambda x, e: torch.cat([x, spread(e, x)], 1)),
+            (layer("convolution", outputs=3, kernel=3, padding=1), nn.Conv2d(4, 3, 3, 1, 1)),
+            ("leaky_relu", leaky()),
+            (
+                layer("convolution", outputs=3, kernel=3, padding=1, spectral_norm=True),
+                spectral_norm(nn.Conv2d(3, 3, 3, 1, 1)),
+            ),
+            ("silu", nn.SiLU()),
+            merge("add", [2, 5], torch.add),
+            ("average_pool", nn.AvgPool2d(2)),
+            ("upsample", nn.Upsample(scale_factor=2)),
+            (layer("transposed_convolution", outputs=2, kernel=2), nn.ConvTranspose2d(3, 2, 2)),
+            ("gelu", nn.GELU()),
+            (layer("dropout", rate=0.25), Dropout(0.25)),
+            ("linear", FlatLinear(98, 1)),
+        ],
+        params={"r1_weight": 30, "r2_weight": 10},
+    )
+    yield custom_case(
+        "heads",
+        [5, 1, 1],
+        [
+            (layer("linear", outputs=6), FlatLinear(LATENT, 6)),
+            ("tanh", nn.Tanh()),
+            (layer("linear", outputs=3), nn.Linear(6, 3)),
+            ("softmax", nn.Softmax(1)),
+            (layer("linear", outputs=2, **{"from": [1]}), nn.Linear(6, 2)),
+            merge("concat", [3, 4], lambda *heads: torch.cat(heads, 1)),
+        ],
+        [
+            (layer("linear", outputs=4), FlatLinear(5, 4)),
+            ("tanh", nn.Tanh()),
+            (layer("elu", **{"from": [0]}), nn.ELU()),
+            (layer("softplus", **{"from": [0]}), nn.Softplus()),
+            (layer("sigmoid", **{"from": [0]}), nn.Sigmoid()),
+            (layer("softmax", **{"from": [0]}), nn.Softmax(1)),
+            merge("concat", [1, 2, 3, 4, 5], lambda *heads: torch.cat(heads, 1)),
+            ("linear", nn.Linear(20, 1)),
+        ],
+        params={"r1_weight": 50},
+    )
+
+
+def run(net, role, key, batches, labels, learns):
     """An opponent works on a copy, whose buffers are thrown away. Only the first batch of a
     network's own step takes a power iteration."""
     if not learns:
@@ -289,7 +371,7 @@ def run(net, role, key, batches, learns):
             module.train(not hasattr(module, "weight_u") or (learns and batch == 0))
             if isinstance(module, Dropout):
                 module.key, module.stream, module.batch = key, 1 + 64 * role + position, batch
-        outputs.append(net(x))
+        outputs.append(net(x, labels))
     return outputs
 
 
@@ -297,11 +379,18 @@ def loss_of_step(case, nets, role, step, real):
     steps_key = philox.key_for(SEED, 0, 1, philox.FOR_STEPS)
     key = philox.derive(philox.derive(steps_key, step, 0, role), 0)
     noise = philox.normal(key, ROWS, LATENT)[:, :, None, None]
-    fake = run(nets[GENERATOR], GENERATOR, key, [noise], role == GENERATOR)[0].reshape(real.shape)
-    batches = [fake] if role == GENERATOR else [real, fake.detach()]
-    return LOSSES[case.loss][role](
-        *run(nets[DISCRIMINATOR], DISCRIMINATOR, key, batches, role == DISCRIMINATOR)
-    )
+    labels = torch.arange(step * ROWS, (step + 1) * ROWS) % CLASSES
+    (fake,) = run(nets[GENERATOR], GENERATOR, key, [noise], labels, role == GENERATOR)
+    batches = [fake.reshape(real.shape)]
+    if role == DISCRIMINATOR:
+        batches = [x.detach().requires_grad_() for x in (real, *batches)]
+    logits = run(nets[DISCRIMINATOR], DISCRIMINATOR, key, batches, labels, role == DISCRIMINATOR)
+    penalty = 0
+    for name, x, y in zip(("r1_weight", "r2_weight"), batches, logits, strict=False):
+        if role == DISCRIMINATOR and name in case.params:
+            (slope,) = torch.autograd.grad(y.sum(), x, create_graph=True)
+            penalty += case.params[name] / 2 * slope.square().sum() / ROWS
+    return LOSSES[case.loss][role](*logits), penalty
 
 
 def forget_graphs(nets):
@@ -319,7 +408,10 @@ def tensors_of(prefix, named):
 
 
 def train(case, data):
-    nets = [nn.Sequential(*layers).double() for layers in (case.generator, case.discriminator)]
+    nets = [
+        Wired(layers, case.network.get(role, layers)).double()
+        for role, layers in (("generator", case.generator), ("discriminator", case.discriminator))
+    ]
     roles, tensors, losses = ("generator.", "discriminator."), {}, ([], [])
     for role, net in enumerate(nets):
         for module in (module for module in net if hasattr(module, "weight_u")):
@@ -335,8 +427,8 @@ def train(case, data):
             net, optimizer = nets[role], optimizers[role]
             optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * case.factor(step)
             optimizer.zero_grad()
-            loss = loss_of_step(case, nets, role, step, data[step * ROWS : (step + 1) * ROWS])
-            loss.backward()
+            loss, penalty = loss_of_step(case, nets, role, step, data[step * ROWS : (step + 1) * ROWS])
+            (loss + penalty).backward()
             losses[role].append(loss.item())
             tensors |= tensors_of(
                 "gradient." + roles[role], ((n, p.grad) for n, p in net.named_parameters())
@@ -354,7 +446,9 @@ def train(case, data):
         tensors |= tensors_of("last." + roles[role], net.state_dict().items())
     if case.ema:
         tensors |= tensors_of("average.generator.", average.items())
-    samples = nets[GENERATOR].eval()(philox.normal((7, 8), ROWS, LATENT)[:, :, None, None])
+    for_labels = philox.derive((7, 8), 1)
+    labels = torch.tensor([philox.draw_below(for_labels, row, CLASSES) for row in range(ROWS)])
+    samples = nets[GENERATOR].eval()(philox.normal((7, 8), ROWS, LATENT)[:, :, None, None], labels)
     means = torch.tensor([sum(values) / len(values) for values in losses])
     return tensors | tensors_of(
         "", [("inference", samples.flatten()), ("losses", means), ("data", data.flatten())]
@@ -377,7 +471,7 @@ def config_of(case):
 
 def main():
     torch.manual_seed(0)
-    for case in (*named_cases(), *custom_cases()):
+    for case in (*named_cases(), *custom_cases(), *graph_cases()):
         data = (2 * torch.rand(STEPS * ROWS, *case.shape) - 1).double()
         metadata = {
             "config": config_of(case),

@@ -35,6 +35,10 @@ def units(key, count, stream=0):
     return [((word >> 9) + 0.5) / 2**23 for block in blocks for word in block]
 
 
+def draw_below(key, index, count):
+    return int((philox(key, index)[0] + 0.5) / 2**32 * count)
+
+
 def normal(key, rows, size):
     uniform, values = units(key, rows * size), []
     for first, second in zip(uniform[::2], uniform[1::2], strict=True):

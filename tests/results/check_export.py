@@ -57,6 +57,38 @@ GENERATORS = {
         {"type": "linear", "init_std": 1},
     ],
 }
+# The same layers as a graph, which Python interprets.
+GENERATORS |= {
+    f"{name}-graph": [{**layers[0], "from": "input"}, *layers[1:]]
+    for name, layers in GENERATORS.items()
+}
+GENERATORS["branches"] = [
+    {"type": "embedding", "outputs": 4, "name": "label"},
+    {"type": "concat", "from": ["input", "label"]},
+    {"type": "linear", "outputs": 4 * 17 * 19},
+    {"type": "reshape", "shape": [4, 17, 19], "name": "skip"},
+    "relu",
+    {**FILTER, "outputs": 4, "padding": 1},
+    {"type": "add", "from": ["skip", 5, "label"]},
+    "average_pool",
+    {"type": "softmax", "name": "shares"},
+    {"type": "reshape", "shape": [32, 9]},
+    {"type": "concat", "from": [9, "label"]},
+    "softmax",
+    "flatten",
+    {"type": "linear", "init_std": 2},
+]
+CONDITIONAL = [
+    {"type": "embedding", "outputs": 2},
+    {"type": "concat", "from": ["input", 0]},
+    {"type": "linear", "outputs": 32},
+    "leaky_relu",
+    "linear",
+]
+
+
+def classes_in(own):
+    return {"class": own["class"].astype(np.int64)} if "class" in own else {}
 
 
 def drawn(generator):
@@ -87,10 +119,10 @@ class Export(unittest.TestCase):
     def check_generator(self, run, shape):
         path = run / "cell-0-0/generator-0-0.safetensors"
         own, module = drawn(path), quadrille.load_network(path)
-        samples, raw = exported(path).run(["samples", "raw"], {"noise": own["noise"]})
+        samples, raw = exported(path).run(["samples", "raw"], {"noise": own["noise"], **classes_in(own)})
         self.assertEqual(samples.shape[1:], shape)
         self.assert_same(raw, samples, own, module)
-        raw = module(torch.tensor(own["noise"])).detach()
+        raw = module(torch.tensor(own["noise"]), *classes_in(own).values()).detach()
         self.assert_same(raw.numpy(), module.decode(raw).numpy(), own, module)
         critic = quadrille.load_network(run / "cell-0-0/discriminator-0-0.safetensors")
         self.assertEqual(critic(raw).shape, (len(raw), 1))
@@ -104,10 +136,31 @@ class Export(unittest.TestCase):
                 lists = {"network__generator": layers, "network__discriminator": ["linear"]}
                 run = train(name, images(), grid__size=1, **lists)
                 seen |= self.check_generator(run, (1, 8, 8))
-        listed = re.findall(
-            r"^ +QD_LAYER_(\w+),", (SOURCE / "common/net/layer.h").read_text(), re.M
+        listed = re.findall(r'^ +\{"(\w+)",', (SOURCE / "common/net/layers.c").read_text(), re.M)
+        self.assertEqual(seen, set(listed))
+
+    def test_a_conditional_mixture_learns_its_classes(self):
+        run = train(
+            "conditional",
+            images(),
+            network__generator=CONDITIONAL,
+            network__discriminator=CONDITIONAL,
+            trainer__n_iterations=500,
+            trainer__params__r1_weight=0.1,
+            trainer__params__score__period=100,
         )
-        self.assertEqual(seen, {kind.lower() for kind in listed})
+        folder = run / "cell-0-0"
+        module, classes = quadrille.load(folder), torch.arange(200) % 4
+        self.assertEqual(module.class_shares, [0.25] * 4)
+        bars = module.sample(200, classes=classes).float().sum((1, 3)).argmax(1)
+        self.assertGreater((bars == 2 * classes).float().mean(), 0.9)
+        self.assertEqual(set(module.sample(200).float().sum((1, 3)).argmax(1).tolist()), {0, 2, 4, 6})
+        self.assertRaisesRegex(ValueError, "from 0 to 3", module.sample, 5, classes=4)
+        noise, choice = torch.randn(200, 6), torch.rand(200)
+        given = {"noise": noise.numpy(), "choice": choice.numpy(), "class": classes.numpy()}
+        (raw,) = exported(folder).run(["raw"], given)
+        own = module(noise, choice, classes).detach()
+        np.testing.assert_allclose(raw, own, atol=2e-5, equal_nan=False)
 
     def test_tables_and_sequences(self):
         self.check_generator(train("rows", table(), grid__size=1), (4,))

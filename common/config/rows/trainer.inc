@@ -91,6 +91,12 @@
 {"trainer.params.max_gradient_norm", QD_TYPE_REAL, QD_FOR_CLIENTS,
  FIELD(trainer.max_gradient_norm), .fallback = "0", RANGE(0, INFINITY),
  .help = "A network's whole gradient is scaled down to this L2 norm. 0 is off."},
+{"trainer.params.r1_weight", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.r1_weight),
+ .fallback = "0", RANGE(0, MILLION),
+ .help = "The weight γ of the R1 penalty on the discriminator's gradient at real samples. 0 is "
+         "off."},
+{"trainer.params.r2_weight", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.r2_weight),
+ .fallback = "0", RANGE(0, MILLION), .help = "The same for R2, at generated samples."},
 {"trainer.params.weight_decay", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.weight_decay),
  .fallback = "0", RANGE(0, INFINITY), .help = "Decoupled weight decay, as in AdamW."},
 {"trainer.params.weight_clip", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.weight_clip),

@@ -49,6 +49,7 @@ typedef struct {
     qd_rate_schedule lr_schedule;
     double final_lr_factor, warmup_iterations;
     double max_gradient_norm, weight_decay, weight_clip;
+    double r1_weight, r2_weight;
     double alpha, sigma, mutation_probability;
     int discriminator_skip_each_nth_step;
     int fitness_sample_size;
@@ -64,4 +65,9 @@ static inline bool qd_trainer_uses_gradients(const qd_trainer_settings *trainer)
 static inline int qd_trainer_population(const qd_trainer_settings *trainer)
 {
     return trainer->name == QD_TRAINER_PARALLEL_NES ? 1 : trainer->population_size;
+}
+
+static inline bool qd_trainer_penalises(const qd_trainer_settings *trainer)
+{
+    return qd_trainer_uses_gradients(trainer) && (trainer->r1_weight > 0 || trainer->r2_weight > 0);
 }

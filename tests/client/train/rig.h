@@ -9,11 +9,12 @@ typedef struct {
     qd_config config;
     atomic_bool stop;
     qd_context context;
+    int32_t *labels;
 } rig;
 
-/* Scores are off. Borrows the values. */
-static inline rig *rig_new(const char *device, const char *yaml, qd_shape shape,
-                           const float *values, uint32_t count)
+/* Scores are off. Borrows the values. With classes, sample i has the class i mod classes. */
+static inline rig *rig_with_classes(const char *device, const char *yaml, qd_shape shape,
+                                    const float *values, uint32_t count, int classes)
 {
     char why[256];
     rig *r = calloc(1, sizeof *r);
@@ -29,11 +30,28 @@ static inline rig *rig_new(const char *device, const char *yaml, qd_shape shape,
         .backend = backend,
         .shape = shape,
         .samples = {NULL, QD_SAMPLE_FLOATS, count, qd_shape_size(shape), shape.width}};
+    if (classes) {
+        r->labels = calloc(count, sizeof *r->labels);
+        data.class_shares = calloc(classes, sizeof *data.class_shares);
+        check(r->labels && data.class_shares, "out of memory");
+        for (uint32_t i = 0; i < count; i++) {
+            r->labels[i] = (int32_t)(i % classes);
+            data.class_shares[i % classes] += 1.0 / count;
+        }
+        data.labels = (const char *)r->labels;
+        data.classes = classes;
+    }
     data.samples.mem =
         backend->ops->share(backend, values, sizeof *values * count * data.samples.size, &err);
     assert_ok(data.samples.mem &&
               qd_context_init_with(&r->context, &r->config, data, &r->stop, &err));
     return r;
+}
+
+static inline rig *rig_new(const char *device, const char *yaml, qd_shape shape,
+                           const float *values, uint32_t count)
+{
+    return rig_with_classes(device, yaml, shape, values, count, 0);
 }
 
 static inline void rig_free(rig *r)
@@ -42,6 +60,7 @@ static inline void rig_free(rig *r)
     qd_context_release(&r->context);
     qd_device_close(backend);
     qd_config_release(&r->config);
+    free(r->labels);
     free(r);
 }
 

@@ -37,16 +37,17 @@ static void run_plainly(const qd_net *net, const float *weights, double *values)
     for (const qd_layer *layer = net->layers; layer < net->layers + net->count; layer++) {
         double next[8] = {0};
         for (int out = 0; out < layer->out.channels; out++) {
-            if (layer->spec.kind != QD_LAYER_LINEAR) {
-                next[out] = layer->spec.kind == QD_LAYER_TANH
+            if (!qd_layer_is(&layer->spec, "linear")) {
+                next[out] = qd_layer_is(&layer->spec, "tanh")
                                 ? tanh(values[out])
                                 : fmax(values[out], 0.2 * values[out]);
                 continue;
             }
-            next[out] = weights[layer->at[QD_BIAS] + out];
+            next[out] = weights[layer->tensors[QD_BIAS].at + out];
             for (int in = 0; in < layer->in.channels; in++)
-                next[out] += values[in] *
-                             weights[layer->at[QD_WEIGHT] + (size_t)out * layer->in.channels + in];
+                next[out] +=
+                    values[in] *
+                    weights[layer->tensors[QD_WEIGHT].at + (size_t)out * layer->in.channels + in];
         }
         memcpy(values, next, sizeof next);
     }
@@ -166,8 +167,8 @@ static void averaged_generators_get_statistics_of_their_own(void **state)
     float *shown =
         rig_download(c.rig, qd_individual_eval_weights(fittest(&c, 0, QD_GENERATOR)), net->words);
     for (int value = 0; value < SIZE; value++) {
-        double scale = shown[net->layers[1].at[QD_WEIGHT] + value],
-               shift = shown[net->layers[1].at[QD_BIAS] + value];
+        double scale = shown[net->layers[1].tensors[QD_WEIGHT].at + value],
+               shift = shown[net->layers[1].tensors[QD_BIAS].at + value];
         double mean = 0, square = 0;
         for (int row = 0; row < SAMPLES; row++) {
             mean += (samples[row * SIZE + value] - shift) / scale / SAMPLES;

@@ -5,6 +5,8 @@
 #include "common/net/sampler.h"
 #include "tests/support/programs.h"
 
+enum { CLASSES = 3 };
+
 typedef struct {
     const char *name;
     qd_tensors file;
@@ -106,8 +108,8 @@ static qd_shape shape_of(const fixture *f)
 
 static void every_case_matches_on(const char *device)
 {
-    static const char *const names[] = {"perceptron", "circular", "convolutional",
-                                        "rnn",        "images",   "sequences"};
+    static const char *const names[] = {"perceptron", "circular",  "convolutional", "rnn",
+                                        "images",     "sequences", "residual",      "heads"};
     for (size_t i = 0; i < QD_COUNT(names); i++) {
         fixture f = {names[i]};
         qd_path path;
@@ -121,7 +123,8 @@ static void every_case_matches_on(const char *device)
         qd_shape shape = shape_of(&f);
         int size = qd_shape_size(shape);
         check(size > 0, "%s has no shape", f.name);
-        f.rig = rig_new(device, qd_tensors_text(&f.file, "config"), shape, data, count / size);
+        f.rig = rig_with_classes(device, qd_tensors_text(&f.file, "config"), shape, data,
+                                 count / size, CLASSES);
         take_steps(&f);
         rig_free(f.rig);
         free(data);

@@ -8,11 +8,12 @@
 #include "kernels/device/device.h"
 
 static qd_net nets[QD_ROLE_COUNT];
+static qd_classes classes;
 static const qd_shape mnist = {1, 28, 28};
 
 static bool build(const char *yaml, qd_shape sample)
 {
-    return load(yaml) && qd_preset_gan(nets, &config, sample, &err);
+    return load(yaml) && qd_preset_gan(nets, &config, sample, classes, &err);
 }
 
 static size_t trained_count(const qd_net *net)
@@ -123,7 +124,7 @@ static void the_sets_of_a_few_points_get_the_network_for_modes(void **state)
         qd_config_fit_to_data(&config, point, 50000);
         assert_int_equal(config.network.name, cases[i].name);
     }
-    assert_ok(qd_preset_gan(nets, &config, point, &err));
+    assert_ok(qd_preset_gan(nets, &config, point, classes, &err));
     assert_int_equal(trained_count(&nets[QD_GENERATOR]), 5 * 64 + 3 * 65 * 64 + 65 * 2);
     assert_int_equal(trained_count(&nets[QD_DISCRIMINATOR]), 3 * 64 + 2 * 65 * 64 + 65);
     assert_near(nets[QD_GENERATOR].layers[0].spec.init_std, 10, 0);
@@ -233,14 +234,14 @@ static void a_new_network_starts_right_and_survives_its_file(void **state)
     assert_ok(backend->ops->download(backend, loaded, model.parameters, net->words, &err));
     assert_memory_equal(first, loaded, net->words * sizeof(float));
 
-    assert_near(root_mean_square(first + net->layers[0].at[QD_WEIGHT], (size_t)64 * 392), 0.5,
-                0.01);
-    assert_near(root_mean_square(first + net->layers[0].at[QD_BIAS], 392), 0, 0);
-    assert_near(first[net->layers[2].at[QD_RUNNING_VARIANCE]], 1, 0);
+    assert_near(root_mean_square(first + net->layers[0].tensors[QD_WEIGHT].at, (size_t)64 * 392),
+                0.5, 0.01);
+    assert_near(root_mean_square(first + net->layers[0].tensors[QD_BIAS].at, 392), 0, 0);
+    assert_near(first[net->layers[2].tensors[QD_RUNNING_VARIANCE].at], 1, 0);
     /* Uniform within 1 / sqrt(1 output * 4 * 4); with one output, v is the weights' direction. */
-    const float *weights = first + net->layers[4].at[QD_WEIGHT];
+    const float *weights = first + net->layers[4].tensors[QD_WEIGHT].at;
     assert_near(root_mean_square(weights, 32), 0.25 / sqrt(3), 0.025);
-    assert_near(fabsf(first[net->layers[4].at[QD_SPECTRAL_V]]),
+    assert_near(fabsf(first[net->layers[4].tensors[QD_SPECTRAL_V].at]),
                 fabsf(*weights) / root_mean_square(weights, 32) / sqrt(32), 1e-6);
     qd_model_release(&model);
     qd_bytes_release(&file);

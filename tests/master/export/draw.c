@@ -33,6 +33,8 @@ static bool save(const qd_model *model, const qd_sampler *sampler, const qd_scal
         qd_writer_host(&writer, &(qd_tensor){"raw", QD_F32, 2, {ROWS, size}}, raw);
         qd_writer_device(&writer, &(qd_tensor){"noise", QD_F32, 2, {ROWS, noise_size}}, backend,
                          sampler->noise);
+        if (sampler->host_labels)
+            qd_writer_host(&writer, &(qd_tensor){"class", QD_F32, 1, {ROWS}}, sampler->host_labels);
         ok =
             qd_writer_finish(&writer, &file, err) && qd_file_write(path, file.data, file.size, err);
     }

@@ -1,0 +1,85 @@
+#include "client/train/step_program.h"
+
+#include "common/graph/ops.h"
+#include "common/net/penalty.h"
+
+typedef struct {
+    qd_graph graph;
+    const qd_context *context;
+    qd_role mover;
+    qd_value keys, pick;
+    qd_value labels; /* the real batch's, which the generated one gets too */
+} step;
+
+static qd_value from_plan(step *s, size_t offset, size_t words)
+{
+    return qd_input(&s->graph, QD_STEP_PLAN, offset, (qd_extent){.fixed = words});
+}
+
+static qd_value apply(step *s, qd_role role, qd_value x, qd_value labels)
+{
+    bool moves = role == s->mover;
+    return qd_net_apply(&s->graph, &s->context->nets[role],
+                        (qd_net_args){moves ? QD_STEP_OWN_WEIGHTS : QD_STEP_OPPONENT,
+                                      moves ? QD_TRAIN : QD_TRAIN_FROZEN, x, labels, s->keys,
+                                      role});
+}
+
+static qd_value generate(step *s)
+{
+    qd_value noise = qd_normal(&s->graph, s->keys, s->context->nets[QD_GENERATOR].input);
+    return qd_reshape(&s->graph, apply(s, QD_GENERATOR, noise, s->labels), s->context->data.shape);
+}
+
+/* The gradient of one batch's mean loss, with respect to its logits. */
+static qd_value loss_gradient(step *s, qd_value logits, float target)
+{
+    qd_value choice = from_plan(s, QD_MOVE_OFFSET(s->mover, loss), QD_WORDS(qd_loss_choice));
+    qd_value total = qd_input(&s->graph, QD_STEP_LOSS, 0, (qd_extent){.fixed = 1});
+    return qd_loss(&s->graph, logits, choice, total, target,
+                   1.0F / (float)s->context->workload.rows);
+}
+
+static int generator_losses(step *s, qd_cotangent *losses)
+{
+    qd_value logits = apply(s, QD_DISCRIMINATOR, generate(s), s->labels);
+    losses[0] = (qd_cotangent){logits, loss_gradient(s, logits, 1)};
+    return 1;
+}
+
+/* The real and the generated batch go through the discriminator together. */
+static int discriminator_losses(step *s, qd_cotangent *losses)
+{
+    qd_graph *g = &s->graph;
+    const qd_context *context = s->context;
+    const qd_trainer_settings *trainer = &context->config->trainer;
+    qd_value generated = generate(s);
+    qd_value real = qd_load_batch(g, &context->data.samples, s->pick, context->data.shape);
+    qd_value x = qd_join_batches(g, real, generated);
+    qd_value logits =
+        apply(s, QD_DISCRIMINATOR, x, s->labels ? qd_join_batches(g, s->labels, s->labels) : 0);
+    qd_value on_real = loss_gradient(s, qd_batches(g, logits, 0, 1), 1);
+    qd_value on_generated = loss_gradient(s, qd_batches(g, logits, 1, 1), 0);
+    losses[0] = (qd_cotangent){logits, qd_join_batches(g, on_real, on_generated)};
+    if (!qd_trainer_penalises(trainer))
+        return 1;
+    losses[1] = qd_gradient_penalty(
+        g, x, logits, (double[]){trainer->r1_weight, trainer->r2_weight}, context->workload.rows);
+    return 2;
+}
+
+void qd_step_program_init(qd_program *program, qd_arena *arena, const qd_context *context,
+                          qd_role mover)
+{
+    step s = {.context = context, .mover = mover};
+    s.keys = from_plan(&s, QD_MOVE_OFFSET(mover, noise), QD_WORDS(qd_key));
+    s.pick = from_plan(&s, offsetof(qd_step_plan, real) / 4, QD_WORDS(qd_batch_pick));
+    if (context->labels.mem)
+        s.labels = qd_load_batch(&s.graph, &context->labels, s.pick, QD_LABEL_SHAPE);
+    qd_cotangent losses[2];
+    qd_output outputs[QD_MAX_TRAINED_TENSORS];
+    int count = (mover == QD_GENERATOR ? generator_losses : discriminator_losses)(&s, losses);
+    count = qd_net_gradient(&s.graph, &context->nets[mover], QD_STEP_OWN_WEIGHTS, losses, count,
+                            QD_STEP_GRADIENT, outputs);
+    qd_program_init(program, arena, &s.graph, outputs, count, context->workload.rows);
+}
