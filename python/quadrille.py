@@ -374,13 +374,18 @@ class Mixture(nn.Module):
         self.decode = generators[0].decode
         self.class_shares = generators[0].class_shares
         self.classes_for = generators[0].classes_for
-        forms = [(g.kind, g.input_shape, g.sample_shape, g.scaling, len(g.class_shares)) for g in generators]
+        forms = [
+            (g.kind, g.input_shape, g.sample_shape, g.scaling, len(g.class_shares))
+            for g in generators
+        ]
         if any(form != forms[0] for form in forms):
             raise ValueError("the members of a mixture must have the same noise and the same data")
         self.register_buffer("weights", torch.tensor(weights) / sum(weights))
         self.eval()
 
-    def forward(self, noise: Tensor, choice: Tensor | None = None, classes: Classes = None) -> Tensor:
+    def forward(
+        self, noise: Tensor, choice: Tensor | None = None, classes: Classes = None
+    ) -> Tensor:
         """`choice` has a number from 0 to 1 for each row of noise; by default a random one."""
         if choice is None:
             choice = torch.rand(len(noise), device=noise.device)
@@ -393,7 +398,9 @@ class Mixture(nn.Module):
                 raw[rows] = generator(noise[rows], None if numbers is None else numbers[rows])
         return raw
 
-    def sample(self, count: int, generator: torch.Generator | None = None, classes: Classes = None) -> Tensor:
+    def sample(
+        self, count: int, generator: torch.Generator | None = None, classes: Classes = None
+    ) -> Tensor:
         """Random samples in the data's units. Of a table, these are the learnt columns alone."""
         device = self.weights.device
         noise = torch.randn(count, *self.input_shape, generator=generator, device=device)

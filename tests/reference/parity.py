@@ -75,7 +75,9 @@ class Wired(nn.ModuleList):
         outputs = {"input": x, -1: x}
         for position, module in enumerate(self):
             inputs = [outputs[source] for source in self.sources[position] or [position - 1]]
-            outputs[position] = module(labels) if isinstance(module, nn.Embedding) else module(*inputs)
+            outputs[position] = (
+                module(labels) if isinstance(module, nn.Embedding) else module(*inputs)
+            )
         return outputs[len(self) - 1]
 
 
@@ -427,7 +429,9 @@ def train(case, data):
             net, optimizer = nets[role], optimizers[role]
             optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * case.factor(step)
             optimizer.zero_grad()
-            loss, penalty = loss_of_step(case, nets, role, step, data[step * ROWS : (step + 1) * ROWS])
+            loss, penalty = loss_of_step(
+                case, nets, role, step, data[step * ROWS : (step + 1) * ROWS]
+            )
             (loss + penalty).backward()
             losses[role].append(loss.item())
             tensors |= tensors_of(

@@ -119,7 +119,9 @@ class Export(unittest.TestCase):
     def check_generator(self, run, shape):
         path = run / "cell-0-0/generator-0-0.safetensors"
         own, module = drawn(path), quadrille.load_network(path)
-        samples, raw = exported(path).run(["samples", "raw"], {"noise": own["noise"], **classes_in(own)})
+        samples, raw = exported(path).run(
+            ["samples", "raw"], {"noise": own["noise"], **classes_in(own)}
+        )
         self.assertEqual(samples.shape[1:], shape)
         self.assert_same(raw, samples, own, module)
         raw = module(torch.tensor(own["noise"]), *classes_in(own).values()).detach()
@@ -154,7 +156,9 @@ class Export(unittest.TestCase):
         self.assertEqual(module.class_shares, [0.25] * 4)
         bars = module.sample(200, classes=classes).float().sum((1, 3)).argmax(1)
         self.assertGreater((bars == 2 * classes).float().mean(), 0.9)
-        self.assertEqual(set(module.sample(200).float().sum((1, 3)).argmax(1).tolist()), {0, 2, 4, 6})
+        self.assertEqual(
+            set(module.sample(200).float().sum((1, 3)).argmax(1).tolist()), {0, 2, 4, 6}
+        )
         self.assertRaisesRegex(ValueError, "from 0 to 3", module.sample, 5, classes=4)
         noise, choice = torch.randn(200, 6), torch.rand(200)
         given = {"noise": noise.numpy(), "choice": choice.numpy(), "class": classes.numpy()}

@@ -200,11 +200,12 @@ static bool slope_agrees(trial *t, int binding, array varied, array direction)
     return false;
 }
 
-static qd_span random_labels(qd_arena *arena, size_t count)
+/* A batch of one class would leave batch norm nothing but rounding errors to scale up. */
+static qd_span mixed_labels(qd_arena *arena, size_t count)
 {
     array labels = array_in(arena, count);
     for (size_t i = 0; i < labels.words; i++)
-        labels.host[i] = (float)roll(0, CLASSES - 1);
+        labels.host[i] = (float)(i % CLASSES);
     arena->backend->ops->upload(arena->backend, labels.span, labels.host, labels.words);
     return labels.span;
 }
@@ -221,7 +222,7 @@ static bool gradients_agree(qd_backend *backend, const qd_net *net, int order,
     t.slopes = random_array(&t.arena, order == 1 ? outputs : inputs);
     t.bindings[PARAMETERS] = parameters.span;
     t.bindings[INPUT] = input.span;
-    t.bindings[LABELS] = random_labels(&t.arena, rows);
+    t.bindings[LABELS] = mixed_labels(&t.arena, rows);
     t.bindings[KEYS] = random_array(&t.arena, QD_WORDS(qd_key)).span;
     t.bindings[OUTPUT_SLOPES] = random_array(&t.arena, outputs).span;
     t.bindings[SLOPES] = t.slopes.span;

@@ -155,6 +155,15 @@ static void wrong_lists_are_explained(void **state)
         {"[{type: upsample, scale: 4096}, linear]", "over the limit"},
         {"[{type: linear, outputs: 4000000}, linear]", "over 1073741824 parameters"},
         {"[]", "needs both"},
+        {"[{type: linear, from: later}, {type: relu, name: later}]", "no earlier layer's name"},
+        {"[relu, {type: linear, from: 1}]", "no earlier layer's name or position"},
+        {"[{type: relu, name: input}, {type: linear, from: input}]", "rename one"},
+        {"[relu, {type: linear, from: [input, 0]}]", "join several with add or concat"},
+        {"[relu, add, linear]", "add needs two or more inputs"},
+        {"[relu, {type: linear, from: input}]", "no layer takes the output of layer 0 (relu)"},
+        {"[{type: linear, outputs: 3}, {type: add, from: [input, 0]}]", "cannot add 64 and 3"},
+        {"[{type: embedding, outputs: 2}, linear]",
+         "layer 0 (embedding): it needs data with labels"},
     };
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
         char yaml[256];
@@ -170,6 +179,33 @@ static void wrong_lists_are_explained(void **state)
     assert_refused(
         build(ONE_BY_ONE "network.generator: [batch_norm, linear]", mnist),
         "layer 0 (batch_norm) gets 64, and so needs a dataloader.batch_size of at least 2");
+}
+
+static void classes_come_from_the_data(void **state)
+{
+#define EMBEDDING                                                                                  \
+    "network.discriminator: [linear]\nnetwork.generator: [{type: embedding, outputs: 2"
+    classes = (qd_classes){3, (const double[]){0.5, 0.25, 0.25}};
+    assert_ok(build(EMBEDDING "}, {type: concat, from: [input, 0]}, linear]", mnist));
+    assert_int_equal(nets[QD_GENERATOR].classes.count, 3);
+    assert_int_equal(nets[QD_DISCRIMINATOR].classes.count, 0);
+    assert_refused(build(EMBEDDING "}, linear]", mnist), "no layer takes the network's input");
+    assert_refused(build(EMBEDDING ", classes: 4}, linear]", mnist),
+                   "has 4 classes, and the data has 3");
+    classes = (qd_classes){0};
+}
+
+static void a_penalty_is_refused_by_the_layer_that_bars_it(void **state)
+{
+#define PENALTY "trainer.params.r2_weight: 1\n"
+    assert_ok(build(PENALTY, mnist));
+    assert_refused(build(PENALTY "network.name: convolutional", mnist),
+                   "layer 3 (batch_norm) has no second-order gradient");
+    assert_refused(build(PENALTY
+                         "network: {generator: [linear], discriminator: [relu, max_pool, linear]}",
+                         mnist),
+                   "layer 1 (max_pool)");
+    assert_refused(build(PENALTY "network.name: rnn", (qd_shape){1, 5, 2, true}), "layer 1 (lstm)");
 }
 
 #define CUSTOM                                                                                     \
@@ -258,6 +294,8 @@ int main(void)
         cmocka_unit_test(auto_selects_by_loss_only_if_asked_and_races_past_the_warm_up),
         cmocka_unit_test(the_sets_of_a_few_points_get_the_network_for_modes),
         cmocka_unit_test(wrong_lists_are_explained),
+        cmocka_unit_test(classes_come_from_the_data),
+        cmocka_unit_test(a_penalty_is_refused_by_the_layer_that_bars_it),
         cmocka_unit_test(layers_reach_the_clients_and_the_saved_config),
         cmocka_unit_test(a_new_network_starts_right_and_survives_its_file),
     };
