@@ -12,7 +12,7 @@ import os
 import random
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 import yaml
@@ -23,7 +23,7 @@ from torch.nn import functional
 __all__ = ["Mixture", "Network", "build", "load", "load_network"]
 
 # One class for all rows, or one for each.
-Classes = Tensor | Sequence[int] | int | None
+Classes: TypeAlias = Tensor | Sequence[int] | int | None
 
 _NETWORK_FORMAT = 2
 _SCORES_FORMAT = 1

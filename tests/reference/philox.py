@@ -1,4 +1,4 @@
-"""Quadrille's random streams (kernels/random.h, common/base/rng_keys.h), written again in Python."""
+"""The random streams of kernels/random.h and common/base/rng_keys.h, written again in Python."""
 
 import math
 
