@@ -281,7 +281,7 @@ static void calibrate_generators(qd_workspace *w)
     }
 }
 
-static bool rate_offspring_lineup(qd_workspace *w, qd_role role, qd_error *err)
+static bool rate_offspring(qd_workspace *w, qd_role role, qd_error *err)
 {
     qd_backend *backend = w->context->backend;
     int members = w->count * w->population;
@@ -325,14 +325,14 @@ static bool replace_in_cell(qd_workspace *w, qd_role role, int c, int *copies, q
     figures[QD_FITNESS] = fitness[survivors[0]];
     figures[QD_REPLACED] = 0;
     for (int i = 0; i < size; i++) {
-        bool is_offspring_lineup = survivors[i] >= size;
-        qd_individual *member = is_offspring_lineup
+        bool is_offspring = survivors[i] >= size;
+        qd_individual *member = is_offspring
                                     ? qd_individual_new(&w->context->pool[role], err)
                                     : qd_individual_hold(candidate(w, c, role, own + survivors[i]));
         task->snapshot->members[role][i] = member;
         if (!member)
             return false;
-        if (is_offspring_lineup) {
+        if (is_offspring) {
             int child = first + survivors[i] - size;
             member->hyperparameters = w->offspring.children[role][child].hyperparameters;
             w->copy_from[*copies] = w->offspring_lineup[role].weights[child];
@@ -402,7 +402,7 @@ static bool evolve(qd_workspace *w, qd_error *err)
         return false;
     calibrate_generators(w);
     for (int role = 0; role < QD_ROLE_COUNT; role++)
-        if (!rate_offspring_lineup(w, role, err))
+        if (!rate_offspring(w, role, err))
             return false;
     for (int c = 0; by_score(w) && c < w->count; c++)
         pass_on_lineage(w, c);

@@ -5,7 +5,7 @@
 #include <float.h>
 #include <string.h>
 
-/* Beyond those of qd_blend_sample, which may get the same key. */
+/* Beyond those of qd_mixture_sample, which may get the same key. */
 enum { FOR_ORDER = 16, FOR_REST };
 
 static const char *alphabet_of(char placeholder)

@@ -63,7 +63,7 @@ static bool probe_batch(probe *batch, int count, const qd_probe_options *probe_o
         qd_reply reply;
         if (qd_http_next(http, INTERRUPT_CHECK_MS, &reply)) {
             const probe *answered = &batch[reply.tag];
-            qd_probe_result_judge(answered->result, &reply, probe_options, answered->nonce.text);
+            qd_probe_result_read(answered->result, &reply, probe_options, answered->nonce.text);
             qd_bytes_release(&reply.body);
         } else if (qd_now_ms() > deadline_ms) {
             break;

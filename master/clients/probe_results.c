@@ -72,8 +72,8 @@ static qd_probe_status judge_hello(qd_probe_result *result, const cJSON *hello,
     return qd_json_flag(hello, "busy") ? QD_PROBED_BUSY : QD_PROBED_FREE;
 }
 
-void qd_probe_result_judge(qd_probe_result *result, const qd_reply *reply,
-                           const qd_probe_options *probe_options, const char *nonce)
+void qd_probe_result_read(qd_probe_result *result, const qd_reply *reply,
+                          const qd_probe_options *probe_options, const char *nonce)
 {
     *result = qd_probe_result_at(result->host, result->port);
     if (reply->status != 200) {

@@ -49,8 +49,8 @@ qd_address qd_probe_result_address(const qd_probe_result *result);
 bool qd_probe_result_is_loopback(const qd_probe_result *result);
 
 /* Takes in the reply to GET /hello?nonce=NONCE. */
-void qd_probe_result_judge(qd_probe_result *result, const qd_reply *reply,
-                           const qd_probe_options *probe_options, const char *nonce);
+void qd_probe_result_read(qd_probe_result *result, const qd_reply *reply,
+                          const qd_probe_options *probe_options, const char *nonce);
 
 bool qd_probe_results_add(qd_probe_results *results, const qd_probe_result *result, qd_error *err);
 void qd_probe_results_release(qd_probe_results *results);

@@ -34,7 +34,7 @@ typedef struct {
     const qd_candidate *result;
 } qd_run_result;
 
-/* Every part must have been collected. The verdict must not move. Release it whether or not this
+/* Every part must have been collected. The result must not move. Release it whether or not this
  * succeeds. */
 bool qd_run_finish(qd_run_result *final, const qd_config *config, const qd_inputs *inputs,
                    const qd_collector *collector, int threads, qd_error *err);

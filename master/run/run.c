@@ -222,7 +222,7 @@ static bool begin(run *r, qd_error *err)
 }
 
 /* The master's own copy of the data may be damaged at any time too. */
-static bool judge(run *r, int threads, qd_error *err)
+static bool evaluate(run *r, int threads, qd_error *err)
 {
     qd_run_context *context = &r->context;
     for (int tries = 0; tries < 2; tries++) {
@@ -238,7 +238,7 @@ static bool judge(run *r, int threads, qd_error *err)
     return qd_fail(err, "the cache keeps being damaged (QUADRILLE_CACHE moves it)");
 }
 
-static bool train_and_judge(run *r, qd_error *err)
+static bool train_and_evaluate(run *r, qd_error *err)
 {
     qd_run_context *context = &r->context;
     const qd_config *config = context->config;
@@ -262,7 +262,7 @@ static bool train_and_judge(run *r, qd_error *err)
         !qd_scoring_use_device(&context->inputs, r->options->pool.device, &unusable))
         qd_warn("scoring on the CPU: %s", unusable.message);
     int threads = r->options->pool.threads ? r->options->pool.threads : qd_core_count();
-    return judge(r, threads, err);
+    return evaluate(r, threads, err);
 }
 
 static void record_failure(run *r, qd_run_state *run_state, qd_atomic_file *reserve, qd_error *err)
@@ -292,7 +292,7 @@ static bool conduct(run *r, qd_error *err)
         return false;
     bool ok = qd_scores_write(&run_state, err);
     qd_refresher *refresher = ok ? qd_refresher_start(r->folder.text, context->config) : NULL;
-    ok = ok && train_and_judge(r, err);
+    ok = ok && train_and_evaluate(r, err);
     run_state.final = &r->final;
     ok = ok && qd_scores_write(&run_state, err);
     if (!ok)

@@ -74,8 +74,8 @@ static void fuzz_messages(const qd_bytes *input)
     qd_experiment_request_release(&order);
     qd_config_release(&config);
     qd_cell_metrics_from_json(&record, json, grid.cells, &err);
-    qd_probe_result_evaluator(&result, &(qd_reply){.status = 200, .body = *input},
-                              &(qd_probe_options){.token = {"token"}, .discovered = true}, "nonce");
+    qd_probe_result_read(&result, &(qd_reply){.status = 200, .body = *input},
+                         &(qd_probe_options){.token = {"token"}, .discovered = true}, "nonce");
     cJSON_Delete(json);
 }
 

@@ -27,7 +27,8 @@
  .help = "Grey or colour. `auto` is colour if any image is stored in colour."},
 {"dataloader.labels", QD_TYPE_CHOICE, QD_FOR_MASTER, FIELD(dataloader.labels),
  .fallback = "auto", CHOICES({"auto", QD_LABELS_AUTO}, {"none", QD_LABELS_NONE}),
- .help = "`auto` takes subfolders, or a set's own labels, for classes. Only scores use them."},
+ .help = "`auto` takes subfolders, or a set's own labels, for classes. Scores use them, and so "
+         "do networks with a class input."},
 {"dataloader.flip", QD_TYPE_FLAG, QD_FOR_CLIENTS, FIELD(dataloader.flip), .fallback = "false",
  .help = "Mirror each training image left to right, with probability 1/2."},
 {"dataloader.columns", QD_TYPE_OWN, QD_FOR_MASTER, .codec = &qd_columns_codec,

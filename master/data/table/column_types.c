@@ -16,7 +16,7 @@ static void count_example(qd_field_example *example, const char *cell, size_t li
     snprintf(example->text, sizeof example->text, "%s", cell);
 }
 
-bool qd_column_profile_add(qd_column_profile *survey, const char *cell, size_t line, qd_error *err)
+bool qd_column_profile_add(qd_column_profile *profile, const char *cell, size_t line, qd_error *err)
 {
     if (qd_field_is_missing(cell, true))
         return true;
@@ -25,32 +25,32 @@ bool qd_column_profile_add(qd_column_profile *survey, const char *cell, size_t l
     bool comma = qd_field_parse(cell, ',', &with_comma);
     if (!point && !comma) {
         /* A message may be passed on, and a remark or an address may be about a person. */
-        bool quoted = !survey->texts.count && !strchr(cell, ' ') && !qd_field_identifies(cell);
-        count_example(&survey->texts, quoted ? cell : "", line);
+        bool quoted = !profile->texts.count && !strchr(cell, ' ') && !qd_field_identifies(cell);
+        count_example(&profile->texts, quoted ? cell : "", line);
         if (qd_field_has_unit(cell))
-            count_example(&survey->units, cell, line);
-        return qd_categories_add(&survey->values, cell, line, err);
+            count_example(&profile->units, cell, line);
+        return qd_categories_add(&profile->values, cell, line, err);
     }
     if (point != comma)
-        count_example(point ? &survey->need_point : &survey->need_comma, cell, line);
+        count_example(point ? &profile->need_point : &profile->need_comma, cell, line);
     else if (with_point != with_comma)
-        count_example(&survey->ambiguous, cell, line);
+        count_example(&profile->ambiguous, cell, line);
     else if (qd_field_is_code(cell))
-        count_example(&survey->codes, cell, line);
-    survey->steps_of_one += survey->numbers && with_point == survey->last + 1;
-    survey->last = with_point;
-    survey->numbers++;
-    int known = survey->values.count;
+        count_example(&profile->codes, cell, line);
+    profile->steps_of_one += profile->numbers && with_point == profile->last + 1;
+    profile->last = with_point;
+    profile->numbers++;
+    int known = profile->values.count;
     if (known >= QD_KEPT_NUMBERS)
         return true;
-    bool ok = qd_categories_add(&survey->values, cell, line, err);
-    survey->repeats |= survey->values.count == known;
+    bool ok = qd_categories_add(&profile->values, cell, line, err);
+    profile->repeats |= profile->values.count == known;
     return ok;
 }
 
-bool qd_column_profile_counts_rows(const qd_column_profile *survey)
+bool qd_column_profile_counts_rows(const qd_column_profile *profile)
 {
-    return survey->numbers >= FEWEST_IDS && survey->steps_of_one == (double)survey->numbers - 1;
+    return profile->numbers >= FEWEST_IDS && profile->steps_of_one == (double)profile->numbers - 1;
 }
 
 static bool may_hold_numbers(const qd_field *field)
@@ -68,36 +68,36 @@ static bool reject_cell(const qd_field *field, const qd_field_example *cell, con
                      problem);
 }
 
-static bool choose_type(const qd_column_profile *survey, qd_field *field, qd_error *err)
+static bool choose_type(const qd_column_profile *profile, qd_field *field, qd_error *err)
 {
     if (!may_hold_numbers(field))
         return true;
-    if (2 * survey->units.count > survey->texts.count)
-        return reject_cell(field, &survey->units,
+    if (2 * profile->units.count > profile->texts.count)
+        return reject_cell(field, &profile->units,
                            "has a unit. Save the column as plain numbers, or make it a category "
                            "in dataloader.columns",
                            err);
-    if (survey->texts.count &&
-        (field->type != QD_COLUMN_AUTO || survey->numbers > survey->texts.count))
-        return reject_cell(field, &survey->texts,
+    if (profile->texts.count &&
+        (field->type != QD_COLUMN_AUTO || profile->numbers > profile->texts.count))
+        return reject_cell(field, &profile->texts,
                            "is not a number. Correct or empty it, or make the column a category "
                            "in dataloader.columns",
                            err);
-    if (survey->texts.count || (survey->codes.count && field->type == QD_COLUMN_AUTO))
+    if (profile->texts.count || (profile->codes.count && field->type == QD_COLUMN_AUTO))
         field->type = QD_COLUMN_CATEGORY;
-    else if (!survey->numbers)
+    else if (!profile->numbers)
         field->type = QD_COLUMN_IGNORE;
     return true;
 }
 
 /* `elsewhere` is the mark that the table's other columns agree on, or 0. */
-static bool choose_mark(qd_column_profile *survey, const qd_field *field, int given, int elsewhere,
+static bool choose_mark(qd_column_profile *profile, const qd_field *field, int given, int elsewhere,
                         bool semicolons, qd_error *err)
 {
-    bool point = survey->need_point.count >= survey->need_comma.count;
-    int own = survey->need_point.count || survey->need_comma.count ? (point ? '.' : ',') : 0;
+    bool point = profile->need_point.count >= profile->need_comma.count;
+    int own = profile->need_point.count || profile->need_comma.count ? (point ? '.' : ',') : 0;
     int mark = given ? given : (own ? own : elsewhere);
-    const qd_field_example *doubtful = &survey->ambiguous;
+    const qd_field_example *doubtful = &profile->ambiguous;
     if (!mark && doubtful->count) {
         /* Spreadsheets use semicolons exactly where the decimal mark is the comma. */
         mark = semicolons ? ',' : '.';
@@ -107,8 +107,8 @@ static bool choose_mark(qd_column_profile *survey, const qd_field *field, int gi
                                "or comma",
                                err);
     }
-    survey->decimal = mark ? mark : '.';
-    const qd_field_example *misfit = mark == ',' ? &survey->need_point : &survey->need_comma;
+    profile->decimal = mark ? mark : '.';
+    const qd_field_example *misfit = mark == ',' ? &profile->need_point : &profile->need_comma;
     return !misfit->count ||
            reject_cell(field, misfit,
                        given ? "does not have the mark that dataloader.decimal names"
@@ -116,31 +116,31 @@ static bool choose_mark(qd_column_profile *survey, const qd_field *field, int gi
                        err);
 }
 
-static bool looks_like_ids(const qd_column_profile *survey, const char *name)
+static bool looks_like_ids(const qd_column_profile *profile, const char *name)
 {
     bool named_so = !strcasecmp(name, "id") || !fnmatch("*[ _.-]id", name, FNM_CASEFOLD) ||
                     !fnmatch("*[a-z]I[Dd]", name, 0);
-    return (named_so && survey->numbers >= FEWEST_IDS) || qd_column_profile_counts_rows(survey);
+    return (named_so && profile->numbers >= FEWEST_IDS) || qd_column_profile_counts_rows(profile);
 }
 
-bool qd_column_profile_conclude(qd_column_profile *surveys, qd_rows *rows, bool semicolons,
+bool qd_column_profile_conclude(qd_column_profile *profiles, qd_rows *rows, bool semicolons,
                                 qd_reader *reader, qd_error *err)
 {
     bool points = false, commas = false;
     for (int i = 0; i < rows->count; i++) {
-        if (!choose_type(&surveys[i], &rows->fields[i], err))
+        if (!choose_type(&profiles[i], &rows->fields[i], err))
             return false;
-        points |= may_hold_numbers(&rows->fields[i]) && surveys[i].need_point.count;
-        commas |= may_hold_numbers(&rows->fields[i]) && surveys[i].need_comma.count;
+        points |= may_hold_numbers(&rows->fields[i]) && profiles[i].need_point.count;
+        commas |= may_hold_numbers(&rows->fields[i]) && profiles[i].need_comma.count;
     }
     int agreed = points == commas ? 0 : (points ? '.' : ',');
     for (int i = 0; i < rows->count; i++) {
         const qd_field *field = &rows->fields[i];
         if (!may_hold_numbers(field))
             continue;
-        if (!choose_mark(&surveys[i], field, reader->settings.decimal, agreed, semicolons, err))
+        if (!choose_mark(&profiles[i], field, reader->settings.decimal, agreed, semicolons, err))
             return false;
-        if (field->type == QD_COLUMN_AUTO && looks_like_ids(&surveys[i], field->name))
+        if (field->type == QD_COLUMN_AUTO && looks_like_ids(&profiles[i], field->name))
             qd_note(
                 reader, QD_LOG_WARNING,
                 "column \"%s\" looks like ids, and is learnt as numbers. Set dataloader.columns to "

@@ -20,15 +20,16 @@ typedef struct {
     qd_field_example need_point, need_comma; /* numbers with that decimal mark alone */
     qd_field_example ambiguous;              /* such as 1,234 */
     double last, steps_of_one; /* the latest number, and how many were one above the one before */
-    int decimal;               /* the verdict: the mark that its numbers are read with */
+    int decimal;               /* the mark that its numbers are read with */
 } qd_column_profile;
 
-bool qd_column_profile_add(qd_column_profile *survey, const char *cell, size_t line, qd_error *err);
+bool qd_column_profile_add(qd_column_profile *profile, const char *cell, size_t line,
+                           qd_error *err);
 /* Whether its numbers rise by one from row to row, over enough rows to tell. */
-bool qd_column_profile_counts_rows(const qd_column_profile *survey);
+bool qd_column_profile_counts_rows(const qd_column_profile *profile);
 
-/* Makes each field but the identifiers a category or leaves it a number, and gives its survey a
+/* Makes each field but the identifiers a category or leaves it a number, and gives its profile a
  * decimal mark; an empty column becomes QD_COLUMN_IGNORE. A column that could be misread is bad
  * input. */
-bool qd_column_profile_conclude(qd_column_profile *surveys, qd_rows *rows, bool semicolons,
+bool qd_column_profile_conclude(qd_column_profile *profiles, qd_rows *rows, bool semicolons,
                                 qd_reader *reader, qd_error *err);

@@ -111,7 +111,7 @@ static bool is_text(const char *cell)
     return !qd_field_is_missing(cell, true) && !qd_field_is_number(cell);
 }
 
-static bool survey_head(head *h, qd_error *err)
+static bool profile_head(head *h, qd_error *err)
 {
     h->numbers = qd_alloc(h->width, sizeof *h->numbers, err);
     h->texts = qd_alloc(h->width, sizeof *h->texts, err);
@@ -259,7 +259,7 @@ static bool find_layout(head *h, qd_csv_dialect *layout, qd_rows *rows, qd_reade
         return false;
     if (!h->count)
         return qd_reject(err, "the file is empty");
-    if (!survey_head(h, err))
+    if (!profile_head(h, err))
         return false;
     int start = skip_titles(h);
     const qd_csv_record *first = &h->records[start];

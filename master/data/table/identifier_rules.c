@@ -63,7 +63,7 @@ const char qd_names_of_counts[] =
 const char qd_count_values[] = "^(0|[1-9][0-9]{0,2})([.,]0+)?$";
 
 /* The second half is longer than that of a given name such as Min-jun. */
-const char qd_individual_pool_values[] = "^[A-Z][a-z]+[-_][a-z]{6,}$";
+const char qd_species_values[] = "^[A-Z][a-z]+[-_][a-z]{6,}$";
 
 const char qd_flag_values[] =
     "^(-?[01]([.,]0+)?|y|n|t|f|yes|no|true|false|unknown|ja|nein|oui|non)$";

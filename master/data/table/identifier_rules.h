@@ -39,6 +39,6 @@ extern const char qd_names_of_things[];
 /* Values such as yes and 0. A column of these alone identifies nobody, whatever its name. */
 extern const char qd_flag_values[];
 /* Nor does one of species alone, such as Iris-setosa. Case matters. */
-extern const char qd_individual_pool_values[];
+extern const char qd_species_values[];
 /* Nor one with such a name, if its values are all small numbers and some repeat. */
 extern const char qd_names_of_counts[], qd_count_values[];

@@ -40,7 +40,7 @@ static void compile_all(void)
     }
     compile(&compiled.things, qd_names_of_things, true);
     compile(&compiled.flags, qd_flag_values, false);
-    compile(&compiled.species, qd_individual_pool_values, true);
+    compile(&compiled.species, qd_species_values, true);
     compile(&compiled.count_names, qd_names_of_counts, true);
     compile(&compiled.counts, qd_count_values, true);
 }
@@ -95,11 +95,12 @@ static bool value_fits(int rule, const char *value)
 }
 
 /* Stray texts do not speak for a column of numbers: they stop the run, and so are not stored. */
-static bool values_fit(int index, const qd_column_profile *survey)
+static bool values_fit(int index, const qd_column_profile *profile)
 {
     const qd_identifier_rule *rule = &qd_identifier_rules[index];
-    const qd_categories *values = &survey->values;
-    bool numbers_only = survey->numbers > survey->texts.count && (!rule->name || rule->kind->prose);
+    const qd_categories *values = &profile->values;
+    bool numbers_only =
+        profile->numbers > profile->texts.count && (!rule->name || rule->kind->prose);
     int needed = QD_MAX((int)ceil(rule->share * values->count), 1);
     for (int i = 0; needed && needed <= values->count - i; i++) {
         const char *value = qd_categories_name(values, i);
@@ -116,48 +117,48 @@ static bool all_match(const regex_t *regex, const qd_categories *values)
     return true;
 }
 
-static bool is_harmless(const char *heading, const qd_column_profile *survey)
+static bool is_harmless(const char *heading, const qd_column_profile *profile)
 {
-    return all_match(&compiled.flags, &survey->values) ||
-           all_match(&compiled.species, &survey->values) ||
-           (survey->repeats && matches(&compiled.count_names, heading) &&
-            all_match(&compiled.counts, &survey->values));
+    return all_match(&compiled.flags, &profile->values) ||
+           all_match(&compiled.species, &profile->values) ||
+           (profile->repeats && matches(&compiled.count_names, heading) &&
+            all_match(&compiled.counts, &profile->values));
 }
 
-static bool has_spread(const qd_column_profile *survey, qd_value_spread spread)
+static bool has_spread(const qd_column_profile *profile, qd_value_spread spread)
 {
-    size_t texts = survey->texts.count;
-    bool varied = qd_categories_too_varied(&survey->values, texts + survey->numbers);
+    size_t texts = profile->texts.count;
+    bool varied = qd_categories_too_varied(&profile->values, texts + profile->numbers);
     if (spread == QD_SPREAD_SEVERAL)
-        return survey->values.count >= SEVERAL;
+        return profile->values.count >= SEVERAL;
     if (spread == QD_SPREAD_MANY)
-        return varied || survey->values.count >= QD_KEPT_NUMBERS;
+        return varied || profile->values.count >= QD_KEPT_NUMBERS;
     if (spread == QD_SPREAD_VARIED)
-        return varied && texts >= survey->numbers;
-    return spread == QD_SPREAD_ANY || qd_column_profile_counts_rows(survey);
+        return varied && texts >= profile->numbers;
+    return spread == QD_SPREAD_ANY || qd_column_profile_counts_rows(profile);
 }
 
 /* NULL if none fits. `name` is NULL in a table without a header. Rules that ask for a spread
  * beyond `known` are passed over. */
-static const qd_identifier_rule *fitting_rule(const char *name, const qd_column_profile *survey,
+static const qd_identifier_rule *fitting_rule(const char *name, const qd_column_profile *profile,
                                               qd_value_spread known)
 {
     /* Short numbers tell nothing by their form, and a table may have thousands of such columns. */
-    bool telling = survey->texts.count;
-    for (int i = 0; i < survey->values.count; i++) {
-        const char *value = qd_categories_name(&survey->values, i);
+    bool telling = profile->texts.count;
+    for (int i = 0; i < profile->values.count; i++) {
+        const char *value = qd_categories_name(&profile->values, i);
         telling |= strlen(value) >= SHORTEST_TELLING_NUMBER && !strpbrk(value, ".,");
     }
     words heading = words_of(name ? name : "");
-    if (is_harmless(heading.text, survey))
+    if (is_harmless(heading.text, profile))
         return NULL;
     bool thing = matches(&compiled.things, heading.text);
     for (int i = 0; qd_identifier_rules[i].kind; i++) {
         const qd_identifier_rule *rule = &qd_identifier_rules[i];
         if (!(thing && rule->of_people) && rule->spread <= known &&
-            has_spread(survey, rule->spread) &&
+            has_spread(profile, rule->spread) &&
             (rule->name ? name && matches(&compiled.rules[i].name, heading.text) : telling) &&
-            (!rule->values || values_fit(i, survey)))
+            (!rule->values || values_fit(i, profile)))
             return rule;
     }
     return NULL;
@@ -169,7 +170,7 @@ bool qd_field_identifies(const char *text)
         return true; /* free text, as no column has so long a name */
     for (int i = 0; rules_are_ready() && qd_identifier_rules[i].kind; i++) {
         const qd_identifier_rule *rule = &qd_identifier_rules[i];
-        /* A survey's questions are sentences, and yet names of columns. */
+        /* A profile's questions are sentences, and yet names of columns. */
         if (!rule->name && rule->spread == QD_SPREAD_ANY && !rule->kind->prose &&
             value_fits(i, text))
             return true;
@@ -202,12 +203,12 @@ static void list_column(qd_bytes *list, const char *name, const qd_identifier_ru
                     rule->kind->contents, rule->name ? "name" : "values");
 }
 
-static void judge(qd_field *field, const qd_column_profile *survey, bool named,
-                  const qd_reader *reader, findings *found)
+static void classify(qd_field *field, const qd_column_profile *profile, bool named,
+                     const qd_reader *reader, findings *found)
 {
     bool declared = field->type == QD_COLUMN_IDENTIFIER;
     const qd_identifier_rule *rule =
-        fitting_rule(named ? field->name : NULL, survey, QD_SPREAD_COUNTING);
+        fitting_rule(named ? field->name : NULL, profile, QD_SPREAD_COUNTING);
     const char *pattern =
         qd_json_text(trained_entry(reader, "identifiers", field->name), "pattern");
     if (!declared && !pattern && !rule)
@@ -218,19 +219,19 @@ static void judge(qd_field *field, const qd_column_profile *survey, bool named,
     }
     if (!declared && rule) {
         list_column(&found->kept_out, field->name, rule);
-        if (!found->example.size && survey->values.count <= QD_MOST_CATEGORIES)
+        if (!found->example.size && profile->values.count <= QD_MOST_CATEGORIES)
             qd_bytes_printf(
                 &found->example,
                 ". To learn one, give it a type: set dataloader.columns to {\"%s\": %s}",
-                field->name, survey->texts.count || survey->codes.count ? "category" : "integer");
+                field->name, profile->texts.count || profile->codes.count ? "category" : "integer");
     }
     const qd_identifier_kind *kind = rule ? rule->kind : &qd_identifier_ids;
     field->type = QD_COLUMN_IDENTIFIER;
-    bool numerals = survey->numbers > survey->texts.count;
+    bool numerals = profile->numbers > profile->texts.count;
     field->pattern = pattern ? pattern : (numerals ? kind->numeral : kind->text);
 }
 
-bool qd_identifiers_find(qd_rows *rows, const qd_column_profile *surveys, qd_reader *reader,
+bool qd_identifiers_find(qd_rows *rows, const qd_column_profile *profiles, qd_reader *reader,
                          qd_error *err)
 {
     if (!rules_are_ready())
@@ -240,7 +241,7 @@ bool qd_identifiers_find(qd_rows *rows, const qd_column_profile *surveys, qd_rea
     for (int i = 0; ok && i < rows->count; i++) {
         qd_field *field = &rows->fields[i];
         if (field->type == QD_COLUMN_AUTO || field->type == QD_COLUMN_IDENTIFIER)
-            judge(field, &surveys[i], rows->header, reader, &found);
+            classify(field, &profiles[i], rows->header, reader, &found);
         ok = qd_interrupt_check(err);
     }
     if (found.kept_out.size)
@@ -264,15 +265,15 @@ void qd_identifiers_warn_if_learnt(const qd_scaling *scaling)
         const qd_column *column = &scaling->columns[i];
         if (!column->categories)
             continue;
-        qd_column_profile survey = {0};
+        qd_column_profile profile = {0};
         for (int value = 0; value <= (int)column->max; value++)
-            qd_column_profile_add(&survey, column->categories[value], 0, &ignored);
+            qd_column_profile_add(&profile, column->categories[value], 0, &ignored);
         /* How often each value occurred is not stored. */
         const qd_identifier_rule *rule =
-            fitting_rule(scaling->header ? column->name : NULL, &survey, QD_SPREAD_SEVERAL);
+            fitting_rule(scaling->header ? column->name : NULL, &profile, QD_SPREAD_SEVERAL);
         if (rule)
             list_column(&learnt, column->name, rule);
-        qd_categories_release(&survey.values);
+        qd_categories_release(&profile.values);
     }
     if (learnt.size)
         qd_warn(LEARNT_WARNING, qd_bytes_text(&learnt));

@@ -6,7 +6,7 @@
 
 /* Makes such fields of the type auto QD_COLUMN_IDENTIFIER, with one warning for all, and gives
  * every identifier a pattern. For a column that reader->trained names, that decides. */
-bool qd_identifiers_find(qd_rows *rows, const qd_column_profile *surveys, qd_reader *reader,
+bool qd_identifiers_find(qd_rows *rows, const qd_column_profile *profiles, qd_reader *reader,
                          qd_error *err);
 
 /* Names the columns whose stored categories look like identifiers, and none of their values. */

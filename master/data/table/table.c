@@ -24,7 +24,7 @@ struct table {
     qd_reader *reader;
     qd_csv_dialect layout;
     qd_rows rows;
-    qd_column_profile *surveys; /* these three by field */
+    qd_column_profile *profiles; /* these three by field */
     column *columns;
     double *values;
 
@@ -88,10 +88,10 @@ static const char *cell_of(const table *t, const qd_csv_record *row, int field)
     return qd_csv_field(row, t->rows.fields[field].index);
 }
 
-static bool survey_row(table *t, const qd_csv_record *row, qd_error *err)
+static bool profile_row(table *t, const qd_csv_record *row, qd_error *err)
 {
     for (int i = 0; i < t->rows.count; i++)
-        if (!qd_column_profile_add(&t->surveys[i], cell_of(t, row, i), row->line, err))
+        if (!qd_column_profile_add(&t->profiles[i], cell_of(t, row, i), row->line, err))
             return false;
     t->complete++;
     return true;
@@ -113,10 +113,11 @@ static bool find_types(table *t, qd_error *err)
     for (int i = 0; i < t->rows.count; i++)
         t->columns[i].declared = t->rows.fields[i].type == QD_COLUMN_CATEGORY;
     bool semicolons = t->layout.width > 1 && t->layout.file.delimiter == ';';
-    bool ok = pass(t, survey_row, err) && qd_identifiers_find(&t->rows, t->surveys, t->reader, err);
+    bool ok =
+        pass(t, profile_row, err) && qd_identifiers_find(&t->rows, t->profiles, t->reader, err);
     for (int i = 0; i < t->rows.count; i++)
-        qd_categories_release(&t->surveys[i].values);
-    if (!ok || !qd_column_profile_conclude(t->surveys, &t->rows, semicolons, t->reader, err))
+        qd_categories_release(&t->profiles[i].values);
+    if (!ok || !qd_column_profile_conclude(t->profiles, &t->rows, semicolons, t->reader, err))
         return false;
     int kept = 0;
     for (int i = 0; i < t->rows.count; i++) {
@@ -125,7 +126,7 @@ static bool find_types(table *t, qd_error *err)
         if (field->type == QD_COLUMN_IDENTIFIER) {
             add_identifier(&t->rows, field, kept);
         } else if (field->type != QD_COLUMN_IGNORE) {
-            t->surveys[kept] = t->surveys[i];
+            t->profiles[kept] = t->profiles[i];
             t->columns[kept] = t->columns[i];
             t->rows.fields[kept++] = *field;
         } else if (t->complete &&
@@ -277,7 +278,7 @@ static bool convert_row(table *t, const qd_csv_record *row, qd_error *err)
         const qd_categories *categories = &t->columns[i].categories;
         t->values[i] = qd_categories_find(categories, cell);
         if (categories->count ? t->values[i] < 0
-                              : !qd_field_parse(cell, t->surveys[i].decimal, &t->values[i]))
+                              : !qd_field_parse(cell, t->profiles[i].decimal, &t->values[i]))
             return qd_reject(err, "line %zu changed while the file was being read", row->line);
     }
     return t->sink(t->context, t->values, err);
@@ -297,15 +298,15 @@ bool qd_read_table(qd_reader *reader, qd_error *err)
     bool ok = qd_csv_find_dialect(&t.layout, &t.rows, reader, err) &&
               qd_rows_choose(&t.rows, &reader->settings.columns, err);
     if (ok) {
-        t.surveys = qd_alloc(t.rows.count, sizeof *t.surveys, err);
+        t.profiles = qd_alloc(t.rows.count, sizeof *t.profiles, err);
         t.columns = qd_alloc(t.rows.count, sizeof *t.columns, err);
         t.values = qd_alloc(t.rows.count, sizeof *t.values, err);
     }
-    ok = ok && t.surveys && t.columns && t.values && find_types(&t, err) &&
+    ok = ok && t.profiles && t.columns && t.values && find_types(&t, err) &&
          find_categories(&t, err) && qd_rows_write(&t.rows, pass_over_table, &t, reader, err);
     for (int i = 0; t.columns && i < t.rows.count; i++)
         qd_categories_release(&t.columns[i].categories);
-    free(t.surveys);
+    free(t.profiles);
     free(t.columns);
     free(t.values);
     free(t.rows.fields);

@@ -18,7 +18,7 @@
 static const qd_devices three_gpus = {3, {"cuda:0", "cuda:1", "cuda:2"}};
 static qd_launch launch;
 static qd_local_clients *local;
-static qd_probe_results survey;
+static qd_probe_results results;
 
 static int start_afresh(void **state)
 {
@@ -38,7 +38,7 @@ static int stop(void **state)
 {
     qd_local_free(local);
     local = NULL;
-    qd_probe_results_release(&survey);
+    qd_probe_results_release(&results);
     return 0;
 }
 
@@ -53,7 +53,7 @@ static void write_client(const char *body)
 
 static bool start(void)
 {
-    local = qd_local_start(&launch, &survey, &err);
+    local = qd_local_start(&launch, &results, &err);
     return local;
 }
 
@@ -99,7 +99,7 @@ static void a_client_gets_its_settings_and_nothing_else(void **state)
     close(57);
     assert_string_equal(strchr(log_of(0), '['), "[--listen 127.0.0.1:0 --device cpu --threads 3] "
                                                 "QUADRILLE_TOKEN=fresh-token /dev/null\n");
-    assert_string_equal(qd_probe_result_address(&survey.at[0]).text, "127.0.0.1:4321");
+    assert_string_equal(qd_probe_result_address(&results.at[0]).text, "127.0.0.1:4321");
     assert_int_equal(getpgid(pid_of(0)), pid_of(0));
 }
 
@@ -110,9 +110,9 @@ static void several_clients_take_a_gpu_each(void **state)
     launch.devices = three_gpus;
     assert_ok(start());
     assert_contains(log_of(2), "--device cuda:2]");
-    assert_int_equal(survey.count, 3);
+    assert_int_equal(results.count, 3);
     for (int i = 0; i < 3; i++)
-        assert_int_equal(survey.at[i].port, 6000 + i);
+        assert_int_equal(results.at[i].port, 6000 + i);
     stop(NULL);
     assert_no_children();
 }

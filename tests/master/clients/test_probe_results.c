@@ -6,12 +6,12 @@
 #define ID "0123456789abcdef0123456789abcdef"
 #define HELLO "{\"product\":\"quadrille\",\"protocol\":2,\"id\":\"" ID "\""
 
-static qd_probe_results survey;
+static qd_probe_results results;
 static qd_bytes lines;
 
 static int start_afresh(void **state)
 {
-    qd_probe_results_release(&survey);
+    qd_probe_results_release(&results);
     qd_bytes_release(&lines);
     return 0;
 }
@@ -21,8 +21,8 @@ static qd_probe_result *see(const char *host, int port, qd_probe_status seen, co
     qd_probe_result result = qd_probe_result_at(host, port);
     result.seen = seen;
     snprintf(result.id, sizeof result.id, "%s", id);
-    assert_ok(qd_probe_results_add(&survey, &result, &err));
-    return &survey.at[survey.count - 1];
+    assert_ok(qd_probe_results_add(&results, &result, &err));
+    return &results.at[results.count - 1];
 }
 
 static void subnets_give_their_hosts(void **state)
@@ -55,7 +55,7 @@ static qd_probe_result judge(const char *body, const qd_token *token, const char
     qd_reply reply = {.status = 200};
     qd_bytes_printf(&reply.body, "%s", body);
     qd_probe_result result = qd_probe_result_at("host", 5000);
-    qd_probe_result_judge(&result, &reply, &(qd_probe_options){*token}, nonce);
+    qd_probe_result_read(&result, &reply, &(qd_probe_options){*token}, nonce);
     qd_bytes_release(&reply.body);
     return result;
 }
@@ -102,17 +102,17 @@ static void the_network_with_most_clients_wins(void **state)
     see("10.1.0.3", 5000, QD_PROBED_FREE, "a");
     see("10.1.0.4", 5000, QD_PROBED_FREE, "a");
     see("10.2.0.2", 5000, QD_PROBED_FREE, "a");
-    assert_ok(qd_probe_results_merge_aliases(&survey, NULL, 0, &err));
-    assert_int_equal(survey.at[0].seen, QD_PROBED_FREE);
-    assert_string_equal(survey.at[3].detail, "10.1.0.2:5000");
+    assert_ok(qd_probe_results_merge_aliases(&results, NULL, 0, &err));
+    assert_int_equal(results.at[0].seen, QD_PROBED_FREE);
+    assert_string_equal(results.at[3].detail, "10.1.0.2:5000");
 
     see("10.2.7.2", 5000, QD_PROBED_BUSY, "b");
     qd_subnet overlay;
     assert_ok(qd_subnet_parse(&overlay, "10.2.0.0/16"));
-    assert_ok(qd_probe_results_merge_aliases(&survey, &overlay, 1, &err));
-    assert_int_equal(qd_probe_results_count(&survey, QD_PROBED_ALIAS), 3);
-    assert_int_equal(survey.at[3].seen, QD_PROBED_FREE);
-    assert_string_equal(survey.at[0].detail, "10.2.0.2:5000");
+    assert_ok(qd_probe_results_merge_aliases(&results, &overlay, 1, &err));
+    assert_int_equal(qd_probe_results_count(&results, QD_PROBED_ALIAS), 3);
+    assert_int_equal(results.at[3].seen, QD_PROBED_FREE);
+    assert_string_equal(results.at[0].detail, "10.2.0.2:5000");
 }
 
 static void ties_fall_the_same_way_for_all_and_not_to_loopback(void **state)
@@ -125,10 +125,10 @@ static void ties_fall_the_same_way_for_all_and_not_to_loopback(void **state)
     see("192.168.1.5", 5001, QD_PROBED_FREE, "b");
     see("192.168.1.5", 5002, QD_PROBED_UNREACHABLE, "");
     see("192.168.1.5", 5003, QD_PROBED_UNREACHABLE, "");
-    assert_ok(qd_probe_results_merge_aliases(&survey, NULL, 0, &err));
-    assert_string_equal(qd_tally_of(&survey).text, "2 free, 2 unreachable, 4 reached twice");
-    assert_int_equal(survey.at[2].seen, QD_PROBED_FREE);
-    assert_int_equal(survey.at[5].seen, QD_PROBED_FREE);
+    assert_ok(qd_probe_results_merge_aliases(&results, NULL, 0, &err));
+    assert_string_equal(qd_tally_of(&results).text, "2 free, 2 unreachable, 4 reached twice");
+    assert_int_equal(results.at[2].seen, QD_PROBED_FREE);
+    assert_int_equal(results.at[5].seen, QD_PROBED_FREE);
 }
 
 static void ports_with_the_same_trouble_share_a_line(void **state)
@@ -140,7 +140,7 @@ static void ports_with_the_same_trouble_share_a_line(void **state)
     see("b", 5302, QD_PROBED_BUSY, "")->wants_token = true;
     see("b", 5303, QD_PROBED_BUSY, "")->wants_token = true;
     see("b", 5304, QD_PROBED_ALIAS, "");
-    qd_advise_on_clients(&survey, false, &lines);
+    qd_advise_on_clients(&results, false, &lines);
     const char *text = qd_bytes_text(&lines);
     assert_contains(text, "a:5000-5099: unreachable");
     assert_contains(text, "\na:5101-5299: unreachable");
@@ -159,9 +159,9 @@ static void only_members_must_reach_each_other(void **state)
     see("10.0.0.1", 5000, QD_PROBED_BUSY, "b");
     see("127.0.0.2", 5000, QD_PROBED_FREE, "c");
     see("node", 5000, QD_PROBED_FREE, "d")->wants_token = true;
-    qd_advise_on_members(&survey, 2, &lines);
+    qd_advise_on_members(&results, 2, &lines);
     assert_string_equal(qd_bytes_text(&lines), "");
-    qd_advise_on_members(&survey, 3, &lines);
+    qd_advise_on_members(&results, 3, &lines);
     assert_contains(qd_bytes_text(&lines), "is a loopback address and node:5000 is not");
     assert_contains(qd_bytes_text(&lines), "cannot fetch from node:5000");
 }
