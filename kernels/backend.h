@@ -99,12 +99,24 @@ typedef enum {
     QD_PRODUCT, /* a b */
     QD_SCALED,  /* a number */
     QD_FILLED,  /* number */
+    /* -ln max((a a + b b) / 2, 1e-30): Gumbel noise, if a and b are standard normal. NaN stays. */
+    QD_GUMBEL,
 } qd_arithmetic_kind;
 
 typedef struct {
     qd_arithmetic_kind kind;
     float number;
 } qd_arithmetic;
+
+/* What a place in a table's row holds. A layout has one for each place, as a float. Any floats are
+ * a layout: each counts as the nearest code (the higher of two), and a NaN as QD_FREE_VALUE. Where
+ * no level is just before it, QD_NEXT_LEVEL starts a block and QD_GATED_VALUE is free. */
+typedef enum {
+    QD_FIRST_LEVEL, /* starts a one-hot block */
+    QD_NEXT_LEVEL,  /* continues it */
+    QD_GATED_VALUE, /* a number, times the output of the level just before it: its gate */
+    QD_FREE_VALUE,  /* a number that passes unchanged */
+} qd_layout_code;
 
 /* x[planes, height, width] and y[planes, height * scale_y, width * scale_x]. */
 typedef struct {
@@ -263,6 +275,17 @@ typedef struct {
 
     /* Along the middle axis. A NaN there makes all of that softmax NaN. */
     void (*softmax)(qd_backend *, int members, qd_span y, qd_span x, qd_axes);
+
+    /* Of x[rows, width], by the qd_layout_code in layout[width]. Each block becomes the one-hot of
+     * its first largest float sum x + gumbel, or all NaN if a sum is. Numbers ignore gumbel. */
+    void (*gumbel_softmax)(qd_backend *, int members, qd_span y, qd_span x, qd_span gumbel,
+                           qd_span layout, int rows, int width);
+    /* Straight through: in a block, dx = s (d - sum(s d)) / temperature, where s is the softmax of
+     * those sums / temperature, and d is dy, plus dy x of a gated value at its gate. A gated value
+     * gets dy times its gate's output, and a free one dy. */
+    void (*gumbel_softmax_backward)(qd_backend *, int members, qd_span dx, qd_span dy, qd_span x,
+                                    qd_span gumbel, qd_span layout, int rows, int width,
+                                    float temperature);
 
     /* y[rows, classes] is 1 in the column that the row's float in `labels` names, and else 0. */
     void (*one_hot)(qd_backend *, int members, qd_span y, qd_span labels, int rows, int classes);

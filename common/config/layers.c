@@ -157,8 +157,9 @@ static bool read_type(qd_layer_spec *layer, const qd_tree *value, qd_error *err)
     if (layer->type)
         return true;
     const char *names[QD_MAX_LAYER_TYPES + 1] = {0};
-    for (int i = 0; qd_layer_types[i].name; i++)
-        names[i] = qd_layer_types[i].name;
+    for (int i = 0, count = 0; qd_layer_types[i].name; i++)
+        if (!qd_layer_types[i].is_head)
+            names[count++] = qd_layer_types[i].name;
     return qd_reject(err, "unknown layer type \"%.80s\"; did you mean %s?", type->text,
                      qd_name_nearest(names, type->text));
 }
@@ -182,13 +183,17 @@ static bool complete(qd_layer_spec *layer, qd_error *err)
 }
 
 static bool read_layer(qd_layer_list *list, const qd_branch *entry, const char *list_key,
-                       qd_error *err)
+                       bool in_config, qd_error *err)
 {
     qd_layer_spec *layer = &list->layers[list->count];
     char key[QD_MAX_KEY_SIZE];
     int used = snprintf(key, sizeof key, "%s[%d]", list_key, list->count);
     if (!read_type(layer, entry->value, err))
         return qd_wrap_at(err, entry->place, key);
+    if (in_config && layer->type->is_head)
+        return qd_reject_at(err, entry->place, key,
+                            "%s is added to a table's generator by itself; leave it out",
+                            layer->type->name);
     for (const qd_branch *given = entry->value->first; given; given = given->next) {
         if (strcmp(given->key, "type") != 0 && given->value->kind != QD_TREE_EMPTY &&
             !read_option(list, given, err)) {
@@ -199,7 +204,8 @@ static bool read_layer(qd_layer_list *list, const qd_branch *entry, const char *
     return complete(layer, err) || qd_wrap_at(err, entry->place, key);
 }
 
-bool qd_layers_read(qd_layer_list *list, const qd_branch *given, const char *key, qd_error *err)
+static bool read_list(qd_layer_list *list, const qd_branch *given, const char *key, bool in_config,
+                      qd_error *err)
 {
     if (given->value->kind != QD_TREE_LIST) {
         qd_tree_mismatch(given->value, "a list of layers, each starting with \"- \"", err);
@@ -209,9 +215,14 @@ bool qd_layers_read(qd_layer_list *list, const qd_branch *given, const char *key
         return qd_reject_at(err, given->place, key, "more than %d layers", QD_MAX_LAYERS);
     list->count = 0;
     for (const qd_branch *entry = given->value->first; entry; entry = entry->next, list->count++)
-        if (!read_layer(list, entry, key, err))
+        if (!read_layer(list, entry, key, in_config, err))
             return false;
     return true;
+}
+
+bool qd_layers_read(qd_layer_list *list, const qd_branch *given, const char *key, qd_error *err)
+{
+    return read_list(list, given, key, false, err);
 }
 
 /* Whether the option has no value, and so is left out. */
@@ -259,13 +270,13 @@ static void write_list(const qd_layer_list *list, int indent, qd_bytes *out)
 static bool read_generator(qd_config *config, const qd_branch *given, const char *key,
                            qd_error *err)
 {
-    return qd_layers_read(&config->network.generator, given, key, err);
+    return read_list(&config->network.generator, given, key, true, err);
 }
 
 static bool read_discriminator(qd_config *config, const qd_branch *given, const char *key,
                                qd_error *err)
 {
-    return qd_layers_read(&config->network.discriminator, given, key, err);
+    return read_list(&config->network.discriminator, given, key, true, err);
 }
 
 static void write_generator(const qd_config *config, int indent, qd_bytes *out)

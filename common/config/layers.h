@@ -4,7 +4,8 @@
 
 #include "common/config/settings.h"
 
-/* Errors name the place, and `key` with the layer's position. */
+/* A file's list, which may have a head. Errors name the place, and `key` with the layer's position.
+ */
 bool qd_layers_read(qd_layer_list *list, const qd_branch *given, const char *key, qd_error *err);
 /* One line. */
 void qd_layer_write(const qd_layer_spec *layer, qd_bytes *out);

@@ -1,4 +1,4 @@
-/* Biases, activations, arithmetic, softmax and dropout. */
+/* Biases, activations, arithmetic, softmax, dropout and Gumbel-softmax. */
 #include "common/graph/op_table.h"
 
 static qd_value add_like(qd_graph *g, qd_opcode op, qd_value a, qd_value b, qd_attributes with)
@@ -98,7 +98,8 @@ void qd_run_arithmetic(const qd_op_call *c)
     static const qd_arithmetic_kind kinds[] = {[QD_OP_ADD] = QD_SUM,
                                                [QD_OP_MULTIPLY] = QD_PRODUCT,
                                                [QD_OP_SCALE] = QD_SCALED,
-                                               [QD_OP_FILL] = QD_FILLED};
+                                               [QD_OP_FILL] = QD_FILLED,
+                                               [QD_OP_GUMBEL] = QD_GUMBEL};
     c->ops->elementwise(c->backend, c->members, c->y, c->in[0], c->in[1], qd_call_words(c),
                         (qd_arithmetic){kinds[c->node->op], c->node->with.number});
 }
@@ -156,4 +157,40 @@ void qd_run_dropout(const qd_op_call *c)
 {
     c->ops->dropout(c->backend, c->members, c->y, c->in[0], c->in[1], qd_call_words(c),
                     c->node->with.stream, c->node->with.number);
+}
+
+qd_value qd_gumbel(qd_graph *g, qd_value a, qd_value b)
+{
+    return add_like(g, QD_OP_GUMBEL, a, b, (qd_attributes){0});
+}
+
+qd_value qd_gumbel_softmax(qd_graph *g, qd_value x, qd_value gumbel, qd_value layout,
+                           float temperature)
+{
+    return qd_graph_add(g, (qd_node){QD_OP_GUMBEL_SOFTMAX,
+                                     {x, gumbel, layout},
+                                     qd_extent_of(g, x),
+                                     .with.number = temperature});
+}
+
+void qd_run_gumbel_softmax(const qd_op_call *c)
+{
+    c->ops->gumbel_softmax(c->backend, c->members, c->y, c->in[0], c->in[1], c->in[2],
+                           qd_call_rows(c), qd_shape_size(c->node->size.shape));
+}
+
+void qd_gumbel_softmax_gradient(qd_graph *g, const qd_node *node, qd_value y, qd_value dy,
+                                qd_value *dx)
+{
+    (void)y;
+    const qd_value *in = node->in;
+    dx[0] = qd_graph_add(
+        g, (qd_node){QD_OP_GUMBEL_SOFTMAX_DX, {dy, in[0], in[1], in[2]}, node->size, node->with});
+}
+
+void qd_run_gumbel_softmax_dx(const qd_op_call *c)
+{
+    c->ops->gumbel_softmax_backward(c->backend, c->members, c->y, c->in[0], c->in[1], c->in[2],
+                                    c->in[3], qd_call_rows(c), qd_shape_size(c->node->size.shape),
+                                    c->node->with.number);
 }

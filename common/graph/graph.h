@@ -36,6 +36,9 @@ typedef enum {
     QD_OP_FILL,
     QD_OP_SOFTMAX,
     QD_OP_DROPOUT,
+    QD_OP_GUMBEL,
+    QD_OP_GUMBEL_SOFTMAX,
+    QD_OP_GUMBEL_SOFTMAX_DX,
 
     QD_OP_JOIN_BATCHES,
     QD_OP_CONCAT,
@@ -85,7 +88,7 @@ typedef struct {
     size_t offset;
     int kernel, stride, padding;
     qd_activation activation;
-    float number; /* a slope, rate, factor or constant */
+    float number; /* a slope, rate, factor, temperature or constant */
     float target;
     qd_axes axes; /* of one sample, or of weights */
     int first, scale_y, scale_x;

@@ -24,6 +24,9 @@ const qd_op qd_ops[QD_OP_COUNT] = {
     [QD_OP_FILL] = {"fill", qd_run_arithmetic},
     [QD_OP_SOFTMAX] = {"softmax", qd_run_softmax, qd_softmax_gradient},
     [QD_OP_DROPOUT] = {"dropout", qd_run_dropout, qd_same_op_gradient},
+    [QD_OP_GUMBEL] = {"gumbel", qd_run_arithmetic, NULL, QD_MAY_OVERWRITE},
+    [QD_OP_GUMBEL_SOFTMAX] = {"gumbel_softmax", qd_run_gumbel_softmax, qd_gumbel_softmax_gradient},
+    [QD_OP_GUMBEL_SOFTMAX_DX] = {"gumbel_softmax_dx", qd_run_gumbel_softmax_dx},
 
     [QD_OP_JOIN_BATCHES] = {"join_batches", qd_run_join_batches, qd_join_batches_gradient},
     [QD_OP_CONCAT] = {"concat", qd_run_concat, qd_concat_gradient},

@@ -57,6 +57,12 @@ qd_value qd_fill(qd_graph *g, qd_extent size, float constant);
 qd_value qd_softmax(qd_graph *g, qd_value x);
 /* `keys` holds each member's qd_key, and `stream` tells apart the masks that share it. */
 qd_value qd_dropout(qd_graph *g, qd_value x, qd_value keys, uint32_t stream, float rate);
+/* Gumbel noise from two values of standard normal noise. */
+qd_value qd_gumbel(qd_graph *g, qd_value a, qd_value b);
+/* Of a row, with a qd_layout_code for each value. Only x gets a gradient: the straight-through one,
+ * at that temperature. */
+qd_value qd_gumbel_softmax(qd_graph *g, qd_value x, qd_value gumbel, qd_value layout,
+                           float temperature);
 
 /* Normalising: norm_ops.c. Each batch has statistics of its own. */
 typedef struct {

@@ -27,7 +27,8 @@ static void write_attributes(qd_bytes *out, qd_node node)
         qd_bytes_printf(out, ",\"first\":%d", with.first);
     if (node.op == QD_OP_ACTIVATE)
         qd_bytes_printf(out, ",\"activation\":\"%s\"", qd_activation_name(with.activation));
-    if (node.op == QD_OP_SCALE || with.activation == QD_LEAKY_RELU)
+    if (node.op == QD_OP_SCALE || node.op == QD_OP_GUMBEL_SOFTMAX ||
+        with.activation == QD_LEAKY_RELU)
         qd_bytes_printf(out, ",\"number\":%.9g", with.number);
 }
 

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A reader of the first format would take any list of layers for a chain. */
+/* A reader of the first format would take any list of layers for a chain, and knows no head. */
 enum { GRAPH_FORMAT = 2 };
 
 static qd_tensor with_prefix(const char *prefix, const qd_tensor *tensor)
@@ -118,7 +118,8 @@ bool qd_network_encode(qd_bytes *out, const char *kind, const qd_net *net, qd_sh
     qd_tensor_writer writer;
     qd_writer_init(&writer, kind);
     bool sequential = qd_net_is_sequential(net);
-    qd_writer_set_format(&writer, sequential ? qd_scaling_format(scaling) : GRAPH_FORMAT);
+    qd_writer_set_format(&writer, sequential && !qd_net_head(net) ? qd_scaling_format(scaling)
+                                                                  : GRAPH_FORMAT);
     qd_description_write(&writer, net, sample);
     if (!sequential)
         qd_writer_json(&writer, "graph", qd_graph_to_json(net));

@@ -84,6 +84,12 @@ bool qd_net_initialise(const qd_net *net, qd_backend *backend, qd_span parameter
                      qd_weight_axes(&layer->tensors[QD_WEIGHT]),
                      values + layer->tensors[QD_SPECTRAL_U].at,
                      values + layer->tensors[QD_SPECTRAL_V].at, half % 2 == 0);
+    const qd_layer *head = qd_net_head(net);
+    size_t row_bytes = qd_shape_size(net->output) * sizeof *values;
+    if (head && net->first_bias)
+        memcpy(values + head->tensors[QD_BIAS].at, net->first_bias, row_bytes);
+    if (head && net->layout)
+        memcpy(values + head->tensors[QD_LAYOUT].at, net->layout, row_bytes);
     backend->ops->upload(backend, parameters, values, net->words);
     free(values);
     return true;

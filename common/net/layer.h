@@ -35,6 +35,9 @@ typedef struct {
     qd_layer_sources sources;
     int default_kernel; /* its stride is then the kernel's by default */
     qd_activation activation;
+    /* It ends a table's generator, and no config may list it. It must be the last layer, and the
+     * network's input ends in two values for each of its outputs, which only it sees. */
+    bool is_head;
 } qd_layer_type;
 
 /* Ends with a nameless one. */

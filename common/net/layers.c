@@ -316,6 +316,25 @@ static qd_value softmax(qd_lowering *l, qd_value x)
     return qd_softmax(l->graph, x);
 }
 
+static qd_value gumbel_softmax(qd_lowering *l, qd_value x)
+{
+    const float temperature = 0.7F;
+    qd_graph *g = l->graph;
+    int width = l->spec->outputs;
+    if (width != qd_shape_size(l->in))
+        return qd_graph_reject(g, "it must get as many values as its %d outputs", width);
+    qd_shape row = row_of(width);
+    qd_axes whole = qd_feature_axes(qd_shape_of(g, l->args->x));
+    qd_value a = qd_slice(g, l->args->x, whole, whole.middle - 2 * width, row);
+    qd_value b = qd_slice(g, l->args->x, whole, whole.middle - width, row);
+    qd_value noise = qd_gumbel(g, a, b);
+    qd_value bias = vector(l, QD_BIAS, "bias", width, (qd_initializer){QD_INIT_CONSTANT, 0});
+    qd_value layout =
+        vector(l, QD_LAYOUT, "layout", width, (qd_initializer){QD_INIT_CONSTANT, QD_FREE_VALUE});
+    return qd_gumbel_softmax(g, qd_add_bias(g, qd_reshape(g, x, row), bias), noise, layout,
+                             temperature);
+}
+
 static qd_value activate(qd_lowering *l, qd_value x)
 {
     const qd_layer_type *type = l->spec->type;
@@ -354,6 +373,7 @@ const qd_layer_type qd_layer_types[] = {
     {"softplus", activate, 0, true, .activation = QD_SOFTPLUS},
     {"gelu", activate, 0, true, .activation = QD_GELU},
     {"silu", activate, 0, true, .activation = QD_SILU},
+    {"gumbel_softmax", gumbel_softmax, QD_HAS_OUTPUTS, true, .is_head = true},
     {0},
 };
 

@@ -9,7 +9,7 @@
  */
 struct qd_lowering {
     qd_graph *graph;
-    const qd_net_args *args;
+    const qd_net_args *args; /* its x is the whole input, with a head's noise */
     const qd_layer *layer;
     const qd_layer_spec *spec;
     int position;

@@ -67,16 +67,33 @@ static int sources_of(const qd_layer_spec *spec, int position, int *positions)
     return spec->type->sources == QD_NO_SOURCE ? 0 : QD_MAX(spec->from_count, 1);
 }
 
+const qd_layer *qd_net_head(const qd_net *net)
+{
+    const qd_layer *last = &net->layers[QD_MAX(net->count - 1, 0)];
+    return net->count && last->spec.type->is_head ? last : NULL;
+}
+
+qd_shape qd_net_latent(const qd_net *net)
+{
+    const qd_layer *head = qd_net_head(net);
+    return head ? (qd_shape){net->input.channels - 2 * head->spec.outputs, 1, 1} : net->input;
+}
+
+static qd_value first_values(qd_graph *graph, qd_value x, qd_shape shape)
+{
+    return qd_slice(graph, x, qd_feature_axes(qd_shape_of(graph, x)), 0, shape);
+}
+
 /* outputs[] has those of the layers before. */
 static qd_lowering lowering_of(qd_graph *graph, const qd_net_args *args, const qd_layer *layer,
-                               int position, const qd_value *outputs)
+                               int position, qd_value latent, const qd_value *outputs)
 {
     int from[QD_MAX_SOURCES];
     qd_lowering l = {graph,    args,
                      layer,    &layer->spec,
                      position, .source_count = sources_of(&layer->spec, position, from)};
     for (int i = 0; i < l.source_count; i++)
-        l.sources[i] = from[i] == QD_NETWORK_INPUT ? args->x : outputs[from[i]];
+        l.sources[i] = from[i] == QD_NETWORK_INPUT ? latent : outputs[from[i]];
     l.in = l.source_count ? qd_shape_of(graph, l.sources[0]) : (qd_shape){1, 1, 1};
     graph->layer = position;
     return l;
@@ -86,16 +103,22 @@ qd_value qd_net_apply(qd_graph *graph, const qd_net *net, qd_net_args args)
 {
     qd_value own[QD_MAX_LAYERS] = {0}, *outputs = args.layer_outputs ? args.layer_outputs : own;
     args.x = qd_reshape(graph, args.x, net->input);
+    qd_value latent = first_values(graph, args.x, qd_net_latent(net));
     for (int i = 0; i < net->count; i++) {
-        qd_lowering l = lowering_of(graph, &args, &net->layers[i], i, outputs);
+        qd_lowering l = lowering_of(graph, &args, &net->layers[i], i, latent, outputs);
         outputs[i] = graph->failure.code ? 0 : l.spec->type->lower(&l, l.sources[0]);
     }
     return outputs[net->count - 1];
 }
 
+static bool has_tensors(const qd_layer *layer)
+{
+    return layer->tensors[QD_WEIGHT].name || layer->tensors[QD_BIAS].name;
+}
+
 static bool name_layer(const qd_net *net, qd_layer *layer, qd_error *err)
 {
-    if (!*layer->spec.name && layer->tensors[QD_WEIGHT].name)
+    if (!*layer->spec.name && has_tensors(layer))
         snprintf(layer->spec.name, sizeof layer->spec.name, "%d", (int)(layer - net->layers));
     for (const qd_layer *earlier = net->layers; *layer->spec.name && earlier < layer; earlier++)
         if (strcmp(earlier->spec.name, layer->spec.name) == 0)
@@ -115,12 +138,12 @@ static bool take_classes(qd_net *net, const qd_layer_spec *spec, qd_error *err)
 }
 
 static bool add_layer(qd_net *net, const qd_layer_spec *spec, qd_graph *graph,
-                      const qd_net_args *args, qd_error *err)
+                      const qd_net_args *args, qd_value latent, qd_error *err)
 {
     int position = net->count;
     qd_layer *layer = &net->layers[position];
     layer->spec = *spec;
-    qd_lowering l = lowering_of(graph, args, layer, position, args->layer_outputs);
+    qd_lowering l = lowering_of(graph, args, layer, position, latent, args->layer_outputs);
     l.declaring = layer;
     layer->in = l.in;
     args->layer_outputs[position] = spec->type->lower(&l, l.sources[0]);
@@ -149,6 +172,26 @@ static bool lay_out(qd_net *net, qd_slot first, qd_slot end, qd_error *err)
     return true;
 }
 
+/* Takes the noise of a head, if the list has one, off the end of the input. */
+static bool leave_latent(qd_shape *input, const qd_layer_list *list, qd_error *err)
+{
+    for (int i = 0; i < list->count; i++) {
+        const qd_layer_spec *spec = &list->layers[i];
+        if (!spec->type->is_head)
+            continue;
+        if (i < list->count - 1)
+            return qd_reject(err, "layer %d (%s) must be the last", i, spec->type->name);
+        int64_t noise = 2 * (int64_t)spec->outputs;
+        if (input->sequence || input->height * input->width > 1 || input->channels <= noise)
+            return qd_reject(
+                err,
+                "layer %d (%s) needs the network's input to be a row of over %lld values, not %s",
+                i, spec->type->name, (long long)noise, qd_shape_label_of(*input).text);
+        input->channels -= (int)noise;
+    }
+    return true;
+}
+
 bool qd_net_build(qd_net *net, qd_shape input, const qd_layer_list *list, qd_error *err)
 {
     enum { PARAMETERS, SAMPLES, LABELS };
@@ -160,9 +203,12 @@ bool qd_net_build(qd_net *net, qd_shape input, const qd_layer_list *list, qd_err
     qd_value outputs[QD_MAX_LAYERS];
     qd_net_args args = {PARAMETERS, QD_INFER, qd_input_batch(&graph, SAMPLES, input),
                         qd_input_batch(&graph, LABELS, QD_LABEL_SHAPE), .layer_outputs = outputs};
-    bool ok = qd_graph_check(&graph, err);
+    qd_shape seen = input;
+    bool ok = leave_latent(&seen, list, err);
+    qd_value latent = first_values(&graph, args.x, seen);
+    ok = ok && qd_graph_check(&graph, err);
     for (int i = 0; ok && i < list->count; i++)
-        ok = add_layer(net, &list->layers[i], &graph, &args, err);
+        ok = add_layer(net, &list->layers[i], &graph, &args, latent, err);
     qd_graph_release(&graph);
     if (!ok || !lay_out(net, QD_WEIGHT, QD_FIRST_BUFFER, err))
         return false;
@@ -191,7 +237,7 @@ bool qd_net_is_sequential(const qd_net *net)
 {
     for (const qd_layer *layer = net->layers; layer < net->layers + net->count; layer++)
         if (layer->spec.from_count || !layer->spec.type->in_sequential ||
-            (*layer->spec.name && !layer->tensors[QD_WEIGHT].name))
+            (*layer->spec.name && !has_tensors(layer)))
             return false;
     return true;
 }

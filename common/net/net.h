@@ -20,7 +20,8 @@ typedef enum {
     QD_SPECTRAL_U,
     QD_SPECTRAL_V,
     QD_SLOT_COUNT,
-    QD_FIRST_BUFFER = QD_RUNNING_MEAN
+    QD_FIRST_BUFFER = QD_RUNNING_MEAN,
+    QD_LAYOUT = QD_RUNNING_MEAN /* of a head */
 } qd_slot;
 
 typedef struct {
@@ -58,10 +59,18 @@ typedef struct {
     qd_layer layers[QD_MAX_LAYERS];
     /* The parameters have zeros between tensors, so that each is aligned. Buffers come last. */
     size_t trained_words, words;
+    /* The first values of a head's bias and layout, one for each output. Borrowed: the caller sets
+     * them between qd_net_build and qd_net_initialise. NULL gives zeros, and free values. */
+    const float *first_bias, *layout;
 } qd_net;
 
-/* Infers the shapes and lays out the parameters. A list that cannot work is bad input. */
+/* Infers the shapes and lays out the parameters. A list that cannot work is bad input. With a
+ * head, the input is a row: the other layers' values, and then twice the head's outputs. */
 bool qd_net_build(qd_net *net, qd_shape input, const qd_layer_list *list, qd_error *err);
+/* Its last layer, if that is a head; else NULL. */
+const qd_layer *qd_net_head(const qd_net *net);
+/* The part of the input that the layers before a head see; without one, all of it. */
+qd_shape qd_net_latent(const qd_net *net);
 /* A layer whose output nothing takes is bad input. */
 bool qd_net_check_connected(const qd_net *net, qd_error *err);
 /* Whether it is a plain chain, of layers that the Python module has. */

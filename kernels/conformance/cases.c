@@ -32,6 +32,16 @@ enum { LONG_RUN = 270001, CROWD = 65539 };
     {&qd_op_elementwise, .arithmetic = {1031, {kind, 2}, .in_place = true}},                       \
     {&qd_op_elementwise, .arithmetic = {36, {kind, 0.5F}}, .wide = true}
 
+#define GUMBEL_CASES(op)                                                                           \
+    {&(op), .gumbel = {1, 1, 1, false, 0.7F}},                                                     \
+    {&(op), .gumbel = {35, 105, 6, false, 0.7F}},                                                  \
+    {&(op), .gumbel = {3, 67, 2, true, 0.2F}},                                                     \
+    {&(op), QD_COARSE, .gumbel = {9, 37, 2, false, 2}},  /* ties */                                \
+    {&(op), QD_ONE_BAD, .gumbel = {2, 19, 3, false, 0.7F}},                                        \
+    {&(op), QD_NONFINITE, .gumbel = {9, 37, 2, false, 0.7F}},                                      \
+    {&(op), .members = 1, .gumbel = {1, 100000, 0, false, 0.7F}},                                  \
+    {&(op), .members = 1, .gumbel = {3, 100000, 9, false, 0.7F}}
+
 #define CONVOLUTION_CASES(op)                                                                      \
     {&(op), WINDOW(1, 1, 1, 1, 1, 1, 1, 0)},                                                       \
     {&(op), WINDOW(2, 3, 7, 5, 5, 3, 1, 1)},                                                       \
@@ -116,6 +126,8 @@ const qd_case qd_cases[] = {
     ARITHMETIC_CASES(QD_PRODUCT),
     ARITHMETIC_CASES(QD_SCALED),
     ARITHMETIC_CASES(QD_FILLED),
+    ARITHMETIC_CASES(QD_GUMBEL),
+    {&qd_op_elementwise, QD_COARSE, .arithmetic = {1031, {QD_GUMBEL}}}, /* has a = b = 0 */
     {&qd_op_elementwise, .members = 1, .arithmetic = {LONG_RUN, {QD_SUM}}},
 
     {&qd_op_softmax, .axes = {1, 1, 1}},
@@ -123,6 +135,9 @@ const qd_case qd_cases[] = {
     {&qd_op_softmax, .axes = {3, 5, 19}},
     {&qd_op_softmax, QD_EXTREME, .axes = {9, 4, 3}},
     {&qd_op_softmax, .members = 2, .axes = {2, 300, 1}},
+
+    GUMBEL_CASES(qd_op_gumbel_softmax),
+    GUMBEL_CASES(qd_op_gumbel_softmax_backward),
 
     {&qd_op_one_hot, .one_hot = {1, 1}},
     {&qd_op_one_hot, .one_hot = {37, 5}},

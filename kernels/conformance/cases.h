@@ -70,6 +70,12 @@ typedef struct {
         struct {
             int rows, classes;
         } one_hot;
+        struct {
+            int rows, width;
+            int run;      /* about one place in so many is no QD_NEXT_LEVEL; 0 gives one block */
+            bool damaged; /* the layout has values that are no codes */
+            float temperature;
+        } gumbel;
     };
     unsigned left_out; /* bit i leaves out operand i, which is optional, in every layout */
     /* For shapes that suit wide loads: also tries each operand as the only unaligned one. */

@@ -29,7 +29,8 @@ static qd_case_operands elementwise_plan(const qd_case *c)
     size_t count = c->arithmetic.count;
     return described(
         OPERANDS({"y", c->arithmetic.in_place ? QD_UPDATED : QD_OUTPUT, .words = count},
-                 {"a", QD_INPUT, .words = count, c->values}, {"b", QD_INPUT, .words = count}),
+                 {"a", QD_INPUT, .words = count, c->values},
+                 {"b", QD_INPUT, .words = count, c->values == QD_COARSE ? QD_COARSE : QD_ORDINARY}),
         "%zu values, kind %d%s", count, (int)c->arithmetic.how.kind,
         c->arithmetic.in_place ? ", in place" : "");
 }
@@ -39,7 +40,7 @@ static void elementwise_queue(qd_backend *b, int members, const qd_span *s, cons
     const qd_span none = {0};
     qd_arithmetic how = c->arithmetic.how;
     b->ops->elementwise(b, members, s[0], how.kind == QD_FILLED ? none : s[!c->arithmetic.in_place],
-                        how.kind == QD_SUM || how.kind == QD_PRODUCT ? s[2] : none,
+                        how.kind == QD_SCALED || how.kind == QD_FILLED ? none : s[2],
                         c->arithmetic.count, how);
 }
 
@@ -48,11 +49,15 @@ static void elementwise_reference(const qd_operand_view *v, const qd_case *c)
     qd_arithmetic how = c->arithmetic.how;
     for (size_t i = 0; i < c->arithmetic.count; i++) {
         double a = v[!c->arithmetic.in_place].value[i], b = v[2].value[i];
+        double squares = a * a + b * b;
         const double results[] = {[QD_SUM] = a + b,
                                   [QD_PRODUCT] = a * b,
                                   [QD_SCALED] = a * how.number,
-                                  [QD_FILLED] = how.number};
+                                  [QD_FILLED] = how.number,
+                                  [QD_GUMBEL] = log(2 / (squares < 2e-30 ? 2e-30 : squares))};
         v[0].value[i] = results[how.kind];
+        if (how.kind == QD_GUMBEL && isfinite(squares)) /* it rounds several times */
+            v[0].scale[i] = 3 + 2 * fabs(v[0].value[i]);
     }
 }
 

@@ -375,10 +375,24 @@ static void arithmetic(float *y, const float *a, const float *b, size_t count, q
     case QD_SCALED:
         scale(y, a, how.number, count);
         break;
+    case QD_GUMBEL:
+        VECTORISABLE
+        for (size_t i = 0; i < count; i++) {
+            float exponential = 0.5F * (a[i] * a[i] + b[i] * b[i]);
+            float noise = -logarithm(exponential < 1e-30F ? 1e-30F : exponential);
+            y[i] = exponential < INFINITY ? noise : -exponential;
+        }
+        break;
     case QD_FILLED:
         for (size_t i = 0; i < count; i++)
             y[i] = how.number;
     }
+}
+
+static void decays(float *y, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        y[i] = decay(y[i]);
 }
 
 static void add_scaled(float *restrict y, const float *restrict x, float factor, size_t count)
@@ -442,6 +456,7 @@ const qd_elementwise QD_ELEMENTWISE = {
     .curvature = curvature,
     .arithmetic = arithmetic,
     .softmax = softmax,
+    .decays = decays,
     .dropout = dropout,
     .lstm_cell = lstm_cell,
     .lstm_cell_backward = lstm_cell_backward,

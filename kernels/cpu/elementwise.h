@@ -47,6 +47,8 @@ typedef struct {
     void (*arithmetic)(float *y, const float *a, const float *b, size_t count, qd_arithmetic);
     /* Of `count` values that lie `pitch` apart. */
     void (*softmax)(float *y, const float *x, size_t count, size_t pitch);
+    /* y = e^-y, where y is not negative. A NaN stays a NaN. */
+    void (*decays)(float *y, size_t count);
 
     /* These two do one row. Going backward, dgates starts with the gradient of h in its first
      * quarter, and dcell turns from the later steps' gradient of cell into previous_cell's. */

@@ -22,6 +22,10 @@ QD_CPU_OPERATION(elementwise);
 QD_CPU_OPERATION(softmax);
 QD_CPU_OPERATION(one_hot);
 
+/* gumbel_softmax.c */
+QD_CPU_OPERATION(gumbel_softmax);
+QD_CPU_OPERATION(gumbel_softmax_backward);
+
 /* free_memory.c */
 QD_CPU_OPERATION(available_bytes);
 

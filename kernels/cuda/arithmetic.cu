@@ -1,6 +1,12 @@
 /* Arithmetic value by value, softmax and one-hot rows. */
 #include "kernels/cuda/launch.h"
 
+static __device__ float gumbel(float a, float b)
+{
+    float exponential = 0.5F * (a * a + b * b);
+    return -logf(exponential < 1e-30F ? 1e-30F : exponential);
+}
+
 template <int N>
 static void elementwise(qd_backend *backend, int members, qd_span y, qd_span a, qd_span b,
                         size_t count, qd_arithmetic how)
@@ -12,12 +18,13 @@ static void elementwise(qd_backend *backend, int members, qd_span y, qd_span a, 
                        qd_pack<N> x = {}, other = {};
                        if (how.kind != QD_FILLED)
                            x = firsts[member][i];
-                       if (how.kind == QD_SUM || how.kind == QD_PRODUCT)
+                       if (how.kind == QD_SUM || how.kind == QD_PRODUCT || how.kind == QD_GUMBEL)
                            other = seconds[member][i];
                        for (int lane = 0; lane < N; lane++)
                            x[lane] = how.kind == QD_SUM       ? x[lane] + other[lane]
                                      : how.kind == QD_PRODUCT ? x[lane] * other[lane]
                                      : how.kind == QD_SCALED  ? x[lane] * how.number
+                                     : how.kind == QD_GUMBEL  ? gumbel(x[lane], other[lane])
                                                               : how.number;
                        results[member][i] = x;
                    });

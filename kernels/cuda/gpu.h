@@ -94,7 +94,7 @@ void qd_gpu_convolver_free(qd_convolver *); /* accepts NULL */
     X(replay) X(recording_free) X(copy_each) X(gather_members) X(transpose) X(copy_columns)        \
     X(elementwise) X(softmax) X(one_hot) X(normal) X(load_batch) X(dropout) X(matmul)              \
     X(activate) X(activate_backward) X(activation_curvature) X(lstm_cell) X(lstm_cell_backward)    \
-    X(conv) X(conv_dx) X(conv_dw)                                                                  \
+    X(conv) X(conv_dx) X(conv_dw) X(gumbel_softmax) X(gumbel_softmax_backward)                     \
     X(max_pool) X(max_pool_backward) X(upsample) X(upsample_backward)                              \
     X(batch_norm) X(batch_norm_backward) X(spectral_norm) X(spectral_norm_backward)                \
     X(loss) X(add_scaled) X(sum_squares) X(adam) X(all_finite)

@@ -18,12 +18,14 @@ static int roll(int lowest, int highest)
     return lowest + qd_draw_below(dice, throws++, highest - lowest + 1);
 }
 
+/* Without the head, which is last: a straight-through gradient is no slope. See test_head.c. */
 static int type_count(void)
 {
     int count = 0;
     while (qd_layer_types[count].name)
         count++;
-    return count;
+    assert_true(qd_layer_types[count - 1].is_head);
+    return count - 1;
 }
 
 static qd_layer_spec random_layer(qd_shape in, int position)
