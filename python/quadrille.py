@@ -105,6 +105,63 @@ class _Upsample(nn.Upsample):
         return super().forward(_image(x))
 
 
+def _gumbel(a: Tensor, b: Tensor) -> Tensor:
+    """Gumbel noise, from two standard normal values."""
+    return -((a * a + b * b) / 2).clamp(min=1e-30).log().detach()
+
+
+def _gumbel_softmax(x: Tensor, gumbel: Tensor, layout: Tensor, temperature: float) -> Tensor:
+    """One-hot blocks and gated numbers, with the gradient of each block's softmax."""
+    level = layout < 1.5
+    follows_level = functional.pad(level[:-1], (1, 0))
+    continues = follows_level & level & (layout >= 0.5)
+    gated = follows_level & ~level & (layout < 2.5)
+    # Each number is a block of its own.
+    blocks = ((~continues).cumsum(0) - 1).expand_as(x)
+
+    def over_block(values: Tensor, how: str) -> Tensor:
+        reduced = torch.zeros_like(values).scatter_reduce(
+            1, blocks, values, how, include_self=False
+        )
+        return reduced.gather(1, blocks)
+
+    sums = torch.where(level, x + gumbel, 0)
+    gaps = sums - over_block(sums.detach(), "amax")
+    places = torch.arange(len(layout), device=x.device)
+    hard = places == over_block(torch.where(gaps == 0, places, len(layout)), "amin")
+    weights = (gaps / temperature).exp()
+    soft = weights / over_block(weights, "sum")
+    hot = hard + (soft - soft.detach())
+    return torch.where(level, hot, x * torch.where(gated, hot.roll(1, 1), 1))
+
+
+class _GumbelSoftmax(nn.Module):
+    layout: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.bias = nn.Parameter(torch.zeros(width))
+        self.register_buffer("layout", torch.full((width,), 3.0))
+
+    def forward(self, x: Tensor, noise: Tensor) -> Tensor:
+        gumbel = _gumbel(*noise.chunk(2, 1))
+        return _gumbel_softmax(x.flatten(1) + self.bias, gumbel, self.layout, temperature=0.7)
+
+
+class _SequentialWithHead(nn.Sequential):
+    """The end of its input goes to its last layer alone."""
+
+    def forward(self, x: Tensor) -> Any:
+        if not self or not isinstance(self[-1], _GumbelSoftmax):  # a slice without the head
+            return super().forward(x)
+        *body, head = self
+        latent = x.shape[1] - 2 * len(head.layout)
+        x, noise = x[:, :latent], x[:, latent:]
+        for module in body:
+            x = module(x)
+        return head(x, noise)
+
+
 def _module(layer: dict[str, Any], sizes: Sequence[int]) -> nn.Module:
     channels = sizes[1] if len(sizes) == 2 else sizes[0]
     features = channels if len(sizes) == 2 else math.prod(sizes)
@@ -135,6 +192,7 @@ def _module(layer: dict[str, Any], sizes: Sequence[int]) -> nn.Module:
         "softplus": nn.Softplus,
         "gelu": nn.GELU,
         "silu": nn.SiLU,
+        "gumbel_softmax": lambda: _GumbelSoftmax(layer["outputs"]),
     }
     if layer["type"] not in makers or "from" in layer:
         raise ValueError(f"this {layer['type']} layer fits no nn.Sequential; use load_network()")
@@ -144,13 +202,17 @@ def _module(layer: dict[str, Any], sizes: Sequence[int]) -> nn.Module:
 
 def build(layers: Sequence[dict[str, Any]], input_shape: Sequence[int]) -> nn.Sequential:
     """An untrained network from a file's `layers` and `input_shape`, with the file's names."""
-    network = nn.Sequential()
+    has_head = bool(layers) and layers[-1]["type"] == "gumbel_softmax"
+    network = _SequentialWithHead() if has_head else nn.Sequential()
     names = {layer.get("name") for layer in layers}
     x = torch.zeros(1, *_sizes(input_shape))
+    if has_head:
+        x = x[:, : -2 * layers[-1]["outputs"]]
     for position, layer in enumerate(layers):
         module = _module(layer, x.shape[1:]).eval()
-        with torch.no_grad():
-            x = module(x)
+        if position < len(layers) - 1:
+            with torch.no_grad():
+                x = module(x)
         spare = f"layer-{position}" if str(position) in names else str(position)
         network.add_module(layer.get("name", spare), module)
     return network.train()
@@ -245,6 +307,8 @@ _OPERATIONS: dict[str, Callable[..., Tensor]] = {
     "batch_norm": _batch_norm,
     "spectral_norm": _spectral_norm,
     "lstm": _lstm,
+    "gumbel": lambda _, a, b: _gumbel(a, b),
+    "gumbel_softmax": lambda n, x, gumbel, layout: _gumbel_softmax(x, gumbel, layout, n["number"]),
     "one_hot": lambda n, classes: functional.one_hot(classes, n["shape"][0]),
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/graph/ops.h"
 #include "common/net/forward.h"
+#include "kernels/layout.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -291,6 +292,112 @@ static exported one_hot(const walk *w)
                       QD_SIZES(-1, classes)};
 }
 
+static exported gumbel(const walk *w)
+{
+    qd_onnx_graph *g = w->onnx;
+    qd_sizes sizes = qd_onnx_sizes_of(w->node.size.shape);
+    qd_onnx_value squares[2];
+    for (int i = 0; i < 2; i++) {
+        qd_onnx_value normal = input(w, i, sizes);
+        squares[i] = QD_NODE(g, "Mul", normal, normal);
+    }
+    qd_onnx_value y = qd_onnx_graph_node(g, "Add", squares, 2);
+    y = QD_NODE(g, "Mul", y, qd_onnx_graph_float(g, 0.5F));
+    y = QD_NODE(g, "Max", y, qd_onnx_graph_float(g, 1e-30F));
+    return (exported){QD_NODE(g, "Neg", QD_NODE(g, "Log", y)), sizes};
+}
+
+/* A column of a layout. A free value counts as a block of one, whose level always wins. */
+typedef struct {
+    int first, choices;
+    qd_layout_column column;
+} block;
+
+static int by_choices(const void *left, const void *right)
+{
+    const block *a = left, *b = right;
+    return a->choices != b->choices ? a->choices - b->choices : a->first - b->first;
+}
+
+/* [batch, count]: the level that each block chooses. Neighbours of one size share their nodes, so
+ * the graph does not grow with the columns. `places` has room for all their levels. */
+static qd_onnx_value winners(walk *w, qd_onnx_value sums, const block *blocks, int count,
+                             int64_t *places)
+{
+    qd_onnx_graph *g = w->onnx;
+    qd_onnx_value *groups = qd_alloc(count, sizeof *groups, &w->graph.failure);
+    if (!groups)
+        return sums;
+    int made = 0;
+    for (int start = 0, end = 0; start < count; start = end) {
+        int choices = blocks[start].choices, used = 0;
+        for (; end < count && blocks[end].choices == choices; end++)
+            for (int level = 0; level < choices; level++)
+                places[used++] = blocks[end].first + level;
+        qd_onnx_value own =
+            qd_onnx_graph_constant(g, QD_ONNX_INT64, QD_SIZES(end - start, choices), places);
+        qd_onnx_graph_set_integer(g, "axis", 1);
+        own = QD_NODE(g, "Gather", sums, own);
+        qd_onnx_graph_set_integer(g, "axis", 2);
+        qd_onnx_graph_set_integer(g, "keepdims", 0);
+        groups[made++] = QD_NODE(g, "ArgMax", own);
+    }
+    qd_onnx_graph_set_integer(g, "axis", 1);
+    qd_onnx_value all = qd_onnx_graph_node(g, "Concat", groups, made);
+    free(groups);
+    return all;
+}
+
+/* A place is on if its block chooses its level, or a number's gate. It then gives 1, or the number.
+ * `scratch` has three integers for each place. */
+static qd_onnx_value chosen_row(walk *w, int width, block *blocks, int64_t *scratch)
+{
+    qd_onnx_graph *g = w->onnx;
+    float *layout = values_of(w, 2);
+    int count = 0;
+    for (int first = 0; first < width;) {
+        qd_layout_column column = qd_layout_column_at(layout, first, width);
+        blocks[count++] = (block){first, QD_MAX(column.levels, 1), column};
+        first += column.size;
+    }
+    qsort(blocks, count, sizeof *blocks, by_choices);
+    int64_t *owners = scratch, *levels = owners + width;
+    float *is_level = layout; /* which has been read */
+    for (const block *b = blocks; b < blocks + count; b++) {
+        for (int i = 0; i < b->column.size; i++) {
+            owners[b->first + i] = b - blocks;
+            levels[b->first + i] = QD_MIN(i, b->choices - 1);
+            is_level[b->first + i] = i < b->column.levels ? 1 : 0;
+        }
+    }
+    qd_sizes row = QD_SIZES(width), rows = QD_SIZES(-1, width);
+    qd_onnx_value x = input(w, 0, rows);
+    qd_onnx_value on =
+        winners(w, QD_NODE(g, "Add", x, input(w, 1, rows)), blocks, count, levels + width);
+    qd_onnx_value owner = qd_onnx_graph_constant(g, QD_ONNX_INT64, row, owners);
+    qd_onnx_graph_set_integer(g, "axis", 1);
+    on = QD_NODE(g, "Gather", on, owner);
+    on = QD_NODE(g, "Equal", on, qd_onnx_graph_constant(g, QD_ONNX_INT64, row, levels));
+    on = qd_onnx_graph_cast(g, on, QD_ONNX_FLOAT);
+    /* Arithmetic in place of Where, so that a NaN in x shows. */
+    qd_onnx_value ones = qd_onnx_graph_constant(g, QD_ONNX_FLOAT, row, is_level);
+    x = QD_NODE(g, "Mul", x, QD_NODE(g, "Sub", qd_onnx_graph_float(g, 1), ones));
+    return QD_NODE(g, "Mul", QD_NODE(g, "Add", x, ones), on);
+}
+
+static exported gumbel_softmax(walk *w)
+{
+    int width = qd_shape_size(w->node.size.shape);
+    exported y = {.sizes = QD_SIZES(-1, width)};
+    block *blocks = qd_alloc(width, sizeof *blocks, &w->graph.failure);
+    int64_t *scratch = blocks ? qd_alloc(width, 3 * sizeof *scratch, &w->graph.failure) : NULL;
+    if (scratch)
+        y.name = chosen_row(w, width, blocks, scratch);
+    free(scratch);
+    free(blocks);
+    return y;
+}
+
 static exported export_node(walk *w, qd_onnx_value x, qd_onnx_value classes)
 {
     int feature_axis = w->node.size.shape.sequence ? 2 : 1;
@@ -338,6 +445,10 @@ static exported export_node(walk *w, qd_onnx_value x, qd_onnx_value classes)
         return lstm(w);
     case QD_OP_ONE_HOT:
         return one_hot(w);
+    case QD_OP_GUMBEL:
+        return gumbel(w);
+    case QD_OP_GUMBEL_SOFTMAX:
+        return gumbel_softmax(w);
     default:
         qd_graph_reject(&w->graph, "the operation %s has no ONNX form", qd_op_name(w->node.op));
         return first;

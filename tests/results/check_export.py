@@ -12,7 +12,7 @@ import onnx
 import onnxruntime
 import torch
 from safetensors import safe_open
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 from support import BUILD, SCRATCH, images, master, read_csv, sequences, table, train
 
 SOURCE = Path(__file__).parents[2]
@@ -91,8 +91,8 @@ def classes_in(own):
     return {"class": own["class"].astype(np.int64)} if "class" in own else {}
 
 
-def drawn(generator):
-    subprocess.run([BUILD / "tests/draw", generator, SCRATCH / "drawn"], check=True)
+def drawn(generator, *copy):
+    subprocess.run([BUILD / "tests/draw", generator, SCRATCH / "drawn", *copy], check=True)
     return load_file(SCRATCH / "drawn")
 
 
@@ -106,6 +106,53 @@ def flat(array):
     return np.asarray(array).reshape(len(array), -1)
 
 
+# Each column's levels, and whether a number follows them.
+HEAD_COLUMNS = [(3, False), (0, True), (2, True), (1, True), (42, False), (3, True), (0, True)]
+HEAD_LATENT = 5
+
+
+def layout_of(columns):
+    codes = []
+    for levels, number in columns:
+        codes += [min(i, 1) for i in range(levels)] + [2 if levels else 3] * number
+    return codes
+
+
+def headed(name, layout, graph=False):
+    """The file of a random linear layer and a head, as Quadrille writes it."""
+    width, path = len(layout), SCRATCH / f"{name}.safetensors"
+    linear = {"type": "linear", "outputs": width, **({"from": "input"} if graph else {})}
+    description = {
+        "quadrille_format": 2,
+        "layers": [linear, {"type": "gumbel_softmax", "outputs": width}],
+        "input_shape": [HEAD_LATENT + 2 * width, 1, 1],
+        "sample_shape": [1, 1, width],
+        "scaling": {"kind": "bytes"},
+    }
+    shapes = {"0.weight": (width, HEAD_LATENT), "0.bias": (width,), "1.bias": (width,)}
+    tensors = {key: torch.randn(shape).numpy() / 2 for key, shape in shapes.items()}
+    metadata = {key: json.dumps(value) for key, value in description.items()}
+    given = SCRATCH / "given.safetensors"
+    save_file({**tensors, "1.layout": np.float32(layout)}, given, {"kind": "generator", **metadata})
+    drawn(given, path)
+    return path
+
+
+def straight_through(tensors, noise, columns):
+    """What the file of headed() computes, one column at a time."""
+    latent, (a, b) = noise[:, :HEAD_LATENT], noise[:, HEAD_LATENT:].chunk(2, 1)
+    x = latent @ tensors["0.weight"].T + tensors["0.bias"] + tensors["1.bias"]
+    sums, parts, at = x - ((a * a + b * b) / 2).log(), [], 0
+    for levels, number in columns:
+        if levels:
+            soft = (sums[:, at : at + levels] / 0.7).softmax(1)
+            parts.append(torch.eye(levels)[soft.argmax(1)] + soft - soft.detach())
+        if number:
+            parts.append(x[:, at + levels, None] * (parts[-1][:, -1:] if levels else 1))
+        at += levels + number
+    return torch.cat(parts, 1)
+
+
 class Export(unittest.TestCase):
     def assert_same(self, raw, samples, own, module):
         self.assertGreater(own["raw"].std(0).mean(), 2e-3, "the samples hardly depend on the noise")
@@ -116,20 +163,24 @@ class Export(unittest.TestCase):
         decoded = module.decode(torch.tensor(np.asarray(raw))).numpy()
         np.testing.assert_allclose(samples, decoded, rtol=1e-12, equal_nan=False, strict=True)
 
-    def check_generator(self, run, shape):
-        path = run / "cell-0-0/generator-0-0.safetensors"
+    def check_file(self, path):
+        """Returns its types of layer, and some samples as the networks and the data have them."""
         own, module = drawn(path), quadrille.load_network(path)
         samples, raw = exported(path).run(
             ["samples", "raw"], {"noise": own["noise"], **classes_in(own)}
         )
-        self.assertEqual(samples.shape[1:], shape)
         self.assert_same(raw, samples, own, module)
         raw = module(torch.tensor(own["noise"]), *classes_in(own).values()).detach()
         self.assert_same(raw.numpy(), module.decode(raw).numpy(), own, module)
+        with safe_open(path, "numpy") as file:
+            return {layer["type"] for layer in json.loads(file.metadata()["layers"])}, raw, samples
+
+    def check_generator(self, run, shape):
+        types, raw, samples = self.check_file(run / "cell-0-0/generator-0-0.safetensors")
+        self.assertEqual(samples.shape[1:], shape)
         critic = quadrille.load_network(run / "cell-0-0/discriminator-0-0.safetensors")
         self.assertEqual(critic(raw).shape, (len(raw), 1))
-        with safe_open(path, "numpy") as file:
-            return {layer["type"] for layer in json.loads(file.metadata()["layers"])}
+        return types
 
     def test_every_kind_of_layer(self):
         seen = set()
@@ -139,7 +190,43 @@ class Export(unittest.TestCase):
                 run = train(name, images(), grid__size=1, **lists)
                 seen |= self.check_generator(run, (1, 8, 8))
         listed = re.findall(r'^ +\{"(\w+)",', (SOURCE / "common/net/layers.c").read_text(), re.M)
+        seen |= self.check_file(headed("head", layout_of(HEAD_COLUMNS)))[0]
         self.assertEqual(seen, set(listed))
+
+    def test_a_head_has_straight_through_gradients(self):
+        for graph in (False, True):
+            path = headed("head", layout_of(HEAD_COLUMNS), graph)
+            self.check_file(path)
+            layers = quadrille.load(path).generators[0].layers
+            self.assertEqual(isinstance(layers, torch.nn.Sequential), not graph)
+            noise, tensors = torch.tensor(drawn(path)["noise"]), dict(layers.named_parameters())
+            self.assertEqual(set(tensors), {"0.weight", "0.bias", "1.bias"})
+            rows = layers(noise), straight_through(tensors, noise, HEAD_COLUMNS)
+            slopes = torch.randn_like(rows[0])
+            torch.testing.assert_close(*rows)
+            torch.testing.assert_close(
+                *(torch.autograd.grad(y, [*tensors.values()], slopes) for y in rows)
+            )
+            if not graph:
+                self.assertEqual(layers[:-1](noise[:, :HEAD_LATENT]).shape, slopes.shape)
+
+    def test_any_layout_means_the_same_to_all(self):
+        odd = [1, 1, 2, 2, 1, 0.4, 0.5, 1.49, 1.5, 2.5, -9, 1.01, 7, 2, 0]
+        for layout in (odd, [2, 3, 3], [0, 1]):
+            self.check_file(headed("odd", layout))
+
+    def test_a_wide_head_has_a_small_graph(self):
+        self.check_file(headed("wide", layout_of(HEAD_COLUMNS * 500)))
+        self.assertLess(len(onnx.load(SCRATCH / "model.onnx").graph.node), 80)
+
+    def test_a_head_may_get_no_rows_of_a_mixture(self):
+        (SCRATCH / "heads").mkdir()
+        paths = [headed(f"heads/generator-0-{i}", layout_of(HEAD_COLUMNS)) for i in range(2)]
+        (SCRATCH / "heads/mixture.yml").write_text("".join(f"{p.name}: 1\n" for p in paths))
+        own = drawn(paths[1])
+        given = {"noise": own["noise"], "choice": np.ones(len(own["noise"]), "f")}
+        (raw,) = exported(SCRATCH / "heads").run(["raw"], given)
+        np.testing.assert_allclose(flat(raw), own["raw"], atol=2e-5, equal_nan=False)
 
     def test_a_conditional_mixture_learns_its_classes(self):
         run = train(

@@ -1,5 +1,6 @@
-/* draw GENERATOR OUTPUT: saves some noise, and what Quadrille makes of it in the networks' units
- * and in the data's, for the check that compares ONNX Runtime and PyTorch with that. */
+/* draw GENERATOR OUTPUT [COPY]: saves some noise, and what Quadrille makes of it in the networks'
+ * units and in the data's, for the check that compares ONNX Runtime and PyTorch with that. COPY
+ * gets the generator as Quadrille writes it. */
 #include "common/formats/scaling.h"
 #include "common/model/serialize.h"
 #include "common/net/sampler.h"
@@ -44,14 +45,27 @@ static bool save(const qd_model *model, const qd_sampler *sampler, const qd_scal
     return ok;
 }
 
+static bool copy(const qd_model *model, const char *path, qd_error *err)
+{
+    qd_bytes file = {0};
+    char *scaling = cJSON_PrintUnformatted(model->scaling);
+    bool ok = (scaling || qd_fail(err, "out of memory")) &&
+              qd_network_encode(&file, "generator", &model->net, model->sample, scaling,
+                                model->backend, model->parameters, err) &&
+              qd_file_write(path, file.data, file.size, err);
+    cJSON_free(scaling);
+    qd_bytes_release(&file);
+    return ok;
+}
+
 int main(int argc, char **argv)
 {
-    qd_error err = {QD_BAD_INPUT, "usage: draw GENERATOR OUTPUT"};
+    qd_error err = {QD_BAD_INPUT, "usage: draw GENERATOR OUTPUT [COPY]"};
     qd_arena arena = {.backend = qd_cpu_open(&err)};
     qd_model model = {0};
     qd_scaling scaling = {0};
     qd_sampler sampler;
-    bool ok = argc == 3 && arena.backend &&
+    bool ok = (argc == 3 || argc == 4) && arena.backend &&
               qd_model_load_generator(&model, arena.backend, argv[1], &err) &&
               qd_scaling_read(&scaling, model.scaling, model.sample, &err);
     if (ok)
@@ -59,7 +73,8 @@ int main(int argc, char **argv)
     ok = ok && qd_arena_check(&arena, &err);
     if (ok)
         qd_sampler_draw(&sampler, model.parameters, (qd_key){1, 2}, ROWS);
-    ok = ok && save(&model, &sampler, &scaling, argv[2], &err);
+    ok = ok && save(&model, &sampler, &scaling, argv[2], &err) &&
+         (argc == 3 || copy(&model, argv[3], &err));
     if (!ok)
         fprintf(stderr, "%s\n", err.message);
     qd_scaling_release(&scaling);
