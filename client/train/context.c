@@ -27,7 +27,7 @@ bool qd_context_init_with(qd_context *context, const qd_config *config, qd_datas
                             .stop = stop,
                             .grid = qd_grid_of(config),
                             .population = qd_trainer_population(&config->trainer)};
-    if (!qd_preset_gan(context->nets, config, data.shape, qd_dataset_classes(&data), err))
+    if (!qd_preset_gan(context->nets, config, &data, err))
         return false;
     if ((context->nets[0].classes.count || context->nets[1].classes.count) &&
         !share_labels(context, err))

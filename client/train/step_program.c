@@ -1,5 +1,6 @@
 #include "client/train/step_program.h"
 
+#include "client/train/step_rules.h"
 #include "common/graph/ops.h"
 #include "common/net/penalty.h"
 
@@ -40,9 +41,21 @@ static qd_value loss_gradient(step *s, qd_value logits, float target)
                    1.0F / (float)s->context->workload.rows);
 }
 
+static qd_value load_real(step *s)
+{
+    return qd_load_batch(&s->graph, &s->context->data.samples, s->pick, s->context->data.shape);
+}
+
+static qd_value subtract(qd_graph *g, qd_value a, qd_value b)
+{
+    return qd_add(g, a, qd_scale(g, b, -1));
+}
+
 static int generator_losses(step *s, qd_cotangent *losses)
 {
     qd_value logits = apply(s, QD_DISCRIMINATOR, generate(s), s->labels);
+    if (qd_loss_is_relativistic(s->context->config))
+        logits = subtract(&s->graph, logits, apply(s, QD_DISCRIMINATOR, load_real(s), s->labels));
     losses[0] = (qd_cotangent){logits, loss_gradient(s, logits, 1)};
     return 1;
 }
@@ -54,12 +67,13 @@ static int discriminator_losses(step *s, qd_cotangent *losses)
     const qd_context *context = s->context;
     const qd_trainer_settings *trainer = &context->config->trainer;
     qd_value generated = generate(s);
-    qd_value real = qd_load_batch(g, &context->data.samples, s->pick, context->data.shape);
-    qd_value x = qd_join_batches(g, real, generated);
+    qd_value x = qd_join_batches(g, load_real(s), generated);
     qd_value logits =
         apply(s, QD_DISCRIMINATOR, x, s->labels ? qd_join_batches(g, s->labels, s->labels) : 0);
-    qd_value on_real = loss_gradient(s, qd_batches(g, logits, 0, 1), 1);
-    qd_value on_generated = loss_gradient(s, qd_batches(g, logits, 1, 1), 0);
+    qd_value of_real = qd_batches(g, logits, 0, 1), of_generated = qd_batches(g, logits, 1, 1);
+    bool paired = qd_loss_is_relativistic(context->config);
+    qd_value on_real = loss_gradient(s, paired ? subtract(g, of_real, of_generated) : of_real, 1);
+    qd_value on_generated = paired ? qd_scale(g, on_real, -1) : loss_gradient(s, of_generated, 0);
     losses[0] = (qd_cotangent){logits, qd_join_batches(g, on_real, on_generated)};
     if (!qd_trainer_penalises(trainer))
         return 1;

@@ -22,6 +22,7 @@ static qd_loss_choice choice_for(qd_loss_name loss, qd_role role)
         [QD_LOSS_MUSTANGS] = {{QD_CROSS_ENTROPY, 1}, {QD_CROSS_ENTROPY, 1}},
         [QD_LOSS_HINGE] = {{QD_LINEAR_LOSS, 1}, {QD_HINGE, 1}},
         [QD_LOSS_WASSERSTEIN] = {{QD_LINEAR_LOSS, 1}, {QD_LINEAR_LOSS, 1}},
+        [QD_LOSS_RELATIVISTIC] = {{QD_CROSS_ENTROPY, 1}, {QD_CROSS_ENTROPY, 1}},
     };
     return choices[loss][role];
 }
@@ -36,9 +37,16 @@ qd_loss_choice qd_training_loss(const qd_config *config, qd_role role,
         redraws ? qd_draw_below(key, 0, QD_MUSTANG_COUNT) : hyperparameters->loss_draw, role);
 }
 
+bool qd_loss_is_relativistic(const qd_config *config)
+{
+    return loss_of(config) == QD_LOSS_RELATIVISTIC;
+}
+
+/* A relativistic discriminator's logits have no fixed zero, which a linear loss does not need. */
 qd_loss_choice qd_ranking_loss(const qd_config *config, qd_role role)
 {
-    return choice_for(loss_of(config), role);
+    return choice_for(qd_loss_is_relativistic(config) ? QD_LOSS_WASSERSTEIN : loss_of(config),
+                      role);
 }
 
 /* RMSprop is Adam without momentum and without the correction of its bias. */

@@ -6,6 +6,8 @@
 /* The loss that this individual steps on. The key is the step's own. */
 qd_loss_choice qd_training_loss(const qd_config *config, qd_role role,
                                 const qd_hyperparameters *hyperparameters, qd_key key);
+/* Whether the loss is of the difference between a real sample's logit and a generated one's. */
+bool qd_loss_is_relativistic(const qd_config *config);
 /* The loss that all networks of the role are ranked by. */
 qd_loss_choice qd_ranking_loss(const qd_config *config, qd_role role);
 

@@ -9,6 +9,7 @@ static const qd_choice types[] = {{"auto", QD_COLUMN_AUTO},
                                   {"real", QD_COLUMN_REAL},
                                   {"integer", QD_COLUMN_INTEGER},
                                   {"category", QD_COLUMN_CATEGORY},
+                                  {"date", QD_COLUMN_DATE},
                                   {"identifier", QD_COLUMN_IDENTIFIER},
                                   {"ignore", QD_COLUMN_IGNORE},
                                   {"float", QD_COLUMN_REAL},
@@ -78,3 +79,76 @@ static void release_columns(qd_config *config)
 
 const qd_codec qd_columns_codec = {"a list of names, or a mapping of name: type", read_columns,
                                    write_columns, release_columns};
+
+static bool is_word(const qd_tree *value, const char *word)
+{
+    return value->kind == QD_TREE_SCALAR && strcasecmp(value->text, word) == 0;
+}
+
+static bool read_pair(qd_column_pairs *pairs, const qd_tree *value, qd_error *err)
+{
+    if (value->kind != QD_TREE_LIST || value->count != 2)
+        return qd_tree_mismatch(value, "auto, or a pair of columns such as [start, end]", err);
+    char(*names)[QD_COLUMN_NAME_SIZE] = pairs->pairs[pairs->count++];
+    for (const qd_branch *name = value->first; name; name = name->next, names++) {
+        if (name->value->kind != QD_TREE_SCALAR)
+            return qd_tree_mismatch(name->value, "a column's name", err);
+        if ((size_t)snprintf(*names, sizeof *names, "%s", name->value->text) >= sizeof *names)
+            return qd_reject(err, "a name is longer than %zu bytes", sizeof *names - 1);
+    }
+    return strcmp(names[-2], names[-1]) != 0 || qd_reject(err, "%s is named twice", names[-1]);
+}
+
+static bool read_pairs(qd_column_pairs *pairs, const qd_branch *given, const char *key,
+                       qd_error *err)
+{
+    const qd_tree *value = given->value;
+    pairs->exclusive = !is_word(value, "auto");
+    if (!pairs->exclusive || is_word(value, "none"))
+        return true;
+    if (value->kind != QD_TREE_LIST) {
+        qd_tree_mismatch(value, "auto, none, or a list of pairs such as [[start, end]]", err);
+        return qd_wrap_at(err, given->place, key);
+    }
+    pairs->pairs = qd_alloc(value->count, sizeof *pairs->pairs, err);
+    for (const qd_branch *entry = value->first; pairs->pairs && entry; entry = entry->next)
+        if (is_word(entry->value, "auto"))
+            pairs->exclusive = false;
+        else if (!read_pair(pairs, entry->value, err))
+            return qd_wrap_at(err, entry->place, key);
+    return pairs->pairs != NULL;
+}
+
+static void write_pairs(const qd_column_pairs *pairs, int indent, qd_bytes *out)
+{
+    if (!pairs->count)
+        qd_bytes_printf(out, pairs->exclusive ? " none" : " auto");
+    else if (!pairs->exclusive)
+        qd_bytes_printf(out, "\n%*s- auto", indent, "");
+    for (int i = 0; i < 2 * pairs->count; i++) {
+        const char *name = pairs->pairs[i / 2][i % 2];
+        qd_bytes_printf(out, "\n%*s%s - %s", indent, "", i % 2 ? " " : "-", *name ? "" : "\"\"");
+        qd_text_write(name, out);
+    }
+}
+
+#define PAIRS_CODEC(field)                                                                         \
+    static bool read_##field(qd_config *config, const qd_branch *given, const char *key,           \
+                             qd_error *err)                                                        \
+    {                                                                                              \
+        return read_pairs(&config->dataloader.field, given, key, err);                             \
+    }                                                                                              \
+    static void write_##field(const qd_config *config, int indent, qd_bytes *out)                  \
+    {                                                                                              \
+        write_pairs(&config->dataloader.field, indent, out);                                       \
+    }                                                                                              \
+    static void release_##field(qd_config *config)                                                 \
+    {                                                                                              \
+        free(config->dataloader.field.pairs);                                                      \
+        config->dataloader.field = (qd_column_pairs){0};                                           \
+    }                                                                                              \
+    const qd_codec qd_##field##_codec = {"`auto` (the default), `none`, or a list of pairs",       \
+                                         read_##field, write_##field, release_##field}
+
+PAIRS_CODEC(lookups);
+PAIRS_CODEC(orders);

@@ -147,6 +147,8 @@ static bool resolve_setting(loading *state, qd_config *config, const qd_setting 
 {
     const qd_branch *given = &given_for(state, setting)->branch;
     void *field = (char *)config + setting->offset;
+    if (!given->value && config->trainer.name == QD_TRAINER_QUADRILLE)
+        config->unsettled |= qd_table_default_bit(setting);
     if (!given->value)
         return !setting->size || read_default(state, config, setting, field, err);
     if (setting->codec)
@@ -225,12 +227,22 @@ static bool settle_stages(loading *state, qd_config *config, qd_error *err)
     return true;
 }
 
+/* A config that release 0.1.0 recorded has a hash and no `totals`, and its data lacked all such
+ * rows. */
+static void migrate_totals(loading *state, qd_config *config)
+{
+    if (*config->dataloader.sha256.text &&
+        !given_for(state, qd_key_find("dataloader.totals"))->layer)
+        config->dataloader.totals = QD_TOTALS_DROP;
+}
+
 static bool resolve(loading *state, qd_config *config, qd_error *err)
 {
     state->pool.values = 0; /* the limit is on the user's values, not on the defaults */
     for (int i = 0; i < qd_setting_count; i++)
         if (!resolve_setting(state, config, &qd_settings[i], err))
             return false;
+    migrate_totals(state, config);
     if (!state->bad_key.code)
         return settle_stages(state, config, err) && check_across_keys(state, config, err);
     *err = state->bad_key;
@@ -315,6 +327,22 @@ bool qd_config_from_json(qd_config *config, const cJSON *json, qd_error *err)
     loading *state = loading_new(config, err);
     bool ok = state && gather_json(state, json, err) && resolve(state, config, err);
     loading_free(state);
+    return ok;
+}
+
+bool qd_config_settle_defaults(qd_config *config, bool one_hot_table, qd_error *err)
+{
+    qd_tree_pool pool = {0};
+    bool ok = true;
+    for (const qd_table_default *row = qd_table_defaults; ok && one_hot_table && row->key; row++) {
+        const qd_setting *setting = qd_key_find(row->key);
+        if (!(config->unsettled & qd_table_default_bit(setting)))
+            continue;
+        const qd_tree *value = qd_tree_read_text(&pool, row->value, "", row->key, false, err);
+        ok = value && qd_value_read(setting, value, (char *)config + setting->offset, err);
+    }
+    config->unsettled = 0;
+    qd_tree_pool_release(&pool);
     return ok;
 }
 

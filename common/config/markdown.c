@@ -36,7 +36,7 @@ static const char introduction[] =
     "  `FILE:LINE: dotted.key: what is wrong`.\n"
     "\n"
     "Of two defaults, the second applies to every trainer but `quadrille`. Some trainers have\n"
-    "[further defaults](#defaults-of-single-trainers).\n";
+    "[further defaults](#defaults-of-single-trainers), and so do [tables](#defaults-for-tables).\n";
 
 static void write_default(const qd_setting *row, qd_bytes *out)
 {
@@ -104,6 +104,16 @@ static void write_trainer_defaults(qd_bytes *out)
     }
 }
 
+static void write_table_defaults(qd_bytes *out)
+{
+    qd_bytes_printf(out, "\n## Defaults for tables\n\n"
+                         "The trainer `quadrille` takes these for a table with `one_hot` scaling. "
+                         "`--check` reads no data, so it leaves such a key empty.\n\n"
+                         "| Key | Default |\n|---|---|\n");
+    for (const qd_table_default *row = qd_table_defaults; row->key; row++)
+        qd_bytes_printf(out, "| `%s` | `%s` |\n", row->key, row->value);
+}
+
 static void write_keys_without_effect(qd_bytes *out)
 {
     qd_bytes_printf(out, "\n## Keys without effect\n\n"
@@ -140,6 +150,7 @@ void qd_config_write_reference(qd_bytes *out)
     qd_bytes_printf(out, "%s", introduction);
     write_settings(out);
     write_trainer_defaults(out);
+    write_table_defaults(out);
     write_keys_without_effect(out);
     write_limits(out);
 }

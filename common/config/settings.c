@@ -77,6 +77,23 @@ const qd_trainer_default qd_trainer_defaults[] = {
     {0},
 };
 
+const qd_table_default qd_table_defaults[] = {
+    {"network.loss", "relativistic"},
+    {"trainer.params.default_adam_learning_rate", "0.002"},
+    {"trainer.params.lr_schedule", "cosine"},
+    {"trainer.params.r1_weight", "0.01"},
+    {"trainer.params.r2_weight", "0.01"},
+    {0},
+};
+
+unsigned qd_table_default_bit(const qd_setting *setting)
+{
+    for (int i = 0; qd_table_defaults[i].key; i++)
+        if (strcmp(qd_table_defaults[i].key, setting->key) == 0)
+            return 1U << i;
+    return 0;
+}
+
 const char *qd_setting_default(const qd_setting *setting, qd_trainer_name trainer)
 {
     for (const qd_trainer_default *row = qd_trainer_defaults; row->key; row++)

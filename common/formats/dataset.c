@@ -3,9 +3,11 @@
 #include "common/base/blob.h"
 #include "common/base/interrupt.h"
 #include "common/base/json.h"
+#include "common/formats/one_hot.h"
 #include "common/formats/safetensors.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,7 +24,8 @@ static size_t sample_bytes(qd_shape shape, qd_sample_type type)
 static void describe(const qd_dataset_writer *writer, size_t count, bool labelled, qd_bytes *out)
 {
     qd_shape shape = writer->shape;
-    size_t end = count * sample_bytes(shape, writer->type);
+    size_t start = count * writer->row_bytes;
+    size_t end = start + count * sample_bytes(shape, writer->type);
     qd_bytes_printf(out, "{\"__metadata__\":{\"quadrille_format\":\"%d\",\"kind\":\"" KIND "\",",
                     QD_TENSORS_FORMAT);
     qd_bytes_printf(out, "\"scaling\":");
@@ -31,7 +34,12 @@ static void describe(const qd_dataset_writer *writer, size_t count, bool labelle
                     writer->type == QD_SAMPLE_BYTES ? "U8" : "F32", count);
     if (!shape.sequence)
         qd_bytes_printf(out, "%d,", shape.channels);
-    qd_bytes_printf(out, "%d,%d],\"data_offsets\":[0,%zu]}", shape.height, shape.width, end);
+    qd_bytes_printf(out, "%d,%d],\"data_offsets\":[%zu,%zu]}", shape.height, shape.width, start,
+                    end);
+    if (start)
+        qd_bytes_printf(
+            out, ",\"rows\":{\"dtype\":\"F64\",\"shape\":[%zu,%zu],\"data_offsets\":[0,%zu]}",
+            count, writer->row_bytes / sizeof(double), start);
     if (labelled)
         qd_bytes_printf(
             out, ",\"labels\":{\"dtype\":\"I32\",\"shape\":[%zu],\"data_offsets\":[%zu,%zu]}",
@@ -46,6 +54,7 @@ bool qd_dataset_begin(qd_dataset_writer *writer, qd_shape shape, const char *sca
     qd_bytes_printf(&writer->scaling, "%s", scaling ? scaling : QD_SCALING_OF_BYTES);
     /* The count is known only at the end, so the header gets room for the largest. */
     qd_bytes longest = {0};
+    writer->row_bytes = qd_scaling_is_one_hot(scaling) ? QD_MAX_COLUMNS * sizeof(double) : 0;
     describe(writer, QD_MAX_SAMPLES, true, &longest);
     writer->header_size = (sizeof(uint64_t) + longest.size) / ALIGNMENT * ALIGNMENT + ALIGNMENT;
     bool ok = qd_bytes_check(&writer->scaling, err) && qd_bytes_check(&longest, err) &&
@@ -60,6 +69,14 @@ static bool check_written(const qd_dataset_writer *writer, bool written, qd_erro
 {
     return written || qd_fail(err, "cannot write %s: %s (QUADRILLE_CACHE moves the cache)",
                               writer->draft.temporary.text, strerror(errno));
+}
+
+bool qd_dataset_add_rows(qd_dataset_writer *writer, const double *rows, size_t count, int columns,
+                         qd_error *err)
+{
+    writer->row_bytes = columns * sizeof *rows;
+    return check_written(
+        writer, fwrite(rows, writer->row_bytes, count, writer->draft.stream) == count, err);
 }
 
 bool qd_dataset_add(qd_dataset_writer *writer, const void *sample, int label, qd_error *err)
@@ -147,14 +164,15 @@ static bool find_labels(qd_dataset *data, const qd_tensors *file, qd_error *err)
         return true;
     data->labels =
         qd_tensors_need(file, &(qd_tensor){"labels", QD_I32, 1, {data->samples.count}}, err);
-    for (uint32_t i = 0; data->labels && i < data->samples.count; i++) {
+    if (!data->labels)
+        return false;
+    for (uint32_t i = 0; i < data->samples.count; i++) {
         int label = qd_dataset_label(data, i);
         if ((uint32_t)label >= data->samples.count)
             return qd_reject(err, "a label is out of range");
         data->classes = QD_MAX(data->classes, label + 1);
     }
-    if (data->labels)
-        data->class_shares = qd_alloc(data->classes, sizeof *data->class_shares, err);
+    data->class_shares = qd_alloc(data->classes, sizeof *data->class_shares, err);
     for (uint32_t i = 0; data->class_shares && i < data->samples.count; i++)
         data->class_shares[qd_dataset_label(data, i)]++;
     for (int i = 0; data->class_shares && i < data->classes; i++)
@@ -171,6 +189,43 @@ static bool copy_scaling(qd_dataset *data, const qd_tensors *file, qd_error *err
     return data->scaling || qd_fail(err, "out of memory");
 }
 
+static void describe_levels(qd_dataset *data, const qd_scaling *scaling)
+{
+    for (int i = 0; i < data->samples.size; i++)
+        data->layout[i] = QD_FREE_VALUE;
+    for (const qd_column *c = scaling->columns; c < scaling->columns + scaling->column_count; c++) {
+        for (int i = 0; i < c->block; i++) {
+            data->layout[c->first + i] = i ? QD_NEXT_LEVEL : QD_FIRST_LEVEL;
+            data->log_shares[c->first + i] = (float)log(fmax(c->shares[i], 1e-9));
+        }
+        if (c->block && c->knot_count)
+            data->layout[qd_column_rank_place(c)] = QD_GATED_VALUE;
+    }
+}
+
+static bool find_rows(qd_dataset *data, const qd_tensors *file, qd_error *err)
+{
+    if (!qd_scaling_is_one_hot(data->scaling))
+        return true;
+    qd_scaling scaling = {0};
+    const void *rows = NULL;
+    if (qd_scaling_parse(&scaling, data->scaling, data->shape, err))
+        rows = qd_tensors_need(
+            file, &(qd_tensor){"rows", QD_F64, 2, {data->samples.count, scaling.column_count}},
+            err);
+    if (rows && (!scaling.one_hot || (uintptr_t)rows % sizeof(double)))
+        qd_error_set(err, QD_BAD_INPUT, "the rows are unusable");
+    else if (rows)
+        data->layout = qd_alloc(data->samples.size, 2 * sizeof *data->layout, err);
+    if (data->layout) {
+        data->rows = rows;
+        data->log_shares = data->layout + data->samples.size;
+        describe_levels(data, &scaling);
+    }
+    qd_scaling_release(&scaling);
+    return data->layout;
+}
+
 bool qd_dataset_open(qd_dataset *data, qd_backend *backend, const qd_digest *digest, qd_error *err)
 {
     *data = (qd_dataset){.backend = backend};
@@ -178,7 +233,8 @@ bool qd_dataset_open(qd_dataset *data, qd_backend *backend, const qd_digest *dig
     bool ok = qd_blob_map(&data->blob, digest, err) &&
               qd_tensors_parse(&file, data->blob.data, data->blob.size, err) &&
               qd_tensors_check_kind(&file, KIND, err) && share_samples(data, &file, err) &&
-              find_labels(data, &file, err) && copy_scaling(data, &file, err);
+              find_labels(data, &file, err) && copy_scaling(data, &file, err) &&
+              find_rows(data, &file, err);
     qd_tensors_release(&file);
     if (!ok)
         qd_dataset_release(data);
@@ -192,6 +248,7 @@ void qd_dataset_release(qd_dataset *data)
     qd_mapping_release(&data->blob);
     free(data->scaling);
     free(data->class_shares);
+    free(data->layout);
     *data = (qd_dataset){0};
 }
 

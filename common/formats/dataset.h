@@ -23,6 +23,11 @@ typedef struct {
     int classes;   /* 0 if there are no labels */
     double *class_shares;
     const char *values, *labels; /* within the blob */
+    /* Only of a one-hot table: [count, columns] in its own units, which encoding has not blurred. A
+     * category that the scaling lacks has the index after its last. */
+    const double *rows;
+    /* Likewise, for each value of a sample: its qd_layout_code, and the log of a level's share. */
+    float *layout, *log_shares;
 } qd_dataset;
 
 static inline bool qd_shape_is_image(qd_shape shape)
@@ -51,7 +56,7 @@ typedef struct {
     qd_shape shape;
     qd_sample_type type;
     qd_bytes scaling, labels;
-    size_t header_size, count;
+    size_t header_size, count, row_bytes;
 } qd_dataset_writer;
 
 enum { QD_NO_LABEL = -1, QD_MAX_SAMPLES = INT32_MAX };
@@ -60,6 +65,9 @@ enum { QD_NO_LABEL = -1, QD_MAX_SAMPLES = INT32_MAX };
  * succeeds. */
 bool qd_dataset_begin(qd_dataset_writer *writer, qd_shape shape, const char *scaling,
                       qd_error *err);
+/* For a one-hot table, before its samples: its rows[count, columns]. */
+bool qd_dataset_add_rows(qd_dataset_writer *writer, const double *rows, size_t count, int columns,
+                         qd_error *err);
 /* Labels are any small numbers from 0 up, and are renumbered without gaps. They are kept only if
  * every sample has one. Heeds qd_interrupted. */
 bool qd_dataset_add(qd_dataset_writer *writer, const void *sample, int label, qd_error *err);

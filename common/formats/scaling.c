@@ -2,13 +2,15 @@
 
 #include "common/base/json.h"
 #include "common/base/text.h"
+#include "common/formats/one_hot.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 const char *const qd_data_kind_names[] = {"bytes", "table", "sequences", NULL};
-const char *const qd_column_type_names[] = {"real", "integer", "category", NULL};
+const char *const qd_column_type_names[] = {"real", "integer", "category", "date", NULL};
 
 static bool read_numbers(const cJSON *list, double *numbers, int count)
 {
@@ -34,7 +36,12 @@ static bool read_categories(qd_column *column, const cJSON *list, qd_error *err)
            qd_reject(err, "its categories do not match its range");
 }
 
-static bool read_column(qd_column *column, const cJSON *json, qd_error *err)
+static const char *text_or_empty(const cJSON *json, const char *key)
+{
+    return qd_json_text(json, key) ? qd_json_text(json, key) : "";
+}
+
+static bool read_column(qd_column *column, const cJSON *json, bool one_hot, qd_error *err)
 {
     const cJSON *knots = qd_json_item(json, "knots");
     int type = qd_name_index(qd_column_type_names, qd_json_text(json, "type"));
@@ -43,15 +50,20 @@ static bool read_column(qd_column *column, const cJSON *json, qd_error *err)
                           .decimals = -1,
                           .min = qd_json_number(json, "min"),
                           .max = qd_json_number(json, "max"),
-                          .knot_count = cJSON_GetArraySize(knots)};
+                          .knot_count = cJSON_GetArraySize(knots),
+                          .format = qd_json_text(json, "format"),
+                          .prefix = text_or_empty(json, "prefix"),
+                          .suffix = text_or_empty(json, "suffix"),
+                          .blank = text_or_empty(json, "blank")};
     column->knots = qd_alloc(column->knot_count, sizeof *column->knots, err);
     if (!column->knots ||
         (qd_json_item(json, "decimals") &&
          !qd_json_integer(json, "decimals", 0, QD_MAX_DECIMALS, &column->decimals, err)))
         return false;
     if (!column->name || type < 0 || !isfinite(column->max - column->min) ||
-        column->min > column->max || column->knot_count < 2 ||
-        !read_numbers(knots, column->knots, column->knot_count))
+        column->min > column->max || (column->knot_count < 2 && (knots || !one_hot)) ||
+        !read_numbers(knots, column->knots, column->knot_count) ||
+        (type == QD_COLUMN_DATE) != (column->format != NULL))
         return qd_reject(err, "it lacks a usable name, type, range or list of knots");
     return type != QD_COLUMN_CATEGORY ||
            read_categories(column, qd_json_item(json, "categories"), err);
@@ -60,15 +72,15 @@ static bool read_column(qd_column *column, const cJSON *json, qd_error *err)
 static bool read_columns(qd_scaling *scaling, qd_shape shape, qd_error *err)
 {
     const cJSON *list = qd_json_item(scaling->json, "columns");
+    int count = cJSON_GetArraySize(list);
     int wanted = scaling->kind == QD_DATA_TABLE ? qd_shape_size(shape) : shape.width;
-    if (!list || cJSON_GetArraySize(list) != wanted)
-        return qd_reject(err, "it has %d columns for samples with %d", cJSON_GetArraySize(list),
-                         wanted);
-    scaling->columns = qd_alloc(wanted, sizeof *scaling->columns, err);
+    if (!count || (count != wanted && !scaling->one_hot))
+        return qd_reject(err, "it has %d columns for samples with %d", count, wanted);
+    scaling->columns = qd_alloc(count, sizeof *scaling->columns, err);
     for (const cJSON *item = list->child; scaling->columns && item; item = item->next)
-        if (!read_column(&scaling->columns[scaling->column_count++], item, err))
+        if (!read_column(&scaling->columns[scaling->column_count++], item, scaling->one_hot, err))
             return qd_wrap(err, "column %d", scaling->column_count);
-    return scaling->columns != NULL;
+    return scaling->columns && (!scaling->one_hot || qd_one_hot_read(scaling, wanted, err));
 }
 
 static bool read_modes(qd_scaling *scaling, qd_error *err)
@@ -94,7 +106,7 @@ static bool read_identifiers(qd_scaling *scaling, qd_error *err)
     scaling->identifiers = qd_alloc(cJSON_GetArraySize(list), sizeof *scaling->identifiers, err);
     int first_free = 0;
     for (const cJSON *item = list->child; scaling->identifiers && item; item = item->next) {
-        int last_place = scaling->column_count + scaling->identifier_count;
+        int last_place = qd_scaling_line_width(scaling) + scaling->identifier_count;
         qd_identifier *identifier = &scaling->identifiers[scaling->identifier_count++];
         *identifier = (qd_identifier){qd_json_text(item, "name"), qd_json_text(item, "pattern")};
         if (!identifier->name || !identifier->pattern ||
@@ -112,6 +124,7 @@ static bool adopt(qd_scaling *scaling, cJSON *json, qd_shape shape, qd_error *er
     int kind = qd_name_index(qd_data_kind_names, qd_json_text(json, "kind"));
     *scaling = (qd_scaling){
         .kind = (qd_data_kind)kind, .header = qd_json_flag(json, "header"), .json = json};
+    scaling->one_hot = kind == QD_DATA_TABLE && qd_json_flag(json, "one_hot");
     bool ok = kind < 0 ? qd_reject(err, "its kind is missing or unknown")
                        : kind == QD_DATA_BYTES ||
                              (read_columns(scaling, shape, err) && read_modes(scaling, err) &&
@@ -132,14 +145,41 @@ bool qd_scaling_parse(qd_scaling *scaling, const char *text, qd_shape shape, qd_
 void qd_scaling_release(qd_scaling *scaling)
 {
     for (int i = 0; i < scaling->column_count; i++) {
-        free(scaling->columns[i].knots);
-        free(scaling->columns[i].categories);
+        const qd_column *c = &scaling->columns[i];
+        void *const arrays[] = {c->knots,  c->categories, c->ranks, c->levels,
+                                c->shares, c->keys,       c->values};
+        for (size_t array = 0; array < QD_COUNT(arrays); array++)
+            free(arrays[array]);
     }
+    free(scaling->orders);
+    free(scaling->never);
     free(scaling->columns);
     free(scaling->identifiers);
     free(scaling->modes);
     cJSON_Delete(scaling->json);
     *scaling = (qd_scaling){0};
+}
+
+int qd_column_name_length(const qd_scaling *scaling, const qd_column *column)
+{
+    const char *mark = scaling->steps ? strrchr(column->name, '@') : NULL;
+    return (int)(mark ? (size_t)(mark - column->name) : strlen(column->name));
+}
+
+int qd_scaling_find_column(const qd_scaling *scaling, const char *name, qd_error *err)
+{
+    char own[256], nearest[sizeof own] = "";
+    for (int i = scaling->steps > 0, left = qd_scaling_line_width(scaling); left--; i++) {
+        const qd_column *column = &scaling->columns[i];
+        snprintf(own, sizeof own, "%.*s", qd_column_name_length(scaling, column), column->name);
+        if (strcmp(own, name) == 0)
+            return i;
+        if (!*nearest || qd_name_distance(own, name) < qd_name_distance(nearest, name))
+            memcpy(nearest, own, sizeof own);
+    }
+    qd_error_set(err, QD_BAD_INPUT, "no column \"%s\" is learnt; did you mean \"%s\"?", name,
+                 nearest);
+    return -1;
 }
 
 const qd_identifier *qd_scaling_identifier_at(const qd_scaling *scaling, int place)
@@ -153,7 +193,21 @@ const qd_identifier *qd_scaling_identifier_at(const qd_scaling *scaling, int pla
 int qd_scaling_format(const char *text)
 {
     /* Within a name or a category, the quotes would be escaped. */
-    return strstr(text, ",\"identifiers\":") ? 2 : 1;
+    return strstr(text, ",\"identifiers\":") || qd_scaling_is_one_hot(text) ? 2 : 1;
+}
+
+bool qd_scaling_is_one_hot(const char *text)
+{
+    return text && strstr(text, ",\"one_hot\":true");
+}
+
+double qd_column_round(const qd_column *column, double value)
+{
+    static const double units[QD_MAX_DECIMALS + 1] = {1,   1e1, 1e2, 1e3, 1e4,
+                                                      1e5, 1e6, 1e7, 1e8, 1e9};
+    if (column->decimals >= 0)
+        value = rint(value * units[column->decimals]) / units[column->decimals];
+    return value + 0.0; /* the sum turns -0 into 0 */
 }
 
 double qd_column_decode(const qd_column *column, float value)
@@ -163,9 +217,15 @@ double qd_column_decode(const qd_column *column, float value)
     int below = QD_MIN((int)place, last - 1);
     const double *knots = column->knots + below;
     double decoded = knots[0] + (place - below) * (knots[1] - knots[0]);
-    if (column->decimals >= 0) {
-        double units = pow(10, column->decimals);
-        decoded = rint(decoded * units) / units;
-    }
-    return fmin(fmax(decoded, column->min), column->max) + 0.0; /* the sum turns -0 into 0 */
+    return fmin(fmax(qd_column_round(column, decoded), column->min), column->max) + 0.0;
+}
+
+void qd_scaling_decode(const qd_scaling *scaling, qd_shape shape, const float *sample,
+                       double *values)
+{
+    if (scaling->one_hot)
+        qd_one_hot_decode(scaling, sample, values);
+    else
+        for (int i = 0; i < qd_shape_size(shape); i++)
+            values[i] = qd_column_decode(&scaling->columns[i % scaling->column_count], sample[i]);
 }

@@ -20,6 +20,7 @@ typedef enum {
     QD_COLUMN_REAL,
     QD_COLUMN_INTEGER,
     QD_COLUMN_CATEGORY,
+    QD_COLUMN_DATE,
     QD_COLUMN_AUTO,
     QD_COLUMN_IGNORE,
     QD_COLUMN_IDENTIFIER,
@@ -33,24 +34,54 @@ typedef enum {
 
 typedef struct {
     const char *name;
-    qd_column_type type; /* real, integer or category */
+    qd_column_type type; /* real, integer, category or date */
     int decimals;        /* that values are rounded to; -1 if they are not */
     double min, max;     /* for a category, 0 and the last index */
     int knot_count;
     double *knots; /* never falling */
     const char **categories;
+
+    /* The rest is of one-hot tables alone. There a blank number or date is NaN. */
+    const char *format;                  /* of a date */
+    const char *prefix, *suffix, *blank; /* how its numbers are spelt; never NULL */
+    double step;   /* values between knots are its multiples, unless it is 0 */
+    double *ranks; /* of the knots: the share of the other values below each */
+    int level_count;
+    double *levels; /* the values that have a place of their own */
+    double *shares; /* of each level, and then of all other values if there are knots */
+    /* Its part of a sample: a one-hot block, unless that would have one place; then any rank. */
+    int first, block;
+    /* A column that is looked up has no part. It has the value of the last of `keys` that is not
+     * above column `key`'s, where a blank is below all else. */
+    int key, key_count;
+    double *keys, *values;
 } qd_column;
+
+/* Column `high` is at least `margin` above column `low`, unless either is blank. */
+typedef struct {
+    int low, high;
+    double margin;
+    bool difference; /* what is learnt of `high` is how far it is above `low` */
+} qd_column_order;
 
 typedef struct {
     qd_data_kind kind;
     bool header; /* whether the names are the user's */
     int column_count;
-    qd_column *columns; /* those that are learnt */
+    qd_column *columns; /* all but the identifiers */
     int identifier_count;
     qd_identifier *identifiers; /* a table's other columns, by rising place */
     int mode_count;             /* of a toy set of points; else 0 */
     double (*modes)[2];         /* in the data's units */
     cJSON *json;                /* owns the texts */
+
+    bool one_hot; /* a table whose columns are levels and ranks; only that has the rest */
+    int order_count, never_count;
+    qd_column_order *orders;
+    int (*never)[2]; /* places in a sample whose levels no real row has together */
+    /* Of a long table, or 0: a row is a whole sequence. Its first column is its length, and then
+     * come the columns of each step. */
+    int steps;
 } qd_scaling;
 
 /* By qd_data_kind, and by qd_column_type as far as a qd_column has them. */
@@ -62,12 +93,37 @@ bool qd_scaling_read(qd_scaling *scaling, const cJSON *json, qd_shape shape, qd_
 bool qd_scaling_parse(qd_scaling *scaling, const char *text, qd_shape shape, qd_error *err);
 void qd_scaling_release(qd_scaling *scaling);
 
+/* In a long table, that of the first step. An unknown name gives -1, and is bad input. */
+int qd_scaling_find_column(const qd_scaling *scaling, const char *name, qd_error *err);
+/* The length of its name in the user's table; a long table's columns end in @STEP. */
+int qd_column_name_length(const qd_scaling *scaling, const qd_column *column);
+
 /* NULL if the place holds the next of the learnt columns. */
 const qd_identifier *qd_scaling_identifier_at(const qd_scaling *scaling, int place);
-/* The format of a network's file with this scaling. A reader of format 1 would pass over the
- * identifiers, and so write a table's later columns in the wrong places. */
+/* The format of a network's file with this scaling. A reader of format 1 would misread one-hot
+ * rows, and pass over identifiers. */
 int qd_scaling_format(const char *text);
+/* Accepts NULL. */
+bool qd_scaling_is_one_hot(const char *text);
 
-/* The data's value, or a category's index, that a network's value stands for. It is always within
- * the column's range: NaN gives the least. Value i of a sample is in column i mod column_count. */
+/* The columns in a line of the user's table, without the identifiers. */
+static inline int qd_scaling_line_width(const qd_scaling *scaling)
+{
+    return scaling->steps ? (scaling->column_count - 1) / scaling->steps : scaling->column_count;
+}
+
+/* The values in a sample of a table or of sequences. Value i is in column i mod column_count. */
+static inline int qd_scaling_value_count(const qd_scaling *scaling, qd_shape shape)
+{
+    return scaling->one_hot ? scaling->column_count : qd_shape_size(shape);
+}
+
+/* Fills them in the data's own units, with a category as its index. */
+void qd_scaling_decode(const qd_scaling *scaling, qd_shape shape, const float *sample,
+                       double *values);
+
+/* The same for one value, where a column has one: not in a one-hot table. It is always within the
+ * column's range: NaN gives the least. */
 double qd_column_decode(const qd_column *column, float value);
+/* To the column's decimals. NaN stays. */
+double qd_column_round(const qd_column *column, double value);

@@ -81,11 +81,12 @@ void qd_run_matmul(const qd_op_call *c)
     int steps = large.shape.sequence ? large.shape.height : 1;
     int rows = c->rows * large.batches * steps;
     int inputs = qd_shape_size(large.shape) / steps, outputs = qd_shape_size(small.shape) / steps;
-    const qd_matmul_shape shapes[] = {[SMALL] = {rows, outputs, inputs, .transpose_b = true},
-                                      [LARGE] = {rows, inputs, outputs},
-                                      [WEIGHTS] = {outputs, inputs, rows, .transpose_a = true}};
-    c->ops->matmul(c->backend, c->members, c->y, c->in[0], c->in[1],
-                   shapes[c->node->op - QD_OP_MATMUL]);
+    qd_matmul_shape shape = {rows, outputs, inputs, .transpose_b = true};
+    if (c->node->op == QD_OP_MATMUL_DX)
+        shape = (qd_matmul_shape){rows, inputs, outputs};
+    else if (c->node->op == QD_OP_MATMUL_DW)
+        shape = (qd_matmul_shape){outputs, inputs, rows, .transpose_a = true};
+    c->ops->matmul(c->backend, c->members, c->y, c->in[0], c->in[1], shape);
 }
 
 void qd_run_conv(const qd_op_call *c)

@@ -36,6 +36,13 @@ static int passes_for(qd_workload workload, int64_t steps)
     return (int)QD_MIN((steps * workload.rows + workload.share - 1) / workload.share, steps);
 }
 
+/* A small table would be memorised by the steps that a large one needs. */
+static int passes_over_table(qd_workload workload)
+{
+    enum { STEPS = 20000, FEWEST_PASSES = 8, MOST_PASSES = 200 };
+    return QD_MAX(FEWEST_PASSES, QD_MIN(passes_for(workload, STEPS), MOST_PASSES));
+}
+
 static bool is_a_few_points(const qd_dataloader_settings *data)
 {
     return !*data->path.text &&
@@ -60,8 +67,10 @@ static int automatic_selection_period(const qd_config *config, qd_workload workl
 }
 
 /* docs/quality.md has the measurements behind these choices. */
-void qd_config_fit_to_data(qd_config *config, qd_shape sample, uint32_t sample_count)
+bool qd_config_fit_to_data(qd_config *config, const qd_dataset *data, qd_error *err)
 {
+    qd_shape sample = data->shape;
+    uint32_t sample_count = data->samples.count;
     enum { FEWEST_PASSES = 20, MOST_PASSES = 1000, RUN_STEPS = 4000, RACE_STEPS = 2000 };
     enum { LONGEST_RACE = 10000000 }; /* the key's limit, so that config.yml reads back */
     qd_trainer_settings *trainer = &config->trainer;
@@ -71,7 +80,11 @@ void qd_config_fit_to_data(qd_config *config, qd_shape sample, uint32_t sample_c
     if (network->name == QD_NETWORK_AUTO && !network->generator.count &&
         is_a_few_points(&config->dataloader))
         network->name = QD_NETWORK_MODES_PERCEPTRON;
-    qd_network_resolve(network, sample);
+    qd_network_resolve(network, data);
+    bool table = data->layout && trainer->name == QD_TRAINER_QUADRILLE;
+    if (table && trainer->n_iterations == QD_AUTO_COUNT)
+        trainer->n_iterations = passes_over_table(workload);
+    config->grid.default_cells = table ? 1 : 0;
     if (trainer->n_iterations == QD_AUTO_COUNT)
         trainer->n_iterations =
             QD_MAX(FEWEST_PASSES, QD_MIN(passes_for(workload, RUN_STEPS), MOST_PASSES));
@@ -79,11 +92,14 @@ void qd_config_fit_to_data(qd_config *config, qd_shape sample, uint32_t sample_c
         trainer->discriminator_skip_each_nth_step = many_images;
     if (trainer->adam_betas[0] == QD_AUTO_COUNT) {
         trainer->adam_betas[0] = 0;
-        trainer->adam_betas[1] = sample_count >= LARGE_SET ? 0.999 : 0.99;
+        trainer->adam_betas[1] = sample_count >= LARGE_SET && !table ? 0.999 : 0.99;
     }
     if (trainer->race_iterations == QD_AUTO_COUNT)
         trainer->race_iterations = (int)fmin(
             ceil(trainer->warmup_iterations) + passes_for(workload, RACE_STEPS), LONGEST_RACE);
     if (trainer->selection_period == QD_AUTO_COUNT)
-        trainer->selection_period = automatic_selection_period(config, workload, many_images);
+        trainer->selection_period = table && config->grid.size <= 1
+                                        ? 0
+                                        : automatic_selection_period(config, workload, many_images);
+    return qd_config_settle_defaults(config, table, err);
 }

@@ -1,8 +1,8 @@
 /* How an iteration divides the data into steps. */
 #pragma once
 
-#include "common/base/shape.h"
 #include "common/config/config.h"
+#include "common/formats/dataset.h"
 
 typedef struct {
     uint32_t share; /* the samples that one cell trains on */
@@ -16,7 +16,7 @@ qd_workload qd_workload_of(const qd_config *config, uint32_t sample_count);
 
 /* Replaces the `auto`s of the network and the trainer by what suits the
  * data. */
-void qd_config_fit_to_data(qd_config *config, qd_shape sample, uint32_t sample_count);
+bool qd_config_fit_to_data(qd_config *config, const qd_dataset *data, qd_error *err);
 
 /* Whether the networks of this iteration get a mixture and a score during the run. */
 static inline bool qd_iteration_is_scored(const qd_config *config, int iteration)

@@ -3,6 +3,7 @@
 #include "common/net/penalty.h"
 
 #include <assert.h>
+#include <math.h>
 
 const char *const qd_role_names[QD_ROLE_COUNT] = {"generator", "discriminator"};
 
@@ -83,9 +84,21 @@ static bool ends_in_sigmoid(const qd_layer_list *list)
            (!last->from_count || last->from[0].position == list->count - 2);
 }
 
-static bool list_layers(qd_layer_list *lists, const qd_network_settings *network, qd_shape sample,
-                        qd_error *err)
+/* Weights keep the signal's variance, and the generator starts close to its head's bias. */
+static void add_table_perceptron(qd_layer_list *list, int inputs, int width, bool generates)
 {
+    add_perceptron(list, 2, width, LEAKY);
+    for (int i = 0; i < list->count; i += 2)
+        list->layers[i].init_std = rint(1e4 / sqrt(i ? width : inputs)) / 1e4;
+    qd_layer_spec *last = &list->layers[list->count - 1];
+    last->init_std /= generates ? 4 : 1;
+    last->no_bias = generates;
+}
+
+static bool list_layers(qd_layer_list *lists, const qd_network_settings *network,
+                        const qd_dataset *data, qd_error *err)
+{
+    qd_shape sample = data->shape;
     qd_layer_list *generator = &lists[QD_GENERATOR], *discriminator = &lists[QD_DISCRIMINATOR];
     switch (network->name) {
     case QD_NETWORK_CUSTOM:
@@ -115,6 +128,11 @@ static bool list_layers(qd_layer_list *lists, const qd_network_settings *network
         add(discriminator, PLAIN(last_step));
         add(discriminator, PLAIN(linear));
         return true;
+    case QD_NETWORK_TABLE_PERCEPTRON:
+        add_table_perceptron(generator, network->latent_size, network->width, true);
+        add_table_perceptron(discriminator, qd_shape_size(sample), network->width, false);
+        return data->layout ||
+               qd_reject(err, "table_perceptron takes a table with dataloader.scaling: one_hot");
     case QD_NETWORK_MODES_PERCEPTRON:
         add_perceptron(generator, 4, network->width, PLAIN(tanh));
         /* Saturated units cut the noise into regions, so that few samples fall between modes. */
@@ -129,14 +147,15 @@ static bool list_layers(qd_layer_list *lists, const qd_network_settings *network
         for (int role = 0; role < QD_ROLE_COUNT; role++)
             add_perceptron(&lists[role], 2, network->width,
                            network->name == QD_NETWORK_CIRCULAR_PERCEPTRON ? PLAIN(tanh) : LEAKY);
-        if (network->name == QD_NETWORK_FOUR_LAYER_PERCEPTRON)
+        if (network->name == QD_NETWORK_FOUR_LAYER_PERCEPTRON && !data->layout)
             add(generator, PLAIN(tanh));
         return true;
     }
 }
 
-void qd_network_resolve(qd_network_settings *network, qd_shape sample)
+void qd_network_resolve(qd_network_settings *network, const qd_dataset *data)
 {
+    qd_shape sample = data->shape;
     static const struct sizes {
         int latent, width;
     } usual[] = {
@@ -145,11 +164,13 @@ void qd_network_resolve(qd_network_settings *network, qd_shape sample)
         [QD_NETWORK_MODES_PERCEPTRON] = {4, 64},
         [QD_NETWORK_CONVOLUTIONAL] = {100, 64},
         [QD_NETWORK_RNN] = {10, 10},
+        [QD_NETWORK_TABLE_PERCEPTRON] = {32, 128},
         [QD_NETWORK_CUSTOM] = {64, 0},
     };
     bool chosen_here = network->name == QD_NETWORK_AUTO;
     if (chosen_here)
         network->name = network->generator.count ? QD_NETWORK_CUSTOM
+                        : data->layout           ? QD_NETWORK_TABLE_PERCEPTRON
                         : sample.sequence && qd_shape_size(sample) > LONGEST_FOR_PERCEPTRON
                             ? QD_NETWORK_RNN
                         : halvings(sample) && qd_shape_size(sample) > LARGEST_FOR_PERCEPTRON
@@ -240,19 +261,37 @@ static bool allows_penalties(const qd_net *discriminator, const qd_trainer_setti
                    trainer->r1_weight > 0 ? "r1_weight" : "r2_weight");
 }
 
-bool qd_preset_gan(qd_net nets[QD_ROLE_COUNT], const qd_config *config, qd_shape sample,
-                   qd_classes classes, qd_error *err)
+/* Builds the generator again, with a head that draws the levels of a one-hot table. */
+static bool add_head(qd_net *generator, qd_layer_list *list, const qd_dataset *data, qd_error *err)
 {
+    int width = qd_shape_size(data->shape);
+    if (list->count == QD_MAX_LAYERS)
+        return qd_reject(err, "a table's generator has at most %d layers", QD_MAX_LAYERS - 1);
+    add(list, LAYER(gumbel_softmax, .outputs = width));
+    if (!qd_net_build(generator, (qd_shape){generator->input.channels + 2 * width, 1, 1}, list,
+                      err))
+        return false;
+    generator->first_bias = data->log_shares;
+    generator->layout = data->layout;
+    return true;
+}
+
+bool qd_preset_gan(qd_net nets[QD_ROLE_COUNT], const qd_config *config, const qd_dataset *data,
+                   qd_error *err)
+{
+    qd_shape sample = data->shape;
+    qd_classes classes = qd_dataset_classes(data);
     qd_network_settings network = config->network;
     qd_layer_list lists[QD_ROLE_COUNT] = {0};
-    qd_network_resolve(&network, sample);
-    if (!list_layers(lists, &network, sample, err))
+    qd_network_resolve(&network, data);
+    if (!list_layers(lists, &network, data, err))
         return qd_wrap(err, "network.name");
     const qd_shape ends[] = {{network.latent_size, 1, 1}, sample, {1, 1, 1}};
     bool one_by_one = config->dataloader.use_batch && config->dataloader.batch_size == 1;
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
         if (!give_classes(&lists[role], classes.count, err) ||
             !build_to_fit(&nets[role], &lists[role], ends[role], ends[role + 1], sample, err) ||
+            (role == QD_GENERATOR && data->layout && !add_head(nets, lists, data, err)) ||
             (one_by_one && !normalises_batches_of_one(&nets[role], err)))
             return qd_wrap(err, "network.%s", qd_role_names[role]);
         nets[role].classes.shares = classes.shares;

@@ -117,7 +117,7 @@ static int launched_clients(const qd_launcher_settings *launcher, const char **k
                : qd_lines_count(&launcher->hosts);
 }
 
-static bool choose_size(qd_grid_plan *plan, int expected, qd_error *err)
+static bool choose_size(qd_grid_plan *plan, int expected, int default_cells, qd_error *err)
 {
     const char *key = NULL;
     int launched = launched_clients(&plan->launcher, &key);
@@ -130,7 +130,8 @@ static bool choose_size(qd_grid_plan *plan, int expected, qd_error *err)
     if (expected)
         return imply_size(plan, expected, QD_DISCOVERY_KEY "expected_clients", err);
     if (starts_clients(plan)) {
-        plan->grid_size = size_with_cells(plan->topology, DEFAULT_CELLS);
+        plan->grid_size =
+            size_with_cells(plan->topology, default_cells ? default_cells : DEFAULT_CELLS);
         plan->size_origin = "the default, as grid.size is not set";
     }
     return true;
@@ -164,7 +165,8 @@ bool qd_grid_plan_make(qd_grid_plan *plan, const qd_config *config, bool local, 
     else
         plan->source = discovers ? QD_FROM_DISCOVERY : QD_FROM_LIST;
 
-    if (!choose_size(plan, discovers ? config->distribution.discovery.expected_clients : 0, err))
+    if (!choose_size(plan, discovers ? config->distribution.discovery.expected_clients : 0,
+                     config->grid.default_cells, err))
         return false;
     int launched = launched_clients(&plan->launcher, &key), cells = qd_grid_plan_cell_count(plan);
     /* A further host is a spare for one that is offline. */

@@ -2,6 +2,7 @@
 
 #include "common/base/json.h"
 #include "master/commands/score_options.h"
+#include "master/eval/calibrate.h"
 #include "master/eval/ensemble.h"
 #include "master/export/sample_grid.h"
 #include "master/mixture/find.h"
@@ -164,6 +165,8 @@ static bool save_mixture(request *r, qd_error *err)
             return false;
     }
     return qd_mixture_save(&r->mixture, err) &&
+           qd_calibrate(&r->mixture, &r->scoring.inputs.data, r->scoring.config.general.seed,
+                        QD_CALIBRATE_FULLY, err) &&
            qd_run_folder_save_config(r->folder.text, &r->scoring.config, err) &&
            qd_sample_grids_of_mixture(&r->mixture, &r->scoring.config, &r->scoring.inputs.data,
                                       err);
@@ -237,6 +240,7 @@ static bool obey(request *r, qd_error *err)
            qd_evaluator_rate(&s->evaluator, "the ensemble",
                              qd_sample_source_of_mixture(&r->mixture, &s->inputs.data, &s->config),
                              NULL, &r->rating, err) &&
+           qd_evaluator_rate_table(&s->evaluator, "the ensemble", &r->mixture, &r->rating, err) &&
            publish(r, err);
 }
 

@@ -12,7 +12,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SOURCE, OUTPUT, SAMPLE_SIZE, SEED, FORMAT, OVERWRITE, CONFIG, CONFIGURATION_FILE, HELP };
+enum {
+    SOURCE,
+    OUTPUT,
+    SAMPLE_SIZE,
+    SEED,
+    FORMAT,
+    WHERE,
+    EXACT_TEXT,
+    OVERWRITE,
+    CONFIG,
+    CONFIGURATION_FILE,
+    HELP
+};
 enum { MOST_SAMPLES = 100000000 };
 
 static const qd_flag flags[] = {
@@ -22,6 +34,8 @@ static const qd_flag flags[] = {
     [SAMPLE_SIZE] = {"sample-size", "N", "how many", 0},
     [SEED] = {"seed", "S", "the same seed and size give the same samples; default: 1", 0},
     [FORMAT] = {"format", "F", "png, jpg, npy or csv; default: what fits the data", 0},
+    [WHERE] = {"where", "COLUMN=VALUE", "only a table's rows with this value; may be repeated", 0},
+    [EXACT_TEXT] = {"exact-text", NULL, "put no ' before a text that a spreadsheet would run", 0},
     [OVERWRITE] = {"overwrite", NULL, "replace earlier samples there", 0},
     [CONFIG] = {"config", "FILE", "gives the default seed, image format and sampling mode", 'f'},
     [CONFIGURATION_FILE] = {"configuration-file", "FILE", "the same", 0},
@@ -36,7 +50,8 @@ typedef struct {
     int count;
     int64_t seed;
     qd_export_format format;
-    bool overwrite, help;
+    qd_bytes conditions;
+    bool exact_text, overwrite, help;
 } request;
 
 static bool take_flag(void *context, int flag, const char *value, qd_error *err)
@@ -60,6 +75,12 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
         r->format = (qd_export_format)qd_name_index(qd_export_names, value);
         return (int)r->format >= 0 || qd_reject(err, "'%s' is no format; did you mean %s?", value,
                                                 qd_name_nearest(qd_export_names, value));
+    case WHERE:
+        qd_bytes_append(&r->conditions, &value, sizeof value);
+        return qd_bytes_check(&r->conditions, err);
+    case EXACT_TEXT:
+        r->exact_text = true;
+        return true;
     default:
         *(flag == OVERWRITE ? &r->overwrite : &r->help) = true;
         return true;
@@ -73,14 +94,16 @@ static bool write_samples(const request *r, const qd_config *config, qd_error *e
         .mode = config->trainer.mixture_generator_samples_mode,
         .key = qd_key_for(r->seed < 0 ? config->general.seed : r->seed, 0, 2, QD_FOR_PICTURES)};
     qd_destination to = {r->output, r->format, r->count, r->overwrite, {r->source, config}};
+    qd_export_options options = {config->general.image_format,
+                                 (const char *const *)r->conditions.data,
+                                 (int)(r->conditions.size / sizeof(char *)), r->exact_text};
     qd_path folder, written;
     qd_mixture mixture = {0};
     qd_backend *backend = qd_cpu_open(err);
-    bool ok =
-        backend &&
-        (qd_mixture_folder_of(r->source, &folder, err) || qd_wrap(err, "--mixture-source")) &&
-        qd_mixture_load(&mixture, folder.text, err) &&
-        qd_export_samples(&mixture, backend, plan, to, config->general.image_format, &written, err);
+    bool ok = backend &&
+              (qd_mixture_folder_of(r->source, &folder, err) || qd_wrap(err, "--mixture-source")) &&
+              qd_mixture_load(&mixture, folder.text, err) &&
+              qd_export_samples(&mixture, backend, plan, to, options, &written, err);
     if (ok) {
         qd_mixture_warn_of_identifiers(&mixture);
         printf("wrote %d sample%s of %s, starting at %s\n", r->count, r->count == 1 ? "" : "s",
@@ -91,24 +114,29 @@ static bool write_samples(const request *r, const qd_config *config, qd_error *e
     return ok;
 }
 
-static bool generate(int argc, char **argv, qd_error *err)
+static bool obey(const request *r, qd_error *err)
 {
-    request r = {.seed = -1, .format = QD_AS_FITS};
-    if (!qd_flags_parse(flags, argc, argv, take_flag, &r, err))
-        return false;
-    if (r.help) {
+    if (r->help) {
         qd_command_print_help(&qd_command_generate, stdout);
         return true;
     }
-    if (!r.source || !r.output || !r.count)
+    if (!r->source || !r->output || !r->count)
         return qd_reject(err, "generate needs --%s",
-                         flags[!r.source   ? SOURCE
-                               : !r.output ? OUTPUT
-                                           : SAMPLE_SIZE]
+                         flags[!r->source   ? SOURCE
+                               : !r->output ? OUTPUT
+                                            : SAMPLE_SIZE]
                              .name);
     qd_config config;
-    bool ok = qd_config_load(&config, r.config, NULL, 0, err) && write_samples(&r, &config, err);
+    bool ok = qd_config_load(&config, r->config, NULL, 0, err) && write_samples(r, &config, err);
     qd_config_release(&config);
+    return ok;
+}
+
+static bool generate(int argc, char **argv, qd_error *err)
+{
+    request r = {.seed = -1, .format = QD_AS_FITS};
+    bool ok = qd_flags_parse(flags, argc, argv, take_flag, &r, err) && obey(&r, err);
+    qd_bytes_release(&r.conditions);
     return ok;
 }
 

@@ -149,7 +149,9 @@ static bool rate_entries(request *r, qd_error *err)
         qsort(r->entries, r->count, sizeof *r->entries, by_rank);
     }
     return qd_evaluator_rate(&s->evaluator, r->entries->name, samples_of(r, r->entries), NULL,
-                             &r->entries->rating, err);
+                             &r->entries->rating, err) &&
+           qd_evaluator_rate_table(&s->evaluator, r->entries->name, &r->entries->mixture,
+                                   &r->entries->rating, err);
 }
 
 static void print_tables(const request *r, FILE *out)

@@ -16,7 +16,7 @@
 #include <time.h>
 
 /* Part of the cache's key: raise it when the same files would give other samples or notes. */
-enum { RECIPE = 4 };
+enum { RECIPE = 5 };
 
 typedef struct {
     const qd_data_files *source;
@@ -37,6 +37,13 @@ static bool hash_file(void *context, int index, int worker, qd_error *err)
     return qd_interrupt_check(err);
 }
 
+static void describe_pairs(const qd_column_pairs *pairs, qd_bytes *key)
+{
+    qd_bytes_printf(key, "%d %d ", pairs->exclusive, pairs->count);
+    for (int i = 0; i < pairs->count; i++)
+        qd_bytes_printf(key, "%s%c%s%c", pairs->pairs[i][0], '\0', pairs->pairs[i][1], '\0');
+}
+
 static void describe_settings(const qd_reader *reader, qd_bytes *key)
 {
     const qd_dataloader_settings *s = &reader->settings;
@@ -52,6 +59,9 @@ static void describe_settings(const qd_reader *reader, qd_bytes *key)
                            (int)s->header,
                            s->delimiter,
                            s->decimal,
+                           reader->one_hot,
+                           (int)s->dates,
+                           (int)s->totals,
                            s->columns.exclusive,
                            s->columns.count,
                            reader->shape.channels,
@@ -62,8 +72,10 @@ static void describe_settings(const qd_reader *reader, qd_bytes *key)
     for (int i = 0; i < s->columns.count; i++)
         qd_bytes_printf(key, "%d %s%c", s->columns.choices[i].type, s->columns.choices[i].name,
                         '\0');
-    if (reader->trained)
-        qd_json_emit(cJSON_Duplicate(reader->trained, true), key);
+    qd_bytes_printf(key, "%s%c%s%c", s->sequence_id, '\0', s->sequence_time, '\0');
+    describe_pairs(&s->lookups, key);
+    describe_pairs(&s->orders, key);
+    qd_bytes_printf(key, "%s", qd_bytes_text(&reader->trained_text));
 }
 
 /* The cache holds a receipt, named for all that decides the samples, with the blob's digest and
@@ -156,10 +168,35 @@ static bool take_in(qd_reader *reader, qd_digest *digest, qd_error *err)
     return ok;
 }
 
+static bool may_be_table(const qd_reader *reader)
+{
+    return reader->source.format == QD_FORMAT_TABLE || reader->source.format == QD_FORMAT_NPY;
+}
+
+/* Networks that a config names or lists expect a value for each column. */
+static bool wants_one_hot(const qd_config *config)
+{
+    const qd_network_settings *network = &config->network;
+    if (config->dataloader.scaling != QD_SCALE_AUTO)
+        return config->dataloader.scaling == QD_SCALE_ONE_HOT;
+    return network->name == QD_NETWORK_TABLE_PERCEPTRON ||
+           (network->name == QD_NETWORK_AUTO && !network->generator.count &&
+            *config->dataloader.path.text && config->trainer.name == QD_TRAINER_QUADRILLE);
+}
+
+static bool follow_scaling(qd_reader *reader, const char *text, qd_error *err)
+{
+    reader->one_hot = qd_scaling_is_one_hot(text);
+    qd_bytes_printf(&reader->trained_text, "%s", text ? text : "");
+    return qd_bytes_check(&reader->trained_text, err) &&
+           (reader->trained =
+                qd_json_parse(reader->trained_text.data, reader->trained_text.size, err));
+}
+
 static bool read_trained_scaling(qd_reader *reader, qd_error *err)
 {
     const char *place = reader->settings.generators.text;
-    if (!*place || reader->source.format != QD_FORMAT_TABLE)
+    if (!*place || !may_be_table(reader))
         return true;
     qd_generator_list generators = {0};
     qd_mapping contents = {0};
@@ -168,7 +205,7 @@ static bool read_trained_scaling(qd_reader *reader, qd_error *err)
               (!generators.count ||
                (qd_file_map(&contents, qd_generator_list_paths(&generators)->text, err) &&
                 qd_tensors_parse(&file, contents.data, contents.size, err) &&
-                (reader->trained = qd_tensors_json(&file, "scaling", err))));
+                follow_scaling(reader, qd_tensors_text(&file, "scaling"), err)));
     qd_tensors_release(&file);
     qd_mapping_release(&contents);
     qd_generator_list_release(&generators);
@@ -182,17 +219,30 @@ static void reader_release(qd_reader *reader)
     qd_dataset_writer_release(&reader->writer);
     cJSON_Delete(reader->notes);
     cJSON_Delete(reader->trained);
+    qd_bytes_release(&reader->trained_text);
 }
 
 bool qd_data_load(const qd_config *config, qd_digest *digest, qd_error *err)
 {
-    qd_reader reader = {.settings = config->dataloader};
+    qd_reader reader = {.settings = config->dataloader, .one_hot = wants_one_hot(config)};
     const char *path = config->dataloader.path.text;
     bool ok = (*path ? qd_locate(&reader.source, path, err) || qd_wrap(err, "dataloader.path")
                      : qd_locate_named(&reader, config->general.output_dir.text, err)) &&
               read_trained_scaling(&reader, err) && take_in(&reader, digest, err);
     reader_release(&reader);
     return ok;
+}
+
+bool qd_data_load_test(const qd_config *config, const qd_dataset *training, qd_digest *digest,
+                       qd_error *err)
+{
+    qd_reader reader = {.settings = config->dataloader};
+    bool ok = (training->rows || qd_reject(err, "it is for tables with one_hot scaling")) &&
+              qd_locate(&reader.source, config->dataloader.test_path.text, err) &&
+              (may_be_table(&reader) || qd_reject(err, "it must be a table")) &&
+              follow_scaling(&reader, training->scaling, err) && take_in(&reader, digest, err);
+    reader_release(&reader);
+    return ok || qd_wrap(err, "dataloader.test_path");
 }
 
 bool qd_data_load_images(const char *folder, qd_shape shape, qd_digest *digest, qd_error *err)

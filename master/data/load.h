@@ -1,5 +1,5 @@
 /* Finding and decoding the user's data into a blob, for qd_dataset_open. The result is cached by
- * the files' contents and the settings. Every fault in a file is bad input. Both heed
+ * the files' contents and the settings. Every fault in a file is bad input. All heed
  * qd_interrupted. */
 #pragma once
 
@@ -9,5 +9,8 @@
 
 /* What the config's dataloader section names. */
 bool qd_data_load(const qd_config *config, qd_digest *digest, qd_error *err);
+/* dataloader.test_path, in the training data's scaling. */
+bool qd_data_load_test(const qd_config *config, const qd_dataset *training, qd_digest *digest,
+                       qd_error *err);
 /* A folder of images, converted, cropped and resized to the shape, without labels. */
 bool qd_data_load_images(const char *folder, qd_shape shape, qd_digest *digest, qd_error *err);

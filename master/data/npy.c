@@ -4,7 +4,7 @@
 #include "master/data/image/image_array.h"
 #include "master/data/source/readers.h"
 #include "master/data/table/categories.h"
-#include "master/data/table/rows.h"
+#include "master/data/table/trained_columns.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -22,6 +22,7 @@ typedef struct {
     double offset, scale; /* that turn a value into an image's byte */
     qd_rows rows;
     qd_categories *categories; /* by field */
+    bool keeps_blanks;
     size_t incomplete;
 } array;
 
@@ -201,7 +202,8 @@ static bool read_images(array *a, qd_reader *reader, qd_error *err)
 
 static qd_decimal category_name(double value)
 {
-    return qd_decimal_of(value + 0.0); /* the sum turns -0 into 0 */
+    /* The sum turns -0 into 0. */
+    return isnan(value) ? (qd_decimal){""} : qd_decimal_of(value + 0.0);
 }
 
 static bool pass_over_array(void *source, qd_row_sink *sink, void *context, qd_error *err)
@@ -215,10 +217,13 @@ static bool pass_over_array(void *source, qd_row_sink *sink, void *context, qd_e
         bool complete = true;
         for (size_t i = 0; i < steps * count; i++) {
             values[i] = value_at(a, sample, i / count * width + a->rows.fields[i % count].index);
-            complete &= isfinite(values[i]) != 0;
+            complete &= isfinite(values[i]) || a->keeps_blanks;
+            values[i] = isfinite(values[i]) ? values[i] : NAN;
             const qd_categories *categories = &a->categories[i % count];
-            if (categories->ranked)
-                values[i] = qd_categories_find(categories, category_name(values[i]).text);
+            if (!categories->ranked)
+                continue;
+            int found = qd_categories_find(categories, category_name(values[i]).text);
+            values[i] = found < 0 ? categories->count : found;
         }
         a->incomplete += !complete;
         ok = !complete || sink(context, values, err);
@@ -246,12 +251,15 @@ static bool count_categories(void *context, const double *values, qd_error *err)
 }
 
 /* Only dataloader.columns makes a column of an array a category. */
-static bool find_categories(array *a, const qd_column_choices *columns, qd_error *err)
+static bool find_categories(array *a, const qd_reader *reader, qd_error *err)
 {
+    const qd_column_choices *columns = &reader->settings.columns;
     a->categories = qd_alloc(a->rows.count, sizeof *a->categories, err);
     bool ok = a->categories && (!columns->count || pass_over_array(a, count_categories, a, err));
     for (int i = 0; ok && i < a->rows.count; i++) {
-        ok = !a->categories[i].count || qd_categories_rank(&a->categories[i], err);
+        ok = !a->categories[i].count ||
+             (qd_categories_rank(&a->categories[i], err) &&
+              qd_trained_categories(&a->categories[i], reader, a->rows.fields[i].name, err));
         a->rows.fields[i].categories = a->categories[i].ranked;
     }
     return ok;
@@ -265,13 +273,16 @@ static bool read_rows(array *a, bool sequences, qd_reader *reader, qd_error *err
         !qd_rows_choose(&a->rows, &reader->settings.columns, err))
         return false;
     for (int i = 0; i < a->rows.count; i++)
-        if (a->rows.fields[i].type == QD_COLUMN_IDENTIFIER)
-            return qd_reject(err,
-                             "dataloader.columns: an array has no identifiers; `ignore` leaves "
-                             "column %s out",
-                             a->rows.fields[i].name);
+        if (a->rows.fields[i].type == QD_COLUMN_IDENTIFIER ||
+            a->rows.fields[i].type == QD_COLUMN_DATE)
+            return qd_reject(
+                err,
+                "dataloader.columns: an array has no identifiers or dates; `ignore` leaves "
+                "column %s out",
+                a->rows.fields[i].name);
     a->rows.steps = sequences ? (int)a->sizes[1] : 0;
-    if (!find_categories(a, &reader->settings.columns, err) ||
+    a->keeps_blanks = qd_rows_are_one_hot(&a->rows, reader);
+    if (!find_categories(a, reader, err) ||
         !qd_rows_write(&a->rows, pass_over_array, a, reader, err))
         return false;
     if (a->incomplete)

@@ -108,6 +108,7 @@ static bool measure_candidate(void *context, int index, int worker, qd_error *er
     qd_sample_source source = qd_sample_source_of_mixture(&mixture, &a->inputs->data, a->config);
     source.count = QD_MIN(QD_MIN(source.count, MOST_SAMPLES),
                           QD_MAX(SAMPLES_IN_ALL / a->objective.count, FEWEST_SAMPLES));
+    source.uncalibrated = true;
     source.key = qd_key_for(a->config->general.seed, index, 0, QD_FOR_ENSEMBLE_FIT);
     qd_moments *moments =
         qd_mixture_of_file(&mixture, a->files[index].text, err)

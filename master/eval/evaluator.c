@@ -6,6 +6,8 @@
 #include <stdlib.h>
 
 enum { FEWEST_TRUSTED = 100 };
+/* A one-hot table has better scores of its own. */
+enum { MOST_DETAIL_ROWS = 2000 };
 
 static float *new_features(const qd_evaluator *evaluator, qd_error *err)
 {
@@ -50,11 +52,13 @@ static bool rate(const qd_evaluator *evaluator, const qd_reference *reference,
     if (!qd_kid_of(backend, as_points(evaluator, evaluator->real), points, &kid, err) ||
         !qd_prdc_of(backend, &evaluator->manifold, points, evaluator->threads, &overlap, err))
         return false;
-    *rating = (qd_score_set){rating->score,
-                             true,
-                             {kid.mean, kid.error, overlap.precision, overlap.recall,
-                              overlap.density, overlap.coverage, NAN, NAN, NAN, NAN},
-                             class_frequencies_of(moments)};
+    *rating = (qd_score_set){
+        rating->score,
+        true,
+        {kid.mean, kid.error, overlap.precision, overlap.recall, overlap.density, overlap.coverage},
+        class_frequencies_of(moments)};
+    for (int i = QD_COPIES; i < QD_METRIC_COUNT; i++)
+        rating->details[i] = NAN;
     return qd_sample_metrics_measure(&evaluator->sample_metrics, source, nearest_path,
                                      rating->details, err);
 }
@@ -124,14 +128,14 @@ bool qd_evaluator_open(qd_evaluator *evaluator, const qd_config *config, const q
                        int samples, int threads, qd_error *err)
 {
     int real = (int)inputs->data.samples.count, fewest = QD_MIN(samples, real);
-    *evaluator =
-        (qd_evaluator){inputs,
-                       threads,
-                       samples,
-                       QD_MAX(QD_MIN(QD_MIN(samples, real / 2), QD_MOST_DETAIL_SAMPLES), 2),
-                       qd_scoring_name(config),
-                       &inputs->extractor,
-                       &inputs->reference};
+    int most = inputs->data.rows ? MOST_DETAIL_ROWS : QD_MOST_DETAIL_SAMPLES;
+    *evaluator = (qd_evaluator){inputs,
+                                threads,
+                                samples,
+                                QD_MAX(QD_MIN(QD_MIN(samples, real / 2), most), 2),
+                                qd_scoring_name(config),
+                                &inputs->extractor,
+                                &inputs->reference};
     if (qd_scoring_uses_onnx(config)) {
         evaluator->extractor = &evaluator->onnx;
         evaluator->reference = &evaluator->onnx_reference;
@@ -139,7 +143,9 @@ bool qd_evaluator_open(qd_evaluator *evaluator, const qd_config *config, const q
                                     inputs->data.shape, threads, err))
             return false;
     }
-    if (!measure_floor(evaluator, config, err))
+    if (!measure_floor(evaluator, config, err) ||
+        !qd_table_scorer_init(&evaluator->table, config, inputs, threads, err) ||
+        !qd_table_scorer_rate_floor(&evaluator->table, &evaluator->floor, err))
         return false;
     int features = evaluator->extractor->features;
     if (fewest < QD_MAX(features + 1, FEWEST_TRUSTED))
@@ -156,6 +162,7 @@ void qd_evaluator_release(qd_evaluator *evaluator)
     qd_reference_release(&evaluator->onnx_reference);
     qd_manifold_release(&evaluator->manifold);
     qd_sample_metrics_release(&evaluator->sample_metrics);
+    qd_table_scorer_release(&evaluator->table);
     qd_score_set_release(&evaluator->floor);
     free(evaluator->real);
     *evaluator = (qd_evaluator){0};
@@ -193,10 +200,32 @@ bool qd_evaluator_rate(qd_evaluator *evaluator, const char *name, qd_sample_sour
     return ok;
 }
 
+bool qd_evaluator_rate_table(const qd_evaluator *evaluator, const char *name,
+                             const qd_mixture *mixture, qd_score_set *rating, qd_error *err)
+{
+    const double closer = 0.75; /* medians of a few dozen distances differ less than this */
+    if (!rating->detailed)
+        return true;
+    if (!qd_table_scorer_rate(&evaluator->table, mixture, rating, err))
+        return false;
+    double own = rating->details[QD_CLOSEST_ROW], floor = evaluator->floor.details[QD_CLOSEST_ROW];
+    if (own < closer * floor)
+        qd_warn("the rows of %s are closer to training rows than held-out ones are (%.3g against "
+                "%.3g), so it has memorised some; train for fewer iterations",
+                name, own, floor);
+    return true;
+}
+
 void qd_evaluator_add_to(cJSON *object, const qd_evaluator *evaluator)
 {
     cJSON_AddNumberToObject(object, "samples", evaluator->samples);
     cJSON_AddNumberToObject(object, "detail_samples", evaluator->detail_samples);
+    if (evaluator->table.inputs) {
+        const qd_table_scorer *table = &evaluator->table;
+        cJSON_AddStringToObject(object, "held_out", table->inputs->test.rows ? "test" : "half");
+        if (table->target >= 0)
+            cJSON_AddStringToObject(object, "target", table->scaling.columns[table->target].name);
+    }
     if (evaluator->sample_metrics.modes)
         cJSON_AddNumberToObject(object, "modes", evaluator->sample_metrics.modes->count);
     qd_score_set_add_to(cJSON_AddObjectToObject(object, "floor"), &evaluator->floor);
@@ -215,4 +244,7 @@ void qd_evaluator_print(const qd_evaluator *evaluator, const char *const *names,
     if (evaluator->detail_samples != evaluator->samples)
         fprintf(out, ", and %d from KID on and for the real data", evaluator->detail_samples);
     fputs(")\n", out);
+    if (evaluator->table.inputs)
+        fprintf(out, "(columns are compared with %s; no score is a guarantee of privacy)\n",
+                evaluator->inputs->test.rows ? "the test table" : "half of the data's rows");
 }

@@ -5,6 +5,7 @@
 #include "master/eval/kid_prdc.h"
 #include "master/eval/sample_metrics.h"
 #include "master/eval/setup.h"
+#include "master/eval/table_scores.h"
 
 enum { QD_MOST_DETAIL_SAMPLES = 10000 };
 
@@ -20,6 +21,7 @@ typedef struct {
     float *real; /* [detail_samples, features] */
     qd_manifold manifold;
     qd_sample_metrics sample_metrics;
+    qd_table_scorer table;
     qd_score_set floor;
 } qd_evaluator;
 
@@ -32,6 +34,10 @@ void qd_evaluator_release(qd_evaluator *evaluator);
  * rating whether or not this succeeds. */
 bool qd_evaluator_rate(qd_evaluator *evaluator, const char *name, qd_sample_source source,
                        const char *nearest_path, qd_score_set *rating, qd_error *err);
+
+/* Adds the scores of a one-hot table to that rating of a mixture. */
+bool qd_evaluator_rate_table(const qd_evaluator *evaluator, const char *name,
+                             const qd_mixture *mixture, qd_score_set *rating, qd_error *err);
 
 /* Adds the sample counts, the floor and the warnings. */
 void qd_evaluator_add_to(cJSON *object, const qd_evaluator *evaluator);

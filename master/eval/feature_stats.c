@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PIECE_SAMPLES = 2000 };
+enum { PIECE_SAMPLES = 2000, MOST_DRAWN_VALUES = 1 << 26 };
 enum { FOR_SHARES, FOR_NOISE, FOR_ORDER, FOR_DRAWING, FOR_RESCALING };
 
 qd_sample_source qd_sample_source_of_data(const qd_dataset *data, int first, int count)
@@ -164,9 +164,32 @@ static bool measure_pieces(measurement *m, int threads, qd_moments *moments, qd_
     return ok;
 }
 
+/* A one-hot table's rows are calibrated after its generators make them. They are therefore drawn
+ * first, and measured as real ones are. */
+static qd_moments *measure_drawn(const qd_extractor *extractor, qd_sample_source source,
+                                 float *features, int kept, int threads, qd_error *err)
+{
+    qd_dataset drawn = *source.data;
+    qd_backend *backend = drawn.backend;
+    int count = QD_MAX(kept, QD_MIN(source.count, MOST_DRAWN_VALUES / drawn.samples.size));
+    float *samples = qd_sample_source_draw(source, count, err);
+    size_t bytes = (size_t)count * drawn.samples.size * sizeof *samples;
+    drawn.samples.count = count;
+    drawn.samples.mem = samples ? backend->ops->share(backend, samples, bytes, err) : NULL;
+    qd_moments *moments = drawn.samples.mem
+                              ? qd_measure(extractor, qd_sample_source_of_data(&drawn, 0, count),
+                                           features, kept, threads, err)
+                              : NULL;
+    backend->ops->free(backend, drawn.samples.mem);
+    free(samples);
+    return moments;
+}
+
 qd_moments *qd_measure(const qd_extractor *extractor, qd_sample_source source, float *features,
                        int kept, int threads, qd_error *err)
 {
+    if (source.mixture && source.data->rows && !source.uncalibrated)
+        return measure_drawn(extractor, source, features, kept, threads, err);
     size_t size = extractor->features;
     if (extractor->source == QD_FEATURES_ONNX)
         threads = 1; /* it has threads of its own */
@@ -232,8 +255,10 @@ float *qd_sample_source_draw(qd_sample_source source, int count, qd_error *err)
     for (int i = 0; samples && !source.mixture && i < count; i++)
         qd_dataset_sample(source.data, qd_sample_source_index(source, i), samples + i * size);
     qd_sample_plan plan = {count, count, source.mode, qd_key_derive(source.key, FOR_DRAWING, 0, 0)};
+    /* The first call only checks that the samples will fit. */
     if (!samples || !source.mixture ||
-        (qd_mixture_sample(source.mixture, source.data->backend, plan, store_samples, samples,
+        (rescale_drawn(source, samples, 0, err) &&
+         qd_mixture_sample(source.mixture, source.data->backend, plan, store_samples, samples,
                            err) &&
          rescale_drawn(source, samples, count * size, err)))
         return samples;

@@ -14,8 +14,9 @@ typedef struct {
     qd_sampling_mode mode;
     qd_key key; /* of the noise, or of the data's shuffle */
     const qd_dataset *data;
-    uint32_t first; /* in the shuffle, which starts over at its end */
-    bool rescaled;  /* a mixture may come from another table with the same columns */
+    uint32_t first;    /* in the shuffle, which starts over at its end */
+    bool rescaled;     /* a mixture may come from another table with the same columns */
+    bool uncalibrated; /* a table's generators as they are, for weighing them */
 } qd_sample_source;
 
 /* The same samples for every seed, so that runs compare. */

@@ -33,6 +33,8 @@ static bool encode_values(qd_bytes *out, const qd_dataset *data, qd_error *err)
         /* A value that hardly varies would drown the others, so a byte's step is the least spread.
          */
         scales[i] = (float)fmin(1 / sqrt(fmax(variance, 0)), 127.5);
+        /* A one-hot table's values are on one scale, where a rare level has little weight. */
+        scales[i] = data->rows ? 1 : scales[i];
     }
     return qd_extractor_encode_values(out, data->shape, means, scales, err);
 }

@@ -7,6 +7,7 @@
 #include "master/data/load.h"
 #include "master/eval/features.h"
 #include "master/eval/setup.h"
+#include "master/eval/table_scores.h"
 
 #include <string.h>
 
@@ -31,6 +32,17 @@ static bool prepare_scores(qd_inputs *inputs, qd_config *config, qd_error *err)
            qd_scoring_set_up(inputs, config, &choice, err);
 }
 
+/* A mistake in these settings must show before the training, not after it. */
+static bool prepare_table_scores(qd_inputs *inputs, const qd_config *config, qd_error *err)
+{
+    qd_digest digest;
+    int target = 0;
+    return qd_table_scores_target(config, &inputs->data, &target, err) &&
+           (!*config->dataloader.test_path.text ||
+            (qd_data_load_test(config, &inputs->data, &digest, err) &&
+             qd_dataset_open(&inputs->test, inputs->backend, &digest, err)));
+}
+
 static void describe_data(const qd_dataset *data)
 {
     qd_shape shape = data->shape;
@@ -43,6 +55,8 @@ static void describe_data(const qd_dataset *data)
     else if (qd_shape_is_image(shape))
         qd_info("data: %u %s images of %dx%d, %s", count, shape.channels == 1 ? "grey" : "RGB",
                 shape.width, shape.height, classes);
+    else if (data->rows)
+        qd_info("data: %u rows, as %d levels and ranks each", count, data->samples.size);
     else
         qd_info("data: %u rows of %d values", count, data->samples.size);
 }
@@ -59,10 +73,10 @@ static bool prepare(qd_inputs *inputs, qd_config *config, bool scored, qd_error 
     if (*recorded->text && strcmp(recorded->text, digest->text) != 0)
         qd_warn("the data is not the one whose sha256 the config records, so results will differ");
     *recorded = *digest;
-    qd_config_fit_to_data(config, inputs->data.shape, inputs->data.samples.count);
-    return qd_preset_gan(inputs->nets, config, inputs->data.shape,
-                         qd_dataset_classes(&inputs->data), err) &&
-           (!scored || prepare_scores(inputs, config, err));
+    return qd_config_fit_to_data(config, &inputs->data, err) &&
+           qd_preset_gan(inputs->nets, config, &inputs->data, err) &&
+           (!scored ||
+            (prepare_table_scores(inputs, config, err) && prepare_scores(inputs, config, err)));
 }
 
 bool qd_inputs_prepare(qd_inputs *inputs, qd_config *config, qd_error *err)
@@ -97,7 +111,8 @@ static bool restore_data(qd_inputs *inputs, const qd_config *config, qd_error *e
     if (!qd_data_load(config, &found, err) || !check_unchanged(&found, wanted, err))
         return false;
     qd_dataset_release(&inputs->data);
-    return qd_dataset_open(&inputs->data, inputs->backend, wanted, err);
+    return qd_dataset_open(&inputs->data, inputs->backend, wanted, err) &&
+           qd_preset_gan(inputs->nets, config, &inputs->data, err); /* they borrow from it */
 }
 
 static bool restore_onnx_model(const qd_config *config, qd_error *err)
@@ -131,6 +146,7 @@ void qd_inputs_release(qd_inputs *inputs)
     qd_reference_release(&inputs->reference);
     qd_extractor_release(&inputs->extractor);
     qd_dataset_release(&inputs->data);
+    qd_dataset_release(&inputs->test);
     qd_device_close(inputs->backend);
     inputs->backend = NULL;
 }

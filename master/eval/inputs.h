@@ -11,6 +11,7 @@
 typedef struct {
     qd_backend *backend;
     qd_dataset data;
+    qd_dataset test; /* a table's held-out rows, if it has any */
     qd_net nets[QD_ROLE_COUNT];
     qd_digest blobs[QD_BLOB_COUNT];
     bool scored; /* whether the rest is there */

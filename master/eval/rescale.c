@@ -44,6 +44,9 @@ bool qd_rescaler_init(qd_rescaler *rescaler, const cJSON *scaling, const qd_data
         return false;
     if (cJSON_Compare(from->json, to->json, true))
         return true;
+    if (from->one_hot || to->one_hot)
+        return qd_reject(err, "it was trained on other rows or settings than the first generator; "
+                              "score it on its own");
     if (from->kind != to->kind || !from->columns)
         return qd_reject(err, "it was trained on another kind of data");
     rescaler->categories = qd_alloc(from->column_count, sizeof *rescaler->categories, err);

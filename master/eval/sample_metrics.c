@@ -9,13 +9,22 @@ enum { MOST_SUSPECTS = 500, FEWEST_SUSPECTS = 100, CLOSEST_SHOWN = 8, SHOWN = 24
 /* Multiply-adds that a search for copies may take, a few seconds of one core. */
 static const double SEARCH_BUDGET = 2e11;
 
-static void decode(const qd_scaling *scaling, float *rows, int count)
+/* For free(). A blank counts as the column's least value. */
+static float *decode(const qd_sample_metrics *m, const float *samples, qd_error *err)
 {
-    for (size_t i = 0; i < (size_t)count * scaling->column_count; i++) {
+    size_t columns = m->scaling.column_count;
+    double *values = qd_alloc(columns, sizeof *values, err);
+    float *rows = values ? qd_alloc(m->count, columns * sizeof *rows, err) : NULL;
+    for (size_t row = 0; rows && row < (size_t)m->count; row++) {
+        qd_scaling_decode(&m->scaling, m->data->shape, samples + row * m->data->samples.size,
+                          values);
         /* From the column's least, so that floats can tell large values apart. */
-        const qd_column *column = &scaling->columns[i % scaling->column_count];
-        rows[i] = (float)(qd_column_decode(column, rows[i]) - column->min);
+        for (size_t i = 0; i < columns; i++)
+            rows[row * columns + i] =
+                isnan(values[i]) ? 0 : (float)(values[i] - m->scaling.columns[i].min);
     }
+    free(values);
+    return rows;
 }
 
 static bool find_modes(qd_sample_metrics *sample_metrics, qd_error *err)
@@ -44,14 +53,13 @@ bool qd_sample_metrics_init(qd_sample_metrics *sample_metrics, qd_sample_source 
                                           (int)fmin(affordable, QD_MIN(real.count, MOST_SUSPECTS))};
     if (!qd_scaling_parse(&sample_metrics->scaling, real.data->scaling, real.data->shape, err))
         return false;
-    if (sample_metrics->scaling.kind != QD_DATA_TABLE || samples.size < 2 ||
-        samples.size > QD_MAX_FEATURES)
+    int columns = sample_metrics->scaling.column_count;
+    if (sample_metrics->scaling.kind != QD_DATA_TABLE || columns < 2 || columns > QD_MAX_FEATURES)
         return true;
-    sample_metrics->rows = qd_sample_source_draw(real, real.count, err);
-    if (!sample_metrics->rows)
-        return false;
-    decode(&sample_metrics->scaling, sample_metrics->rows, real.count);
-    return find_modes(sample_metrics, err);
+    float *drawn = qd_sample_source_draw(real, real.count, err);
+    sample_metrics->rows = drawn ? decode(sample_metrics, drawn, err) : NULL;
+    free(drawn);
+    return sample_metrics->rows && find_modes(sample_metrics, err);
 }
 
 void qd_sample_metrics_release(qd_sample_metrics *sample_metrics)
@@ -125,17 +133,19 @@ bool qd_sample_metrics_measure(const qd_sample_metrics *sample_metrics, qd_sampl
     bool ok = values && count_copies(sample_metrics, source,
                                      qd_points_part(samples, 0, sample_metrics->suspects),
                                      nearest_path, &details[QD_COPIES], err);
+    float *rows = ok && sample_metrics->rows ? decode(sample_metrics, values, err) : NULL;
     if (ok && sample_metrics->rows) {
-        decode(&sample_metrics->scaling, values, count);
-        ok = qd_correlation_error(sample_metrics->data->backend,
-                                  (qd_points){sample_metrics->rows, count, samples.size}, samples,
-                                  &details[QD_CORRELATION_ERROR], err);
+        samples = (qd_points){rows, count, sample_metrics->scaling.column_count};
+        ok = rows && qd_correlation_error(sample_metrics->data->backend,
+                                          (qd_points){sample_metrics->rows, count, samples.size},
+                                          samples, &details[QD_CORRELATION_ERROR], err);
     }
     if (ok && sample_metrics->modes) {
         qd_mode_score score = qd_modes_score(sample_metrics->modes, samples);
         details[QD_MODES_COVERED] = score.covered;
         details[QD_NEAR_MODE] = score.near_share;
     }
+    free(rows);
     free(values);
     return ok;
 }

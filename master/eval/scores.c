@@ -20,12 +20,19 @@ static const struct {
     {"correlation_error", "correlation error", "%.3f"},
     {"modes_covered", "modes covered", "%.0f"},
     {"near_mode", "share near a mode", "%.3f"},
+    {"shapes", "column shapes", "%.3f"},
+    {"pairs", "column pairs", "%.3f"},
+    {"detector", "detector's AUC", "%.3f"},
+    {"utility", "utility", "%.3f"},
+    {"exact_matches", "exact matches", "%.3f"},
+    {"closest_row", "distance to closest", "%.3f"},
 };
 
 void qd_score_set_release(qd_score_set *rating)
 {
     cJSON_Delete(rating->class_frequencies);
-    rating->class_frequencies = NULL;
+    cJSON_Delete(rating->table);
+    rating->class_frequencies = rating->table = NULL;
 }
 
 static double figure_of(const qd_score_set *rating, int figure)
@@ -43,6 +50,8 @@ void qd_score_set_add_to(cJSON *object, const qd_score_set *rating)
     if (rating->class_frequencies)
         cJSON_AddItemToObject(object, "class_frequencies",
                               cJSON_Duplicate(rating->class_frequencies, true));
+    if (rating->table)
+        cJSON_AddItemToObject(object, "table", cJSON_Duplicate(rating->table, true));
 }
 
 /* A figure without a format of its own has no usual size. */

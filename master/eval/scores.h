@@ -18,6 +18,12 @@ typedef enum {
     QD_CORRELATION_ERROR,
     QD_MODES_COVERED,
     QD_NEAR_MODE,
+    QD_SHAPES,
+    QD_PAIRS,
+    QD_DETECTOR,
+    QD_UTILITY,
+    QD_EXACT_MATCHES,
+    QD_CLOSEST_ROW,
     QD_METRIC_COUNT
 } qd_metric;
 
@@ -26,6 +32,7 @@ typedef struct {
     bool detailed;                   /* whether the rest is there */
     double details[QD_METRIC_COUNT]; /* NaN where one does not apply */
     cJSON *class_frequencies;        /* NULL without classes */
+    cJSON *table; /* of a one-hot table: each column's shape, and the worst pairs */
 } qd_score_set;
 
 void qd_score_set_release(qd_score_set *rating);

@@ -1,6 +1,9 @@
 #include "master/export/plot.h"
 
+#include "common/formats/one_hot.h"
+#include "master/data/table/one_hot_rows.h"
 #include "master/data/table/quantile.h"
+#include "master/export/cell_text.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -21,12 +24,25 @@ static int count_of(const qd_plot *plot, side s)
     return s == REAL ? plot->real_count : plot->generated_count;
 }
 
+/* NaN for a blank. */
 static double value_of(const qd_plot *plot, side s, int sample, int step, int column)
 {
-    const float *values =
-        (s == REAL ? plot->real : plot->generated) + (size_t)sample * qd_shape_size(plot->shape);
-    return qd_column_decode(&plot->scaling->columns[column],
-                            values[step * plot->scaling->column_count + column]);
+    size_t size = qd_scaling_value_count(plot->scaling, plot->shape);
+    return plot->decoded[((s == REAL ? 0 : plot->real_count) + sample) * size +
+                         (size_t)step * plot->scaling->column_count + column];
+}
+
+static double *decode(const qd_plot *plot, qd_error *err)
+{
+    size_t size = qd_scaling_value_count(plot->scaling, plot->shape);
+    double *all = qd_alloc(plot->real_count + plot->generated_count, size * sizeof *all, err);
+    double *next = all;
+    for (side s = REAL; all && s <= GENERATED; s++)
+        for (size_t i = 0; i < (size_t)count_of(plot, s); i++, next += size)
+            qd_scaling_decode(
+                plot->scaling, plot->shape,
+                (s == REAL ? plot->real : plot->generated) + i * qd_shape_size(plot->shape), next);
+    return all;
 }
 
 static qd_range range_of(const qd_column *column)
@@ -44,19 +60,28 @@ static qd_range part_of(qd_range range, int index, int parts)
 bool qd_plot_is_scatter(const qd_scaling *scaling)
 {
     return scaling->kind == QD_DATA_TABLE && scaling->column_count == 2 &&
-           scaling->columns[0].type != QD_COLUMN_CATEGORY &&
-           scaling->columns[1].type != QD_COLUMN_CATEGORY;
+           scaling->columns[0].type < QD_COLUMN_CATEGORY &&
+           scaling->columns[1].type < QD_COLUMN_CATEGORY && !scaling->steps;
 }
 
 void qd_shade_points(const qd_scaling *scaling, float *points)
 {
-    for (int i = 0; i < QD_SHADE_SIDE * QD_SHADE_SIDE; i++)
+    for (int i = 0; i < QD_SHADE_SIDE * QD_SHADE_SIDE; i++) {
+        double row[2], learnt[2];
         for (int axis = 0; axis < 2; axis++) {
             const qd_column *column = &scaling->columns[axis];
             qd_range cell = part_of(range_of(column), axis ? i / QD_SHADE_SIDE : i % QD_SHADE_SIDE,
                                     QD_SHADE_SIDE);
-            *points++ = qd_column_encode(column, (cell.low + cell.high) / 2, 0.5);
+            row[axis] = (cell.low + cell.high) / 2;
+            if (!scaling->one_hot)
+                *points++ = qd_column_encode(column, row[axis], 0.5);
         }
+        if (scaling->one_hot) {
+            qd_learnt_values(scaling, row, learnt);
+            qd_one_hot_encode(scaling, learnt, (qd_key){0}, points);
+            points += qd_one_hot_width(scaling);
+        }
+    }
 }
 
 static void draw_scatter(const qd_plot *plot, qd_chart chart)
@@ -74,8 +99,9 @@ static void draw_scatter(const qd_plot *plot, qd_chart chart)
     int radii[] = {plot->scaling->mode_count ? 7 : 2, 1};
     for (side s = REAL; s <= GENERATED; s++)
         for (int i = 0; i < count_of(plot, s); i++)
-            qd_chart_dot(&chart, value_of(plot, s, i, 0, 0), value_of(plot, s, i, 0, 1), radii[s],
-                         paints[s]);
+            if (!isnan(value_of(plot, s, i, 0, 0) + value_of(plot, s, i, 0, 1)))
+                qd_chart_dot(&chart, value_of(plot, s, i, 0, 0), value_of(plot, s, i, 0, 1),
+                             radii[s], paints[s]);
     qd_chart_frame(&chart, columns[1].name, columns[0].name, "");
 }
 
@@ -84,7 +110,7 @@ static void draw_histogram(const qd_plot *plot, int index, qd_chart chart)
     const qd_column *column = &plot->scaling->columns[index];
     chart.x = range_of(column);
     /* Each bin spans equally many of the possible values. */
-    double quantum = column->decimals < 0 ? 0 : pow(10, -column->decimals);
+    double quantum = column->decimals < 0 ? 0 : fmax(column->step, pow(10, -column->decimals));
     double span = column->max - column->min + quantum, width = span / MOST_BINS;
     width = quantum ? ceil(width / quantum) * quantum : width;
     int bins = span > 0 ? QD_MIN((int)ceil(span / width - 1e-9), MOST_BINS) : 1;
@@ -92,7 +118,9 @@ static void draw_histogram(const qd_plot *plot, int index, qd_chart chart)
     for (side s = REAL; s <= GENERATED; s++)
         for (int i = 0; i < count_of(plot, s); i++) {
             double place = (value_of(plot, s, i, 0, index) - column->min + quantum / 2) / width;
-            double *share = &shares[s][(int)fmin(place, bins - 1)];
+            if (isnan(place))
+                continue;
+            double *share = &shares[s][(int)fmax(fmin(place, bins - 1), 0)];
             *share += 1.0 / count_of(plot, s);
             chart.y.high = fmax(chart.y.high, *share);
         }
@@ -103,7 +131,13 @@ static void draw_histogram(const qd_plot *plot, int index, qd_chart chart)
             qd_chart_box(&chart, part_of(both, (int)s, 2), (qd_range){0, shares[s][bin]},
                          paints[s]);
         }
-    qd_chart_frame(&chart, column->name, column->categories ? NULL : "", "");
+    qd_chart_frame(&chart, column->name, column->categories || column->format ? NULL : "", "");
+    for (int end = 0; column->format && end < 2; end++) {
+        qd_cell_buffer buffer;
+        const char *date = qd_cell_text(column, end ? column->max : column->min, &buffer);
+        qd_canvas_text(chart.canvas, chart.left + end * (chart.width - 6 * (int)strlen(date)),
+                       chart.top + chart.height + 4, date, (qd_paint){50, 50, 50, 1});
+    }
     for (int bin = 0; column->categories && bins == column->max + 1 && bin < bins; bin++) {
         char name[64];
         snprintf(name, sizeof name, "%.*s", chart.width / bins / 7, column->categories[bin]);
@@ -138,7 +172,7 @@ static void draw_legend(const qd_plot *plot, qd_canvas *canvas)
     }
 }
 
-bool qd_plot_write(const qd_plot *plot, const char *path, qd_image_format format, qd_error *err)
+static bool draw_all(const qd_plot *plot, const char *path, qd_image_format format, qd_error *err)
 {
     bool scatter = qd_plot_is_scatter(plot->scaling);
     int charts = scatter ? 1 : QD_MIN(plot->scaling->column_count, MOST_CHARTS);
@@ -163,5 +197,14 @@ bool qd_plot_write(const qd_plot *plot, const char *path, qd_image_format format
     draw_legend(plot, &canvas);
     bool ok = qd_canvas_save(&canvas, path, format, err);
     free(canvas.bytes);
+    return ok;
+}
+
+bool qd_plot_write(const qd_plot *plot, const char *path, qd_image_format format, qd_error *err)
+{
+    qd_plot own = *plot;
+    own.decoded = decode(plot, err);
+    bool ok = own.decoded && draw_all(&own, path, format, err);
+    free(own.decoded);
     return ok;
 }

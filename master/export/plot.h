@@ -16,10 +16,11 @@ typedef struct {
     /* Optional, for a scatter plot: how real a discriminator finds each of qd_shade_points, from 0
      * to 1. */
     const float *shades;
+    double *decoded; /* for qd_plot_write's own use */
 } qd_plot;
 
 bool qd_plot_is_scatter(const qd_scaling *scaling);
-/* Fills points[QD_SHADE_SIDE * QD_SHADE_SIDE, 2], in the networks' values. */
+/* Fills points[QD_SHADE_SIDE * QD_SHADE_SIDE, a sample's size], in the networks' values. */
 void qd_shade_points(const qd_scaling *scaling, float *points);
 
 bool qd_plot_write(const qd_plot *plot, const char *path, qd_image_format format, qd_error *err);

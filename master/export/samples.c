@@ -1,12 +1,12 @@
 #include "master/export/samples.h"
 
-#include "common/base/text.h"
 #include "common/formats/dataset.h"
-#include "common/model/serialize.h"
 #include "master/data/table/csv_field.h"
+#include "master/export/cell_text.h"
+#include "master/export/conditions.h"
 #include "master/export/image.h"
+#include "master/mixture/draw.h"
 
-#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,8 +16,10 @@ enum { MOST_AT_ONCE = 1000, MOST_VALUES_AT_ONCE = 1 << 25 };
 typedef struct {
     qd_destination to;
     qd_key key;
+    qd_export_options options;
     qd_shape shape;
     qd_scaling scaling;
+    double *values;       /* of the sample at hand, unless it is of bytes */
     bool whole_numbers;   /* an array's type */
     qd_atomic_file draft; /* of an array or table */
 } exporter;
@@ -30,7 +32,8 @@ static void write_npy_header(const exporter *e)
     if (shape.sequence)
         snprintf(dims, sizeof dims, "%d, %d", shape.height, shape.width);
     else if (shape.height * shape.width == 1)
-        snprintf(dims, sizeof dims, "%d", shape.channels + e->scaling.identifier_count);
+        snprintf(dims, sizeof dims, "%d",
+                 qd_scaling_value_count(&e->scaling, shape) + e->scaling.identifier_count);
     else
         snprintf(dims, sizeof dims, "%d, %d, %d", shape.channels, shape.height, shape.width);
     const char *type =
@@ -48,16 +51,19 @@ static void write_npy_number(const exporter *e, double value)
         fwrite(&value, sizeof value, 1, e->draft.stream);
 }
 
-static double number_of(const qd_column *column, float generated)
+/* A blank is NaN. */
+static double number_of(const qd_column *column, double value)
 {
-    double value = qd_column_decode(column, generated);
-    return column->categories ? strtod(column->categories[(int)value], NULL) : value;
+    if (!column->categories)
+        return value;
+    const char *text = column->categories[(int)value];
+    return *text ? strtod(text, NULL) : NAN;
 }
 
 static void write_npy_sample(const exporter *e, const float *sample, int index)
 {
     const qd_scaling *scaling = &e->scaling;
-    int cells = qd_shape_size(e->shape) + scaling->identifier_count;
+    int cells = qd_scaling_value_count(scaling, e->shape) + scaling->identifier_count;
     for (int place = 0, at = 0; place < cells; place++) {
         const qd_identifier *identifier = qd_scaling_identifier_at(scaling, place);
         if (identifier)
@@ -65,10 +71,23 @@ static void write_npy_sample(const exporter *e, const float *sample, int index)
         else if (scaling->kind == QD_DATA_BYTES)
             fputc(qd_picture_byte(sample[at]), e->draft.stream);
         else
-            write_npy_number(e,
-                             number_of(&scaling->columns[at % scaling->column_count], sample[at]));
+            write_npy_number(
+                e, number_of(&scaling->columns[at % scaling->column_count], e->values[at]));
         at += !identifier;
     }
+}
+
+/* An empty line would be passed over by most readers. */
+static void write_field(const exporter *e, const char *text, int place, int width)
+{
+    FILE *out = e->draft.stream;
+    if (width == 1 && !*text)
+        fputs("\"\"", out);
+    else if (e->options.exact_texts)
+        qd_field_write_exact(out, text);
+    else
+        qd_field_write(out, text, false);
+    fputc(place + 1 < width ? ',' : '\n', out);
 }
 
 static void write_csv_header(const exporter *e)
@@ -76,44 +95,53 @@ static void write_csv_header(const exporter *e)
     if (e->shape.sequence)
         fputs("sequence,step,", e->draft.stream);
     const qd_scaling *scaling = &e->scaling;
-    int width = scaling->column_count + scaling->identifier_count;
-    for (int place = 0, at = 0; (scaling->header || e->shape.sequence) && place < width; place++) {
+    const qd_column *column = scaling->columns + (scaling->steps > 0);
+    int width = qd_scaling_line_width(scaling) + scaling->identifier_count;
+    for (int place = 0; (scaling->header || e->shape.sequence) && place < width; place++) {
         const qd_identifier *identifier = qd_scaling_identifier_at(scaling, place);
-        qd_field_write(e->draft.stream, identifier ? identifier->name : scaling->columns[at++].name,
-                       false);
-        fputc(place + 1 < width ? ',' : '\n', e->draft.stream);
+        char name[QD_COLUMN_NAME_SIZE];
+        if (!identifier)
+            snprintf(name, sizeof name, "%.*s", qd_column_name_length(scaling, column),
+                     column->name);
+        write_field(e, identifier ? identifier->name : name, place, width);
+        column += !identifier;
     }
 }
 
-static void write_cell(FILE *out, const qd_column *column, float generated)
+/* A line of a table or a step of a sequence, whose values start at `at`. */
+static void write_csv_line(const exporter *e, int at, int index)
 {
-    double value = qd_column_decode(column, generated);
-    if (column->categories)
-        qd_field_write(out, column->categories[(int)value], false);
-    else if (column->decimals >= 0)
-        fprintf(out, "%.*f", column->decimals, value);
-    else
-        fputs(qd_decimal_of(value).text, out);
+    const qd_scaling *scaling = &e->scaling;
+    int width = qd_scaling_line_width(scaling) + scaling->identifier_count;
+    for (int place = 0; place < width; place++) {
+        const qd_identifier *identifier = qd_scaling_identifier_at(scaling, place);
+        qd_cell_buffer buffer;
+        if (identifier)
+            write_field(e, qd_identifier_text(identifier, e->key, index).text, place, width);
+        else
+            write_field(
+                e,
+                qd_cell_text(&scaling->columns[at % scaling->column_count], e->values[at], &buffer),
+                place, width);
+        at += !identifier;
+    }
 }
 
 static void write_csv_sample(const exporter *e, const float *sample, int index)
 {
-    FILE *out = e->draft.stream;
     const qd_scaling *scaling = &e->scaling;
-    int cells = qd_shape_size(e->shape) + scaling->identifier_count;
-    int width = e->shape.sequence ? e->shape.width : cells;
-    for (int place = 0, at = 0; place < cells; place++) {
-        const qd_identifier *identifier = qd_scaling_identifier_at(scaling, place);
-        if (e->shape.sequence && place % width == 0)
-            fprintf(out, "%d,%d,", index + 1, place / width + 1);
-        if (identifier)
-            qd_field_write(out, qd_identifier_text(identifier, e->key, index).text, false);
-        else if (scaling->kind == QD_DATA_BYTES)
-            fprintf(out, "%d", qd_picture_byte(sample[at]));
-        else
-            write_cell(out, &scaling->columns[at % width], sample[at]);
-        at += !identifier;
-        fputc((place + 1) % width ? ',' : '\n', out);
+    int size = qd_shape_size(e->shape), lines = e->shape.sequence ? e->shape.height : 1;
+    if (scaling->kind == QD_DATA_BYTES) {
+        for (int i = 0; i < size; i++)
+            fprintf(e->draft.stream, "%d%c", qd_picture_byte(sample[i]), i + 1 < size ? ',' : '\n');
+        return;
+    }
+    if (scaling->steps)
+        lines = (int)fmin(fmax(e->values[0], 1), scaling->steps);
+    for (int line = 0; line < lines; line++) {
+        if (e->shape.sequence)
+            fprintf(e->draft.stream, "%d,%d,", index + 1, line + 1);
+        write_csv_line(e, (scaling->steps > 0) + line * qd_scaling_line_width(scaling), index);
     }
 }
 
@@ -139,6 +167,8 @@ static bool take_samples(void *context, const float *samples, int first, int cou
         return false;
     for (int i = 0; i < count; i++, samples += qd_shape_size(shape)) {
         qd_path path;
+        if (e->scaling.columns)
+            qd_scaling_decode(&e->scaling, shape, samples, e->values);
         if (e->to.format == QD_AS_NPY)
             write_npy_sample(e, samples, first + i);
         else if (e->to.format == QD_AS_CSV)
@@ -152,33 +182,13 @@ static bool take_samples(void *context, const float *samples, int first, int cou
     return true;
 }
 
-/* From the first member that has weight; qd_mixture_sample checks that the others agree. */
-static bool read_scaling(exporter *e, const qd_mixture *mixture, qd_backend *backend, qd_error *err)
-{
-    int member = 0;
-    while (member + 1 < mixture->count && !(mixture->weights[member] > 0))
-        member++;
-    if (fnmatch("*.pkl", mixture->files[member], 0) == 0)
-        return qd_reject(
-            err, "%s holds Lipizzaner's .pkl files; docs/lipizzaner.md says how to convert them",
-            mixture->folder.text);
-    qd_path path;
-    qd_model model = {0};
-    bool ok = qd_path_format(&path, err, "%s/%s", mixture->folder.text, mixture->files[member]) &&
-              qd_model_load_generator(&model, backend, path.text, err) &&
-              (qd_scaling_read(&e->scaling, model.scaling, model.sample, err) ||
-               qd_wrap(err, "%s", path.text));
-    e->shape = model.sample;
-    qd_model_release(&model);
-    return ok;
-}
-
 /* An array holds categories only if they are numbers. */
 static bool check_categories(exporter *e, const qd_column *column, qd_error *err)
 {
     for (int i = 0; column->categories && i <= (int)column->max; i++) {
         char *end = NULL;
         double code = strtod(column->categories[i], &end);
+        e->whole_numbers &= *column->categories[i] != '\0';
         if (*end || !isfinite(code))
             return qd_reject(err,
                              "column \"%s\" holds categories, which an array of numbers "
@@ -192,9 +202,19 @@ static bool check_categories(exporter *e, const qd_column *column, qd_error *err
 static bool check_array(exporter *e, qd_error *err)
 {
     e->whole_numbers = true;
+    if (e->scaling.steps)
+        return qd_reject(err, "a long table fits no array; write it as csv");
     for (int i = 0; i < e->scaling.column_count; i++) {
         const qd_column *column = &e->scaling.columns[i];
         e->whole_numbers &= column->decimals == 0 && fmax(-column->min, column->max) < 0x1p63;
+        for (int level = 0; level < column->level_count + column->key_count; level++)
+            e->whole_numbers &=
+                !isnan((column->key_count ? column->values : column->levels)[level]);
+        if (column->format)
+            return qd_reject(
+                err,
+                "column \"%s\" holds dates, which an array of numbers cannot; write them as csv",
+                column->name);
         if (!check_categories(e, column, err))
             return false;
     }
@@ -235,18 +255,28 @@ static bool choose_format(exporter *e, qd_image_format image_format, qd_error *e
 }
 
 bool qd_export_samples(const qd_mixture *mixture, qd_backend *backend, qd_sample_plan plan,
-                       qd_destination to, qd_image_format image_format, qd_path *written,
+                       qd_destination to, qd_export_options options, qd_path *written,
                        qd_error *err)
 {
-    exporter e = {to, plan.key};
-    bool ok = read_scaling(&e, mixture, backend, err) && choose_format(&e, image_format, err) &&
-              qd_destination_check(&e.to, err) && qd_destination_file(&e.to, 0, written, err);
+    exporter e = {to, plan.key, options};
+    qd_conditions conditions;
+    bool ok =
+        qd_mixture_check(mixture, backend, &e.shape, &e.scaling, err) &&
+        qd_conditions_read(&conditions, options.conditions, options.condition_count, &e.scaling,
+                           err) &&
+        choose_format(&e, options.image_format, err) && qd_destination_check(&e.to, err) &&
+        qd_destination_file(&e.to, 0, written, err) &&
+        (e.values = qd_alloc(qd_scaling_value_count(&e.scaling, e.shape), sizeof *e.values, err));
     if (ok) {
         plan.block = QD_MIN(MOST_AT_ONCE, MOST_VALUES_AT_ONCE / qd_shape_size(e.shape));
         plan.block = QD_MIN(plan.block, plan.total);
+        plan.wanted = conditions.count ? qd_conditions_hold : NULL;
+        plan.wanted_context = &conditions;
+        plan.strict = true;
         ok = qd_mixture_sample(mixture, backend, plan, take_samples, &e, err) &&
              (!e.draft.stream || qd_atomic_file_commit(&e.draft, err));
     }
+    free(e.values);
     qd_atomic_file_discard(&e.draft);
     qd_scaling_release(&e.scaling);
     return ok;

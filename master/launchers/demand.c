@@ -47,12 +47,13 @@ static bool measure(sizes *s, const qd_config *config, int cells, const qd_datas
     enum { PENALTY_FACTOR = 3 }; /* a penalty also keeps gradients, and theirs */
     qd_shape sample = data->shape;
     qd_net nets[QD_ROLE_COUNT];
-    if (!qd_preset_gan(nets, config, sample, qd_dataset_classes(data), err))
+    if (!qd_preset_gan(nets, config, data, err))
         return false;
     int radius = config->grid.radius, population = qd_trainer_population(&config->trainer);
     double rows = QD_MAX(qd_workload_of(config, data->samples.count).rows, FEWEST_ROWS);
     bool raw = !qd_shape_is_image(sample) || strcmp(config->score.features.text, "raw") == 0;
-    double features = raw ? qd_shape_size(sample) : IMAGE_FEATURES;
+    double features =
+        raw && qd_shape_size(sample) <= QD_MAX_FEATURES ? qd_shape_size(sample) : IMAGE_FEATURES;
     double moments = config->score.enabled || config->master.calculate_score
                          ? sizeof(double) * features * features
                          : 0;
@@ -70,7 +71,7 @@ static bool measure(sizes *s, const qd_config *config, int cells, const qd_datas
         (s->neighbourhood + 2) * s->version +
         sizeof(float) *
             (mutants + population * rows *
-                           (4 * activations + 2.0 * s->neighbourhood * qd_shape_size(sample)));
+                           (3 * activations + 2.0 * s->neighbourhood * qd_shape_size(sample)));
     s->scorer = s->version + sizeof(float) * FEWEST_ROWS * activations;
     return true;
 }

@@ -37,8 +37,13 @@ typedef struct {
     int block; /* the sink gets this many at a time, and fewer only at the end */
     qd_sampling_mode mode;
     qd_key key;
+    /* For a one-hot table. Optional: says which rows are wanted, from their values. */
+    bool (*wanted)(const void *context, const double *values);
+    const void *wanted_context;
+    bool strict; /* fails if hardly any row keeps the table's rules, where others drop the rules */
 } qd_sample_plan;
 
-/* Draws the members' samples in a shuffled order. Heeds qd_interrupted. */
+/* Draws the members' samples in a shuffled order. Those of a one-hot table are calibrated, and keep
+ * its rules. Heeds qd_interrupted. */
 bool qd_mixture_sample(const qd_mixture *mixture, qd_backend *backend, qd_sample_plan plan,
                        qd_sample_sink *sink, void *context, qd_error *err);

@@ -1,123 +1,129 @@
-/* Generators are loaded in turn, so a mixture of a thousand needs no more memory than one of two.
- */
-#include "master/mixture/mixture.h"
+/* A mixture's samples as users get them. A one-hot table's go through rejection sampling. */
+#include "master/mixture/proposals.h"
 
-#include "common/base/interrupt.h"
-#include "common/model/serialize.h"
-#include "common/net/sampler.h"
-#include "common/score/mixture_weights.h"
+#include "common/base/log.h"
+#include "common/base/rng_keys.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-enum { FOR_SHARES, FOR_ORDER, FOR_NOISE };
+/* Beyond those of qd_mixture_draw and of identifiers, which get the same key. */
+enum { FOR_ROUNDS = 8, FOR_CHANCES };
+/* Proposals for each row, at which sampling gives up; and the rows that it is patient for. */
+enum { USUAL_TRIES = 8, LENIENT_TRIES = 100, MOST_TRIES = 50000, GRACE_ROWS = 20 };
 
 typedef struct {
-    const qd_mixture *mixture;
-    qd_backend *backend;
+    qd_generators generators;
     qd_sample_plan plan;
-    qd_shape shape;
-    int *shares;
-    int *sources; /* the member behind each sample of the block */
-    float *samples;
-} drawing;
+    qd_sample_sink *sink;
+    void *context;
+    float *block;
+    int done, filled;
+} sampling;
 
-static bool load_member(const drawing *d, int member, qd_model *model, qd_error *err)
+static bool flush(sampling *s, qd_error *err)
 {
-    qd_path path;
-    return qd_path_format(&path, err, "%s/%s", d->mixture->folder.text,
-                          d->mixture->files[member]) &&
-           qd_model_load_generator(model, d->backend, path.text, err);
+    int count = s->filled;
+    s->filled = 0;
+    s->done += count;
+    return s->sink(s->context, s->block, s->done - count, count, s->generators.shape, err);
 }
 
-/* Reads every member that has weight, so that a bad one is found before anything is written. */
-static bool check_members(drawing *d, qd_error *err)
+static bool sample_all(sampling *s, qd_error *err)
 {
-    qd_model first = {0};
+    int shares[QD_MAX_CELLS];
+    qd_mixture_deal(s->generators.mixture, s->plan, shares);
     bool ok = true;
-    for (int member = 0; ok && member < d->mixture->count; member++) {
-        qd_model other = {0}, *model = first.scaling ? &other : &first;
-        ok = !(d->mixture->weights[member] > 0) ||
-             (load_member(d, member, model, err) &&
-              (qd_shape_equal(first.sample, model->sample) ||
-               qd_reject(err, "%s makes samples of another shape than the generators before it",
-                         d->mixture->files[member])) &&
-              (cJSON_Compare(first.scaling, model->scaling, true) ||
-               qd_reject(err,
-                         "%s was trained on other columns or scales than the generators "
-                         "before it",
-                         d->mixture->files[member])));
-        qd_model_release(&other);
+    while (ok && s->done < s->plan.total) {
+        s->filled = QD_MIN(s->plan.block, s->plan.total - s->done);
+        ok = qd_mixture_draw(s->generators, s->plan, shares, s->done, s->filled, s->block, err) &&
+             flush(s, err);
     }
-    d->shape = first.sample;
-    qd_model_release(&first);
     return ok;
 }
 
-static bool draw_member(const drawing *d, int member, int first, int count, qd_error *err)
+/* `scores` is NULL if every row is kept. */
+static bool keep_by_chance(sampling *s, const qd_proposals *p, const float *scores, qd_key key,
+                           qd_error *err)
 {
-    int wanted = 0;
-    for (int i = 0; i < count; i++)
-        wanted += d->sources[i] == member;
-    if (!wanted)
-        return true;
-    qd_model model = {0};
-    qd_arena arena = {.backend = d->backend};
-    qd_sampler sampler;
-    size_t size = qd_shape_size(d->shape);
-    bool ok = load_member(d, member, &model, err);
-    if (ok)
-        qd_sampler_init(&sampler, &arena, &model.net, QD_MIN(wanted, qd_chunk_rows(d->shape)));
-    ok = ok && qd_arena_check(&arena, err);
-    for (int i = 0, done = 0; ok && i < count; i++) {
-        if (d->sources[i] != member)
+    size_t width = qd_shape_size(s->generators.shape);
+    for (int row = 0; row < p->count && s->done < s->plan.total; row++) {
+        if (scores && !(qd_draw_unit(key, row) < expf(scores[row])))
             continue;
-        int row = done++ % sampler.rows;
-        if (row == 0)
-            qd_sampler_draw(&sampler, model.parameters,
-                            qd_key_derive(d->plan.key, FOR_NOISE, first + i, 0), sampler.rows);
-        ok = d->backend->ops->download(d->backend, d->samples + i * size,
-                                       qd_span_at(sampler.samples, row * size), size, err);
+        memcpy(s->block + s->filled++ * width, p->samples + row * width, width * sizeof *s->block);
+        if (s->filled == QD_MIN(s->plan.block, s->plan.total - s->done) && !flush(s, err))
+            return false;
     }
-    qd_arena_release(&arena);
-    qd_model_release(&model);
+    return true;
+}
+
+static bool give_up(const sampling *s, int64_t tried, int64_t sound, qd_error *err)
+{
+    if (s->plan.wanted && sound > tried / LENIENT_TRIES)
+        return qd_reject(err,
+                         "--where: that combination is too rare: %d of %lld generated rows were "
+                         "kept. Ask for fewer conditions, or train on such rows alone",
+                         s->done + s->filled, (long long)tried);
+    return qd_reject(err,
+                     "hardly any generated row keeps the table's rules: %lld of %lld. Train for "
+                     "longer, or with dataloader.lookups and dataloader.orders set to none",
+                     (long long)sound, (long long)tried);
+}
+
+static bool sample_by_rejection(sampling *s, qd_proposals *p, qd_error *err)
+{
+    const qd_calibration *calibration = p->calibration;
+    size_t columns = calibration->columns;
+    uint8_t *bins = qd_alloc(p->size, columns, err);
+    float *scores = qd_alloc(p->size, sizeof *scores, err);
+    bool ok = bins && scores, rejects = true;
+    int64_t sound = 0;
+    for (uint32_t round = 0; ok && s->done < s->plan.total; round++) {
+        int64_t tried = (int64_t)round * p->size, allowed = s->done + s->filled + GRACE_ROWS;
+        rejects &= s->plan.strict || tried < allowed * LENIENT_TRIES;
+        ok = (tried < allowed * MOST_TRIES || give_up(s, tried, sound, err)) &&
+             qd_proposals_draw(p, qd_key_derive(s->plan.key, FOR_ROUNDS, round, 0), err);
+        if (!ok)
+            break;
+        sound += qd_proposals_decode(p, rejects, &s->plan);
+        for (int row = 0; row < p->count; row++)
+            qd_bin_row(calibration->edges, (int)columns, p->values + row * columns,
+                       bins + row * columns);
+        qd_calibration_score(calibration, bins, p->count, scores);
+        ok = keep_by_chance(s, p, rejects ? scores : NULL,
+                            qd_key_derive(s->plan.key, FOR_CHANCES, round, 0), err);
+    }
+    free(bins);
+    free(scores);
     return ok;
 }
 
-static bool draw_block(const drawing *d, int first, int count, qd_error *err)
+static bool sample_table(sampling *s, const qd_scaling *scaling, qd_error *err)
 {
-    qd_key order = qd_key_derive(d->plan.key, FOR_ORDER, 0, 0);
-    for (int i = 0; i < count; i++) {
-        int place = (int)qd_shuffled(order, first + i, d->plan.total), member = 0;
-        while ((place -= d->shares[member]) >= 0)
-            member++;
-        d->sources[i] = member;
-    }
-    for (int member = 0; member < d->mixture->count; member++)
-        if (!qd_interrupt_check(err) || !draw_member(d, member, first, count, err))
-            return false;
-    return true;
+    qd_calibration calibration;
+    qd_proposals proposals = {0};
+    int64_t wanted = s->plan.wanted ? INT32_MAX : (int64_t)s->plan.total * USUAL_TRIES / 2;
+    bool ok = qd_calibration_load(&calibration, s->generators.mixture, scaling, err);
+    if (ok && s->plan.strict && !calibration.width)
+        qd_warn("%s has no calibration for these generators and weights, so its rows are less "
+                "faithful; `master ensemble` makes a mixture that has one",
+                s->generators.mixture->folder.text);
+    ok = ok && qd_proposals_init(&proposals, s->generators, scaling, &calibration, wanted, err) &&
+         sample_by_rejection(s, &proposals, err);
+    qd_proposals_release(&proposals);
+    qd_calibration_release(&calibration);
+    return ok;
 }
 
 bool qd_mixture_sample(const qd_mixture *mixture, qd_backend *backend, qd_sample_plan plan,
                        qd_sample_sink *sink, void *context, qd_error *err)
 {
-    drawing d = {.mixture = mixture, .backend = backend, .plan = plan};
-    if (!check_members(&d, err))
-        return false;
-    d.shares = qd_alloc(mixture->count, sizeof *d.shares, err);
-    d.sources = qd_alloc(plan.block, sizeof *d.sources, err);
-    d.samples = qd_alloc(plan.block, qd_shape_size(d.shape) * sizeof *d.samples, err);
-    bool ok = d.shares && d.sources && d.samples;
-    if (ok)
-        qd_mixture_share(mixture->weights, mixture->count, plan.total, plan.mode,
-                         qd_key_derive(plan.key, FOR_SHARES, 0, 0), d.shares);
-    for (int first = 0, count = 0; ok && first < plan.total; first += count) {
-        count = QD_MIN(plan.block, plan.total - first);
-        ok = draw_block(&d, first, count, err) &&
-             sink(context, d.samples, first, count, d.shape, err);
-    }
-    free(d.shares);
-    free(d.sources);
-    free(d.samples);
+    sampling s = {{mixture, backend}, plan, sink, context};
+    qd_scaling scaling;
+    if (qd_mixture_check(mixture, backend, &s.generators.shape, &scaling, err))
+        s.block = qd_alloc(plan.block, qd_shape_size(s.generators.shape) * sizeof *s.block, err);
+    bool ok = s.block && (scaling.one_hot ? sample_table(&s, &scaling, err) : sample_all(&s, err));
+    free(s.block);
+    qd_scaling_release(&scaling);
     return ok;
 }

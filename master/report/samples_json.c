@@ -1,6 +1,8 @@
 #include "master/report/samples_json.h"
 
+#include "master/export/cell_text.h"
 #include "master/export/image.h"
+#include "master/export/plot.h"
 #include "master/export/sample_grid.h"
 
 #include <math.h>
@@ -32,7 +34,7 @@ void qd_sample_format_settle(qd_sample_format *view)
         view->showing = qd_shape_is_image(view->shape) ? QD_SHOW_PICTURES : QD_SHOW_ROWS;
     else if (sequences)
         view->showing = QD_SHOW_SEQUENCES;
-    else if (columns == 2 && !is_category(view, 0) && !is_category(view, 1))
+    else if (qd_plot_is_scatter(&view->scaling))
         view->showing = QD_SHOW_POINTS;
     else
         view->showing = QD_SHOW_ROWS;
@@ -53,7 +55,7 @@ int qd_sample_format_count(const qd_sample_format *view, bool large)
 static cJSON *describe_identifiers(const qd_sample_format *view)
 {
     cJSON *list = cJSON_CreateArray();
-    for (int i = 0; i < view->scaling.identifier_count; i++) {
+    for (int i = 0; !view->scaling.steps && i < view->scaling.identifier_count; i++) {
         const qd_identifier *identifier = &view->scaling.identifiers[i];
         cJSON *entry = cJSON_CreateObject(), *values = cJSON_AddArrayToObject(entry, "values");
         cJSON_AddStringToObject(entry, "name", identifier->name);
@@ -78,6 +80,8 @@ cJSON *qd_sample_format_describe(const qd_sample_format *view)
         const qd_column *column = &view->scaling.columns[i];
         cJSON *entry = cJSON_CreateObject();
         cJSON_AddStringToObject(entry, "name", column->name);
+        if (column->format)
+            cJSON_AddTrueToObject(entry, "date");
         if (is_category(view, i))
             cJSON_AddItemToObject(
                 entry, "categories",
@@ -115,12 +119,26 @@ static cJSON *sheet_url(const qd_sample_format *view, const float *samples, int 
     return json;
 }
 
-static cJSON *decoded(const qd_sample_format *view, int column, float value)
+/* A row shows a one-hot table's dates, units and blanks as its file has them. */
+static cJSON *shown(const qd_sample_format *view, int index, double value)
 {
-    if (!view->scaling.columns)
-        return cJSON_CreateNumber(qd_picture_byte(value));
-    const qd_column *described = &view->scaling.columns[column];
-    return qd_short_number(qd_column_decode(described, value), described->decimals < 0 ? 5 : 15);
+    const qd_column *column = &view->scaling.columns[index];
+    qd_cell_buffer buffer;
+    if (view->showing == QD_SHOW_ROWS && !column->categories &&
+        (isnan(value) || column->format || *column->prefix || *column->suffix))
+        return cJSON_CreateString(qd_cell_text(column, value, &buffer));
+    return qd_short_number(value, column->decimals < 0 ? 5 : 15);
+}
+
+/* For free(): the samples' values in the data's units. */
+static double *decode(const qd_sample_format *view, const float *samples, int count, qd_error *err)
+{
+    size_t size = qd_scaling_value_count(&view->scaling, view->shape);
+    double *values = qd_alloc(count, size * sizeof *values, err);
+    for (size_t i = 0; values && view->scaling.columns && i < (size_t)count; i++)
+        qd_scaling_decode(&view->scaling, view->shape, samples + i * qd_shape_size(view->shape),
+                          values + i * size);
+    return values;
 }
 
 cJSON *qd_samples_json(const qd_sample_format *view, const float *samples, int count, qd_bytes *png,
@@ -128,15 +146,23 @@ cJSON *qd_samples_json(const qd_sample_format *view, const float *samples, int c
 {
     if (view->showing == QD_SHOW_PICTURES)
         return sheet_url(view, samples, count, png, err);
-    cJSON *list = cJSON_CreateArray();
-    for (int i = 0; i < count; i++, samples += qd_shape_size(view->shape)) {
+    size_t size = qd_scaling_value_count(&view->scaling, view->shape);
+    double *decoded = decode(view, samples, count, err);
+    cJSON *list = decoded ? cJSON_CreateArray() : NULL;
+    for (size_t i = 0; list && i < (size_t)count; i++) {
         cJSON *values = cJSON_CreateArray();
-        for (int step = 0; step < view->shown_steps; step++)
-            for (int column = 0; column < view->shown_columns; column++)
-                cJSON_AddItemToArray(
-                    values, decoded(view, column, samples[step * column_count(view) + column]));
+        for (size_t step = 0; step < (size_t)view->shown_steps; step++) {
+            for (int column = 0; column < view->shown_columns; column++) {
+                size_t at = i * size + step * column_count(view) + column;
+                cJSON_AddItemToArray(values,
+                                     view->scaling.columns
+                                         ? shown(view, column, decoded[at])
+                                         : cJSON_CreateNumber(qd_picture_byte(samples[at])));
+            }
+        }
         cJSON_AddItemToArray(list, values);
     }
+    free(decoded);
     return list;
 }
 
@@ -146,7 +172,28 @@ typedef struct {
     bool tails; /* the end bins also hold what lies beyond them */
 } binning;
 
-static binning bins_of(const qd_column *column)
+/* Without the hundredth at each end. The quantiles of a difference say nothing of the range. */
+static binning usual_range(const qd_scaling *scaling, const qd_column *column)
+{
+    if (!scaling->one_hot)
+        return (binning){qd_column_decode(column, (float)(-0.98 * QD_REACH)),
+                         qd_column_decode(column, (float)(0.98 * QD_REACH)), BINS, true};
+    binning bins = {INFINITY, -INFINITY, BINS, true};
+    for (int i = 0; i < scaling->order_count; i++)
+        if (scaling->orders[i].difference && &scaling->columns[scaling->orders[i].high] == column)
+            return bins;
+    for (int i = 0; i < column->level_count + column->knot_count; i++) {
+        int knot = i - column->level_count;
+        if (knot < 0 ? column->shares[i] < 0.01 : fabs(column->ranks[knot] - 0.5) > 0.49)
+            continue;
+        double value = knot < 0 ? column->levels[i] : qd_column_round(column, column->knots[knot]);
+        bins.low = fmin(bins.low, value);
+        bins.high = fmax(bins.high, value);
+    }
+    return bins;
+}
+
+static binning bins_of(const qd_scaling *scaling, const qd_column *column)
 {
     if (column->type == QD_COLUMN_CATEGORY) {
         int count = (int)fmin(column->max + 1, MOST_CATEGORIES);
@@ -156,14 +203,14 @@ static binning bins_of(const qd_column *column)
         return (binning){column->min - 0.5, column->max + 0.5, 1, false};
     binning bins = {column->min, column->max, BINS, false};
     /* A few outliers would squeeze everything else into one bin. */
-    double low = qd_column_decode(column, (float)(-0.98 * QD_REACH)),
-           high = qd_column_decode(column, (float)(0.98 * QD_REACH));
-    if (high > low && 3 * (high - low) < column->max - column->min)
-        bins = (binning){low, high, BINS, true};
+    binning usual = usual_range(scaling, column);
+    if (usual.high > usual.low && 3 * (usual.high - usual.low) < column->max - column->min)
+        bins = usual;
     if (column->decimals < 0)
         return bins;
     /* Rounded values fall into bins evenly only if each bin spans a whole number of them. */
-    double unit = pow(10, -column->decimals), places = rint((bins.high - bins.low) / unit) + 1;
+    double unit = fmax(column->step, pow(10, -column->decimals));
+    double places = rint((bins.high - bins.low) / unit) + 1;
     double each = ceil(places / BINS);
     bins.count = (int)fmin(fmax(ceil(places / each), 1), BINS);
     bins.low -= unit / 2;
@@ -171,19 +218,27 @@ static binning bins_of(const qd_column *column)
     return bins;
 }
 
-static cJSON *histogram(const qd_column *column, const float *values, size_t count, size_t stride)
+static cJSON *histogram(const qd_scaling *scaling, const qd_column *column, const double *values,
+                        size_t count)
 {
-    binning bins = bins_of(column);
-    size_t counts[MOST_CATEGORIES] = {0};
+    binning bins = bins_of(scaling, column);
+    size_t counts[MOST_CATEGORIES] = {0}, blanks = 0;
     for (size_t i = 0; i < count; i++) {
-        double place = (qd_column_decode(column, values[i * stride]) - bins.low) /
-                       (bins.high - bins.low) * bins.count;
-        counts[(int)fmin(fmax(place, 0), bins.count - 1)]++;
+        double place =
+            (values[i * scaling->column_count] - bins.low) / (bins.high - bins.low) * bins.count;
+        ++*(isnan(place) ? &blanks : &counts[(int)fmin(fmax(place, 0), bins.count - 1)]);
     }
     cJSON *json = cJSON_CreateObject(), *shares = cJSON_AddArrayToObject(json, "shares");
     cJSON_AddNumberToObject(json, "low", bins.low);
     cJSON_AddNumberToObject(json, "high", bins.high);
     cJSON_AddBoolToObject(json, "tails", bins.tails);
+    if (blanks)
+        cJSON_AddItemToObject(json, "blank", qd_short_number((double)blanks / (double)count, 4));
+    for (int end = 0; column->format && end < 2; end++) {
+        qd_cell_buffer buffer;
+        double value = fmin(fmax(end ? bins.high : bins.low, column->min), column->max);
+        cJSON_AddStringToObject(json, end ? "last" : "first", qd_cell_text(column, value, &buffer));
+    }
     for (int bin = 0; bin < bins.count; bin++)
         cJSON_AddItemToArray(shares, qd_short_number((double)counts[bin] / (double)count, 4));
     return json;
@@ -191,11 +246,14 @@ static cJSON *histogram(const qd_column *column, const float *values, size_t cou
 
 cJSON *qd_histograms(const qd_sample_format *view, const float *samples, int count)
 {
-    cJSON *list = cJSON_CreateArray();
-    size_t columns = view->scaling.column_count;
-    for (size_t i = 0; i < QD_MIN(columns, HISTOGRAM_COLUMNS); i++)
-        cJSON_AddItemToArray(list,
-                             histogram(&view->scaling.columns[i], samples + i,
-                                       count * (qd_shape_size(view->shape) / columns), columns));
+    const qd_scaling *scaling = &view->scaling;
+    size_t columns = scaling->column_count, size = qd_scaling_value_count(scaling, view->shape);
+    qd_error unused;
+    double *values = decode(view, samples, columns ? count : 0, &unused);
+    cJSON *list = values ? cJSON_CreateArray() : NULL;
+    for (size_t i = 0; list && i < QD_MIN(columns, HISTOGRAM_COLUMNS); i++)
+        cJSON_AddItemToArray(
+            list, histogram(scaling, &scaling->columns[i], values + i, count * (size / columns)));
+    free(values);
     return list;
 }

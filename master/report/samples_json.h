@@ -26,7 +26,8 @@ cJSON *qd_sample_format_describe(const qd_sample_format *view);
 cJSON *qd_samples_json(const qd_sample_format *view, const float *samples, int count, qd_bytes *png,
                        qd_error *err);
 
-/* For each of the first columns, {low, high, tails, shares: [...]}. Equal views give equal bins. */
+/* For each of the first columns, {low, high, tails, shares: [...]}; with `blank` for the share of
+ * blanks, and for dates the texts `first` and `last`. Equal views give equal bins. */
 cJSON *qd_histograms(const qd_sample_format *view, const float *samples, int count);
 
 /* A JSON number of at most that many digits; null if it is not finite. */

@@ -1,6 +1,7 @@
 #include "master/run/finish.h"
 
 #include "common/base/parallel.h"
+#include "master/eval/calibrate.h"
 #include "master/eval/ensemble.h"
 #include "master/export/sample_grid.h"
 
@@ -36,6 +37,12 @@ static qd_sample_source samples_of(const finisher *j, const qd_scored_mixture *r
     return qd_sample_source_of_mixture(&rated->mixture, &j->inputs->data, j->config);
 }
 
+static bool calibrate(const finisher *j, const qd_scored_mixture *rated, qd_calibration_depth depth,
+                      qd_error *err)
+{
+    return qd_calibrate(&rated->mixture, &j->inputs->data, j->config->general.seed, depth, err);
+}
+
 static bool save_mixture(const finisher *j, const char *name, const int *cells,
                          const double *weights, int count, qd_scored_mixture *rated, qd_error *err)
 {
@@ -52,7 +59,7 @@ static bool save_mixture(const finisher *j, const char *name, const int *cells,
         if (!link_networks(j->collector, cells[i], folder.text, err))
             return false;
     }
-    return qd_mixture_save(&rated->mixture, err) &&
+    return qd_mixture_save(&rated->mixture, err) && calibrate(j, rated, QD_CALIBRATE_SHARES, err) &&
            qd_sample_grids_of_mixture(&rated->mixture, j->config, &j->inputs->data, err);
 }
 
@@ -145,6 +152,7 @@ static bool nominate_kept(const finisher *j, const char *name, qd_scored_mixture
         return true;
     if (!qd_path_format(&folder, err, "%s/%s", j->collector->folder, name) ||
         !qd_mixture_load(&rated->mixture, folder.text, err) ||
+        !calibrate(j, rated, QD_CALIBRATE_SHARES, err) ||
         (evaluator->inputs &&
          !qd_measure_score(evaluator->extractor, evaluator->reference, samples_of(j, rated),
                            j->threads, &rated->score, err))) {
@@ -161,11 +169,31 @@ static bool nominate_kept(const finisher *j, const char *name, qd_scored_mixture
     return true;
 }
 
+/* A table's result is calibrated fully, which changes its pictures and scores. */
+static bool complete_table(const finisher *j, qd_scored_mixture *rated, qd_error *err)
+{
+    qd_evaluator *evaluator = &j->final->evaluator;
+    if (!calibrate(j, rated, QD_CALIBRATE_FULLY, err) ||
+        !qd_sample_grids_of_mixture(&rated->mixture, j->config, &j->inputs->data, err))
+        return false;
+    if (!evaluator->inputs)
+        return true;
+    qd_score_set_release(&rated->rating);
+    bool ok =
+        qd_evaluator_rate(evaluator, "the result", samples_of(j, rated), j->nearest, &rated->rating,
+                          err) &&
+        qd_evaluator_rate_table(evaluator, "the result", &rated->mixture, &rated->rating, err);
+    rated->score = rated->rating.score;
+    return ok;
+}
+
 /* What the ensemble has already: pictures, every score, and its nearest training samples. */
 static bool complete_result(const finisher *j, qd_error *err)
 {
     qd_run_result *final = j->final;
     qd_scored_mixture *rated = final->result->rated;
+    if (j->inputs->data.rows)
+        return complete_table(j, rated, err);
     if (rated == &final->ensemble)
         return true;
     if (rated->rating.detailed)

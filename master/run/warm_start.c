@@ -93,6 +93,15 @@ static bool is_like(const qd_net *source, const qd_net *net)
     return same;
 }
 
+/* As much of the data as the layers depend on, before it is read. */
+static qd_dataset data_like(const qd_net *generator, qd_shape sample)
+{
+    static float unread;
+    return (qd_dataset){.shape = sample,
+                        .classes = generator->classes.count,
+                        .layout = qd_net_head(generator) ? &unread : NULL};
+}
+
 /* Among the named networks that the config allows. One of the generator's layers has the width. */
 static bool adopt_named_network(qd_config *config, const qd_net source[QD_ROLE_COUNT],
                                 qd_shape sample, qd_net made[QD_ROLE_COUNT])
@@ -101,12 +110,13 @@ static bool adopt_named_network(qd_config *config, const qd_net source[QD_ROLE_C
     qd_network_name wanted = network->name;
     int width = network->width;
     qd_error unfit;
+    qd_dataset data = data_like(source, sample);
     for (int name = QD_NETWORK_AUTO + 1; name < QD_NETWORK_CUSTOM; name++) {
         for (int i = 0; (!wanted || (int)wanted == name) && i < source->count; i++) {
             network->name = name;
             network->width = width ? width : source->layers[i].spec.outputs;
-            if (qd_preset_gan(made, config, sample, source->classes, &unfit) &&
-                is_like(&source[0], &made[0]) && is_like(&source[1], &made[1]))
+            if (qd_preset_gan(made, config, &data, &unfit) && is_like(&source[0], &made[0]) &&
+                is_like(&source[1], &made[1]))
                 return true;
         }
     }
@@ -117,7 +127,7 @@ static bool adopt_named_network(qd_config *config, const qd_net source[QD_ROLE_C
 
 static void list_layers(qd_layer_list *list, const qd_net *net)
 {
-    for (list->count = 0; list->count < net->count; list->count++)
+    for (list->count = 0; list->count < net->count - !!qd_net_head(net); list->count++)
         list->layers[list->count] = net->layers[list->count].spec;
 }
 
@@ -126,13 +136,14 @@ static bool adopt_network(qd_config *config, const qd_net source[QD_ROLE_COUNT],
 {
     qd_network_settings *network = &config->network;
     qd_net made[QD_ROLE_COUNT];
+    qd_dataset data = data_like(source, sample);
     if (!network->latent_size)
-        network->latent_size = qd_shape_size(source[QD_GENERATOR].input);
+        network->latent_size = qd_shape_size(qd_net_latent(&source[QD_GENERATOR]));
     if (network->generator.count || adopt_named_network(config, source, sample, made) ||
         network->name != QD_NETWORK_AUTO || network->width)
         return true;
     bool has_discriminator = source[QD_DISCRIMINATOR].count;
-    if (!has_discriminator && !qd_preset_gan(made, config, sample, source->classes, err))
+    if (!has_discriminator && !qd_preset_gan(made, config, &data, err))
         return false;
     network->name = QD_NETWORK_CUSTOM;
     list_layers(&network->generator, &source[QD_GENERATOR]);
@@ -167,6 +178,10 @@ static bool find(qd_warm_start *warm_start, qd_config *config, qd_error *err)
                 : role == QD_GENERATOR)
             return false;
     adopt_image_size(&config->dataloader, warm_start->sample);
+    if (qd_net_head(&source[QD_GENERATOR])) {
+        config->dataloader.scaling = QD_SCALE_ONE_HOT;
+        path_of(&config->dataloader.generators, mixture, heaviest, QD_GENERATOR, err);
+    }
     return adopt_network(config, source, warm_start->sample, err);
 }
 

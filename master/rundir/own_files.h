@@ -16,8 +16,9 @@ typedef struct {
     ((qd_file_set){"@(config.yml|scores.json|metrics.csv|population.csv|best.csv|report.html|"     \
                    "real.png|nearest.safetensors)"})
 #define QD_MIXTURE_FILES                                                                           \
-    ((qd_file_set){"@(@(generator|discriminator)" QD_OF_A_CELL                                     \
-                   "|mixture.yml|best.json|mixture-@([1-9]|10).@(png|jpg))"})
+    ((qd_file_set){                                                                                \
+        "@(@(generator|discriminator)" QD_OF_A_CELL                                                \
+        "|mixture.yml|calibration.safetensors|best.json|mixture-@([1-9]|10).@(png|jpg))"})
 /* Of checkpoint/iteration-N, and of checkpoint/ itself. */
 #define QD_CHECKPOINT_FILES                                                                        \
     ((qd_file_set){"@(@(generator|discriminator|state)" QD_OF_A_CELL                               \

@@ -160,16 +160,20 @@ static void generate_spares_the_data_of_a_run_that_was_started_elsewhere(void **
     }
 }
 
-static void start_from_refuses_the_same_columns_in_another_order(void **state)
+static void start_from_never_confuses_columns_in_another_order(void **state)
 {
     scratch_file("first.csv", "a,b\n1,50\n2,60\n4,70\n");
     scratch_file("swapped.csv", "b,a\n50,1\n60,2\n70,4\n");
+#define SWAPPED(source, out)                                                                       \
+    ARGS("--config", source "/config.yml", "--device", "cpu", "--out", out, "--set",               \
+         "general.start_from=" source, "--set", "dataloader.path=swapped.csv")
     train("dataloader.path=first.csv", "first");
-    program refused = run_program(2, "master",
-                                  ARGS("--config", "first/config.yml", "--device", "cpu", "--out",
-                                       "swapped", "--set", "general.start_from=first", "--set",
-                                       "dataloader.path=swapped.csv"));
-    assert_contains(refused.err, "in the order \"a\", \"b\"; they are now \"b\", \"a\"");
+    run_program(0, "master", SWAPPED("first", "by-name"));
+    assert_int_equal(rows_of(generate("by-name", "by-name.csv", "9", "1"), "a,b\n", "[1-4],[5-7]0"),
+                     9);
+    train("dataloader={path: first.csv, scaling: quantile}", "by-place");
+    assert_contains(run_program(2, "master", SWAPPED("by-place", "refused")).err,
+                    "in the order \"a\", \"b\"; they are now \"b\", \"a\"");
 }
 
 static int copy_entry(const char *path, const struct stat *info, int type)
@@ -236,7 +240,7 @@ int main(void)
         cmocka_unit_test(no_file_of_a_run_holds_a_real_identifier),
         cmocka_unit_test(an_array_keeps_the_place_of_a_numeric_id),
         cmocka_unit_test(generate_spares_the_data_of_a_run_that_was_started_elsewhere),
-        cmocka_unit_test(start_from_refuses_the_same_columns_in_another_order),
+        cmocka_unit_test(start_from_never_confuses_columns_in_another_order),
         cmocka_unit_test(a_generator_of_format_2_gives_the_same_made_up_values),
         cmocka_unit_test(a_run_of_format_1_keeps_the_identifiers_that_it_learnt),
     };

@@ -63,11 +63,14 @@ static double largest_difference(const char *path, const char *expected_path)
     return largest;
 }
 
+/* `quantile` is what the release chose for a table. */
 static void train(const char *name, const char *out, int iterations)
 {
+    const char *scaling =
+        strcmp(name, "table") ? "dataloader.scaling=auto" : "dataloader.scaling=quantile";
     run_program(0, "master",
                 ARGS("--config", scratch("old/release-0.1.0/%s.yml", name), "--device", "cpu",
-                     "--out", scratch("%s", out), "--overwrite",
+                     "--out", scratch("%s", out), "--overwrite", SET(scaling),
                      SET(number_setting("trainer.n_iterations", iterations))));
 }
 

@@ -354,16 +354,17 @@ static double fid_against(const char *setting)
 static void a_table_is_scored_against_another_in_the_columns_own_units(void **state)
 {
     scores_of("table", ARGS(SET(table("train.csv", "x,plan", "bc", 0)), SET("network.width=8"),
-                            SET("grid.size=1"), SET("trainer.n_iterations=0")));
+                            SET("grid.size=1"), SET("trainer.n_iterations=0"),
+                            SET("dataloader.scaling=quantile")));
     /* To the networks these two tables look alike. */
     double held_out = fid_against(table("held-out.csv", "x,plan", "bc", 1));
     double shifted = fid_against(table("shifted.csv", "x,plan", "bc", 1000));
     check(shifted > held_out + 5, "FID %g for other values, and %g for like ones", shifted,
           held_out);
+    assert_true(fid_against(table("lacking.csv", "x,plan", "ab", 1)) > held_out);
 
     const char *const cases[][4] = {{"ensemble", "x,plan", "bc", "other scales"},
                                     {"score", "y,plan", "bc", "'x' where the data has 'y'"},
-                                    {"score", "x,plan", "ab", "category 'c'"},
                                     {"score", "x,plan", "12", "of the type category"}};
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
         const char *setting = table("other.csv", cases[i][1], cases[i][2], 1);

@@ -34,14 +34,31 @@
 {"dataloader.columns", QD_TYPE_OWN, QD_FOR_MASTER, .codec = &qd_columns_codec,
  .help = "A list such as `[age, zip: category]` selects a table's columns. A mapping such as "
          "`{id: ignore, zip: category}` keeps those that it does not name. Types are `auto`, "
-         "`real`, `integer`, `category`, `identifier` (not learnt; samples get made-up values) "
-         "and `ignore`. Without a header, names are 1, 2, 3..."},
+         "`real`, `integer`, `category`, `date`, `identifier` (not learnt; samples get made-up "
+         "values) and `ignore`. Without a header, names are 1, 2, 3..."},
+{"dataloader.lookups", QD_TYPE_OWN, QD_FOR_MASTER, .codec = &qd_lookups_codec,
+ .help = "Columns that another determines. `auto` finds them, and the values that never occur "
+         "together; `none` does neither. `[[zip, city]]` looks up `city` by `zip` and no other "
+         "column, and `[auto, [zip, city]]` adds that to those found."},
+{"dataloader.orders", QD_TYPE_OWN, QD_FOR_MASTER, .codec = &qd_orders_codec,
+ .help = "Pairs of columns whose second is never below the first, as in `[[start, end]]`. `auto` "
+         "and `none` work as for `lookups`."},
+{"dataloader.sequence_id", QD_TYPE_TEXT, QD_FOR_MASTER, FIELD(dataloader.sequence_id),
+ .help = "In a long table, the column that says which sequence a row belongs to."},
+{"dataloader.sequence_time", QD_TYPE_TEXT, QD_FOR_MASTER, FIELD(dataloader.sequence_time),
+ .help = "The column of dates or numbers that orders the rows of a sequence."},
+{"dataloader.target", QD_TYPE_TEXT, QD_FOR_MASTER, FIELD(dataloader.target),
+ .help = "The column that the `utility` score predicts. Training does not depend on it."},
+{"dataloader.test_path", QD_TYPE_PATH, QD_FOR_MASTER, FIELD(dataloader.test_path),
+ .help = "A table of held-out rows with the same columns, for the scores of tables."},
 {"dataloader.scaling", QD_TYPE_CHOICE, QD_FOR_MASTER, FIELD(dataloader.scaling),
  .fallback = "auto",
- CHOICES({"auto", QD_SCALE_AUTO}, {"quantile", QD_SCALE_QUANTILE}, {"linear", QD_SCALE_LINEAR}),
- .help = "How columns become the networks' values. `auto` is `quantile` for rows of up to 256 "
-         "columns, and `linear` for wider ones and for sequences. The sets `circular` and `grid` "
-         "are always `linear`."},
+ CHOICES({"auto", QD_SCALE_AUTO}, {"one_hot", QD_SCALE_ONE_HOT}, {"quantile", QD_SCALE_QUANTILE},
+         {"linear", QD_SCALE_LINEAR}),
+ .help = "How columns become the networks' values. `auto` is `one_hot` for your own table, unless "
+         "the config names another trainer, or a network other than `table_perceptron`. Otherwise "
+         "it is `quantile` for rows of up to 256 columns, and `linear` for wider ones and for "
+         "arrays of sequences. The sets `circular` and `grid` are always `linear`."},
 {"dataloader.header", QD_TYPE_CHOICE, QD_FOR_MASTER, FIELD(dataloader.header), .fallback = "auto",
  CHOICES({"auto", QD_HEADER_AUTO}, {"true", QD_HEADER_PRESENT}, {"false", QD_HEADER_ABSENT},
          {"yes", QD_HEADER_PRESENT}, {"no", QD_HEADER_ABSENT}),
@@ -54,6 +71,14 @@
 {"dataloader.decimal", QD_TYPE_CHOICE, QD_FOR_MASTER, FIELD(dataloader.decimal), .fallback = "auto",
  CHOICES({"auto", 0}, {"point", '.'}, {"comma", ','}, {".", '.'}, {",", ','}),
  .help = "A table's decimal mark. The other one may group thousands."},
+{"dataloader.dates", QD_TYPE_CHOICE, QD_FOR_MASTER, FIELD(dataloader.dates), .fallback = "auto",
+ CHOICES({"auto", QD_DAY_ORDER_UNKNOWN}, {"day_first", QD_DAY_FIRST},
+         {"month_first", QD_MONTH_FIRST}),
+ .help = "How to read a date such as `03/04/2021`, where no cell of the table tells."},
+{"dataloader.totals", QD_TYPE_CHOICE, QD_FOR_MASTER, FIELD(dataloader.totals), .fallback = "auto",
+ CHOICES({"auto", QD_TOTALS_AUTO}, {"drop", QD_TOTALS_DROP}, {"keep", QD_TOTALS_KEEP}),
+ .help = "`auto` leaves out a table's footnotes, and a last row whose numbers are the sums. `drop` "
+         "leaves out every note and every row that starts with `Total` or `Sum`; `keep`, none."},
 {"dataloader.encoding", QD_TYPE_TEXT, QD_FOR_MASTER, FIELD(dataloader.encoding),
  .fallback = "UTF-8", .help = "A table's encoding, such as `windows-1252` or `UTF-16`."},
 {"dataloader.use_batch", QD_TYPE_FLAG, QD_FOR_CLIENTS, FIELD(dataloader.use_batch),

@@ -4,7 +4,7 @@
          {"circular_problem_perceptron", QD_NETWORK_CIRCULAR_PERCEPTRON},
          {"modes_perceptron", QD_NETWORK_MODES_PERCEPTRON},
          {"convolutional", QD_NETWORK_CONVOLUTIONAL}, {"rnn", QD_NETWORK_RNN},
-         {"custom", QD_NETWORK_CUSTOM}),
+         {"table_perceptron", QD_NETWORK_TABLE_PERCEPTRON}, {"custom", QD_NETWORK_CUSTOM}),
  .help = "The generator and discriminator; see [networks](networks.md). `auto` picks a pair that "
          "suits the data, or `custom` if layers are listed."},
 {"network.latent_size", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_CLIENTS, FIELD(network.latent_size),
@@ -21,7 +21,7 @@
  .fallback = "hinge", .lipizzaner_fallback = "bceloss",
  CHOICES({"bceloss", QD_LOSS_BCE}, {"mseloss", QD_LOSS_MSE}, {"heuristicloss", QD_LOSS_HEURISTIC},
          {"mustangs", QD_LOSS_MUSTANGS}, {"hinge", QD_LOSS_HINGE}, {"hingeloss", QD_LOSS_HINGE},
-         {"wasserstein", QD_LOSS_WASSERSTEIN}),
+         {"wasserstein", QD_LOSS_WASSERSTEIN}, {"relativistic", QD_LOSS_RELATIVISTIC}),
  .help = "See [training](training.md). `lipizzaner_wgan` always uses `wasserstein`."},
 {"network.randomized", QD_TYPE_CHOICE, QD_FOR_CLIENTS, FIELD(network.randomized),
  .fallback = "at_creation",

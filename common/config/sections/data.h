@@ -21,10 +21,19 @@ typedef enum {
 typedef enum { QD_ARRAY_AUTO, QD_ARRAY_IMAGES, QD_ARRAY_SEQUENCES } qd_array_kind;
 typedef enum { QD_LABELS_AUTO, QD_LABELS_NONE } qd_label_use;
 typedef enum { QD_HEADER_AUTO, QD_HEADER_PRESENT, QD_HEADER_ABSENT } qd_header_use;
-typedef enum { QD_SCALE_AUTO, QD_SCALE_QUANTILE, QD_SCALE_LINEAR } qd_scale_method;
+typedef enum {
+    QD_SCALE_AUTO,
+    QD_SCALE_QUANTILE,
+    QD_SCALE_LINEAR,
+    QD_SCALE_ONE_HOT
+} qd_scale_method;
+typedef enum { QD_DAY_ORDER_UNKNOWN, QD_DAY_FIRST, QD_MONTH_FIRST } qd_day_order;
+typedef enum { QD_TOTALS_AUTO, QD_TOTALS_DROP, QD_TOTALS_KEEP } qd_totals_use;
+
+enum { QD_COLUMN_NAME_SIZE = 256 };
 
 typedef struct {
-    char name[256];
+    char name[QD_COLUMN_NAME_SIZE];
     qd_column_type type;
 } qd_column_choice;
 
@@ -34,9 +43,16 @@ typedef struct {
     bool exclusive; /* the columns that are not named are left out */
 } qd_column_choices;
 
+/* Lookups or orders, as the user declares them. */
+typedef struct {
+    char (*pairs)[2][QD_COLUMN_NAME_SIZE];
+    int count;
+    bool exclusive; /* no others are looked for */
+} qd_column_pairs;
+
 typedef struct {
     qd_dataset_name dataset_name;
-    qd_path path, file_name;
+    qd_path path, file_name, test_path;
     qd_digest sha256;
     qd_array_kind kind;
 
@@ -45,8 +61,13 @@ typedef struct {
     bool flip;
 
     qd_column_choices columns;
+    qd_column_pairs lookups, orders;
+    char target[QD_COLUMN_NAME_SIZE];
+    char sequence_id[QD_COLUMN_NAME_SIZE], sequence_time[QD_COLUMN_NAME_SIZE];
+    qd_day_order dates;
+    qd_totals_use totals;
     /* No key sets this. It is the file or a folder of the generators that are resumed or scored. A
-     * table is then read with the identifiers that they were trained with. */
+     * table is then read as they were trained on it. */
     qd_path generators;
     qd_scale_method scaling;
     qd_header_use header;

@@ -10,6 +10,7 @@ typedef enum {
     QD_NETWORK_MODES_PERCEPTRON,
     QD_NETWORK_CONVOLUTIONAL,
     QD_NETWORK_RNN,
+    QD_NETWORK_TABLE_PERCEPTRON,
     QD_NETWORK_CUSTOM,
 } qd_network_name;
 
@@ -20,6 +21,7 @@ typedef enum {
     QD_LOSS_MUSTANGS,
     QD_LOSS_HINGE,
     QD_LOSS_WASSERSTEIN,
+    QD_LOSS_RELATIVISTIC,
 } qd_loss_name;
 
 /* Mustangs draws from the first three. */

@@ -35,6 +35,8 @@ typedef struct {
     qd_topology topology;
     int radius;
     bool synchronous;
+    /* No key sets this: how many cells suit the data if the master starts the clients, or 0. */
+    int default_cells;
 } qd_grid_settings;
 
 typedef struct {

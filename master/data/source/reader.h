@@ -32,7 +32,9 @@ typedef struct {
     qd_dataloader_settings settings;
     qd_shape shape; /* that images must get; zero leaves it to the settings */
     qd_data_files source;
-    cJSON *trained;           /* for a table: the scaling of settings.generators, or NULL */
+    bool one_hot;   /* whether a table is to be encoded so */
+    cJSON *trained; /* the scaling that networks have for this table, or NULL */
+    qd_bytes trained_text;
     qd_dataset_writer writer; /* a reader begins and fills it */
     cJSON *notes;             /* a list of {level, text} */
 } qd_reader;

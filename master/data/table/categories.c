@@ -64,15 +64,31 @@ bool qd_categories_too_varied(const qd_categories *c, size_t cells)
 
 bool qd_categories_rank(qd_categories *c, qd_error *err)
 {
+    free(c->ranked);
     c->ranked = qd_alloc(c->count + 1, sizeof *c->ranked, err);
     for (int i = 0; c->ranked && i < c->count; i++) {
         category *entry = &c->by_name[i];
+        entry->rank = 0;
         for (int j = 0; j < c->count; j++)
             entry->rank += c->by_name[j].count > entry->count ||
                            (c->by_name[j].count == entry->count && j < i);
         c->ranked[entry->rank] = entry->name;
     }
     return c->ranked != NULL;
+}
+
+bool qd_categories_replace(qd_categories *c, const cJSON *names, qd_error *err)
+{
+    qd_categories_release(c);
+    size_t count = cJSON_GetArraySize(names);
+    for (const cJSON *name = names->child; name && cJSON_IsString(name); name = name->next) {
+        if (!qd_categories_add(c, name->valuestring, 0, err))
+            return false;
+        category *entry = entry_of(c, name->valuestring);
+        if (entry)
+            entry->count = count--;
+    }
+    return qd_categories_rank(c, err);
 }
 
 int qd_categories_find(const qd_categories *c, const char *name)

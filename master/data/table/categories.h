@@ -3,6 +3,8 @@
 
 #include "kernels/error.h"
 
+#include <cjson/cJSON.h>
+
 enum { QD_MOST_CATEGORIES = 1000 };
 
 /* Starts zeroed. */
@@ -22,6 +24,8 @@ size_t qd_categories_line(const qd_categories *c, const char *name);
 bool qd_categories_too_varied(const qd_categories *c, size_t cells);
 /* Once all are counted. The commonest comes first, so that neighbours are about as likely. */
 bool qd_categories_rank(qd_categories *c, qd_error *err);
+/* In the place of ranking: makes it hold just these names, a JSON list, in their order. */
+bool qd_categories_replace(qd_categories *c, const cJSON *names, qd_error *err);
 /* Its place in `ranked`, or -1. */
 int qd_categories_find(const qd_categories *c, const char *name);
 void qd_categories_release(qd_categories *c);

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <uninorm.h>
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
@@ -42,6 +43,20 @@ static size_t space_at(const char *text, size_t size, bool at_end)
     return size && strchr(" \t", text[at_end ? size - 1 : 0]);
 }
 
+static void append_text(reading *r, const char *text, size_t size)
+{
+    unsigned bits = 0;
+    for (size_t i = 0; r->file.normalise && i < size; i++)
+        bits |= (unsigned char)text[i];
+    uint8_t *normal = NULL;
+    if (bits > SCHAR_MAX) {
+        normal = u8_normalize(UNINORM_NFC, (const uint8_t *)text, size, NULL, &size);
+        r->texts.failed |= !normal;
+    }
+    qd_bytes_append(&r->texts, normal ? (const char *)normal : text, size);
+    free(normal);
+}
+
 static void take_cell(void *cell, size_t size, void *context)
 {
     reading *r = context;
@@ -54,7 +69,7 @@ static void take_cell(void *cell, size_t size, void *context)
     if (r->file.delimiter == ' ' && (!size || (!r->count && size == 1 && *text == '#')))
         return;
     if (size)
-        qd_bytes_append(&r->texts, text, size);
+        append_text(r, text, size);
     qd_bytes_append(&r->texts, "", 1);
     qd_bytes_extend(&r->cells, sizeof(char *));
     r->count++;

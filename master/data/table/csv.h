@@ -21,7 +21,8 @@ typedef bool qd_csv_sink(void *context, const qd_csv_record *record, qd_error *e
 typedef struct {
     const char *path, *encoding;
     int delimiter;
-    size_t most; /* records to read; 0 is all */
+    bool normalise; /* to Unicode's NFC, so that texts that look the same are */
+    size_t most;    /* records to read; 0 is all */
 } qd_csv_file;
 
 /* Leaves out records whose cells are all empty. The file may be gzipped. Heeds qd_interrupted. */

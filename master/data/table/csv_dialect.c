@@ -13,7 +13,8 @@ enum { HEAD_RECORDS = 200, MOST_TITLES = 50 };
 typedef struct {
     qd_csv_record records[HEAD_RECORDS];
     int count;
-    int width, agreeing;  /* the commonest number of cells, and how many records have it */
+    int width, agreeing; /* the commonest number of cells, and how many records have it */
+    bool too_wide;
     int used;             /* columns that hold anything */
     int *numbers, *texts; /* in each column, over the later half of the records */
 } head;
@@ -30,8 +31,9 @@ static void head_release(head *h)
 static bool keep_record(void *context, const qd_csv_record *record, qd_error *err)
 {
     head *h = context;
-    if (record->count > QD_MAX_COLUMNS)
-        return qd_reject(err, "line %zu has %d cells, and the limit is %d", record->line,
+    h->too_wide = record->count > QD_MAX_COLUMNS;
+    if (h->too_wide)
+        return qd_reject(err, "line %zu has %d cells, and the limit is %d columns", record->line,
                          record->count, QD_MAX_COLUMNS);
     size_t size = 0;
     for (int i = 0; i < record->count; i++)
@@ -87,7 +89,8 @@ static bool find_delimiter(head *h, qd_csv_file *file, int decimal, qd_error *er
     int best = 0;
     file->delimiter = ';';
     for (const char *candidate = "\t;|, "; *candidate; candidate++) {
-        if (!read_head(h, *file, *candidate, err) && err->code != QD_BAD_INPUT)
+        if (!read_head(h, *file, *candidate, err) &&
+            (err->code != QD_BAD_INPUT || (h->too_wide && !best)))
             return false;
         if (h->width < 2 || h->agreeing <= best ||
             (*candidate == ' ' && (best || !later_cells_are(h, qd_field_is_number))))
@@ -283,7 +286,7 @@ static bool find_layout(head *h, qd_csv_dialect *layout, qd_rows *rows, qd_reade
 bool qd_csv_find_dialect(qd_csv_dialect *layout, qd_rows *rows, qd_reader *reader, qd_error *err)
 {
     *layout = (qd_csv_dialect){{qd_data_files_file(&reader->source, 0), reader->settings.encoding,
-                                reader->settings.delimiter}};
+                                reader->settings.delimiter, reader->one_hot}};
     *rows = (qd_rows){0};
     head h = {0};
     bool ok = find_layout(&h, layout, rows, reader, err);

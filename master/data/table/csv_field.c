@@ -10,7 +10,10 @@
 #include <string.h>
 
 #define DIGITS "0123456789"
+#define QUOTED ",;\"\t\r\n"
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define UNITS LIST("%", "$", "\u20AC", "\u00A3", "\u00A5", "\u20B9")
+#define SPACES LIST(" ", "\u00A0", "\u202F")
 
 static bool is_one_of(const char *text, const char *const *words)
 {
@@ -88,12 +91,32 @@ bool qd_field_has_unit(const char *text)
 {
     bool has_unit = false, has_digit = strpbrk(text, DIGITS);
     for (size_t length = 1; *text && length; text += length) {
-        size_t unit = starts_with(text, LIST("%", "$", "\u20AC", "\u00A3", "\u00A5", "\u20B9"));
+        size_t unit = starts_with(text, UNITS);
         has_unit |= unit > 0;
         length = unit + strspn(text + unit, DIGITS ".,+-() ");
         length += starts_with(text + length, LIST("\u00A0", "\u202F", "\u2212"));
     }
     return has_digit && has_unit && !*text;
+}
+
+qd_field_number qd_field_without_unit(const char *text)
+{
+    qd_field_number number = {""};
+    size_t minus = starts_with(text, LIST("-", "\u2212")),
+           before = starts_with(text + minus, UNITS);
+    const char *digits = text + minus + before, *end = digits;
+    digits += before ? starts_with(digits, SPACES) : 0;
+    for (; *end; end++) {
+        const char *unit = end + starts_with(end, SPACES);
+        if (*unit && !unit[starts_with(unit, UNITS)])
+            break;
+    }
+    if (strlen(text) >= sizeof number.text || end < digits)
+        return number;
+    memcpy(number.prefix, text + minus, digits - text - minus);
+    memcpy(number.suffix, end, strlen(end) + 1);
+    memcpy(mempcpy(number.text, text, minus), digits, end - digits);
+    return number;
 }
 
 bool qd_field_is_code(const char *text)
@@ -118,12 +141,21 @@ bool qd_fields_look_alike(const char *a, const char *b)
     }
 }
 
+void qd_field_write_exact(FILE *out, const char *text)
+{
+    if (strpbrk(text, QUOTED))
+        csv_fwrite(out, text, strlen(text));
+    else
+        fputs(text, out);
+}
+
 void qd_field_write(FILE *out, const char *text, bool quote_words)
 {
-    bool formula = *text && strchr("=+-@\t\r", *text) && text[1] && !qd_field_is_number(text);
+    bool formula = *text && strchr("=+-@\t\r", *text) && text[1] && !qd_field_is_number(text) &&
+                   !qd_field_is_number(qd_field_without_unit(text).text);
     qd_bytes field = {0};
     qd_bytes_printf(&field, "%s%s", formula ? "'" : "", text);
-    if (strpbrk(text, ",;\"\t\r\n") || (quote_words && *text && !qd_field_is_number(text)))
+    if (strpbrk(text, QUOTED) || (quote_words && *text && !qd_field_is_number(text)))
         csv_fwrite(out, field.data, field.size);
     else
         fputs(qd_bytes_text(&field), out);

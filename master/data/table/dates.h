@@ -6,13 +6,13 @@
  * Nothing here depends on TZ or the locale. */
 #pragma once
 
+#include "common/config/sections/data.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 enum { QD_DATE_FORMAT_SIZE = 64 };
-
-typedef enum { QD_DAY_ORDER_UNKNOWN, QD_DAY_FIRST, QD_MONTH_FIRST } qd_day_order;
 
 typedef enum {
     QD_DATE_SECONDS,     /* since 1970-01-01, as the format's own clock reads */

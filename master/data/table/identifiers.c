@@ -4,6 +4,7 @@
 #include "common/base/json.h"
 #include "master/data/table/csv_field.h"
 #include "master/data/table/identifier_rules.h"
+#include "master/data/table/trained_columns.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -149,6 +150,7 @@ static const qd_identifier_rule *fitting_rule(const char *name, const qd_column_
         const char *value = qd_categories_name(&profile->values, i);
         telling |= strlen(value) >= SHORTEST_TELLING_NUMBER && !strpbrk(value, ".,");
     }
+    telling &= !profile->dates.dates || profile->dates.others;
     words heading = words_of(name ? name : "");
     if (is_harmless(heading.text, profile))
         return NULL;
@@ -178,15 +180,6 @@ bool qd_field_identifies(const char *text)
     return false;
 }
 
-static const cJSON *trained_entry(const qd_reader *reader, const char *list, const char *name)
-{
-    const cJSON *entries = qd_json_item(reader->trained, list);
-    for (const cJSON *entry = entries ? entries->child : NULL; entry; entry = entry->next)
-        if (qd_json_text(entry, "name") && strcmp(qd_json_text(entry, "name"), name) == 0)
-            return entry;
-    return NULL;
-}
-
 #define LEARNT_WARNING                                                                             \
     "these networks have learnt columns that seem to identify people, so their files and samples " \
     "hold real values of %s. A new run would keep them out"
@@ -210,10 +203,10 @@ static void classify(qd_field *field, const qd_column_profile *profile, bool nam
     const qd_identifier_rule *rule =
         fitting_rule(named ? field->name : NULL, profile, QD_SPREAD_COUNTING);
     const char *pattern =
-        qd_json_text(trained_entry(reader, "identifiers", field->name), "pattern");
+        qd_json_text(qd_trained_entry(reader, "identifiers", field->name), "pattern");
     if (!declared && !pattern && !rule)
         return;
-    if (!declared && !pattern && trained_entry(reader, "columns", field->name)) {
+    if (!declared && !pattern && qd_trained_entry(reader, "columns", field->name)) {
         list_column(&found->learnt, field->name, rule);
         return;
     }
@@ -261,7 +254,7 @@ void qd_identifiers_warn_if_learnt(const qd_scaling *scaling)
 {
     qd_bytes learnt = {0};
     qd_error ignored;
-    for (int i = 0; i < scaling->column_count && rules_are_ready(); i++) {
+    for (int i = 0; i < scaling->column_count && !scaling->steps && rules_are_ready(); i++) {
         const qd_column *column = &scaling->columns[i];
         if (!column->categories)
             continue;

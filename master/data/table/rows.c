@@ -4,6 +4,7 @@
 #include "common/base/json.h"
 #include "common/base/rng_keys.h"
 #include "common/base/text.h"
+#include "master/data/table/one_hot_rows.h"
 #include "master/data/table/quantile.h"
 
 #include <stdlib.h>
@@ -29,28 +30,45 @@ bool qd_rows_init(qd_rows *rows, size_t count, qd_error *err)
     return rows->fields != NULL;
 }
 
+int qd_rows_find(const qd_rows *rows, const char *name, qd_error *err)
+{
+    for (int i = 0; i < rows->count; i++)
+        if (strcmp(rows->fields[i].name, name) == 0)
+            return i;
+    const char *nearest = rows->fields[0].name;
+    for (int i = 1; i < rows->count; i++)
+        if (qd_name_distance(rows->fields[i].name, name) < qd_name_distance(nearest, name))
+            nearest = rows->fields[i].name;
+    qd_error_set(err, QD_BAD_INPUT, "there is no column \"%s\"; did you mean \"%s\"?%s", name,
+                 nearest, rows->header ? "" : " Without a header, the names are 1, 2, 3...");
+    return -1;
+}
+
+bool qd_field_is_nameless(const qd_field *field)
+{
+    int64_t number = 0;
+    return qd_parse_integer(field->name, field->index + 1, field->index + 1, &number);
+}
+
+bool qd_field_check_value(const qd_field *field, double value, qd_error *err)
+{
+    return !(fabs(value) > LARGEST_VALUE) ||
+           qd_reject(err, "column \"%s\" holds %g, and the limit is %g", field->name, value,
+                     LARGEST_VALUE);
+}
+
 bool qd_rows_choose(qd_rows *rows, const qd_column_choices *columns, qd_error *err)
 {
     for (int i = 0; columns->exclusive && i < rows->count; i++)
         rows->fields[i].type = QD_COLUMN_IGNORE;
     for (int c = 0; c < columns->count; c++) {
         const qd_column_choice *choice = &columns->choices[c];
-        const char *nearest = rows->fields[0].name;
-        for (int i = 0; i < rows->count; i++)
-            if (strcmp(rows->fields[i].name, choice->name) == 0) {
+        int first = qd_rows_find(rows, choice->name, err);
+        if (first < 0)
+            return qd_wrap(err, "dataloader.columns");
+        for (int i = first; i < rows->count; i++)
+            if (strcmp(rows->fields[i].name, choice->name) == 0)
                 rows->fields[i].type = choice->type;
-                nearest = NULL;
-            }
-        for (int i = 1; nearest && i < rows->count; i++)
-            if (qd_name_distance(rows->fields[i].name, choice->name) <
-                qd_name_distance(nearest, choice->name))
-                nearest = rows->fields[i].name;
-        if (nearest)
-            return qd_reject(err,
-                             "dataloader.columns: there is no column \"%s\"; did you mean "
-                             "\"%s\"?%s",
-                             choice->name, nearest,
-                             rows->header ? "" : " Without a header, the names are 1, 2, 3...");
     }
     int kept = 0;
     for (int i = 0; i < rows->count; i++)
@@ -107,9 +125,8 @@ static bool measure_sample(void *context, const double *values, qd_error *err)
             place = (size_t)(qd_draw_unit(key_at(FOR_KEEPING, f->seen), 0) * (double)(f->seen + 1));
         for (int i = 0; i < f->rows->count; i++) {
             double value = value_of(&f->rows->fields[i], *values++);
-            if (fabs(value) > LARGEST_VALUE)
-                return qd_reject(err, "column \"%s\" holds %g, and the limit is %g",
-                                 f->rows->fields[i].name, value, LARGEST_VALUE);
+            if (!qd_field_check_value(&f->rows->fields[i], value, err))
+                return false;
             measure_value(&f->measures[i], value);
             if (f->kept && place < f->capacity)
                 f->kept[i * f->capacity + place] = value;
@@ -125,6 +142,10 @@ static cJSON *describe_column(const fitting *f, int index)
     qd_column_type type = field->type;
     if (type == QD_COLUMN_AUTO)
         type = m->decimals ? QD_COLUMN_REAL : QD_COLUMN_INTEGER;
+    while (field->categories && field->categories[(int)m->max + 1])
+        m->max++;
+    if (field->categories)
+        m->min = 0;
     if (f->rows->modes) {
         m->min *= TOY_MARGIN;
         m->max *= TOY_MARGIN;
@@ -217,7 +238,14 @@ static bool fit_and_encode(fitting *f, qd_shape shape, qd_row_pass *pass, void *
 bool qd_rows_write(const qd_rows *rows, qd_row_pass *pass, void *source, qd_reader *reader,
                    qd_error *err)
 {
+    if (qd_rows_are_one_hot(rows, reader))
+        return qd_one_hot_rows_write(rows, pass, source, reader, err);
     qd_scale_method method = rows->modes ? QD_SCALE_LINEAR : reader->settings.scaling;
+    if (method == QD_SCALE_ONE_HOT)
+        return qd_reject(err, "dataloader.scaling: one_hot is for tables, and for arrays of rows");
+    for (int i = 0; i < rows->count; i++)
+        if (rows->fields[i].type == QD_COLUMN_DATE)
+            return qd_reject(err, "dataloader.columns: dates need dataloader.scaling: one_hot");
     bool narrow = rows->count <= MOST_QUANTILE_COLUMNS;
     if (method == QD_SCALE_QUANTILE && !narrow)
         return qd_reject(err, "dataloader.scaling: quantile takes at most %d columns, not %d",

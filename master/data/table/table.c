@@ -1,13 +1,15 @@
 /* CSV and TSV tables. The file is read several times rather than held: for the columns' types, for
  * their categories, for their scales, and to encode it. */
-#include "common/base/text.h"
 #include "master/data/source/readers.h"
 #include "master/data/table/categories.h"
 #include "master/data/table/column_types.h"
 #include "master/data/table/csv_dialect.h"
 #include "master/data/table/csv_field.h"
+#include "master/data/table/csv_notes.h"
 #include "master/data/table/identifiers.h"
+#include "master/data/table/trained_columns.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,6 +25,7 @@ typedef bool row_handler(table *t, const qd_csv_record *row, qd_error *err);
 struct table {
     qd_reader *reader;
     qd_csv_dialect layout;
+    qd_csv_notes ending;
     qd_rows rows;
     qd_column_profile *profiles; /* these three by field */
     column *columns;
@@ -34,33 +37,12 @@ struct table {
     void *context;
 };
 
-static bool repeats_header(const table *t, const qd_csv_record *row)
-{
-    for (int i = 0; i < t->rows.count; i++)
-        if (strcmp(qd_csv_field(row, t->rows.fields[i].index), t->rows.fields[i].name) != 0)
-            return false;
-    return t->rows.header && (t->rows.count > 1 || t->rows.identifiers);
-}
-
-/* A footnote, a line of totals, or the header again. */
-static bool is_note(const table *t, const qd_csv_record *row)
-{
-    const char *first = row->cells[0];
-    if (!*first || qd_field_is_number(first))
-        return repeats_header(t, row);
-    int filled = 0;
-    for (int i = 0; i < row->count; i++)
-        filled += *row->cells[i] != '\0';
-    return (filled == 1 && t->layout.width > (row->count == 1 ? 1 : 2) && strchr(first, ' ')) ||
-           qd_field_names_total(first) || repeats_header(t, row);
-}
-
 static bool take_record(void *context, const qd_csv_record *row, qd_error *err)
 {
     table *t = context;
     if (row->line < t->layout.first_line)
         return true;
-    if (is_note(t, row)) {
+    if (qd_csv_is_note(&t->ending, row)) {
         if (!t->notes++)
             t->first_note_line = row->line;
         return true;
@@ -108,29 +90,91 @@ static void add_identifier(qd_rows *rows, const qd_field *field, int learnt_befo
     cJSON_AddItemToArray(rows->identifiers, entry);
 }
 
-static bool find_types(table *t, qd_error *err)
+static bool declare_sequences(table *t, qd_error *err)
 {
-    for (int i = 0; i < t->rows.count; i++)
+    const qd_dataloader_settings *settings = &t->reader->settings;
+    if (!*settings->sequence_id && !*settings->sequence_time)
+        return true;
+    if (!*settings->sequence_id || !*settings->sequence_time || !t->reader->one_hot)
+        return qd_reject(err, "a long table needs both dataloader.sequence_id and sequence_time, "
+                              "and dataloader.scaling: one_hot");
+    int id = qd_rows_find(&t->rows, settings->sequence_id, err);
+    if (id < 0)
+        return qd_wrap(err, "dataloader.sequence_id");
+    t->rows.fields[id].type = QD_COLUMN_IDENTIFIER;
+    int time = qd_rows_find(&t->rows, settings->sequence_time, err);
+    t->rows.is_long = true;
+    return time >= 0 || qd_wrap(err, "dataloader.sequence_time");
+}
+
+/* Rows in runs of one id, beside dates or times, are probably sequences. */
+static void suggest_sequences(const table *t)
+{
+    const qd_field *id = NULL, *time = NULL;
+    for (int i = t->rows.count; i--;) {
+        const qd_field *field = &t->rows.fields[i];
+        size_t runs = t->complete - t->profiles[i].unchanged;
+        if ((field->type == QD_COLUMN_IDENTIFIER || qd_names_codes(field->name)) && runs >= 10 &&
+            3 * runs <= t->complete)
+            id = field;
+        else if (field->type == QD_COLUMN_DATE || qd_names_times(field->name))
+            time = field;
+    }
+    if (id && time && !t->rows.is_long)
+        qd_note(t->reader, QD_LOG_WARNING,
+                "each row is learnt on its own. If the rows of one \"%s\" are a sequence, set "
+                "dataloader.sequence_id to \"%s\" and dataloader.sequence_time to \"%s\"",
+                id->name, id->name, time->name);
+}
+
+static bool profile_columns(table *t, qd_error *err)
+{
+    for (int i = 0; i < t->rows.count; i++) {
         t->columns[i].declared = t->rows.fields[i].type == QD_COLUMN_CATEGORY;
+        t->profiles[i].one_hot = t->reader->one_hot;
+    }
     bool semicolons = t->layout.width > 1 && t->layout.file.delimiter == ';';
-    bool ok =
-        pass(t, profile_row, err) && qd_identifiers_find(&t->rows, t->profiles, t->reader, err);
+    bool ok = pass(t, profile_row, err) &&
+              qd_identifiers_find(&t->rows, t->profiles, t->reader, err) &&
+              (!t->reader->one_hot ||
+               qd_column_profile_find_dates(t->profiles, &t->rows, t->reader, err)) &&
+              qd_column_profile_conclude(t->profiles, &t->rows, semicolons, t->reader, err);
     for (int i = 0; i < t->rows.count; i++)
         qd_categories_release(&t->profiles[i].values);
-    if (!ok || !qd_column_profile_conclude(t->profiles, &t->rows, semicolons, t->reader, err))
-        return false;
+    if (ok && t->reader->one_hot)
+        suggest_sequences(t);
+    return ok;
+}
+
+/* The id comes last, where it does not shift the places of the identifiers. */
+static bool keep_sequence_id(table *t, qd_field id, qd_error *err)
+{
+    qd_rows *rows = &t->rows;
+    qd_error absent;
+    rows->sequence_time = qd_rows_find(rows, t->reader->settings.sequence_time, &absent);
+    if (rows->sequence_time < 0 || rows->fields[rows->sequence_time].type == QD_COLUMN_CATEGORY)
+        return qd_reject(err, "dataloader.sequence_time: \"%s\" must hold dates or numbers",
+                         t->reader->settings.sequence_time);
+    rows->sequence_id = rows->count++;
+    rows->fields[rows->sequence_id] = id;
+    t->columns[rows->sequence_id] = (column){0};
+    return true;
+}
+
+static bool keep_learnt_columns(table *t, qd_error *err)
+{
     int kept = 0;
+    qd_field id = {0};
     for (int i = 0; i < t->rows.count; i++) {
         const qd_field *field = &t->rows.fields[i];
-        int64_t number = 0;
         if (field->type == QD_COLUMN_IDENTIFIER) {
             add_identifier(&t->rows, field, kept);
+            id = strcmp(field->name, t->reader->settings.sequence_id) == 0 ? *field : id;
         } else if (field->type != QD_COLUMN_IGNORE) {
             t->profiles[kept] = t->profiles[i];
             t->columns[kept] = t->columns[i];
             t->rows.fields[kept++] = *field;
-        } else if (t->complete &&
-                   !qd_parse_integer(field->name, field->index + 1, field->index + 1, &number)) {
+        } else if (t->complete && !qd_field_is_nameless(field)) {
             qd_note(t->reader, QD_LOG_WARNING, "left out column \"%s\", which is empty",
                     field->name);
         }
@@ -138,13 +182,16 @@ static bool find_types(table *t, qd_error *err)
     t->rows.count = kept;
     if (!kept && t->rows.identifiers)
         return qd_reject(err, "all its columns are identifiers, so there is nothing to learn");
-    return (kept && t->complete) || qd_reject(err, "it has no rows of values");
+    if (!kept || !t->complete)
+        return qd_reject(err, "it has no rows of values");
+    return !t->rows.is_long || keep_sequence_id(t, id, err);
 }
 
+/* Only a one-hot table can learn blanks. */
 static bool is_complete(table *t, const qd_csv_record *row)
 {
     bool complete = true;
-    for (int i = 0; i < t->rows.count; i++) {
+    for (int i = 0; !t->reader->one_hot && i < t->rows.count; i++) {
         const char *cell = cell_of(t, row, i);
         bool missing =
             t->columns[i].declared
@@ -204,7 +251,7 @@ static bool refuse_too_varied(const table *t, qd_error *err)
     }
     if (count)
         qd_error_set(err, QD_BAD_INPUT,
-                     "column%s %.600s hold%s dates, or other texts that are too varied to be "
+                     "column%s %.600s hold%s texts that are too varied to be "
                      "learnt. Set dataloader.columns to {%.900s}; or to `identifier` for made-up "
                      "values; or to `category` for one with at most %d different values",
                      qd_plural(count), qd_bytes_text(&names), count == 1 ? "s" : "",
@@ -228,7 +275,7 @@ static bool report_omissions(const table *t, qd_error *err)
     if (t->incomplete)
         qd_note(t->reader, QD_LOG_WARNING,
                 "left out %zu row%s with missing values, the first at line %zu; column \"%s\" "
-                "lacks the most (%zu)",
+                "lacks the most (%zu). With dataloader.scaling: one_hot, blanks are learnt",
                 t->incomplete, qd_plural(t->incomplete), t->first_incomplete_line, name,
                 t->columns[worst].missing);
     if (t->notes)
@@ -256,31 +303,69 @@ static void name_categories(const table *t)
 
 static bool find_categories(table *t, qd_error *err)
 {
-    if (!pass(t, count_row, err) || !report_omissions(t, err) || !refuse_too_varied(t, err))
+    bool adopts = t->reader->one_hot && t->reader->trained;
+    if (!pass(t, count_row, err) || !report_omissions(t, err) ||
+        (!adopts && !refuse_too_varied(t, err)))
         return false;
     for (int i = 0; i < t->rows.count; i++) {
         qd_categories *categories = &t->columns[i].categories;
-        if (categories->count && !qd_categories_rank(categories, err))
+        if (!categories->count)
+            continue;
+        if (!qd_categories_rank(categories, err))
+            return false;
+        warn_of_twins(t, i);
+        if (!qd_trained_categories(categories, t->reader, t->rows.fields[i].name, err))
             return false;
         t->rows.fields[i].categories = categories->ranked;
-        warn_of_twins(t, i);
     }
-    name_categories(t);
+    if (!adopts)
+        name_categories(t);
     return true;
+}
+
+static bool convert_cell(const table *t, int index, const char *cell, double *value)
+{
+    const qd_field *field = &t->rows.fields[index];
+    const qd_categories *categories = &t->columns[index].categories;
+    *value = NAN;
+    if (field->type == QD_COLUMN_IDENTIFIER) {
+        *value = (double)qd_text_hash(cell);
+        return *cell;
+    }
+    if (categories->count) {
+        int found = qd_categories_find(categories, cell);
+        *value = found < 0 ? categories->count : found;
+        return found >= 0 || (t->reader->one_hot && t->reader->trained);
+    }
+    if (qd_field_is_missing(cell, true))
+        return true;
+    if (field->type == QD_COLUMN_DATE)
+        return qd_date_parse(field->spelling.format, cell, value);
+    int decimal = t->profiles[index].decimal;
+    return qd_field_parse(cell, decimal, value) ||
+           qd_field_parse(qd_field_without_unit(cell).text, decimal, value);
+}
+
+static bool reject_cell(const qd_field *field, size_t line, qd_error *err)
+{
+    if (field->type == QD_COLUMN_DATE)
+        return qd_reject(err,
+                         "line %zu, column \"%s\": the cell is no date that exists and is spelt as "
+                         "%s is. Correct or empty it",
+                         line, field->name, qd_date_write(field->spelling.format, 1e9).text);
+    if (field->type == QD_COLUMN_IDENTIFIER)
+        return qd_reject(err, "line %zu, column \"%s\": the row belongs to no sequence", line,
+                         field->name);
+    return qd_reject(err, "line %zu changed while the file was being read", line);
 }
 
 static bool convert_row(table *t, const qd_csv_record *row, qd_error *err)
 {
     if (!is_complete(t, row))
         return true;
-    for (int i = 0; i < t->rows.count; i++) {
-        const char *cell = cell_of(t, row, i);
-        const qd_categories *categories = &t->columns[i].categories;
-        t->values[i] = qd_categories_find(categories, cell);
-        if (categories->count ? t->values[i] < 0
-                              : !qd_field_parse(cell, t->profiles[i].decimal, &t->values[i]))
-            return qd_reject(err, "line %zu changed while the file was being read", row->line);
-    }
+    for (int i = 0; i < t->rows.count; i++)
+        if (!convert_cell(t, i, cell_of(t, row, i), &t->values[i]))
+            return reject_cell(&t->rows.fields[i], row->line, err);
     return t->sink(t->context, t->values, err);
 }
 
@@ -296,14 +381,18 @@ bool qd_read_table(qd_reader *reader, qd_error *err)
 {
     table t = {.reader = reader};
     bool ok = qd_csv_find_dialect(&t.layout, &t.rows, reader, err) &&
-              qd_rows_choose(&t.rows, &reader->settings.columns, err);
+              qd_rows_choose(&t.rows, &reader->settings.columns, err) &&
+              qd_trained_fields(&t.rows, reader, err) && declare_sequences(&t, err);
+    t.ending = (qd_csv_notes){&t.layout, &t.rows, reader->settings.totals};
+    ok = ok && qd_csv_notes_find(&t.ending, reader, err);
     if (ok) {
         t.profiles = qd_alloc(t.rows.count, sizeof *t.profiles, err);
         t.columns = qd_alloc(t.rows.count, sizeof *t.columns, err);
         t.values = qd_alloc(t.rows.count, sizeof *t.values, err);
     }
-    ok = ok && t.profiles && t.columns && t.values && find_types(&t, err) &&
-         find_categories(&t, err) && qd_rows_write(&t.rows, pass_over_table, &t, reader, err);
+    ok = ok && t.profiles && t.columns && t.values && profile_columns(&t, err) &&
+         keep_learnt_columns(&t, err) && find_categories(&t, err) &&
+         qd_rows_write(&t.rows, pass_over_table, &t, reader, err);
     for (int i = 0; t.columns && i < t.rows.count; i++)
         qd_categories_release(&t.columns[i].categories);
     free(t.profiles);

@@ -13,7 +13,11 @@ static const qd_shape mnist = {1, 28, 28};
 
 static bool build(const char *yaml, qd_shape sample)
 {
-    return load(yaml) && qd_preset_gan(nets, &config, sample, classes, &err);
+    return load(yaml) && qd_preset_gan(nets, &config,
+                                       &(qd_dataset){.shape = sample,
+                                                     .classes = classes.count,
+                                                     .class_shares = (double *)classes.shares},
+                                       &err);
 }
 
 static size_t trained_count(const qd_net *net)
@@ -69,7 +73,9 @@ static void auto_follows_the_data(void **state)
     };
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
         assert_ok(load("trainer.n_iterations: auto\ndataloader.batch_size: auto"));
-        qd_config_fit_to_data(&config, cases[i].sample, cases[i].count);
+        assert_ok(qd_config_fit_to_data(
+            &config, &(qd_dataset){.shape = cases[i].sample, .samples.count = cases[i].count},
+            &err));
         assert_int_equal(config.network.name, cases[i].name);
         assert_int_equal(config.trainer.selection_period, cases[i].period);
         assert_int_equal(config.trainer.discriminator_skip_each_nth_step, cases[i].skipped);
@@ -80,7 +86,8 @@ static void auto_follows_the_data(void **state)
         assert_int_equal(qd_workload_of(&config, cases[i].count).rows, cases[i].rows);
     }
     assert_ok(load("trainer.params.adam_betas: [0.5, 0.9]"));
-    qd_config_fit_to_data(&config, cases[0].sample, cases[0].count);
+    assert_ok(qd_config_fit_to_data(
+        &config, &(qd_dataset){.shape = cases[0].sample, .samples.count = cases[0].count}, &err));
     assert_near(config.trainer.adam_betas[1], 0.9, 0);
 }
 
@@ -99,7 +106,8 @@ static void auto_selects_by_loss_only_if_asked_and_races_past_the_warm_up(void *
     };
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
         assert_ok(set(cases[i].setting));
-        qd_config_fit_to_data(&config, mnist, 60000);
+        assert_ok(qd_config_fit_to_data(
+            &config, &(qd_dataset){.shape = mnist, .samples.count = 60000}, &err));
         assert_int_equal(config.trainer.selection_period, cases[i].period);
         assert_int_equal(config.trainer.race_iterations, cases[i].race);
     }
@@ -121,10 +129,11 @@ static void the_sets_of_a_few_points_get_the_network_for_modes(void **state)
     const qd_shape point = {2, 1, 1};
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
         assert_ok(load(cases[i].yaml));
-        qd_config_fit_to_data(&config, point, 50000);
+        assert_ok(qd_config_fit_to_data(
+            &config, &(qd_dataset){.shape = point, .samples.count = 50000}, &err));
         assert_int_equal(config.network.name, cases[i].name);
     }
-    assert_ok(qd_preset_gan(nets, &config, point, classes, &err));
+    assert_ok(qd_preset_gan(nets, &config, &(qd_dataset){.shape = point}, &err));
     assert_int_equal(trained_count(&nets[QD_GENERATOR]), 5 * 64 + 3 * 65 * 64 + 65 * 2);
     assert_int_equal(trained_count(&nets[QD_DISCRIMINATOR]), 3 * 64 + 2 * 65 * 64 + 65);
     assert_near(nets[QD_GENERATOR].layers[0].spec.init_std, 10, 0);

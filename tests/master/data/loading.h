@@ -77,6 +77,8 @@ static inline uint8_t byte_at(size_t index)
 /* Value `at` of a sample of rows or sequences, in the data's units. */
 static inline double decoded(size_t sample, int at)
 {
+    if (data.rows)
+        return data.rows[sample * scaling.column_count + at];
     return qd_column_decode(&scaling.columns[at % scaling.column_count],
                             ((const float *)data.values)[sample * data.samples.size + at]);
 }

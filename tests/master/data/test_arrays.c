@@ -38,6 +38,10 @@ static void a_declared_category_has_only_its_codes(void **state)
 {
     const double values[] = {10, 1, 500, 2, 7, NAN, 500, 3, 0.5, 4};
     assert_ok(load_with(NPY("<f8", "False", "5, 2", values), "columns: {1: category}"));
+    assert_string_equal(scaling.columns[0].categories[(int)decoded(2, 0)], "7");
+    assert_true(isnan(decoded(2, 1)));
+    assert_ok(load_with(NPY("<f8", "False", "5, 2", values),
+                        "columns: {1: category}, scaling: quantile"));
     assert_near(scaling.columns[0].max, 2, 0);
     static const char *const codes[] = {"10", "500", "500", "0.5"};
     for (int row = 0; row < 4; row++)

@@ -228,18 +228,20 @@ static void other_columns_are_learnt(void **state)
 
 static void dates_and_amounts_are_not_passed_off_as_ids(void **state)
 {
+    static const char *const dates[] = {"19%d-03-04", "13/04/19%d 10:30", "4 March 19%d",
+                                        "19%d-03-04T10:00Z", "19%d0304103000"};
+    for (size_t i = 0; i < QD_COUNT(dates); i++) {
+        check(load_column("when", dates[i], ""), "%s: %s", dates[i], err.message);
+        assert_int_equal(scaling.columns[1].type, QD_COLUMN_DATE);
+    }
     static const char *const cases[][2] = {
-        {"when", "19%d-03-04"},   {"when", "03/04/19%d 10:30"},
-        {"when", "4 March 19%d"}, {"when", "Tue, Mar 4, 19%d"},
-        {"when", "10:%d"},        {"when", "19%d-03-04T10:00Z"},
-        {"when", "19%dQ1"},       {"weight", "%d kg"},
-        {"city", "Town %d"},
-    };
+        {"when", "Tue, Mar 4, 19%d"}, {"when", "19%dQ1"}, {"weight", "%d kg"}, {"city", "Town %d"}};
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
         check(!load_column(cases[i][0], cases[i][1], ""), "%s: %s", cases[i][1], logged());
         assert_contains(err.message, "too varied to be learnt");
     }
-    assert_rejected(load_column("price", "$%d.50", ""), "has a unit");
+    assert_ok(load_column("price", "$%d.50", ""));
+    assert_string_equal(scaling.columns[1].prefix, "$");
 }
 
 static void a_stray_cell_among_numbers_is_named_by_its_line_alone(void **state)

@@ -61,7 +61,7 @@ static void every_way_of_saving_gives_the_same_samples(void **state)
          "18,Z\u00FCrich,\nTotal,1221.75,,\n"},
         {CLEAN "Totals:,1221.75,Oslo\n"},
         {"sep=,\n" CLEAN "age,price,city\n"},
-        {CLEAN "NA,1,Oslo\n1,,Oslo\n2,3\n4,-,Bern\n"},
+        {"age,price,city\n31,1200.5,Oslo\n45,0.25,\"Lima, Peru\"\n-7,3,Oslo\n52,18,Zu\u0308rich\n"},
         {"age,price,city\n31,1200.5,Oslo\n45,0.25,\"Lima, Peru\"\n-7,3,Oslo\n52,18,Z\xFCrich\n",
          "encoding: windows-1252"},
     };
@@ -153,15 +153,16 @@ static void what_could_be_misread_is_refused_with_its_cause(void **state)
          "line 4, column \"a\": \"3.5\" does not have the decimal"},
         {"a,b\n1,1\n2,1\n\n3o,1\n4,1\n5,1\n", "", "line 5, column \"a\": \"3o\" is not a number"},
         {"a,b\r\n1,1\r\n2,1\r\n3,1,9\r\n4,1\r\n", "", "line 4 has 3 cells"},
-        {"a,b\n$5,1\n$6,1\n$5,2\n", "", "\"$5\" has a unit"},
+        {"a,b\n$5,1\n\u20AC6,1\n$5,2\n", "", "\"\u20AC6\" has a unit"},
+        {"a,b\n$5,1\n$6,1\n$5,2\n", "scaling: quantile", "\"$5\" has a unit"},
         {"a,b\n1,x\n2,\"y\n3,x\n", "", "line 3 is never closed"},
         {"a,b\n1,x\n2,\"y\n3,x\n4,\"y\"\n5,x\n6,x\n", "", "line 3 is never closed"},
         {"a\n\"1,234\"\n900\n", "", "could hold decimals or thousands"},
         {"a,b\n1,Z\xFCrich\n", "", "line 2 is not text in UTF-8"},
         {"a,b,c\nr,1,2,3\ns,4,5,6\nr,7,8,9\n", "", "has 3 names, but the rows have 4"},
-        {"n,at\n1,9:01\n2,9:02\n1,9:03\n2,9:04\n1,9:05\n", "",
+        {"n,at\n1,9:01\n2,9:02\n1,9:03\n2,9:04\n1,9:05\n", "scaling: quantile",
          "dataloader.columns to {\"at\": ignore}"},
-        {"a,b\n1,\n,2\n", "", "every row has missing values"},
+        {"a,b\n1,\n,2\n", "scaling: quantile", "every row has missing values"},
         {"a,b\n", "", "no rows"},
         {"\n\n", "", "the file is empty"},
         {"a\n1e200\n", "", "the limit is"},
@@ -183,7 +184,7 @@ static void omissions_and_oddities_are_reported_again_from_the_cache(void **stat
     for (int i = 0; i < 20; i++)
         qd_bytes_printf(&text, "%d,%s,%s,\n", 7 * i, i % 7 == 1 ? "N/A" : "2", i ? "big" : "Big.");
     for (int round = 0; round < 2; round++) {
-        assert_ok(load_text(text.data, ""));
+        assert_ok(load_text(text.data, "scaling: quantile"));
         assert_int_equal(strstr(logged(), "decoded earlier") != NULL, round);
         assert_int_equal(data.samples.count, 17);
         assert_contains(logged(), "left out 3 rows with missing values, the first at line 3");
@@ -256,7 +257,7 @@ static void any_column_becomes_normal_and_comes_back(void **state)
                 values[4]);
     }
     fclose(file);
-    assert_ok(load(scratch("many.csv")));
+    assert_ok(load_with(scratch("many.csv"), "scaling: quantile"));
     assert_int_equal(data.samples.count, MANY_ROWS);
     for (uint32_t row = 0; row < MANY_ROWS; row++) {
         float sample[KINDS];

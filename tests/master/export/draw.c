@@ -17,20 +17,20 @@ static bool save(const qd_model *model, const qd_sampler *sampler, const qd_scal
 {
     qd_backend *backend = model->backend;
     int size = qd_shape_size(model->sample), noise_size = qd_shape_size(model->net.input);
+    int values = qd_scaling_value_count(scaling, model->sample);
     float *raw = qd_alloc(ROWS, size * sizeof *raw, err);
-    double *samples = qd_alloc(ROWS, size * sizeof *samples, err);
+    double *samples = qd_alloc(ROWS, values * sizeof *samples, err);
     qd_bytes file = {0};
     bool ok =
         raw && samples && backend->ops->download(backend, raw, sampler->samples, ROWS * size, err);
     if (ok) {
-        for (int i = 0; i < ROWS * size; i++)
-            samples[i] =
-                scaling->column_count
-                    ? qd_column_decode(&scaling->columns[i % scaling->column_count], raw[i])
-                    : qd_picture_byte(raw[i]);
+        for (int i = 0; !scaling->column_count && i < ROWS * size; i++)
+            samples[i] = qd_picture_byte(raw[i]);
+        for (int row = 0; scaling->column_count && row < ROWS; row++)
+            qd_scaling_decode(scaling, model->sample, raw + row * size, samples + row * values);
         qd_tensor_writer writer;
         qd_writer_init(&writer, "drawn");
-        qd_writer_host(&writer, &(qd_tensor){"samples", QD_F64, 2, {ROWS, size}}, samples);
+        qd_writer_host(&writer, &(qd_tensor){"samples", QD_F64, 2, {ROWS, values}}, samples);
         qd_writer_host(&writer, &(qd_tensor){"raw", QD_F32, 2, {ROWS, size}}, raw);
         qd_writer_device(&writer, &(qd_tensor){"noise", QD_F32, 2, {ROWS, noise_size}}, backend,
                          sampler->noise);

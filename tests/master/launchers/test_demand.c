@@ -21,7 +21,8 @@ static qd_config config_of(const char *text, qd_shape shape)
 {
     qd_config config = {0};
     assert_ok(qd_config_load(&config, scratch_file("a.yml", text), NULL, 0, &err));
-    qd_config_fit_to_data(&config, shape, SAMPLES);
+    qd_dataset data = data_of(shape);
+    assert_ok(qd_config_fit_to_data(&config, &data, &err));
     return config;
 }
 

@@ -1,0 +1,282 @@
+#include "master/eval/boosting.h"
+
+#include "common/base/interrupt.h"
+#include "master/data/table/table_rows.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FEWEST_IN_A_LEAF = 20, PATIENCE = 15, MOST_EDGE_ROWS = 50000 };
+/* Added to the curvature of a leaf, and of a category where those are sorted. */
+static const double RIDGE = 1, CATEGORY_RIDGE = 5;
+
+/* A value with a whole bin's rows leaves its neighbours the bins that it does not need. */
+static void place_edges(double *edges, const double *sorted, size_t count, int bins)
+{
+    size_t distinct = 1, start = 0;
+    for (size_t i = 1; i < count; i++)
+        distinct += sorted[i] != sorted[i - 1];
+    for (size_t i = 1; i < count && bins > 1; i++) {
+        if (sorted[i] == sorted[i - 1])
+            continue;
+        if (distinct-- > (size_t)bins && (i - start) * bins < count - start)
+            continue;
+        *edges++ = (sorted[i - 1] + sorted[i]) / 2;
+        start = i;
+        bins--;
+    }
+}
+
+bool qd_find_edges(double *edges, const qd_scaling *scaling, qd_table_part rows, int bins,
+                   qd_error *err)
+{
+    size_t stride = rows.count / MOST_EDGE_ROWS + 1;
+    double *values = qd_alloc(rows.count / stride + 1, sizeof *values, err);
+    for (int i = 0; values && i < rows.columns; i++, edges += QD_EDGES) {
+        const qd_column *column = &scaling->columns[i];
+        for (int edge = 0; edge < QD_EDGES; edge++)
+            edges[edge] = column->categories && edge <= column->max ? edge + 0.5 : INFINITY;
+        size_t count = 0;
+        for (size_t row = 0; !column->categories && row < rows.count; row += stride)
+            count += !isnan(values[count] = rows.values[row * rows.columns + i]);
+        qsort(values, count, sizeof *values, qd_compare_values);
+        place_edges(edges, values, count, QD_MIN(bins, QD_EDGES + 1));
+    }
+    free(values);
+    return values;
+}
+
+void qd_bin_rows(const double *edges, qd_table_part rows, uint8_t *bins)
+{
+    for (size_t at = 0; at < rows.count * rows.columns; at += rows.columns)
+        qd_bin_row(edges, rows.columns, rows.values + at, bins + at);
+}
+
+typedef struct {
+    float slope, curvature, rows, padding;
+} sums;
+
+static void add_sums(sums *to, sums more, float sign)
+{
+    to->slope += sign * more.slope;
+    to->curvature += sign * more.curvature;
+    to->rows += sign * more.rows;
+    to->padding += sign * more.padding;
+}
+
+typedef struct {
+    const qd_boosting *task;
+    int columns;
+    qd_trees *trees;
+    float *scores;
+    sums *gradients;    /* of each row */
+    uint32_t *order[2]; /* the rows, node after node; and room to part them in */
+    sums *histograms;   /* [QD_TREE_DEPTH + 1, columns, QD_BINS] */
+} grower;
+
+static void fill_histogram(const grower *g, const uint32_t *rows, size_t count, sums *histogram)
+{
+    memset(histogram, 0, (size_t)g->columns * QD_BINS * sizeof *histogram);
+    for (const uint32_t *row = rows; row < rows + count; row++) {
+        const uint8_t *bins = g->task->bins + (size_t)*row * g->columns;
+        sums gradient = g->gradients[*row];
+        for (int i = 0; i < g->columns; i++)
+            add_sums(&histogram[i * QD_BINS + bins[i]], gradient, 1);
+    }
+}
+
+typedef struct {
+    double gain;
+    int column;
+    uint8_t bits[QD_BINS / 8];
+    sums right;
+} split;
+
+static double worth(sums s)
+{
+    return (double)s.slope * s.slope / (fmaxf(s.curvature, 0) + RIDGE);
+}
+
+/* Tries sending each front part of the bins, which are in order, to the right. */
+static void try_fronts(split *best, int column, const sums *histogram, const int *bins, int count,
+                       sums all)
+{
+    sums right = {0};
+    int length = 0;
+    for (int i = 0; i + 1 < count; i++) {
+        add_sums(&right, histogram[bins[i]], 1);
+        sums left = all;
+        add_sums(&left, right, -1);
+        double gain = worth(left) + worth(right) - worth(all);
+        if (fminf(left.rows, right.rows) >= FEWEST_IN_A_LEAF && gain > best->gain) {
+            *best = (split){gain, column, .right = right};
+            length = i + 1;
+        }
+    }
+    for (int i = 0; i < length; i++)
+        best->bits[bins[i] / 8] |= 1 << bins[i] % 8;
+}
+
+static int by_pull(const void *left, const void *right, void *context)
+{
+    const sums *histogram = context, *a = histogram + *(const int *)left,
+               *b = histogram + *(const int *)right;
+    double first = a->slope / (a->curvature + CATEGORY_RIDGE);
+    double second = b->slope / (b->curvature + CATEGORY_RIDGE);
+    return first != second ? (first > second) - (first < second) : (a > b) - (a < b);
+}
+
+static void try_column(const grower *g, split *best, int column, sums *histogram, sums all)
+{
+    int bins[QD_BINS + 1] = {QD_BLANK_BIN}, count = 0, *filled = bins + 1;
+    for (int bin = 0; bin < QD_BINS; bin++)
+        if (histogram[bin].rows > 0)
+            filled[count++] = bin;
+    bool category = g->task->scaling->columns[column].categories;
+    if (category)
+        qsort_r(filled, count, sizeof *filled, by_pull, histogram);
+    double before = best->gain;
+    try_fronts(best, column, histogram, filled, count, all);
+    if (!category && histogram[QD_BLANK_BIN].rows > 0)
+        try_fronts(best, column, histogram, bins, count, all);
+    /* A number that no row here has goes with its neighbours. */
+    bool below = false;
+    for (int bin = QD_BLANK_BIN - 1; !category && best->gain > before && bin >= 0; bin--) {
+        below |= best->bits[bin / 8] >> bin % 8 & 1;
+        best->bits[bin / 8] |= below << bin % 8;
+    }
+}
+
+static void end_in_leaves(const grower *g, int node, const uint32_t *rows, size_t count, sums all)
+{
+    float value = (float)(-g->task->rate * all.slope / (fmaxf(all.curvature, 0) + RIDGE));
+    while (node < QD_FORKS) /* a fork without bits leads left */
+        node = 2 * node + 1;
+    g->trees->leaves[(size_t)g->trees->count * QD_LEAVES + node - QD_FORKS] = value;
+    for (size_t i = 0; i < count; i++)
+        g->scores[rows[i]] += value;
+}
+
+/* Puts the rows that go left first, and returns their number. */
+static size_t part_rows(const grower *g, const split *s, uint32_t *rows, size_t count)
+{
+    size_t left = 0, right = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t row = rows[i];
+        unsigned bin = g->task->bins[(size_t)row * g->columns + s->column];
+        unsigned goes_right = s->bits[bin / 8] >> bin % 8 & 1;
+        rows[left] = g->order[1][right] = row;
+        left += !goes_right;
+        right += goes_right;
+    }
+    memcpy(rows + left, g->order[1], right * sizeof *rows);
+    return left;
+}
+
+/* The node's histogram becomes its larger child's, by taking off the smaller child's. */
+static void grow(const grower *g, int node, uint32_t *rows, size_t count, sums all, sums *histogram)
+{
+    size_t size = (size_t)g->columns * QD_BINS;
+    split best = {1e-6};
+    for (int i = 0; node < QD_FORKS && count >= 2 * FEWEST_IN_A_LEAF && i < g->columns; i++)
+        try_column(g, &best, i, histogram + (size_t)i * QD_BINS, all);
+    if (!best.right.rows) {
+        end_in_leaves(g, node, rows, count, all);
+        return;
+    }
+    size_t fork = (size_t)g->trees->count * QD_FORKS + node;
+    g->trees->columns[fork] = best.column;
+    memcpy(g->trees->bits + fork * sizeof best.bits, best.bits, sizeof best.bits);
+    size_t left = part_rows(g, &best, rows, count), counts[] = {left, count - left};
+    uint32_t *parts[] = {rows, rows + left};
+    add_sums(&all, best.right, -1);
+    const sums totals[] = {all, best.right};
+    int small = counts[1] < counts[0];
+    if (2 * node + 1 < QD_FORKS) {
+        fill_histogram(g, parts[small], counts[small], histogram + size);
+        for (size_t i = 0; i < size; i++)
+            add_sums(&histogram[i], histogram[size + i], -1);
+    }
+    grow(g, 2 * node + 1 + small, parts[small], counts[small], totals[small], histogram + size);
+    grow(g, 2 * node + 1 + !small, parts[!small], counts[!small], totals[!small], histogram);
+}
+
+static void add_tree(const grower *g)
+{
+    const qd_boosting *task = g->task;
+    size_t rows = task->rows - task->checks;
+    double slope = 0, curvature = 0;
+    for (size_t row = 0; row < rows; row++) {
+        float guess = task->squared ? g->scores[row] : 1 / (1 + expf(-g->scores[row]));
+        g->gradients[row] =
+            (sums){guess - task->targets[row], task->squared ? 1 : guess * (1 - guess), 1};
+        g->order[0][row] = (uint32_t)row;
+        slope += g->gradients[row].slope;
+        curvature += g->gradients[row].curvature;
+    }
+    fill_histogram(g, g->order[0], rows, g->histograms);
+    grow(g, 0, g->order[0], rows, (sums){(float)slope, (float)curvature, (float)rows},
+         g->histograms);
+    g->trees->count++;
+    qd_trees_add(g->trees, g->trees->count - 1, task->bins + rows * g->columns, task->checks,
+                 g->columns, g->scores + rows);
+}
+
+static double loss_of_checks(const grower *g)
+{
+    double loss = 0;
+    for (size_t row = g->task->rows - g->task->checks; row < g->task->rows; row++) {
+        float score = g->scores[row], target = g->task->targets[row];
+        loss += g->task->squared ? (score - target) * (score - target)
+                                 : log1pf(expf(score)) - target * score;
+    }
+    return loss;
+}
+
+/* The first tree has no forks, and gives every row the mean. */
+static void start_at_mean(const grower *g)
+{
+    const qd_boosting *task = g->task;
+    size_t rows = task->rows - task->checks;
+    double mean = 0;
+    for (size_t row = 0; row < rows; row++)
+        mean += task->targets[row] / (double)rows;
+    double share = fmin(fmax(mean, 1e-6), 1 - 1e-6);
+    g->trees->leaves[0] = (float)(task->squared ? mean : log(share / (1 - share)));
+    g->trees->count = 1;
+    for (size_t row = 0; row < task->rows; row++)
+        g->scores[row] = g->trees->leaves[0];
+}
+
+bool qd_boost(qd_trees *trees, const qd_boosting *task, qd_error *err)
+{
+    int columns = task->scaling->column_count, best = 1;
+    grower g = {
+        task,
+        columns,
+        trees,
+        qd_alloc(task->rows, sizeof *g.scores, err),
+        qd_alloc(task->rows, sizeof *g.gradients, err),
+        {qd_alloc(task->rows, sizeof **g.order, err), qd_alloc(task->rows, sizeof **g.order, err)},
+        qd_alloc((QD_TREE_DEPTH + 1) * (size_t)columns, QD_BINS * sizeof(sums), err)};
+    bool ok = qd_trees_init(trees, task->most_trees + 1, err) && g.scores && g.gradients &&
+              g.order[0] && g.order[1] && g.histograms;
+    if (ok)
+        start_at_mean(&g);
+    for (double least = ok ? loss_of_checks(&g) : 0;
+         ok && trees->count <= task->most_trees && trees->count < best + PATIENCE;) {
+        add_tree(&g);
+        double loss = loss_of_checks(&g);
+        best = loss < least || !task->checks ? trees->count : best;
+        least = fmin(least, loss);
+        ok = qd_interrupt_check(err);
+    }
+    trees->count = ok ? best : 0;
+    free(g.scores);
+    free(g.gradients);
+    free(g.order[0]);
+    free(g.order[1]);
+    free(g.histograms);
+    return ok;
+}
