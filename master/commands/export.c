@@ -65,16 +65,21 @@ static bool export(int argc, char **argv, qd_error *err)
                                   : "a run folder, a mixture's folder or a generator's file");
     qd_mixture mixture = {0};
     qd_bytes model = {0};
+    qd_onnx_summary summary;
     bool alone = qd_is_file(r.source);
     bool ok = qd_training_data_check_file((qd_training_data){r.source}, r.output, err) &&
               qd_output_check(r.output, r.overwrite, err) &&
               (alone ? qd_mixture_of_file : mixture_of_folder)(&mixture, r.source, err) &&
-              qd_onnx_encode(&model, &mixture, !alone, err) &&
+              qd_onnx_encode(&model, &mixture, !alone, &summary, err) &&
               qd_file_write(r.output, model.data, model.size, err);
     if (ok) {
         qd_mixture_warn_of_identifiers(&mixture);
-        printf("wrote %s from %s, with the input%s\n", r.output,
-               alone ? r.source : mixture.folder.text, alone ? " noise" : "s noise and choice");
+        const char *inputs[2][2] = {{"inputs noise and choice", "inputs noise, choice and class"},
+                                    {"input noise", "inputs noise and class"}};
+        printf("wrote %s from %s, with the %s\n", r.output, alone ? r.source : mixture.folder.text,
+               inputs[alone][summary.takes_class]);
+        if (summary.leaves_out)
+            printf("unlike `master generate`, the model leaves out %s\n", summary.leaves_out);
     }
     qd_bytes_release(&model);
     qd_mixture_release(&mixture);

@@ -6,6 +6,7 @@
 #include "common/model/serialize.h"
 #include "kernels/cpu/cpu.h"
 #include "kernels/device/device.h"
+#include "master/export/onnx_decode.h"
 #include "master/export/onnx_network.h"
 
 #include <math.h>
@@ -22,70 +23,8 @@ typedef struct {
     qd_onnx_value *rows,
         *outputs; /* of each member so far: its places in the batch, and its samples */
     int count;
+    qd_onnx_summary summary;
 } assembly;
-
-static qd_onnx_value decode_bytes(qd_onnx_graph *g, qd_onnx_value x)
-{
-    x = QD_NODE(g, "Clip", x, qd_onnx_graph_float(g, -1), qd_onnx_graph_float(g, 1));
-    x = QD_NODE(g, "Add", x, qd_onnx_graph_float(g, 1));
-    x = QD_NODE(g, "Mul", x, qd_onnx_graph_float(g, 127.5F));
-    return qd_onnx_graph_cast(g, QD_NODE(g, "Round", x), QD_ONNX_UINT8);
-}
-
-enum { KNOTS, RISES, FIRST_KNOT, SPANS, LAST_SPAN, UNITS, LOWEST, HIGHEST, TABLE_COUNT };
-
-/* The first two have a value for each span between knots, and the others one for each column. */
-static void add_tables(qd_onnx_graph *g, const qd_scaling *scaling,
-                       qd_onnx_value tables[TABLE_COUNT])
-{
-    qd_bytes lists[TABLE_COUNT] = {{0}};
-    double first = 0;
-    for (const qd_column *c = scaling->columns; c < scaling->columns + scaling->column_count; c++) {
-        int spans = c->knot_count - 1;
-        double own[TABLE_COUNT] = {
-            [FIRST_KNOT] = first,    [SPANS] = spans,
-            [LAST_SPAN] = spans - 1, [UNITS] = c->decimals < 0 ? -1 : pow(10, c->decimals),
-            [LOWEST] = c->min,       [HIGHEST] = c->max};
-        for (int table = FIRST_KNOT; table < TABLE_COUNT; table++)
-            qd_bytes_append(&lists[table], &own[table], sizeof(double));
-        qd_bytes_append(&lists[KNOTS], c->knots, spans * sizeof(double));
-        for (int i = 0; i < spans; i++)
-            qd_bytes_append(&lists[RISES], &(double){c->knots[i + 1] - c->knots[i]},
-                            sizeof(double));
-        first += spans;
-    }
-    for (int table = 0; table < TABLE_COUNT; table++) {
-        g->fields.failed |= lists[table].failed;
-        tables[table] = qd_onnx_graph_constant(
-            g, QD_ONNX_DOUBLE, QD_SIZES((int64_t)(lists[table].size / sizeof(double))),
-            lists[table].data);
-        qd_bytes_release(&lists[table]);
-    }
-}
-
-/* qd_column_decode, step for step. */
-static qd_onnx_value decode_columns(qd_onnx_graph *g, qd_onnx_value x, const qd_scaling *scaling)
-{
-    qd_onnx_value tables[TABLE_COUNT], zero = qd_onnx_graph_double(g, 0);
-    add_tables(g, scaling, tables);
-    qd_onnx_value place = qd_onnx_graph_cast(g, x, QD_ONNX_DOUBLE);
-    place = QD_NODE(g, "Add", place, qd_onnx_graph_double(g, QD_REACH));
-    place = QD_NODE(g, "Div", place, qd_onnx_graph_double(g, 2 * QD_REACH));
-    place = QD_NODE(g, "Clip", place, zero, qd_onnx_graph_double(g, 1));
-    place = QD_NODE(g, "Mul", place, tables[SPANS]);
-    qd_onnx_value below =
-        qd_onnx_graph_cast(g, qd_onnx_graph_cast(g, place, QD_ONNX_INT64), QD_ONNX_DOUBLE);
-    below = QD_NODE(g, "Min", below, tables[LAST_SPAN]);
-    qd_onnx_value index =
-        qd_onnx_graph_cast(g, QD_NODE(g, "Add", below, tables[FIRST_KNOT]), QD_ONNX_INT64);
-    qd_onnx_value value = QD_NODE(g, "Sub", place, below);
-    value = QD_NODE(g, "Mul", value, QD_NODE(g, "Gather", tables[RISES], index));
-    value = QD_NODE(g, "Add", value, QD_NODE(g, "Gather", tables[KNOTS], index));
-    qd_onnx_value rounded = QD_NODE(g, "Mul", value, tables[UNITS]);
-    rounded = QD_NODE(g, "Div", QD_NODE(g, "Round", rounded), tables[UNITS]);
-    value = QD_NODE(g, "Where", QD_NODE(g, "Greater", tables[UNITS], zero), rounded, value);
-    return QD_NODE(g, "Min", QD_NODE(g, "Max", value, tables[LOWEST]), tables[HIGHEST]);
-}
 
 static bool add_outputs(assembly *e, qd_onnx_value raw, qd_error *err)
 {
@@ -93,15 +32,19 @@ static bool add_outputs(assembly *e, qd_onnx_value raw, qd_error *err)
     qd_sizes sizes = qd_onnx_sizes_of(e->first.sample);
     qd_scaling scaling = {0};
     qd_bytes text = {0};
-    bool ok = qd_scaling_read(&scaling, e->first.scaling, e->first.sample, err);
-    if (ok && scaling.kind == QD_DATA_BYTES)
-        qd_onnx_graph_output(g, "samples", QD_ONNX_UINT8, sizes, decode_bytes(g, raw));
-    else if (ok)
-        qd_onnx_graph_output(g, "samples", QD_ONNX_DOUBLE, sizes, decode_columns(g, raw, &scaling));
+    bool ok = qd_scaling_read(&scaling, e->first.scaling, e->first.sample, err) &&
+              qd_onnx_decode(g, &scaling, raw, sizes, err);
     qd_onnx_graph_output(g, "raw", QD_ONNX_FLOAT, sizes, raw);
     qd_json_emit(cJSON_Duplicate(e->first.scaling, true), &text);
     qd_onnx_graph_note(g, "format", "1");
     qd_onnx_graph_note(g, "scaling", qd_bytes_text(&text));
+    e->summary.leaves_out =
+        scaling.one_hot
+            ? "calibration, rejection, the rules that only rejection enforces, and identifiers"
+        : scaling.identifier_count ? "identifiers"
+                                   : NULL;
+    if (e->summary.leaves_out)
+        qd_onnx_graph_note(g, "leaves_out", e->summary.leaves_out);
     ok = ok && qd_bytes_check(&text, err);
     qd_bytes_release(&text);
     qd_scaling_release(&scaling);
@@ -204,7 +147,8 @@ static bool add_class_input(assembly *e, qd_error *err)
     return ok;
 }
 
-bool qd_onnx_encode(qd_bytes *out, const qd_mixture *mixture, bool choose, qd_error *err)
+bool qd_onnx_encode(qd_bytes *out, const qd_mixture *mixture, bool choose, qd_onnx_summary *summary,
+                    qd_error *err)
 {
     assembly e = {.backend = qd_cpu_open(err),
                   .rows = qd_alloc(mixture->count, sizeof *e.rows, err),
@@ -217,13 +161,15 @@ bool qd_onnx_encode(qd_bytes *out, const qd_mixture *mixture, bool choose, qd_er
     if (ok)
         e.noise = qd_onnx_graph_input(&e.graph, "noise", QD_ONNX_FLOAT,
                                       qd_onnx_sizes_of(e.first.net.input));
-    if (ok && e.first.net.classes.count)
+    e.summary.takes_class = ok && e.first.net.classes.count;
+    if (e.summary.takes_class)
         ok = add_class_input(&e, err);
     ok = ok && (choose ? add_mixture(&e, mixture, err)
                        : add_network(&e, &e.first, e.noise, e.classes, &raw, err) &&
                              add_outputs(&e, raw, err));
     if (ok)
         qd_onnx_graph_finish(&e.graph, out);
+    *summary = e.summary;
     qd_onnx_graph_release(&e.graph);
     qd_model_release(&e.first);
     qd_device_close(e.backend);

@@ -3,6 +3,12 @@
 
 #include "master/mixture/mixture.h"
 
+typedef struct {
+    bool takes_class;
+    const char *leaves_out; /* what `generate` does and the model does not; NULL if nothing */
+} qd_onnx_summary;
+
 /* Members without weight are left out. With `choose`, the model has the input `choice`; without
  * it, the mixture must have one member. */
-bool qd_onnx_encode(qd_bytes *out, const qd_mixture *mixture, bool choose, qd_error *err);
+bool qd_onnx_encode(qd_bytes *out, const qd_mixture *mixture, bool choose, qd_onnx_summary *summary,
+                    qd_error *err);

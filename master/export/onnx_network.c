@@ -287,7 +287,10 @@ static exported one_hot(const walk *w)
     for (int i = 0; i < 3; i++)
         range[i] = qd_onnx_graph_constant(g, QD_ONNX_INT64, (qd_sizes){0}, &bounds[i]);
     qd_onnx_value all = qd_onnx_graph_node(g, "Range", range, 3);
-    qd_onnx_value own = QD_NODE(g, "Gather", all, input(w, 0, QD_SIZES(-1, 1)));
+    qd_onnx_value own = input(w, 0, QD_SIZES(-1, 1));
+    /* Gather would count a negative class from the end. */
+    own = QD_NODE(g, "Where", QD_NODE(g, "Less", own, range[0]), range[1], own);
+    own = QD_NODE(g, "Gather", all, own);
     return (exported){qd_onnx_graph_cast(g, QD_NODE(g, "Equal", own, all), QD_ONNX_FLOAT),
                       QD_SIZES(-1, classes)};
 }
