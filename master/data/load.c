@@ -16,7 +16,7 @@
 #include <time.h>
 
 /* Part of the cache's key: raise it when the same files would give other samples or notes. */
-enum { RECIPE = 5 };
+enum { RECIPE = 6 };
 
 typedef struct {
     const qd_data_files *source;

@@ -8,6 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The FIDs of a table's calibrated mixtures differ mostly by chance, and miss what later iterations
+ * add. So an earlier one wins only where the last has gone wrong. */
+static const double TABLE_LEAD = 2;
+
 typedef struct {
     qd_run_result *final;
     const qd_config *config;
@@ -125,11 +129,13 @@ static bool rate_in_detail(const finisher *j, qd_error *err)
     return true;
 }
 
-static void nominate(qd_run_result *final, qd_candidate candidate)
+/* It must score `lead` times as well as the result so far. */
+static void nominate(qd_run_result *final, qd_candidate candidate, double lead)
 {
+    qd_score score = candidate.rated->score;
+    score.fid *= lead;
     final->candidates[final->candidate_count] = candidate;
-    if (!final->result ||
-        qd_score_beats(candidate.rated->score, final->result->rated->score, final->criterion))
+    if (!final->result || qd_score_beats(score, final->result->rated->score, final->criterion))
         final->result = &final->candidates[final->candidate_count];
     final->candidate_count++;
 }
@@ -165,7 +171,7 @@ static bool nominate_kept(const finisher *j, const char *name, qd_scored_mixture
         rated->score = kept.score;
     qd_candidate candidate = {.origin = kept.origin, kept.iteration, rated};
     snprintf(candidate.name.text, sizeof candidate.name.text, "%s", name);
-    nominate(final, candidate);
+    nominate(final, candidate, is_best && j->inputs->data.rows ? TABLE_LEAD : 1);
     return true;
 }
 
@@ -192,8 +198,6 @@ static bool complete_result(const finisher *j, qd_error *err)
 {
     qd_run_result *final = j->final;
     qd_scored_mixture *rated = final->result->rated;
-    if (j->inputs->data.rows)
-        return complete_table(j, rated, err);
     if (rated == &final->ensemble)
         return true;
     if (rated->rating.detailed)
@@ -209,13 +213,19 @@ static bool choose_result(const finisher *j, qd_error *err)
 {
     qd_run_result *final = j->final;
     int last = j->collector->saved.iteration;
-    nominate(final, (qd_candidate){{"ensemble"}, {"ensemble"}, last, &final->ensemble});
+    nominate(final, (qd_candidate){{"ensemble"}, {"ensemble"}, last, &final->ensemble}, 1);
     if (final->best >= 0) {
         qd_label cell = qd_grid_label(j->collector->grid, "cell", final->best);
-        nominate(final, (qd_candidate){cell, cell, last, &final->cells[final->best]});
+        nominate(final, (qd_candidate){cell, cell, last, &final->cells[final->best]}, 1);
     }
-    return nominate_kept(j, QD_BEST, &final->kept[0], err) &&
-           nominate_kept(j, QD_PREVIOUS, &final->kept[1], err) && complete_result(j, err);
+    if (!nominate_kept(j, QD_BEST, &final->kept[0], err))
+        return false;
+    /* An earlier result is fully calibrated, so its rival must be too. */
+    qd_scored_mixture *rival = j->inputs->data.rows ? final->result->rated : NULL;
+    return (!rival || complete_table(j, rival, err)) &&
+           nominate_kept(j, QD_PREVIOUS, &final->kept[1], err) &&
+           (!rival ? complete_result(j, err)
+                   : rival == final->result->rated || complete_table(j, final->result->rated, err));
 }
 
 bool qd_run_finish(qd_run_result *final, const qd_config *config, const qd_inputs *inputs,

@@ -16,7 +16,8 @@ enum {
 };
 /* A value that repeats, but less than a level does, is kept exact by a flat piece of the quantile
  * function. */
-enum { FEWEST_REPEATS = 3, MOST_REPEATED = 1000, MOST_PIECES = 128, KNOTS_OF_A_TABLE = 1 << 16 };
+enum { FEWEST_REPEATS = 3, MOST_REPEATED = 1000 };
+enum { MOST_PIECES = 128, FEWEST_IN_A_PIECE = 25, KNOTS_OF_A_TABLE = 1 << 16 };
 
 void qd_json_append_exact(cJSON *list, double value)
 {
@@ -149,18 +150,41 @@ static void add_knot(fitting *f, size_t rows_below, double value)
                          rint(1e7 * (double)rows_below / (double)f->rest_rows) / 1e7);
 }
 
+/* A piece ends at its last value, unless a single row has that; then halfway to its neighbour. */
+static double end_of_piece(const fitting *f, const tally *last, int outwards)
+{
+    return last->count > 1 ? last->value + outwards * 0.49 * f->step
+                           : (last->value + last[-outwards].value) / 2;
+}
+
 /* Knots lie halfway between neighbouring values, and closer together towards both ends. */
 static void add_piece(fitting *f, const tally *values, size_t count, size_t below, size_t rows,
                       size_t spacing)
 {
-    add_knot(f, below, (values[0].value + values[1].value) / 2);
-    for (size_t i = 1, done = values->count, last = 1; i + 1 < count; done += values[i++].count) {
-        if (done - last < QD_MIN(spacing, QD_MAX(QD_MIN(done, rows - done) / 2, 1)))
+    add_knot(f, below, end_of_piece(f, values, -1));
+    for (size_t i = 1, done = values->count, last = 0; i < count; done += values[i++].count) {
+        size_t due = QD_MIN(spacing, QD_MAX(QD_MIN(last, rows - done), FEWEST_REPEATS));
+        if ((done - last < due && values[i].count < spacing) || done == 1 || done == rows - 1)
             continue;
         add_knot(f, below + done, (values[i - 1].value + values[i].value) / 2);
         last = done;
     }
-    add_knot(f, below + rows, (values[count - 2].value + values[count - 1].value) / 2);
+    add_knot(f, below + rows, end_of_piece(f, values + count - 1, 1));
+}
+
+/* Whether the value repeats more than rounding explains: by far more than those around it, or
+ * beside a gap. To keep the others exact would only memorise them. */
+static bool stands_out(const fitting *f, const tally *t)
+{
+    enum { AROUND = 5, SURE_COUNT = 8 };
+    const tally *first = t - QD_MIN(AROUND, t - f->rest);
+    const tally *last = t + QD_MIN(AROUND, f->rest + f->rest_count - 1 - t);
+    double rows = 0, count = (double)t->count;
+    for (const tally *other = first; other <= last; other++)
+        rows += other == t ? 0 : (double)other->count;
+    double usual = rows * f->step / (last->value - first->value);
+    double gap = fmax(t > first ? t->value - t[-1].value : 0, t < last ? t[1].value - t->value : 0);
+    return count > usual + 3 * sqrt(usual) + 1 || (count >= SURE_COUNT && gap > 1.5 * f->step);
 }
 
 /* Where most rows have values that repeat, those are all kept. Elsewhere repeats are chance. */
@@ -180,14 +204,15 @@ static void add_quantiles(fitting *f, int columns)
 {
     size_t share = QD_MAX(KNOTS_OF_A_TABLE / columns, 4), below = 0, added = 0;
     size_t repeats = fewest_repeats(f, QD_MIN(share, MOST_REPEATED));
+    size_t spacing = QD_MAX(f->rest_rows / QD_MIN(share, MOST_PIECES), FEWEST_IN_A_PIECE);
     cJSON_AddArrayToObject(f->json, "knots");
     cJSON_AddArrayToObject(f->json, "ranks");
     for (const tally *t = f->rest, *end = t + f->rest_count; t < end;) {
         size_t count = 0, rows = 0;
-        for (; t + count < end && t[count].count < repeats; count++)
+        for (; t + count < end && (t[count].count < repeats || !stands_out(f, t + count)); count++)
             rows += t[count].count;
         if (count > 1) {
-            add_piece(f, t, count, below, rows, f->rest_rows / QD_MIN(share, MOST_PIECES) + 1);
+            add_piece(f, t, count, below, rows, spacing);
         } else if (t->count > 1) {
             add_knot(f, added, t->value);
             rows = t->count + (t + 2 == end && t[1].count == 1);

@@ -98,7 +98,7 @@ static void try_pair(finder *f, int low, int high)
     const qd_column *a = &scaling->columns[low], *b = &scaling->columns[high];
     int steps_apart = abs(qd_step_of(scaling, low) - qd_step_of(scaling, high));
     if (!qd_columns_are_related(scaling, low, high) || !are_comparable(a, b) || steps_apart > 1 ||
-        (b->min > a->max && !steps_apart))
+        (b->min >= a->max && !steps_apart))
         return;
     order o = {low, high, measure(f->search->table, low, high, false)};
     bool equal = !o.real.least && !o.real.mean;
