@@ -2,6 +2,7 @@
 #include "tests/support/check.h"
 
 #include "common/base/rng_keys.h"
+#include "common/graph/op_table.h"
 #include "common/graph/ops.h"
 #include "common/net/penalty.h"
 #include "kernels/device/device.h"
@@ -117,17 +118,45 @@ static double dot(qd_backend *backend, array on_device, array on_host)
 
 enum { PARAMETERS, INPUT, LABELS, KEYS, OUTPUT_SLOPES, SLOPES, RESULT, BINDINGS };
 
-/* The loss is the product of SLOPES with the output, or at second order with the input's gradient
- * for OUTPUT_SLOPES. */
+/* The loss is the product of SLOPES with one of these. The gradients are for OUTPUT_SLOPES. */
+typedef enum {
+    OUTPUT = 1,
+    INPUT_GRADIENT,
+    WEIGHT_GRADIENT, /* of the first layer */
+    REGROUPED_OUTPUT /* with batches parted and joined before and after the network */
+} observable;
+
+enum { REGROUPED_BATCHES = 3 };
+
 typedef struct {
     qd_arena arena;
     const qd_net *net;
-    int order, batches;
+    observable what;
+    int batches;
     qd_span bindings[BINDINGS];
     qd_program forward;
     array observed, slopes;
     uint64_t *differentiated; /* a bit for each operation whose gradient rule has been used */
 } trial;
+
+static qd_value observe(qd_graph *g, const trial *t, qd_net_args args)
+{
+    /* One batch is used twice, and one not at all. */
+    if (t->what == REGROUPED_OUTPUT)
+        args.x = qd_join_batches(g, qd_batches(g, args.x, 1, 1), qd_batches(g, args.x, 0, 2));
+    qd_value y = qd_net_apply(g, t->net, args);
+    if (t->what == OUTPUT)
+        return y;
+    if (t->what == REGROUPED_OUTPUT)
+        return qd_join_batches(g, qd_batches(g, y, 1, 2), qd_batches(g, y, 0, 1));
+    qd_cotangent output = {y, qd_input(g, OUTPUT_SLOPES, 0, qd_extent_of(g, y))};
+    qd_output gradients[QD_MAX_TRAINED_TENSORS];
+    if (t->what == WEIGHT_GRADIENT)
+        qd_net_gradient(g, t->net, PARAMETERS, &output, 1, RESULT, gradients);
+    else
+        qd_gradients(g, &output, 1, &args.x, 1, &gradients[0].value);
+    return gradients[0].value;
+}
 
 /* The gradient with respect to the binding PARAMETERS or INPUT, or for RESULT the observed value.
  */
@@ -138,10 +167,7 @@ static qd_program program_for(trial *t, int wanted)
                         qd_input(g, INPUT, 0, (qd_extent){t->net->input, t->batches}),
                         qd_input(g, LABELS, 0, (qd_extent){QD_LABEL_SHAPE, t->batches}),
                         qd_input(g, KEYS, 0, (qd_extent){.fixed = QD_WORDS(qd_key)})};
-    qd_value y = qd_net_apply(g, t->net, args);
-    if (t->order == 2)
-        qd_gradients(g, &(qd_cotangent){y, qd_input(g, OUTPUT_SLOPES, 0, qd_extent_of(g, y))}, 1,
-                     &args.x, 1, &y);
+    qd_value y = observe(g, t, args);
     bool *needed = qd_graph_ancestors(g, y);
     assert_non_null(needed);
     for (qd_value value = 1; value <= y; value++)
@@ -212,16 +238,24 @@ static qd_span mixed_labels(qd_arena *arena, size_t count)
     return labels.span;
 }
 
-static bool gradients_agree(qd_backend *backend, const qd_net *net, int order,
+static bool gradients_agree(qd_backend *backend, const qd_net *net, observable what,
                             uint64_t *differentiated)
 {
-    trial t = {{backend}, net, order, roll(1, 2), .differentiated = differentiated};
+    trial t = {{backend},
+               net,
+               what,
+               what == REGROUPED_OUTPUT ? REGROUPED_BATCHES : roll(1, 2),
+               .differentiated = differentiated};
     size_t rows = (size_t)ROWS * t.batches;
     size_t inputs = rows * qd_shape_size(net->input), outputs = rows * qd_shape_size(net->output);
     array parameters = array_in(&t.arena, net->words), input = random_array(&t.arena, inputs);
     array direction = random_array(&t.arena, net->words);
-    t.observed = array_in(&t.arena, order == 1 ? outputs : inputs);
-    t.slopes = random_array(&t.arena, order == 1 ? outputs : inputs);
+    size_t observed = what == INPUT_GRADIENT ? inputs
+                      : what == WEIGHT_GRADIENT
+                          ? (size_t)qd_tensor_values(&net->layers[0].tensors[QD_WEIGHT])
+                          : outputs;
+    t.observed = array_in(&t.arena, observed);
+    t.slopes = random_array(&t.arena, observed);
     t.bindings[PARAMETERS] = parameters.span;
     t.bindings[INPUT] = input.span;
     t.bindings[LABELS] = mixed_labels(&t.arena, rows);
@@ -243,6 +277,27 @@ static bool gradients_agree(qd_backend *backend, const qd_net *net, int order,
     return agree;
 }
 
+/* Training differentiates neither a weight's gradient nor a regrouping of batches. */
+static void check_other_rules(qd_backend *backend, uint64_t *differentiated)
+{
+    static const char *const firsts[] = {"linear", "convolution", "transposed_convolution"};
+    for (uint32_t i = 0; i < QD_COUNT(firsts); i++) {
+        qd_layer_list list = {
+            3,
+            {{qd_layer_type_named(firsts[i]), .outputs = 3, .kernel = 3, .stride = 2, .padding = 1},
+             {qd_layer_type_named("tanh")},
+             {qd_layer_type_named("linear"), .outputs = 2}}};
+        qd_net net;
+        dice = (qd_key){i, 2};
+        throws = 0;
+        assert_ok(qd_net_build(&net, (qd_shape){2, 5, 4}, &list, &err));
+        check(gradients_agree(backend, &net, WEIGHT_GRADIENT, differentiated),
+              "the weights' gradient of %s has a wrong gradient", firsts[i]);
+        check(gradients_agree(backend, &net, REGROUPED_OUTPUT, differentiated),
+              "regrouped batches have a wrong gradient");
+    }
+}
+
 static void check_lists_on(const char *device)
 {
     char why[256];
@@ -255,7 +310,8 @@ static void check_lists_on(const char *device)
         throws = 0;
         build_randomly(&net);
         for (int order = 1; order <= 1 + qd_gradient_penalty_check(&net, &err); order++) {
-            check(gradients_agree(backend, &net, order, &differentiated),
+            check(gradients_agree(backend, &net, order == 1 ? OUTPUT : INPUT_GRADIENT,
+                                  &differentiated),
                   "list %u has a wrong gradient of order %d", seed, order);
             for (int i = 0; i < net.count; i++)
                 types[order - 1] |= (uint64_t)1 << (net.layers[i].spec.type - qd_layer_types);
@@ -266,15 +322,11 @@ static void check_lists_on(const char *device)
         check(types[0] >> i & 1 && (types[1] >> i & 1 || strstr("batch_norm max_pool lstm", name)),
               "no list checked %s", name);
     }
-    /* test_parity.c covers the rules for joining and parting batches. */
-    static const qd_opcode rules[] = {
-        QD_OP_RESHAPE,  QD_OP_MATMUL,      QD_OP_MATMUL_DX, QD_OP_CONV,       QD_OP_CONV_DX,
-        QD_OP_ACTIVATE, QD_OP_ACTIVATE_DX, QD_OP_ADD,       QD_OP_MULTIPLY,   QD_OP_SCALE,
-        QD_OP_SOFTMAX,  QD_OP_DROPOUT,     QD_OP_CONCAT,    QD_OP_SLICE,      QD_OP_PAD,
-        QD_OP_UPSAMPLE, QD_OP_SUM_POOL,    QD_OP_MAX_POOL,  QD_OP_BATCH_NORM, QD_OP_SPECTRAL_NORM,
-        QD_OP_LSTM};
-    for (size_t i = 0; i < QD_COUNT(rules); i++)
-        check(differentiated >> rules[i] & 1, "no list checked %s", qd_op_name(rules[i]));
+    check_other_rules(backend, &differentiated);
+    /* Every rule but the head's. */
+    for (int op = 0; op < QD_OP_COUNT; op++)
+        check(!qd_ops[op].gradient || op == QD_OP_GUMBEL_SOFTMAX || differentiated >> op & 1,
+              "nothing checked the gradient of %s", qd_op_name(op));
     qd_device_close(backend);
 }
 
