@@ -54,13 +54,51 @@ int qd_name_distance(const char *a, const char *b)
     return rows[a_length % 3][b_length];
 }
 
-const char *qd_name_nearest(const char *const *names, const char *name)
+bool qd_name_starts_with(const char *name, const char *typed)
+{
+    return strlen(typed) >= 2 && strncasecmp(name, typed, strlen(typed)) == 0;
+}
+
+bool qd_name_is_abbreviated(const char *name, const char *typed)
+{
+    if (strlen(typed) < 2 || !same_letter(*name, *typed))
+        return false;
+    for (; *name && *typed; name++)
+        typed += same_letter(*name, *typed);
+    return !*typed;
+}
+
+int qd_name_tolerance(const char *typed)
+{
+    int length = (int)strlen(typed);
+    return length / 4 + (length > 2);
+}
+
+/* Lower is likelier: the name itself, its start, an abbreviation, and then by edits. */
+static int unlikeliness(const char *name, const char *typed)
+{
+    enum { RANK = 1 << 8 };
+    int distance = qd_name_distance(name, typed), rank = 3 * distance;
+    if (qd_name_is_abbreviated(name, typed))
+        rank = QD_MIN(rank, qd_name_starts_with(name, typed) ? 1 : 2);
+    return rank * RANK + distance;
+}
+
+const char *qd_name_nearest(const char *const *names, const char *typed)
 {
     const char *nearest = names[0];
     for (int i = 1; names[i]; i++)
-        if (qd_name_distance(names[i], name) < qd_name_distance(nearest, name))
+        if (unlikeliness(names[i], typed) < unlikeliness(nearest, typed))
             nearest = names[i];
     return nearest;
+}
+
+const char *qd_name_near(const char *const *names, const char *typed)
+{
+    const char *nearest = qd_name_nearest(names, typed);
+    bool near = qd_name_is_abbreviated(nearest, typed) ||
+                qd_name_distance(nearest, typed) <= qd_name_tolerance(typed);
+    return near ? nearest : NULL;
 }
 
 qd_decimal qd_decimal_of(double value)

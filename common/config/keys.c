@@ -39,13 +39,15 @@ static int unlikeliness(const char *typed, const char *known, bool has_effect)
     enum { SAME_SECTION = 1 << 8, LETTER = 1 << 9, UNRELATED = 1 << 20 };
     const char *leaf = qd_key_leaf(typed), *known_leaf = qd_key_leaf(known);
     int length = (int)strlen(leaf), distance = qd_name_distance(leaf, known_leaf);
-    bool shortened = length >= 4 && has_effect && strstr(known_leaf, leaf);
+    bool sibling = leaf - typed == known_leaf - known && strncmp(typed, known, leaf - typed) == 0;
+    bool shortened = has_effect && ((length >= 4 && strstr(known_leaf, leaf)) ||
+                                    qd_name_starts_with(known_leaf, leaf) ||
+                                    (sibling && qd_name_is_abbreviated(known_leaf, leaf)));
     if (shortened)
         distance = QD_MIN(distance, 2);
     int whole_distance = qd_name_distance(typed, known);
     distance = QD_MIN(distance, whole_distance);
-    bool similar = shortened || distance <= length / 4 + (length > 2);
-    bool sibling = leaf - typed == known_leaf - known && strncmp(typed, known, leaf - typed) == 0;
+    bool similar = shortened || distance <= qd_name_tolerance(leaf);
     return (similar || (sibling && has_effect) ? 0 : UNRELATED) + distance * LETTER +
            (sibling ? 0 : SAME_SECTION) + whole_distance;
 }

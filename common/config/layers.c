@@ -50,8 +50,58 @@ static bool applies(const struct option *option, const qd_layer_type *type)
                                    : (type->options & option->needs) == option->needs;
 }
 
-/* `input`, a position or a name. The layer is the one that follows the list's last. */
-static bool read_source(qd_layer_list *list, const qd_tree *value, qd_error *err)
+/* The value of one key of a layer that is yet to be read; NULL if it has none. */
+static const qd_tree *value_of(const qd_tree *layer, const char *key)
+{
+    const qd_tree *value = NULL;
+    for (const qd_branch *given = layer->first; given && given->key; given = given->next)
+        if (strcmp(given->key, key) == 0)
+            value = given->value;
+    return value;
+}
+
+static const char *name_of(const qd_branch *entry)
+{
+    const qd_tree *name = value_of(entry->value, "name");
+    return name && name->kind == QD_TREE_SCALAR ? name->text : "";
+}
+
+typedef struct {
+    char text[1024];
+} name_list;
+
+static name_list name_list_of(const char *const *names)
+{
+    name_list list = {""};
+    for (size_t i = 0, used = 0; names[i]; i++, used = strlen(list.text))
+        snprintf(list.text + used, sizeof list.text - used, "%s%s", i ? ", " : "", names[i]);
+    return list;
+}
+
+#define NOT_EARLIER "\"%.80s\" is no earlier layer's name or position"
+
+/* `entry` is the layer at that position, and `names` are those that it may take. */
+static bool reject_source(const qd_branch *entry, int position, const char *const *names,
+                          const char *text, qd_error *err)
+{
+    int64_t number = -1;
+    bool is_number = qd_parse_integer(text, INT64_MIN, INT64_MAX, &number);
+    for (int i = position; entry; entry = entry->next, i++)
+        if (number == i || strcmp(text, name_of(entry)) == 0)
+            return i == position
+                       ? qd_reject(err, NOT_EARLIER ": it is this layer itself", text)
+                       : qd_reject(err, NOT_EARLIER ": it is layer %d, which comes later", text, i);
+    if (!position)
+        return qd_reject(err, NOT_EARLIER "; the first layer can only take input", text);
+    const char *near = is_number ? NULL : qd_name_near(names, text);
+    return near ? qd_reject(err, NOT_EARLIER "; did you mean %s?", text, near)
+                : qd_reject(err, NOT_EARLIER "; it can take %s, or a position from 0 to %d", text,
+                            name_list_of(names).text, position - 1);
+}
+
+/* `input`, a position or a name. The layer, `entry`, is the one that follows the list's last. */
+static bool read_source(qd_layer_list *list, const qd_branch *entry, const qd_tree *value,
+                        qd_error *err)
 {
     qd_layer_spec *layer = &list->layers[list->count];
     const char *text = value->text, *names[QD_MAX_LAYERS + 2] = {"input"};
@@ -73,26 +123,25 @@ static bool read_source(qd_layer_list *list, const qd_tree *value, qd_error *err
         position = i;
     }
     if (!found)
-        return qd_reject(err, "\"%.80s\" is no earlier layer's name or position; did you mean %s?",
-                         text, qd_name_nearest(names, text));
+        return reject_source(entry, list->count, names, text, err);
     qd_layer_source *source = &layer->from[layer->from_count++];
     source->position = position;
     snprintf(source->text, sizeof source->text, "%s", text);
     return true;
 }
 
-static bool read_sources(qd_layer_list *list, const qd_tree *value, qd_error *err)
+static bool read_sources(qd_layer_list *list, const qd_branch *entry, const qd_tree *value,
+                         qd_error *err)
 {
     const qd_layer_type *type = list->layers[list->count].type;
     if (value->kind != QD_TREE_LIST)
-        return read_source(list, value, err);
+        return read_source(list, entry, value, err);
     if (type->sources == QD_ONE_SOURCE && value->count != 1)
-        return qd_reject(err, "a %s layer takes one input; join several with add or concat",
-                         type->name);
+        return qd_reject(err, "%s takes one input; join several with add or concat", type->name);
     if (value->count > QD_MAX_SOURCES)
         return qd_reject(err, "a layer takes at most %d inputs", QD_MAX_SOURCES);
     for (const qd_branch *source = value->first; source; source = source->next)
-        if (!read_source(list, source->value, err))
+        if (!read_source(list, entry, source->value, err))
             return false;
     return true;
 }
@@ -112,19 +161,18 @@ static bool read_sizes(int *sizes, qd_setting each, const qd_tree *value, qd_err
 static bool reject_option(const qd_layer_type *type, const char *key, qd_error *err)
 {
     const char *names[QD_COUNT(options) + 2] = {"type"};
-    char listed[256] = "type";
-    for (size_t i = 0, count = 1; i < QD_COUNT(options); i++) {
-        if (applies(&options[i], type)) {
+    for (size_t i = 0, count = 1; i < QD_COUNT(options); i++)
+        if (applies(&options[i], type))
             names[count++] = options[i].setting.key;
-            snprintf(listed + strlen(listed), sizeof listed - strlen(listed), ", %s",
-                     options[i].setting.key);
-        }
-    }
-    return qd_reject(err, "unknown key; did you mean %s? A %s layer has %s",
-                     qd_name_nearest(names, key), type->name, listed);
+    const char *near = qd_name_near(names, key);
+    return near ? qd_reject(err, "unknown key; did you mean %s? The keys of %s are %s", near,
+                            type->name, name_list_of(names).text)
+                : qd_reject(err, "unknown key; the keys of %s are %s", type->name,
+                            name_list_of(names).text);
 }
 
-static bool read_option(qd_layer_list *list, const qd_branch *given, qd_error *err)
+static bool read_option(qd_layer_list *list, const qd_branch *entry, const qd_branch *given,
+                        qd_error *err)
 {
     qd_layer_spec *layer = &list->layers[list->count];
     for (const struct option *option = options; option < options + QD_COUNT(options); option++) {
@@ -132,7 +180,7 @@ static bool read_option(qd_layer_list *list, const qd_branch *given, qd_error *e
             continue;
         void *field = (char *)layer + option->setting.offset;
         if (option->form == SOURCES)
-            return read_sources(list, given->value, err);
+            return read_sources(list, entry, given->value, err);
         if (option->form == SIZES)
             return read_sizes(field, option->setting, given->value, err);
         if (!qd_value_read(&option->setting, given->value, field, err))
@@ -144,24 +192,32 @@ static bool read_option(qd_layer_list *list, const qd_branch *given, qd_error *e
     return reject_option(layer->type, given->key, err);
 }
 
-static bool read_type(qd_layer_spec *layer, const qd_tree *value, qd_error *err)
+static bool reject_type(const char *text, qd_error *err)
 {
-    const qd_tree *type = value;
-    for (const qd_branch *given = value->first; given && given->key; given = given->next)
-        if (strcmp(given->key, "type") == 0)
-            type = given->value;
-    if (type->kind != QD_TREE_SCALAR)
-        return qd_tree_mismatch(value, "a layer such as relu or {type: linear, outputs: 256}", err);
-    *layer =
-        (qd_layer_spec){qd_layer_type_named(type->text), .scale = 2, .slope = 0.2, .rate = 0.5};
-    if (layer->type)
-        return true;
     const char *names[QD_MAX_LAYER_TYPES + 1] = {0};
     for (int i = 0, count = 0; qd_layer_types[i].name; i++)
         if (!qd_layer_types[i].is_head)
             names[count++] = qd_layer_types[i].name;
-    return qd_reject(err, "unknown layer type \"%.80s\"; did you mean %s?", type->text,
-                     qd_name_nearest(names, type->text));
+    char stem[81];
+    snprintf(stem, sizeof stem, "%s", text);
+    /* PyTorch's names end in their number of dimensions, as Conv2d does. */
+    char *digit = strpbrk(stem, "123");
+    if (digit && strcasecmp(digit + 1, "d") == 0)
+        *digit = '\0';
+    const char *near = qd_name_near(names, stem);
+    return near ? qd_reject(err, "unknown layer type \"%.80s\"; did you mean %s?", text, near)
+                : qd_reject(err, "unknown layer type \"%.80s\"; the types are %s", text,
+                            name_list_of(names).text);
+}
+
+static bool read_type(qd_layer_spec *layer, const qd_tree *value, qd_error *err)
+{
+    const qd_tree *given = value_of(value, "type"), *type = given ? given : value;
+    if (type->kind != QD_TREE_SCALAR)
+        return qd_tree_mismatch(value, "a layer such as relu or {type: linear, outputs: 256}", err);
+    *layer =
+        (qd_layer_spec){qd_layer_type_named(type->text), .scale = 2, .slope = 0.2, .rate = 0.5};
+    return layer->type || reject_type(type->text, err);
 }
 
 static bool complete(qd_layer_spec *layer, qd_error *err)
@@ -182,6 +238,14 @@ static bool complete(qd_layer_spec *layer, qd_error *err)
            qd_reject(err, "a name has only letters, digits and underscores");
 }
 
+static bool wrap_in_layer(const qd_branch *entry, qd_config_location place, const char *key,
+                          qd_error *err)
+{
+    if (*name_of(entry))
+        qd_error_prefix(err, "in the layer named %.80s", name_of(entry));
+    return qd_wrap_at(err, place, key);
+}
+
 static bool read_layer(qd_layer_list *list, const qd_branch *entry, const char *list_key,
                        bool in_config, qd_error *err)
 {
@@ -189,19 +253,19 @@ static bool read_layer(qd_layer_list *list, const qd_branch *entry, const char *
     char key[QD_MAX_KEY_SIZE];
     int used = snprintf(key, sizeof key, "%s[%d]", list_key, list->count);
     if (!read_type(layer, entry->value, err))
-        return qd_wrap_at(err, entry->place, key);
+        return wrap_in_layer(entry, entry->place, key, err);
     if (in_config && layer->type->is_head)
         return qd_reject_at(err, entry->place, key,
                             "%s is added to a table's generator by itself; leave it out",
                             layer->type->name);
     for (const qd_branch *given = entry->value->first; given; given = given->next) {
         if (strcmp(given->key, "type") != 0 && given->value->kind != QD_TREE_EMPTY &&
-            !read_option(list, given, err)) {
+            !read_option(list, entry, given, err)) {
             snprintf(key + used, sizeof key - used, ".%s", given->key);
-            return qd_wrap_at(err, given->place, key);
+            return wrap_in_layer(entry, given->place, key, err);
         }
     }
-    return complete(layer, err) || qd_wrap_at(err, entry->place, key);
+    return complete(layer, err) || wrap_in_layer(entry, entry->place, key, err);
 }
 
 static bool read_list(qd_layer_list *list, const qd_branch *given, const char *key, bool in_config,
