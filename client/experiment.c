@@ -236,7 +236,8 @@ static void *run(void *experiment)
     qd_info("run %.8s: hosting %d of %d cells, from iteration %d of %d", x->order.run.text,
             x->cell_count, qd_grid_of(&x->config).cells, x->order.start,
             x->config.trainer.n_iterations);
-    if (qd_context_init(&x->context, x->host->backend, &x->config, x->order.blobs, &x->stop, err)) {
+    if (qd_context_init(&x->context, x->host->backend, &x->config, x->order.blobs,
+                        x->order.class_names, &x->stop, err)) {
         x->context.progress = &x->progress;
         if (!x->config.dataloader.batch_size && x->order.managed) {
             if (choose_batch(x, err))

@@ -41,12 +41,13 @@ bool qd_context_init_with(qd_context *context, const qd_config *config, qd_datas
 }
 
 bool qd_context_init(qd_context *context, qd_backend *backend, const qd_config *config,
-                     const qd_digest blobs[QD_BLOB_COUNT], const atomic_bool *stop, qd_error *err)
+                     const qd_digest blobs[QD_BLOB_COUNT], const cJSON *class_names,
+                     const atomic_bool *stop, qd_error *err)
 {
-    qd_dataset data;
     *context = (qd_context){0};
-    if (!qd_dataset_open(&data, backend, &blobs[QD_BLOB_DATA], err) ||
-        !qd_context_init_with(context, config, data, stop, err))
+    if (!qd_dataset_open(&context->data, backend, &blobs[QD_BLOB_DATA], err) ||
+        !qd_dataset_name_classes(&context->data, class_names, err) ||
+        !qd_context_init_with(context, config, context->data, stop, err))
         return false;
     return !config->score.enabled ||
            (qd_extractor_open(&context->extractor, backend, &blobs[QD_BLOB_EXTRACTOR],

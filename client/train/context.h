@@ -30,7 +30,8 @@ typedef struct {
 
 /* Borrows its arguments, and must not move. Release it whether or not this succeeds. */
 bool qd_context_init(qd_context *context, qd_backend *backend, const qd_config *config,
-                     const qd_digest blobs[QD_BLOB_COUNT], const atomic_bool *stop, qd_error *err);
+                     const qd_digest blobs[QD_BLOB_COUNT], const cJSON *class_names,
+                     const atomic_bool *stop, qd_error *err);
 /* The same without scores, on data that it takes over. */
 bool qd_context_init_with(qd_context *context, const qd_config *config, qd_dataset data,
                           const atomic_bool *stop, qd_error *err);

@@ -15,6 +15,61 @@
 
 enum { ALIGNMENT = 64 };
 
+static const cJSON *first_name(qd_classes classes)
+{
+    return classes.names ? classes.names->child : NULL;
+}
+
+qd_classes_label qd_classes_label_of(qd_classes classes, int focus)
+{
+    enum { MOST_LISTED = 20, LONGEST = 255 };
+    qd_classes_label label = {"no classes"};
+    if (classes.count)
+        snprintf(label.text, sizeof label.text, "%d class%s", classes.count,
+                 classes.count == 1 ? "" : "es");
+    size_t before_focus = 0;
+    const cJSON *name = first_name(classes);
+    for (int i = 0; name && i < focus; i++, name = name->next)
+        before_focus += strlen(name->valuestring) + strlen("\"\", ");
+    int first =
+        focus < MOST_LISTED && before_focus < LONGEST ? 0 : QD_MIN(focus, classes.count - 1);
+    name = cJSON_GetArrayItem(classes.names, first);
+    for (int listed = 0; name; listed++, name = name->next) {
+        size_t used = strlen(label.text), room = sizeof label.text - used;
+        if (listed == MOST_LISTED || room < strnlen(name->valuestring, LONGEST) + 32) {
+            snprintf(label.text + used, room, ", ...");
+            break;
+        }
+        const char *before = first ? ": ..., " : ": ";
+        snprintf(label.text + used, room, "%s\"%.*s\"", listed ? ", " : before, LONGEST,
+                 name->valuestring);
+    }
+    return label;
+}
+
+bool qd_classes_check_same(const char *owner, qd_classes classes, const char *other_owner,
+                           qd_classes others, qd_error *err)
+{
+    const cJSON *a = first_name(classes), *b = first_name(others);
+    int alike = 0;
+    for (; a && b && strcmp(a->valuestring, b->valuestring) == 0; a = a->next, b = b->next)
+        alike++;
+    return (classes.count == others.count && !(a && b)) ||
+           qd_reject(err, "the classes differ: %s has %s; and %s has %s", owner,
+                     qd_classes_label_of(classes, alike).text, other_owner,
+                     qd_classes_label_of(others, alike).text);
+}
+
+bool qd_class_names_check(const cJSON *names, int count, qd_error *err)
+{
+    const cJSON *name = names && cJSON_IsArray(names) ? names->child : NULL;
+    int texts = 0;
+    for (; name && cJSON_IsString(name); name = name->next)
+        texts++;
+    return (texts == count && !name) ||
+           qd_reject(err, "'class_names' must be a list of %d texts", count);
+}
+
 static size_t sample_bytes(qd_shape shape, qd_sample_type type)
 {
     return (size_t)qd_shape_size(shape) * (type == QD_SAMPLE_BYTES ? 1 : sizeof(float));
@@ -100,13 +155,16 @@ static bool write_labels(qd_dataset_writer *writer, qd_error *err)
         return false;
     for (size_t i = 0; i < writer->count; i++)
         occurring_up_to[labels[i]] = 1;
+    for (int32_t label = 0; label <= highest; label++)
+        if (occurring_up_to[label])
+            qd_bytes_append(&writer->class_labels, &label, sizeof label);
     for (int32_t label = 1; label <= highest; label++)
         occurring_up_to[label] += occurring_up_to[label - 1];
     for (size_t i = 0; i < writer->count; i++)
         labels[i] = occurring_up_to[labels[i]] - 1;
     free(occurring_up_to);
     fwrite(labels, sizeof *labels, writer->count, writer->draft.stream);
-    return true;
+    return qd_bytes_check(&writer->class_labels, err);
 }
 
 bool qd_dataset_finish(qd_dataset_writer *writer, qd_digest *digest, qd_error *err)
@@ -132,6 +190,7 @@ void qd_dataset_writer_release(qd_dataset_writer *writer)
     qd_atomic_file_discard(&writer->draft);
     qd_bytes_release(&writer->scaling);
     qd_bytes_release(&writer->labels);
+    qd_bytes_release(&writer->class_labels);
 }
 
 static bool share_samples(qd_dataset *data, const qd_tensors *file, qd_error *err)
@@ -241,6 +300,17 @@ bool qd_dataset_open(qd_dataset *data, qd_backend *backend, const qd_digest *dig
     return ok || qd_wrap(err, "opening the data");
 }
 
+bool qd_dataset_name_classes(qd_dataset *data, const cJSON *names, qd_error *err)
+{
+    if (!names)
+        return true;
+    if (!qd_class_names_check(names, data->classes, err))
+        return false;
+    cJSON_Delete(data->class_names);
+    data->class_names = cJSON_Duplicate(names, true);
+    return data->class_names || qd_fail(err, "out of memory");
+}
+
 void qd_dataset_release(qd_dataset *data)
 {
     if (data->samples.mem)
@@ -248,6 +318,7 @@ void qd_dataset_release(qd_dataset *data)
     qd_mapping_release(&data->blob);
     free(data->scaling);
     free(data->class_shares);
+    cJSON_Delete(data->class_names);
     free(data->layout);
     *data = (qd_dataset){0};
 }

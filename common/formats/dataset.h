@@ -8,11 +8,25 @@
 #include "common/formats/scaling.h"
 #include "kernels/backend.h"
 
-/* How often each class occurs in the data. The shares are borrowed. */
+/* How often each class occurs in the data, and what it is called. Both are borrowed. */
 typedef struct {
     int count;
     const double *shares;
+    const cJSON *names; /* a list of texts; NULL if they are not known */
 } qd_classes;
+
+/* `3 classes: "cat", "cow", "dog"`, or "no classes". A long list is cut around the class `focus`.
+ */
+typedef struct {
+    char text[800];
+} qd_classes_label;
+qd_classes_label qd_classes_label_of(qd_classes classes, int focus);
+/* Another count or other names are bad input, and the message lists both, each after its owner.
+ * Names that are not known match any. */
+bool qd_classes_check_same(const char *owner, qd_classes classes, const char *other_owner,
+                           qd_classes others, qd_error *err);
+/* Anything but a list of that many texts is bad input. */
+bool qd_class_names_check(const cJSON *names, int count, qd_error *err);
 
 typedef struct {
     qd_backend *backend;
@@ -22,6 +36,7 @@ typedef struct {
     char *scaling; /* JSON: how the networks' values map back to the data's own */
     int classes;   /* 0 if there are no labels */
     double *class_shares;
+    cJSON *class_names;          /* not in the blob, whose digest is the same whatever they are */
     const char *values, *labels; /* within the blob */
     /* Only of a one-hot table: [count, columns] in its own units, which encoding has not blurred. A
      * category that the scaling lacks has the index after its last. */
@@ -38,11 +53,13 @@ static inline bool qd_shape_is_image(qd_shape shape)
 
 static inline qd_classes qd_dataset_classes(const qd_dataset *data)
 {
-    return (qd_classes){data->classes, data->class_shares};
+    return (qd_classes){data->classes, data->class_shares, data->class_names};
 }
 
 /* Maps the blob and shares it with the backend. */
 bool qd_dataset_open(qd_dataset *data, qd_backend *backend, const qd_digest *digest, qd_error *err);
+/* Keeps a copy of the names, one for each class. NULL leaves them unknown. */
+bool qd_dataset_name_classes(qd_dataset *data, const cJSON *names, qd_error *err);
 void qd_dataset_release(qd_dataset *data);
 
 /* One sample, as the networks are fed it. */
@@ -56,6 +73,7 @@ typedef struct {
     qd_shape shape;
     qd_sample_type type;
     qd_bytes scaling, labels;
+    qd_bytes class_labels; /* once finished: for each class, the int32_t label that it was given */
     size_t header_size, count, row_bytes;
 } qd_dataset_writer;
 

@@ -1,5 +1,6 @@
 #include "common/model/presets.h"
 
+#include "common/graph/ops.h"
 #include "common/net/penalty.h"
 
 #include <assert.h>
@@ -187,6 +188,62 @@ void qd_network_resolve(qd_network_settings *network, const qd_dataset *data)
         network->width = sizes.width;
 }
 
+/* What the input and then each layer give, as far as a list could be built. */
+typedef struct {
+    int count;
+    qd_shape shapes[1 + QD_MAX_LAYERS];
+} partial_build;
+
+static partial_build build_partly(qd_net *net, qd_shape input, const qd_layer_list *list)
+{
+    qd_error unfit;
+    net->count = 0;
+    qd_net_build(net, input, list, &unfit);
+    partial_build built = {net->count, {input}};
+    for (int i = 0; i < net->count; i++)
+        built.shapes[1 + i] = net->layers[i].out;
+    return built;
+}
+
+/* By how much a size misses what the layer at that position demands of one of its sources, or what
+ * the end of the list does. 0 if there is no such demand. */
+static double excess(const partial_build *built, const qd_layer_list *list, int position,
+                     int source, qd_shape wanted)
+{
+    const qd_shape *outputs = built->shapes + 1;
+    if (position == list->count)
+        return qd_shape_size(outputs[position - 1]) - qd_shape_size(wanted);
+    const qd_layer_spec *layer = &list->layers[position];
+    qd_shape first = outputs[layer->from_count ? layer->from[0].position : position - 1];
+    if (qd_layer_is(layer, "reshape"))
+        return qd_shape_size(first) -
+               (double)layer->shape[0] * QD_MAX(layer->shape[1], 1) * QD_MAX(layer->shape[2], 1);
+    if (qd_layer_is(layer, "add") && source < layer->from_count)
+        return qd_feature_axes(first).middle -
+               qd_feature_axes(outputs[layer->from[source].position]).middle;
+    return 0;
+}
+
+/* Every later size is linear in the open layer's outputs, up to the first layer that demands a
+ * size. So two trials give the number that meets that demand, or else comes near it. */
+static void solve_outputs(qd_net *net, qd_shape input, const qd_layer_list *list,
+                          qd_layer_spec *open, qd_shape wanted)
+{
+    partial_build trials[2];
+    for (int i = 0; i < 2; i++) {
+        open->outputs = 1 + i;
+        trials[i] = build_partly(net, input, list);
+    }
+    int position = QD_MIN(trials[0].count, trials[1].count);
+    open->outputs = 1;
+    for (int source = 0; source < QD_MAX_SOURCES; source++) {
+        double at_one = excess(&trials[0], list, position, source, wanted);
+        double slope = excess(&trials[1], list, position, source, wanted) - at_one;
+        if (slope != 0)
+            open->outputs = (int)fmin(fmax(1 - at_one / slope, 1), QD_MAX_SAMPLE_SIZE);
+    }
+}
+
 /* Builds the net, with the sizes that were left open set so that it gives `wanted`. */
 static bool build_to_fit(qd_net *net, qd_layer_list *list, qd_shape input, qd_shape wanted,
                          qd_shape sample, qd_error *err)
@@ -198,26 +255,31 @@ static bool build_to_fit(qd_net *net, qd_layer_list *list, qd_shape input, qd_sh
         if (layer->type->options & QD_HAS_OUTPUTS && layer->type->sources != QD_NO_SOURCE)
             last = layer;
     }
-    if (last && !last->outputs) {
-        /* With one output, the layer's own shape tells how many values each output makes. */
-        int count = list->count;
-        last->outputs = 1;
-        list->count = (int)(last - list->layers) + 1;
-        if (!qd_net_build(net, input, list, err))
-            return false;
-        list->count = count;
-        last->outputs = last->type->options & QD_HAS_KERNEL
-                            ? wanted.channels
-                            : QD_MAX(1, qd_shape_size(wanted) / qd_shape_size(net->output));
-    }
+    if (last && !last->outputs)
+        solve_outputs(net, input, list, last, wanted);
     if (!qd_net_build(net, input, list, err) || !qd_net_check_connected(net, err))
         return false;
     qd_shape got = net->output;
     bool flat = got.height * got.width == 1;
     return qd_shape_equal(got, wanted) || (flat && qd_shape_size(got) == qd_shape_size(wanted)) ||
-           qd_reject(err, "layer %d (%s), its last, gives %s, and must give %s", net->count - 1,
-                     list->layers[net->count - 1].type->name, qd_shape_label_of(got).text,
-                     qd_shape_label_of(wanted).text);
+           qd_reject(err, "%s, its last, gives %s, and must give %s",
+                     qd_layer_label_of(&list->layers[net->count - 1], net->count - 1).text,
+                     qd_shape_label_of(got).text, qd_shape_label_of(wanted).text);
+}
+
+static bool check_softmax(const qd_net *net, qd_role role, qd_error *err)
+{
+    for (int i = 0; i < net->count; i++) {
+        const qd_layer *layer = &net->layers[i];
+        if (qd_layer_is(&layer->spec, "softmax") && qd_feature_axes(layer->in).middle == 1)
+            return qd_reject(
+                err, "%s gets %s: a softmax over one value is always 1, so nothing is learnt; %s",
+                qd_layer_label_of(&layer->spec, i).text, qd_shape_label_of(layer->in).text,
+                role == QD_DISCRIMINATOR && i == net->count - 1
+                    ? "leave it out, as a discriminator ends in its logit"
+                    : "it works over an image's channels, or the values of a row or step");
+    }
+    return true;
 }
 
 /* The statistics of a single value would turn every input into the same output. */
@@ -228,23 +290,25 @@ static bool normalises_batches_of_one(const qd_net *net, qd_error *err)
         if (qd_layer_is(&net->layers[i].spec, "batch_norm") && in.height == 1 &&
             (in.sequence || in.width == 1))
             return qd_reject(err,
-                             "layer %d (batch_norm) gets %s, and so needs a "
+                             "%s gets %s, and so needs a "
                              "dataloader.batch_size of at least 2",
-                             i, qd_shape_label_of(in).text);
+                             qd_layer_label_of(&net->layers[i].spec, i).text,
+                             qd_shape_label_of(in).text);
     }
     return true;
 }
 
-static bool give_classes(qd_layer_list *list, int classes, qd_error *err)
+static bool give_classes(qd_layer_list *list, qd_classes classes, qd_error *err)
 {
     for (int i = 0; i < list->count; i++) {
         qd_layer_spec *layer = &list->layers[i];
         if (!(layer->type->options & QD_HAS_CLASSES))
             continue;
-        if (classes && layer->classes && layer->classes != classes)
-            return qd_reject(err, "layer %d (%s) has %d classes, and the data has %d", i,
-                             layer->type->name, layer->classes, classes);
-        layer->classes = classes;
+        if (classes.count && layer->classes && layer->classes != classes.count)
+            return qd_reject(err, "%s has %d classes, and the data has %s",
+                             qd_layer_label_of(layer, i).text, layer->classes,
+                             qd_classes_label_of(classes, 0).text);
+        layer->classes = classes.count;
     }
     return true;
 }
@@ -289,13 +353,19 @@ bool qd_preset_gan(qd_net nets[QD_ROLE_COUNT], const qd_config *config, const qd
     const qd_shape ends[] = {{network.latent_size, 1, 1}, sample, {1, 1, 1}};
     bool one_by_one = config->dataloader.use_batch && config->dataloader.batch_size == 1;
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
-        if (!give_classes(&lists[role], classes.count, err) ||
+        if (!give_classes(&lists[role], classes, err) ||
             !build_to_fit(&nets[role], &lists[role], ends[role], ends[role + 1], sample, err) ||
+            !check_softmax(&nets[role], role, err) ||
             (role == QD_GENERATOR && data->layout && !add_head(nets, lists, data, err)) ||
             (one_by_one && !normalises_batches_of_one(&nets[role], err)))
             return qd_wrap(err, "network.%s", qd_role_names[role]);
-        nets[role].classes.shares = classes.shares;
+        if (nets[role].classes.count)
+            nets[role].classes = classes;
     }
+    if (nets[QD_GENERATOR].classes.count && !nets[QD_DISCRIMINATOR].classes.count)
+        return qd_reject(err,
+                         "network.discriminator needs an embedding, since network.generator has "
+                         "one: only the discriminator can hold the generator to its class");
     return allows_penalties(&nets[QD_DISCRIMINATOR], &config->trainer, err);
 }
 

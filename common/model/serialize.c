@@ -126,6 +126,8 @@ bool qd_network_encode(qd_bytes *out, const char *kind, const qd_net *net, qd_sh
     if (net->classes.count)
         qd_writer_json(&writer, "class_shares",
                        cJSON_CreateDoubleArray(net->classes.shares, net->classes.count));
+    if (net->classes.names)
+        qd_writer_json(&writer, "class_names", cJSON_Duplicate(net->classes.names, true));
     qd_writer_text(&writer, "scaling", scaling);
     qd_parameters_write(&writer, "", net, backend, parameters);
     return qd_writer_finish(&writer, out, err);
@@ -155,6 +157,37 @@ static bool read_class_shares(qd_model *model, const qd_tensors *file, qd_error 
     return ok;
 }
 
+static bool read_class_names(qd_model *model, const qd_tensors *file, qd_error *err)
+{
+    if (!qd_tensors_text(file, "class_names"))
+        return true;
+    model->net.classes.names = model->class_names = qd_tensors_json(file, "class_names", err);
+    return model->class_names &&
+           (qd_class_names_check(model->class_names, model->net.classes.count, err) ||
+            qd_wrap(err, "metadata"));
+}
+
+static bool read_description(qd_model *model, const qd_tensors *file, qd_error *err)
+{
+    return qd_description_read(file, &model->net, &model->sample, err) &&
+           (!model->net.classes.count ||
+            (read_class_shares(model, file, err) && read_class_names(model, file, err)));
+}
+
+bool qd_model_load_description(qd_model *model, const char *path, qd_error *err)
+{
+    *model = (qd_model){0};
+    qd_mapping contents;
+    qd_tensors file;
+    if (!qd_file_map(&contents, path, err))
+        return false;
+    bool ok = qd_tensors_parse(&file, contents.data, contents.size, err) &&
+              read_description(model, &file, err);
+    qd_tensors_release(&file);
+    qd_mapping_release(&contents);
+    return ok || qd_wrap(err, "%s", path);
+}
+
 bool qd_model_load_generator(qd_model *model, qd_backend *backend, const char *path, qd_error *err)
 {
     *model = (qd_model){.backend = backend};
@@ -164,10 +197,9 @@ bool qd_model_load_generator(qd_model *model, qd_backend *backend, const char *p
         return false;
     bool ok = qd_tensors_parse(&file, contents.data, contents.size, err) &&
               qd_tensors_check_kind(&file, qd_role_names[QD_GENERATOR], err) &&
-              qd_description_read(&file, &model->net, &model->sample, err) &&
+              read_description(model, &file, err) &&
               (qd_shape_size(model->net.output) == qd_shape_size(model->sample) ||
                qd_reject(err, "its last layer does not give its sample shape")) &&
-              (!model->net.classes.count || read_class_shares(model, &file, err)) &&
               (model->scaling = qd_tensors_json(&file, "scaling", err)) &&
               qd_model_read_parameters(model, &file, err);
     qd_tensors_release(&file);
@@ -184,4 +216,6 @@ void qd_model_release(qd_model *model)
     model->scaling = NULL;
     free(model->class_shares);
     model->class_shares = NULL;
+    cJSON_Delete(model->class_names);
+    model->class_names = NULL;
 }

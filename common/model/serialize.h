@@ -26,12 +26,16 @@ typedef struct {
     /* Of a generator: its data set's. */
     cJSON *scaling;
     double *class_shares;
+    cJSON *class_names;
 
     qd_span parameters;
 } qd_model;
 
 /* Takes the parameters for model->net, which the caller has filled in, from the file. */
 bool qd_model_read_parameters(qd_model *model, const qd_tensors *file, qd_error *err);
+/* Only the layers, sample shape and classes, of a generator or a discriminator. Release the model
+ * whether or not this succeeds. */
+bool qd_model_load_description(qd_model *model, const char *path, qd_error *err);
 /* Release the model whether or not this succeeds. */
 bool qd_model_load_generator(qd_model *model, qd_backend *backend, const char *path, qd_error *err);
 void qd_model_release(qd_model *model);

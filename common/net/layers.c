@@ -184,7 +184,10 @@ static qd_value embedding(qd_lowering *l, qd_value none)
     (void)none;
     const qd_layer_spec *spec = l->spec;
     if (!require(l, spec->outputs, "it needs its number of outputs") ||
-        !require(l, spec->classes, "it needs data with labels"))
+        !require(l, spec->classes,
+                 "it needs data with labels. Pictures get them from a subfolder for each class, or "
+                 "from an IDX file of labels, unless dataloader.labels is none; tables, sequences "
+                 "and NPY arrays have none"))
         return 0;
     qd_layer_tensor table = {"weight", 2, {spec->classes, spec->outputs}, {QD_INIT_NORMAL, 1}};
     qd_value weights = qd_lower_tensor(l, QD_WEIGHT, table);

@@ -19,6 +19,17 @@ qd_shape_label qd_shape_label_of(qd_shape shape)
     return label;
 }
 
+qd_layer_label qd_layer_label_of(const qd_layer_spec *layer, int position)
+{
+    qd_layer_label label;
+    char number[16];
+    snprintf(number, sizeof number, "%d", position);
+    bool named = *layer->name && strcmp(layer->name, number) != 0;
+    snprintf(label.text, sizeof label.text, "layer %d (%s%s%s)", position, layer->type->name,
+             named ? ", named " : "", named ? layer->name : "");
+    return label;
+}
+
 double qd_tensor_values(const qd_layer_tensor *tensor)
 {
     double count = 1;
@@ -149,9 +160,9 @@ static bool add_layer(qd_net *net, const qd_layer_spec *spec, qd_graph *graph,
     args->layer_outputs[position] = spec->type->lower(&l, l.sources[0]);
     if (!qd_graph_check(graph, err) || !name_layer(net, layer, err) ||
         !take_classes(net, spec, err))
-        return l.source_count ? qd_wrap(err, "layer %d (%s) gets %s", position, spec->type->name,
+        return l.source_count ? qd_wrap(err, "%s gets %s", qd_layer_label_of(spec, position).text,
                                         qd_shape_label_of(l.in).text)
-                              : qd_wrap(err, "layer %d (%s)", position, spec->type->name);
+                              : qd_wrap(err, "%s", qd_layer_label_of(spec, position).text);
     net->output = layer->out = qd_shape_of(graph, args->layer_outputs[position]);
     net->count++;
     return true;
@@ -180,13 +191,12 @@ static bool leave_latent(qd_shape *input, const qd_layer_list *list, qd_error *e
         if (!spec->type->is_head)
             continue;
         if (i < list->count - 1)
-            return qd_reject(err, "layer %d (%s) must be the last", i, spec->type->name);
+            return qd_reject(err, "%s must be the last", qd_layer_label_of(spec, i).text);
         int64_t noise = 2 * (int64_t)spec->outputs;
         if (input->sequence || input->height * input->width > 1 || input->channels <= noise)
             return qd_reject(
-                err,
-                "layer %d (%s) needs the network's input to be a row of over %lld values, not %s",
-                i, spec->type->name, (long long)noise, qd_shape_label_of(*input).text);
+                err, "%s needs the network's input to be a row of over %lld values, not %s",
+                qd_layer_label_of(spec, i).text, (long long)noise, qd_shape_label_of(*input).text);
         input->channels -= (int)noise;
     }
     return true;
@@ -227,8 +237,8 @@ bool qd_net_check_connected(const qd_net *net, qd_error *err)
     }
     for (int i = 0; i < net->count - 1; i++)
         if (!taken[1 + i])
-            return qd_reject(err, "no layer takes the output of layer %d (%s); name it in a `from`",
-                             i, net->layers[i].spec.type->name);
+            return qd_reject(err, "no layer takes the output of %s; name it in a `from`",
+                             qd_layer_label_of(&net->layers[i].spec, i).text);
     return taken[0] ||
            qd_reject(err, "no layer takes the network's input; name `input` in a `from`");
 }

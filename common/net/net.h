@@ -53,8 +53,8 @@ typedef struct {
 
 typedef struct {
     qd_shape input, output;
-    qd_classes
-        classes; /* none, unless a layer reads the class; the shares are the caller's to set */
+    /* None, unless a layer reads the class. The shares and names are the caller's to set. */
+    qd_classes classes;
     int count;
     qd_layer layers[QD_MAX_LAYERS];
     /* The parameters have zeros between tensors, so that each is aligned. Buffers come last. */
@@ -73,7 +73,8 @@ const qd_layer *qd_net_head(const qd_net *net);
 qd_shape qd_net_latent(const qd_net *net);
 /* A layer whose output nothing takes is bad input. */
 bool qd_net_check_connected(const qd_net *net, qd_error *err);
-/* Whether it is a plain chain, of layers that the Python module has. */
+/* Whether it is a plain chain, of layers that the Python module has, named only if they have
+ * tensors. */
 bool qd_net_is_sequential(const qd_net *net);
 
 typedef struct {
@@ -123,3 +124,9 @@ typedef struct {
     char text[48];
 } qd_shape_label;
 qd_shape_label qd_shape_label_of(qd_shape shape);
+
+/* "layer 2 (linear)" or "layer 2 (linear, named skip)". */
+typedef struct {
+    char text[96];
+} qd_layer_label;
+qd_layer_label qd_layer_label_of(const qd_layer_spec *layer, int position);

@@ -30,6 +30,6 @@ bool qd_gradient_penalty_check(const qd_net *discriminator, qd_error *err)
     qd_graph_release(&graph);
     if (graph.failure.code != QD_BAD_INPUT)
         return qd_graph_check(&graph, err);
-    return qd_reject(err, "layer %d (%s) has no second-order gradient", graph.layer,
-                     discriminator->layers[graph.layer].spec.type->name);
+    return qd_reject(err, "%s has no second-order gradient",
+                     qd_layer_label_of(&discriminator->layers[graph.layer].spec, graph.layer).text);
 }

@@ -26,6 +26,8 @@ cJSON *qd_experiment_request_to_json(const qd_experiment_request *order, const q
     for (int i = 0; i < QD_BLOB_COUNT; i++)
         if (*order->blobs[i].text)
             cJSON_AddStringToObject(json, blob_keys[i], order->blobs[i].text);
+    if (order->class_names)
+        cJSON_AddItemToObject(json, "class_names", cJSON_Duplicate(order->class_names, true));
     cJSON *clients = cJSON_AddArrayToObject(json, "clients");
     for (int i = 0; i < order->client_count; i++) {
         cJSON *client = cJSON_CreateObject();
@@ -77,6 +79,14 @@ static bool read_blobs(qd_experiment_request *order, const qd_config *config, co
     return true;
 }
 
+/* They are checked once the data is open. */
+static bool read_class_names(qd_experiment_request *order, const cJSON *json, qd_error *err)
+{
+    const cJSON *names = qd_json_item(json, "class_names");
+    order->class_names = cJSON_Duplicate(names, true);
+    return !names || order->class_names || qd_fail(err, "out of memory");
+}
+
 static bool read_clients(qd_experiment_request *order, const cJSON *json, qd_error *err)
 {
     const cJSON *clients = qd_json_item(json, "clients");
@@ -123,12 +133,14 @@ bool qd_experiment_request_from_json(qd_experiment_request *order, qd_config *co
     if (!config->grid.size || (config->score.enabled && !config->score.period))
         return qd_reject(err, "the config's grid.size and score.period must not be auto");
     return read_restore(order, config, qd_json_item(json, "restore"), err) &&
-           read_blobs(order, config, json, err) && read_clients(order, json, err) &&
+           read_blobs(order, config, json, err) && read_class_names(order, json, err) &&
+           read_clients(order, json, err) &&
            read_owners(order, qd_grid_of(config).cells, json, err);
 }
 
 void qd_experiment_request_release(qd_experiment_request *order)
 {
+    cJSON_Delete(order->class_names);
     free(order->clients);
     free(order->owners);
     *order = (qd_experiment_request){0};

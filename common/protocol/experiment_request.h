@@ -22,6 +22,7 @@ typedef struct {
     int start;
     double earlier_rate;            /* default_adam_learning_rate as those states knew it */
     qd_digest blobs[QD_BLOB_COUNT]; /* the last two are empty in a run without scores */
+    cJSON *class_names;             /* of the data, if a network takes a class; else NULL */
     qd_peer *clients;
     int client_count, self;
     int *owners; /* for each cell of the grid, an index into clients */

@@ -1,6 +1,7 @@
 #include "master/commands/commands.h"
 
 #include "common/base/json.h"
+#include "common/model/serialize.h"
 #include "master/commands/score_options.h"
 #include "master/eval/calibrate.h"
 #include "master/eval/ensemble.h"
@@ -112,6 +113,23 @@ static bool find_generators(request *r, qd_error *err)
             return false;
     }
     return qd_score_options_load_config(&r->scoring, places[0], err);
+}
+
+/* Any of them may end up in one mixture, where a class must mean one thing. */
+static bool check_classes(const qd_generator_list *generators, qd_error *err)
+{
+    const qd_path *paths = qd_generator_list_paths(generators);
+    qd_model first = {0};
+    bool ok = qd_model_load_description(&first, paths->text, err);
+    for (int i = 1; ok && i < generators->count; i++) {
+        qd_model other;
+        ok = qd_model_load_description(&other, paths[i].text, err) &&
+             qd_classes_check_same(paths[i].text, other.net.classes, paths->text, first.net.classes,
+                                   err);
+        qd_model_release(&other);
+    }
+    qd_model_release(&first);
+    return ok;
 }
 
 static bool spare_training_data(const request *r, qd_error *err)
@@ -232,7 +250,8 @@ static bool obey(request *r, qd_error *err)
         return qd_reject(err, "ensemble needs %s",
                          r->places.size ? "-o, for where the mixture goes"
                                         : "generators: their files, or folders such as runs");
-    if (!choose_folder(r, err) || !find_generators(r, err) || !spare_training_data(r, err))
+    if (!choose_folder(r, err) || !find_generators(r, err) || !check_classes(&r->generators, err) ||
+        !spare_training_data(r, err))
         return false;
     return choose_mix(r, err) && save_mixture(r, err) &&
            qd_evaluator_open(&s->evaluator, &s->config, &s->inputs,

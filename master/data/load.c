@@ -15,8 +15,8 @@
 #include <sys/stat.h>
 #include <time.h>
 
-/* Part of the cache's key: raise it when the same files would give other samples or notes. */
-enum { RECIPE = 6 };
+/* Part of the cache's key: raise it when the same files would give another receipt. */
+enum { RECIPE = 7 };
 
 typedef struct {
     const qd_data_files *source;
@@ -78,8 +78,8 @@ static void describe_settings(const qd_reader *reader, qd_bytes *key)
     qd_bytes_printf(key, "%s", qd_bytes_text(&reader->trained_text));
 }
 
-/* The cache holds a receipt, named for all that decides the samples, with the blob's digest and
- * the reader's notes. */
+/* The cache holds a receipt, named for all that decides the samples, with the blob's digest, the
+ * names of any classes and the reader's notes. */
 static bool find_receipt(const qd_reader *reader, qd_path *path, qd_error *err)
 {
     const qd_data_files *source = &reader->source;
@@ -119,12 +119,34 @@ static bool changed_since(const qd_data_files *source, struct timespec start)
     return false;
 }
 
-static bool write_receipt(const cJSON *notes, const qd_digest *digest, const char *path,
+static bool name_classes(qd_reader *reader, qd_error *err)
+{
+    const int32_t *labels = (const int32_t *)reader->writer.class_labels.data;
+    size_t count = reader->writer.class_labels.size / sizeof *labels;
+    const cJSON *name = reader->label_names ? reader->label_names->child : NULL;
+    reader->class_names = count ? cJSON_CreateArray() : NULL;
+    int label = 0;
+    for (size_t i = 0; i < count; i++) {
+        char number[16];
+        snprintf(number, sizeof number, "%d", labels[i]);
+        for (; name && label < labels[i]; label++)
+            name = name->next;
+        if (!reader->class_names ||
+            !cJSON_AddItemToArray(reader->class_names,
+                                  cJSON_CreateString(name ? name->valuestring : number)))
+            return qd_fail(err, "out of memory");
+    }
+    return true;
+}
+
+static bool write_receipt(const qd_reader *reader, const qd_digest *digest, const char *path,
                           qd_error *err)
 {
     cJSON *receipt = cJSON_CreateObject();
     cJSON_AddStringToObject(receipt, "blob", digest->text);
-    cJSON_AddItemToObject(receipt, "notes", cJSON_Duplicate(notes, true));
+    cJSON_AddItemToObject(receipt, "notes", cJSON_Duplicate(reader->notes, true));
+    if (reader->class_names)
+        cJSON_AddItemToObject(receipt, "class_names", cJSON_Duplicate(reader->class_names, true));
     return qd_json_write_file(path, receipt, err);
 }
 
@@ -151,15 +173,16 @@ static bool take_in(qd_reader *reader, qd_digest *digest, qd_error *err)
         return false;
     cJSON *receipt = read_receipt(path.text, digest);
     bool ok = true;
-    if (!receipt) {
+    if (receipt) {
+        reader->class_names = cJSON_DetachItemFromObjectCaseSensitive(receipt, "class_names");
+    } else {
         reader->notes = cJSON_CreateArray();
-        ok =
-            readers[source->format](reader, err) && qd_dataset_finish(&reader->writer, digest, err);
+        ok = readers[source->format](reader, err) &&
+             qd_dataset_finish(&reader->writer, digest, err) && name_classes(reader, err);
         if (!ok && err->code == QD_BAD_INPUT)
             qd_error_prefix(err, "%s", source->root.text);
         /* What was decoded may then not be what was hashed. */
-        ok = ok &&
-             (changed_since(source, start) || write_receipt(reader->notes, digest, path.text, err));
+        ok = ok && (changed_since(source, start) || write_receipt(reader, digest, path.text, err));
     }
     log_notes(source, receipt ? qd_json_item(receipt, "notes") : reader->notes);
     if (ok)
@@ -217,19 +240,43 @@ static void reader_release(qd_reader *reader)
     qd_log_status("");
     qd_data_files_release(&reader->source);
     qd_dataset_writer_release(&reader->writer);
+    cJSON_Delete(reader->label_names);
+    cJSON_Delete(reader->class_names);
     cJSON_Delete(reader->notes);
     cJSON_Delete(reader->trained);
     qd_bytes_release(&reader->trained_text);
 }
 
-bool qd_data_load(const qd_config *config, qd_digest *digest, qd_error *err)
+/* The caller deletes the names. */
+static bool load(const qd_config *config, qd_digest *digest, cJSON **class_names, qd_error *err)
 {
     qd_reader reader = {.settings = config->dataloader, .one_hot = wants_one_hot(config)};
     const char *path = config->dataloader.path.text;
     bool ok = (*path ? qd_locate(&reader.source, path, err) || qd_wrap(err, "dataloader.path")
                      : qd_locate_named(&reader, config->general.output_dir.text, err)) &&
               read_trained_scaling(&reader, err) && take_in(&reader, digest, err);
+    *class_names = reader.class_names;
+    reader.class_names = NULL;
     reader_release(&reader);
+    return ok;
+}
+
+bool qd_data_load(const qd_config *config, qd_digest *digest, qd_error *err)
+{
+    cJSON *names = NULL;
+    bool ok = load(config, digest, &names, err);
+    cJSON_Delete(names);
+    return ok;
+}
+
+bool qd_data_open(qd_dataset *data, qd_backend *backend, const qd_config *config, qd_digest *digest,
+                  qd_error *err)
+{
+    cJSON *names = NULL;
+    *data = (qd_dataset){0};
+    bool ok = load(config, digest, &names, err) && qd_dataset_open(data, backend, digest, err) &&
+              qd_dataset_name_classes(data, names, err);
+    cJSON_Delete(names);
     return ok;
 }
 

@@ -9,6 +9,10 @@
 
 /* What the config's dataloader section names. */
 bool qd_data_load(const qd_config *config, qd_digest *digest, qd_error *err);
+/* The same, and opens it, with the names of any classes. Release the data whether or not this
+ * succeeds. */
+bool qd_data_open(qd_dataset *data, qd_backend *backend, const qd_config *config, qd_digest *digest,
+                  qd_error *err);
 /* dataloader.test_path, in the training data's scaling. */
 bool qd_data_load_test(const qd_config *config, const qd_dataset *training, qd_digest *digest,
                        qd_error *err);

@@ -1,6 +1,7 @@
 #include "master/eval/inputs.h"
 
 #include "common/base/blob.h"
+#include "common/base/json.h"
 #include "common/grid/workload.h"
 #include "kernels/cpu/cpu.h"
 #include "kernels/device/device.h"
@@ -59,14 +60,16 @@ static void describe_data(const qd_dataset *data)
         qd_info("data: %u rows, as %d levels and ranks each", count, data->samples.size);
     else
         qd_info("data: %u rows of %d values", count, data->samples.size);
+    if (data->classes)
+        qd_info("data: numbered from 0, the %s",
+                qd_classes_label_of(qd_dataset_classes(data), 0).text);
 }
 
 static bool prepare(qd_inputs *inputs, qd_config *config, bool scored, qd_error *err)
 {
     *inputs = (qd_inputs){.backend = qd_cpu_open(err), .scored = scored};
     qd_digest *digest = &inputs->blobs[QD_BLOB_DATA];
-    if (!inputs->backend || !qd_data_load(config, digest, err) ||
-        !qd_dataset_open(&inputs->data, inputs->backend, digest, err))
+    if (!inputs->backend || !qd_data_open(&inputs->data, inputs->backend, config, digest, err))
         return false;
     describe_data(&inputs->data);
     qd_digest *recorded = &config->dataloader.sha256;
@@ -79,9 +82,42 @@ static bool prepare(qd_inputs *inputs, qd_config *config, bool scored, qd_error 
             (prepare_table_scores(inputs, config, err) && prepare_scores(inputs, config, err)));
 }
 
+static void note_unused_penalties(const qd_trainer_settings *trainer)
+{
+    const double weights[] = {trainer->r1_weight, trainer->r2_weight};
+    for (int i = 0; i < 2 && !qd_trainer_uses_gradients(trainer); i++)
+        if (weights[i] > 0)
+            qd_info("trainer.params.r%d_weight has no effect, as the trainer %s uses no gradients",
+                    i + 1, qd_trainer_name_text(trainer->name));
+}
+
+/* The names go into each order and each network's header, whose sizes are limited. */
+static bool check_classes(const qd_inputs *inputs, qd_error *err)
+{
+    enum { MOST_NAME_BYTES = 1 << 20 };
+    if (!inputs->nets[QD_DISCRIMINATOR].classes.count)
+        return true;
+    if (!inputs->nets[QD_GENERATOR].classes.count)
+        qd_warn(
+            "network.discriminator takes a class and network.generator does not, so the generator "
+            "cannot match the class that its samples are judged by; give it an embedding too");
+    qd_bytes text = {0};
+    qd_json_emit(cJSON_Duplicate(inputs->data.class_names, true), &text);
+    bool ok = qd_bytes_check(&text, err) &&
+              (text.size <= MOST_NAME_BYTES ||
+               qd_reject(err,
+                         "the names of the data's %d classes take over 1 MB, which is too much for "
+                         "a network with an embedding",
+                         inputs->data.classes));
+    qd_bytes_release(&text);
+    return ok;
+}
+
 bool qd_inputs_prepare(qd_inputs *inputs, qd_config *config, qd_error *err)
 {
-    return prepare(inputs, config, config->score.enabled || config->master.calculate_score, err);
+    note_unused_penalties(&config->trainer); /* before a table's defaults set them */
+    return prepare(inputs, config, config->score.enabled || config->master.calculate_score, err) &&
+           check_classes(inputs, err);
 }
 
 bool qd_inputs_prepare_scoring(qd_inputs *inputs, qd_config *config, qd_error *err)
@@ -110,8 +146,12 @@ static bool restore_data(qd_inputs *inputs, const qd_config *config, qd_error *e
     qd_warn("the data in the master's cache has been damaged, so it is decoded again");
     if (!qd_data_load(config, &found, err) || !check_unchanged(&found, wanted, err))
         return false;
+    cJSON *class_names = inputs->data.class_names;
+    inputs->data.class_names = NULL;
     qd_dataset_release(&inputs->data);
-    return qd_dataset_open(&inputs->data, inputs->backend, wanted, err) &&
+    bool opened = qd_dataset_open(&inputs->data, inputs->backend, wanted, err);
+    inputs->data.class_names = class_names;
+    return opened &&
            qd_preset_gan(inputs->nets, config, &inputs->data, err); /* they borrow from it */
 }
 

@@ -55,6 +55,8 @@ bool qd_mixture_check(const qd_mixture *mixture, qd_backend *backend, qd_shape *
                 !qd_net_head(&first.net) == !qd_net_head(&model->net)) ||
                qd_reject(err, "%s makes samples of another shape than the generators before it",
                          file)) &&
+              qd_classes_check_same(file, model->net.classes, "the first generator",
+                                    first.net.classes, err) &&
               (cJSON_Compare(first.scaling, model->scaling, true) ||
                qd_reject(err,
                          "%s was trained on other columns or scales than the generators "

@@ -71,6 +71,11 @@ bool qd_deployment_init(qd_deployment *deployment, qd_run_context *context,
         !deployment->client_progress)
         return false;
     deployment->client_count = count;
+    /* A generator takes a class only if its discriminator does. */
+    const cJSON *names = context->inputs.nets[QD_DISCRIMINATOR].classes.names;
+    deployment->order.class_names = cJSON_Duplicate(names, true);
+    if (names && !deployment->order.class_names)
+        return qd_fail(err, "out of memory");
     for (int blob = 0; blob < coordinator->blobs; blob++) {
         deployment->order.blobs[blob] = context->inputs.blobs[blob];
         if (!qd_blob_map(&deployment->blobs[blob], &deployment->order.blobs[blob], err))

@@ -8,6 +8,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool check_classes(const char *path, const qd_dataset *data, qd_error *err)
+{
+    qd_model source;
+    bool ok = qd_model_load_description(&source, path, err) &&
+              (!source.net.classes.count ||
+               qd_classes_check_same(path, source.net.classes, "this run's data",
+                                     qd_dataset_classes(data), err));
+    qd_model_release(&source);
+    return ok;
+}
+
 static bool read_network(qd_model *model, const char *path, qd_error *err)
 {
     qd_mapping contents = {0};
@@ -52,7 +63,8 @@ static bool pack(qd_bytes *out, const qd_mixture *mixture, int member, const qd_
             continue;
         }
         models[role] = (qd_model){.backend = inputs->backend, .net = inputs->nets[role]};
-        ok = read_network(&models[role], path.text, err);
+        ok = check_classes(path.text, &inputs->data, err) &&
+             read_network(&models[role], path.text, err);
         snprintf(prefix, sizeof prefix, "%s.", qd_role_names[role]);
         qd_writer_text(&writer, qd_role_names[role], "present");
         if (ok)
@@ -125,10 +137,13 @@ static bool adopt_named_network(qd_config *config, const qd_net source[QD_ROLE_C
     return false;
 }
 
+/* The number of classes is left to the data, so that a difference is reported with their names. */
 static void list_layers(qd_layer_list *list, const qd_net *net)
 {
-    for (list->count = 0; list->count < net->count - !!qd_net_head(net); list->count++)
+    for (list->count = 0; list->count < net->count - !!qd_net_head(net); list->count++) {
         list->layers[list->count] = net->layers[list->count].spec;
+        list->layers[list->count].classes = 0;
+    }
 }
 
 static bool adopt_network(qd_config *config, const qd_net source[QD_ROLE_COUNT], qd_shape sample,
@@ -143,6 +158,10 @@ static bool adopt_network(qd_config *config, const qd_net source[QD_ROLE_COUNT],
         network->name != QD_NETWORK_AUTO || network->width)
         return true;
     bool has_discriminator = source[QD_DISCRIMINATOR].count;
+    if (!has_discriminator && source[QD_GENERATOR].classes.count)
+        return qd_reject(err, "its generator takes a class, and has no discriminator beside it to "
+                              "hold it to that class. Start from a mixture that has both, or list "
+                              "network.generator and a network.discriminator with an embedding");
     if (!has_discriminator && !qd_preset_gan(made, config, &data, err))
         return false;
     network->name = QD_NETWORK_CUSTOM;

@@ -99,7 +99,7 @@ static void fuzz_state(const qd_bytes *input)
                 qd_config_load(&config, path.text, NULL, 0, &err) &&
                 qd_data_load(&config, &blobs[QD_BLOB_DATA], &err));
         config.score.enabled = false;
-        require(qd_context_init(&context, backend, &config, blobs, &stop, &err));
+        require(qd_context_init(&context, backend, &config, blobs, NULL, &stop, &err));
     }
     qd_snapshot_drop(qd_snapshot_restore(&context, 0, input, 0.5, &err));
 }

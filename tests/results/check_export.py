@@ -186,7 +186,8 @@ class Export(unittest.TestCase):
         seen = set()
         for name, layers in GENERATORS.items():
             with self.subTest(name):
-                lists = {"network__generator": layers, "network__discriminator": ["linear"]}
+                judge = CONDITIONAL if name == "branches" else ["linear"]
+                lists = {"network__generator": layers, "network__discriminator": judge}
                 run = train(name, images(), grid__size=1, **lists)
                 seen |= self.check_generator(run, (1, 8, 8))
         listed = re.findall(r'^ +\{"(\w+)",', (SOURCE / "common/net/layers.c").read_text(), re.M)

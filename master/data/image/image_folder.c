@@ -15,6 +15,7 @@ typedef struct {
     qd_image_traits *traits; /* of each file; zero until it has been decoded */
     char **problems;         /* of each file; NULL unless decoding failed */
     int *labels;
+    bool has_strays; /* label 0 is of the files beside the class folders */
     qd_shape shape;
     int first, stride; /* task i is the file first + i * stride */
     int brightest;     /* value so far, until one is above NEARLY_BLACK */
@@ -123,6 +124,44 @@ static int by_class(const void *left, const void *right)
     return order ? order : (a->length > b->length) - (a->length < b->length);
 }
 
+/* The bytes of the printable UTF-8 character that the text starts with; 0 if there is none. */
+static size_t printable_length(const uint8_t *text, size_t size)
+{
+    static const uint32_t lowest[] = {[2] = 0xA0, 0x800, 0x10000};
+    if (*text < 0xC0 || *text >= 0xF8)
+        return *text >= ' ' && *text < 0x7F;
+    size_t length = 2 + (*text >= 0xE0) + (*text >= 0xF0);
+    uint32_t code = *text & 0x7FU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if (i == size || text[i] >> 6 != 2)
+            return 0;
+        code = code << 6 | (text[i] & 0x3F);
+    }
+    return code >= lowest[length] && code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF) ? length
+                                                                                          : 0;
+}
+
+/* A folder's name may be any bytes, but a network's metadata must be UTF-8. */
+static bool add_label_name(qd_reader *reader, membership member, qd_error *err)
+{
+    const uint8_t *name = (const uint8_t *)member.name;
+    qd_bytes text = {0};
+    for (size_t at = 0; at < member.length;) {
+        size_t length = printable_length(name + at, member.length - at);
+        if (length)
+            qd_bytes_printf(&text, "%.*s", (int)length, member.name + at);
+        else
+            qd_bytes_printf(&text, "\\x%02x", name[at]);
+        at += QD_MAX(length, 1);
+    }
+    if (!reader->label_names)
+        reader->label_names = cJSON_CreateArray();
+    bool ok = !text.failed && reader->label_names &&
+              cJSON_AddItemToArray(reader->label_names, cJSON_CreateString(qd_bytes_text(&text)));
+    qd_bytes_release(&text);
+    return ok || qd_fail(err, "out of memory");
+}
+
 static bool find_labels(image_folder *a, qd_error *err)
 {
     const qd_data_files *source = &a->reader->source;
@@ -140,12 +179,30 @@ static bool find_labels(image_folder *a, qd_error *err)
     qsort(members, source->count, sizeof *members, by_class);
     bool labelled = a->reader->settings.labels != QD_LABELS_NONE &&
                     by_class(members, members + source->count - 1) != 0;
-    for (int i = 0, label = 0; i < source->count; i++) {
-        label += i && by_class(&members[i - 1], &members[i]) != 0;
+    bool ok = true;
+    for (int i = 0, label = -1; ok && i < source->count; i++) {
+        bool is_new = !i || by_class(&members[i - 1], &members[i]) != 0;
+        label += is_new;
+        ok = !labelled || !is_new || add_label_name(a->reader, members[i], err);
         a->labels[members[i].file] = labelled ? label : QD_NO_LABEL;
     }
+    a->has_strays = labelled && !members->length;
     free(members);
-    return true;
+    return ok;
+}
+
+static void report_strays(const image_folder *a)
+{
+    int count = 0, first = 0;
+    for (int i = 0; a->has_strays && i < a->reader->source.count; i++)
+        if (a->labels[i] == 0 && !a->problems[i] && !count++)
+            first = i;
+    if (count)
+        qd_note(a->reader, QD_LOG_WARNING,
+                "class 0, named \"\", is the %d picture%s beside the class folders, such as %s; "
+                "the folders' classes start from 1. Move such pictures away, or set "
+                "dataloader.labels: none",
+                count, qd_plural(count), qd_data_files_name(&a->reader->source, first));
 }
 
 static void report_problems(const image_folder *a)
@@ -212,6 +269,7 @@ static bool read_image_folder(image_folder *a, qd_error *err)
     report_problems(a);
     if (!a->reader->writer.count)
         return qd_reject(err, "there are no usable images: none of the %d can be read", total);
+    report_strays(a);
     report_conversions(a);
     return true;
 }

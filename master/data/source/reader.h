@@ -36,6 +36,8 @@ typedef struct {
     cJSON *trained; /* the scaling that networks have for this table, or NULL */
     qd_bytes trained_text;
     qd_dataset_writer writer; /* a reader begins and fills it */
+    cJSON *label_names;       /* a text for each label from 0; without, they go by their numbers */
+    cJSON *class_names;       /* those of the labels that occur, once the data is loaded */
     cJSON *notes;             /* a list of {level, text} */
 } qd_reader;
 

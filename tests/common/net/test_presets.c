@@ -172,7 +172,39 @@ static void wrong_lists_are_explained(void **state)
         {"[relu, {type: linear, from: input}]", "no layer takes the output of layer 0 (relu)"},
         {"[{type: linear, outputs: 3}, {type: add, from: [input, 0]}]", "cannot add 64 and 3"},
         {"[{type: embedding, outputs: 2}, linear]",
-         "layer 0 (embedding): it needs data with labels"},
+         "layer 0 (embedding): it needs data with labels. Pictures get them from a subfolder"},
+        {"[avg_pool]", "did you mean average_pool?"},
+        {"[AvgPool2d]", "did you mean average_pool?"},
+        {"[conv2d]", "did you mean convolution?"},
+        {"[conv]", "did you mean convolution?"},
+        {"[lrelu]", "did you mean leaky_relu?"},
+        {"[bn]", "did you mean batch_norm?"},
+        {"[attention]", "\"attention\"; the types are linear, convolution, "},
+        {"[dense]", ", gelu, silu"},
+        {"[{type: linear, out: 3}]", "did you mean outputs? The keys of linear are type, name, "},
+        {"[{type: add, weights: 3}]", "unknown key; the keys of add are type, name, from"},
+        {"[{type: relu, name: a}, {type: linear, from: b}, {type: relu, name: b}]",
+         ": it is layer 2, which comes later"},
+        {"[relu, {type: linear, from: 2}, relu]", ": it is layer 2, which comes later"},
+        {"[relu, {type: linear, name: me, from: me}]", ": it is this layer itself"},
+        {"[{type: relu, name: a9}, {type: linear, from: 99}]",
+         "it can take input, a9, or a position from 0 to 0"},
+        {"[relu, relu, {type: linear, from: -1}]", "it can take input, or a position from 0 to 1"},
+        {"[{type: linear, from: skip}]", "the first layer can only take input"},
+        {"[{type: relu, name: skip}, {type: linear, from: skp}]", "did you mean skip?"},
+        {"[{type: relu, name: skip}, {type: linear, from: other}]", "it can take input, skip, or"},
+        {"[{type: linear, outputs: 0, name: top}]",
+         "generator[0].outputs: in the layer named top: "},
+        {"[{type: convolution, name: top}]", "in the layer named top: a convolution needs"},
+        {"[{type: lstm, name: top}]", "layer 0 (lstm, named top) gets 64: it takes a sequence"},
+        {"[{type: relu, name: top}, {type: linear, from: input}]", "of layer 0 (relu, named top)"},
+        {"[{type: linear, outputs: 3, name: top}]", "layer 0 (linear, named top), its last"},
+        {"[{type: linear, name: a2345678901234567890123456789012}]", "31"},
+        {"[{type: linear, outputs: 800}, {type: linear, from: input}, {type: concat, from: [0, "
+         "1]}]",
+         "gives 801, and must give 1x28x28"},
+        {"[{type: transposed_convolution, kernel: 28}, softmax]",
+         "layer 1 (softmax) gets 1x28x28: a softmax over one value is always 1"},
     };
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
         char yaml[256];
@@ -190,14 +222,66 @@ static void wrong_lists_are_explained(void **state)
         "layer 0 (batch_norm) gets 64, and so needs a dataloader.batch_size of at least 2");
 }
 
+static void open_outputs_are_solved_for(void **state)
+{
+    static const struct {
+        const char *generator;
+        qd_shape sample;
+        int layer, outputs;
+    } cases[] = {
+        {"[{type: linear, outputs: 3}, softmax, {type: linear, from: input}, {type: concat, from: "
+         "[1, 2]}]",
+         {4, 1, 1},
+         2,
+         1},
+        {"[linear, {type: concat, from: [0, input, 0]}]", {70, 1, 1}, 0, 3},
+        {"[linear, {type: add, from: [0, input]}, {type: concat, from: [1, 1]}]",
+         {128, 1, 1},
+         0,
+         64},
+        {"[linear, {type: reshape, shape: [1, 14, 14]}, upsample]", {1, 28, 28}, 0, 196},
+        {"[linear, {type: concat, from: [0, input]}, {type: reshape, shape: [1, 9, 9]}]",
+         {1, 9, 9},
+         0,
+         17},
+        {"[{type: transposed_convolution, outputs: 1, kernel: 4}, {type: convolution, kernel: 1}, "
+         "{type: concat, from: [0, 1]}]",
+         {3, 4, 4},
+         1,
+         2},
+        {"[{type: transposed_convolution, kernel: 2}, flatten]", {12, 1, 1}, 0, 3},
+        {"[linear, repeat]", {1, 5, 2, true}, 0, 2},
+    };
+    for (size_t i = 0; i < QD_COUNT(cases); i++) {
+        char yaml[256];
+        snprintf(yaml, sizeof yaml, "network: {discriminator: [flatten, linear], generator: %s}",
+                 cases[i].generator);
+        assert_ok(build(yaml, cases[i].sample));
+        assert_int_equal(nets[QD_GENERATOR].layers[cases[i].layer].spec.outputs, cases[i].outputs);
+    }
+}
+
+static void a_softmax_over_the_logit_is_refused(void **state)
+{
+#define DISCRIMINATOR "network.generator: [linear]\nnetwork.discriminator: "
+    assert_refused(build(DISCRIMINATOR "[linear, softmax]", mnist), "ends in its logit");
+    assert_refused(build(DISCRIMINATOR "[linear, softmax, tanh]", mnist), "is always 1");
+    assert_ok(build(DISCRIMINATOR "[{type: linear, outputs: 2}, softmax, linear]", mnist));
+}
+
 static void classes_come_from_the_data(void **state)
 {
+#define CONDITIONAL "[{type: embedding, outputs: 2}, {type: concat, from: [input, 0]}, linear]\n"
 #define EMBEDDING                                                                                  \
-    "network.discriminator: [linear]\nnetwork.generator: [{type: embedding, outputs: 2"
+    "network.discriminator: " CONDITIONAL "network.generator: [{type: embedding, outputs: 2"
     classes = (qd_classes){3, (const double[]){0.5, 0.25, 0.25}};
     assert_ok(build(EMBEDDING "}, {type: concat, from: [input, 0]}, linear]", mnist));
     assert_int_equal(nets[QD_GENERATOR].classes.count, 3);
-    assert_int_equal(nets[QD_DISCRIMINATOR].classes.count, 0);
+    assert_int_equal(nets[QD_DISCRIMINATOR].classes.count, 3);
+    assert_ok(build(DISCRIMINATOR CONDITIONAL, mnist));
+    assert_int_equal(nets[QD_GENERATOR].classes.count, 0);
+    assert_refused(build("network.discriminator: [linear]\nnetwork.generator: " CONDITIONAL, mnist),
+                   "network.discriminator needs an embedding");
     assert_refused(build(EMBEDDING "}, linear]", mnist), "no layer takes the network's input");
     assert_refused(build(EMBEDDING ", classes: 4}, linear]", mnist),
                    "has 4 classes, and the data has 3");
@@ -303,6 +387,8 @@ int main(void)
         cmocka_unit_test(auto_selects_by_loss_only_if_asked_and_races_past_the_warm_up),
         cmocka_unit_test(the_sets_of_a_few_points_get_the_network_for_modes),
         cmocka_unit_test(wrong_lists_are_explained),
+        cmocka_unit_test(open_outputs_are_solved_for),
+        cmocka_unit_test(a_softmax_over_the_logit_is_refused),
         cmocka_unit_test(classes_come_from_the_data),
         cmocka_unit_test(a_penalty_is_refused_by_the_layer_that_bars_it),
         cmocka_unit_test(layers_reach_the_clients_and_the_saved_config),

@@ -49,8 +49,7 @@ static inline bool load_with(const char *path, const char *settings)
     qd_config config;
     assert_ok(qd_log_open_file(scratch_file("log", ""), &err));
     bool ok = qd_config_load(&config, scratch_file("config.yml", text.data), NULL, 0, &err) &&
-              qd_data_load(&config, &digest, &err) &&
-              qd_dataset_open(&data, backend, &digest, &err) &&
+              qd_data_open(&data, backend, &config, &digest, &err) &&
               qd_scaling_parse(&scaling, data.scaling, data.shape, &err);
     qd_config_release(&config);
     qd_bytes_release(&text);

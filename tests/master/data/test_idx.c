@@ -70,6 +70,8 @@ static void every_usual_layout_is_found(void **state)
             assert_holds(3, (qd_shape){1, 2, 4});
             assert_contains(logged(), file);
             assert_int_equal(data.classes, 3);
+            assert_string_equal(qd_classes_label_of(qd_dataset_classes(&data), 0).text,
+                                "3 classes: \"186\", \"193\", \"200\"");
         }
     }
 }

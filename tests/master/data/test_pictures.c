@@ -304,6 +304,38 @@ static void subfolders_are_labels(void **state)
     assert_int_equal(data.classes, 0);
 }
 
+static void classes_keep_their_folders_names(void **state)
+{
+    static const char *const folders[] = {"1", "2", "10", "apple", "Zebra", "été", "\xe9t\xe9\n"};
+    for (size_t i = 0; i < QD_COUNT(folders); i++) {
+        char name[32];
+        snprintf(name, sizeof name, "named/%s/a.png", folders[i]);
+        write_image(name, (picture){4, 4, slope, GREY});
+    }
+    scratch_file("named/3/broken.png", "");
+    scratch_file("named/broken.png", "");
+    for (int cached = 0; cached < 2; cached++) {
+        assert_ok(load(scratch("named")));
+        assert_string_equal(
+            qd_classes_label_of(qd_dataset_classes(&data), 0).text,
+            "7 classes: \"1\", \"10\", \"2\", \"Zebra\", \"apple\", \"été\", \"\\xe9t\\xe9\\x0a\"");
+        assert_null(strstr(logged(), "beside the class folders"));
+    }
+    qd_digest before = digest;
+    assert_int_equal(rename(scratch("named/apple"), scratch("named/avocado")), 0);
+    assert_ok(load(scratch("named")));
+    assert_string_equal(cJSON_GetArrayItem(data.class_names, 4)->valuestring, "avocado");
+    assert_string_equal(digest.text, before.text);
+
+    write_image("named/stray.png", (picture){4, 4, slope, GREY});
+    for (int cached = 0; cached < 2; cached++) {
+        assert_ok(load(scratch("named")));
+        assert_contains(qd_classes_label_of(qd_dataset_classes(&data), 0).text,
+                        "8 classes: \"\", \"1\"");
+        assert_contains(logged(), "1 picture beside the class folders, such as stray.png");
+    }
+}
+
 static void clutter_and_damage_change_nothing_but_the_log(void **state)
 {
     write_image("folder/good.png", (picture){16, 12, slope, GREY});
@@ -391,6 +423,7 @@ int main(void)
         cmocka_unit_test(other_sizes_are_cropped_and_resized_without_aliasing),
         cmocka_unit_test(one_late_colour_image_makes_all_colour),
         cmocka_unit_test(subfolders_are_labels),
+        cmocka_unit_test(classes_keep_their_folders_names),
         cmocka_unit_test(clutter_and_damage_change_nothing_but_the_log),
         cmocka_unit_test(nearly_black_pictures_get_a_warning),
         cmocka_unit_test(the_cache_goes_by_contents),
