@@ -115,10 +115,45 @@ static bool add_display(sampling *s, const char *key, int count, qd_bytes *png, 
     return encoded;
 }
 
+static const double *true_row(const sampling *s, uint32_t index)
+{
+    return s->data.rows + (size_t)index * s->view.scaling.column_count;
+}
+
+/* Decoding a one-hot table's sample would give a row that the file lacks. */
+static bool add_true_rows(sampling *s, qd_key key, int count, qd_error *err)
+{
+    size_t columns = s->view.scaling.column_count;
+    double *rows = qd_alloc(count, columns * sizeof *rows, err);
+    if (!rows)
+        return false;
+    for (int i = 0; i < count; i++)
+        memcpy(rows + i * columns, true_row(s, qd_shuffled(key, i, s->data.samples.count)),
+               columns * sizeof *rows);
+    cJSON *display = cJSON_AddObjectToObject(s->made.json, "real");
+    cJSON_AddItemToObject(
+        display, "samples",
+        qd_rows_json(&s->view, rows, QD_MIN(count, qd_sample_format_count(&s->view, true))));
+    cJSON_AddItemToObject(display, "histograms", qd_row_histograms(&s->view, rows, count));
+    cJSON_AddNumberToObject(display, "count", count);
+    free(rows);
+    return true;
+}
+
+static cJSON *real_sample(sampling *s, uint32_t index, qd_error *err)
+{
+    if (s->data.rows)
+        return qd_rows_json(&s->view, true_row(s, index), 1);
+    qd_dataset_sample(&s->data, index, s->samples);
+    return qd_samples_json(&s->view, s->samples, 1, NULL, err);
+}
+
 static bool add_real(sampling *s, qd_error *err)
 {
     uint32_t total = s->data.samples.count, count = QD_MIN(total, (uint32_t)s->capacity);
     qd_key key = qd_key_for(0, 0, 0, QD_FOR_PICTURES);
+    if (s->data.rows)
+        return add_true_rows(s, key, (int)count, err);
     for (uint32_t i = 0; i < count; i++)
         qd_dataset_sample(&s->data, qd_shuffled(key, i, total),
                           s->samples + (size_t)i * s->data.samples.size);
@@ -151,9 +186,7 @@ static bool add_pairs(sampling *s, const qd_tensors *file, qd_error *err)
         memcpy(s->samples, generated + i * size * sizeof(float), size * sizeof(float));
         ok = cJSON_AddItemToObject(pair, "generated",
                                    qd_samples_json(&s->view, s->samples, 1, NULL, err));
-        qd_dataset_sample(&s->data, index, s->samples);
-        ok = ok && cJSON_AddItemToObject(pair, "real",
-                                         qd_samples_json(&s->view, s->samples, 1, NULL, err));
+        ok = ok && cJSON_AddItemToObject(pair, "real", real_sample(s, index, err));
     }
     return ok;
 }
@@ -226,8 +259,14 @@ static bool add_generated(sampling *s, const char *mixture, qd_error *err)
 static void add_column_names(sampling *s)
 {
     cJSON *names = cJSON_AddArrayToObject(s->made.json, "column_names");
-    for (int i = 0; s->view.scaling.header && i < s->view.scaling.column_count; i++)
-        cJSON_AddItemToArray(names, cJSON_CreateString(s->view.scaling.columns[i].name));
+    const qd_scaling *scaling = &s->view.scaling;
+    for (int i = 0; scaling->header && i < qd_scaling_line_width(scaling); i++) {
+        const qd_column *column = &scaling->columns[i + (scaling->steps > 0)];
+        qd_bytes name = {0};
+        qd_bytes_append(&name, column->name, qd_column_name_length(scaling, column));
+        cJSON_AddItemToArray(names, cJSON_CreateString(qd_bytes_text(&name)));
+        qd_bytes_release(&name);
+    }
 }
 
 static bool fill(sampling *s, const char *mixture, bool real_samples, qd_error *err)
@@ -238,6 +277,8 @@ static bool fill(sampling *s, const char *mixture, bool real_samples, qd_error *
         return true;
     if (!find_view(s, mixture, err))
         return false;
+    if (s->view.scaling.steps)
+        cJSON_AddTrueToObject(s->made.json, "long");
     if (!real_samples && s->view.showing != QD_SHOW_PICTURES) {
         add_column_names(s);
         return true;

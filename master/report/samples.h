@@ -9,7 +9,8 @@ enum { QD_MAX_EXHIBITED_CELLS = 64 };
 
 /* Starts zeroed. */
 typedef struct {
-    cJSON *json; /* {view, source, generated, real, nearest, cells, note}, or {column_names} */
+    /* {long, view, source, generated, real, nearest, cells, note}, or {long, column_names} */
+    cJSON *json;
     qd_tensorboard_images pictures;
     char made_from[160];
 } qd_report_samples;

@@ -9,7 +9,7 @@
 #include <openssl/evp.h>
 #include <stdlib.h>
 
-enum { TABLE_COLUMNS = 40, SEQUENCE_COLUMNS = 4, SEQUENCE_STEPS = 200 };
+enum { TABLE_COLUMNS = 40, SEQUENCE_COLUMNS = 4, SEQUENCE_STEPS = 200, LONG_TABLE_STEPS = 4 };
 enum { HISTOGRAM_COLUMNS = 200, BINS = 30, MOST_CATEGORIES = 1000 };
 /* These keep a page with 64 cells under about 10 MB. */
 enum { LARGE_SHEET_VALUES = 1300000, SMALL_SHEET_VALUES = 120000 };
@@ -39,6 +39,9 @@ void qd_sample_format_settle(qd_sample_format *view)
     else
         view->showing = QD_SHOW_ROWS;
     view->shown_columns = QD_MIN(columns, sequences ? SEQUENCE_COLUMNS : TABLE_COLUMNS);
+    if (view->scaling.steps)
+        view->shown_columns = QD_MIN(QD_MIN(columns, HISTOGRAM_COLUMNS),
+                                     1 + LONG_TABLE_STEPS * qd_scaling_line_width(&view->scaling));
     view->shown_steps = sequences ? QD_MIN(view->shape.height, SEQUENCE_STEPS) : 1;
 }
 
@@ -55,7 +58,7 @@ int qd_sample_format_count(const qd_sample_format *view, bool large)
 static cJSON *describe_identifiers(const qd_sample_format *view)
 {
     cJSON *list = cJSON_CreateArray();
-    for (int i = 0; !view->scaling.steps && i < view->scaling.identifier_count; i++) {
+    for (int i = 0; i < view->scaling.identifier_count; i++) {
         const qd_identifier *identifier = &view->scaling.identifiers[i];
         cJSON *entry = cJSON_CreateObject(), *values = cJSON_AddArrayToObject(entry, "values");
         cJSON_AddStringToObject(entry, "name", identifier->name);
@@ -76,6 +79,7 @@ cJSON *qd_sample_format_describe(const qd_sample_format *view)
     cJSON_AddNumberToObject(json, "column_count", column_count(view));
     cJSON_AddNumberToObject(json, "shown_columns", view->shown_columns);
     cJSON_AddNumberToObject(json, "step_count", view->shape.sequence ? view->shape.height : 1);
+    cJSON_AddNumberToObject(json, "line_width", qd_scaling_line_width(&view->scaling));
     for (int i = 0; i < QD_MIN(view->scaling.column_count, HISTOGRAM_COLUMNS); i++) {
         const qd_column *column = &view->scaling.columns[i];
         cJSON *entry = cJSON_CreateObject();
@@ -138,7 +142,27 @@ static double *decode(const qd_sample_format *view, const float *samples, int co
     for (size_t i = 0; values && view->scaling.columns && i < (size_t)count; i++)
         qd_scaling_decode(&view->scaling, view->shape, samples + i * qd_shape_size(view->shape),
                           values + i * size);
+    for (size_t i = 0; values && !view->scaling.columns && i < count * size; i++)
+        values[i] = qd_picture_byte(samples[i]);
     return values;
+}
+
+cJSON *qd_rows_json(const qd_sample_format *view, const double *rows, int count)
+{
+    size_t size = qd_scaling_value_count(&view->scaling, view->shape);
+    cJSON *list = cJSON_CreateArray();
+    for (size_t i = 0; list && i < (size_t)count; i++) {
+        cJSON *values = cJSON_CreateArray();
+        for (size_t step = 0; step < (size_t)view->shown_steps; step++) {
+            for (int column = 0; column < view->shown_columns; column++) {
+                double value = rows[i * size + step * column_count(view) + column];
+                cJSON_AddItemToArray(values, view->scaling.columns ? shown(view, column, value)
+                                                                   : cJSON_CreateNumber(value));
+            }
+        }
+        cJSON_AddItemToArray(list, values);
+    }
+    return list;
 }
 
 cJSON *qd_samples_json(const qd_sample_format *view, const float *samples, int count, qd_bytes *png,
@@ -146,23 +170,9 @@ cJSON *qd_samples_json(const qd_sample_format *view, const float *samples, int c
 {
     if (view->showing == QD_SHOW_PICTURES)
         return sheet_url(view, samples, count, png, err);
-    size_t size = qd_scaling_value_count(&view->scaling, view->shape);
-    double *decoded = decode(view, samples, count, err);
-    cJSON *list = decoded ? cJSON_CreateArray() : NULL;
-    for (size_t i = 0; list && i < (size_t)count; i++) {
-        cJSON *values = cJSON_CreateArray();
-        for (size_t step = 0; step < (size_t)view->shown_steps; step++) {
-            for (int column = 0; column < view->shown_columns; column++) {
-                size_t at = i * size + step * column_count(view) + column;
-                cJSON_AddItemToArray(values,
-                                     view->scaling.columns
-                                         ? shown(view, column, decoded[at])
-                                         : cJSON_CreateNumber(qd_picture_byte(samples[at])));
-            }
-        }
-        cJSON_AddItemToArray(list, values);
-    }
-    free(decoded);
+    double *rows = decode(view, samples, count, err);
+    cJSON *list = rows ? qd_rows_json(view, rows, count) : NULL;
+    free(rows);
     return list;
 }
 
@@ -222,11 +232,14 @@ static cJSON *histogram(const qd_scaling *scaling, const qd_column *column, cons
                         size_t count)
 {
     binning bins = bins_of(scaling, column);
-    size_t counts[MOST_CATEGORIES] = {0}, blanks = 0;
+    size_t counts[MOST_CATEGORIES] = {0}, blanks = 0, unknown = 0;
     for (size_t i = 0; i < count; i++) {
-        double place =
-            (values[i * scaling->column_count] - bins.low) / (bins.high - bins.low) * bins.count;
-        ++*(isnan(place) ? &blanks : &counts[(int)fmin(fmax(place, 0), bins.count - 1)]);
+        double value = values[i * scaling->column_count];
+        double place = (value - bins.low) / (bins.high - bins.low) * bins.count;
+        if (column->categories && value > column->max)
+            unknown++;
+        else
+            ++*(isnan(place) ? &blanks : &counts[(int)fmin(fmax(place, 0), bins.count - 1)]);
     }
     cJSON *json = cJSON_CreateObject(), *shares = cJSON_AddArrayToObject(json, "shares");
     cJSON_AddNumberToObject(json, "low", bins.low);
@@ -234,6 +247,8 @@ static cJSON *histogram(const qd_scaling *scaling, const qd_column *column, cons
     cJSON_AddBoolToObject(json, "tails", bins.tails);
     if (blanks)
         cJSON_AddItemToObject(json, "blank", qd_short_number((double)blanks / (double)count, 4));
+    if (unknown)
+        cJSON_AddItemToObject(json, "unknown", qd_short_number((double)unknown / (double)count, 4));
     for (int end = 0; column->format && end < 2; end++) {
         qd_cell_buffer buffer;
         double value = fmin(fmax(end ? bins.high : bins.low, column->min), column->max);
@@ -244,16 +259,22 @@ static cJSON *histogram(const qd_scaling *scaling, const qd_column *column, cons
     return json;
 }
 
-cJSON *qd_histograms(const qd_sample_format *view, const float *samples, int count)
+cJSON *qd_row_histograms(const qd_sample_format *view, const double *rows, int count)
 {
     const qd_scaling *scaling = &view->scaling;
     size_t columns = scaling->column_count, size = qd_scaling_value_count(scaling, view->shape);
-    qd_error unused;
-    double *values = decode(view, samples, columns ? count : 0, &unused);
-    cJSON *list = values ? cJSON_CreateArray() : NULL;
+    cJSON *list = cJSON_CreateArray();
     for (size_t i = 0; list && i < QD_MIN(columns, HISTOGRAM_COLUMNS); i++)
         cJSON_AddItemToArray(
-            list, histogram(scaling, &scaling->columns[i], values + i, count * (size / columns)));
-    free(values);
+            list, histogram(scaling, &scaling->columns[i], rows + i, count * (size / columns)));
+    return list;
+}
+
+cJSON *qd_histograms(const qd_sample_format *view, const float *samples, int count)
+{
+    qd_error unused;
+    double *rows = decode(view, samples, view->scaling.column_count ? count : 0, &unused);
+    cJSON *list = rows ? qd_row_histograms(view, rows, count) : NULL;
+    free(rows);
     return list;
 }

@@ -18,7 +18,7 @@ void qd_sample_format_settle(qd_sample_format *view);
 /* How many samples make a large display, or a cell's small one. */
 int qd_sample_format_count(const qd_sample_format *view, bool large);
 /* {showing, columns: [{name, categories}], identifiers: [{name, place, values}], column_count,
- * shown_columns, step_count}. The identifiers' values are made up. */
+ * shown_columns, step_count, line_width}. The identifiers' values are made up. */
 cJSON *qd_sample_format_describe(const qd_sample_format *view);
 
 /* A sheet as a data: URL, or a list of decoded samples. The PNG is appended to `png` too, unless
@@ -27,8 +27,13 @@ cJSON *qd_samples_json(const qd_sample_format *view, const float *samples, int c
                        qd_error *err);
 
 /* For each of the first columns, {low, high, tails, shares: [...]}; with `blank` for the share of
- * blanks, and for dates the texts `first` and `last`. Equal views give equal bins. */
+ * blanks, `unknown` for that of categories that the view lacks, and for dates the texts `first` and
+ * `last`. Equal views give equal bins. */
 cJSON *qd_histograms(const qd_sample_format *view, const float *samples, int count);
+
+/* The same two for values in the data's own units, such as qd_dataset.rows. */
+cJSON *qd_rows_json(const qd_sample_format *view, const double *rows, int count);
+cJSON *qd_row_histograms(const qd_sample_format *view, const double *rows, int count);
 
 /* A JSON number of at most that many digits; null if it is not finite. */
 cJSON *qd_short_number(double value, int digits);

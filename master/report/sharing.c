@@ -59,6 +59,25 @@ static void copy(cJSON *to, const cJSON *from, const char *key)
     cJSON_AddItemToObject(to, key, cJSON_Duplicate(qd_json_item(from, key), true));
 }
 
+static cJSON *shared_table(const cJSON *table)
+{
+    static const char *const lists[] = {"shapes", "worst_pairs"};
+    cJSON *json = table ? cJSON_CreateObject() : NULL;
+    for (size_t i = 0; json && i < QD_COUNT(lists); i++) {
+        const cJSON *entries = qd_json_item(table, lists[i]), *entry = NULL;
+        cJSON *list = cJSON_AddArrayToObject(json, lists[i]);
+        cJSON_ArrayForEach(entry, entries)
+        {
+            cJSON *kept = cJSON_CreateObject();
+            copy(kept, entry, "columns");
+            copy(kept, entry, "score");
+            copy(kept, entry, "floor");
+            cJSON_AddItemToArray(list, kept);
+        }
+    }
+    return json;
+}
+
 static cJSON *shared_mixture(const cJSON *mixture)
 {
     static const char *const allowed[] = {"name",          "origin",
@@ -69,10 +88,14 @@ static cJSON *shared_mixture(const cJSON *mixture)
                                           "precision",     "recall",
                                           "density",       "coverage",
                                           "copies",        "correlation_error",
-                                          "modes_covered", "near_mode"};
+                                          "modes_covered", "near_mode",
+                                          "shapes",        "pairs",
+                                          "detector",      "utility",
+                                          "exact_matches", "closest_row"};
     cJSON *json = mixture ? cJSON_CreateObject() : NULL;
     for (size_t i = 0; json && i < QD_COUNT(allowed); i++)
         copy(json, mixture, allowed[i]);
+    cJSON_AddItemToObject(json, "table", shared_table(qd_json_item(mixture, "table")));
     return json;
 }
 
@@ -95,6 +118,8 @@ cJSON *qd_shared_scores(const qd_run_summary *run)
                 *rated = qd_json_item(scores, "candidates");
     cJSON *json = cJSON_CreateObject(), *list = cJSON_AddArrayToObject(json, "cells");
     copy(json, scores, "best");
+    copy(json, scores, "held_out");
+    copy(json, scores, "target"); /* a learnt column's name */
     if (qd_json_text(scores, "features"))
         cJSON_AddStringToObject(json, "features",
                                 built_in_features(qd_json_text(scores, "features")));

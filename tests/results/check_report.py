@@ -1,9 +1,11 @@
 """The page in headless Chromium, and the events in TensorBoard's own reader."""
 
+import datetime
 import functools
 import io
 import itertools
 import json
+import re
 import shutil
 import unittest
 
@@ -30,6 +32,23 @@ NAME = "<i id=intruder>bars"
 @functools.cache
 def image_run():
     return train(NAME, images(), grid__size=3, network__width=16)
+
+
+@functools.cache
+def loans():
+    """Dates, blank dates, a blank category, and amounts that are all different."""
+    random, first = np.random.default_rng(4), datetime.date(2021, 1, 1)
+    lines = ["opened,closed,region,amount"]
+    for i in range(200):
+        opened, closed = (first + datetime.timedelta(days) for days in (i, 300 + i * 7 % 200))
+        region = ("north", "south", "")[i % 3]
+        lines.append(f"{opened},{closed if i % 4 else ''},{region},{random.lognormal(8):.0f}")
+    (SCRATCH / "loans.csv").write_text("\n".join(lines))
+    return train("loans", {"path": str(SCRATCH / "loans.csv")}, grid__size=1)
+
+
+def cells_of(page, selector):
+    return [row.locator("td").all_inner_texts() for row in page.locator(f"{selector} tr").all()[1:]]
 
 
 def copy_of(run, name):
@@ -150,6 +169,86 @@ class Page(unittest.TestCase):
         self.assertIn(", ".join(COLUMNS), page.inner_text("#samples"))
         self.assertIn("folder is not for sharing", page.inner_text("header"))
         self.assertIn("trainer.n_iterations: 4\n", page.text_content("#config pre"))
+
+    def test_a_tables_scores_stand_beside_those_of_real_rows(self):
+        held_out = shutil.copy(table()["path"], SCRATCH / "held-out.csv")
+        data = {**table(), "target": MARKUP, "test_path": str(held_out)}
+        run = train("tested", data, grid__size=1)
+        scores = json.loads((run / "scores.json").read_text())
+        result, floor = scores["result"], scores["floor"]
+        master("report", run, "--no-real-samples", "-o", "tested.html")
+        self.assertNotIn("held-out.csv", (SCRATCH / "tested.html").read_text())
+        narrow = {"viewport": {"width": 380, "height": 700}}
+        own, shared = self.open(run / "report.html"), self.open(SCRATCH / "tested.html", **narrow)
+        names = ("shapes", "pairs", "detector", "utility", "exact_matches", "closest_row")
+        for page in (own, shared):
+            self.assertRegex(self.sections(page), "^summary table-scores samples ")
+            self.assertNotIn("FID", page.inner_text("#summary"))
+            rows, tiles = cells_of(page, "#table-scores"), page.locator(".leading > div").all()
+            for name, row, tile in zip(names, rows, tiles, strict=True):
+                shown = [float(t[:-1]) / 100 if "%" in t else float(t) for t in row[1:3]]
+                np.testing.assert_allclose(shown, [result[name], floor[name]], atol=6e-4)
+                self.assertEqual(tile.inner_text(), "{}\n{}\nreal rows: {}".format(*row))
+            for words in (MARKUP, "took no part in training", "None of this is a guarantee of"):
+                self.assertIn(words, page.inner_text("#table-scores"))
+            pairs = [" \u00d7 ".join(pair["columns"]) for pair in result["table"]["worst_pairs"]]
+            self.assertEqual([row[0] for row in cells_of(page, "#pairs")], pairs)
+        shapes = [[each["score"], each["floor"]] for each in result["table"]["shapes"]]
+        charted = [re.findall(r"[\d.]+", text) for text in own.locator(".shape").all_inner_texts()]
+        for shown in (charted, [row[1:3] for row in cells_of(shared, "#shapes")]):
+            np.testing.assert_allclose(np.array(shown, float), shapes, atol=6e-4)
+
+    def test_a_table_says_how_to_get_what_is_missing(self):
+        text = self.open(loans() / "report.html").inner_text("#table-scores")
+        for words in ("Set dataloader.target", "set dataloader.test_path", "has seen them"):
+            self.assertIn(words, text)
+
+    def test_blanks_dates_and_true_rows(self):
+        page = self.open(loans() / "report.html")
+        opened, closed, region, _ = page.locator("#columns figure").all()
+        self.assertEqual(opened.locator("text").all_text_contents()[-2], "2021-01-01")
+        self.assertRegex(opened.locator("text").all_text_contents()[-1], r"^2021-07-\d\d$")
+        self.assertEqual(opened.locator(".blanks").count(), 0)
+        self.assertRegex(closed.locator(".blanks").inner_text(), r"^\(blank\) [\d.]+% 25.0%$")
+        self.assertIn("(blank)", region.locator("text").all_text_contents())
+        rows = [[v or "(blank)" for v in row.values()] for row in read_csv(SCRATCH / "loans.csv")]
+        real = cells_of(page, "#samples figure:last-child")
+        nearest = [row[2:] for row in cells_of(page, "#nearest") if row[0] == "nearest"]
+        self.assertEqual((len(real), len(nearest)), (8, 6))
+        self.assertEqual([row for row in real + nearest if row not in rows], [])
+
+    def test_a_table_without_its_scores_leads_with_fid(self):
+        run = copy_of(loans(), "unscored")
+        scores = json.loads((run / "scores.json").read_text())
+        older = {k: v for k, v in scores["result"].items() if k not in ("shapes", "table")}
+        for changed in ({**scores, "result": older}, {"format": 1, "state": "interrupted"}):
+            (run / "scores.json").write_text(json.dumps(changed))
+            master("report", run)
+            page = self.open(run / "report.html")
+            self.assertRegex(page.inner_text("#summary"), "^FID")
+            self.assertEqual(page.locator("#table-scores, #pairs, #shapes, .shape").count(), 0)
+
+    def test_a_long_table_is_shown_as_its_lines(self):
+        lines = [f"p{i},{day},{i * 10 + day}" for i in range(60) for day in range(2 + i % 5)]
+        (SCRATCH / "long.csv").write_text("\n".join(["who,day,pulse", *lines]))
+        data = {"path": str(SCRATCH / "long.csv"), "sequence_id": "who", "sequence_time": "day"}
+        run = train("long", data, grid__size=2)
+        page = self.open(run / "report.html")
+        names = page.locator("#samples th").all_inner_texts()
+        self.assertEqual(names, ["who (made up)", "day", "pulse", "day", "pulse"])
+        real = [row for row in cells_of(page, "#samples figure:last-child") if len(row) == 2]
+        self.assertGreaterEqual(len(real), 6)
+        for day, pulse in real:
+            self.assertIn(f"p{int(pulse) // 10},{day},{pulse}", lines)
+        page.fill("#columns input", "6")
+        captions = [
+            text.split()[0] for text in page.locator("#columns figcaption").all_inner_texts()
+        ]
+        self.assertEqual(captions, ["steps", "day@6", "pulse@6"])
+        master("report", run, "--no-real-samples")
+        page = self.open(run / "report.html")
+        self.assertIn("Learnt columns: day, pulse\n", page.inner_text("#samples"))
+        self.assertIn("a whole sequence is scored as one row", page.inner_text("#table-scores"))
 
     def test_identifiers_are_shown_made_up(self):
         rows = "".join(f"{i % 9},pat{i % 40}@clinic.org,{'ab'[i % 2]}\n" for i in range(200))

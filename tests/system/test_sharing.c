@@ -92,6 +92,53 @@ static void a_copy_to_share_has_nothing_of_a_table(void **state)
     assert_no_real_samples("open", false);
 }
 
+static void a_tables_scores_are_shared_without_its_settings(void **state)
+{
+    static const char *const names[] = {"shapes",  "pairs",         "detector",
+                                        "utility", "exact_matches", "closest_row"};
+    qd_bytes text = {0}, config = {0};
+    qd_bytes_printf(&text, "ward,dose,limit,wing\n");
+    for (int i = 0; i < 120; i++)
+        qd_bytes_printf(&text, "secret%c,738192%02d,738193%02d,secret%d\n", 'A' + i % 3,
+                        i * 37 % 100, i * 41 % 100, i % 3 / 2);
+    qd_bytes_printf(&config,
+                    "dataloader={path: '%s', test_path: '%s', target: ward, "
+                    "lookups: [[ward, wing]], orders: [[dose, limit]]}",
+                    scratch_file("secret/train.csv", text.data),
+                    scratch_file("secret/test.csv", text.data));
+    run_master(0, "scored",
+               ARGS(SET(config.data), QUICK, SET("grid.size=1"), SET("dataloader.scaling=one_hot"),
+                    SET("network.name=table_perceptron")));
+    qd_bytes_release(&text);
+    qd_bytes_release(&config);
+
+    cJSON *scores = read_json_file(scratch("scored/scores.json"));
+    cJSON *table = cJSON_GetObjectItem(cJSON_GetObjectItem(scores, "result"), "table");
+    cJSON *listed = cJSON_Duplicate(table, true);
+    assert_non_null(listed);
+    cJSON_AddStringToObject(cJSON_GetObjectItem(table, "shapes")->child, "added_later", "secretA");
+    cJSON_AddStringToObject(table, "added_later", "secretB");
+    assert_ok(qd_json_write_file(scratch("scored/scores.json"), scores, &err));
+    run_program(0, "master", ARGS("report", scratch("scored"), "--no-real-samples"));
+    assert_nothing_of_the_table(scratch("scored/report.html"));
+
+    cJSON *figures = figures_of(scratch("scored/report.html"));
+    const cJSON *shared = qd_json_item(figures, "scores"), *result = qd_json_item(shared, "result");
+    for (size_t i = 0; i < QD_COUNT(names); i++) {
+        assert_true(qd_json_number(result, names[i]) >= 0);
+        assert_true(qd_json_number(qd_json_item(shared, "floor"), names[i]) >= 0);
+    }
+    assert_true(cJSON_Compare(qd_json_item(result, "table"), listed, true));
+    assert_string_equal(qd_json_text(shared, "held_out"), "test");
+    assert_string_equal(qd_json_text(shared, "target"), "ward");
+    for (const char *const *key = ARGS("dataloader.test_path", "dataloader.target",
+                                       "dataloader.lookups", "dataloader.orders");
+         *key; key++)
+        assert_null(qd_json_item(qd_json_item(figures, "settings"), *key));
+    cJSON_Delete(listed);
+    cJSON_Delete(figures);
+}
+
 static void the_setting_holds_for_a_whole_run(void **state)
 {
     train_on_table("closed", "report.real_samples=false");
@@ -142,6 +189,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(a_copy_to_share_has_nothing_of_a_table, end_programs),
+        cmocka_unit_test_teardown(a_tables_scores_are_shared_without_its_settings, end_programs),
         cmocka_unit_test_teardown(the_setting_holds_for_a_whole_run, end_programs),
         cmocka_unit_test_teardown(a_resume_with_the_setting_clears_what_was_shown, end_programs),
         cmocka_unit_test_teardown(a_run_of_format_1_keeps_the_choice, end_programs),

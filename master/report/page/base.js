@@ -51,6 +51,7 @@ function number(value, digits = 4) {
   return String(size >= 10 ** digits ? Math.round(value) : Number(value.toPrecision(digits)));
 }
 
+const fixed = (value) => (isNumber(value) ? value.toFixed(3) : "–");
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const percent = (share) => `${number(100 * share, 3)}%`;
 const moment = (seconds) =>

@@ -29,13 +29,24 @@ function widened([low, high], least) {
   return high - low > Math.abs(low) * least ? [low, high] : [low - margin, high + margin];
 }
 
+// Texts at the two ends of an axis, on two lines where one is too short.
+function endLabels([first, last], left, right, y) {
+  const crowded = 6.5 * (first.length + last.length) > right - left - 10;
+  return [
+    svg("text", { x: left, y: crowded ? y - 3 : y }, first),
+    last !== first && svg("text", { x: right, y: crowded ? y + 9 : y, "text-anchor": "end" }, last),
+  ];
+}
+
 // Axes for the ranges x and y. Marks are added with its `add`, placed with its `x` and `y`.
+// `ends` are two texts that replace the numbers along x.
 function plot(label, xRange, yRange, options = {}) {
   const {
     width = 360,
     height = 170,
     log = false,
     wholeX = false,
+    ends = null,
     yLabel = (tick) => number(tick, 6),
   } = options;
   const [left, right, top, bottom] = [54, width - 10, 6, height - 20];
@@ -58,9 +69,11 @@ function plot(label, xRange, yRange, options = {}) {
       svg("line", { class: "rule", x1: left, x2: right, y1: y(tick), y2: y(tick) }),
       svg("text", { x: left - 5, y: y(tick) + 4, "text-anchor": "end" }, yLabel(tick)),
     ]),
-    xTicks.map(([at, text]) =>
-      svg("text", { x: x(at), y: height - 5, "text-anchor": "middle" }, text),
-    ),
+    ends
+      ? endLabels(ends, left, right, height - 5)
+      : xTicks.map(([at, text]) =>
+          svg("text", { x: x(at), y: height - 5, "text-anchor": "middle" }, text),
+        ),
   );
   const xAt = (event) => {
     const box = element.getBoundingClientRect();
@@ -209,7 +222,7 @@ function barChart(title, labels, generated, real, width) {
 
 // Generated shares as an area, under the real ones' outline. Either may be missing.
 function histogramChart(title, generated, real, size) {
-  const { low, high, shares } = generated ?? real;
+  const { low, high, shares, first, last } = generated ?? real;
   const edge = (i) => low + ((high - low) * i) / shares.length;
   const outline = (bins) =>
     bins.shares.flatMap((share, i) => [
@@ -219,6 +232,7 @@ function histogramChart(title, generated, real, size) {
   const chart = plot(title, [low, high], extent([0, ...shares, ...(real?.shares ?? [])]), {
     ...size,
     yLabel: percent,
+    ends: first && [first, last],
   });
   if (generated)
     chart.band(

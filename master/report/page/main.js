@@ -6,8 +6,11 @@ document.title = `${run.name} · ${run.state} · Quadrille`;
 fill(document.querySelector("main"), {}, [
   heading(),
   tiles(),
+  tableScoresSection(),
   samplesSection(),
   columnsSection(),
+  shapesSection(),
+  pairsSection(),
   gridSection(),
   curvesSection(),
   lineageSection(),

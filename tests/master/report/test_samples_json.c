@@ -33,6 +33,18 @@ static void rows_and_bins_are_in_the_datas_units(void **state)
     qd_scaling_release(&view.scaling);
 }
 
+static void true_rows_may_have_a_category_that_the_view_lacks(void **state)
+{
+    const double rows[] = {1, 0, 7, 4, 2, 7};
+    qd_sample_format view = {.shape = {3, 1, 1}};
+    assert_ok(qd_scaling_parse(&view.scaling, SCALING, view.shape, &err));
+    qd_sample_format_settle(&view);
+    assert_json(qd_rows_json(&view, rows, 2), "[[1,0,7],[4,2,7]]");
+    assert_json(qd_row_histograms(&view, rows, 2),
+                "{\"shares\":[0.5,0],\"low\":-0.5,\"high\":1.5,\"tails\":false,\"unknown\":0.5}");
+    qd_scaling_release(&view.scaling);
+}
+
 static void sheets_of_large_images_have_fewer(void **state)
 {
     qd_sample_format view = {.shape = {1, 28, 28}};
@@ -48,6 +60,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_and_bins_are_in_the_datas_units),
+        cmocka_unit_test(true_rows_may_have_a_category_that_the_view_lacks),
         cmocka_unit_test(sheets_of_large_images_have_fewer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
