@@ -4,6 +4,7 @@
 #include "kernels/random.h"
 #include "tests/bench/pytorch.h"
 #include "tests/bench/quality.h"
+#include "tests/bench/tables.h"
 #include "tests/bench/trial.h"
 
 #include <math.h>
@@ -252,5 +253,7 @@ const qd_bench_case qd_bench_cases[] = {
     {"quality-points", "the same on 36 points in the plane", 0, qd_quality_on_points},
     {"quality-rates", "3x3 and one GAN on MNIST, from wrong learning rates", 0,
      qd_quality_at_wrong_rates},
+    {"tables", "the defaults on UCI Adult or another table, against real rows", QD_WITHOUT_IMAGES,
+     qd_quality_on_tables},
     {0},
 };

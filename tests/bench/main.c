@@ -16,7 +16,21 @@
 #define SHARED_MNIST QD_SOURCE_DIR "/../shared/data/mnist"
 #define DEBIAN_FASHION_MNIST "/usr/share/datasets/fashion-mnist"
 
-enum { DEVICE, DATA, QUICK, ITERATIONS, BATCHES, SEEDS, OUT, HELP };
+enum {
+    DEVICE,
+    DATA,
+    QUICK,
+    ITERATIONS,
+    BATCHES,
+    SEEDS,
+    OUT,
+    TRAIN,
+    TEST,
+    TARGET,
+    TIE,
+    GROWTH,
+    HELP
+};
 
 static const qd_flag flags[] = {
     [DEVICE] = {"device", "D", "cpu (default), cuda or cuda:N", 0},
@@ -25,8 +39,13 @@ static const qd_flag flags[] = {
     [QUICK] = {"quick", NULL, "short runs on the CPU, in which fixed costs weigh more", 0},
     [ITERATIONS] = {"iterations", "N", "in each run, whatever the case asks for", 0},
     [BATCHES] = {"batches", "N", "in each iteration, likewise", 0},
-    [SEEDS] = {"seeds", "N", "for each method of a quality case; default 3", 0},
-    [OUT] = {"out", "DIR", "keep the quality cases' runs there, and go on from them", 0},
+    [SEEDS] = {"seeds", "N", "for each method of a quality case, and for tables; default 3", 0},
+    [OUT] = {"out", "DIR", "keep runs there, and tables' CSVs; quality cases go on from them", 0},
+    [TRAIN] = {"train", "FILE", "tables: a CSV file with a header, in place of Adult", 0},
+    [TEST] = {"test", "FILE", "tables: its held-out rows", 0},
+    [TARGET] = {"target", "COLUMN", "tables: the column to predict", 0},
+    [TIE] = {"tie", "A,B", "tables: count rows whose A and B no training row has together", 0},
+    [GROWTH] = {"growth", NULL, "tables: also time the rows repeated 1, 3 and 10 times", 0},
     [HELP] = {"help", NULL, "print this", 'h'},
     {.value = "CASE"},
 };
@@ -62,7 +81,20 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
         return qd_flag_integer(value, 1, QD_MOST_SEEDS, &r->bench.seeds, err);
     case OUT:
         return qd_path_format(&r->bench.out, err, "%s", value);
+    case TRAIN:
+        r->bench.table.train = value;
+        return qd_is_file(value) || qd_reject(err, "%s is no file", value);
+    case TEST:
+        r->bench.table.test = value;
+        return qd_is_file(value) || qd_reject(err, "%s is no file", value);
+    case TARGET:
+        r->bench.table.target = value;
+        return true;
+    case TIE:
+        r->bench.table.tie = value;
+        return strchr(value, ',') || qd_reject(err, "give two columns, with a comma between");
     default:
+        r->bench.table.growth |= flag == GROWTH;
         r->bench.quick |= flag == QUICK;
         r->help |= flag == HELP;
         return true;
@@ -104,6 +136,14 @@ static bool size_up_data(qd_bench *bench, qd_error *err)
                      2 * QD_TRIAL_BATCH);
 }
 
+static bool needs_images(const request *r)
+{
+    bool needed = !r->named;
+    for (int i = 0; qd_bench_cases[i].name; i++)
+        needed |= (r->named >> i & 1) && !(qd_bench_cases[i].devices & QD_WITHOUT_IMAGES);
+    return needed;
+}
+
 static bool find_inputs(qd_bench *bench, qd_error *err)
 {
     const char *python = getenv("QUADRILLE_PYTHON");
@@ -111,7 +151,7 @@ static bool find_inputs(qd_bench *bench, qd_error *err)
     if (!*bench->data.text)
         qd_path_format(&bench->data, err,
                        qd_is_folder(SHARED_MNIST) ? SHARED_MNIST : DEBIAN_FASHION_MNIST);
-    return qd_path_of_program(&bench->programs, err) && size_up_data(bench, err) &&
+    return size_up_data(bench, err) &&
            qd_path_format(&bench->features, err, "%s/../mnist_cnn.safetensors", bench->data.text) &&
            (qd_is_file(bench->features.text) || qd_path_format(&bench->features, err, "random"));
 }
@@ -129,8 +169,9 @@ static bool announce_device(qd_bench *bench, qd_error *err)
     bench->on_gpu = strncmp(backend->name, "cpu", 3) != 0;
     if (strcmp(bench->device, "auto") == 0)
         bench->device = bench->on_gpu ? "cuda" : "cpu";
-    printf("device: %s, with %d cores\ndata: %s\nfeatures: %s\n", backend->name, qd_core_count(),
-           bench->data.text, bench->features.text);
+    printf("device: %s, with %d cores\n", backend->name, qd_core_count());
+    if (*bench->features.text)
+        printf("data: %s\nfeatures: %s\n", bench->data.text, bench->features.text);
     qd_device_close(backend);
     return true;
 }
@@ -163,7 +204,8 @@ static bool run(int argc, char **argv, qd_error *err)
         return true;
     }
     qd_interrupt_catch();
-    if (!find_inputs(bench, err) || !make_work_folder(bench, err))
+    if (!qd_path_of_program(&bench->programs, err) ||
+        (needs_images(&r) && !find_inputs(bench, err)) || !make_work_folder(bench, err))
         return false;
     bool opened = announce_device(bench, err), ok = opened;
     for (int i = 0; ok && qd_bench_cases[i].name; i++) {

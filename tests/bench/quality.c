@@ -4,7 +4,6 @@
 #include "tests/bench/study.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #define RATE "trainer.params.default_adam_learning_rate: "
 
@@ -21,19 +20,6 @@ static qd_study at_equal_compute(const char *name, const char *yaml, int passes)
                        {"lipizzaner_gan", 2, passes, "trainer.name: lipizzaner_gan"}}};
 }
 
-/* A run without a score counts as the worst. */
-static int by_size(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return isnan(a) || isnan(b) ? !!isnan(a) - !!isnan(b) : (a > b) - (a < b);
-}
-
-static double median(double *values, int count)
-{
-    qsort(values, count, sizeof *values, by_size);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
 static double score_of(const qd_findings *found, int method, int seed, const char *key)
 {
     return qd_json_number(qd_json_item(found->scores[method][seed], "ensemble"), key);
@@ -44,7 +30,7 @@ static double median_of(const qd_findings *found, int method, const char *key)
     double values[QD_MOST_SEEDS];
     for (int seed = 0; seed < found->seeds; seed++)
         values[seed] = score_of(found, method, seed, key);
-    return median(values, found->seeds);
+    return qd_median(values, found->seeds);
 }
 
 static bool applies(const qd_study *study, const qd_findings *found, const char *key)
@@ -97,7 +83,7 @@ static double median_of_lone_cells(const qd_findings *found)
         values[i] = qd_json_number(
             cJSON_GetArrayItem(qd_json_item(found->scores[UNCONNECTED][i / 4], "cells"), i % 4),
             "fid");
-    return median(values, 4 * found->seeds);
+    return qd_median(values, 4 * found->seeds);
 }
 
 static bool compare(const qd_bench *bench, qd_study study, qd_findings *found, qd_error *err)

@@ -4,6 +4,7 @@
 #include "common/base/parallel.h"
 #include "tests/bench/process.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -136,4 +137,19 @@ void qd_findings_release(qd_findings *findings)
         for (int seed = 0; seed < findings->seeds; seed++)
             cJSON_Delete(findings->scores[method][seed]);
     *findings = (qd_findings){0};
+}
+
+/* A run without a score counts as the worst. */
+static int by_size(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return isnan(a) || isnan(b) ? !!isnan(a) - !!isnan(b) : (a > b) - (a < b);
+}
+
+double qd_median(const double *values, int count)
+{
+    double sorted[4 * QD_MOST_SEEDS];
+    memcpy(sorted, values, count * sizeof *values);
+    qsort(sorted, count, sizeof *sorted, by_size);
+    return (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
 }

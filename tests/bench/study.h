@@ -29,3 +29,6 @@ typedef struct {
  * whether or not this succeeds. */
 bool qd_study_run(const qd_bench *, const qd_study *, qd_findings *, qd_error *);
 void qd_findings_release(qd_findings *);
+
+/* Of up to 4 * QD_MOST_SEEDS values. NaN counts as the highest. */
+double qd_median(const double *values, int count);
