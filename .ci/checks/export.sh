@@ -4,4 +4,6 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 export QUADRILLE_BUILD_DIR=${QUADRILLE_BUILD_DIR:-build-ci/plain}
-"$(scripts/python-env.sh onnx onnxruntime pyyaml)" -B tests/results/check_export.py
+python=$(scripts/python-env.sh onnx onnxruntime pyyaml)
+"$python" -B tests/results/check_export.py
+"$python" -B tests/results/check_tables.py

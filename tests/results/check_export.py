@@ -118,7 +118,7 @@ def layout_of(columns):
     return codes
 
 
-def headed(name, layout, graph=False):
+def headed(name, layout, graph=False, scaling=None):
     """The file of a random linear layer and a head, as Quadrille writes it."""
     width, path = len(layout), SCRATCH / f"{name}.safetensors"
     linear = {"type": "linear", "outputs": width, **({"from": "input"} if graph else {})}
@@ -126,8 +126,8 @@ def headed(name, layout, graph=False):
         "quadrille_format": 2,
         "layers": [linear, {"type": "gumbel_softmax", "outputs": width}],
         "input_shape": [HEAD_LATENT + 2 * width, 1, 1],
-        "sample_shape": [1, 1, width],
-        "scaling": {"kind": "bytes"},
+        "sample_shape": [width, 1, 1] if scaling else [1, 1, width],
+        "scaling": scaling or {"kind": "bytes"},
     }
     shapes = {"0.weight": (width, HEAD_LATENT), "0.bias": (width,), "1.bias": (width,)}
     tensors = {key: torch.randn(shape).numpy() / 2 for key, shape in shapes.items()}
@@ -253,9 +253,17 @@ class Export(unittest.TestCase):
         (raw,) = exported(folder).run(["raw"], given)
         own = module(noise, choice, classes).detach()
         np.testing.assert_allclose(raw, own, atol=2e-5, equal_nan=False)
+        said = master("export", folder, "-o", "classes.onnx").stdout
+        self.assertRegex(said, "with the inputs noise, choice and class\n$")
+        session = exported(folder)
+        for wrong in (-1, 4):
+            given["class"][7] = wrong
+            self.assertRaisesRegex(Exception, "out of data bounds", session.run, None, given)
 
     def test_tables_and_sequences(self):
         self.check_generator(train("rows", table(), grid__size=1), (4,))
+        plain = train("quantiles", table(), grid__size=1, dataloader__scaling="quantile")
+        self.check_generator(plain, (4,))
         self.check_generator(train("walks", sequences(), grid__size=1), (7, 2))
 
     def test_a_mixture_gives_each_row_to_its_member(self):
@@ -288,7 +296,7 @@ class Export(unittest.TestCase):
         self.assertEqual((samples[0].shape, samples[0].dtype), ((5, 1, 8, 8), torch.uint8))
 
     def test_a_run_folder_means_its_result(self):
-        run = train("chosen", table())
+        run = train("chosen", table(), grid__size=2)
         scores = json.loads((run / "scores.json").read_text())
         scores.pop("result", None)
         for cell in scores["cells"]:
@@ -303,7 +311,8 @@ class Export(unittest.TestCase):
             ({**scores, "cells": [], "ensemble": {"fid": 1e9}, "iterations": 99}, "best"),
             (unfinished, "best"),
         ]
-        noise, choice = torch.randn(50, 6), torch.linspace(0.001, 0.999, 50)
+        noise = torch.randn(50, *quadrille.load(run).input_shape)
+        choice = torch.linspace(0.001, 0.999, 50)
         for stored, folder in cases:
             (run / "scores.json").write_text(json.dumps(stored))
             got, wanted = (quadrille.load(path)(noise, choice) for path in (run, run / folder))

@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-enum { ROWS = 33 };
+enum { ROWS = 133 };
 
 static bool save(const qd_model *model, const qd_sampler *sampler, const qd_scaling *scaling,
                  const char *path, qd_error *err)
