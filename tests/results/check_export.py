@@ -179,7 +179,8 @@ class Export(unittest.TestCase):
         types, raw, samples = self.check_file(run / "cell-0-0/generator-0-0.safetensors")
         self.assertEqual(samples.shape[1:], shape)
         critic = quadrille.load_network(run / "cell-0-0/discriminator-0-0.safetensors")
-        self.assertEqual(critic(raw).shape, (len(raw), 1))
+        classes = 0 if critic.class_shares else None
+        self.assertEqual(critic(raw, classes).shape, (len(raw), 1))
         return types
 
     def test_every_kind_of_layer(self):
