@@ -414,9 +414,14 @@ def _own_value(column: dict[str, Any], raw: Tensor, first: int, end: int) -> Ten
     return torch.where(level < len(levels), value, _value_at_rank(column, raw[:, end]))
 
 
+def _margin(order: dict[str, Any]) -> float:
+    """NaN, which nothing falls short of, for a difference that may have either sign."""
+    return math.nan if order.get("margin") is None else float(order["margin"])
+
+
 def _is_broken(order: dict[str, Any], low: Tensor, high: Tensor) -> Tensor:
     """Rounding errors of sums must not count as a broken order."""
-    return high < low + float(order.get("margin", 0)) / 2
+    return high < low + _margin(order) / 2
 
 
 def _settled(order: dict[str, Any], column: dict[str, Any], low: Tensor, high: Tensor) -> Tensor:
@@ -424,7 +429,7 @@ def _settled(order: dict[str, Any], column: dict[str, Any], low: Tensor, high: T
         high = _rounded(column, high + low).clamp(float(column["min"]), float(column["max"]))
     elif "knots" not in column:
         return high  # a column of levels alone must keep to them
-    least, step = low + order.get("margin", 0), column.get("step")
+    least, step = low + _margin(order), column.get("step")
     least = _rounded(column, (least / step - 1e-6).ceil() * step if step else least)
     return torch.where(_is_broken(order, low, high), least, high)
 

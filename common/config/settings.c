@@ -79,7 +79,7 @@ const qd_trainer_default qd_trainer_defaults[] = {
 
 const qd_table_default qd_table_defaults[] = {
     {"network.loss", "relativistic"},
-    {"trainer.params.default_adam_learning_rate", "0.002"},
+    {"trainer.params.default_adam_learning_rate", "0.004"},
     {"trainer.params.lr_schedule", "cosine"},
     {"trainer.params.r1_weight", "0.01"},
     {"trainer.params.r2_weight", "0.01"},

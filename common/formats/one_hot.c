@@ -4,6 +4,16 @@
 
 #include <math.h>
 
+double qd_rank_of_share(double share)
+{
+    return acos(1 - 2 * share) / M_PI;
+}
+
+double qd_share_of_rank(double rank)
+{
+    return (1 - cos(M_PI * rank)) / 2;
+}
+
 /* A null is NaN. A list that is absent has no items. */
 static bool read_list(const cJSON *json, const char *key, int count, double **list, qd_error *err)
 {
@@ -55,7 +65,7 @@ static bool read_orders(qd_scaling *scaling, qd_error *err)
     for (const cJSON *item = list ? list->child : NULL; scaling->orders && item;
          item = item->next) {
         qd_column_order *order = &scaling->orders[scaling->order_count++];
-        order->margin = fmax(qd_json_number(item, "margin"), 0);
+        order->margin = qd_json_number(item, "margin");
         order->difference = qd_json_flag(item, "difference");
         if (!qd_json_integer(item, "low", 0, last, &order->low, err) ||
             !qd_json_integer(item, "high", 0, last, &order->high, err) ||

@@ -3,8 +3,13 @@
 
 #include "common/formats/scaling.h"
 
-/* A rank from 0 to 1 is (rank - 1/2) times this to the networks, which gives it a variance of 1. */
+/* A rank from 0 to 1 is (rank - 1/2) times this to the networks. */
 #define QD_RANK_SCALE 3.4641016151377544
+
+/* The rank of a value that this share of a column's values is below. The tails are stretched, so
+ * that networks can tell the largest hundredth from the next. */
+double qd_rank_of_share(double share);
+double qd_share_of_rank(double rank);
 
 /* Completes a scaling whose columns have their names, types and knots. Samples have `width`
  * values; 0 allows any number. */

@@ -57,7 +57,8 @@ typedef struct {
     double *keys, *values;
 } qd_column;
 
-/* Column `high` is at least `margin` above column `low`, unless either is blank. */
+/* Column `high` is at least `margin` above column `low`, unless either is blank, or the
+ * margin is NaN. */
 typedef struct {
     int low, high;
     double margin;

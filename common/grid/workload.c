@@ -39,7 +39,7 @@ static int passes_for(qd_workload workload, int64_t steps)
 /* A small table would be memorised by the steps that a large one needs. */
 static int passes_over_table(qd_workload workload)
 {
-    enum { STEPS = 20000, FEWEST_PASSES = 8, MOST_PASSES = 200 };
+    enum { STEPS = 16000, FEWEST_PASSES = 8, MOST_PASSES = 150 };
     return QD_MAX(FEWEST_PASSES, QD_MIN(passes_for(workload, STEPS), MOST_PASSES));
 }
 

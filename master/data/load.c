@@ -16,7 +16,7 @@
 #include <time.h>
 
 /* Part of the cache's key: raise it when the same files would give another receipt. */
-enum { RECIPE = 7 };
+enum { RECIPE = 8 };
 
 typedef struct {
     const qd_data_files *source;

@@ -70,30 +70,25 @@ static int ascending(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static void take_quantiles(float *values, size_t count, float *quantiles)
-{
-    qsort(values, count, sizeof *values, ascending);
-    for (size_t i = 0; i < QD_RANK_KNOTS; i++)
-        quantiles[i] = values[(i * (count - 1) + QD_RANK_KNOTS / 2) / (QD_RANK_KNOTS - 1)];
-}
-
+/* The ranks that the generated ones become stay evenly spaced. */
 static bool fit_ranks(fitting *f, qd_error *err)
 {
     const qd_proposals *p = &f->proposals;
-    size_t width = f->calibration.width, counts[] = {p->size, f->real_count};
-    float *values = qd_alloc(QD_MAX(counts[0], counts[1]), sizeof *values, err);
+    size_t width = f->calibration.width;
+    float *values = qd_alloc(p->size, sizeof *values, err);
     bool ok = values && draw(f, FOR_RANKS, 0, err);
-    for (size_t i = 0; ok && i < 2 * f->columns; i++) {
-        const qd_column *column = &f->scaling.columns[i / 2];
+    for (size_t i = 0; ok && i < f->columns; i++) {
+        const qd_column *column = &f->scaling.columns[i];
         size_t count = 0;
-        for (size_t row = 0; column->knot_count && row < counts[i % 2]; row++) {
-            const float *sample = i % 2 ? real_sample(f, row) : p->samples + row * width;
-            if (qd_column_has_rank(column, sample))
-                count += isfinite(values[count] = sample[qd_column_rank_place(column)]) != 0;
+        for (const float *row = p->samples; row < p->samples + p->size * width; row += width)
+            if (qd_column_has_rank(column, row))
+                count += isfinite(values[count] = row[qd_column_rank_place(column)]) != 0;
+        qsort(values, count, sizeof *values, ascending);
+        for (int knot = 0; count > 1 && knot < QD_RANK_KNOTS; knot++) {
+            double share = qd_share_of_rank((double)knot / (QD_RANK_KNOTS - 1));
+            f->calibration.ranks[2 * i * QD_RANK_KNOTS + knot] =
+                values[lround(share * (double)(count - 1))];
         }
-        /* A few real ranks are better told by the even spread that they come from. */
-        if (count >= (i % 2 ? 10 * QD_RANK_KNOTS : 2))
-            take_quantiles(values, count, f->calibration.ranks + i * QD_RANK_KNOTS);
     }
     free(values);
     return ok;

@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "master/eval/feature_cache.h"
+#include "master/eval/table_metrics.h"
 
 #include <stdlib.h>
 
@@ -223,8 +224,11 @@ void qd_evaluator_add_to(cJSON *object, const qd_evaluator *evaluator)
     if (evaluator->table.inputs) {
         const qd_table_scorer *table = &evaluator->table;
         cJSON_AddStringToObject(object, "held_out", table->inputs->test.rows ? "test" : "half");
-        if (table->target >= 0)
-            cJSON_AddStringToObject(object, "target", table->scaling.columns[table->target].name);
+        const qd_column *target = table->target < 0 ? NULL : &table->scaling.columns[table->target];
+        if (target) {
+            cJSON_AddStringToObject(object, "target", target->name);
+            cJSON_AddStringToObject(object, "utility_as", qd_utility_is_auc(target) ? "auc" : "r2");
+        }
     }
     if (evaluator->sample_metrics.modes)
         cJSON_AddNumberToObject(object, "modes", evaluator->sample_metrics.modes->count);

@@ -5,9 +5,8 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
-enum { PAIR_BINS = 10, MOST_QUERIES = 2000 };
+enum { PAIR_BINS = 10, MOST_QUERIES = 2000, BLOCK = 128 };
 /* Differences that a search for the closest rows may take, about a second's. */
 static const double SEARCH_BUDGET = 2e9;
 
@@ -162,21 +161,40 @@ static standardiser standardiser_of(qd_table_part rows, int column)
     return (standardiser){mean, squares > 0 ? sqrt(count / squares) : 1};
 }
 
-/* A blank is as far from a number as one category is from another. */
-static void add_squares(float *restrict squares, const float *restrict values, size_t count,
-                        float own, bool category)
+/* Training rows lie in blocks, column by column, so that these loops become vector instructions. A
+ * blank is as far from a number as one category is from another. */
+static void add_squares(float *restrict squares, const float *restrict values, float own,
+                        bool category)
 {
     if (category)
-        for (size_t row = 0; row < count; row++)
-            squares[row] += values[row] == own ? 0 : 2;
+        for (int row = 0; row < BLOCK; row++)
+            squares[row] += values[row] == own ? 0.0F : 2.0F;
     else if (isnan(own))
-        for (size_t row = 0; row < count; row++)
-            squares[row] += isnan(values[row]) ? 0 : 2;
+        for (int row = 0; row < BLOCK; row++)
+            squares[row] += isnan(values[row]) ? 0.0F : 2.0F;
     else
-        for (size_t row = 0; row < count; row++) {
+        for (int row = 0; row < BLOCK; row++) {
             float square = (values[row] - own) * (values[row] - own);
-            squares[row] += square >= 0 ? square : 2;
+            squares[row] += isnan(square) ? 2.0F : square;
         }
+}
+
+static float distance_to(const qd_scaling *scaling, qd_row_search search, const float *points,
+                         const float *own)
+{
+    float least = INFINITY, second = INFINITY;
+    for (size_t first = 0; first < search.training.count; first += BLOCK) {
+        float squares[BLOCK] = {0};
+        for (int i = 0; i < search.training.columns; i++, points += BLOCK)
+            add_squares(squares, points, own[i], scaling->columns[i].categories);
+        for (size_t row = 0; row < QD_MIN(BLOCK, search.training.count - first); row++) {
+            if (squares[row] >= second)
+                continue;
+            second = QD_MAX(least, squares[row]);
+            least = QD_MIN(least, squares[row]);
+        }
+    }
+    return sqrtf(search.among ? second : least);
 }
 
 bool qd_closest_row_distance(const qd_scaling *scaling, qd_row_search search, double *median,
@@ -187,30 +205,21 @@ bool qd_closest_row_distance(const qd_scaling *scaling, qd_row_search search, do
         (size_t)fmin(fmax(SEARCH_BUDGET / (double)(count * columns), 100), MOST_QUERIES);
     queries = QD_MIN(queries, search.rows.count);
     standardiser *units = qd_alloc(columns, sizeof *units, err);
-    float *points = qd_alloc(columns + 1, count * sizeof *points, err);
+    float *points = qd_alloc(columns, (count + BLOCK) * sizeof *points, err);
+    float *own = qd_alloc(columns, sizeof *own, err);
     double distances[MOST_QUERIES];
-    bool ok = units && points;
+    bool ok = units && points && own;
     for (int i = 0; ok && i < (int)columns; i++) {
         units[i] = scaling->columns[i].categories ? (standardiser){0, 1}
                                                   : standardiser_of(search.training, i);
         for (size_t row = 0; row < count; row++)
-            points[i * count + row] =
+            points[(row / BLOCK * columns + i) * BLOCK + row % BLOCK] =
                 (float)((cell(search.training, row, i) - units[i].mean) * units[i].scale);
     }
     for (size_t query = 0; ok && query < queries; query++) {
-        float *squares = memset(points + columns * count, 0, count * sizeof *points);
-        float least = INFINITY, second = INFINITY;
         for (int i = 0; i < (int)columns; i++)
-            add_squares(squares, points + i * count, count,
-                        (float)((cell(search.rows, query, i) - units[i].mean) * units[i].scale),
-                        scaling->columns[i].categories);
-        for (size_t row = 0; row < count; row++) {
-            if (squares[row] >= second)
-                continue;
-            second = QD_MAX(least, squares[row]);
-            least = QD_MIN(least, squares[row]);
-        }
-        distances[query] = sqrtf(search.among ? second : least);
+            own[i] = (float)((cell(search.rows, query, i) - units[i].mean) * units[i].scale);
+        distances[query] = distance_to(scaling, search, points, own);
         ok = qd_interrupt_check(err);
     }
     if (ok) {
@@ -219,5 +228,6 @@ bool qd_closest_row_distance(const qd_scaling *scaling, qd_row_search search, do
     }
     free(units);
     free(points);
+    free(own);
     return ok;
 }

@@ -26,6 +26,7 @@ bool qd_detector_auc(const qd_scaling *scaling, qd_table_part a, qd_table_part b
                      qd_error *err);
 /* How well trees that learnt the target from `learnt` predict it in `tested`: the mean AUC of its
  * commonest values against the rest, or R² for a number of many values. */
+bool qd_utility_is_auc(const qd_column *target);
 bool qd_utility(const qd_scaling *scaling, int target, qd_table_part learnt, qd_table_part tested,
                 double *utility, qd_error *err);
 

@@ -111,20 +111,29 @@ static size_t count_filled(qd_table_part rows, int target)
     return QD_MIN(count, (size_t)MOST_CELLS / rows.columns);
 }
 
-/* A column that is looked up by the target, or the target by it, would give it away. */
+/* Whether a lookup makes the column a function of the target, which it would then give away. */
+static bool restates(const qd_column *columns, int column, int target)
+{
+    const qd_column *own = &columns[column], *wanted = &columns[target];
+    if (!wanted->key_count || wanted->key != column || own->knot_count)
+        return column == target || (own->key_count && own->key == target);
+    for (int i = 0; i < wanted->key_count; i++)
+        for (int j = 0; j < i; j++)
+            if (wanted->values[i] == wanted->values[j])
+                return false;
+    return wanted->key_count >= own->level_count;
+}
+
 static void add_rows(const problem *p, size_t first, size_t count, qd_table_part rows, int target,
                      double *truths)
 {
-    const qd_column *columns = p->scaling->columns;
-    for (size_t row = 0, place = first; place < first + count; row++) {
-        if (isnan(truths[place] = rows.values[row * rows.columns + target]))
-            continue;
-        set_row(p, place, rows, row);
-        for (int i = 0; i < rows.columns; i++)
-            if (i == target || (columns[i].key_count && columns[i].key == target) ||
-                (columns[target].key_count && columns[target].key == i))
-                p->bins[place * rows.columns + i] = 0;
-        place++;
+    for (size_t row = 0, place = first; place < first + count; row++)
+        if (!isnan(truths[place] = rows.values[row * rows.columns + target]))
+            set_row(p, place++, rows, row);
+    for (int i = 0; i < rows.columns; i++) {
+        bool hidden = restates(p->scaling->columns, i, target);
+        for (size_t place = first; hidden && place < first + count; place++)
+            p->bins[place * rows.columns + i] = 0;
     }
 }
 
@@ -146,20 +155,23 @@ static bool regress(const problem *p, const double *truths, double *r2, qd_error
     return true;
 }
 
-/* A category's commonest values have the lowest indexes. Returns 0 for a number of many values. */
+bool qd_utility_is_auc(const qd_column *target)
+{
+    return target->categories ||
+           (!target->knot_count && target->level_count + target->key_count <= MOST_CLASSES);
+}
+
+/* A category's commonest values have the lowest indexes. */
 static int list_classes(const qd_column *column, const double *truths, size_t count,
                         double classes[MOST_CLASSES])
 {
     int found = 0;
-    for (size_t row = 0; row < count; row++) {
+    for (size_t row = 0; row < count && found < MOST_CLASSES; row++) {
         int known = 0;
         while (known < found && classes[known] != truths[row])
             known++;
-        if (known < found || (column->categories && truths[row] >= MOST_CLASSES))
-            continue;
-        if (found == MOST_CLASSES)
-            return 0;
-        classes[found++] = truths[row];
+        if (known == found && !(column->categories && truths[row] >= MOST_CLASSES))
+            classes[found++] = truths[row];
     }
     return found;
 }
@@ -175,10 +187,12 @@ bool qd_utility(const qd_scaling *scaling, int target, qd_table_part learnt, qd_
     if (ok && first && second) {
         add_rows(&p, 0, first, learnt, target, truths);
         add_rows(&p, first, second, tested, target, truths);
-        int count = list_classes(&scaling->columns[target], truths + first, second, classes);
+        const qd_column *column = &scaling->columns[target];
+        bool by_auc = qd_utility_is_auc(column);
+        int count = by_auc ? list_classes(column, truths + first, second, classes) : 0;
         count -= count == 2; /* the second class would give the same AUC */
-        *utility = 0;
-        ok = count || regress(&p, truths, utility, err);
+        *utility = count ? 0 : NAN;
+        ok = by_auc || regress(&p, truths, utility, err);
         for (int i = 0; ok && i < count; i++) {
             double auc = NAN;
             for (size_t row = 0; row < first + second; row++)

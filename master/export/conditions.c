@@ -6,6 +6,21 @@
 #include <stdio.h>
 #include <string.h>
 
+/* As far as the column alone tells. */
+static bool can_occur(const qd_scaling *scaling, int index, double value)
+{
+    const qd_column *c = &scaling->columns[index];
+    const double *listed = c->key_count ? c->values : c->levels;
+    bool others = c->knot_count;
+    for (int i = 0; i < scaling->order_count; i++)
+        if (scaling->orders[i].high == index && scaling->orders[i].difference)
+            return true;
+    for (int i = 0; i < c->key_count + c->level_count; i++)
+        if (isnan(value) ? isnan(listed[i]) : listed[i] == value)
+            return true;
+    return others && !isnan(value);
+}
+
 /* A name may hold an equals sign too, as may a value such as <=50K. */
 static bool read_condition(const qd_scaling *scaling, const char *text, int *column, double *value,
                            qd_error *err)
@@ -19,7 +34,9 @@ static bool read_condition(const qd_scaling *scaling, const char *text, int *col
         snprintf(name, sizeof name, "%.*s", (int)(equals - text), text);
         *column = qd_scaling_find_column(scaling, name, report);
         if (*column >= 0)
-            return qd_cell_value(&scaling->columns[*column], equals + 1, value, err);
+            return qd_cell_value(&scaling->columns[*column], equals + 1, value, err) &&
+                   (can_occur(scaling, *column, *value) ||
+                    qd_reject(err, "column \"%s\" never has \"%s\"", name, equals + 1));
     }
     return false;
 }

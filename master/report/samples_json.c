@@ -1,5 +1,6 @@
 #include "master/report/samples_json.h"
 
+#include "common/formats/one_hot.h"
 #include "master/export/cell_text.h"
 #include "master/export/image.h"
 #include "master/export/plot.h"
@@ -194,7 +195,8 @@ static binning usual_range(const qd_scaling *scaling, const qd_column *column)
             return bins;
     for (int i = 0; i < column->level_count + column->knot_count; i++) {
         int knot = i - column->level_count;
-        if (knot < 0 ? column->shares[i] < 0.01 : fabs(column->ranks[knot] - 0.5) > 0.49)
+        if (knot < 0 ? column->shares[i] < 0.01
+                     : fabs(qd_share_of_rank(column->ranks[knot]) - 0.5) > 0.49)
             continue;
         double value = knot < 0 ? column->levels[i] : qd_column_round(column, column->knots[knot]);
         bins.low = fmin(bins.low, value);

@@ -120,6 +120,7 @@ cJSON *qd_shared_scores(const qd_run_summary *run)
     copy(json, scores, "best");
     copy(json, scores, "held_out");
     copy(json, scores, "target"); /* a learnt column's name */
+    copy(json, scores, "utility_as");
     if (qd_json_text(scores, "features"))
         cJSON_AddStringToObject(json, "features",
                                 built_in_features(qd_json_text(scores, "features")));

@@ -8,7 +8,8 @@
  .fallback = "auto", .lipizzaner_fallback = "200", RANGE(0, 10 * MILLION),
  .automatic = QD_AUTO_COUNT,
  .help = "Passes over the data. 0 scores the untrained networks. `auto` is 20, or on small data "
-         "as many as make 4000 batches, up to 1000."},
+         "as many as make 4000 batches, up to 1000. For a one-hot table it is as many as make 16,000 "
+         "batches, from 8 to 150."},
 {"trainer.mixture_generator_samples_mode", QD_TYPE_CHOICE, QD_FOR_CLIENTS,
  FIELD(trainer.mixture_generator_samples_mode), .fallback = "exact_proportion",
  CHOICES({"exact_proportion", QD_EXACT_PROPORTION},
@@ -83,7 +84,7 @@
  .fallback = "auto", .lipizzaner_fallback = "[0.5, 0.999]", RANGE(0, MAX_DECAY),
  .automatic = QD_AUTO_COUNT,
  .help = "Decay rates of Adam's first and second moments. `auto` is `[0, 0.999]` on 10,000 samples "
-         "or more, and `[0, 0.99]` on fewer."},
+         "or more, and `[0, 0.99]` on fewer and on a one-hot table."},
 {"trainer.params.ema_decay", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.ema_decay),
  .fallback = "0.998", .lipizzaner_fallback = "0", RANGE(0, MAX_DECAY),
  .help = "Decay of the running average of a generator's weights, which is what is scored and "

@@ -2,6 +2,7 @@
 
 #include "common/base/json.h"
 #include "common/base/text.h"
+#include "common/formats/one_hot.h"
 #include "master/data/table/column_types.h"
 
 #include <float.h>
@@ -147,7 +148,8 @@ static void add_knot(fitting *f, size_t rows_below, double value)
     widen(f, qd_column_round(&f->rounding, f->step ? rint(value / f->step) * f->step : value));
     qd_json_append_exact(cJSON_GetObjectItem(f->json, "knots"), value);
     qd_json_append_exact(cJSON_GetObjectItem(f->json, "ranks"),
-                         rint(1e7 * (double)rows_below / (double)f->rest_rows) / 1e7);
+                         rint(1e7 * qd_rank_of_share((double)rows_below / (double)f->rest_rows)) /
+                             1e7);
 }
 
 /* A piece ends at its last value, unless a single row has that; then halfway to its neighbour. */

@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     int low, high;
     differences real;
+    bool free; /* no order at all, but a step of a sequence that is close to the one before */
 } order;
 
 typedef struct {
@@ -87,7 +88,18 @@ static bool declare(void *context, int low, int high, qd_error *err)
 
 static bool comes_before(const finder *f, int a, int b)
 {
+    const qd_scaling *scaling = f->search->scaling;
+    if (qd_step_of(scaling, a) != qd_step_of(scaling, b))
+        return a < b;
     return f->own[a].mean != f->own[b].mean ? f->own[a].mean < f->own[b].mean : a < b;
+}
+
+static bool suits_a_difference(const finder *f, const order *o)
+{
+    const qd_column *columns = f->search->scaling->columns;
+    return columns[o->high].knot_count && !qd_column_is_looked_up(&columns[o->low]) &&
+           o->real.complete && comes_before(f, o->low, o->high) &&
+           o->real.deviation <= TIGHT * f->own[o->high].deviation;
 }
 
 /* Columns whose ranges lie apart need no rule, but the times of a sequence are best learnt as
@@ -96,14 +108,27 @@ static void try_pair(finder *f, int low, int high)
 {
     const qd_scaling *scaling = f->search->scaling;
     const qd_column *a = &scaling->columns[low], *b = &scaling->columns[high];
-    int steps_apart = abs(qd_step_of(scaling, low) - qd_step_of(scaling, high));
-    if (!qd_columns_are_related(scaling, low, high) || !are_comparable(a, b) || steps_apart > 1 ||
-        (b->min >= a->max && !steps_apart))
+    int steps_apart = qd_step_of(scaling, high) - qd_step_of(scaling, low);
+    if (!qd_columns_are_related(scaling, low, high) || !are_comparable(a, b) || steps_apart < 0 ||
+        steps_apart > 1 || (b->min >= a->max && !steps_apart))
         return;
     order o = {low, high, measure(f->search->table, low, high, false)};
     bool equal = !o.real.least && !o.real.mean;
     if (!o.real.broken && o.real.rows >= FEWEST_ROWS && (!equal || comes_before(f, low, high)) &&
         !is_known(f, low, high))
+        qd_bytes_append(&f->orders, &o, sizeof o);
+}
+
+/* Each step of a sequence is learnt as a change, if that varies less than the value does. */
+static void try_step(finder *f, int column)
+{
+    const qd_scaling *scaling = f->search->scaling;
+    int before = column - qd_scaling_line_width(scaling);
+    if (qd_step_of(scaling, column) < 2 || is_known(f, before, column) ||
+        !are_comparable(&scaling->columns[before], &scaling->columns[column]))
+        return;
+    order o = {before, column, measure(f->search->table, before, column, true), true};
+    if (suits_a_difference(f, &o))
         qd_bytes_append(&f->orders, &o, sizeof o);
 }
 
@@ -116,14 +141,6 @@ static int decoding_order(const void *left, const void *right, void *context)
         return comes_before(context, a->high, b->high) ? -1 : 1;
     int tighter = qd_compare_values(&a->real.deviation, &b->real.deviation);
     return tighter ? tighter : a->low - b->low;
-}
-
-static bool suits_a_difference(const finder *f, const order *o)
-{
-    const qd_column *columns = f->search->scaling->columns;
-    return columns[o->high].knot_count && !qd_column_is_looked_up(&columns[o->low]) &&
-           o->real.complete && comes_before(f, o->low, o->high) &&
-           o->real.deviation <= TIGHT * f->own[o->high].deviation;
 }
 
 /* The column keeps its spelling and its range, and gets the difference's levels and quantiles. */
@@ -162,7 +179,7 @@ static bool describe(finder *f, qd_error *err)
     cJSON *list = cJSON_AddArrayToObject(f->search->json, "orders");
     for (const order *o = orders; o < orders + count; o++) {
         const qd_column *high = &scaling->columns[o->high];
-        double margin = fmax(0, fmin(o->real.least, high->step));
+        double margin = o->free ? NAN : fmax(0, fmin(o->real.least, high->step));
         cJSON *json = cJSON_CreateObject();
         cJSON_AddItemToArray(list, json);
         cJSON_AddNumberToObject(json, "low", o->low);
@@ -173,9 +190,12 @@ static bool describe(finder *f, qd_error *err)
             if (!learn_difference(f, o, err))
                 return false;
         }
-        if (qd_step_of(scaling, o->high) <= 2)
+        if (qd_step_of(scaling, o->high) <= 2 && !o->free)
             qd_bytes_printf(&f->found, "%s\"%s\" %s \"%s\"", f->found.size ? ", " : "", high->name,
-                            margin ? ">" : ">=", scaling->columns[o->low].name);
+                            margin         ? ">"
+                            : o->real.mean ? ">="
+                                           : "=",
+                            scaling->columns[o->low].name);
     }
     return true;
 }
@@ -189,13 +209,15 @@ bool qd_find_orders(const qd_rule_search *search, qd_error *err)
                         qd_wrap(err, "dataloader.orders"));
     bool searches =
         !declared->exclusive && qd_scaling_line_width(search->scaling) <= QD_MOST_RULE_COLUMNS;
-    for (int i = 0; ok && (searches || declared->count) && i < columns; i++)
+    for (int i = 0; ok && i < columns; i++)
         f.own[i] = measure(search->table, -1, i, true);
     for (int low = 0; ok && searches && low < columns; low++) {
         for (int high = 0; high < columns; high++)
             try_pair(&f, low, high);
         ok = qd_interrupt_check(err);
     }
+    for (int column = 0; ok && search->scaling->steps && column < columns; column++)
+        try_step(&f, column);
     ok = ok && qd_bytes_check(&f.orders, err) && describe(&f, err);
     qd_note_rules(search, &f.found, "in every row", "orders");
     qd_bytes_release(&f.orders);

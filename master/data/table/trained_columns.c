@@ -43,8 +43,11 @@ static bool arrange(qd_rows *rows, const qd_scaling *scaling, qd_error *err)
         const qd_identifier *identifier = qd_scaling_identifier_at(scaling, place);
         qd_error absent;
         if (identifier) {
-            if (bring_forward(rows, kept, identifier->name, (int)strlen(identifier->name), &absent))
-                rows->fields[kept++].type = QD_COLUMN_IDENTIFIER;
+            /* One of the type auto becomes an identifier again, with its warning. */
+            if (bring_forward(rows, kept, identifier->name, (int)strlen(identifier->name),
+                              &absent) &&
+                rows->fields[kept++].type != QD_COLUMN_AUTO)
+                rows->fields[kept - 1].type = QD_COLUMN_IDENTIFIER;
             continue;
         }
         if (!bring_forward(rows, kept, column->name, qd_column_name_length(scaling, column), err))

@@ -110,7 +110,7 @@ const TABLE_SCORES = [
     better: "higher, up to 1",
     meaning:
       `How well boosted trees that learnt from the rows predict ${targetName} in the held-out ` +
-      "rows: the AUC for classes, or R² for a number of many values.",
+      `rows, as ${scores.utility_as === "r2" ? "R²" : "the AUC"}.`,
     missing: scores.target
       ? `Not measured: ${targetName} has too few different values among these rows.`
       : "Not measured. Set dataloader.target to a column, to see how well a model that learnt " +
