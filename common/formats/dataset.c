@@ -257,6 +257,7 @@ static void describe_levels(qd_dataset *data, const qd_scaling *scaling)
             data->layout[c->first + i] = i ? QD_NEXT_LEVEL : QD_FIRST_LEVEL;
             data->log_shares[c->first + i] = (float)log(fmax(c->shares[i], 1e-9));
         }
+        data->rank_count += c->knot_count > 0;
         if (c->block && c->knot_count)
             data->layout[qd_column_rank_place(c)] = QD_GATED_VALUE;
     }

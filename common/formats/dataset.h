@@ -43,6 +43,7 @@ typedef struct {
     const double *rows;
     /* Likewise, for each value of a sample: its qd_layout_code, and the log of a level's share. */
     float *layout, *log_shares;
+    int rank_count; /* the values that are no levels */
 } qd_dataset;
 
 static inline bool qd_shape_is_image(qd_shape shape)

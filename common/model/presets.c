@@ -15,6 +15,7 @@ const char *const qd_role_names[QD_ROLE_COUNT] = {"generator", "discriminator"};
 /* The most values in an image, and in a sequence, for which `auto` takes the perceptron. On short
  * sequences it learns far sooner than an LSTM. */
 enum { LARGEST_FOR_PERCEPTRON = 1024, LONGEST_FOR_PERCEPTRON = 4096 };
+enum { WIDEST_FOR_TABLES = 512 };
 
 static void add(qd_layer_list *list, qd_layer_spec layer)
 {
@@ -182,6 +183,12 @@ void qd_network_resolve(qd_network_settings *network, const qd_dataset *data)
     if (chosen_here &&
         (network->name == QD_NETWORK_RNN || network->name == QD_NETWORK_CONVOLUTIONAL))
         sizes.width = 32;
+    /* Levels get noise from the head, but each rank needs a way of its own through the network. */
+    if (network->name == QD_NETWORK_TABLE_PERCEPTRON) {
+        sizes.latent = QD_MIN(QD_MAX(sizes.latent, data->rank_count), WIDEST_FOR_TABLES);
+        while (sizes.width < QD_MIN(2 * data->rank_count, WIDEST_FOR_TABLES))
+            sizes.width *= 2;
+    }
     if (!network->latent_size)
         network->latent_size = sizes.latent;
     if (!network->width)

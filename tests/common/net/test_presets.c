@@ -378,9 +378,24 @@ static void a_new_network_starts_right_and_survives_its_file(void **state)
     qd_device_close(backend);
 }
 
+static void a_tables_network_grows_with_its_continuous_columns(void **state)
+{
+    static const int cases[][3] = {{5, 32, 128}, {100, 100, 256}, {5000, 512, 512}};
+    for (size_t i = 0; i < QD_COUNT(cases); i++) {
+        qd_network_settings network = {0};
+        qd_network_resolve(&network, &(qd_dataset){.shape = {cases[i][0], 1, 1},
+                                                   .layout = &(float){0},
+                                                   .rank_count = cases[i][0]});
+        assert_int_equal(network.name, QD_NETWORK_TABLE_PERCEPTRON);
+        assert_int_equal(network.latent_size, cases[i][1]);
+        assert_int_equal(network.width, cases[i][2]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_tables_network_grows_with_its_continuous_columns),
         cmocka_unit_test(named_networks_have_the_published_sizes),
         cmocka_unit_test(convolutional_adapts_to_the_image),
         cmocka_unit_test(auto_follows_the_data),
