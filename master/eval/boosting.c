@@ -10,6 +10,8 @@
 enum { FEWEST_IN_A_LEAF = 20, PATIENCE = 15, MOST_EDGE_ROWS = 50000 };
 /* Added to the curvature of a leaf, and of a category where those are sorted. */
 static const double RIDGE = 1, CATEGORY_RIDGE = 5;
+/* A gain is a chi-squared statistic, and noise seldom reaches this one among a table's splits. */
+static const double SIGNIFICANT_GAIN = 16;
 
 /* A value with a whole bin's rows leaves its neighbours the bins that it does not need. */
 static void place_edges(double *edges, const double *sorted, size_t count, int bins)
@@ -54,7 +56,7 @@ void qd_bin_rows(const double *edges, qd_table_part rows, uint8_t *bins)
 }
 
 typedef struct {
-    float slope, curvature, rows, padding;
+    float slope, curvature, rows, targets;
 } sums;
 
 static void add_sums(sums *to, sums more, float sign)
@@ -62,7 +64,7 @@ static void add_sums(sums *to, sums more, float sign)
     to->slope += sign * more.slope;
     to->curvature += sign * more.curvature;
     to->rows += sign * more.rows;
-    to->padding += sign * more.padding;
+    to->targets += sign * more.targets;
 }
 
 typedef struct {
@@ -73,6 +75,7 @@ typedef struct {
     sums *gradients;    /* of each row */
     uint32_t *order[2]; /* the rows, node after node; and room to part them in */
     sums *histograms;   /* [QD_TREE_DEPTH + 1, columns, QD_BINS] */
+    bool rare;          /* the tree at hand is a rare category's */
 } grower;
 
 static void fill_histogram(const grower *g, const uint32_t *rows, size_t count, sums *histogram)
@@ -151,6 +154,8 @@ static void try_column(const grower *g, split *best, int column, sums *histogram
 static void end_in_leaves(const grower *g, int node, const uint32_t *rows, size_t count, sums all)
 {
     float value = (float)(-g->task->rate * all.slope / (fmaxf(all.curvature, 0) + RIDGE));
+    if (g->rare)
+        value = logf((all.targets + 0.5F) / (fmaxf(all.targets + all.slope, 0) + 0.5F));
     while (node < QD_FORKS) /* a fork without bits leads left */
         node = 2 * node + 1;
     g->trees->leaves[(size_t)g->trees->count * QD_LEAVES + node - QD_FORKS] = value;
@@ -174,13 +179,20 @@ static size_t part_rows(const grower *g, const split *s, uint32_t *rows, size_t 
     return left;
 }
 
+/* Its right side has no rows if there is none. */
+static split best_split(const grower *g, sums *histogram, sums all)
+{
+    split best = {g->rare ? SIGNIFICANT_GAIN : 1e-6};
+    for (int i = 0; all.rows >= 2 * FEWEST_IN_A_LEAF && i < g->columns; i++)
+        try_column(g, &best, i, histogram + (size_t)i * QD_BINS, all);
+    return best;
+}
+
 /* The node's histogram becomes its larger child's, by taking off the smaller child's. */
 static void grow(const grower *g, int node, uint32_t *rows, size_t count, sums all, sums *histogram)
 {
     size_t size = (size_t)g->columns * QD_BINS;
-    split best = {1e-6};
-    for (int i = 0; node < QD_FORKS && count >= 2 * FEWEST_IN_A_LEAF && i < g->columns; i++)
-        try_column(g, &best, i, histogram + (size_t)i * QD_BINS, all);
+    split best = node < QD_FORKS ? best_split(g, histogram, all) : (split){0};
     if (!best.right.rows) {
         end_in_leaves(g, node, rows, count, all);
         return;
@@ -202,22 +214,66 @@ static void grow(const grower *g, int node, uint32_t *rows, size_t count, sums a
     grow(g, 2 * node + 1 + !small, parts[!small], counts[!small], totals[!small], histogram);
 }
 
+/* Of the first `count` rows in the order. Returns their sums. */
+static sums find_gradients(const grower *g, size_t count)
+{
+    const qd_boosting *task = g->task;
+    double slope = 0, curvature = 0, targets = 0;
+    for (const uint32_t *row = g->order[0]; row < g->order[0] + count; row++) {
+        float score = g->scores[*row], target = task->targets[*row];
+        float guess = task->squared ? score : 1 / (1 + expf(-score));
+        g->gradients[*row] =
+            (sums){guess - target, task->squared ? 1 : guess * (1 - guess), 1, target};
+        slope += g->gradients[*row].slope;
+        curvature += g->gradients[*row].curvature;
+        targets += target;
+    }
+    fill_histogram(g, g->order[0], count, g->histograms);
+    return (sums){(float)slope, (float)curvature, (float)count, (float)targets};
+}
+
+static void try_rare_category(const grower *g, int column, int bin)
+{
+    size_t count = 0, fork = (size_t)g->trees->count * QD_FORKS;
+    for (size_t row = 0; row < g->task->rows; row++)
+        if (g->task->bins[row * g->columns + column] == bin)
+            g->order[0][count++] = (uint32_t)row;
+    sums all = find_gradients(g, count);
+    if (!best_split(g, g->histograms, all).right.rows)
+        return;
+    g->trees->columns[fork] = column;
+    g->trees->bits[fork * (QD_BINS / 8) + bin / 8] = 1 << bin % 8;
+    grow(g, 2, g->order[0], count, all, g->histograms);
+    g->trees->count++;
+}
+
+/* A greedy tree never splits off a category whose share is right, whatever is wrong within it. Nor
+ * do enough of its rows fall among the checks, so these trees stop by significance. */
+static bool add_rare_trees(grower *g, qd_error *err)
+{
+    enum { RARE_DIVISOR = 8, MOST_TRIED = 300 };
+    const qd_boosting *task = g->task;
+    g->rare = true;
+    for (int column = 0, tried = 0; task->rare_trees && column < g->columns; column++) {
+        size_t counts[QD_BINS] = {0};
+        for (size_t row = 0; task->scaling->columns[column].categories && row < task->rows; row++)
+            counts[task->bins[row * g->columns + column]]++;
+        for (int bin = 0; bin < QD_BINS && g->trees->count <= task->rare_trees; bin++)
+            if (counts[bin] >= 2 * FEWEST_IN_A_LEAF && counts[bin] <= task->rows / RARE_DIVISOR &&
+                tried++ < MOST_TRIED)
+                try_rare_category(g, column, bin);
+    }
+    g->rare = false;
+    return qd_interrupt_check(err);
+}
+
 static void add_tree(const grower *g)
 {
     const qd_boosting *task = g->task;
     size_t rows = task->rows - task->checks;
-    double slope = 0, curvature = 0;
-    for (size_t row = 0; row < rows; row++) {
-        float guess = task->squared ? g->scores[row] : 1 / (1 + expf(-g->scores[row]));
-        g->gradients[row] =
-            (sums){guess - task->targets[row], task->squared ? 1 : guess * (1 - guess), 1};
+    for (size_t row = 0; row < rows; row++)
         g->order[0][row] = (uint32_t)row;
-        slope += g->gradients[row].slope;
-        curvature += g->gradients[row].curvature;
-    }
-    fill_histogram(g, g->order[0], rows, g->histograms);
-    grow(g, 0, g->order[0], rows, (sums){(float)slope, (float)curvature, (float)rows},
-         g->histograms);
+    grow(g, 0, g->order[0], rows, find_gradients(g, rows), g->histograms);
     g->trees->count++;
     qd_trees_add(g->trees, g->trees->count - 1, task->bins + rows * g->columns, task->checks,
                  g->columns, g->scores + rows);
@@ -251,7 +307,7 @@ static void start_at_mean(const grower *g)
 
 bool qd_boost(qd_trees *trees, const qd_boosting *task, qd_error *err)
 {
-    int columns = task->scaling->column_count, best = 1;
+    int columns = task->scaling->column_count, most = task->most_trees + task->rare_trees;
     grower g = {
         task,
         columns,
@@ -260,12 +316,14 @@ bool qd_boost(qd_trees *trees, const qd_boosting *task, qd_error *err)
         qd_alloc(task->rows, sizeof *g.gradients, err),
         {qd_alloc(task->rows, sizeof **g.order, err), qd_alloc(task->rows, sizeof **g.order, err)},
         qd_alloc((QD_TREE_DEPTH + 1) * (size_t)columns, QD_BINS * sizeof(sums), err)};
-    bool ok = qd_trees_init(trees, task->most_trees + 1, err) && g.scores && g.gradients &&
-              g.order[0] && g.order[1] && g.histograms;
+    bool ok = qd_trees_init(trees, most + 1, err) && g.scores && g.gradients && g.order[0] &&
+              g.order[1] && g.histograms;
     if (ok)
         start_at_mean(&g);
+    ok = ok && add_rare_trees(&g, err);
+    int best = trees->count;
     for (double least = ok ? loss_of_checks(&g) : 0;
-         ok && trees->count <= task->most_trees && trees->count < best + PATIENCE;) {
+         ok && trees->count <= most && trees->count < best + PATIENCE;) {
         add_tree(&g);
         double loss = loss_of_checks(&g);
         best = loss < least || !task->checks ? trees->count : best;

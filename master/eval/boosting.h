@@ -27,6 +27,7 @@ typedef struct {
     bool squared;  /* the loss; otherwise it is logistic, and the targets are 0 or 1 */
     int most_trees;
     float rate;
+    int rare_trees; /* at most this many more come first, each for the rows of one rare category */
 } qd_boosting;
 
 /* A score is the sum of the leaves: a logit, or the target itself. Release the trees whether or not

@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum { FOR_SHIFT, FOR_RANKS, FOR_CLASSIFIER, FOR_RAKING, FOR_REAL };
-enum { SHIFT_ROUNDS = 10, RAKING_ROUNDS = 12, ROWS_A_BIN = 20, MOST_TREES = 400 };
+enum { SHIFT_ROUNDS = 10, RAKING_ROUNDS = 12, ROWS_A_BIN = 20, MOST_TREES = 300, RARE_TREES = 100 };
 /* Generated rows for the classifier and for raking; a wide table gets fewer. */
 enum { MOST_REAL = 100000, CLASSIFIER_POOL = 130000, RAKING_POOL = 200000, POOL_CELLS = 1 << 22 };
 /* The share of the rows that rejection keeps: the smaller, the more it can mend. */
@@ -152,8 +152,8 @@ static bool fit_classifier(fitting *f, const uint8_t *real, qd_error *err)
                                    : drawn + (source - real_count) * columns,
                columns);
     }
-    qd_boosting task = {&f->scaling,  bins,  targets,    rows,
-                        rows / 6 + 1, false, MOST_TREES, LEARNING_RATE};
+    qd_boosting task = {&f->scaling, bins,       targets,       rows,      rows / 6 + 1,
+                        false,       MOST_TREES, LEARNING_RATE, RARE_TREES};
     ok = ok && qd_boost(&f->calibration.trees, &task, err);
     free(drawn);
     free(bins);

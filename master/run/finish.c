@@ -154,7 +154,8 @@ static bool nominate_kept(const finisher *j, const char *name, qd_scored_mixture
     bool is_last = is_best && kept.iteration == j->collector->saved.iteration;
     if (is_last && !evaluator->inputs)
         final->ensemble.score = kept.score;
-    if (kept.iteration == QD_NO_ITERATION || is_last)
+    bool cannot_lead = is_best && j->inputs->data.rows && !evaluator->inputs;
+    if (kept.iteration == QD_NO_ITERATION || is_last || cannot_lead)
         return true;
     if (!qd_path_format(&folder, err, "%s/%s", j->collector->folder, name) ||
         !qd_mixture_load(&rated->mixture, folder.text, err) ||

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import os
+import shutil
 import struct
 import subprocess
 import sys
@@ -55,6 +56,10 @@ table = "age,height,colour\n" + "".join(
 idx = struct.pack(">4I", 2051, 3, 2, 2) + random.bytes(12)
 seed("table", table, '\ufeffTitle\r\n\r\na;b\r\n"1,5";NA\r\n2,5;3\r\n1.000,5;4\r\n', "1\t2\n4\t3\n")
 seed("table", table.encode("utf-16"))
+seed(
+    "table",
+    "a,b,fee\n" + "".join(f"2021-03-{i},{i + 1}/3/21 2:05 PM,${i}\n" for i in range(10, 24)),
+)
 seed("idx", idx, gzip.compress(idx), struct.pack(">3I", 2050, 3, 2) + random.bytes(6))
 seed("cifar", b"\1" + random.bytes(3072))
 seed("npy", as_npy(random.normal(size=(4, 2))), as_npy(np.ones((2, 2, 2, 3), np.uint8)))
@@ -66,6 +71,7 @@ seed("tar", written_by(write_tar)[:2048])
 (folder / "table.csv").write_text(table)
 settings = {
     "dataloader.path": folder / "table.csv",
+    "grid.size": 2,
     "network.width": 2,
     "network.latent_size": 2,
     "trainer.n_iterations": 2,
@@ -81,12 +87,14 @@ subprocess.run(
     stdout=subprocess.DEVNULL,
     check=True,
 )
+shutil.copytree(folder / "run/ensemble", folder / "calibrated")
 for target, pattern in [
     ("config", "run/config.yml"),
     ("network", "run/cell-0-0/generator-0-0.safetensors"),
     ("state", "run/checkpoint/*/state-0-0.safetensors"),
     ("blob", "cache/blobs/*"),
     ("mixture", "run/cell-0-0/mixture.yml"),
+    ("calibration", "run/ensemble/calibration.safetensors"),
     ("metrics", "run/metrics.csv"),
     ("checkpoint", "run/checkpoint/*/SHA256SUMS"),
 ]:

@@ -11,7 +11,7 @@
 #include "master/data/download.h"
 #include "master/data/image/image_file.h"
 #include "master/data/load.h"
-#include "master/mixture/mixture.h"
+#include "master/mixture/proposals.h"
 #include "master/rundir/checkpoint.h"
 #include "master/rundir/metrics.h"
 #include "master/rundir/metrics_history.h"
@@ -79,12 +79,23 @@ static void fuzz_messages(const qd_bytes *input)
     cJSON_Delete(json);
 }
 
+static void decode_a_sample(qd_scaling *scaling, const qd_model *model)
+{
+    if (!qd_scaling_read(scaling, model->scaling, model->sample, &err) || !scaling->columns)
+        return;
+    float *sample = calloc(qd_shape_size(model->sample), sizeof *sample);
+    double *values = calloc(qd_scaling_value_count(scaling, model->sample), sizeof *values);
+    qd_scaling_decode(scaling, model->sample, sample, values);
+    free(sample);
+    free(values);
+}
+
 static void fuzz_network(const qd_bytes *input)
 {
     qd_model model = {0};
     qd_scaling scaling = {0};
     if (qd_model_load_generator(&model, backend, as_file("generator.safetensors", input), &err))
-        qd_scaling_read(&scaling, model.scaling, model.sample, &err);
+        decode_a_sample(&scaling, &model);
     qd_scaling_release(&scaling);
     qd_model_release(&model);
 }
@@ -179,6 +190,35 @@ static void fuzz_mixture(const qd_bytes *input)
     qd_mixture_release(&mixture);
 }
 
+/* Beside the seed run's generators, whose rows it then scores. */
+static void fuzz_calibration(const qd_bytes *input)
+{
+    qd_mixture mixture;
+    qd_scaling scaling = {0};
+    qd_calibration calibration = {0};
+    qd_proposals proposals = {0};
+    qd_generators generators = {&mixture, backend};
+    qd_path folder;
+    require(qd_path_format(&folder, &err, "%s/calibrated", getenv("FUZZ_SEEDS")) &&
+            qd_mixture_load(&mixture, folder.text, &err) &&
+            qd_mixture_check(&mixture, backend, &generators.shape, &scaling, &err) &&
+            qd_path_format(&path, &err, "%s/calibration.safetensors", folder.text) &&
+            qd_file_write(path.text, input->data, input->size, &err));
+    if (qd_calibration_load(&calibration, &mixture, &scaling, &err)) {
+        uint8_t bins[QD_BINS] = {0};
+        float score = 0;
+        require(qd_proposals_init(&proposals, generators, &scaling, &calibration, 1, &err) &&
+                qd_proposals_draw(&proposals, (qd_key){0}, &err));
+        qd_proposals_decode(&proposals, false, NULL);
+        qd_bin_row(calibration.edges, calibration.columns, proposals.values, bins);
+        qd_calibration_score(&calibration, bins, 1, &score);
+    }
+    qd_proposals_release(&proposals);
+    qd_calibration_release(&calibration);
+    qd_scaling_release(&scaling);
+    qd_mixture_release(&mixture);
+}
+
 static void fuzz_metrics(const qd_bytes *input)
 {
     qd_history history = {0};
@@ -214,13 +254,21 @@ static const struct {
     const char *name;
     void (*run)(const qd_bytes *input);
 } targets[] = {
-    {"config", fuzz_config},   {"messages", fuzz_messages},
-    {"network", fuzz_network}, {"state", fuzz_state},
-    {"blob", fuzz_blob},       {"idx", fuzz_idx},
-    {"cifar", fuzz_cifar},     {"npy", fuzz_npy},
-    {"table", fuzz_table},     {"image", fuzz_image},
-    {"tar", fuzz_tar},         {"mixture", fuzz_mixture},
-    {"metrics", fuzz_metrics}, {"checkpoint", fuzz_checkpoint},
+    {"config", fuzz_config},
+    {"messages", fuzz_messages},
+    {"network", fuzz_network},
+    {"state", fuzz_state},
+    {"blob", fuzz_blob},
+    {"idx", fuzz_idx},
+    {"cifar", fuzz_cifar},
+    {"npy", fuzz_npy},
+    {"table", fuzz_table},
+    {"image", fuzz_image},
+    {"tar", fuzz_tar},
+    {"mixture", fuzz_mixture},
+    {"metrics", fuzz_metrics},
+    {"checkpoint", fuzz_checkpoint},
+    {"calibration", fuzz_calibration},
 };
 
 static size_t set_up(void)

@@ -37,7 +37,7 @@ static int train_once(void **state)
     write_loans("test.csv", 2, "5,6,unheard of,,0 to 5,20.00\n");
     run_program(0, "master",
                 ARGS(SET("dataloader={path: loans.csv, test_path: test.csv, target: status}"),
-                     SET("trainer.n_iterations=60"), "--device", "cpu", "--out", "run"));
+                     "--device", "cpu", "--out", "run"));
     return 0;
 }
 
@@ -145,7 +145,7 @@ static void a_calibration_counts_only_for_the_generators_that_it_was_made_for(vo
 {
     copy_tree("run", "extended");
     run_program(0, "master",
-                ARGS("--resume", "extended", "--device", "cpu", SET("trainer.n_iterations=61")));
+                ARGS("--resume", "extended", "--device", "cpu", SET("trainer.n_iterations=151")));
     assert_ok(qd_file_copy("run/ensemble/calibration.safetensors",
                            "extended/ensemble/calibration.safetensors", &err));
     program master = run_program(0, "master", GENERATE("extended/ensemble", "200", "--seed", "1"));
