@@ -425,13 +425,16 @@ def _is_broken(order: dict[str, Any], low: Tensor, high: Tensor) -> Tensor:
 
 
 def _settled(order: dict[str, Any], column: dict[str, Any], low: Tensor, high: Tensor) -> Tensor:
+    def rounded_up(value: Tensor) -> Tensor:
+        step = column.get("step")
+        return _rounded(column, (value / step - 1e-6).ceil() * step if step else value)
+
     if order.get("difference"):
-        high = _rounded(column, high + low).clamp(float(column["min"]), float(column["max"]))
+        high = _rounded(column, high + rounded_up(low))
+        high = high.clamp(float(column["min"]), float(column["max"]))
     elif "knots" not in column:
         return high  # a column of levels alone must keep to them
-    least, step = low + _margin(order), column.get("step")
-    least = _rounded(column, (least / step - 1e-6).ceil() * step if step else least)
-    return torch.where(_is_broken(order, low, high), least, high)
+    return torch.where(_is_broken(order, low, high), rounded_up(low + _margin(order)), high)
 
 
 def _looked_up(column: dict[str, Any], key: Tensor) -> Tensor:

@@ -160,17 +160,22 @@ static bool is_broken(const qd_column_order *order, const double *values)
     return values[order->high] < values[order->low] + 0.5 * order->margin;
 }
 
+double qd_column_round_up(const qd_column *column, double value)
+{
+    return qd_column_round(column,
+                           column->step ? ceil(value / column->step - 1e-6) * column->step : value);
+}
+
 static void settle_order(const qd_column_order *order, const qd_column *column, double *values)
 {
-    double *high = &values[order->high], low = values[order->low], least = low + order->margin;
+    double *high = &values[order->high], low = values[order->low];
     if (order->difference) {
-        *high = qd_column_round(column, *high + low);
+        *high = qd_column_round(column, *high + qd_column_round_up(column, low));
         *high = *high < column->min ? column->min : *high > column->max ? column->max : *high;
     }
     /* A column of levels alone must keep to them. */
     if (is_broken(order, values) && (column->knot_count || order->difference))
-        *high = qd_column_round(
-            column, column->step ? ceil(least / column->step - 1e-6) * column->step : least);
+        *high = qd_column_round_up(column, low + order->margin);
 }
 
 void qd_one_hot_decode(const qd_scaling *scaling, const float *sample, double *values)

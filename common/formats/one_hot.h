@@ -34,6 +34,9 @@ static inline bool qd_column_has_rank(const qd_column *column, const float *samp
            (!column->block || sample[qd_column_rank_place(column) - 1] > 0.5F);
 }
 
+/* To the column's step. A difference is from the lower column's value, rounded so. */
+double qd_column_round_up(const qd_column *column, double value);
+
 void qd_one_hot_decode(const qd_scaling *scaling, const float *sample, double *values);
 /* Decoding settles lookups and most orders. This tells whether the rest hold too. */
 bool qd_one_hot_keeps_rules(const qd_scaling *scaling, const float *sample, const double *values);

@@ -46,8 +46,10 @@ static bool load(submission *s, qd_error *err)
     if (job_options->own && !qd_path_format(&saved, err, "%s/config.yml", job_options->own))
         return false;
     if (!qd_config_load(&s->config, job_options->own ? saved.text : job_options->given.path,
-                        job_options->given.overrides, job_options->given.override_count, err) ||
-        !qd_client_pool_check(&s->config, &job_options->pool, err) ||
+                        job_options->given.overrides, job_options->given.override_count, err))
+        return false;
+    qd_config_expect_data(&s->config);
+    if (!qd_client_pool_check(&s->config, &job_options->pool, err) ||
         !qd_grid_plan_make(&s->plan, &s->config, false, false, err))
         return false;
     qd_log_set_level(s->config.general.log_level);

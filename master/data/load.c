@@ -16,7 +16,7 @@
 #include <time.h>
 
 /* Part of the cache's key: raise it when the same files would give another receipt. */
-enum { RECIPE = 8 };
+enum { RECIPE = 9 };
 
 typedef struct {
     const qd_data_files *source;
@@ -278,6 +278,17 @@ bool qd_data_open(qd_dataset *data, qd_backend *backend, const qd_config *config
               qd_dataset_name_classes(data, names, err);
     cJSON_Delete(names);
     return ok;
+}
+
+bool qd_data_is_one_hot_table(const qd_config *config)
+{
+    qd_data_files source = {0};
+    qd_error ignored;
+    bool table = wants_one_hot(config) && *config->dataloader.path.text &&
+                 qd_locate(&source, config->dataloader.path.text, &ignored) &&
+                 source.format == QD_FORMAT_TABLE;
+    qd_data_files_release(&source);
+    return table;
 }
 
 bool qd_data_load_test(const qd_config *config, const qd_dataset *training, qd_digest *digest,

@@ -13,6 +13,8 @@ bool qd_data_load(const qd_config *config, qd_digest *digest, qd_error *err);
  * succeeds. */
 bool qd_data_open(qd_dataset *data, qd_backend *backend, const qd_config *config, qd_digest *digest,
                   qd_error *err);
+/* Whether that will be a one-hot table, as far as the config and the files' first bytes tell. */
+bool qd_data_is_one_hot_table(const qd_config *config);
 /* dataloader.test_path, in the training data's scaling. */
 bool qd_data_load_test(const qd_config *config, const qd_dataset *training, qd_digest *digest,
                        qd_error *err);

@@ -115,6 +115,8 @@ static size_t count_filled(qd_table_part rows, int target)
 static bool restates(const qd_column *columns, int column, int target)
 {
     const qd_column *own = &columns[column], *wanted = &columns[target];
+    if (wanted->key_count == 2 && wanted->key == column && isnan(wanted->keys[0]))
+        return true; /* by its blanks */
     if (!wanted->key_count || wanted->key != column || own->knot_count)
         return column == target || (own->key_count && own->key == target);
     for (int i = 0; i < wanted->key_count; i++)

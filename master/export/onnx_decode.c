@@ -264,6 +264,15 @@ static qd_onnx_value ceiling(qd_onnx_graph *g, qd_onnx_value x)
                    qd_onnx_graph_cast(g, QD_NODE(g, "Less", nearest, x), QD_ONNX_DOUBLE));
 }
 
+/* qd_column_round_up. */
+static qd_onnx_value rounded_up(qd_onnx_graph *g, qd_onnx_value x, qd_onnx_value step,
+                                qd_onnx_value units)
+{
+    qd_onnx_value steps = QD_NODE(g, "Div", x, step);
+    steps = ceiling(g, QD_NODE(g, "Sub", steps, qd_onnx_graph_double(g, 1e-6)));
+    return rounded(g, where_positive(g, step, QD_NODE(g, "Mul", steps, step), x), units);
+}
+
 static void settle_orders(decoder *d, const rule *rules, int wave)
 {
     qd_onnx_graph *g = d->graph;
@@ -288,16 +297,12 @@ static void settle_orders(decoder *d, const rule *rules, int wave)
     qd_onnx_value margin = constant_of(g, &margins, QD_ONNX_DOUBLE, 1);
     qd_onnx_value low = QD_NODE(g, "Gather", d->values, constant_of(g, &lows, QD_ONNX_INT64, 0));
     qd_onnx_value high = QD_NODE(g, "Gather", d->values, columns);
-    qd_onnx_value sum = rounded(g, QD_NODE(g, "Add", high, low), units);
+    qd_onnx_value sum = rounded(g, QD_NODE(g, "Add", high, rounded_up(g, low, step, units)), units);
     qd_onnx_value min = constant_of(g, &minima, QD_ONNX_DOUBLE, 1);
     sum = clamped(g, sum, min, constant_of(g, &maxima, QD_ONNX_DOUBLE, 1));
     high = where_positive(g, constant_of(g, &differences, QD_ONNX_DOUBLE, 1), sum, high);
 
-    qd_onnx_value least = QD_NODE(g, "Add", low, margin);
-    qd_onnx_value steps = QD_NODE(g, "Div", least, step);
-    steps = ceiling(g, QD_NODE(g, "Sub", steps, qd_onnx_graph_double(g, 1e-6)));
-    least = where_positive(g, step, QD_NODE(g, "Mul", steps, step), least);
-    least = rounded(g, least, units);
+    qd_onnx_value least = rounded_up(g, QD_NODE(g, "Add", low, margin), step, units);
     least = where_positive(g, constant_of(g, &repairs, QD_ONNX_DOUBLE, 1), least, high);
     qd_onnx_value half = QD_NODE(g, "Mul", margin, qd_onnx_graph_double(g, 0.5));
     qd_onnx_value broken = QD_NODE(g, "Less", high, QD_NODE(g, "Add", low, half));

@@ -1,5 +1,6 @@
 #include "master/run/prefetch.h"
 
+#include "master/data/load.h"
 #include "master/run/warm_start.h"
 
 void qd_config_follow_warm_start(qd_config *config)
@@ -9,6 +10,12 @@ void qd_config_follow_warm_start(qd_config *config)
     if (*config->general.start_from.text)
         qd_warm_start_find(&warm_start, config, &ignored);
     qd_warm_start_release(&warm_start);
+}
+
+void qd_config_expect_data(qd_config *config)
+{
+    config->grid.default_cells =
+        config->trainer.name == QD_TRAINER_QUADRILLE && qd_data_is_one_hot_table(config);
 }
 
 bool qd_prefetch(qd_config *config, qd_error *err)

@@ -6,6 +6,7 @@
 #include "common/config/sweep.h"
 #include "common/config/value.h"
 #include "master/clients/plan.h"
+#include "master/run/prefetch.h"
 #include "master/sweep/settings.h"
 
 #include <ctype.h>
@@ -128,6 +129,7 @@ static bool settle_clients(planner *p, bool *local, qd_error *err)
     free(p->config.launcher.presets);
     p->config.launcher = p->base->launcher;
     p->config.launcher.presets = presets;
+    qd_config_expect_data(&p->config);
     bool ok = qd_client_pool_check(&p->config, &p->job_options->pool, err) &&
               qd_grid_plan_make(&plan, &p->config, p->job_options->pool.local, false, err);
     if (ok && p->base->sweep.parallel > 1 &&

@@ -174,9 +174,18 @@ static void a_written_config_still_gets_the_defaults_for_tables(void **state)
     assert_contains(recorded, "name: table_perceptron");
 }
 
+static void a_job_asks_for_the_one_cell_that_a_table_gets(void **state)
+{
+    const char *config =
+        scratch_file("job.yml", "dataloader.path: loans.csv\nlauncher.type: slurm\n");
+    program master = run_program(0, "master", ARGS("submit", "--config", config, "--dry-run"));
+    assert_contains(master.out, "--ntasks=1 ");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_job_asks_for_the_one_cell_that_a_table_gets),
         cmocka_unit_test(rows_keep_the_rules_and_a_rare_class_its_share_and_amounts),
         cmocka_unit_test(where_picks_rows_and_refuses_what_is_too_rare),
         cmocka_unit_test(scores_stand_beside_those_of_held_out_rows),

@@ -99,8 +99,20 @@ bool qd_field_has_unit(const char *text)
     return has_digit && has_unit && !*text;
 }
 
+/* Accountants write -$5 as ($5) or $(5). */
+static const char *with_minus(const char *text, char *room, size_t size)
+{
+    size_t length = strlen(text), open = strcspn(text, "(");
+    if (length >= size || open + 1 >= length || text[length - 1] != ')' || !qd_field_has_unit(text))
+        return text;
+    snprintf(room, size, "-%.*s%.*s", (int)open, text, (int)(length - open - 2), text + open + 1);
+    return room;
+}
+
 qd_field_number qd_field_without_unit(const char *text)
 {
+    char room[sizeof((qd_field_number *)0)->text];
+    text = with_minus(text, room, sizeof room);
     qd_field_number number = {""};
     size_t minus = starts_with(text, LIST("-", "\u2212")),
            before = starts_with(text + minus, UNITS);
@@ -152,7 +164,7 @@ void qd_field_write_exact(FILE *out, const char *text)
 void qd_field_write(FILE *out, const char *text, bool quote_words)
 {
     bool formula = *text && strchr("=+-@\t\r", *text) && text[1] && !qd_field_is_number(text) &&
-                   !qd_field_is_number(qd_field_without_unit(text).text);
+                   (strchr(text, '(') || !qd_field_is_number(qd_field_without_unit(text).text));
     qd_bytes field = {0};
     qd_bytes_printf(&field, "%s%s", formula ? "'" : "", text);
     if (strpbrk(text, QUOTED) || (quote_words && *text && !qd_field_is_number(text)))

@@ -18,7 +18,7 @@ bool qd_field_is_number(const char *text);
 /* Digits with a currency or percent sign. */
 bool qd_field_has_unit(const char *text);
 /* The text without a currency or percent sign at either end, which is all that differs. A minus
- * may come before the sign. */
+ * may come before the sign, or parentheses stand for one. */
 typedef struct {
     char text[64], prefix[8], suffix[8];
 } qd_field_number;

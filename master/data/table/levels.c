@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "common/formats/one_hot.h"
 #include "master/data/table/column_types.h"
+#include "master/data/table/weekly_pattern.h"
 
 #include <float.h>
 #include <math.h>
@@ -87,6 +88,7 @@ typedef struct {
     tally *levels, *rest; /* the latter by rising value */
     size_t level_count, rest_count, rest_rows;
     double min, max;
+    qd_bytes knots;
 } fitting;
 
 static int commonest_first(const void *left, const void *right)
@@ -146,10 +148,39 @@ static void widen(fitting *f, double value)
 static void add_knot(fitting *f, size_t rows_below, double value)
 {
     widen(f, qd_column_round(&f->rounding, f->step ? rint(value / f->step) * f->step : value));
-    qd_json_append_exact(cJSON_GetObjectItem(f->json, "knots"), value);
-    qd_json_append_exact(cJSON_GetObjectItem(f->json, "ranks"),
-                         rint(1e7 * qd_rank_of_share((double)rows_below / (double)f->rest_rows)) /
-                             1e7);
+    qd_knot knot = {value, (double)rows_below / (double)f->rest_rows};
+    qd_bytes_append(&f->knots, &knot, sizeof knot);
+}
+
+static void describe_knots(const fitting *f)
+{
+    const qd_knot *all = (const qd_knot *)f->knots.data;
+    cJSON *knots = cJSON_AddArrayToObject(f->json, "knots");
+    cJSON *ranks = cJSON_AddArrayToObject(f->json, "ranks");
+    for (size_t i = 0; i < f->knots.size / sizeof *all; i++) {
+        qd_json_append_exact(knots, all[i].value);
+        qd_json_append_exact(ranks, rint(1e7 * qd_rank_of_share(fmin(all[i].share, 1))) / 1e7);
+    }
+}
+
+static void follow_the_week(fitting *f, int columns)
+{
+    enum { WEEKLY_KNOTS_OF_A_TABLE = 1 << 20, MOST_WEEKLY_KNOTS = 40000 };
+    qd_weekly_pattern pattern = {0};
+    for (const tally *t = f->rest; t < f->rest + f->rest_count; t++)
+        qd_weekly_pattern_add(&pattern, t->value, (double)t->count);
+    qd_weekly_pattern_apply(
+        pattern, f->step, QD_MIN(WEEKLY_KNOTS_OF_A_TABLE / columns, MOST_WEEKLY_KNOTS), &f->knots);
+}
+
+/* A level such as -99 for `unknown` need not lie on the step of the other values. */
+static void widen_step(fitting *f)
+{
+    enum { FEWEST_VALUES = 10 };
+    double step = 0;
+    for (const tally *t = f->rest; t < f->rest + f->rest_count; t++)
+        step = qd_common_step(step, &t->value, 1, f->rounding.decimals);
+    f->step = f->step && f->rest_count >= FEWEST_VALUES ? step : f->step;
 }
 
 /* A piece ends at its last value, unless a single row has that; then halfway to its neighbour. */
@@ -207,8 +238,6 @@ static void add_quantiles(fitting *f, int columns)
     size_t share = QD_MAX(KNOTS_OF_A_TABLE / columns, 4), below = 0, added = 0;
     size_t repeats = fewest_repeats(f, QD_MIN(share, MOST_REPEATED));
     size_t spacing = QD_MAX(f->rest_rows / QD_MIN(share, MOST_PIECES), FEWEST_IN_A_PIECE);
-    cJSON_AddArrayToObject(f->json, "knots");
-    cJSON_AddArrayToObject(f->json, "ranks");
     for (const tally *t = f->rest, *end = t + f->rest_count; t < end;) {
         size_t count = 0, rows = 0;
         for (; t + count < end && (t[count].count < repeats || !stands_out(f, t + count)); count++)
@@ -269,11 +298,13 @@ cJSON *qd_levels_describe(const qd_field *field, qd_precision precision, double 
         tallies[distinct] = (tally){values[i], run_from(values, i, count)};
     /* Whole numbers that the user calls real are not rounded. */
     if (field->type == QD_COLUMN_REAL && !precision.decimals)
-        precision = (qd_precision){-1, 0};
+        precision = (qd_precision){-1, 0, precision.of_difference};
     fitting f = {cJSON_CreateObject(), {.decimals = precision.decimals},
                  precision.step,       count,
                  .min = NAN,           .max = NAN};
     choose_levels(&f, tallies, distinct, field);
+    if (!precision.of_difference)
+        widen_step(&f);
     describe_spelling(&f, field);
     cJSON *levels = cJSON_AddArrayToObject(f.json, "levels");
     cJSON_AddArrayToObject(f.json, "shares");
@@ -285,6 +316,10 @@ cJSON *qd_levels_describe(const qd_field *field, qd_precision precision, double 
     if (f.rest_count) {
         add_share(&f, f.rest_rows);
         add_quantiles(&f, columns);
+        const char *format = field->spelling.format;
+        if (*format && qd_date_unit_of(format) == QD_DATE_SECONDS && !precision.of_difference)
+            follow_the_week(&f, columns);
+        describe_knots(&f);
     }
     int categories = 0;
     while (field->categories && field->categories[categories])
@@ -295,5 +330,9 @@ cJSON *qd_levels_describe(const qd_field *field, qd_precision precision, double 
     qd_json_add_exact(f.json, "min", categories || isnan(f.min) ? 0 : f.min);
     qd_json_add_exact(f.json, "max", categories ? categories - 1 : isnan(f.max) ? 0 : f.max);
     free(tallies);
-    return f.json;
+    bool failed = f.knots.failed;
+    qd_bytes_release(&f.knots);
+    if (failed)
+        cJSON_Delete(f.json);
+    return failed ? NULL : f.json;
 }

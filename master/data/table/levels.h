@@ -6,8 +6,9 @@
 
 /* What a column's numbers are multiples of. */
 typedef struct {
-    int decimals; /* -1 if they are not rounded */
-    double step;  /* 0 if it is unknown */
+    int decimals;       /* -1 if they are not rounded */
+    double step;        /* 0 if it is unknown */
+    bool of_difference; /* the values are how far the column is above another */
 } qd_precision;
 
 /* Both of these sort the values. Nearly all fit the precision, and the rest are to be rounded. */

@@ -4,11 +4,17 @@
 #include "common/base/json.h"
 #include "common/base/rng_keys.h"
 #include "common/formats/one_hot.h"
+#include "master/data/table/column_types.h"
 #include "master/data/table/levels.h"
 #include "master/data/table/rules.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+double qd_difference_of(const qd_column *column, double value, double low)
+{
+    return qd_column_round(column, value - qd_column_round_up(column, low));
+}
 
 void qd_learnt_values(const qd_scaling *scaling, const double *row, double *learnt)
 {
@@ -17,7 +23,7 @@ void qd_learnt_values(const qd_scaling *scaling, const double *row, double *lear
          o++)
         if (o->difference)
             learnt[o->high] =
-                qd_column_round(&scaling->columns[o->high], row[o->high] - row[o->low]);
+                qd_difference_of(&scaling->columns[o->high], row[o->high], row[o->low]);
 }
 
 int qd_level_of(const qd_column *column, double value)
@@ -198,6 +204,19 @@ static bool has_values(const qd_table *table)
     return false;
 }
 
+/* Codes that single rows have may not be generated, and too many do to stand for the nearest. */
+static void warn_of_invented_codes(const qd_scaling *scaling, qd_reader *reader)
+{
+    for (const qd_column *c = scaling->columns; c < scaling->columns + scaling->column_count; c++)
+        if (c->knot_count && c->type == QD_COLUMN_INTEGER && qd_names_codes(c->name))
+            qd_note(
+                reader, QD_LOG_WARNING,
+                "column \"%s\" looks like codes, but few of them repeat, so samples get numbers "
+                "between the real ones. Set dataloader.columns to {\"%s\": category} to keep to "
+                "its real values, or to `identifier` for made-up ones",
+                c->name, c->name);
+}
+
 static void report_columns(const qd_scaling *scaling, qd_reader *reader)
 {
     int counts[QD_COLUMN_DATE + 1] = {0}, width = qd_scaling_line_width(scaling);
@@ -206,6 +225,7 @@ static void report_columns(const qd_scaling *scaling, qd_reader *reader)
     qd_note(reader, QD_LOG_INFO, "columns: %d real, %d integer, %d category, %d date",
             counts[QD_COLUMN_REAL], counts[QD_COLUMN_INTEGER], counts[QD_COLUMN_CATEGORY],
             counts[QD_COLUMN_DATE]);
+    warn_of_invented_codes(scaling, reader);
     if (scaling->steps)
         qd_note(reader, QD_LOG_INFO, "a sample is a sequence of up to %d rows", scaling->steps);
 }

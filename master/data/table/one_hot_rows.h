@@ -7,6 +7,7 @@
 bool qd_one_hot_rows_write(const qd_rows *rows, qd_row_pass *pass, void *source, qd_reader *reader,
                            qd_error *err);
 
+double qd_difference_of(const qd_column *column, double value, double low);
 /* The row, with a difference in the place of each column that is learnt as one. */
 void qd_learnt_values(const qd_scaling *scaling, const double *row, double *learnt);
 /* The key places a value among the ranks that it shares with others. */

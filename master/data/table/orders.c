@@ -6,13 +6,14 @@
 #include "common/formats/one_hot.h"
 #include "master/data/table/dates.h"
 #include "master/data/table/levels.h"
+#include "master/data/table/one_hot_rows.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 enum { FEWEST_ROWS = 10 };
 /* A difference is learnt in a column's place if it varies at most this much as the column does. */
-static const double TIGHT = 0.7;
+static const double TIGHT = 0.7, MOST_EXACT_SHARE = 0.1;
 
 typedef struct {
     size_t rows, broken;
@@ -23,12 +24,14 @@ typedef struct {
 typedef struct {
     int low, high;
     differences real;
-    bool free; /* no order at all, but a step of a sequence that is close to the one before */
+    bool free;  /* no order at all, but a step of a sequence that is close to the one before */
+    bool suits; /* a difference */
 } order;
 
 typedef struct {
     const qd_rule_search *search;
     differences *own; /* of each column, from 0 */
+    int *heights;     /* of each column: the longest chain of orders that leads up to it */
     qd_bytes orders, found;
 } finder;
 
@@ -86,20 +89,32 @@ static bool declare(void *context, int low, int high, qd_error *err)
     return true;
 }
 
-static bool comes_before(const finder *f, int a, int b)
+/* The share of its rows that have a level or a flat piece of its quantiles. */
+static double exact_share(const qd_column *column)
 {
-    const qd_scaling *scaling = f->search->scaling;
-    if (qd_step_of(scaling, a) != qd_step_of(scaling, b))
-        return a < b;
-    return f->own[a].mean != f->own[b].mean ? f->own[a].mean < f->own[b].mean : a < b;
+    double share = 0, flat = 0;
+    for (int i = 0; i < column->level_count; i++)
+        share += isnan(column->levels[i]) ? 0 : column->shares[i];
+    for (int i = 1; i < column->knot_count; i++)
+        if (column->knots[i] == column->knots[i - 1])
+            flat += qd_share_of_rank(column->ranks[i]) - qd_share_of_rank(column->ranks[i - 1]);
+    return share + flat * column->shares[column->level_count];
 }
 
+/* A sum loses the values that repeat, such as list prices. A date's matter less than a duration. */
 static bool suits_a_difference(const finder *f, const order *o)
 {
-    const qd_column *columns = f->search->scaling->columns;
-    return columns[o->high].knot_count && !qd_column_is_looked_up(&columns[o->low]) &&
-           o->real.complete && comes_before(f, o->low, o->high) &&
-           o->real.deviation <= TIGHT * f->own[o->high].deviation;
+    const qd_column *columns = f->search->scaling->columns, *high = &columns[o->high];
+    return high->knot_count && !qd_column_is_looked_up(&columns[o->low]) && o->real.complete &&
+           o->real.deviation <= TIGHT * f->own[o->high].deviation &&
+           (high->format || !o->real.deviation || exact_share(high) <= MOST_EXACT_SHARE);
+}
+
+/* Of two columns that are equal where both are filled, the fuller one counts as the lower. */
+static bool leads(const finder *f, int a, int b)
+{
+    bool one_step = qd_step_of(f->search->scaling, a) == qd_step_of(f->search->scaling, b);
+    return one_step && f->own[a].rows != f->own[b].rows ? f->own[a].rows > f->own[b].rows : a < b;
 }
 
 /* Columns whose ranges lie apart need no rule, but the times of a sequence are best learnt as
@@ -114,12 +129,13 @@ static void try_pair(finder *f, int low, int high)
         return;
     order o = {low, high, measure(f->search->table, low, high, false)};
     bool equal = !o.real.least && !o.real.mean;
-    if (!o.real.broken && o.real.rows >= FEWEST_ROWS && (!equal || comes_before(f, low, high)) &&
+    if (!o.real.broken && o.real.rows >= FEWEST_ROWS && (!equal || leads(f, low, high)) &&
         !is_known(f, low, high))
         qd_bytes_append(&f->orders, &o, sizeof o);
 }
 
-/* Each step of a sequence is learnt as a change, if that varies less than the value does. */
+/* Each step of a sequence is learnt as a change, if that varies less than the value does. Its time
+ * never goes back, however few rows show that. */
 static void try_step(finder *f, int column)
 {
     const qd_scaling *scaling = f->search->scaling;
@@ -128,19 +144,34 @@ static void try_step(finder *f, int column)
         !are_comparable(&scaling->columns[before], &scaling->columns[column]))
         return;
     order o = {before, column, measure(f->search->table, before, column, true), true};
-    if (suits_a_difference(f, &o))
+    o.free = (column - f->search->table->time) % qd_scaling_line_width(scaling);
+    if (!o.free || suits_a_difference(f, &o))
         qd_bytes_append(&f->orders, &o, sizeof o);
 }
 
-/* Decoding settles the orders one by one, so a column's come after those of all below it. The
- * tightest of a column's is first, since that one may be a difference. */
-static int decoding_order(const void *left, const void *right, void *context)
+/* Blanks can make the orders run in a circle, so the rounds are limited. */
+static void find_heights(const finder *f, const order *orders, size_t count)
+{
+    bool changed = true;
+    for (int round = 0; changed && round < f->search->table->columns; round++) {
+        changed = false;
+        for (const order *o = orders; o < orders + count; o++) {
+            changed |= f->heights[o->high] <= f->heights[o->low];
+            f->heights[o->high] = QD_MAX(f->heights[o->high], f->heights[o->low] + 1);
+        }
+    }
+}
+
+/* Decoding settles the orders one by one, so a column's come after those of all below it. Its
+ * difference is first: the tightest of those that suit one. */
+static int decoding_order(const void *left, const void *right, void *heights)
 {
     const order *a = left, *b = right;
+    int higher = ((const int *)heights)[a->high] - ((const int *)heights)[b->high];
     if (a->high != b->high)
-        return comes_before(context, a->high, b->high) ? -1 : 1;
+        return higher ? higher : a->high - b->high;
     int tighter = qd_compare_values(&a->real.deviation, &b->real.deviation);
-    return tighter ? tighter : a->low - b->low;
+    return a->suits != b->suits ? b->suits - a->suits : tighter ? tighter : a->low - b->low;
 }
 
 /* The column keeps its spelling and its range, and gets the difference's levels and quantiles. */
@@ -151,18 +182,22 @@ static bool learn_difference(const finder *f, const order *o, qd_error *err)
     double *values = qd_alloc(table->rows, sizeof *values, err);
     if (!values)
         return false;
+    bool constant = qd_column_is_constant(f->search, o->high); /* its blanks then are the first's */
     for (size_t row = 0; row < table->rows; row++)
-        values[row] = qd_column_round(column, qd_table_at(table, row, o->high) -
+        values[row] = constant ? 0
+                               : qd_difference_of(column, qd_table_at(table, row, o->high),
                                                   qd_table_at(table, row, o->low));
-    qd_precision precision = {column->decimals,
-                              qd_common_step(column->step, values, table->rows, column->decimals)};
+    qd_precision precision = {column->decimals, column->step, true};
     cJSON *json =
         qd_levels_describe(&table->fields[o->high], precision, values, table->rows, table->columns);
     free(values);
     cJSON_DeleteItemFromObject(json, "min");
     cJSON_DeleteItemFromObject(json, "max");
-    qd_json_add_exact(json, "min", column->min);
-    qd_json_add_exact(json, "max", column->max);
+    /* A difference that never varies must not be clipped either. */
+    const qd_column *low = &f->search->scaling->columns[o->low];
+    double fixed = o->real.deviation ? NAN : o->real.mean;
+    qd_json_add_exact(json, "min", fmin(column->min, low->min + fixed));
+    qd_json_add_exact(json, "max", fmax(column->max, low->max + fixed));
     return cJSON_ReplaceItemInArray(cJSON_GetObjectItem(f->search->json, "columns"), o->high,
                                     json) ||
            qd_fail(err, "out of memory");
@@ -175,7 +210,10 @@ static bool describe(finder *f, qd_error *err)
     size_t count = f->orders.size / sizeof *orders;
     if (!count)
         return true;
-    qsort_r(orders, count, sizeof *orders, decoding_order, f);
+    find_heights(f, orders, count);
+    for (order *o = orders; o < orders + count; o++)
+        o->suits = f->heights[o->low] < f->heights[o->high] && suits_a_difference(f, o);
+    qsort_r(orders, count, sizeof *orders, decoding_order, f->heights);
     cJSON *list = cJSON_AddArrayToObject(f->search->json, "orders");
     for (const order *o = orders; o < orders + count; o++) {
         const qd_column *high = &scaling->columns[o->high];
@@ -185,7 +223,7 @@ static bool describe(finder *f, qd_error *err)
         cJSON_AddNumberToObject(json, "low", o->low);
         cJSON_AddNumberToObject(json, "high", o->high);
         qd_json_add_exact(json, "margin", margin);
-        if ((o == orders || o[-1].high != o->high) && suits_a_difference(f, o)) {
+        if ((o == orders || o[-1].high != o->high) && o->suits) {
             cJSON_AddTrueToObject(json, "difference");
             if (!learn_difference(f, o, err))
                 return false;
@@ -204,9 +242,11 @@ bool qd_find_orders(const qd_rule_search *search, qd_error *err)
 {
     int columns = search->table->columns;
     const qd_column_pairs *declared = &search->reader->settings.orders;
-    finder f = {search, qd_alloc(columns, sizeof *f.own, err)};
-    bool ok = f.own && (qd_for_declared_pairs(search->scaling, declared, declare, &f, err) ||
-                        qd_wrap(err, "dataloader.orders"));
+    finder f = {search, qd_alloc(columns, sizeof *f.own, err),
+                qd_alloc(columns, sizeof *f.heights, err)};
+    bool ok = f.own && f.heights &&
+              (qd_for_declared_pairs(search->scaling, declared, declare, &f, err) ||
+               qd_wrap(err, "dataloader.orders"));
     bool searches =
         !declared->exclusive && qd_scaling_line_width(search->scaling) <= QD_MOST_RULE_COLUMNS;
     for (int i = 0; ok && i < columns; i++)
@@ -222,5 +262,6 @@ bool qd_find_orders(const qd_rule_search *search, qd_error *err)
     qd_note_rules(search, &f.found, "in every row", "orders");
     qd_bytes_release(&f.orders);
     free(f.own);
+    free(f.heights);
     return ok;
 }

@@ -33,6 +33,9 @@ static inline bool qd_columns_are_related(const qd_scaling *scaling, int a, int 
            (qd_step_of(scaling, a) == qd_step_of(scaling, b) || (a && b && (a - b) % width == 0));
 }
 
+/* Whether it is a later step of a column that never changes within a sequence. */
+bool qd_column_is_constant(const qd_rule_search *search, int column);
+
 /* Calls `declare` for each pair that the user has named, at each step of a long table. */
 typedef bool qd_pair_taker(void *context, int first, int second, qd_error *err);
 bool qd_for_declared_pairs(const qd_scaling *scaling, const qd_column_pairs *pairs,

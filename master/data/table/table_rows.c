@@ -88,6 +88,7 @@ typedef struct {
     const qd_table *lines;
     int id, time, steps;
     double *row;
+    double *rises; /* of each column: its latest step, if it rises at every one; else 0 */
 } gathering;
 
 static int by_id_and_time(const void *left, const void *right, void *context)
@@ -107,27 +108,41 @@ static size_t length_from(const gathering *g, size_t first)
     return end - first;
 }
 
-/* Past its end a sequence stays as it is, while its time goes on by the last interval. */
+static void find_rises(const gathering *g)
+{
+    const qd_table *lines = g->lines;
+    for (int i = 0; i < lines->columns; i++) {
+        bool rises = !lines->fields[i].categories;
+        for (size_t row = 1; row < lines->rows; row++) {
+            if (qd_table_at(lines, row, g->id) != qd_table_at(lines, row - 1, g->id))
+                continue;
+            double step = qd_table_at(lines, row, i) - qd_table_at(lines, row - 1, i);
+            rises &= step > 0 || i == g->time;
+            g->rises[i] = step > 0 ? step : g->rises[i];
+        }
+        g->rises[i] *= rises;
+    }
+}
+
+/* Past its end a sequence stays as it is, but what always rises goes on by its last step. */
 static bool pass_over_sequences(void *source, qd_row_sink *sink, void *context, qd_error *err)
 {
     const gathering *g = source;
     const qd_table *lines = g->lines;
-    double interval = 0;
-    for (size_t row = 1; row < lines->rows && !interval; row++)
-        if (qd_table_at(lines, row, g->id) == qd_table_at(lines, row - 1, g->id))
-            interval = qd_table_at(lines, row, g->time) - qd_table_at(lines, row - 1, g->time);
     for (size_t first = 0, length = 0; first < lines->rows; first += length) {
         length = length_from(g, first);
         size_t kept = QD_MIN(length, (size_t)g->steps), last = first + kept - 1;
-        if (kept > 1)
-            interval = qd_table_at(lines, last, g->time) - qd_table_at(lines, last - 1, g->time);
+        for (int i = 0; kept > 1 && i < lines->columns; i++) {
+            double step = qd_table_at(lines, last, i) - qd_table_at(lines, last - 1, i);
+            g->rises[i] = g->rises[i] && step > 0 ? step : g->rises[i];
+        }
         double *next = g->row;
         *next++ = (double)kept;
         for (size_t line = first; line < first + g->steps; line++)
             for (int i = 0; i < lines->columns; i++)
                 if (i != g->id)
                     *next++ = qd_table_at(lines, QD_MIN(line, last), i) +
-                              (i == g->time && line > last ? (double)(line - last) * interval : 0);
+                              (line > last ? (double)(line - last) * g->rises[i] : 0);
         if (!sink(context, g->row, err))
             return false;
     }
@@ -182,14 +197,18 @@ bool qd_table_gather_sequences(qd_table *table, int id, int time, int steps, qd_
     int columns = 1 + g.steps * (lines.columns - 1);
     qd_field *fields = qd_alloc(columns, sizeof *fields, err);
     g.row = qd_alloc(columns, sizeof *g.row, err);
-    bool ok = fields && g.row;
+    g.rises = qd_alloc(lines.columns, sizeof *g.rises, err);
+    bool ok = fields && g.row && g.rises;
     if (ok) {
+        find_rises(&g);
         name_fields(fields, &g);
         ok = collect(table, fields, columns, pass_over_sequences, &g, err);
         table->steps = g.steps;
+        table->time = 1 + time - (id < time);
         qd_table_release(&lines);
     }
     free(fields);
     free(g.row);
+    free(g.rises);
     return ok;
 }

@@ -7,7 +7,7 @@ typedef struct {
     double *values; /* [rows, columns]; a category is its index, and a blank number NaN */
     size_t rows;
     int columns;
-    int steps; /* as in qd_scaling */
+    int steps, time; /* as in qd_scaling; and the column of the first step's time */
     qd_field *fields;
 } qd_table;
 

@@ -6,7 +6,7 @@
 #include "master/data/table/dates.h"
 #include "master/export/cell_text.h"
 
-enum { ROWS = 600, MOST_COLUMNS = 64, MOST_WIDTH = 512 };
+enum { ROWS = 600, MOST_COLUMNS = 256, MOST_WIDTH = 512 };
 
 static qd_key row_key;
 static uint32_t draws;
@@ -246,6 +246,72 @@ static void lookups_and_orders_are_found_declared_and_switched_off(void **state)
     assert_rejected(load_rows(PERSON, person, "lookups: [age, band]"), "a pair of columns");
 }
 
+/* Admitted in office hours; discharged on a later day; some die on that day. */
+static void stay(qd_bytes *text, int row)
+{
+    int day = 7 * below(60) + 5 + below(5), end = day + 1 + below(5);
+    qd_bytes_printf(text, "%s %02d:%02d,", day_text("%Y-%m-%d", day), 9 + below(8), below(60));
+    qd_bytes_printf(text, "%s,", day_text("%Y-%m-%d", end));
+    qd_bytes_printf(text, "%s,", row % 15 ? "" : day_text("%Y-%m-%d", end));
+    qd_bytes_printf(text, "%s,", day_text("%A", day));
+    qd_bytes_printf(text, "%s", day_text("%b", day));
+}
+
+static void times_keep_their_hours_weekdays_and_durations(void **state)
+{
+    assert_ok(load_rows("admitted,discharged,died,weekday,month", stay, ""));
+    FOR_ANY_ROW(values)
+    {
+        assert_in_range((int)fmod(values[0], 86400), 9 * 3600, 17 * 3600 - 1);
+        assert_string_equal(text_of(3, values[3]), qd_date_write("%A", values[0]).text);
+        assert_string_equal(text_of(4, values[4]), qd_date_write("%b", values[0]).text);
+        assert_near(fmod(values[1], 86400), 0, 0);
+        assert_in_range((int)(values[1] / 86400) - (int)(values[0] / 86400), 1, 5);
+        assert_true(isnan(values[2]) || values[2] == values[1]);
+    }
+}
+
+static void sale(qd_bytes *text, int row)
+{
+    double price = row % 3 ? 5 * below(40) + 4.99 : 49.99, salary = 20000 + 9e4 * unit();
+    qd_bytes_printf(text, "%.2f,%.2f,%.2f,%s,", price * (0.5 + unit() / 5), price, salary,
+                    salary < 45000 ? "low" : "high");
+    qd_bytes_printf(text, row % 2 ? "$%d.50," : "($%d.50),", below(500));
+    qd_bytes_printf(text, "%d", row % 9 ? 100 * below(5000) : -99);
+}
+
+static void rules_spoil_no_list_price_and_store_no_rows_own_number(void **state)
+{
+    assert_ok(load_rows("cost,price,salary,band,balance,income", sale, ""));
+    assert_near(scaling.columns[1].levels[0], 49.99, 0);
+    assert_near(scaling.columns[3].keys[1], 45000, 0);
+    assert_int_equal(rows_with(2, scaling.columns[3].keys[0]), 0);
+    assert_true(decoded(0, 4) < 0 && decoded(1, 4) > 0);
+    FOR_ANY_ROW(values)
+    assert_true(values[5] == -99 || fmod(values[5], 100) == 0);
+}
+
+static void reading(qd_bytes *text, int row)
+{
+    int device = row / 75;
+    qd_bytes_printf(text, "d%d,%d,w%d,%s", device, row % 75 * 9 + below(9) + 40 * device,
+                    device % 7,
+                    (const char *[]){"1.25", "7.5", "", "3", "88", "19", "0.5", "4"}[device]);
+}
+
+static void even_a_few_sequences_keep_their_order_and_their_constants(void **state)
+{
+    assert_ok(load_rows("device,t,ward,height", reading,
+                        "sequence_id: device, sequence_time: t, orders: none, lookups: none"));
+    FOR_ANY_ROW(values)
+    {
+        for (const double *step = values + 4; step < values + scaling.column_count; step += 3) {
+            assert_true(step[0] > step[-3] && step[1] == values[2]);
+            assert_true(step[2] == values[3] || (isnan(step[2]) && isnan(values[3])));
+        }
+    }
+}
+
 static void only_a_last_row_of_sums_is_a_total(void **state)
 {
 #define FIRMS "firm,sales,staff\nTotal,5,1\nAcme,7,2\nTotal,9,4\nAcme,1,1\n"
@@ -344,6 +410,9 @@ int main(void)
         cmocka_unit_test(dates_and_units_come_back_as_they_were_spelt),
         cmocka_unit_test(doubtful_dates_are_settled_by_a_setting_or_by_the_table),
         cmocka_unit_test(lookups_and_orders_are_found_declared_and_switched_off),
+        cmocka_unit_test(times_keep_their_hours_weekdays_and_durations),
+        cmocka_unit_test(rules_spoil_no_list_price_and_store_no_rows_own_number),
+        cmocka_unit_test(even_a_few_sequences_keep_their_order_and_their_constants),
         cmocka_unit_test(only_a_last_row_of_sums_is_a_total),
         cmocka_unit_test(a_table_past_the_limit_of_columns_is_refused),
         cmocka_unit_test(a_long_table_becomes_a_row_for_each_sequence),
