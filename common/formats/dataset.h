@@ -48,8 +48,7 @@ typedef struct {
 
 static inline bool qd_shape_is_image(qd_shape shape)
 {
-    return !shape.sequence && (shape.channels == 1 || shape.channels == 3) &&
-           shape.height * shape.width > 1;
+    return !shape.sequence && shape.height * shape.width > 1;
 }
 
 static inline qd_classes qd_dataset_classes(const qd_dataset *data)

@@ -4,13 +4,19 @@
 #include "common/base/text.h"
 #include "common/formats/one_hot.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-const char *const qd_data_kind_names[] = {"bytes", "table", "sequences", NULL};
+const char *const qd_data_kind_names[] = {"bytes", "table", "sequences", "pictures", NULL};
 const char *const qd_column_type_names[] = {"real", "integer", "category", "date", NULL};
+const char *const qd_pixel_type_names[] = {"uint8",  "int8",  "uint16",  "int16",
+                                           "uint32", "int32", "float32", NULL};
+const qd_pixel_limits qd_pixel_types[] = {
+    {1, 0, UINT8_MAX},  {1, INT8_MIN, INT8_MAX},   {2, 0, UINT16_MAX},    {2, INT16_MIN, INT16_MAX},
+    {4, 0, UINT32_MAX}, {4, INT32_MIN, INT32_MAX}, {4, -FLT_MAX, FLT_MAX}};
 
 static bool read_numbers(const cJSON *list, double *numbers, int count)
 {
@@ -119,16 +125,45 @@ static bool read_identifiers(qd_scaling *scaling, qd_error *err)
     return scaling->identifiers != NULL;
 }
 
+static bool read_ranges(qd_scaling *scaling, qd_shape shape, qd_error *err)
+{
+    int dtype = qd_name_index(qd_pixel_type_names, qd_json_text(scaling->json, "dtype"));
+    if (dtype < 0)
+        return qd_reject(err, "its dtype is missing or unknown");
+    scaling->dtype = (qd_pixel_type)dtype;
+    scaling->alpha = qd_json_flag(scaling->json, "alpha");
+    if (shape.sequence || shape.height * shape.width == 1)
+        return qd_reject(err, "it is of pictures, and the samples are none");
+    if (scaling->alpha && shape.channels != 2 && shape.channels != 4)
+        return qd_reject(err, "alpha needs 2 or 4 channels, and the samples have %d",
+                         shape.channels);
+    scaling->low = qd_alloc(shape.channels, 2 * sizeof *scaling->low, err);
+    if (!scaling->low)
+        return false;
+    scaling->high = scaling->low + shape.channels;
+    if (!read_numbers(qd_json_item(scaling->json, "low"), scaling->low, shape.channels) ||
+        !read_numbers(qd_json_item(scaling->json, "high"), scaling->high, shape.channels))
+        return qd_reject(err, "it lacks a low and a high for each of %d channels", shape.channels);
+    for (int i = 0; i < shape.channels; i++)
+        if (scaling->low[i] > scaling->high[i] || scaling->low[i] < qd_pixel_types[dtype].min ||
+            scaling->high[i] > qd_pixel_types[dtype].max)
+            return qd_reject(err, "channel %d has no range that %s holds", i + 1,
+                             qd_pixel_type_names[dtype]);
+    return true;
+}
+
 static bool adopt(qd_scaling *scaling, cJSON *json, qd_shape shape, qd_error *err)
 {
     int kind = qd_name_index(qd_data_kind_names, qd_json_text(json, "kind"));
     *scaling = (qd_scaling){
         .kind = (qd_data_kind)kind, .header = qd_json_flag(json, "header"), .json = json};
     scaling->one_hot = kind == QD_DATA_TABLE && qd_json_flag(json, "one_hot");
-    bool ok = kind < 0 ? qd_reject(err, "its kind is missing or unknown")
-                       : kind == QD_DATA_BYTES ||
-                             (read_columns(scaling, shape, err) && read_modes(scaling, err) &&
-                              read_identifiers(scaling, err));
+    bool ok =
+        kind < 0 ? qd_reject(err, "its kind is missing or unknown")
+        : kind == QD_DATA_PICTURES
+            ? read_ranges(scaling, shape, err)
+            : kind == QD_DATA_BYTES || (read_columns(scaling, shape, err) &&
+                                        read_modes(scaling, err) && read_identifiers(scaling, err));
     return ok || qd_wrap(err, "the scaling");
 }
 
@@ -151,6 +186,7 @@ void qd_scaling_release(qd_scaling *scaling)
         for (size_t array = 0; array < QD_COUNT(arrays); array++)
             free(arrays[array]);
     }
+    free(scaling->low);
     free(scaling->orders);
     free(scaling->never);
     free(scaling->columns);
@@ -193,7 +229,10 @@ const qd_identifier *qd_scaling_identifier_at(const qd_scaling *scaling, int pla
 int qd_scaling_format(const char *text)
 {
     /* Within a name or a category, the quotes would be escaped. */
-    return strstr(text, ",\"identifiers\":") || qd_scaling_is_one_hot(text) ? 2 : 1;
+    return strstr(text, ",\"identifiers\":") || strstr(text, "\"kind\":\"pictures\"") ||
+                   qd_scaling_is_one_hot(text)
+               ? 2
+               : 1;
 }
 
 bool qd_scaling_is_one_hot(const char *text)
@@ -220,11 +259,24 @@ double qd_column_decode(const qd_column *column, float value)
     return fmin(fmax(qd_column_round(column, decoded), column->min), column->max) + 0.0;
 }
 
+double qd_pixel_decode(const qd_scaling *scaling, int channel, float value)
+{
+    float clipped = fminf(fmaxf(value, -1), 1);
+    if (scaling->kind == QD_DATA_BYTES)
+        return rintf((clipped + 1) * 127.5F);
+    double low = scaling->low[channel], high = scaling->high[channel];
+    double own = fmin(low + (clipped + 1.0) / 2 * (high - low), high);
+    return (scaling->dtype == QD_PIXEL_FLOAT32 ? (float)own : rint(own)) + 0.0;
+}
+
 void qd_scaling_decode(const qd_scaling *scaling, qd_shape shape, const float *sample,
                        double *values)
 {
     if (scaling->one_hot)
         qd_one_hot_decode(scaling, sample, values);
+    else if (qd_data_kind_has_pixels(scaling->kind))
+        for (int i = 0; i < qd_shape_size(shape); i++)
+            values[i] = qd_pixel_decode(scaling, i / (shape.height * shape.width), sample[i]);
     else
         for (int i = 0; i < qd_shape_size(shape); i++)
             values[i] = qd_column_decode(&scaling->columns[i % scaling->column_count], sample[i]);

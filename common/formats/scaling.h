@@ -30,7 +30,24 @@ typedef enum {
     QD_DATA_BYTES,     /* images, or rows of bytes: the value x stands for 127.5 x + 127.5 */
     QD_DATA_TABLE,     /* a value for each column */
     QD_DATA_SEQUENCES, /* a value for each column at each step */
+    QD_DATA_PICTURES,  /* all other images: each channel has a range of its own */
 } qd_data_kind;
+
+/* The type of a picture's values, by NumPy's names. */
+typedef enum {
+    QD_PIXEL_UINT8,
+    QD_PIXEL_INT8,
+    QD_PIXEL_UINT16,
+    QD_PIXEL_INT16,
+    QD_PIXEL_UINT32,
+    QD_PIXEL_INT32,
+    QD_PIXEL_FLOAT32,
+} qd_pixel_type;
+
+typedef struct {
+    int size; /* in bytes */
+    double min, max;
+} qd_pixel_limits;
 
 typedef struct {
     const char *name;
@@ -76,6 +93,13 @@ typedef struct {
     double (*modes)[2];         /* in the data's units */
     cJSON *json;                /* owns the texts */
 
+    /* Of pictures, where the networks' -1 to 1 is a channel's low to high. Bytes are uint8 without
+     * alpha, and have no ranges. */
+    qd_pixel_type dtype;
+    double *low, *high;
+    bool
+        alpha; /* the last of 2 or 4 channels is opacity, and the others are not multiplied by it */
+
     bool one_hot; /* a table whose columns are levels and ranks; only that has the rest */
     int order_count, never_count;
     qd_column_order *orders;
@@ -87,6 +111,15 @@ typedef struct {
 
 /* By qd_data_kind, and by qd_column_type as far as a qd_column has them. */
 extern const char *const qd_data_kind_names[], *const qd_column_type_names[];
+/* By qd_pixel_type. */
+extern const char *const qd_pixel_type_names[];
+extern const qd_pixel_limits qd_pixel_types[];
+
+/* Whether samples are images or rows of bytes, and so have no columns. */
+static inline bool qd_data_kind_has_pixels(qd_data_kind kind)
+{
+    return kind == QD_DATA_BYTES || kind == QD_DATA_PICTURES;
+}
 
 /* From qd_model.scaling or qd_dataset.scaling. One that does not fit the samples' shape is bad
  * input. Release the scaling whether or not these succeed. */
@@ -102,7 +135,7 @@ int qd_column_name_length(const qd_scaling *scaling, const qd_column *column);
 /* NULL if the place holds the next of the learnt columns. */
 const qd_identifier *qd_scaling_identifier_at(const qd_scaling *scaling, int place);
 /* The format of a network's file with this scaling. A reader of format 1 would misread one-hot
- * rows, and pass over identifiers. */
+ * rows and pictures, and pass over identifiers. */
 int qd_scaling_format(const char *text);
 /* Accepts NULL. */
 bool qd_scaling_is_one_hot(const char *text);
@@ -113,16 +146,19 @@ static inline int qd_scaling_line_width(const qd_scaling *scaling)
     return scaling->steps ? (scaling->column_count - 1) / scaling->steps : scaling->column_count;
 }
 
-/* The values in a sample of a table or of sequences. Value i is in column i mod column_count. */
+/* The values in a sample. Where there are columns, value i is in column i mod column_count. */
 static inline int qd_scaling_value_count(const qd_scaling *scaling, qd_shape shape)
 {
     return scaling->one_hot ? scaling->column_count : qd_shape_size(shape);
 }
 
-/* Fills them in the data's own units, with a category as its index. */
+/* Fills them in the data's own units, with a category as its index. Pixels are clipped to their
+ * channel's range, where NaN gives the least, and are values that the dtype holds. */
 void qd_scaling_decode(const qd_scaling *scaling, qd_shape shape, const float *sample,
                        double *values);
 
+/* The same for one value of bytes or pictures. */
+double qd_pixel_decode(const qd_scaling *scaling, int channel, float value);
 /* The same for one value, where a column has one: not in a one-hot table. It is always within the
  * column's range: NaN gives the least. */
 double qd_column_decode(const qd_column *column, float value);

@@ -17,6 +17,11 @@ typedef struct {
     float *real;
 } drawer;
 
+static bool has_sheets(const drawer *a)
+{
+    return qd_data_kind_has_pixels(a->scaling.kind);
+}
+
 /* Release it whether or not this succeeds. */
 static bool drawer_init(drawer *a, const qd_dataset *data, qd_error *err)
 {
@@ -24,8 +29,7 @@ static bool drawer_init(drawer *a, const qd_dataset *data, qd_error *err)
     if (!qd_scaling_parse(&a->scaling, data->scaling, data->shape, err))
         return false;
     int size = data->samples.size;
-    a->count = a->scaling.kind == QD_DATA_BYTES ? SHEET_SAMPLES
-                                                : QD_MIN(PLOT_SAMPLES, PLOT_VALUES / size + 1);
+    a->count = has_sheets(a) ? SHEET_SAMPLES : QD_MIN(PLOT_SAMPLES, PLOT_VALUES / size + 1);
     a->plot = (qd_plot){&a->scaling, data->shape};
     return true;
 }
@@ -50,7 +54,7 @@ static bool pick_real(drawer *a, qd_error *err)
 
 static bool has_pictures(const drawer *a)
 {
-    return a->scaling.kind != QD_DATA_BYTES || qd_shape_is_image(a->data->shape);
+    return !has_sheets(a) || qd_shape_is_image(a->data->shape);
 }
 
 bool qd_sample_grid_of_real(const qd_dataset *data, const char *folder, qd_error *err)
@@ -59,10 +63,10 @@ bool qd_sample_grid_of_real(const qd_dataset *data, const char *folder, qd_error
     qd_path path;
     bool ok = drawer_init(&a, data, err) && qd_path_format(&path, err, "%s/real.png", folder);
     if (ok && has_pictures(&a))
-        ok = pick_real(&a, err) && (a.scaling.kind == QD_DATA_BYTES
-                                        ? qd_picture_write(path.text, QD_IMAGE_PNG, a.real,
-                                                           a.plot.real_count, data->shape, err)
-                                        : qd_plot_write(&a.plot, path.text, QD_IMAGE_PNG, err));
+        ok = pick_real(&a, err) &&
+             (has_sheets(&a) ? qd_picture_write(path.text, QD_IMAGE_PNG, a.real, a.plot.real_count,
+                                                data->shape, a.scaling.alpha, err)
+                             : qd_plot_write(&a.plot, path.text, QD_IMAGE_PNG, err));
     drawer_release(&a);
     return ok;
 }
@@ -80,15 +84,15 @@ static bool write_picture(void *context, const float *samples, int first, int co
         return false;
     if (!qd_shape_equal(shape, plot.shape))
         return qd_reject(err, "the generators' samples do not have the data's shape");
-    return a->scaling.kind == QD_DATA_BYTES
-               ? qd_picture_write(path.text, a->format, samples, count, shape, err)
-               : qd_plot_write(&plot, path.text, a->format, err);
+    return has_sheets(a) ? qd_picture_write(path.text, a->format, samples, count, shape,
+                                            a->scaling.alpha, err)
+                         : qd_plot_write(&plot, path.text, a->format, err);
 }
 
 static bool fill_drawer(drawer *a, const qd_mixture *mixture, const qd_config *config,
                         qd_error *err)
 {
-    bool sheets = a->scaling.kind == QD_DATA_BYTES;
+    bool sheets = has_sheets(a);
     qd_sample_plan plan = {(sheets ? SHEETS : 1) * a->count, a->count,
                            config->trainer.mixture_generator_samples_mode,
                            qd_key_for(config->general.seed, 0, 1, QD_FOR_PICTURES)};
@@ -109,7 +113,7 @@ bool qd_sample_grids_of_mixture(const qd_mixture *mixture, const qd_config *conf
     drawer a = {.folder = mixture->folder.text, .format = config->general.image_format};
     bool ok = drawer_init(&a, data, err);
     /* A plot shows real samples too. */
-    if (ok && has_pictures(&a) && (config->report.real_samples || a.scaling.kind == QD_DATA_BYTES))
+    if (ok && has_pictures(&a) && (config->report.real_samples || has_sheets(&a)))
         ok = fill_drawer(&a, mixture, config, err);
     drawer_release(&a);
     return ok;

@@ -174,9 +174,9 @@ static bool take_samples(void *context, const float *samples, int first, int cou
         else if (e->to.format == QD_AS_CSV)
             write_csv_sample(e, samples, first + i);
         else if (!qd_destination_file(&e->to, first + i, &path, err) ||
-                 !qd_picture_write(path.text,
-                                   e->to.format == QD_AS_PNG ? QD_IMAGE_PNG : QD_IMAGE_JPG, samples,
-                                   1, shape, err))
+                 !qd_picture_save(path.text,
+                                  e->to.format == QD_AS_PNG ? QD_IMAGE_PNG : QD_IMAGE_JPG, samples,
+                                  shape, &e->scaling, err))
             return false;
     }
     return true;

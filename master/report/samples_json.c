@@ -31,7 +31,7 @@ void qd_sample_format_settle(qd_sample_format *view)
 {
     int columns = column_count(view);
     bool sequences = view->scaling.kind == QD_DATA_SEQUENCES;
-    if (view->scaling.kind == QD_DATA_BYTES)
+    if (qd_data_kind_has_pixels(view->scaling.kind))
         view->showing = qd_shape_is_image(view->shape) ? QD_SHOW_PICTURES : QD_SHOW_ROWS;
     else if (sequences)
         view->showing = QD_SHOW_SEQUENCES;
@@ -109,7 +109,7 @@ static cJSON *sheet_url(const qd_sample_format *view, const float *samples, int 
 {
     qd_bytes png = {0}, url = {0};
     cJSON *json = NULL;
-    if (qd_picture_encode(&png, samples, count, view->shape, err)) {
+    if (qd_picture_encode(&png, samples, count, view->shape, view->scaling.alpha, err)) {
         qd_bytes_printf(&url, "data:image/png;base64,");
         unsigned char *text = qd_bytes_extend(&url, (png.size + 2) / 3 * 4);
         if (qd_bytes_check(&url, err)) {

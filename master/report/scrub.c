@@ -35,7 +35,7 @@ static bool remove_plot(const qd_run_summary *run, const char *mixture, int *is_
         if (*is_plot < 0 && qd_is_file(path.text)) {
             if (!qd_report_samples_data_kind(run, mixture, &kind, err))
                 return false;
-            *is_plot = kind != QD_DATA_BYTES;
+            *is_plot = !qd_data_kind_has_pixels(kind);
         }
         if (*is_plot > 0 && !remove_file(path.text, err))
             return false;

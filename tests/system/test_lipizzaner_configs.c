@@ -26,7 +26,7 @@ static void write_stand_ins(void)
     assert_ok(qd_folder_make(scratch("output/data/img_align_celeba"), &err));
     for (int i = 0; i < SAMPLES; i++)
         assert_ok(qd_picture_write(scratch("output/data/img_align_celeba/%d.jpg", i), QD_IMAGE_JPG,
-                                   noise + 100 * i, 1, (qd_shape){3, 22, 18}, &err));
+                                   noise + 100 * i, 1, (qd_shape){3, 22, 18}, false, &err));
     write_npy("output/data/network_data/network_capture.npy",
               "'descr': '<f4', 'fortran_order': False, 'shape': (12, 30, 4)", noise,
               sizeof(float) * SAMPLES * 30 * 4);

@@ -96,7 +96,7 @@ static void users_copies_are_read(void **state)
     static const float values[3 * 11 * 9] = {0};
     assert_ok(
         qd_picture_write(scratch_file("output/data/img_align_celeba/img_align_celeba/1.jpg", ""),
-                         QD_IMAGE_JPG, values, 1, (qd_shape){3, 11, 9}, &err));
+                         QD_IMAGE_JPG, values, 1, (qd_shape){3, 11, 9}, false, &err));
     assert_ok(load_with(NULL, "dataset_name: celeba"));
     assert_shape(3, 64, 64);
     write_npy("output/data/network_data/network_capture.npy",
