@@ -84,6 +84,17 @@ static bool add_file(qd_generator_list *generators, const qd_path *path, bool na
     return true;
 }
 
+/* A run's checkpoints and history hold its generators as they were earlier. */
+static bool is_passed_over(const char *folder, const char *name)
+{
+    qd_path scores;
+    qd_error too_long;
+    return *name == '.' || strcmp(name, "checkpoint") == 0 ||
+           (strcmp(name, "history") == 0 &&
+            qd_path_format(&scores, &too_long, "%s/scores.json", folder) &&
+            qd_is_file(scores.text));
+}
+
 static bool add_folder(qd_generator_list *generators, const char *folder, const char *prefix,
                        qd_error *err)
 {
@@ -96,7 +107,7 @@ static bool add_folder(qd_generator_list *generators, const char *folder, const 
         struct stat info;
         ok = qd_path_format(&path, err, "%.*s/%s", length - (folder[length - 1] == '/'), folder,
                             name);
-        if (!ok || *name == '.' || strcmp(name, "checkpoint") == 0)
+        if (!ok || is_passed_over(folder, name))
             continue;
         /* A link to a folder is not followed, as it may lead in a circle. */
         if (lstat(path.text, &info) == 0 && S_ISDIR(info.st_mode))

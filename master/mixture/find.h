@@ -12,8 +12,8 @@ typedef struct {
 } qd_generator_list;
 
 /* Adds a generator's file, or by name all those below a folder whose names start with the prefix.
- * A generator that is saved in several places counts once. Hidden files, checkpoints and other
- * kinds of network are passed over, and damaged files too, with a warning. */
+ * A generator that is saved in several places counts once. Hidden files, checkpoints, a run's
+ * history/ and other kinds of network are passed over, and damaged files too, with a warning. */
 bool qd_generator_list_add(qd_generator_list *generators, const char *path, const char *prefix,
                            qd_error *err);
 /* An empty list is bad input. */
