@@ -3,9 +3,14 @@
 /* Often while a run is young, and then every few minutes; but never for over 1/25 of the time. */
 enum { SHORTEST_INTERVAL_MS = 10000, USUAL_INTERVAL_MS = 150000, AGE_SHARE = 4, COST_SHARE = 25 };
 
+static int next_multiple(const qd_schedule *s, int period, int after)
+{
+    return period ? QD_MIN((QD_MAX(after, 0) / period + 1) * period, s->goal) : s->goal;
+}
+
 static int next_by_period(const qd_schedule *s, int after)
 {
-    return s->period ? QD_MIN((QD_MAX(after, 0) / s->period + 1) * s->period, s->goal) : s->goal;
+    return QD_MIN(next_multiple(s, s->period, after), next_multiple(s, s->milestone_period, after));
 }
 
 /* A client keeps one iteration at a time, so it may not pass the checkpoint after the next. */
@@ -52,8 +57,8 @@ bool qd_schedule_settle(qd_schedule *schedule, int begun, bool closing, int64_t 
         return false;
     if (closing)
         s->goal = begun;
-    else if (moved)
-        s->wanted = begun;
+    else if (moved) /* a checkpoint by period is never passed over */
+        s->wanted = QD_MIN(begun, next_by_period(s, s->saved));
     s->hold_turn = 0;
     regrant(s, now_ms);
     return true;

@@ -10,8 +10,9 @@
 #include <stdint.h>
 
 typedef struct {
-    /* The caller fills in this, and zeroes the rest. */
-    int period; /* 0 goes by the timer */
+    /* The caller fills in these, and zeroes the rest. */
+    int period;           /* 0 goes by the timer */
+    int milestone_period; /* its multiples are checkpoints too, unless it is 0 */
 
     qd_grant grant;
     int saved;     /* the last checkpoint, or QD_NO_ITERATION */

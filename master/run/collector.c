@@ -47,15 +47,28 @@ bool qd_collector_rewind(qd_collector *collector, bool verify, qd_error *err)
     qd_checkpoint_release(&collector->next);
     if (!qd_checkpoint_abandon(collector->folder, err) ||
         (verify && !qd_checkpoint_find(saved, collector->folder, err)) ||
-        !qd_best_install(collector->folder, saved->iteration, collector->config, err))
+        !qd_best_install(collector->folder, saved->iteration, collector->config, err) ||
+        !qd_milestones_prune(collector->folder, saved->iteration, err))
         return false;
     int done = QD_MAX(saved->iteration, 0);
     collector->to_beat = qd_kept_mixture_read(collector->folder, QD_BEST).score;
     collector->leader.iteration = collector->best.record.iteration = 0;
+    memset(collector->milestones, 0, sizeof collector->milestones);
     collector->diverged_iterations = 0;
     qd_progress_restart(&collector->progress, done, qd_now_ms());
     qd_progress_note_score(&collector->progress, collector->to_beat);
     return qd_metrics_rewind(&collector->metrics, done, err);
+}
+
+/* Without scores it is the first cell's. */
+static void note_milestone(qd_collector *collector, const qd_cell_metrics *all)
+{
+    const qd_cell_metrics *best = all;
+    for (int cell = 1; cell < collector->grid.cells; cell++)
+        if (qd_score_beats(qd_cell_metrics_score(&all[cell]), qd_cell_metrics_score(best),
+                           collector->config->score.type))
+            best = &all[cell];
+    collector->milestones[collector->milestones[0].iteration != 0] = *best;
 }
 
 static bool take_iteration(qd_collector *collector, const qd_cell_metrics *all, int keep,
@@ -72,6 +85,8 @@ static bool take_iteration(qd_collector *collector, const qd_cell_metrics *all, 
     }
     if (all->iteration <= keep)
         collector->best.record = collector->leader;
+    if (qd_is_milestone(collector->config, collector->milestone_period, all->iteration))
+        note_milestone(collector, all);
     if (!qd_metrics_flush(&collector->metrics, err))
         return false;
     qd_progress *progress = &collector->progress;
@@ -133,10 +148,24 @@ static bool update_best(qd_collector *collector, qd_error *err)
            qd_best_install(collector->folder, saved, collector->config, err);
 }
 
+/* This goes before the checkpoint, so that a master that is killed in between writes it again. */
+static bool save_milestone(qd_collector *collector, int iteration, qd_error *err)
+{
+    qd_cell_metrics record = collector->milestones[0];
+    if (!record.iteration || record.iteration != iteration)
+        return true;
+    collector->milestones[0] = collector->milestones[1];
+    collector->milestones[1].iteration = 0;
+    return qd_milestone_save(collector->folder, &collector->next, &record, collector->config,
+                             err) &&
+           qd_milestones_prune(collector->folder, iteration, err);
+}
+
 bool qd_collector_seal(qd_collector *collector, int iteration, qd_error *err)
 {
     int earlier = collector->saved.iteration;
     if (!qd_path_sync(collector->metrics.path.text, err) ||
+        !save_milestone(collector, iteration, err) ||
         !qd_checkpoint_seal(&collector->next, collector->folder, iteration, collector->config, err))
         return false;
     qd_checkpoint_release(&collector->saved);

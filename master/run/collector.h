@@ -5,6 +5,7 @@
 #include "master/rundir/backup.h"
 #include "master/rundir/best.h"
 #include "master/rundir/metrics.h"
+#include "master/rundir/milestones.h"
 
 typedef struct {
     const char *folder;
@@ -20,7 +21,11 @@ typedef struct {
     qd_backup *backup;      /* borrowed; may be NULL */
     qd_score to_beat;       /* of best/, or of a record since */
     qd_cell_metrics leader; /* that record; its iteration is 0 if there is none */
-    qd_best_draft best; /* the leader as of the next checkpoint, if best/ does not hold it yet */
+    qd_best_draft best;   /* the leader as of the next checkpoint, if best/ does not hold it yet */
+    int milestone_period; /* the caller sets it for each deployment */
+    /* The best record of each milestone that is not saved yet, in order; else of iteration 0. No
+     * client passes the checkpoint after the next, so there are at most two. */
+    qd_cell_metrics milestones[2];
     bool warned_of_divergence;
     int diverged_iterations; /* in a row, in which every cell did */
 } qd_collector;

@@ -107,6 +107,9 @@ static bool deal(driver *d, qd_error *err)
         !qd_run_id_advance(&context->identity, context->collector.folder, err) ||
         !qd_deployment_init(&d->deployment, context, &d->coordinator, err))
         return false;
+    /* Only now is a batch size of `auto` sure to be settled. */
+    d->coordinator.schedule.milestone_period = context->collector.milestone_period =
+        qd_milestone_period(context->config, &context->inputs.data);
     announce(d, first);
     return true;
 }

@@ -6,6 +6,7 @@
 #include "master/mixture/mixture.h"
 #include "master/rundir/backup_owner.h"
 #include "master/rundir/checkpoint.h"
+#include "master/rundir/milestones.h"
 #include "master/rundir/own_paths.h"
 
 #include <errno.h>
@@ -153,6 +154,7 @@ static bool update(qd_backup *backup, qd_error *err)
               (stat(from.text, &info) != 0 || copy_file(backup, from.text, &info, to.text, err)) &&
               mirror(backup, backup->source.text, backup->copy.text, FOLDERS, err) &&
               qd_checkpoints_prune_if_sound(backup->copy.text, backup->saved, err) &&
+              qd_milestones_prune_copy(backup->copy.text, backup->source.text, err) &&
               mirror(backup, backup->source.text, backup->copy.text, FILES, err);
     tdestroy(backup->linked, free);
     backup->linked = NULL;

@@ -20,7 +20,8 @@ qd_kept_mixture qd_kept_mixture_read(const char *run_folder, const char *name)
     const char *origin = qd_json_text(json, "cell");
     qd_kept_mixture kept = {.iteration = QD_NO_ITERATION,
                             .chosen_at = QD_NO_ITERATION,
-                            .score = qd_score_from_json(json)};
+                            .score = qd_score_from_json(json),
+                            .milestone = cJSON_IsTrue(qd_json_item(json, "milestone"))};
     snprintf(kept.origin.text, sizeof kept.origin.text, "%s", origin ? origin : "");
     qd_json_integer(json, "iteration", 0, INT32_MAX, &kept.iteration, &absent);
     qd_json_integer(json, "chosen_at", 0, INT32_MAX, &kept.chosen_at, &absent);
@@ -63,6 +64,8 @@ static bool describe(const char *draft, qd_kept_mixture kept, qd_error *err)
     qd_json_add_exact(json, "inception_score", kept.score.inception_score);
     if (kept.chosen_at != QD_NO_ITERATION)
         cJSON_AddNumberToObject(json, "chosen_at", kept.chosen_at);
+    if (kept.milestone)
+        cJSON_AddTrueToObject(json, "milestone");
     qd_json_emit(json, &text);
     bool ok = qd_bytes_check(&text, err) && qd_path_format(&path, err, "%s/best.json", draft) &&
               qd_file_write_synced(path.text, text.data, text.size, err) &&
@@ -72,8 +75,8 @@ static bool describe(const char *draft, qd_kept_mixture kept, qd_error *err)
 }
 
 /* Members without weight are left out. */
-static bool finish_best(const char *draft, qd_grid grid, int cell, const double *weights,
-                        int iteration, qd_score score, qd_error *err)
+static bool finish_draft(const char *draft, qd_grid grid, int cell, const double *weights,
+                         qd_kept_mixture about, qd_error *err)
 {
     qd_neighbourhood near = qd_grid_neighbourhood(grid, cell);
     qd_mixture mixture;
@@ -85,10 +88,7 @@ static bool finish_best(const char *draft, qd_grid grid, int cell, const double 
                            weights[i]);
     ok = ok && qd_mixture_save(&mixture, err) &&
          qd_path_format(&path, err, "%s/mixture.yml", draft) && qd_path_sync(path.text, err) &&
-         describe(draft,
-                  (qd_kept_mixture){iteration, qd_grid_label(grid, "cell", cell), score,
-                                    QD_NO_ITERATION},
-                  err);
+         describe(draft, about, err);
     qd_mixture_release(&mixture);
     return ok;
 }
@@ -115,6 +115,8 @@ bool qd_best_add(qd_best_draft *draft, const char *run_folder, const qd_config *
         return qd_part_read_weights(draft->weights, grid, record->cell, body, err) &&
                begin(&folder, run_folder, QD_BEST, config, err);
     int cell = qd_grid_neighbourhood(grid, record->cell).cells[member];
+    qd_kept_mixture about = {record->iteration, qd_grid_label(grid, "cell", record->cell),
+                             qd_cell_metrics_score(record), QD_NO_ITERATION};
     return qd_part_check(kind, body, err) &&
            qd_path_format(&folder, err, DRAFT, run_folder, QD_BEST) &&
            qd_path_format(&path, err, "%s/%s", folder.text,
@@ -122,8 +124,7 @@ bool qd_best_add(qd_best_draft *draft, const char *run_folder, const qd_config *
            (draft->weights[member] == 0 ||
             qd_file_write_synced(path.text, body->data, body->size, err)) &&
            (part + 1 < qd_best_part_count(grid) ||
-            finish_best(folder.text, grid, record->cell, draft->weights, record->iteration,
-                        qd_cell_metrics_score(record), err));
+            finish_draft(folder.text, grid, record->cell, draft->weights, about, err));
 }
 
 /* Not a link, so that damage to the original does not reach it. */
@@ -135,19 +136,29 @@ static bool copy_into(const char *draft, const char *folder, const char *name, q
            qd_file_copy(from.text, to.text, err) && qd_path_sync(to.text, err);
 }
 
+bool qd_kept_mixture_fill(const char *draft, const qd_checkpoint *checkpoint, qd_grid grid,
+                          int cell, qd_kept_mixture about, qd_error *err)
+{
+    qd_neighbourhood near = qd_grid_neighbourhood(grid, cell);
+    const double *weights = checkpoint->weights[cell];
+    bool ok = true;
+    for (int i = 0; i < near.count; i++)
+        for (int role = 0; ok && weights[i] > 0 && role < QD_ROLE_COUNT; role++)
+            ok = (about.milestone && role != QD_GENERATOR) ||
+                 copy_into(draft, checkpoint->folder.text,
+                           qd_part_file_name(grid, role, near.cells[i]).text, err);
+    return ok && finish_draft(draft, grid, cell, weights, about, err);
+}
+
 bool qd_best_draft_unscored(const char *run_folder, const qd_checkpoint *checkpoint,
                             const qd_config *config, qd_error *err)
 {
     qd_grid grid = qd_grid_of(config);
-    qd_neighbourhood near = qd_grid_neighbourhood(grid, 0);
-    const double *weights = checkpoint->weights[0];
+    qd_kept_mixture about = {checkpoint->iteration, qd_grid_label(grid, "cell", 0), QD_NO_SCORE,
+                             QD_NO_ITERATION};
     qd_path draft;
-    bool ok = begin(&draft, run_folder, QD_BEST, config, err);
-    for (int i = 0; i < near.count; i++)
-        for (int role = 0; ok && weights[i] > 0 && role < QD_ROLE_COUNT; role++)
-            ok = copy_into(draft.text, checkpoint->folder.text,
-                           qd_part_file_name(grid, role, near.cells[i]).text, err);
-    return ok && finish_best(draft.text, grid, 0, weights, checkpoint->iteration, QD_NO_SCORE, err);
+    return begin(&draft, run_folder, QD_BEST, config, err) &&
+           qd_kept_mixture_fill(draft.text, checkpoint, grid, 0, about, err);
 }
 
 bool qd_best_install(const char *run_folder, int saved, const qd_config *config, qd_error *err)

@@ -15,9 +15,14 @@ typedef struct {
     qd_score score;  /* on the features that guide the run */
     int chosen_at;   /* of previous/: the iterations that the run had when it finished with it; else
                         -1 */
+    bool milestone;  /* it was written for history/ */
 } qd_kept_mixture;
 
 qd_kept_mixture qd_kept_mixture_read(const char *run_folder, const char *name);
+/* Fills an empty folder with a cell's mixture from the checkpoint. A milestone gets no
+ * discriminators. */
+bool qd_kept_mixture_fill(const char *draft, const qd_checkpoint *checkpoint, qd_grid grid,
+                          int cell, qd_kept_mixture about, qd_error *err);
 
 /* A new best/ comes from a client in parts: the weights, then each member's networks. */
 int qd_best_part_count(qd_grid grid);

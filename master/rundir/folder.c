@@ -1,6 +1,7 @@
 #include "master/rundir/folder.h"
 
 #include "master/rundir/best.h"
+#include "master/rundir/milestones.h"
 #include "master/rundir/own_files.h"
 #include "master/rundir/summary.h"
 
@@ -31,7 +32,7 @@ bool qd_run_folder_has_scores(const char *path)
 
 bool qd_run_config_find(const char *subject, qd_path *config)
 {
-    enum { DEEPEST_IN_RUN = 2 };
+    enum { DEEPEST_IN_RUN = 3 };
     qd_path folder;
     qd_error too_long;
     if (!realpath(subject, folder.text))
@@ -134,7 +135,7 @@ bool qd_run_folder_clear(const char *path, qd_error *err)
     qd_file_set files = stored_mixture_files(path);
     bool ok = qd_run_folder_clear_drafts(path, err) && clear_last_mixtures(path, files, err) &&
               remove_files(path, (const char *[]){"scores.json", NULL}, err) &&
-              qd_checkpoint_abandon(path, err) &&
+              qd_checkpoint_abandon(path, err) && qd_milestones_prune(path, QD_NO_ITERATION, err) &&
               qd_checkpoints_prune(path, QD_NO_ITERATION, QD_NO_ITERATION, err) &&
               remove_within(qd_own_files_remove, path, "checkpoint", QD_RUN_ID_FILES, err) &&
               remove_within(qd_own_files_remove, path, "tensorboard", QD_EVENT_FILES, err);

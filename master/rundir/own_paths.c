@@ -1,6 +1,7 @@
 #include "master/rundir/own_paths.h"
 
 #include "master/rundir/backup_owner.h"
+#include "master/rundir/milestones.h"
 #include "master/rundir/own_files.h"
 
 #include <fnmatch.h>
@@ -15,7 +16,8 @@ static bool is_in(const char *path, const char *folders, qd_file_set set)
 
 bool qd_is_own_mixture_path(const char *path)
 {
-    return is_in(path, "@(ensemble|best|previous|cell-+([0-9])-+([0-9]))/*", QD_MIXTURE_FILES);
+    return is_in(path, "@(ensemble|best|previous|cell-+([0-9])-+([0-9]))/*", QD_MIXTURE_FILES) ||
+           is_in(path, QD_MILESTONE_NAMES "/*", QD_MIXTURE_FILES);
 }
 
 bool qd_is_own_log(const char *path)

@@ -4,7 +4,9 @@
 #include "master/mixture/mixture.h"
 #include "master/rundir/best.h"
 #include "master/rundir/folder.h"
+#include "master/rundir/milestones.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 /* Release 0.1.0 stored no choice. The best of its last iteration stands, unless best/ had scored
@@ -71,7 +73,7 @@ qd_result qd_result_of(const cJSON *scores)
     bool finished = qd_scores_say(scores, "finished");
     const cJSON *entry = qd_json_item(scores, "result");
     const char *name = qd_json_text(entry, "name");
-    if (!name || strpbrk(name, "./"))
+    if (!name || (strpbrk(name, "./") && fnmatch(QD_MILESTONE_NAMES, name, FNM_EXTMATCH) != 0))
         name = finished ? "ensemble" : QD_BEST;
     qd_result result = {.entry = finished ? entry : NULL};
     snprintf(result.name.text, sizeof result.name.text, "%s", name);

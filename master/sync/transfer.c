@@ -23,7 +23,7 @@ enum { LIVE_SECONDS = 60, MOST_KEPT_SHOWN = 10 };
 #define NEVER_COPIED                                                                               \
     "--exclude='.quadrille-*' --exclude='runs.sqlite*' --exclude=logs/master.lock "                \
     "--exclude=logs/stop --exclude=checkpoint/next.part --exclude=best.part/ "                     \
-    "--exclude=previous.part/"
+    "--exclude=previous.part/ --exclude=history/next.part"
 
 /* A folder that holds a run at the near end. */
 typedef struct {

@@ -53,6 +53,9 @@ static void seal(void)
 {
     assert_int_equal(collected, CELLS * PARTS + best_parts);
     assert_true(c.schedule.grant.keep > saved);
+    int period = c.schedule.milestone_period;
+    check(!period || c.schedule.grant.keep <= (QD_MAX(saved, 0) / period + 1) * period,
+          "a milestone between %d and %d was passed over", saved, c.schedule.grant.keep);
     saved = c.schedule.grant.keep;
     seals++;
     collected = 0;

@@ -41,6 +41,24 @@ static void the_timer_costs_under_a_twentieth(void **state)
     }
 }
 
+static void milestones_are_checkpoints_whenever_the_timer_falls(void **state)
+{
+    for (int iteration_ms = 0; iteration_ms < 400; iteration_ms += STEP_MS) {
+        for (int period = 20; period < 220; period += 3) {
+            begin(500, 0);
+            c.schedule.milestone_period = period;
+            for (int i = 0; i < CLIENTS; i++)
+                clients[i].iteration_ms = iteration_ms;
+            run_to_end();
+            assert_true(c.outcome.code == QD_OK && seals >= (500 + period - 1) / period);
+        }
+    }
+    begin(10, 4);
+    c.schedule.milestone_period = 3;
+    run_to_end();
+    assert_int_equal(seals, 6); /* 3, 4, 6, 8, 9 and 10 */
+}
+
 static void a_new_best_mixture_is_collected_before_the_checkpoint_is_sealed(void **state)
 {
     begin(9, 3);
@@ -290,6 +308,7 @@ static void any_sequence_ends_and_frees_every_client_that_answers(void **state)
     int successes = 0, healed = 0;
     for (uint32_t seed = 0; seed < 1500; seed++) {
         begin(30, (int)seed % 4);
+        c.schedule.milestone_period = seed % 5 ? 0 : 7;
         stage_end = seed % 3 ? QD_NO_ITERATION : 11;
         for (uint32_t turn = 0; turn < 30 && c.phase != QD_OVER; turn++) {
             qd_key key = {seed, turn};
@@ -323,6 +342,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_undisturbed_run_is_one_deployment_and_ships_once_to_a_host),
         cmocka_unit_test(the_timer_costs_under_a_twentieth),
+        cmocka_unit_test(milestones_are_checkpoints_whenever_the_timer_falls),
         cmocka_unit_test(a_new_best_mixture_is_collected_before_the_checkpoint_is_sealed),
         cmocka_unit_test(each_stage_is_an_deployment),
         cmocka_unit_test(a_dead_clients_cells_move_and_come_back_without_losing_work),
