@@ -165,6 +165,10 @@ typedef struct {
     uint32_t count;
     int size;
     int width; /* of the lines that mirroring reverses; it divides size */
+    /* Optional: the numbers of `listed` samples, as uint32_t, which may repeat. Batches are then
+     * picked from this list, and `listed` stands for count. */
+    qd_mem *list;
+    uint32_t listed;
 } qd_samples;
 
 /* With n = share, or count if that is 0, row r of a batch has the place p = (first + r) mod n, or
@@ -179,6 +183,26 @@ typedef struct {
     uint32_t share; /* at most count */
     qd_key share_key;
 } qd_batch_pick;
+
+/* The kinds of augmentation, in their order. For each row, u are qd_unit of the words of
+ * qd_philox(key, row, stream, 1, 0), and w are the words of qd_philox(key, row, stream, 2, 0). */
+enum {
+    QD_BRIGHTNESS = 1, /* adds u0 - 1/2 */
+    QD_SATURATION = 2, /* scales each pixel around its mean by 2 u1 */
+    QD_CONTRAST = 4,   /* scales the image around its mean by u2 + 1/2 */
+    /* Moves it down by w0 mod (2 r + 1) - r, with r = height / 8, and right likewise by w1. Zeros
+     * come in. */
+    QD_TRANSLATION = 8,
+    /* Zeros n = height / 2 lines from w2 mod (height + 1) - n / 2 on, in the columns that w3 gives
+     * likewise. */
+    QD_CUTOUT = 16,
+};
+
+typedef struct {
+    int rows, channels, height, width;
+    uint32_t kinds, stream;
+    bool adjoint; /* of its linear part, which is its gradient */
+} qd_augmentation;
 
 /* The loss of a logit x against a target t of 0 or 1, where s = 2 t - 1. */
 typedef enum {
@@ -332,6 +356,10 @@ typedef struct {
      * 0, 0) is below the rate, with each member's qd_key. It is its own backward pass. */
     void (*dropout)(qd_backend *, int members, qd_span y, qd_span x, qd_span keys, size_t count,
                     uint32_t stream, float rate);
+
+    /* Of finite images, with each member's qd_key. scratch[rows] is for the backend's use. */
+    void (*augment)(qd_backend *, int members, qd_span y, qd_span x, qd_span keys, qd_span scratch,
+                    qd_augmentation);
 
     /* y = (x - mean) / sqrt(biased variance + epsilon) * scale + shift. Writes the statistics. */
     void (*batch_norm)(qd_backend *, int members, qd_span y, qd_span x, qd_norm_state, qd_norm);

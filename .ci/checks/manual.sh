@@ -39,7 +39,7 @@ done
 REAL_CMAKE=$(command -v cmake) REAL_CTEST=$(command -v ctest)
 export REAL_CMAKE REAL_CTEST PATH=$place/tools:$PWD/build/bin:$PATH
 export QUADRILLE_CMAKE_FLAGS=-DQUADRILLE_CUDA=OFF QUADRILLE_CACHE=$place/cache
-export QUADRILLE_DATA_MIRROR=http://127.0.0.1:1 # nothing is downloaded
+export QUADRILLE_DATA_MIRROR=http://127.0.0.1:1 HF_HUB_OFFLINE=1 # nothing is downloaded
 unset QUADRILLE_BUILD_DIR DOCKER
 
 all=1000

@@ -2,6 +2,7 @@
 
 #include "common/model/serialize.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 static bool share_labels(qd_context *context, qd_error *err)
@@ -18,11 +19,42 @@ static bool share_labels(qd_context *context, qd_error *err)
     return shared;
 }
 
+/* Lists each sample of a rare class several times. That takes at most four places for each sample,
+ * or as many as a small set needs. */
+static bool oversample(qd_context *context, qd_error *err)
+{
+    const qd_dataset *data = &context->data;
+    uint32_t count = data->samples.count, listed = 0;
+    double largest = 0, places = 0, most = fmin(fmax(4.0 * count, 1 << 20), QD_MAX_SAMPLES);
+    double power = context->config->trainer.oversampling;
+    for (int c = 0; c < data->classes; c++)
+        largest = fmax(largest, data->class_shares[c]);
+    for (int c = 0; c < data->classes; c++)
+        places += count * data->class_shares[c] * pow(largest / data->class_shares[c], power);
+    /* Rounding adds at most half a place for each sample. */
+    double scale = fmin(1, (most - count) / places);
+    qd_bytes list = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        double share = data->class_shares[qd_dataset_label(data, i)];
+        long repeats = QD_MAX(1, lround(scale * pow(largest / share, power)));
+        for (listed += repeats; repeats > 0; repeats--)
+            qd_bytes_append(&list, &i, sizeof i);
+    }
+    context->host_list = (uint32_t *)list.data;
+    if (!qd_bytes_check(&list, err) || listed == count)
+        return !list.failed;
+    qd_mem *shared = context->backend->ops->share(context->backend, list.data, list.size, err);
+    context->samples.list = context->labels.list = shared;
+    context->samples.listed = context->labels.listed = listed;
+    return shared;
+}
+
 bool qd_context_init_with(qd_context *context, const qd_config *config, qd_dataset data,
                           const atomic_bool *stop, qd_error *err)
 {
     *context = (qd_context){.backend = data.backend,
                             .data = data,
+                            .samples = data.samples,
                             .config = config,
                             .stop = stop,
                             .grid = qd_grid_of(config),
@@ -30,7 +62,7 @@ bool qd_context_init_with(qd_context *context, const qd_config *config, qd_datas
     if (!qd_preset_gan(context->nets, config, &data, err))
         return false;
     if ((context->nets[0].classes.count || context->nets[1].classes.count) &&
-        !share_labels(context, err))
+        !(share_labels(context, err) && (!config->dataloader.shuffle || oversample(context, err))))
         return false;
     context->workload = qd_workload_of(config, context->data.samples.count);
     for (int role = 0; role < QD_ROLE_COUNT; role++)
@@ -64,8 +96,12 @@ void qd_context_release(qd_context *context)
     qd_extractor_release(&context->extractor);
     if (context->labels.mem)
         context->backend->ops->free(context->backend, context->labels.mem);
+    if (context->samples.list)
+        context->backend->ops->free(context->backend, context->samples.list);
     free(context->host_labels);
-    context->labels.mem = NULL;
+    free(context->host_list);
+    context->labels.mem = context->samples.list = NULL;
+    context->host_list = NULL;
     context->host_labels = NULL;
     qd_dataset_release(&context->data);
 }

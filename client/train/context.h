@@ -17,9 +17,11 @@ typedef struct {
     atomic_uint *progress;   /* optional: rises with each small piece of work */
     qd_grid grid;
     qd_dataset data;
+    qd_samples samples; /* the data's, which training picks from a list if it oversamples */
     /* If either network takes a class: each sample's, as a sample of one value. */
     qd_samples labels;
     float *host_labels;
+    uint32_t *host_list;
     qd_workload workload;
     int population; /* the individuals of each role that a cell owns */
     qd_net nets[QD_ROLE_COUNT];

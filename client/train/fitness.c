@@ -158,7 +158,7 @@ static bool play_chunk(const match *m, qd_error *err)
     qd_backend *backend = context->backend;
     int discriminators = m->sides[QD_DISCRIMINATOR].count;
     if (m->sides[QD_DISCRIMINATOR].fitness) {
-        backend->ops->load_batch(backend, m->cells, evaluator->samples, context->data.samples,
+        backend->ops->load_batch(backend, m->cells, evaluator->samples, context->samples,
                                  DRAW(evaluator, trial.real), m->rows);
         for (int d = 0; d < discriminators; d++) {
             run_player(m, QD_DISCRIMINATOR, d);

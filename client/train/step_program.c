@@ -43,7 +43,18 @@ static qd_value loss_gradient(step *s, qd_value logits, float target)
 
 static qd_value load_real(step *s)
 {
-    return qd_load_batch(&s->graph, &s->context->data.samples, s->pick, s->context->data.shape);
+    return qd_load_batch(&s->graph, &s->context->samples, s->pick, s->context->data.shape);
+}
+
+/* `stream` tells apart the batches of one step. Only RGB has a saturation. */
+static qd_value augment(step *s, qd_value x, uint32_t stream)
+{
+    const qd_augment_settings *on = &s->context->config->trainer.augment;
+    uint32_t kinds = on->brightness * QD_BRIGHTNESS | on->contrast * QD_CONTRAST |
+                     on->translation * QD_TRANSLATION | on->cutout * QD_CUTOUT;
+    if (on->saturation && s->context->data.shape.channels == 3)
+        kinds |= QD_SATURATION;
+    return kinds ? qd_augment(&s->graph, x, s->keys, stream, kinds) : x;
 }
 
 static qd_value subtract(qd_graph *g, qd_value a, qd_value b)
@@ -53,9 +64,10 @@ static qd_value subtract(qd_graph *g, qd_value a, qd_value b)
 
 static int generator_losses(step *s, qd_cotangent *losses)
 {
-    qd_value logits = apply(s, QD_DISCRIMINATOR, generate(s), s->labels);
+    qd_value logits = apply(s, QD_DISCRIMINATOR, augment(s, generate(s), 0), s->labels);
     if (qd_loss_is_relativistic(s->context->config))
-        logits = subtract(&s->graph, logits, apply(s, QD_DISCRIMINATOR, load_real(s), s->labels));
+        logits = subtract(&s->graph, logits,
+                          apply(s, QD_DISCRIMINATOR, augment(s, load_real(s), 1), s->labels));
     losses[0] = (qd_cotangent){logits, loss_gradient(s, logits, 1)};
     return 1;
 }
@@ -67,7 +79,7 @@ static int discriminator_losses(step *s, qd_cotangent *losses)
     const qd_context *context = s->context;
     const qd_trainer_settings *trainer = &context->config->trainer;
     qd_value generated = generate(s);
-    qd_value x = qd_join_batches(g, load_real(s), generated);
+    qd_value x = augment(s, qd_join_batches(g, load_real(s), generated), 0);
     qd_value logits =
         apply(s, QD_DISCRIMINATOR, x, s->labels ? qd_join_batches(g, s->labels, s->labels) : 0);
     qd_value of_real = qd_batches(g, logits, 0, 1), of_generated = qd_batches(g, logits, 1, 1);

@@ -94,13 +94,18 @@ double qd_schedule_factor(const qd_config *config, double done, double step)
 qd_batch_pick qd_training_batch(const qd_context *context, int cell, int iteration, int step)
 {
     const qd_config *config = context->config;
-    uint32_t share = context->workload.share;
+    qd_samples samples = context->samples;
+    uint64_t share = context->workload.share;
+    qd_key key = qd_key_for(config->general.seed, cell, iteration, QD_FOR_BATCHES);
+    int pass = step / context->workload.steps_in_pass;
     return (qd_batch_pick){
-        .key = qd_key_for(config->general.seed, cell, iteration, QD_FOR_BATCHES),
-        .first = (uint32_t)step * (uint32_t)context->workload.rows,
+        .key = pass ? qd_key_derive(key, pass, 0, 0) : key,
+        .first = (uint32_t)(step % context->workload.steps_in_pass) * context->workload.rows,
         .shuffle = config->dataloader.shuffle,
         .mirror = config->dataloader.flip,
-        .share = share < context->data.samples.count ? share : 0,
+        .share = share < samples.count
+                     ? share * QD_MAX(samples.listed, samples.count) / samples.count
+                     : 0,
         .share_key = qd_key_for(config->general.seed, cell, 0, QD_FOR_BATCHES),
     };
 }

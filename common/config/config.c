@@ -148,7 +148,7 @@ static bool resolve_setting(loading *state, qd_config *config, const qd_setting 
     const qd_branch *given = &given_for(state, setting)->branch;
     void *field = (char *)config + setting->offset;
     if (!given->value && config->trainer.name == QD_TRAINER_QUADRILLE)
-        config->unsettled |= qd_table_default_bit(setting);
+        config->unsettled |= qd_recipe_default_bit(setting->key);
     if (!given->value)
         return !setting->size || read_default(state, config, setting, field, err);
     if (setting->codec)
@@ -330,15 +330,16 @@ bool qd_config_from_json(qd_config *config, const cJSON *json, qd_error *err)
     return ok;
 }
 
-bool qd_config_settle_defaults(qd_config *config, bool one_hot_table, qd_error *err)
+bool qd_config_settle_defaults(qd_config *config, qd_recipe recipe, qd_error *err)
 {
     qd_tree_pool pool = {0};
     bool ok = true;
-    for (const qd_table_default *row = qd_table_defaults; ok && one_hot_table && row->key; row++) {
+    for (const qd_recipe_default *row = qd_recipe_defaults; ok && row->key; row++) {
         const qd_setting *setting = qd_key_find(row->key);
-        if (!(config->unsettled & qd_table_default_bit(setting)))
+        const char *text = recipe == QD_PLAIN_RECIPE ? NULL : row->values[recipe];
+        if (!text || !(config->unsettled & qd_recipe_default_bit(row->key)))
             continue;
-        const qd_tree *value = qd_tree_read_text(&pool, row->value, "", row->key, false, err);
+        const qd_tree *value = qd_tree_read_text(&pool, text, "", row->key, false, err);
         ok = value && qd_value_read(setting, value, (char *)config + setting->offset, err);
     }
     config->unsettled = 0;

@@ -27,13 +27,17 @@ typedef struct {
     qd_distribution_settings distribution;
     qd_launcher_settings launcher;
     qd_sweep_settings sweep;
-    /* A bit for each of qd_table_defaults that was not given. Such a key has its own default for
+    /* A bit for each of qd_recipe_defaults that was not given. Such a key has its own default for
      * now, and is written without a value. */
     unsigned unsettled;
 } qd_config;
 
+/* The trainer `quadrille` has defaults of its own for a one-hot table, and for the network
+ * `residual`. */
+typedef enum { QD_TABLE_RECIPE, QD_PICTURE_RECIPE, QD_PLAIN_RECIPE } qd_recipe;
+
 /* Once the data is known: gives the unsettled keys their defaults for good. */
-bool qd_config_settle_defaults(qd_config *config, bool one_hot_table, qd_error *err);
+bool qd_config_settle_defaults(qd_config *config, qd_recipe recipe, qd_error *err);
 
 /* Reads `path` (NULL: defaults alone), then applies each "KEY=VALUE" of `overrides`. Mistakes are
  * bad input, named by file, line and key. Logs a line for each switched-on key that has no effect

@@ -104,14 +104,22 @@ static void write_trainer_defaults(qd_bytes *out)
     }
 }
 
-static void write_table_defaults(qd_bytes *out)
+static void write_recipe_defaults(qd_bytes *out)
 {
-    qd_bytes_printf(out, "\n## Defaults for tables\n\n"
-                         "The trainer `quadrille` takes these for a table with `one_hot` scaling. "
-                         "`--check` reads no data, so it leaves such a key empty.\n\n"
-                         "| Key | Default |\n|---|---|\n");
-    for (const qd_table_default *row = qd_table_defaults; row->key; row++)
-        qd_bytes_printf(out, "| `%s` | `%s` |\n", row->key, row->value);
+    qd_bytes_printf(
+        out, "\n## Defaults for tables and pictures\n\n"
+             "The trainer `quadrille` takes these for a table with `one_hot` scaling, and for the "
+             "network `residual`, whose two penalties are for each 1,024 values of a picture. "
+             "`--check` reads no data, so it leaves such a key empty.\n\n"
+             "| Key | Tables | Pictures |\n|---|---|---|\n");
+    for (const qd_recipe_default *row = qd_recipe_defaults; row->key; row++) {
+        qd_bytes_printf(out, "| `%s` |", row->key);
+        for (int recipe = 0; recipe < QD_PLAIN_RECIPE; recipe++)
+            qd_bytes_printf(out, " `%s` |",
+                            row->values[recipe] ? row->values[recipe]
+                                                : qd_key_find(row->key)->fallback);
+        qd_bytes_printf(out, "\n");
+    }
 }
 
 static void write_keys_without_effect(qd_bytes *out)
@@ -150,7 +158,7 @@ void qd_config_write_reference(qd_bytes *out)
     qd_bytes_printf(out, "%s", introduction);
     write_settings(out);
     write_trainer_defaults(out);
-    write_table_defaults(out);
+    write_recipe_defaults(out);
     write_keys_without_effect(out);
     write_limits(out);
 }

@@ -77,19 +77,25 @@ const qd_trainer_default qd_trainer_defaults[] = {
     {0},
 };
 
-const qd_table_default qd_table_defaults[] = {
-    {"network.loss", "relativistic"},
-    {"trainer.params.default_adam_learning_rate", "0.004"},
-    {"trainer.params.lr_schedule", "cosine"},
-    {"trainer.params.r1_weight", "0.01"},
-    {"trainer.params.r2_weight", "0.01"},
+const qd_recipe_default qd_recipe_defaults[] = {
+    {"network.loss", {"relativistic", "relativistic"}},
+    {"dataloader.batch_size", {NULL, "32"}},
+    {"trainer.params.default_adam_learning_rate", {"0.004", "0.002"}},
+    {"trainer.params.lr_schedule", {"cosine", NULL}},
+    {"trainer.params.r1_weight", {"0.01", "0.01"}},
+    {"trainer.params.r2_weight", {"0.01", "0.01"}},
+    {"trainer.params.augment.brightness", {NULL, "true"}},
+    {"trainer.params.augment.saturation", {NULL, "true"}},
+    {"trainer.params.augment.contrast", {NULL, "true"}},
+    {"trainer.params.augment.translation", {NULL, "true"}},
+    {"trainer.params.augment.cutout", {NULL, "true"}},
     {0},
 };
 
-unsigned qd_table_default_bit(const qd_setting *setting)
+unsigned qd_recipe_default_bit(const char *key)
 {
-    for (int i = 0; qd_table_defaults[i].key; i++)
-        if (strcmp(qd_table_defaults[i].key, setting->key) == 0)
+    for (int i = 0; qd_recipe_defaults[i].key; i++)
+        if (strcmp(qd_recipe_defaults[i].key, key) == 0)
             return 1U << i;
     return 0;
 }

@@ -76,15 +76,15 @@ typedef struct {
 /* Ends with a NULL key. */
 extern const qd_trainer_default qd_trainer_defaults[];
 
-/* What one-hot tables get from the trainer `quadrille`, in place of a key's own default. */
+/* What each qd_recipe takes in place of a key's own default; NULL leaves that. */
 typedef struct {
-    const char *key, *value;
-} qd_table_default;
+    const char *key, *values[QD_PLAIN_RECIPE];
+} qd_recipe_default;
 
 /* Ends with a NULL key. */
-extern const qd_table_default qd_table_defaults[];
-/* The setting's bit in qd_config.unsettled, or 0. */
-unsigned qd_table_default_bit(const qd_setting *setting);
+extern const qd_recipe_default qd_recipe_defaults[];
+/* The key's bit in qd_config.unsettled, or 0. */
+unsigned qd_recipe_default_bit(const char *key);
 
 /* The default as YAML, or NULL. */
 const char *qd_setting_default(const qd_setting *setting, qd_trainer_name trainer);

@@ -22,7 +22,8 @@ static const qd_choice flags[] = {{"true", true},
                                   {"on", true},
                                   {"off", false},
                                   {0}};
-static const char *const feature_names[] = {"auto", "classifier", "random", "raw", NULL};
+static const char *const feature_names[] = {"auto",   "resnet18", "classifier",
+                                            "random", "raw",      NULL};
 
 static bool only(const char *text, const char *allowed)
 {
@@ -87,7 +88,8 @@ qd_phrase qd_value_describe(const qd_setting *setting)
         [QD_TYPE_REAL_PAIR] = "a list of two numbers",
         [QD_TYPE_REAL_PAIR_OR_AUTO] = "auto or a list of two numbers",
         [QD_TYPE_PATH] = "a path",
-        [QD_TYPE_FEATURES] = "auto, classifier, random, raw, FILE.safetensors or FILE.onnx",
+        [QD_TYPE_FEATURES] =
+            "auto, resnet18, classifier, random, raw, FILE.safetensors or FILE.onnx",
         [QD_TYPE_DIGEST] = "64 hexadecimal digits",
         [QD_TYPE_HOST] = "a host name or IPv4 address, without a port",
         [QD_TYPE_SUBNET] = "an IPv4 subnet such as 10.0.1.0/24, /16 or smaller",

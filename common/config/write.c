@@ -41,8 +41,8 @@ void qd_config_write_yaml(const qd_config *config, qd_bytes *out)
         qd_bytes_printf(out, "%*s%s:", indent, "", qd_key_leaf(row->key));
         if (row->codec)
             row->codec->write(config, indent + INDENT, out);
-        else if (config->unsettled & qd_table_default_bit(row))
-            qd_bytes_printf(&value, "# %s, unless the data is a table", row->fallback);
+        else if (config->unsettled & qd_recipe_default_bit(row->key))
+            qd_bytes_printf(&value, "# %s, unless the data calls for another", row->fallback);
         else
             write_value(config, row, &value);
         qd_bytes_printf(out, "%s%s\n", value.size ? " " : "", qd_bytes_text(&value));

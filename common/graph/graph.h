@@ -58,6 +58,8 @@ typedef enum {
 
     QD_OP_NORMAL,
     QD_OP_LOAD_BATCH,
+    QD_OP_AUGMENT,
+    QD_OP_AUGMENT_DX,
     QD_OP_ONE_HOT,
     QD_OP_LOSS,
     QD_OP_COUNT
@@ -92,7 +94,7 @@ typedef struct {
     float target;
     qd_axes axes; /* of one sample, or of weights */
     int first, scale_y, scale_x;
-    uint32_t stream;
+    uint32_t stream, kinds;
     qd_mode mode;
     const qd_samples *samples;
 } qd_attributes;

@@ -46,6 +46,8 @@ const qd_op qd_ops[QD_OP_COUNT] = {
 
     [QD_OP_NORMAL] = {"normal", qd_run_normal},
     [QD_OP_LOAD_BATCH] = {"load_batch", qd_run_load_batch},
+    [QD_OP_AUGMENT] = {"augment", qd_run_augment, qd_augment_gradient},
+    [QD_OP_AUGMENT_DX] = {"augment_dx", qd_run_augment},
     [QD_OP_ONE_HOT] = {"one_hot", qd_run_one_hot},
     [QD_OP_LOSS] = {"loss", qd_run_loss},
 };

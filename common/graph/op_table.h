@@ -83,10 +83,10 @@ qd_run_rule qd_run_matmul, qd_run_conv, qd_run_activate, qd_run_activate_dx, qd_
     qd_run_slice, qd_run_pad, qd_run_upsample, qd_run_max_pool, qd_run_max_pool_dx,
     qd_run_batch_norm, qd_run_batch_norm_dx, qd_run_spectral_norm, qd_run_spectral_norm_dw,
     qd_run_lstm, qd_run_lstm_dx, qd_run_normal, qd_run_load_batch, qd_run_one_hot, qd_run_loss,
-    qd_run_gumbel_softmax, qd_run_gumbel_softmax_dx;
+    qd_run_gumbel_softmax, qd_run_gumbel_softmax_dx, qd_run_augment;
 
 qd_gradient_rule qd_reshape_gradient, qd_batches_gradient, qd_linear_gradient, qd_activate_gradient,
     qd_activate_dx_gradient, qd_add_gradient, qd_multiply_gradient, qd_same_op_gradient,
     qd_softmax_gradient, qd_join_batches_gradient, qd_concat_gradient, qd_adjoint_gradient,
     qd_max_pool_gradient, qd_batch_norm_gradient, qd_spectral_norm_gradient, qd_lstm_gradient,
-    qd_gumbel_softmax_gradient;
+    qd_gumbel_softmax_gradient, qd_augment_gradient;

@@ -26,6 +26,8 @@ qd_value qd_batches(qd_graph *g, qd_value x, int first, int count);
 qd_value qd_concat(qd_graph *g, qd_value a, qd_value b);
 /* With a sample seen as `axes`: as much of the middle one, from `first` on, as fills `shape`. */
 qd_value qd_slice(qd_graph *g, qd_value x, qd_axes axes, int first, qd_shape shape);
+/* Its adjoint: `axes` are the result's, which has zeros around x. */
+qd_value qd_pad(qd_graph *g, qd_value x, qd_axes axes, int first, qd_shape shape);
 /* With the smaller sample seen as `axes`, [planes, height, width]: each of its values repeated, and
  * each block of the larger one summed. */
 qd_value qd_upsample(qd_graph *g, qd_value x, qd_axes axes, int scale_y, int scale_x,
@@ -86,6 +88,8 @@ qd_value qd_lstm(qd_graph *g, qd_value x, qd_lstm_values parameters, int hidden)
  * must outlive the program. */
 qd_value qd_normal(qd_graph *g, qd_value keys, qd_shape shape);
 qd_value qd_load_batch(qd_graph *g, const qd_samples *samples, qd_value picks, qd_shape shape);
+/* Of images, by the `kinds` of qd_augmentation. `keys` and `stream` are as for dropout. */
+qd_value qd_augment(qd_graph *g, qd_value x, qd_value keys, uint32_t stream, uint32_t kinds);
 /* From one value a row, which is the number of its class. */
 qd_value qd_one_hot(qd_graph *g, qd_value labels, int classes);
 /* Adds `scale` times the logits' summed loss, by each member's qd_loss_choice, to its `total`. The

@@ -145,6 +145,11 @@ void qd_run_slice(const qd_op_call *c)
     copy_part(c, c->in[0], c->y, c->node->size.shape, c->node->with.first, false);
 }
 
+qd_value qd_pad(qd_graph *g, qd_value x, qd_axes axes, int first, qd_shape shape)
+{
+    return add_shaped(g, QD_OP_PAD, x, (qd_attributes){.axes = axes, .first = first}, shape);
+}
+
 void qd_run_pad(const qd_op_call *c)
 {
     qd_call_fill(c, c->y, qd_call_words(c), 0);

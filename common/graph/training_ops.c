@@ -1,4 +1,5 @@
-/* Where a training step starts and ends: noise, real samples, classes and the loss. */
+/* Where a training step starts and ends: noise, real samples, augmentation, classes and the loss.
+ */
 #include "common/graph/op_table.h"
 
 qd_value qd_normal(qd_graph *g, qd_value keys, qd_shape shape)
@@ -20,6 +21,32 @@ qd_value qd_load_batch(qd_graph *g, const qd_samples *samples, qd_value picks, q
 void qd_run_load_batch(const qd_op_call *c)
 {
     c->ops->load_batch(c->backend, c->members, c->y, *c->node->with.samples, c->in[0], c->rows);
+}
+
+qd_value qd_augment(qd_graph *g, qd_value x, qd_value keys, uint32_t stream, uint32_t kinds)
+{
+    qd_extent size = qd_extent_of(g, x);
+    return qd_graph_add(g, (qd_node){QD_OP_AUGMENT,
+                                     {x, keys},
+                                     size,
+                                     {.stream = stream, kinds},
+                                     .scratch = {{1, 1, 1}, size.batches}});
+}
+
+void qd_run_augment(const qd_op_call *c)
+{
+    qd_shape image = c->node->size.shape;
+    c->ops->augment(c->backend, c->members, c->y, c->in[0], c->in[1], c->scratch,
+                    (qd_augmentation){qd_call_rows(c), image.channels, image.height, image.width,
+                                      c->node->with.kinds, c->node->with.stream,
+                                      c->node->op == QD_OP_AUGMENT_DX});
+}
+
+void qd_augment_gradient(qd_graph *g, const qd_node *node, qd_value y, qd_value dy, qd_value *dx)
+{
+    (void)y;
+    dx[0] = qd_graph_add(
+        g, (qd_node){QD_OP_AUGMENT_DX, {dy, node->in[1]}, node->size, node->with, node->scratch});
 }
 
 qd_value qd_one_hot(qd_graph *g, qd_value labels, int classes)

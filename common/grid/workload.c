@@ -1,7 +1,9 @@
 #include "common/grid/workload.h"
 
+#include "common/config/settings.h"
 #include "common/grid/selection_schedule.h"
 #include "common/model/presets.h"
+#include "common/model/residual.h"
 
 #include <math.h>
 
@@ -23,11 +25,12 @@ qd_workload qd_workload_of(const qd_config *config, uint32_t sample_count)
     int64_t samples = QD_MAX(1, llround(sample_count * data->sampling_ratio));
     int64_t wanted = data->batch_size ? data->batch_size : automatic_batch(samples);
     int64_t rows = data->use_batch ? QD_MIN(wanted, samples) : samples;
-    int64_t steps = (samples + rows - 1) / rows;
+    int64_t pass = (samples + rows - 1) / rows;
+    int64_t steps = QD_MIN(pass * QD_MAX(config->trainer.passes_per_iteration, 1), INT32_MAX);
     int skipped = config->trainer.discriminator_skip_each_nth_step;
     return (qd_workload){(uint32_t)samples, (int)rows,
                          (int)(data->n_batches ? QD_MIN(data->n_batches, steps) : steps),
-                         skipped == QD_AUTO_COUNT ? 2 : skipped + 1};
+                         skipped == QD_AUTO_COUNT ? 2 : skipped + 1, (int)pass};
 }
 
 /* n_batches is for quick trials, so it is not made up for. */
@@ -49,6 +52,12 @@ static bool is_a_few_points(const qd_dataloader_settings *data)
            (data->dataset_name == QD_DATASET_CIRCULAR || data->dataset_name == QD_DATASET_GRID);
 }
 
+static int iterations_for(const qd_config *config, qd_workload workload, int64_t steps)
+{
+    int passes = QD_MAX(config->trainer.passes_per_iteration, 1);
+    return (passes_for(workload, steps) + passes - 1) / passes;
+}
+
 /* Selection by loss does harm, so it is never turned on for a user who did not ask for it. */
 static int automatic_selection_period(const qd_config *config, qd_workload workload,
                                       bool many_images)
@@ -62,44 +71,92 @@ static int automatic_selection_period(const qd_config *config, qd_workload workl
         qd_info("cells keep their own networks, since selection by score "
                 "needs " QD_SCORE_SELECTION_NEEDS);
     else
-        return passes_for(workload, SELECTION_STEPS);
+        return iterations_for(config, workload, SELECTION_STEPS);
     return 0;
+}
+
+/* An iteration ends with work of its own, which a pass over a small set would not outweigh. */
+static void size_picture_run(qd_config *config, qd_workload workload)
+{
+    enum { ITERATION_STEPS = 250, STEPS = 12000, MOST_PASSES = 2000 };
+    qd_trainer_settings *trainer = &config->trainer;
+    if (!trainer->passes_per_iteration)
+        trainer->passes_per_iteration = passes_for(workload, ITERATION_STEPS);
+    int64_t steps = QD_MIN(STEPS, (int64_t)MOST_PASSES * workload.steps_in_pass);
+    trainer->n_iterations = iterations_for(config, workload, steps);
+}
+
+static qd_recipe choose_recipe(qd_config *config, const qd_dataset *data)
+{
+    qd_network_settings *network = &config->network;
+    bool own_trainer = config->trainer.name == QD_TRAINER_QUADRILLE;
+    if (network->name == QD_NETWORK_AUTO && !network->generator.count) {
+        if (is_a_few_points(&config->dataloader))
+            network->name = QD_NETWORK_MODES_PERCEPTRON;
+        /* A width is meant for the network that has that many units, or channels. */
+        else if (own_trainer && !network->width && qd_residual_suits(data->shape))
+            network->name = QD_NETWORK_RESIDUAL;
+    }
+    qd_network_resolve(network, data);
+    return !own_trainer                           ? QD_PLAIN_RECIPE
+           : data->layout                         ? QD_TABLE_RECIPE
+           : network->name == QD_NETWORK_RESIDUAL ? QD_PICTURE_RECIPE
+                                                  : QD_PLAIN_RECIPE;
+}
+
+/* A gradient of the same effect has a smaller norm where it is spread over more values. */
+static bool settle_defaults(qd_config *config, qd_recipe recipe, qd_shape sample, qd_error *err)
+{
+    unsigned unsettled = recipe == QD_PICTURE_RECIPE ? config->unsettled : 0;
+    qd_trainer_settings *trainer = &config->trainer;
+    if (!qd_config_settle_defaults(config, recipe, err))
+        return false;
+    if (unsettled & qd_recipe_default_bit("trainer.params.r1_weight"))
+        trainer->r1_weight *= qd_shape_size(sample) / 1024.0;
+    if (unsettled & qd_recipe_default_bit("trainer.params.r2_weight"))
+        trainer->r2_weight *= qd_shape_size(sample) / 1024.0;
+    qd_augment_settings on = trainer->augment;
+    return qd_shape_is_image(sample) ||
+           !(on.brightness || on.saturation || on.contrast || on.translation || on.cutout) ||
+           qd_reject(err, "trainer.params.augment is for pictures, and the samples are %s",
+                     qd_shape_label_of(sample).text);
 }
 
 /* docs/quality.md has the measurements behind these choices. */
 bool qd_config_fit_to_data(qd_config *config, const qd_dataset *data, qd_error *err)
 {
-    qd_shape sample = data->shape;
-    uint32_t sample_count = data->samples.count;
     enum { FEWEST_PASSES = 20, MOST_PASSES = 1000, RUN_STEPS = 4000, RACE_STEPS = 2000 };
     enum { LONGEST_RACE = 10000000 }; /* the key's limit, so that config.yml reads back */
     qd_trainer_settings *trainer = &config->trainer;
-    qd_workload workload = qd_workload_of(config, sample_count);
-    bool many_images = sample_count >= LARGE_SET && !sample.sequence && sample.height > 1;
-    qd_network_settings *network = &config->network;
-    if (network->name == QD_NETWORK_AUTO && !network->generator.count &&
-        is_a_few_points(&config->dataloader))
-        network->name = QD_NETWORK_MODES_PERCEPTRON;
-    qd_network_resolve(network, data);
-    bool table = data->layout && trainer->name == QD_TRAINER_QUADRILLE;
-    if (table && trainer->n_iterations == QD_AUTO_COUNT)
-        trainer->n_iterations = passes_over_table(workload);
-    config->grid.default_cells = table ? 1 : 0;
-    if (trainer->n_iterations == QD_AUTO_COUNT)
-        trainer->n_iterations =
-            QD_MAX(FEWEST_PASSES, QD_MIN(passes_for(workload, RUN_STEPS), MOST_PASSES));
+    qd_recipe recipe = choose_recipe(config, data);
+    if (!settle_defaults(config, recipe, data->shape, err))
+        return false;
+    qd_workload workload = qd_workload_of(config, data->samples.count);
+    bool plain = recipe == QD_PLAIN_RECIPE, large = data->samples.count >= LARGE_SET;
+    bool many_images = large && !data->shape.sequence && data->shape.height > 1;
+    config->grid.default_cells = !plain;
+    if (trainer->n_iterations == QD_AUTO_COUNT && recipe == QD_PICTURE_RECIPE)
+        size_picture_run(config, workload);
+    trainer->passes_per_iteration = QD_MAX(trainer->passes_per_iteration, 1);
+    if (trainer->n_iterations == QD_AUTO_COUNT) {
+        int passes =
+            plain ? QD_MAX(FEWEST_PASSES, QD_MIN(passes_for(workload, RUN_STEPS), MOST_PASSES))
+                  : passes_over_table(workload);
+        trainer->n_iterations = QD_MAX(passes / trainer->passes_per_iteration, 1);
+    }
     if (trainer->discriminator_skip_each_nth_step == QD_AUTO_COUNT)
-        trainer->discriminator_skip_each_nth_step = many_images;
+        trainer->discriminator_skip_each_nth_step = many_images && plain;
     if (trainer->adam_betas[0] == QD_AUTO_COUNT) {
         trainer->adam_betas[0] = 0;
-        trainer->adam_betas[1] = sample_count >= LARGE_SET && !table ? 0.999 : 0.99;
+        trainer->adam_betas[1] = large && plain ? 0.999 : 0.99;
     }
     if (trainer->race_iterations == QD_AUTO_COUNT)
-        trainer->race_iterations = (int)fmin(
-            ceil(trainer->warmup_iterations) + passes_for(workload, RACE_STEPS), LONGEST_RACE);
+        trainer->race_iterations = (int)fmin(ceil(trainer->warmup_iterations) +
+                                                 iterations_for(config, workload, RACE_STEPS),
+                                             LONGEST_RACE);
     if (trainer->selection_period == QD_AUTO_COUNT)
-        trainer->selection_period = table && config->grid.size <= 1
+        trainer->selection_period = !plain && config->grid.size <= 1
                                         ? 0
                                         : automatic_selection_period(config, workload, many_images);
-    return qd_config_settle_defaults(config, table, err);
+    return true;
 }

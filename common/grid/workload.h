@@ -9,6 +9,7 @@ typedef struct {
     int rows;       /* of every batch: a short last one is filled up from the start of the pass */
     int steps;      /* batches in an iteration */
     int discriminator_every;
+    int steps_in_pass;
 } qd_workload;
 
 /* A batch size of `auto` counts as the largest that the data calls for. */

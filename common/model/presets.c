@@ -1,6 +1,7 @@
 #include "common/model/presets.h"
 
 #include "common/graph/ops.h"
+#include "common/model/residual.h"
 #include "common/net/penalty.h"
 
 #include <assert.h>
@@ -119,6 +120,8 @@ static bool list_layers(qd_layer_list *lists, const qd_network_settings *network
                 qd_shape_label_of(sample).text);
         add_convolutional(lists, network->width, sample);
         return true;
+    case QD_NETWORK_RESIDUAL:
+        return qd_residual_layers(generator, discriminator, network, data, err);
     case QD_NETWORK_RNN:
         if (!sample.sequence)
             return qd_reject(err, "rnn takes sequences, and the samples are %s",
@@ -167,6 +170,7 @@ void qd_network_resolve(qd_network_settings *network, const qd_dataset *data)
         [QD_NETWORK_CONVOLUTIONAL] = {100, 64},
         [QD_NETWORK_RNN] = {10, 10},
         [QD_NETWORK_TABLE_PERCEPTRON] = {32, 128},
+        [QD_NETWORK_RESIDUAL] = {64, 8},
         [QD_NETWORK_CUSTOM] = {64, 0},
     };
     bool chosen_here = network->name == QD_NETWORK_AUTO;
@@ -189,6 +193,10 @@ void qd_network_resolve(qd_network_settings *network, const qd_dataset *data)
         while (sizes.width < QD_MIN(2 * data->rank_count, WIDEST_FOR_TABLES))
             sizes.width *= 2;
     }
+    /* Smaller classes are rather the names of single pictures, which would be learnt by heart. */
+    bool classified = data->classes >= 2 && data->classes <= (int)data->samples.count / 5;
+    if (network->name == QD_NETWORK_RESIDUAL && !network->conditional)
+        network->conditional = classified ? QD_CONDITIONAL : QD_UNCONDITIONAL;
     if (!network->latent_size)
         network->latent_size = sizes.latent;
     if (!network->width)
@@ -225,7 +233,7 @@ static double excess(const partial_build *built, const qd_layer_list *list, int 
     if (qd_layer_is(layer, "reshape"))
         return qd_shape_size(first) -
                (double)layer->shape[0] * QD_MAX(layer->shape[1], 1) * QD_MAX(layer->shape[2], 1);
-    if (qd_layer_is(layer, "add") && source < layer->from_count)
+    if ((qd_layer_is(layer, "add") || qd_layer_is(layer, "multiply")) && source < layer->from_count)
         return qd_feature_axes(first).middle -
                qd_feature_axes(outputs[layer->from[source].position]).middle;
     return 0;

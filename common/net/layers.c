@@ -203,19 +203,35 @@ static qd_value max_pool(qd_lowering *l, qd_value x)
                : 0;
 }
 
+static qd_value top_left(qd_graph *g, qd_value x, int height, int width)
+{
+    qd_shape in = qd_shape_of(g, x);
+    x = qd_slice(g, x, (qd_axes){in.channels, in.height, in.width}, 0,
+                 (qd_shape){in.channels, height, in.width});
+    return qd_slice(g, x, (qd_axes){in.channels * height, in.width, 1}, 0,
+                    (qd_shape){in.channels, height, width});
+}
+
+static qd_value crop(qd_lowering *l, qd_value x)
+{
+    const int *sizes = l->spec->shape;
+    return takes_image(l) &&
+                   require(l, sizes[1] && !sizes[2], "its shape must be [height, width]") &&
+                   require(l, sizes[0] <= l->in.height && sizes[1] <= l->in.width,
+                           "its shape is larger than that")
+               ? top_left(l->graph, x, sizes[0], sizes[1])
+               : 0;
+}
+
 /* As in PyTorch, the last lines and columns are left out if they fill no window. */
 static qd_value average_pool(qd_lowering *l, qd_value x)
 {
     qd_graph *g = l->graph;
-    qd_shape in = l->in, out;
-    int side = l->spec->kernel, channels = in.channels;
+    qd_shape out;
+    int side = l->spec->kernel, channels = l->in.channels;
     if (!slide_window(l, channels, false, &out))
         return 0;
-    int height = out.height * side;
-    x = qd_slice(g, x, (qd_axes){channels, in.height, in.width}, 0,
-                 (qd_shape){channels, height, in.width});
-    x = qd_slice(g, x, (qd_axes){channels * height, in.width, 1}, 0,
-                 (qd_shape){channels, height, out.width * side});
+    x = top_left(g, x, out.height * side, out.width * side);
     x = qd_sum_pool(g, x, (qd_axes){channels, out.height, out.width}, side, side, out);
     return qd_scale(g, x, 1.0F / (float)(side * side));
 }
@@ -292,7 +308,8 @@ static qd_value merge(qd_lowering *l, qd_value (*combine)(qd_graph *, qd_value, 
         bool same_places = is_row(a) || is_row(b) ||
                            qd_shape_equal(qd_with_features(a, 1), qd_with_features(b, 1));
         if (!same_places || (!appends && first != second))
-            return qd_graph_reject(g, "it cannot %s %s and %s", appends ? "join" : "add",
+            return qd_graph_reject(g, "it cannot %s %s and %s",
+                                   appends ? "join" : l->spec->type->name,
                                    qd_shape_label_of(a).text, qd_shape_label_of(b).text);
         if (!qd_lower_check(l, qd_with_features(out, appends ? first + second : first)))
             return 0;
@@ -306,6 +323,12 @@ static qd_value add(qd_lowering *l, qd_value x)
 {
     (void)x;
     return merge(l, qd_add, false);
+}
+
+static qd_value multiply(qd_lowering *l, qd_value x)
+{
+    (void)x;
+    return merge(l, qd_multiply, false);
 }
 
 static qd_value concat(qd_lowering *l, qd_value x)
@@ -362,10 +385,12 @@ const qd_layer_type qd_layer_types[] = {
     {"upsample", upsample, QD_HAS_SCALE, true},
     {"dropout", dropout, QD_HAS_RATE, true},
     {"reshape", reshape, QD_HAS_SHAPE, true},
+    {"crop", crop, QD_HAS_SHAPE},
     {"flatten", flatten, 0, true},
     {"repeat", repeat, QD_HAS_STEPS, true},
     {"last_step", last_step, 0, true},
     {"add", add, .sources = QD_SEVERAL_SOURCES},
+    {"multiply", multiply, .sources = QD_SEVERAL_SOURCES},
     {"concat", concat, .sources = QD_SEVERAL_SOURCES},
     {"softmax", softmax},
     {"relu", activate, 0, true, .activation = QD_RELU},

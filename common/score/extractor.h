@@ -13,6 +13,7 @@ typedef enum {
     QD_FEATURES_OUTPUT, /* the output of a network that predicts no classes */
     QD_FEATURES_VALUES, /* the sample itself, standardised */
     QD_FEATURES_ONNX,   /* what ONNX Runtime makes of it, on the master alone */
+    QD_FEATURES_RESNET, /* those of a pretrained ResNet-18, likewise */
 } qd_feature_source;
 
 typedef struct qd_gpu_extractor qd_gpu_extractor;
@@ -20,7 +21,8 @@ typedef struct qd_gpu_extractor qd_gpu_extractor;
 typedef struct {
     qd_feature_source source;
     int features, classes;
-    qd_model model;        /* only its backend and sample shape, for the last two sources */
+    qd_model model; /* only its backend and sample shape, for the last three sources; and ResNet's
+                       parameters */
     float *means, *scales; /* for QD_FEATURES_VALUES alone */
     qd_onnx onnx;
     qd_gpu_extractor *on_gpu; /* optional, and owned */
@@ -47,4 +49,7 @@ bool qd_extractor_open(qd_extractor *extractor, qd_backend *backend, const qd_di
 /* The same for a blob that holds an ONNX model, which will compute on this many threads. */
 bool qd_extractor_open_onnx(qd_extractor *extractor, qd_backend *backend, const qd_digest *digest,
                             qd_shape sample, int threads, qd_error *err);
+/* The same for one with ResNet-18's weights. */
+bool qd_extractor_open_resnet(qd_extractor *extractor, qd_backend *backend, const qd_digest *digest,
+                              qd_shape sample, qd_error *err);
 void qd_extractor_release(qd_extractor *extractor);

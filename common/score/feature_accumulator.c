@@ -1,6 +1,8 @@
 #include "common/score/feature_accumulator.h"
 
 #include "common/base/interrupt.h"
+#include "common/graph/ops.h"
+#include "common/score/resnet.h"
 
 #include <stdlib.h>
 
@@ -9,7 +11,40 @@ enum { BLOCK_ROWS = 1000 };
 
 static bool has_network(const qd_extractor *extractor)
 {
-    return extractor->source != QD_FEATURES_VALUES && extractor->source != QD_FEATURES_ONNX;
+    return extractor->source < QD_FEATURES_VALUES;
+}
+
+enum { WEIGHTS, PICTURES, FEATURES };
+
+/* It takes a chunk a few rows at a time, as each needs megabytes. */
+static void plan_resnet(qd_feature_accumulator *accumulator)
+{
+    enum { ROWS = 12 };
+    qd_graph graph = {0};
+    qd_forward *forward = &accumulator->forward;
+    qd_value pictures = qd_input_batch(&graph, PICTURES, accumulator->extractor->model.sample);
+    qd_output output = {qd_resnet_features(&graph, WEIGHTS, pictures), FEATURES};
+    qd_program_init(&forward->program, &accumulator->arena, &graph, &output, 1, ROWS);
+    forward->workspace = qd_arena_take(&accumulator->arena, 1, forward->program.workspace_words);
+}
+
+static bool extract_by_resnet(const qd_feature_accumulator *accumulator, int rows, qd_span features,
+                              qd_error *err)
+{
+    const qd_model *model = &accumulator->extractor->model;
+    const qd_program *program = &accumulator->forward.program;
+    bool ok = true;
+    for (int row = 0; ok && row < rows; row += program->most_rows) {
+        const qd_span bindings[] = {
+            [WEIGHTS] = model->parameters,
+            [PICTURES] =
+                qd_span_at(accumulator->samples, (size_t)row * qd_shape_size(model->sample)),
+            [FEATURES] = qd_span_at(features, (size_t)row * QD_RESNET_FEATURES)};
+        qd_program_run(program, (qd_program_args){1, QD_MIN(rows - row, program->most_rows),
+                                                  accumulator->forward.workspace, bindings});
+        ok = qd_interrupt_check(err);
+    }
+    return ok;
 }
 
 /* Minus the centre, then the sums, then the products. */
@@ -34,6 +69,8 @@ bool qd_feature_accumulator_init(qd_feature_accumulator *accumulator, const qd_e
     accumulator->samples =
         generator ? accumulator->sampler.samples : qd_arena_take(arena, 1, chunk_words);
     accumulator->pick = qd_arena_take(arena, 1, QD_WORDS(qd_batch_pick));
+    if (extractor->source == QD_FEATURES_RESNET)
+        plan_resnet(accumulator);
     if (has_network(extractor)) {
         qd_forward_init(
             &accumulator->forward, arena, &model->net,
@@ -162,6 +199,8 @@ static bool extract(qd_feature_accumulator *accumulator, int rows, qd_error *err
     accumulator->filled += rows;
     if (extractor->source == QD_FEATURES_ONNX)
         return extract_by_onnx(accumulator, rows, features, logits, err);
+    if (extractor->source == QD_FEATURES_RESNET)
+        return extract_by_resnet(accumulator, rows, features, err);
     if (has_network(extractor)) {
         qd_forward_run(&accumulator->forward,
                        (qd_forward_args){1, rows, model->parameters, accumulator->samples,

@@ -32,6 +32,13 @@ enum { LONG_RUN = 270001, CROWD = 65539 };
     {&qd_op_elementwise, .arithmetic = {1031, {kind, 2}, .in_place = true}},                       \
     {&qd_op_elementwise, .arithmetic = {36, {kind, 0.5F}}, .wide = true}
 
+#define AUGMENTATION_CASES(adjoint)                                                                \
+    {&qd_op_augment, .augmentation = {1, 1, 1, 1, 31, 0, adjoint}},                                \
+    {&qd_op_augment, .augmentation = {5, 3, 9, 17, 31, 3, adjoint}},                               \
+    {&qd_op_augment, .augmentation = {3, 2, 8, 6, QD_BRIGHTNESS | QD_CUTOUT, 1, adjoint}},         \
+    {&qd_op_augment, .augmentation = {3, 4, 16, 8, QD_SATURATION | QD_TRANSLATION, 1, adjoint}},   \
+    {&qd_op_augment, .members = 1, .augmentation = {2, 1, 96, 96, QD_CONTRAST, 2, adjoint}}
+
 #define GUMBEL_CASES(op)                                                                           \
     {&(op), .gumbel = {1, 1, 1, false, 0.7F}},                                                     \
     {&(op), .gumbel = {35, 105, 6, false, 0.7F}},                                                  \
@@ -153,6 +160,7 @@ const qd_case qd_cases[] = {
     {&qd_op_load_batch, .batch = {12, 5, 3, QD_SAMPLE_BYTES, 3}}, /* wraps round twice */
     {&qd_op_load_batch, .batch = {5, 19, 784, QD_SAMPLE_BYTES, 28}},
     {&qd_op_load_batch, .batch = {33, 70, 15, QD_SAMPLE_FLOATS, 5}},
+    {&qd_op_load_batch, .batch = {21, 6, 10, QD_SAMPLE_BYTES, 5, .listed = 17}},
 
     {&qd_op_matmul, .product = {1, 1, 1, false, false}},
     {&qd_op_matmul, .product = {7, 33, 5, false, false}},
@@ -226,6 +234,9 @@ const qd_case qd_cases[] = {
     {&qd_op_dropout, .dropout = {70, 1, 1}},
     {&qd_op_dropout, QD_ONE_BAD, .dropout = {6, UINT32_MAX, 0.5F}},
     {&qd_op_dropout, .members = 1, .dropout = {LONG_RUN, 2, 0.9F}},
+
+    AUGMENTATION_CASES(false),
+    AUGMENTATION_CASES(true),
 
     NORM_CASES(qd_op_batch_norm),
     {&qd_op_batch_norm, .norm = {{2, 3, 37, 1, 1e-5F, true, 0.1F}}},

@@ -32,8 +32,9 @@ typedef struct {
         struct {
             int rows, count, size;
             qd_sample_type type;
-            int width;
+            int width, listed;
         } batch;
+        qd_augmentation augmentation;
         struct {
             int rows;
             float target;

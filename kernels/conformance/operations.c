@@ -54,13 +54,24 @@ OPERATION(normal, .tolerance = 2e-6);
 
 /* Half of the picks shuffle, half mirror, half have a share, and a quarter start where first + row
  * overflows 32 bits. */
+static uint32_t choices_of(const qd_case *c)
+{
+    return c->batch.listed ? c->batch.listed : c->batch.count;
+}
+
+static void make_list(uint32_t *words, const qd_case *c)
+{
+    for (uint32_t i = 0; i < choices_of(c); i++)
+        words[i] %= c->batch.count;
+}
+
 static void vary_pick(uint32_t *words, const qd_case *c)
 {
     qd_batch_pick pick;
     memcpy(&pick, words, sizeof pick);
     pick.shuffle &= 2;
     pick.mirror &= 2;
-    pick.share = pick.share % 2 ? 1 + pick.share / 2 % c->batch.count : 0;
+    pick.share = pick.share % 2 ? 1 + pick.share / 2 % choices_of(c) : 0;
     if (pick.first % 4 == 0)
         pick.first = UINT32_MAX - 1;
     memcpy(words, &pick, sizeof pick);
@@ -75,14 +86,17 @@ static qd_case_operands load_batch_plan(const qd_case *c)
             {"y", QD_OUTPUT, .words = c->batch.rows * size},
             {"samples", QD_SHARED_INPUT, .words = bytes ? (values + 3) / 4 : values,
              bytes ? QD_BITS : QD_ORDINARY},
-            {"picks", QD_INPUT, .words = QD_WORDS(qd_batch_pick), QD_BITS, .adjust = vary_pick}),
-        "%d rows from %d samples of %zu %s", c->batch.rows, c->batch.count, size,
-        bytes ? "bytes" : "floats");
+            {"picks", QD_INPUT, .words = QD_WORDS(qd_batch_pick), QD_BITS, .adjust = vary_pick},
+            {"list", QD_SHARED_INPUT, .words = choices_of(c), QD_BITS, .adjust = make_list}),
+        "%d rows from %d samples of %zu %s, %d listed", c->batch.rows, c->batch.count, size,
+        bytes ? "bytes" : "floats", c->batch.listed);
 }
 
 static void load_batch_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
 {
-    qd_samples samples = {s[1].mem, c->batch.type, c->batch.count, c->batch.size, c->batch.width};
+    qd_samples samples = {s[1].mem,       c->batch.type,  c->batch.count,
+                          c->batch.size,  c->batch.width, c->batch.listed ? s[3].mem : NULL,
+                          c->batch.listed};
     b->ops->load_batch(b, members, s[0], samples, s[2], c->batch.rows);
 }
 
@@ -92,14 +106,16 @@ static void load_batch_reference(const qd_operand_view *v, const qd_case *c)
     size_t size = c->batch.size;
     qd_batch_pick pick;
     memcpy(&pick, v[2].words, sizeof pick);
-    uint32_t places = pick.share ? pick.share : (uint32_t)c->batch.count;
+    uint32_t places = pick.share ? pick.share : choices_of(c);
     for (size_t i = 0; i < c->batch.rows * size; i++) {
         uint64_t position = pick.first + (uint64_t)(i / size);
         uint32_t sample = position % places, coin[4];
         if (pick.shuffle)
             sample = qd_shuffled(pick.key, sample, places);
         if (pick.share)
-            sample = qd_shuffled(pick.share_key, sample, c->batch.count);
+            sample = qd_shuffled(pick.share_key, sample, choices_of(c));
+        if (c->batch.listed)
+            sample = v[3].words[sample];
         qd_reference_philox(coin, (uint32_t[2]){pick.key.low, pick.key.high},
                             (uint32_t[4]){(uint32_t)position, 1});
         size_t width = c->batch.width, line = i % size / width, column = i % width;

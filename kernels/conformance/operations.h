@@ -17,4 +17,4 @@ extern const qd_case_op qd_op_batch_norm, qd_op_batch_norm_backward, qd_op_spect
 extern const qd_case_op qd_op_copy_columns, qd_op_elementwise, qd_op_softmax, qd_op_one_hot,
     qd_op_activation_curvature;
 
-extern const qd_case_op qd_op_gumbel_softmax, qd_op_gumbel_softmax_backward;
+extern const qd_case_op qd_op_gumbel_softmax, qd_op_gumbel_softmax_backward, qd_op_augment;

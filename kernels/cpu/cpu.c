@@ -71,6 +71,7 @@ static const qd_backend_ops cpu_ops = {
     .normal = qd_cpu_normal,
     .load_batch = qd_cpu_load_batch,
     .dropout = qd_cpu_dropout,
+    .augment = qd_cpu_augment,
     .matmul = qd_cpu_matmul,
     .activate = qd_cpu_activate,
     .activate_backward = qd_cpu_activate_backward,

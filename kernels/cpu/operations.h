@@ -33,6 +33,7 @@ QD_CPU_OPERATION(available_bytes);
 QD_CPU_OPERATION(normal);
 QD_CPU_OPERATION(load_batch);
 QD_CPU_OPERATION(dropout);
+QD_CPU_OPERATION(augment);
 
 /* matmul.c */
 QD_CPU_OPERATION(matmul);

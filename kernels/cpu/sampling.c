@@ -43,7 +43,9 @@ void qd_cpu_load_batch(qd_backend *backend, int members, qd_span y, qd_samples s
         memcpy(&pick, required(picks, i, QD_WORDS(pick)), sizeof pick);
         float *out = required(y, i, rows * size);
         for (int row = 0; row < rows; row++, out += size) {
-            uint32_t at = sample_of(pick, row, samples.count);
+            uint32_t at = sample_of(pick, row, samples.list ? samples.listed : samples.count);
+            if (samples.list)
+                memcpy(&at, samples.list->words + at, sizeof at);
             if (samples.type == QD_SAMPLE_BYTES)
                 cpu_of(backend)->elementwise->scale_bytes(out, bytes + at * size, size);
             else

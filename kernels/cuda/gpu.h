@@ -92,7 +92,7 @@ void qd_gpu_convolver_free(qd_convolver *); /* accepts NULL */
 #define QD_GPU_OPERATIONS(X)                                                                       \
     X(available_bytes) X(alloc) X(share) X(free) X(upload) X(download) X(peek) X(finish)           \
     X(replay) X(recording_free) X(copy_each) X(gather_members) X(transpose) X(copy_columns)        \
-    X(elementwise) X(softmax) X(one_hot) X(normal) X(load_batch) X(dropout) X(matmul)              \
+    X(elementwise) X(softmax) X(one_hot) X(normal) X(load_batch) X(dropout) X(augment) X(matmul)   \
     X(activate) X(activate_backward) X(activation_curvature) X(lstm_cell) X(lstm_cell_backward)    \
     X(conv) X(conv_dx) X(conv_dw) X(gumbel_softmax) X(gumbel_softmax_backward)                     \
     X(max_pool) X(max_pool_backward) X(upsample) X(upsample_backward)                              \

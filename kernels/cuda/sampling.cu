@@ -58,12 +58,15 @@ void qd_gpu_load_batch(qd_backend *backend, int members, qd_span y, qd_samples s
     bool bytes = samples.type == QD_SAMPLE_BYTES;
     const void *data =
         qd_gpu_address({samples.mem, 0, 0}, 1, qd_parts((size_t)count * size, bytes ? 4 : 1));
+    qd_group<const uint32_t> list({samples.list, 0, 0}, 1, samples.listed);
+    uint32_t choices = samples.list ? samples.listed : count;
     qd_group<float> batch(y, members, (size_t)rows * size);
     qd_group<const qd_batch_pick> pick_of(picks, members, 1);
     auto gather = [=] __device__(int member, size_t thread) {
         qd_batch_pick pick = *pick_of[member];
         uint32_t row = thread / threads_per_row;
-        size_t start = (size_t)sample_in_row(pick, row, count) * size;
+        uint32_t chosen = sample_in_row(pick, row, choices);
+        size_t start = (size_t)(list.present() ? list[0][chosen] : chosen) * size;
         bool mirrored = pick.mirror && qd_philox(pick.key, pick.first + row, 1, 0, 0).word[0] % 2;
         for (unsigned i = thread % threads_per_row; i < size; i += threads_per_row) {
             size_t at = start + (mirrored ? i + width - 1 - 2 * (i % width) : i);

@@ -14,10 +14,11 @@ typedef struct {
     int threads;
     int samples, detail_samples;
     qd_features_name features;
-    const qd_extractor *extractor; /* the run's, or the two below */
+    bool separate;                 /* see qd_scoring_is_separate */
+    const qd_extractor *extractor; /* each is the run's, or the one below */
     const qd_reference *reference;
-    qd_extractor onnx;
-    qd_reference onnx_reference;
+    qd_extractor own_extractor;
+    qd_reference own_reference;
     float *real; /* [detail_samples, features] */
     qd_manifold manifold;
     qd_sample_metrics sample_metrics;
@@ -34,6 +35,9 @@ void qd_evaluator_release(qd_evaluator *evaluator);
  * rating whether or not this succeeds. */
 bool qd_evaluator_rate(qd_evaluator *evaluator, const char *name, qd_sample_source source,
                        const char *nearest_path, qd_score_set *rating, qd_error *err);
+
+/* Whether a share of copies is clearly above that of real samples. */
+bool qd_evaluator_finds_copying(const qd_evaluator *evaluator, double share);
 
 /* Adds the scores of a one-hot table to that rating of a mixture. */
 bool qd_evaluator_rate_table(const qd_evaluator *evaluator, const char *name,

@@ -52,7 +52,7 @@ static bool remember(const char *note_path, const qd_moments *moments, const qd_
 
 qd_moments *qd_feature_cache_measure(const qd_digest *subject, const qd_extractor *extractor,
                                      qd_sample_source source, float *features, int kept,
-                                     qd_error *err)
+                                     int threads, qd_error *err)
 {
     char name[128];
     qd_path note;
@@ -66,7 +66,7 @@ qd_moments *qd_feature_cache_measure(const qd_digest *subject, const qd_extracto
     if (moments)
         return moments;
     qd_info("measuring %d real samples; the result is kept for later runs", source.count);
-    moments = qd_measure(extractor, source, features, kept, 1, err);
+    moments = qd_measure(extractor, source, features, kept, threads, err);
     qd_error unsaved;
     if (moments && !remember(note.text, moments, &tensor, features, &unsaved))
         qd_warn("%s", unsaved.message);

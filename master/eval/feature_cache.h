@@ -6,4 +6,4 @@
 /* As qd_measure. `subject` stands for the extractor and the data together. */
 qd_moments *qd_feature_cache_measure(const qd_digest *subject, const qd_extractor *extractor,
                                      qd_sample_source source, float *features, int kept,
-                                     qd_error *err);
+                                     int threads, qd_error *err);

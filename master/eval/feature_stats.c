@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PIECE_SAMPLES = 2000, MOST_DRAWN_VALUES = 1 << 26 };
+enum { PIECE_SAMPLES = 2000, RESNET_PIECE_SAMPLES = 84, MOST_DRAWN_VALUES = 1 << 26 };
 enum { FOR_SHARES, FOR_NOISE, FOR_ORDER, FOR_DRAWING, FOR_RESCALING };
 
 qd_sample_source qd_sample_source_of_data(const qd_dataset *data, int first, int count)
@@ -142,6 +142,7 @@ static bool measure_pieces(measurement *m, int threads, qd_moments *moments, qd_
 {
     qd_sample_source source = m->source;
     int shares[QD_MAX_CELLS] = {source.count};
+    int most = m->extractor->source == QD_FEATURES_RESNET ? RESNET_PIECE_SAMPLES : PIECE_SAMPLES;
     if (source.mixture)
         qd_mixture_share(source.mixture->weights, source.mixture->count, source.count, source.mode,
                          qd_key_derive(source.key, FOR_SHARES, 0, 0), shares);
@@ -151,7 +152,7 @@ static bool measure_pieces(measurement *m, int threads, qd_moments *moments, qd_
         for (; count < threads && first < source.count; first += m->pieces[count++].count) {
             while (!shares[member])
                 member++;
-            m->pieces[count] = (piece){member, first, QD_MIN(shares[member], PIECE_SAMPLES)};
+            m->pieces[count] = (piece){member, first, QD_MIN(shares[member], most)};
             shares[member] -= m->pieces[count].count;
         }
         ok = qd_parallel(count, threads, measure_piece, m, err);

@@ -101,18 +101,20 @@ static bool store_classifier(const qd_dataset *data, const qd_digest *data_diges
     return ok;
 }
 
-static const char *resolve_auto(const qd_dataset *data)
+void qd_features_resolve(qd_path *choice, const qd_dataset *data)
 {
-    if (!qd_shape_is_image(data->shape) && data->samples.size <= QD_MAX_FEATURES)
-        return "raw";
-    return can_classify(data) ? "classifier" : "random";
+    bool raw = !qd_shape_is_image(data->shape) && data->samples.size <= QD_MAX_FEATURES;
+    if (strcmp(choice->text, "auto") == 0)
+        snprintf(choice->text, sizeof choice->text, "%s",
+                 raw                  ? "raw"
+                 : can_classify(data) ? "classifier"
+                                      : "random");
 }
 
 bool qd_features_store(qd_path *choice, const qd_dataset *data, const qd_digest *data_digest,
                        qd_digest *digest, qd_error *err)
 {
-    if (strcmp(choice->text, "auto") == 0)
-        snprintf(choice->text, sizeof choice->text, "%s", resolve_auto(data));
+    qd_features_resolve(choice, data);
     if (strcmp(choice->text, "classifier") == 0)
         return store_classifier(data, data_digest, digest, err);
     qd_bytes made = {0};

@@ -7,6 +7,7 @@
 #include "kernels/device/device.h"
 #include "master/data/load.h"
 #include "master/eval/features.h"
+#include "master/eval/pretrained.h"
 #include "master/eval/setup.h"
 #include "master/eval/table_scores.h"
 
@@ -14,12 +15,17 @@
 
 static bool prepare_scores(qd_inputs *inputs, qd_config *config, qd_error *err)
 {
+    enum { USUAL_SAMPLES = 10000, PRETRAINED_SAMPLES = 1000 };
+    if (!qd_scoring_find_pretrained(inputs, config, err))
+        return false;
+    if (!config->master.score_sample_size)
+        config->master.score_sample_size = inputs->pretrained ? PRETRAINED_SAMPLES : USUAL_SAMPLES;
     qd_path choice = qd_scoring_choice(config);
     qd_digest *digest = &inputs->blobs[QD_BLOB_EXTRACTOR];
     /* A run that resumes on another computer keeps its extractor, which would differ there. */
-    *digest = config->score.sha256;
-    bool kept = config->general.resuming && !qd_scoring_uses_onnx(config) && *digest->text &&
-                qd_blob_present(digest);
+    *digest = qd_scoring_is_costly(config) ? config->score.kept : config->score.sha256;
+    bool kept = config->general.resuming && *digest->text && qd_blob_present(digest);
+    qd_features_resolve(&choice, &inputs->data);
     if (!kept &&
         !qd_features_store(&choice, &inputs->data, &inputs->blobs[QD_BLOB_DATA], digest, err))
         return err->code == QD_BAD_INPUT
@@ -36,12 +42,12 @@ static bool prepare_scores(qd_inputs *inputs, qd_config *config, qd_error *err)
 /* A mistake in these settings must show before the training, not after it. */
 static bool prepare_table_scores(qd_inputs *inputs, const qd_config *config, qd_error *err)
 {
-    qd_digest digest;
+    qd_digest *digest = &inputs->test_blob;
     int target = 0;
     return qd_table_scores_target(config, &inputs->data, &target, err) &&
            (!*config->dataloader.test_path.text ||
-            (qd_data_load_test(config, &inputs->data, &digest, err) &&
-             qd_dataset_open(&inputs->test, inputs->backend, &digest, err)));
+            (qd_data_load_test(config, &inputs->data, digest, err) &&
+             qd_dataset_open(&inputs->test, inputs->backend, digest, err)));
 }
 
 static void describe_data(const qd_dataset *data)
@@ -175,8 +181,8 @@ bool qd_inputs_restore(qd_inputs *inputs, const qd_config *config, qd_error *err
         return qd_wrap(err, "restoring the data in the cache");
     return !inputs->scored ||
            (qd_blob_store(extractor->data, extractor->size, &same, err) &&
-            qd_reference_store(&inputs->reference, &same, err) &&
-            restore_onnx_model(config, err)) ||
+            qd_reference_store(&inputs->reference, &same, err) && restore_onnx_model(config, err) &&
+            (!inputs->pretrained || qd_pretrained_fetch(&same, err))) ||
            qd_wrap(err, "restoring the feature extractor in the cache");
 }
 

@@ -11,15 +11,22 @@
 typedef struct {
     qd_backend *backend;
     qd_dataset data;
-    qd_dataset test; /* a table's held-out rows, if it has any */
+    qd_dataset test; /* the held-out rows or pictures, if there are any */
+    qd_digest test_blob;
     qd_net nets[QD_ROLE_COUNT];
     qd_digest blobs[QD_BLOB_COUNT];
-    bool scored; /* whether the rest is there */
+    bool pretrained; /* whether ResNet-18 gives the final scores */
+    bool scored;     /* whether the rest is there */
     qd_extractor extractor;
     qd_bytes extractor_file;
     qd_reference reference;
     char features[NAME_MAX + 32]; /* the extractor's name, as results give it */
 } qd_inputs;
+
+static inline bool qd_inputs_hold_out_pictures(const qd_inputs *inputs)
+{
+    return inputs->test.samples.count && !inputs->test.rows;
+}
 
 /* Also freezes the config's `auto` values, and its hashes. It must not move. Release
  * it whether or not this succeeds. */

@@ -9,6 +9,8 @@ enum { SLICE_WORDS = 1 << 22, MOST_SLICE_ROWS = 4096 };
 
 typedef struct {
     const qd_dataset *data;
+    qd_row_reader *read;
+    const void *context;
     qd_points samples;
     const uint32_t *own;
     int slice_rows;
@@ -43,9 +45,10 @@ static bool search_slice(void *context, int index, int worker, qd_error *err)
     s.first = (uint32_t)index * s.slice_rows;
     s.matches += (size_t)worker * s.samples.count;
     int rows = (int)QD_MIN((uint32_t)s.slice_rows, s.data->samples.count - s.first);
-    float *values = qd_alloc(rows, s.samples.size * sizeof *values, err);
+    size_t words = (size_t)rows * s.samples.size;
+    float *values = qd_alloc(words + s.data->samples.size, sizeof *values, err);
     for (int row = 0; values && row < rows; row++)
-        qd_dataset_sample(s.data, s.first + row, values + (size_t)row * s.samples.size);
+        s.read(s.context, s.first + row, values + words, values + (size_t)row * s.samples.size);
     bool ok = values && qd_distances_visit(s.data->backend, s.samples,
                                            (qd_points){values, rows, s.samples.size}, 1,
                                            note_nearest, &s, err);
@@ -53,11 +56,17 @@ static bool search_slice(void *context, int index, int worker, qd_error *err)
     return ok;
 }
 
-bool qd_nearest_samples(const qd_dataset *data, qd_points samples, const uint32_t *own, int threads,
-                        qd_match *matches, qd_error *err)
+bool qd_nearest_rows(const qd_dataset *data, qd_row_reader *read, const void *context,
+                     qd_points samples, const uint32_t *own, int threads, qd_match *matches,
+                     qd_error *err)
 {
     size_t count = samples.count;
-    search s = {data, samples, own, QD_MIN(SLICE_WORDS / samples.size, MOST_SLICE_ROWS),
+    search s = {data,
+                read,
+                context,
+                samples,
+                own,
+                QD_MIN(SLICE_WORDS / samples.size, MOST_SLICE_ROWS),
                 qd_alloc(threads * count, sizeof *s.matches, err)};
     if (!s.matches)
         return false;
@@ -75,4 +84,16 @@ bool qd_nearest_samples(const qd_dataset *data, qd_points samples, const uint32_
     }
     free(s.matches);
     return ok;
+}
+
+static void read_sample(const void *data, uint32_t index, float *scratch, float *row)
+{
+    (void)scratch;
+    qd_dataset_sample(data, index, row);
+}
+
+bool qd_nearest_samples(const qd_dataset *data, qd_points samples, const uint32_t *own, int threads,
+                        qd_match *matches, qd_error *err)
+{
+    return qd_nearest_rows(data, read_sample, data, samples, own, threads, matches, err);
 }

@@ -14,6 +14,13 @@ typedef struct {
 bool qd_nearest_samples(const qd_dataset *data, qd_points samples, const uint32_t *own, int threads,
                         qd_match *matches, qd_error *err);
 
+/* Fills `row` with what is compared of the data's sample, which `scratch` has room for. */
+typedef void qd_row_reader(const void *context, uint32_t index, float *scratch, float *row);
+/* The same search, among such rows. */
+bool qd_nearest_rows(const qd_dataset *data, qd_row_reader *read, const void *context,
+                     qd_points samples, const uint32_t *own, int threads, qd_match *matches,
+                     qd_error *err);
+
 /* A copy is far nearer to one training sample than to any other. */
 static inline bool qd_match_is_copy(qd_match match)
 {

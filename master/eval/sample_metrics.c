@@ -1,6 +1,6 @@
 #include "master/eval/sample_metrics.h"
 
-#include "master/eval/nearest.h"
+#include "master/eval/nearest_pictures.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -114,8 +114,10 @@ static bool count_copies(const qd_sample_metrics *sample_metrics, qd_sample_sour
     bool training = !source.mixture && source.data == sample_metrics->data;
     for (int i = 0; training && i < samples.count; i++)
         own[i] = qd_sample_source_index(source, i);
-    if (!qd_nearest_samples(sample_metrics->data, samples, training ? own : NULL,
-                            sample_metrics->threads, matches, err))
+    if (!(qd_shape_is_image(sample_metrics->data->shape)
+              ? qd_nearest_pictures
+              : qd_nearest_samples)(sample_metrics->data, samples, training ? own : NULL,
+                                    sample_metrics->threads, matches, err))
         return false;
     int copies = 0;
     for (int i = 0; i < samples.count; i++)

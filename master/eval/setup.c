@@ -8,6 +8,7 @@
 #include "master/clients/local.h"
 #include "master/eval/ensemble.h"
 #include "master/eval/feature_stats.h"
+#include "master/eval/pretrained.h"
 
 #include <string.h>
 #include <strings.h>
@@ -22,9 +23,57 @@ bool qd_scoring_uses_onnx(const qd_config *config)
     return dot && strcasecmp(dot, ".onnx") == 0;
 }
 
+static bool names_resnet(const qd_config *config)
+{
+    return strcmp(config->score.features.text, QD_PRETRAINED_FEATURES) == 0;
+}
+
+bool qd_scoring_is_costly(const qd_config *config)
+{
+    return qd_scoring_uses_onnx(config) || names_resnet(config);
+}
+
+bool qd_scoring_is_separate(const qd_inputs *inputs, const qd_config *config)
+{
+    return qd_scoring_uses_onnx(config) || inputs->pretrained ||
+           qd_inputs_hold_out_pictures(inputs);
+}
+
 qd_path qd_scoring_choice(const qd_config *config)
 {
-    return qd_scoring_uses_onnx(config) ? (qd_path){"auto"} : config->score.features;
+    return qd_scoring_is_costly(config) ? (qd_path){"auto"} : config->score.features;
+}
+
+static bool needs_classes(const qd_config *config)
+{
+    return config->score.type == QD_BY_INCEPTION_SCORE ||
+           qd_ensemble_criterion(config) != QD_BY_FID;
+}
+
+/* Only a new run or a command that names it fails without the weights. */
+bool qd_scoring_find_pretrained(qd_inputs *inputs, qd_config *config, qd_error *err)
+{
+    bool pictures = qd_shape_is_image(inputs->data.shape), named = names_resnet(config);
+    bool suits = strcmp(config->score.features.text, "auto") == 0 && pictures &&
+                 *config->dataloader.path.text && config->trainer.name == QD_TRAINER_QUADRILLE &&
+                 !needs_classes(config);
+    if (named && (!pictures || needs_classes(config)))
+        return qd_reject(err, FEATURES_KEY ": " QD_PRETRAINED_FEATURES " %s; use auto",
+                         pictures ? "predicts none of the data's classes, and so serves only fid"
+                                  : "takes pictures");
+    if (!config->master.calculate_score || !(named || suits))
+        return true;
+    qd_digest digest;
+    inputs->pretrained = qd_pretrained_fetch(&digest, err);
+    if (inputs->pretrained) {
+        config->score.features = (qd_path){QD_PRETRAINED_FEATURES};
+        config->score.sha256 = digest;
+    } else if (err->code == QD_BAD_INPUT && (suits || config->general.resuming)) {
+        qd_warn("the scores are on weak features, which can rate bad pictures well: %s",
+                err->message);
+        return true;
+    }
+    return inputs->pretrained || qd_wrap(err, FEATURES_KEY);
 }
 
 static qd_features_name name_of(const char *features, const qd_digest *digest)
@@ -36,8 +85,13 @@ static qd_features_name name_of(const char *features, const qd_digest *digest)
     return name;
 }
 
-qd_features_name qd_scoring_name(const qd_config *config)
+qd_features_name qd_scoring_name(const qd_inputs *inputs, const qd_config *config)
 {
+    if (names_resnet(config) && !inputs->pretrained) {
+        qd_features_name guide;
+        snprintf(guide.text, sizeof guide.text, "%s", inputs->features);
+        return guide;
+    }
     return name_of(config->score.features.text, &config->score.sha256);
 }
 
@@ -89,8 +143,7 @@ static bool check_criteria(const qd_inputs *inputs, const qd_config *config, qd_
     const char *key = score->type == QD_BY_INCEPTION_SCORE
                           ? "trainer.params.score.type"
                           : "ensemble_optimization.params.fitness_metric";
-    if (!inputs->extractor.classes &&
-        (score->type == QD_BY_INCEPTION_SCORE || qd_ensemble_criterion(config) != QD_BY_FID))
+    if (!inputs->extractor.classes && needs_classes(config))
         return qd_reject(err,
                          "%s: it needs features that predict classes, as those of labelled images "
                          "do, and %s does not; use fid",
@@ -119,13 +172,17 @@ bool qd_scoring_set_up(qd_inputs *inputs, qd_config *config, const qd_path *choi
         return err->code == QD_BAD_INPUT
                    ? qd_wrap(err, FEATURES_KEY ": %s", config->score.features.text)
                    : false;
-    if (!onnx)
+    if (!qd_scoring_is_costly(config))
         config->score.features = *choice;
+    if (names_resnet(config))
+        digest = config->score.sha256;
+    if (inputs->pretrained)
+        qd_info("final scores: on the features of %s", qd_scoring_name(inputs, config).text);
     if (*config->score.sha256.text && strcmp(config->score.sha256.text, digest.text) != 0)
         qd_warn("the feature extractor is not the one whose sha256 the config records, so scores "
                 "will differ");
     config->score.sha256 = digest;
-    qd_info("%s: on %d features of %s", onnx ? "weights and ranks" : "scores",
+    qd_info("%s: on %d features of %s", onnx || inputs->pretrained ? "weights and ranks" : "scores",
             inputs->extractor.features, inputs->features);
     if (!check_criteria(inputs, config, err) || !measure_reference(inputs, config, err))
         return false;

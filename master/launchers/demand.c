@@ -93,7 +93,7 @@ static double job_bytes(const sizes *s, const qd_config *config, qd_job_size job
     if (!job.whole_run)
         return fmax(client_bytes(s, job, QD_MIN(2 * share, job.cells)),
                     fmin(grid, WHOLE_GRID_MB * MB));
-    double master = (MASTER_MB + job.gpu * CUDA_MB + qd_scoring_uses_onnx(config) * ONNX_MB) * MB +
+    double master = (MASTER_MB + job.gpu * CUDA_MB + qd_scoring_is_costly(config) * ONNX_MB) * MB +
                     2 * job.cells * s->version + QD_MAX(1, job.threads) * s->scorer;
     return master + (job.gpu ? job.clients * client_bytes(s, job, share) : grid);
 }

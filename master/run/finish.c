@@ -83,7 +83,7 @@ static bool settle_mixture(void *context, int cell, int worker, qd_error *err)
               (!j->config->master.calculate_score ||
                qd_measure_score(&j->inputs->extractor, &j->inputs->reference, samples_of(j, rated),
                                 QD_MAX(j->threads / grid.cells, 1), &rated->training_score, err));
-    if (!qd_scoring_uses_onnx(j->config))
+    if (!qd_scoring_is_separate(j->inputs, j->config))
         rated->score = rated->rating.score = rated->training_score;
     return ok;
 }

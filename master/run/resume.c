@@ -62,15 +62,14 @@ static bool check_settings(const qd_config *was, const qd_config *now, int itera
                      now->trainer.n_iterations, iteration);
 }
 
-static bool restore_extractor(const char *run_folder, qd_error *err)
+static bool restore_extractor(const char *run_folder, qd_digest *digest, qd_error *err)
 {
     qd_path path;
     qd_mapping contents = {0};
-    qd_digest digest;
     bool ok =
         qd_path_format(&path, err, EXTRACTOR, run_folder) &&
         (!qd_is_file(path.text) || (qd_file_map(&contents, path.text, err) &&
-                                    qd_blob_store(contents.data, contents.size, &digest, err)));
+                                    qd_blob_store(contents.data, contents.size, digest, err)));
     qd_mapping_release(&contents);
     return ok;
 }
@@ -96,7 +95,7 @@ bool qd_resume_prepare(qd_inputs *inputs, qd_config *config, const qd_checkpoint
               check_settings(&was, config, checkpoint->iteration, err) &&
               qd_path_format(&config->dataloader.generators, err, "%s/generator-0-0.safetensors",
                              checkpoint->folder.text) &&
-              restore_extractor(run_folder, err);
+              restore_extractor(run_folder, &config->score.kept, err);
     config->dataloader.sha256 = (qd_digest){""}; /* a difference gets more than a warning */
     ok = ok && qd_inputs_prepare(inputs, config, err) && check_data(&was, config, err);
     qd_config_release(&was);

@@ -106,7 +106,7 @@ static cJSON *describe(const qd_run_state *run_state)
         add_text(entry, "device", client_of(run_state, cell)->device);
         if (final)
             add_rated(entry, &final->cells[cell]);
-        if (evaluator && evaluator->extractor == &evaluator->onnx)
+        if (evaluator && evaluator->separate)
             qd_json_add_exact(entry, "training_fid", final->cells[cell].training_score.fid);
         cJSON_AddItemToArray(cells, entry);
     }
@@ -176,7 +176,7 @@ static void print_scores(const qd_run_state *run_state, FILE *out)
                            final->cells[cell].training_score,
                            client_of(run_state, cell)->address.text, out);
     snprintf(note, sizeof note, "%d of %d generators", final->ensemble.mixture.count, grid.cells);
-    bool same_features = final->evaluator.extractor != &final->evaluator.onnx;
+    bool same_features = !final->evaluator.separate;
     if (same_features)
         qd_score_print(NAME_WIDTH, "ensemble", final->ensemble.score, note, out);
     for (int i = 2; same_features && i < final->candidate_count; i++) {

@@ -21,6 +21,8 @@ int isolate(void **state)
         unsetenv(inherited[i]);
     setenv("QUADRILLE_CACHE", scratch("cache"), 1);
     setenv("QUADRILLE_DATA_MIRROR", "http://127.0.0.1:1", 1); /* no test downloads anything */
+    setenv("HF_HUB_OFFLINE", "1", 1);
+    setenv("HF_HUB_CACHE", scratch("hub"), 1);
     return !qd_http_setup(&err);
 }
 

@@ -4,15 +4,21 @@
          {"circular_problem_perceptron", QD_NETWORK_CIRCULAR_PERCEPTRON},
          {"modes_perceptron", QD_NETWORK_MODES_PERCEPTRON},
          {"convolutional", QD_NETWORK_CONVOLUTIONAL}, {"rnn", QD_NETWORK_RNN},
-         {"table_perceptron", QD_NETWORK_TABLE_PERCEPTRON}, {"custom", QD_NETWORK_CUSTOM}),
+         {"table_perceptron", QD_NETWORK_TABLE_PERCEPTRON}, {"residual", QD_NETWORK_RESIDUAL},
+         {"custom", QD_NETWORK_CUSTOM}),
  .help = "The generator and discriminator; see [networks](networks.md). `auto` picks a pair that "
          "suits the data, or `custom` if layers are listed."},
 {"network.latent_size", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_CLIENTS, FIELD(network.latent_size),
  .fallback = "auto", RANGE(1, 4096), .help = "Noise values that a generator takes."},
 {"network.width", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_CLIENTS, FIELD(network.width),
  .fallback = "auto", RANGE(1, 16384),
- .help = "Units in each hidden layer of a named network; for `convolutional`, channels in its "
-         "largest hidden image."},
+ .help = "Units in each hidden layer of a named network; for `convolutional` and `residual`, "
+         "channels in the largest hidden image."},
+{"network.conditional", QD_TYPE_CHOICE, QD_FOR_CLIENTS, FIELD(network.conditional),
+ .fallback = "auto",
+ CHOICES({"auto", QD_CONDITION_AUTO}, {"true", QD_CONDITIONAL}, {"false", QD_UNCONDITIONAL}),
+ .help = "Whether `residual` takes a class. `auto` does if there are two or more, with five "
+         "pictures or more on average."},
 {"network.generator", QD_TYPE_OWN, QD_FOR_CLIENTS, .codec = &qd_generator_codec,
  .help = "For `custom`: from noise to a sample."},
 {"network.discriminator", QD_TYPE_OWN, QD_FOR_CLIENTS, .codec = &qd_discriminator_codec,

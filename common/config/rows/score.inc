@@ -39,11 +39,10 @@
          "work."},
 {"trainer.params.score.features", QD_TYPE_FEATURES, QD_FOR_MASTER, FIELD(score.features),
  .fallback = "auto",
- .help = "What scores are computed on. `classifier`: a small CNN, trained once from the "
-         "labels and cached. `random`: seeded random convolutions. `raw`: the standardised "
-         "values. `auto`: `raw` for rows and sequences, else `classifier` if the data has "
-         "labels, else `random`. An ONNX file gives the final scores, while `auto` guides the "
-         "run. Scores from different features cannot be compared."},
+ .help = "What [scores](scores.md#features) are computed on. `auto` is `resnet18` for your own "
+         "pictures, `raw` for rows and sequences, else `classifier` if the data has labels, else "
+         "`random`. `resnet18` and an ONNX file give the final scores, while one of the others "
+         "guides the run. Scores from different features cannot be compared."},
 {"trainer.params.score.sha256", QD_TYPE_DIGEST, QD_FOR_MASTER, FIELD(score.sha256),
  .help = "The feature extractor's hash, as a run's `config.yml` records it. A difference "
          "gives a warning."},

@@ -7,9 +7,13 @@
 {"trainer.n_iterations", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_CLIENTS, FIELD(trainer.n_iterations),
  .fallback = "auto", .lipizzaner_fallback = "200", RANGE(0, 10 * MILLION),
  .automatic = QD_AUTO_COUNT,
- .help = "Passes over the data. 0 scores the untrained networks. `auto` is 20, or on small data "
-         "as many as make 4000 batches, up to 1000. For a one-hot table it is as many as make 16,000 "
-         "batches, from 8 to 150."},
+ .help = "How long to train. 0 scores the untrained networks. `auto` is 20, or on small data "
+         "as many as make 4000 batches, up to 1000. [Pictures](pictures.md#how-long) and "
+         "[tables](tables.md#how-a-table-is-learnt) have rules of their own."},
+{"trainer.passes_per_iteration", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_CLIENTS,
+ FIELD(trainer.passes_per_iteration), .fallback = "auto", RANGE(1, 1000),
+ .help = "Passes over the data in an iteration. `auto` is 1; but for `residual` with "
+         "`n_iterations: auto`, it is as many as make 250 batches."},
 {"trainer.mixture_generator_samples_mode", QD_TYPE_CHOICE, QD_FOR_CLIENTS,
  FIELD(trainer.mixture_generator_samples_mode), .fallback = "exact_proportion",
  CHOICES({"exact_proportion", QD_EXACT_PROPORTION},
@@ -98,6 +102,10 @@
          "off."},
 {"trainer.params.r2_weight", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.r2_weight),
  .fallback = "0", RANGE(0, MILLION), .help = "The same for R2, at generated samples."},
+{"trainer.params.oversampling", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.oversampling),
+ .fallback = "1", RANGE(0, 1),
+ .help = "For networks that take a class, on shuffled data: the samples of a class that is n times "
+         "rarer than the commonest are drawn n to this power times as often. 0 is off."},
 {"trainer.params.weight_decay", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.weight_decay),
  .fallback = "0", RANGE(0, INFINITY), .help = "Decoupled weight decay, as in AdamW."},
 {"trainer.params.weight_clip", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.weight_clip),
@@ -120,3 +128,20 @@
 {"trainer.params.sigma", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.sigma),
  .fallback = "0.05", RANGE(0, INFINITY),
  .help = "Standard deviation of the gradient-free trainers' noise."},
+
+{"trainer.params.augment.brightness", QD_TYPE_FLAG, QD_FOR_CLIENTS,
+ FIELD(trainer.augment.brightness), .fallback = "false",
+ .help = "Add up to a quarter of the range to, or take it from, each picture that a discriminator "
+         "trains on, real or generated. See [augmentation](pictures.md#augmentation)."},
+{"trainer.params.augment.saturation", QD_TYPE_FLAG, QD_FOR_CLIENTS,
+ FIELD(trainer.augment.saturation), .fallback = "false",
+ .help = "Likewise, scale the saturation of RGB by 0 to 2."},
+{"trainer.params.augment.contrast", QD_TYPE_FLAG, QD_FOR_CLIENTS,
+ FIELD(trainer.augment.contrast), .fallback = "false",
+ .help = "Likewise, scale the contrast by 0.5 to 1.5."},
+{"trainer.params.augment.translation", QD_TYPE_FLAG, QD_FOR_CLIENTS,
+ FIELD(trainer.augment.translation), .fallback = "false",
+ .help = "Likewise, shift by up to an eighth of each side."},
+{"trainer.params.augment.cutout", QD_TYPE_FLAG, QD_FOR_CLIENTS,
+ FIELD(trainer.augment.cutout), .fallback = "false",
+ .help = "Likewise, blank a rectangle of half of each side."},

@@ -11,6 +11,7 @@ typedef enum {
     QD_NETWORK_CONVOLUTIONAL,
     QD_NETWORK_RNN,
     QD_NETWORK_TABLE_PERCEPTRON,
+    QD_NETWORK_RESIDUAL,
     QD_NETWORK_CUSTOM,
 } qd_network_name;
 
@@ -29,8 +30,11 @@ enum { QD_MUSTANG_COUNT = QD_LOSS_MUSTANGS };
 
 typedef enum { QD_DRAW_AT_CREATION, QD_DRAW_ALWAYS } qd_loss_drawing;
 
+typedef enum { QD_CONDITION_AUTO, QD_CONDITIONAL, QD_UNCONDITIONAL } qd_conditioning;
+
 typedef struct {
     qd_network_name name;
+    qd_conditioning conditional;
     int latent_size, width;
     qd_loss_name loss;
     qd_loss_drawing randomized;

@@ -14,6 +14,7 @@ typedef struct {
     int score_sample_size, period;
     qd_path features; /* auto, classifier, random, raw, or a .safetensors or .onnx file */
     qd_digest sha256;
+    qd_digest kept; /* no key sets this: the extractor that has guided a resumed run so far */
     qd_mixture_optimizer mixture_optimizer;
     double mixture_sigma;
     struct {

@@ -40,8 +40,12 @@ typedef struct {
 } qd_grid_settings;
 
 typedef struct {
+    bool brightness, saturation, contrast, translation, cutout;
+} qd_augment_settings;
+
+typedef struct {
     qd_trainer_name name;
-    int n_iterations;
+    int n_iterations, passes_per_iteration;
     qd_sampling_mode mixture_generator_samples_mode;
     bool strict_fp32, calculate_net_weights_dist, enable_selection;
     int population_size, tournament_size, n_replacements, selection_period, race_iterations;
@@ -52,6 +56,8 @@ typedef struct {
     double final_lr_factor, warmup_iterations;
     double max_gradient_norm, weight_decay, weight_clip;
     double r1_weight, r2_weight;
+    qd_augment_settings augment;
+    double oversampling;
     double alpha, sigma, mutation_probability;
     int discriminator_skip_each_nth_step;
     int fitness_sample_size;
