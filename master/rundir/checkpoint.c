@@ -98,18 +98,20 @@ static bool read_manifest(qd_checkpoint *checkpoint, const cJSON *json, int iter
         for (const cJSON *w = list->child; w && place < QD_MAX_NEIGHBOURHOOD; w = w->next)
             checkpoint->weights[cell][place++] = w->valuedouble;
     }
-    return qd_json_integer(json, "iteration", iteration, iteration, &checkpoint->iteration, err);
+    bool any = iteration == QD_NO_ITERATION;
+    return qd_json_integer(json, "iteration", any ? 0 : iteration, any ? INT32_MAX : iteration, &checkpoint->iteration, err);
 }
 
-/* Sets *newer if it is sound, but from a later Quadrille. */
-static bool load(qd_checkpoint *checkpoint, const char *run_folder, int iteration, bool *newer,
+/* Sets *newer if it is sound, but from a later Quadrille. QD_NO_ITERATION takes `parent` itself,
+ * whatever its iteration. */
+static bool load(qd_checkpoint *checkpoint, const char *parent, int iteration, bool *newer,
                  qd_error *err)
 {
     qd_mapping text = {0};
     int files = 0, format = 0;
     qd_checkpoint_release(checkpoint);
-    bool ok = qd_path_format(&checkpoint->folder, err, "%s/checkpoint/" PREFIX "%d", run_folder,
-                             iteration) &&
+    bool ok = (iteration == QD_NO_ITERATION ? qd_path_format(&checkpoint->folder, err, "%s", parent) : qd_path_format(&checkpoint->folder, err, "%s/" PREFIX "%d", parent,
+                             iteration)) &&
               check_sums(checkpoint, &files, err) && map_file(&text, checkpoint, MANIFEST, err);
     cJSON *json = ok ? qd_json_parse(text.data, text.size, err) : NULL;
     ok = json && qd_json_integer(json, "format", 1, INT32_MAX, &format, err);
@@ -150,19 +152,17 @@ static int newest_before(const char *parent, const qd_listing *names, int limit)
     return newest;
 }
 
-bool qd_checkpoint_find(qd_checkpoint *checkpoint, const char *run_folder, qd_error *err)
+static bool load_newest(qd_checkpoint *checkpoint, const char *parent, qd_error *err)
 {
-    qd_path parent;
     qd_listing names;
     qd_checkpoint_release(checkpoint);
-    if (!qd_path_format(&parent, err, "%s/checkpoint", run_folder) ||
-        !qd_listing_init(&names, parent.text, err))
+    if (!qd_listing_init(&names, parent, err))
         return false;
-    int iteration = newest_before(parent.text, &names, INT32_MAX);
+    int iteration = newest_before(parent, &names, INT32_MAX);
     bool ok = iteration == QD_NO_ITERATION, newer = false;
     for (; !ok && iteration != QD_NO_ITERATION;
-         iteration = newest_before(parent.text, &names, iteration)) {
-        ok = load(checkpoint, run_folder, iteration, &newer, err);
+         iteration = newest_before(parent, &names, iteration)) {
+        ok = load(checkpoint, parent, iteration, &newer, err);
         if (!ok && (newer || err->code != QD_BAD_INPUT))
             break;
         if (!ok)
@@ -177,7 +177,26 @@ bool qd_checkpoint_find(qd_checkpoint *checkpoint, const char *run_folder, qd_er
     return qd_reject(err,
                      "no checkpoint in %s is sound; restore a copy, or begin a new run from this "
                      "one's networks with general.start_from",
-                     parent.text);
+                     parent);
+}
+
+bool qd_checkpoint_find(qd_checkpoint *checkpoint, const char *run_folder, qd_error *err)
+{
+    qd_path parent;
+    qd_checkpoint_release(checkpoint);
+    return qd_path_format(&parent, err, "%s/checkpoint", run_folder) &&
+           load_newest(checkpoint, parent.text, err);
+}
+
+bool qd_checkpoint_open(qd_checkpoint *checkpoint, const char *folder, qd_error *err)
+{
+    qd_path manifest;
+    bool newer = false;
+    if (!qd_path_format(&manifest, err, "%s/" MANIFEST, folder))
+        return false;
+    if (!qd_is_file(manifest.text))
+        return load_newest(checkpoint, folder, err);
+    return load(checkpoint, folder, QD_NO_ITERATION, &newer, err) || qd_wrap(err, "%s", folder);
 }
 
 bool qd_checkpoint_abandon(const char *run_folder, qd_error *err)
@@ -321,7 +340,7 @@ bool qd_checkpoints_prune_if_sound(const char *run_folder, int kept, qd_error *e
     int earlier = newest_before(parent.text, &names, kept);
     qd_listing_release(&names);
     qd_checkpoint checkpoint = {0};
-    bool newer = false, sound = load(&checkpoint, run_folder, kept, &newer, err);
+    bool newer = false, sound = load(&checkpoint, parent.text, kept, &newer, err);
     qd_checkpoint_release(&checkpoint);
     return !sound || qd_checkpoints_prune(run_folder, kept, earlier, err);
 }

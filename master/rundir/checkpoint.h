@@ -25,6 +25,8 @@ void qd_checkpoint_release(qd_checkpoint *checkpoint);
 /* The newest whose checksums hold, with a warning for each that is passed over. A run with none at
  * all is fine; one whose checkpoints are all damaged is bad input. */
 bool qd_checkpoint_find(qd_checkpoint *checkpoint, const char *run_folder, qd_error *err);
+/* The folder itself if it is a checkpoint, and else the same search among those in it. */
+bool qd_checkpoint_open(qd_checkpoint *checkpoint, const char *folder, qd_error *err);
 
 /* "PART-R-C.safetensors" */
 qd_label qd_part_file_name(qd_grid grid, int part, int cell);
