@@ -38,8 +38,9 @@ static void draw_panel(qd_canvas *sheet, size_t top, size_t left, const float *p
     }
 }
 
-static bool draw_sheet(qd_canvas *sheet, const float *samples, int count, qd_shape shape,
-                       bool alpha, qd_error *err)
+/* With no `columns`, it is near square. */
+static bool draw_sheet(qd_canvas *sheet, const float *samples, int count, size_t columns,
+                       qd_shape shape, bool alpha, qd_error *err)
 {
     if (count < 1 || !qd_shape_valid(shape))
         return qd_reject(err, "%d samples of %d x %d x %d make no picture", count, shape.channels,
@@ -47,7 +48,7 @@ static bool draw_sheet(qd_canvas *sheet, const float *samples, int count, qd_sha
     size_t colours = shape.channels < 3 ? 1 : 3, others = shape.channels - colours;
     size_t greys = alpha ? 0 : QD_MIN(others, MOST_GREY_PANELS);
     size_t plane = (size_t)shape.height * shape.width, wide = (1 + greys) * shape.width;
-    size_t columns = (size_t)ceil(sqrt(count / (1.0 + (double)greys)));
+    columns = columns ? columns : (size_t)ceil(sqrt(count / (1.0 + (double)greys)));
     size_t rows = (count + columns - 1) / columns;
     size_t gap = count > 1 ? GAP_PIXELS : 0, down = shape.height + gap, across = wide + gap;
     *sheet = (qd_canvas){NULL, rows * down + gap, columns * across + gap, colours};
@@ -170,8 +171,14 @@ bool qd_canvas_save(const qd_canvas *sheet, const char *path, qd_image_format fo
 bool qd_picture_write(const char *path, qd_image_format format, const float *samples, int count,
                       qd_shape shape, bool alpha, qd_error *err)
 {
+    return qd_picture_write_rows(path, format, samples, count, 0, shape, alpha, err);
+}
+
+bool qd_picture_write_rows(const char *path, qd_image_format format, const float *samples,
+                           int count, int columns, qd_shape shape, bool alpha, qd_error *err)
+{
     qd_canvas sheet = {0};
-    if (!draw_sheet(&sheet, samples, count, shape, alpha, err))
+    if (!draw_sheet(&sheet, samples, count, columns, shape, alpha, err))
         return qd_wrap(err, "cannot write %s", path);
     bool ok = qd_canvas_save(&sheet, path, format, err);
     free(sheet.bytes);
@@ -182,7 +189,7 @@ bool qd_picture_encode(qd_bytes *png, const float *samples, int count, qd_shape 
                        qd_error *err)
 {
     qd_canvas sheet = {0};
-    if (!draw_sheet(&sheet, samples, count, shape, alpha, err))
+    if (!draw_sheet(&sheet, samples, count, 0, shape, alpha, err))
         return false;
     char *encoded = NULL;
     size_t size = 0;

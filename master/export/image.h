@@ -20,6 +20,9 @@ bool qd_canvas_save(const qd_canvas *sheet, const char *path, qd_image_format fo
  * blue, and other channels stand beside them in grey; of many, seven are picked at even steps. */
 bool qd_picture_write(const char *path, qd_image_format format, const float *samples, int count,
                       qd_shape shape, bool alpha, qd_error *err);
+/* The same, with that many samples in each row. */
+bool qd_picture_write_rows(const char *path, qd_image_format format, const float *samples,
+                           int count, int columns, qd_shape shape, bool alpha, qd_error *err);
 
 /* Appends the same picture as a PNG. */
 bool qd_picture_encode(qd_bytes *png, const float *samples, int count, qd_shape shape, bool alpha,
