@@ -57,6 +57,7 @@ mkdir -p "$out" && out=$(realpath "$out") && work=$(mktemp -d) || exit 2
 # Only the bundle's own programs count, and nothing is left outside the output folder.
 unset QUADRILLE_CLIENT_PROGRAM QUADRILLE_TOKEN DOCKER SWARM
 export QUADRILLE_CUDA_PLUGIN=$bundle/lib/quadrille/libquadrille-cuda.so
+export HF_HUB_OFFLINE=1 # the bundle needs no network
 export QUADRILLE_CACHE=$work/cache TMPDIR=$work PATH=$PATH:/usr/local/cuda/bin
 export bundle device out tiny
 

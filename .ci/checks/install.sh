@@ -40,7 +40,7 @@ cpack --config "$build/CPackConfig.cmake" -B . >/dev/null
 dpkg-deb --extract quadrille_*.deb .
 depends=$(dpkg-deb --field quadrille_*.deb Depends)
 [[ $depends == *libsqlite3* && ! $depends =~ cuda|cublas|cudnn|onnx ]] || fail "Depends: $depends"
-export PATH=$place/usr/bin:$PATH QUADRILLE_CACHE=$place/cache
+export PATH=$place/usr/bin:$PATH QUADRILLE_CACHE=$place/cache HF_HUB_OFFLINE=1
 
 for program in master client; do
     version=$("quadrille-$program" --version)

@@ -2,4 +2,5 @@
 # Generators go between Lipizzaner's files, Quadrille's and PyTorch without changing their samples.
 set -euo pipefail
 cd "$(dirname "$(realpath "$0")")/../.."
-QUADRILLE_CACHE=$PWD/build-ci/cache "$(scripts/python-env.sh)" tests/reference/test_convert.py build-ci/plain/bin
+export QUADRILLE_CACHE=$PWD/build-ci/cache HF_HUB_OFFLINE=1
+"$(scripts/python-env.sh)" tests/reference/test_convert.py build-ci/plain/bin

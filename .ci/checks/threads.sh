@@ -15,7 +15,7 @@ ninja --quiet -C "$build" client
 work=$(mktemp -d)
 clients=() askers=()
 trap 'kill "${clients[@]}" "${askers[@]}" 2>/dev/null || true; wait; rm -rf "$work"' EXIT
-export QUADRILLE_CACHE=$work/cache
+export QUADRILLE_CACHE=$work/cache HF_HUB_OFFLINE=1 HF_HUB_CACHE=$work/hub
 unset QUADRILLE_TOKEN
 
 ask_for_ever() {

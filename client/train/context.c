@@ -1,6 +1,7 @@
 #include "client/train/context.h"
 
 #include "common/model/serialize.h"
+#include "common/score/resnet.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -81,6 +82,12 @@ bool qd_context_init(qd_context *context, qd_backend *backend, const qd_config *
         !qd_dataset_name_classes(&context->data, class_names, err) ||
         !qd_context_init_with(context, config, context->data, stop, err))
         return false;
+    if (context->nets[QD_DISCRIMINATOR].pretrained) {
+        context->resnet.mem = qd_resnet_load(backend, &blobs[QD_BLOB_PRETRAINED],
+                                             context->data.shape, QD_RESNET_STAGES, err);
+        if (!context->resnet.mem)
+            return false;
+    }
     return !config->score.enabled ||
            (qd_extractor_open(&context->extractor, backend, &blobs[QD_BLOB_EXTRACTOR],
                               context->data.shape, err) &&
@@ -94,13 +101,13 @@ void qd_context_release(qd_context *context)
         qd_individual_pool_release(&context->pool[role]);
     qd_reference_release(&context->reference);
     qd_extractor_release(&context->extractor);
-    if (context->labels.mem)
-        context->backend->ops->free(context->backend, context->labels.mem);
-    if (context->samples.list)
-        context->backend->ops->free(context->backend, context->samples.list);
+    qd_mem *owned[] = {context->labels.mem, context->samples.list, context->resnet.mem};
+    for (size_t i = 0; i < QD_COUNT(owned); i++)
+        if (owned[i])
+            context->backend->ops->free(context->backend, owned[i]);
     free(context->host_labels);
     free(context->host_list);
-    context->labels.mem = context->samples.list = NULL;
+    context->labels.mem = context->samples.list = context->resnet.mem = NULL;
     context->host_list = NULL;
     context->host_labels = NULL;
     qd_dataset_release(&context->data);

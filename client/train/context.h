@@ -25,6 +25,7 @@ typedef struct {
     qd_workload workload;
     int population; /* the individuals of each role that a cell owns */
     qd_net nets[QD_ROLE_COUNT];
+    qd_span resnet; /* the weights behind the features, if the discriminator reads any */
     qd_individual_pool pool[QD_ROLE_COUNT];
     qd_extractor extractor; /* these two only if scores are enabled */
     qd_reference reference;

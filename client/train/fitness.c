@@ -2,6 +2,8 @@
 
 #include "client/train/selection.h"
 #include "client/train/step_rules.h"
+#include "common/graph/ops.h"
+#include "common/score/resnet.h"
 
 #include <string.h>
 
@@ -36,6 +38,22 @@ static int chunk_rows(const qd_context *context)
                        QD_MAX(context->workload.rows, CHEAP_WORDS / words));
 }
 
+enum { RESNET, SAMPLES_IN, FEATURES_OUT };
+
+static void plan_pretrained(qd_fitness_evaluator *evaluator, int cells)
+{
+    qd_graph graph = {0};
+    qd_arena *arena = &evaluator->arena;
+    qd_shape sample = evaluator->context->data.shape;
+    qd_value x = qd_input_batch(&graph, SAMPLES_IN, sample);
+    qd_output output = {qd_resnet_apply(&graph, RESNET, x, QD_RESNET_STAGES), FEATURES_OUT};
+    qd_program_init(&evaluator->resnet.program, arena, &graph, &output, 1, evaluator->rows);
+    evaluator->resnet.workspace =
+        qd_arena_take(arena, cells, evaluator->resnet.program.workspace_words);
+    evaluator->pretrained = qd_arena_take(
+        arena, cells, (size_t)evaluator->rows * qd_shape_size(qd_pretrained_shape(sample)));
+}
+
 bool qd_fitness_evaluator_init(qd_fitness_evaluator *evaluator, const qd_context *context,
                                int cells, int players, qd_error *err)
 {
@@ -53,6 +71,8 @@ bool qd_fitness_evaluator_init(qd_fitness_evaluator *evaluator, const qd_context
     qd_forward_init(&evaluator->calibration, arena, generator,
                     (qd_forward_options){cells, rows, QD_TRAIN, QD_GENERATOR,
                                          .workspace = evaluator->players[QD_GENERATOR].workspace});
+    if (context->nets[QD_DISCRIMINATOR].pretrained)
+        plan_pretrained(evaluator, cells);
     if (context->labels.mem)
         evaluator->labels = qd_arena_take(arena, cells, rows);
     evaluator->draws = qd_arena_take(arena, cells, QD_WORDS(struct qd_fitness_evaluator_draw));
@@ -96,7 +116,20 @@ static qd_forward_args args_of(const match *m, qd_role role, qd_span weights)
                              generates ? evaluator->noise : evaluator->samples,
                              generates ? evaluator->samples : evaluator->logits,
                              evaluator->labels,
-                             DRAW(evaluator, trial.noise)};
+                             DRAW(evaluator, trial.noise),
+                             .pretrained = evaluator->pretrained};
+}
+
+/* Once for each chunk of samples, whatever the number of discriminators. */
+static void extract_pretrained(const match *m)
+{
+    const qd_fitness_evaluator *evaluator = m->evaluator;
+    const qd_span bindings[] = {[RESNET] = evaluator->context->resnet,
+                                [SAMPLES_IN] = evaluator->samples,
+                                [FEATURES_OUT] = evaluator->pretrained};
+    if (evaluator->pretrained.mem)
+        qd_program_run(&evaluator->resnet.program,
+                       (qd_program_args){m->cells, m->rows, evaluator->resnet.workspace, bindings});
 }
 
 /* Runs each cell's network number `player`. A group needs its weights side by side. */
@@ -160,6 +193,7 @@ static bool play_chunk(const match *m, qd_error *err)
     if (m->sides[QD_DISCRIMINATOR].fitness) {
         backend->ops->load_batch(backend, m->cells, evaluator->samples, context->samples,
                                  DRAW(evaluator, trial.real), m->rows);
+        extract_pretrained(m);
         for (int d = 0; d < discriminators; d++) {
             run_player(m, QD_DISCRIMINATOR, d);
             add_loss(m, QD_DISCRIMINATOR, 0, d, 1);
@@ -170,6 +204,7 @@ static bool play_chunk(const match *m, qd_error *err)
         if (!qd_context_may_continue(context, err))
             return false;
         run_player(m, QD_GENERATOR, g);
+        extract_pretrained(m);
         for (int d = 0; d < discriminators; d++) {
             run_player(m, QD_DISCRIMINATOR, d);
             for (int role = 0; role < QD_ROLE_COUNT; role++)

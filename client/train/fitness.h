@@ -15,6 +15,8 @@ typedef struct {
     float *sums;
     double *losses;
     struct qd_fitness_evaluator_draw *host_draws;
+    qd_forward resnet; /* these two only for a discriminator on pretrained features */
+    qd_span pretrained;
 } qd_fitness_evaluator;
 
 /* For up to `cells` cells, with up to `players` networks of each role in each. Release the

@@ -79,7 +79,8 @@ static void find_gradient(const qd_gradient_trainer *s, qd_role mover)
                                 [QD_STEP_OWN_WEIGHTS] = s->offspring->states[mover],
                                 [QD_STEP_OPPONENT] = opponents,
                                 [QD_STEP_LOSS] = qd_span_at(s->losses, mover),
-                                [QD_STEP_GRADIENT] = s->gradients[mover]};
+                                [QD_STEP_GRADIENT] = s->gradients[mover],
+                                [QD_STEP_RESNET] = s->context->resnet};
     qd_program_run(&s->steps[mover], (qd_program_args){s->members, s->context->workload.rows,
                                                        s->workspace, bindings, QD_NORM_MOMENTUM});
 }

@@ -3,6 +3,7 @@
 #include "client/train/step_rules.h"
 #include "common/graph/ops.h"
 #include "common/net/penalty.h"
+#include "common/score/resnet.h"
 
 typedef struct {
     qd_graph graph;
@@ -17,19 +18,33 @@ static qd_value from_plan(step *s, size_t offset, size_t words)
     return qd_input(&s->graph, QD_STEP_PLAN, offset, (qd_extent){.fixed = words});
 }
 
-static qd_value apply(step *s, qd_role role, qd_value x, qd_value labels)
+static qd_value apply(step *s, qd_role role, qd_value x, qd_value labels, qd_value pretrained)
 {
     bool moves = role == s->mover;
     return qd_net_apply(&s->graph, &s->context->nets[role],
                         (qd_net_args){moves ? QD_STEP_OWN_WEIGHTS : QD_STEP_OPPONENT,
-                                      moves ? QD_TRAIN : QD_TRAIN_FROZEN, x, labels, s->keys,
-                                      role});
+                                      moves ? QD_TRAIN : QD_TRAIN_FROZEN, x, labels, s->keys, role,
+                                      .pretrained = pretrained});
+}
+
+/* 0 unless the discriminator reads them. */
+static qd_value pretrained_features(step *s, qd_value x)
+{
+    return s->context->nets[QD_DISCRIMINATOR].pretrained
+               ? qd_resnet_apply(&s->graph, QD_STEP_RESNET, x, QD_RESNET_STAGES)
+               : 0;
+}
+
+static qd_value discriminate(step *s, qd_value x)
+{
+    return apply(s, QD_DISCRIMINATOR, x, s->labels, pretrained_features(s, x));
 }
 
 static qd_value generate(step *s)
 {
     qd_value noise = qd_normal(&s->graph, s->keys, s->context->nets[QD_GENERATOR].input);
-    return qd_reshape(&s->graph, apply(s, QD_GENERATOR, noise, s->labels), s->context->data.shape);
+    return qd_reshape(&s->graph, apply(s, QD_GENERATOR, noise, s->labels, 0),
+                      s->context->data.shape);
 }
 
 /* The gradient of one batch's mean loss, with respect to its logits. */
@@ -64,10 +79,9 @@ static qd_value subtract(qd_graph *g, qd_value a, qd_value b)
 
 static int generator_losses(step *s, qd_cotangent *losses)
 {
-    qd_value logits = apply(s, QD_DISCRIMINATOR, augment(s, generate(s), 0), s->labels);
+    qd_value logits = discriminate(s, augment(s, generate(s), 0));
     if (qd_loss_is_relativistic(s->context->config))
-        logits = subtract(&s->graph, logits,
-                          apply(s, QD_DISCRIMINATOR, augment(s, load_real(s), 1), s->labels));
+        logits = subtract(&s->graph, logits, discriminate(s, augment(s, load_real(s), 1)));
     losses[0] = (qd_cotangent){logits, loss_gradient(s, logits, 1)};
     return 1;
 }
@@ -80,8 +94,11 @@ static int discriminator_losses(step *s, qd_cotangent *losses)
     const qd_trainer_settings *trainer = &context->config->trainer;
     qd_value generated = generate(s);
     qd_value x = augment(s, qd_join_batches(g, load_real(s), generated), 0);
-    qd_value logits =
-        apply(s, QD_DISCRIMINATOR, x, s->labels ? qd_join_batches(g, s->labels, s->labels) : 0);
+    qd_value features = pretrained_features(s, x);
+    if (features) /* the penalties are of this copy, and so leave out the pretrained network */
+        x = qd_scale(g, x, 1);
+    qd_value logits = apply(s, QD_DISCRIMINATOR, x,
+                            s->labels ? qd_join_batches(g, s->labels, s->labels) : 0, features);
     qd_value of_real = qd_batches(g, logits, 0, 1), of_generated = qd_batches(g, logits, 1, 1);
     bool paired = qd_loss_is_relativistic(context->config);
     qd_value on_real = loss_gradient(s, paired ? subtract(g, of_real, of_generated) : of_real, 1);

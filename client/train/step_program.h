@@ -16,7 +16,14 @@ typedef struct {
 } qd_step_plan;
 
 /* The program's bindings. It adds its loss, without any penalty, to the float in QD_STEP_LOSS. */
-enum { QD_STEP_PLAN, QD_STEP_OWN_WEIGHTS, QD_STEP_OPPONENT, QD_STEP_LOSS, QD_STEP_GRADIENT };
+enum {
+    QD_STEP_PLAN,
+    QD_STEP_OWN_WEIGHTS,
+    QD_STEP_OPPONENT,
+    QD_STEP_LOSS,
+    QD_STEP_GRADIENT,
+    QD_STEP_RESNET
+};
 
 /* Where a field of a role's move lies in a plan. */
 #define QD_MOVE_OFFSET(role, field)                                                                \

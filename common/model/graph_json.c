@@ -45,7 +45,11 @@ static void write_node(qd_bytes *out, const qd_net *net, qd_node node, const int
         return;
     }
     bool labels = node.op == QD_OP_INPUT && node.with.binding == QD_BIND_LABELS;
-    qd_bytes_printf(out, "{\"op\":\"%s\",\"in\":[", labels ? "classes" : qd_op_name(node.op));
+    bool pretrained = node.op == QD_OP_INPUT && node.with.binding == QD_BIND_PRETRAINED;
+    qd_bytes_printf(out, "{\"op\":\"%s\",\"in\":[",
+                    labels       ? "classes"
+                    : pretrained ? "pretrained_features"
+                                 : qd_op_name(node.op));
     for (int i = 0; i < QD_MAX_INPUTS && node.in[i]; i++)
         qd_bytes_printf(out, "%s%d", i ? "," : "", places[node.in[i]]);
     qd_bytes_printf(out, "]");

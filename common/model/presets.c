@@ -377,6 +377,9 @@ bool qd_preset_gan(qd_net nets[QD_ROLE_COUNT], const qd_config *config, const qd
         if (nets[role].classes.count)
             nets[role].classes = classes;
     }
+    if (network.pretrained_discriminator && !nets[QD_DISCRIMINATOR].pretrained)
+        return qd_reject(err, "network.pretrained_discriminator is for network.name: residual; a "
+                              "custom discriminator can list the layer pretrained_features");
     if (nets[QD_GENERATOR].classes.count && !nets[QD_DISCRIMINATOR].classes.count)
         return qd_reject(err,
                          "network.discriminator needs an embedding, since network.generator has "

@@ -101,24 +101,46 @@ static void list_generator(qd_layer_list *list, int width, qd_shape image, bool 
     add(list, PLAIN(tanh));
 }
 
-/* It has no batch norm, which the penalties rule out, so its weights keep the signal's variance.
- * The class scales the last features, as in a projection discriminator. */
-static void list_discriminator(qd_layer_list *list, int width, qd_shape image, bool conditional)
+/* The class scales the last features, as in a projection discriminator. Returns the position of
+ * the logit. */
+static int add_logit(qd_layer_list *list, int channels, bool conditional)
 {
-    int channels = image.channels, features = 0;
-    for (int level = 1; level <= levels_of(image); level++) {
-        double deviation = rint(1e4 * sqrt(2.0 / (16 * channels))) / 1e4;
-        channels = channels_at(width, level);
-        add(list, LAYER(convolution, .outputs = channels, .kernel = 4, .stride = 2, .padding = 1,
-                        .init_std = deviation));
-        features = add(list, LAYER(leaky_relu, .slope = 0.2));
-    }
+    int features = list->count - 1;
     if (conditional) {
         int embedding = add(list, LAYER(embedding, .outputs = channels));
         int scaled = add(list, from(from(PLAIN(multiply), features), embedding));
         add(list, from(from(PLAIN(concat), features), scaled));
     }
-    add(list, LAYER(linear, .outputs = 1));
+    return add(list, LAYER(linear, .outputs = 1));
+}
+
+/* It has no batch norm, which the penalties rule out, so its weights keep the signal's variance. */
+static int add_pixel_branch(qd_layer_list *list, int width, qd_shape image, bool conditional)
+{
+    int channels = image.channels;
+    for (int level = 1; level <= levels_of(image); level++) {
+        double deviation = rint(1e4 * sqrt(2.0 / (16 * channels))) / 1e4;
+        channels = channels_at(width, level);
+        add(list, LAYER(convolution, .outputs = channels, .kernel = 4, .stride = 2, .padding = 1,
+                        .init_std = deviation));
+        add(list, LAYER(leaky_relu, .slope = 0.2));
+    }
+    return add_logit(list, channels, conditional);
+}
+
+/* The penalties do not reach it, so spectral norm keeps it smooth. */
+static int add_pretrained_branch(qd_layer_list *list, bool conditional)
+{
+    enum { CHANNELS = 32 };
+    add(list, PLAIN(pretrained_features));
+    for (int kernel = 1; kernel <= 4; kernel += 3) {
+        add(list, LAYER(convolution, .outputs = CHANNELS, .kernel = kernel,
+                        .stride = 1 + kernel / 4, .padding = kernel / 4, .spectral_norm = true));
+        add(list, LAYER(leaky_relu, .slope = 0.2));
+    }
+    int logit = add_logit(list, CHANNELS, conditional);
+    list->layers[logit].spectral_norm = true;
+    return logit;
 }
 
 bool qd_residual_layers(qd_layer_list *generator, qd_layer_list *discriminator,
@@ -133,6 +155,10 @@ bool qd_residual_layers(qd_layer_list *generator, qd_layer_list *discriminator,
         return qd_reject(err,
                          "network.conditional needs pictures with labels, and these have none");
     list_generator(generator, network->width, data->shape, conditional);
-    list_discriminator(discriminator, network->width, data->shape, conditional);
+    int of_pixels = add_pixel_branch(discriminator, network->width, data->shape, conditional);
+    if (network->pretrained_discriminator) {
+        int of_features = add_pretrained_branch(discriminator, conditional);
+        add(discriminator, from(from(PLAIN(add), of_pixels), of_features));
+    }
     return true;
 }

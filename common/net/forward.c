@@ -44,7 +44,8 @@ void qd_forward_run(const qd_forward *forward, qd_forward_args args)
                                 [QD_BIND_LABELS] = args.labels,
                                 [KEYS] = args.keys,
                                 [OUTPUT] = args.output,
-                                [FEATURES] = args.features};
+                                [FEATURES] = args.features,
+                                [QD_BIND_PRETRAINED] = args.pretrained};
     qd_program_run(&forward->program, (qd_program_args){args.members, args.rows, forward->workspace,
                                                         bindings, args.momentum});
 }

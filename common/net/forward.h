@@ -23,10 +23,11 @@ void qd_forward_init(qd_forward *forward, qd_arena *arena, const qd_net *net,
 typedef struct {
     int members, rows;
     qd_span parameters, input, output;
-    qd_span labels;   /* for a network with classes */
-    qd_span keys;     /* unless it infers: each member's qd_key, for dropout */
-    qd_span features; /* with_features: gets the input of the last layer */
-    float momentum;   /* in QD_TRAIN: of the running statistics */
+    qd_span labels;     /* for a network with classes */
+    qd_span keys;       /* unless it infers: each member's qd_key, for dropout */
+    qd_span features;   /* with_features: gets the input of the last layer */
+    float momentum;     /* in QD_TRAIN: of the running statistics */
+    qd_span pretrained; /* for a network that reads such features */
 } qd_forward_args;
 
 void qd_forward_run(const qd_forward *forward, qd_forward_args args);

@@ -40,6 +40,14 @@ typedef struct {
     bool is_head;
 } qd_layer_type;
 
+/* What the layer `pretrained_features` gives for such pictures: the first three stages of a
+ * ResNet-18 that sees them at eight times this size. */
+static inline qd_shape qd_pretrained_shape(qd_shape picture)
+{
+    int side = QD_MAX(picture.height, picture.width) <= 32 ? 8 : 16;
+    return (qd_shape){64 + 128 + 256, side, side};
+}
+
 /* Ends with a nameless one. */
 extern const qd_layer_type qd_layer_types[];
 /* NULL if there is none. */

@@ -195,6 +195,17 @@ static qd_value embedding(qd_lowering *l, qd_value none)
                         row_of(spec->outputs));
 }
 
+static qd_value pretrained_features(qd_lowering *l, qd_value none)
+{
+    (void)none;
+    qd_extent size = qd_extent_of(l->graph, l->args->x);
+    if (!require(l, qd_shape_is_image(size.shape), "it is for a discriminator of pictures"))
+        return 0;
+    size.shape = qd_pretrained_shape(size.shape);
+    return l->args->pretrained ? l->args->pretrained
+                               : qd_input(l->graph, QD_BIND_PRETRAINED, 0, size);
+}
+
 static qd_value max_pool(qd_lowering *l, qd_value x)
 {
     qd_shape out;
@@ -401,6 +412,7 @@ const qd_layer_type qd_layer_types[] = {
     {"softplus", activate, 0, true, .activation = QD_SOFTPLUS},
     {"gelu", activate, 0, true, .activation = QD_GELU},
     {"silu", activate, 0, true, .activation = QD_SILU},
+    {"pretrained_features", pretrained_features, .sources = QD_NO_SOURCE},
     {"gumbel_softmax", gumbel_softmax, QD_HAS_OUTPUTS, true, .is_head = true},
     {0},
 };

@@ -164,6 +164,7 @@ static bool add_layer(qd_net *net, const qd_layer_spec *spec, qd_graph *graph,
                                         qd_shape_label_of(l.in).text)
                               : qd_wrap(err, "%s", qd_layer_label_of(spec, position).text);
     net->output = layer->out = qd_shape_of(graph, args->layer_outputs[position]);
+    net->pretrained |= qd_layer_is(spec, "pretrained_features");
     net->count++;
     return true;
 }
@@ -239,7 +240,7 @@ bool qd_net_check_connected(const qd_net *net, qd_error *err)
         if (!taken[1 + i])
             return qd_reject(err, "no layer takes the output of %s; name it in a `from`",
                              qd_layer_label_of(&net->layers[i].spec, i).text);
-    return taken[0] ||
+    return taken[0] || net->pretrained ||
            qd_reject(err, "no layer takes the network's input; name `input` in a `from`");
 }
 

@@ -55,6 +55,7 @@ typedef struct {
     qd_shape input, output;
     /* None, unless a layer reads the class. The shares and names are the caller's to set. */
     qd_classes classes;
+    bool pretrained; /* whether a layer reads the input's pretrained features */
     int count;
     qd_layer layers[QD_MAX_LAYERS];
     /* The parameters have zeros between tensors, so that each is aligned. Buffers come last. */
@@ -77,6 +78,9 @@ bool qd_net_check_connected(const qd_net *net, qd_error *err);
  * tensors. */
 bool qd_net_is_sequential(const qd_net *net);
 
+/* Beyond the bindings of every graph that applies a network. */
+enum { QD_BIND_PRETRAINED = 7 };
+
 typedef struct {
     int binding; /* of its parameters */
     qd_mode mode;
@@ -85,6 +89,7 @@ typedef struct {
     qd_value keys;           /* unless it infers: each member's qd_key, for dropout */
     uint32_t stream;         /* tells apart the networks that share those keys */
     qd_value *layer_outputs; /* optional: gets each layer's */
+    qd_value pretrained; /* x's features, if it reads them; without, QD_BIND_PRETRAINED has them */
 } qd_net_args;
 
 /* Adds the network's nodes to the graph, and gives its output. */

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const blob_keys[QD_BLOB_COUNT] = {"data", "extractor", "reference"};
+static const char *const blob_keys[QD_BLOB_COUNT] = {"data", "extractor", "reference",
+                                                     "pretrained"};
 
 cJSON *qd_experiment_request_to_json(const qd_experiment_request *order, const qd_config *config)
 {
@@ -73,9 +74,12 @@ static bool read_restore(qd_experiment_request *order, const qd_config *config, 
 static bool read_blobs(qd_experiment_request *order, const qd_config *config, const cJSON *json,
                        qd_error *err)
 {
-    for (int i = 0; i < (config->score.enabled ? QD_BLOB_COUNT : 1); i++)
-        if (!qd_digest_parse(&order->blobs[i], qd_json_text(json, blob_keys[i])))
+    for (int i = 0; i < QD_BLOB_COUNT; i++) {
+        bool needed = i == QD_BLOB_PRETRAINED ? qd_json_item(json, blob_keys[i]) != NULL
+                                              : i == QD_BLOB_DATA || config->score.enabled;
+        if (needed && !qd_digest_parse(&order->blobs[i], qd_json_text(json, blob_keys[i])))
             return qd_reject(err, "'%s' must be a SHA-256 in hexadecimal", blob_keys[i]);
+    }
     return true;
 }
 

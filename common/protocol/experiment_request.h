@@ -4,7 +4,13 @@
 #include "common/config/config.h"
 #include "common/protocol/protocol.h"
 
-typedef enum { QD_BLOB_DATA, QD_BLOB_EXTRACTOR, QD_BLOB_REFERENCE, QD_BLOB_COUNT } qd_blob_role;
+typedef enum {
+    QD_BLOB_DATA,
+    QD_BLOB_EXTRACTOR,
+    QD_BLOB_REFERENCE,
+    QD_BLOB_PRETRAINED,
+    QD_BLOB_COUNT
+} qd_blob_role;
 
 typedef struct {
     qd_address address;
@@ -21,7 +27,7 @@ typedef struct {
     bool restored;
     int start;
     double earlier_rate;            /* default_adam_learning_rate as those states knew it */
-    qd_digest blobs[QD_BLOB_COUNT]; /* the last two are empty in a run without scores */
+    qd_digest blobs[QD_BLOB_COUNT]; /* empty where the run needs none */
     cJSON *class_names;             /* of the data, if a network takes a class; else NULL */
     qd_peer *clients;
     int client_count, self;

@@ -139,19 +139,9 @@ bool qd_extractor_open_resnet(qd_extractor *extractor, qd_backend *backend, cons
 {
     *extractor = (qd_extractor){QD_FEATURES_RESNET, QD_RESNET_FEATURES,
                                 .model = {.backend = backend, .sample = sample}};
-    qd_span *parameters = &extractor->model.parameters;
-    qd_mapping blob = {0};
-    qd_tensors file = {0};
-    qd_bytes values = {0};
-    if (qd_blob_map(&blob, digest, err) && qd_tensors_parse(&file, blob.data, blob.size, err) &&
-        qd_resnet_parameters(&values, &file, sample, err))
-        parameters->mem = backend->ops->alloc(backend, values.size / sizeof(float), err);
-    if (parameters->mem)
-        backend->ops->upload(backend, *parameters, values.data, values.size / sizeof(float));
-    qd_bytes_release(&values);
-    qd_tensors_release(&file);
-    qd_mapping_release(&blob);
-    return parameters->mem;
+    extractor->model.parameters.mem =
+        qd_resnet_load(backend, digest, sample, QD_RESNET_POOLED, err);
+    return extractor->model.parameters.mem;
 }
 
 void qd_extractor_release(qd_extractor *extractor)

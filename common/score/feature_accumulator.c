@@ -23,7 +23,7 @@ static void plan_resnet(qd_feature_accumulator *accumulator)
     qd_graph graph = {0};
     qd_forward *forward = &accumulator->forward;
     qd_value pictures = qd_input_batch(&graph, PICTURES, accumulator->extractor->model.sample);
-    qd_output output = {qd_resnet_features(&graph, WEIGHTS, pictures), FEATURES};
+    qd_output output = {qd_resnet_apply(&graph, WEIGHTS, pictures, QD_RESNET_POOLED), FEATURES};
     qd_program_init(&forward->program, &accumulator->arena, &graph, &output, 1, ROWS);
     forward->workspace = qd_arena_take(&accumulator->arena, 1, forward->program.workspace_words);
 }

@@ -1,13 +1,16 @@
 #include "common/score/resnet.h"
 
+#include "common/base/blob.h"
+#include "common/formats/safetensors.h"
 #include "common/graph/arena.h"
 #include "common/graph/ops.h"
+#include "common/net/layer.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { COLOURS = 3, SIDE = QD_RESNET_SIDE, STAGES = 4, FIRST_CHANNELS = 64 };
+enum { COLOURS = 3, POOLED_SIDE = 128, FIRST_CHANNELS = 64 };
 
 /* ImageNet's, of values from 0 to 1. */
 static const float MEANS[COLOURS] = {0.485F, 0.456F, 0.406F};
@@ -49,11 +52,11 @@ static double cubic(double distance)
     return d < 1 ? (1.25 * d - 2.25) * d * d + 1 : -0.75 * (((d - 5) * d + 8) * d - 4);
 }
 
-/* Adds to weights[SIDE, side], whose lines are a pitch apart. */
-static void add_resizing(float *weights, size_t pitch, int side, double factor)
+/* Adds to weights[size, side], whose lines are a pitch apart. */
+static void add_resizing(float *weights, size_t pitch, int size, int side, double factor)
 {
-    for (int to = 0; to < SIDE; to++) {
-        double centre = (to + 0.5) * side / SIDE - 0.5;
+    for (int to = 0; to < size; to++) {
+        double centre = (to + 0.5) * side / size - 0.5;
         for (int from = (int)floor(centre) - 1; from <= (int)floor(centre) + 2; from++)
             weights[to * pitch + QD_MIN(QD_MAX(from, 0), side - 1)] +=
                 (float)(factor * cubic(from - centre));
@@ -61,27 +64,27 @@ static void add_resizing(float *weights, size_t pitch, int side, double factor)
 }
 
 /* Two matrix products: one along each line, and one over the lines of all channels. */
-static qd_value resize(builder *b, qd_value x)
+static qd_value resize(builder *b, qd_value x, int size)
 {
     qd_graph *g = b->graph;
     qd_shape in = qd_shape_of(g, x);
     int lines = in.channels * in.height;
     qd_value across, down;
-    float *weights = next_tensor(b, (size_t)SIDE * in.width, &across);
+    float *weights = next_tensor(b, (size_t)size * in.width, &across);
     if (weights)
-        add_resizing(weights, in.width, in.width, 1);
-    weights = next_tensor(b, (size_t)COLOURS * SIDE * lines, &down);
+        add_resizing(weights, in.width, size, in.width, 1);
+    weights = next_tensor(b, (size_t)COLOURS * size * lines, &down);
     for (int colour = 0; weights && colour < COLOURS; colour++) {
         int first = colour % in.channels, count = (in.channels - first + COLOURS - 1) / COLOURS;
         for (int channel = first; channel < in.channels; channel += COLOURS)
-            add_resizing(weights + (size_t)colour * SIDE * lines + (size_t)channel * in.height,
-                         lines, in.height, 1.0 / count);
+            add_resizing(weights + (size_t)colour * size * lines + (size_t)channel * in.height,
+                         lines, size, in.height, 1.0 / count);
     }
     x = qd_matmul(g, qd_reshape(g, x, (qd_shape){1, lines, in.width, true}), across,
-                  (qd_shape){1, lines, SIDE, true});
-    x = qd_conv(g, qd_reshape(g, x, (qd_shape){lines, 1, SIDE}), down,
-                (qd_attributes){.kernel = 1, .stride = 1}, (qd_shape){COLOURS * SIDE, 1, SIDE});
-    return qd_reshape(g, x, (qd_shape){COLOURS, SIDE, SIDE});
+                  (qd_shape){1, lines, size, true});
+    x = qd_conv(g, qd_reshape(g, x, (qd_shape){lines, 1, size}), down,
+                (qd_attributes){.kernel = 1, .stride = 1}, (qd_shape){COLOURS * size, 1, size});
+    return qd_reshape(g, x, (qd_shape){COLOURS, size, size});
 }
 
 /* factor x + offset, less each colour's `mean`. */
@@ -147,14 +150,14 @@ static qd_value pool(qd_graph *g, qd_value x)
     return qd_max_pool(g, x, 3, 2, (qd_shape){in.channels, in.height / 2, in.width / 2});
 }
 
-static qd_value residual_block(builder *b, qd_value x, int stage, int block)
+static qd_value residual_block(builder *b, qd_value x, int number, int block)
 {
     static const char *const parts[] = {"conv1", "bn1",          "conv2",
                                         "bn2",   "downsample.0", "downsample.1"};
     char names[QD_COUNT(parts)][48];
     for (size_t i = 0; i < QD_COUNT(parts); i++)
-        snprintf(names[i], sizeof *names, "layer%d.%d.%s", stage + 1, block, parts[i]);
-    int channels = FIRST_CHANNELS << stage, stride = stage && !block ? 2 : 1;
+        snprintf(names[i], sizeof *names, "layer%d.%d.%s", number + 1, block, parts[i]);
+    int channels = FIRST_CHANNELS << number, stride = number && !block ? 2 : 1;
     qd_value y = relu(b, convolve(b, x, names[0], names[1], channels, 3, stride));
     y = convolve(b, y, names[2], names[3], channels, 3, 1);
     if (stride > 1)
@@ -162,29 +165,61 @@ static qd_value residual_block(builder *b, qd_value x, int stage, int block)
     return relu(b, qd_add(b->graph, y, x));
 }
 
-static qd_value walk(builder *b, qd_value x)
+static qd_value stage(builder *b, qd_value x, int number)
 {
-    x = centre_colours(b, resize(b, x));
-    x = pool(b->graph, relu(b, convolve(b, x, "conv1", "bn1", FIRST_CHANNELS, 7, 2)));
-    for (int stage = 0; stage < STAGES; stage++)
-        for (int block = 0; block < 2; block++)
-            x = residual_block(b, x, stage, block);
-    int side = qd_shape_of(b->graph, x).height;
-    x = qd_sum_pool(b->graph, x, (qd_axes){QD_RESNET_FEATURES, 1, 1}, side, side,
-                    (qd_shape){QD_RESNET_FEATURES, 1, 1});
-    return qd_scale(b->graph, x, 1.0F / (float)(side * side));
+    return residual_block(b, residual_block(b, x, number, 0), number, 1);
 }
 
-bool qd_resnet_parameters(qd_bytes *out, const qd_tensors *file, qd_shape picture, qd_error *err)
+static qd_value average(qd_graph *g, qd_value x, int window)
+{
+    qd_shape in = qd_shape_of(g, x), out = {in.channels, in.height / window, in.width / window};
+    x = qd_sum_pool(g, x, (qd_axes){out.channels, out.height, out.width}, window, window, out);
+    return qd_scale(g, x, 1.0F / (float)(window * window));
+}
+
+static qd_value walk(builder *b, qd_value x, qd_resnet_output output)
+{
+    qd_graph *g = b->graph;
+    qd_shape joined = qd_pretrained_shape(qd_shape_of(g, x));
+    x = centre_colours(b,
+                       resize(b, x, output == QD_RESNET_POOLED ? POOLED_SIDE : 8 * joined.width));
+    x = pool(g, relu(b, convolve(b, x, "conv1", "bn1", FIRST_CHANNELS, 7, 2)));
+    qd_value first = stage(b, x, 0), second = stage(b, first, 1), third = stage(b, second, 2);
+    if (output == QD_RESNET_POOLED)
+        return average(g, stage(b, third, 3), POOLED_SIDE / 32);
+    qd_shape small = qd_shape_of(g, third);
+    x = qd_concat(g, average(g, first, 2), second);
+    return qd_concat(g, x,
+                     qd_upsample(g, third, (qd_axes){small.channels, small.height, small.width}, 2,
+                                 2, qd_with_features(joined, small.channels)));
+}
+
+qd_mem *qd_resnet_load(qd_backend *backend, const qd_digest *digest, qd_shape picture,
+                       qd_resnet_output output, qd_error *err)
 {
     enum { PARAMETERS, PICTURES };
     qd_graph graph = {0};
-    walk(&(builder){&graph, PARAMETERS, 0, file, out}, qd_input_batch(&graph, PICTURES, picture));
+    qd_mapping blob = {0};
+    qd_tensors file = {0};
+    qd_bytes values = {0};
+    qd_mem *parameters = NULL;
+    if (qd_blob_map(&blob, digest, err) && qd_tensors_parse(&file, blob.data, blob.size, err)) {
+        walk(&(builder){&graph, PARAMETERS, 0, &file, &values},
+             qd_input_batch(&graph, PICTURES, picture), output);
+        if (qd_graph_check(&graph, err) && qd_bytes_check(&values, err))
+            parameters = backend->ops->alloc(backend, values.size / sizeof(float), err);
+    }
+    if (parameters)
+        backend->ops->upload(backend, (qd_span){parameters}, values.data,
+                             values.size / sizeof(float));
     qd_graph_release(&graph);
-    return qd_graph_check(&graph, err) && qd_bytes_check(out, err);
+    qd_bytes_release(&values);
+    qd_tensors_release(&file);
+    qd_mapping_release(&blob);
+    return parameters;
 }
 
-qd_value qd_resnet_features(qd_graph *graph, int binding, qd_value pictures)
+qd_value qd_resnet_apply(qd_graph *graph, int binding, qd_value pictures, qd_resnet_output output)
 {
-    return walk(&(builder){graph, binding}, pictures);
+    return walk(&(builder){graph, binding}, pictures, output);
 }

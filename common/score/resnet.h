@@ -1,15 +1,21 @@
 /* A pretrained ResNet-18, from the weights that timm and torchvision save, as a graph. */
 #pragma once
 
-#include "common/formats/safetensors.h"
+#include "common/base/crypto.h"
 #include "common/graph/graph.h"
 
-enum { QD_RESNET_FEATURES = 512, QD_RESNET_SIDE = 128 };
+enum { QD_RESNET_FEATURES = 512 };
 
-/* Appends the floats that the graph reads for pictures of this shape. Faults in the file are bad
- * input. */
-bool qd_resnet_parameters(qd_bytes *out, const qd_tensors *file, qd_shape picture, qd_error *err);
+typedef enum {
+    QD_RESNET_POOLED, /* the mean of its last stage, of pictures stretched to 128x128 */
+    QD_RESNET_STAGES, /* what qd_pretrained_shape describes */
+} qd_resnet_output;
 
-/* The pooled features of pictures from -1 to 1, which it stretches to the network's side. Grey
- * goes to each colour; of more than three channels, each colour gets the mean of every third. */
-qd_value qd_resnet_features(qd_graph *graph, int binding, qd_value pictures);
+/* What the graph reads for pictures of this shape, from the blob with the weights. The caller
+ * frees it. Faults in the blob are bad input. */
+qd_mem *qd_resnet_load(qd_backend *backend, const qd_digest *digest, qd_shape picture,
+                       qd_resnet_output output, qd_error *err);
+
+/* Of pictures from -1 to 1. Grey goes to each colour; of more than three channels, each colour
+ * gets the mean of every third. */
+qd_value qd_resnet_apply(qd_graph *graph, int binding, qd_value pictures, qd_resnet_output output);

@@ -128,8 +128,8 @@ static bool measure_floor(qd_evaluator *evaluator, const qd_config *config, qd_e
     qd_sample_source first = qd_sample_source_of_data(held_out ? &inputs->test : data, 0, count);
     qd_sample_source second = held_out ? qd_sample_source_of_data(data, 0, QD_MIN(count, training))
                                        : qd_sample_source_of_data(data, count, count);
-    qd_sample_source suspects =
-        held_out ? qd_sample_source_of_data(data, 0, QD_MIN(evaluator->samples, training)) : first;
+    qd_sample_source suspects = qd_sample_source_of_data(
+        data, 0, qd_shape_is_image(data->shape) ? evaluator->samples : count);
     qd_moments *sets[2] = {0};
     qd_reference half = {0};
     float *features = new_features(evaluator, err);

@@ -119,11 +119,18 @@ static bool check_classes(const qd_inputs *inputs, qd_error *err)
     return ok;
 }
 
+static bool fetch_for_discriminator(qd_inputs *inputs, qd_error *err)
+{
+    return !inputs->nets[QD_DISCRIMINATOR].pretrained ||
+           qd_pretrained_fetch(&inputs->blobs[QD_BLOB_PRETRAINED], err) ||
+           qd_wrap(err, "the discriminator needs a pretrained network");
+}
+
 bool qd_inputs_prepare(qd_inputs *inputs, qd_config *config, qd_error *err)
 {
     note_unused_penalties(&config->trainer); /* before a table's defaults set them */
     return prepare(inputs, config, config->score.enabled || config->master.calculate_score, err) &&
-           check_classes(inputs, err);
+           check_classes(inputs, err) && fetch_for_discriminator(inputs, err);
 }
 
 bool qd_inputs_prepare_scoring(qd_inputs *inputs, qd_config *config, qd_error *err)
@@ -179,6 +186,8 @@ bool qd_inputs_restore(qd_inputs *inputs, const qd_config *config, qd_error *err
     qd_digest same;
     if (!restore_data(inputs, config, err))
         return qd_wrap(err, "restoring the data in the cache");
+    if (!fetch_for_discriminator(inputs, err))
+        return false;
     return !inputs->scored ||
            (qd_blob_store(extractor->data, extractor->size, &same, err) &&
             qd_reference_store(&inputs->reference, &same, err) && restore_onnx_model(config, err) &&

@@ -9,6 +9,12 @@
 
 enum { STOP_SILENCE_MS = 4000, HASHED_BYTES_PER_MS = 20000, LONGEST_HASH_MS = 3600000 };
 
+/* A run without scores skips their two blobs. */
+static qd_blob_role blob_role(const qd_deployment *deployment, int item)
+{
+    return item && !deployment->context->config->score.enabled ? QD_BLOB_PRETRAINED : item;
+}
+
 static int first_on_same_host(const qd_deployment *deployment, int place)
 {
     const qd_peer *clients = deployment->order.clients;
@@ -76,9 +82,10 @@ bool qd_deployment_init(qd_deployment *deployment, qd_run_context *context,
     deployment->order.class_names = cJSON_Duplicate(names, true);
     if (names && !deployment->order.class_names)
         return qd_fail(err, "out of memory");
-    for (int blob = 0; blob < coordinator->blobs; blob++) {
-        deployment->order.blobs[blob] = context->inputs.blobs[blob];
-        if (!qd_blob_map(&deployment->blobs[blob], &deployment->order.blobs[blob], err))
+    for (int item = 0; item < coordinator->blobs; item++) {
+        qd_blob_role role = blob_role(deployment, item);
+        deployment->order.blobs[role] = context->inputs.blobs[role];
+        if (!qd_blob_map(&deployment->blobs[item], &deployment->order.blobs[role], err))
             return false;
     }
     deal_cells(deployment, coordinator);
@@ -192,7 +199,8 @@ static bool prepare(qd_deployment *deployment, const qd_coordinator *c, qd_actio
         qd_debug("sending %.1f MB to %s", request->body_size / 1e6, request->address);
         /* fall through */
     case QD_ASK_FOR_BLOB:
-        qd_bytes_printf(path, "/blobs/%s?", deployment->order.blobs[action.item].text);
+        qd_bytes_printf(path, "/blobs/%s?",
+                        deployment->order.blobs[blob_role(deployment, action.item)].text);
         /* The client reads the whole blob before it answers. */
         request->silence_ms += (int)QD_MIN(
             deployment->blobs[action.item].size / HASHED_BYTES_PER_MS, (size_t)LONGEST_HASH_MS);

@@ -4,6 +4,7 @@
 #include "master/eval/calibrate.h"
 #include "master/eval/ensemble.h"
 #include "master/export/sample_grid.h"
+#include "master/rundir/milestones.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -210,6 +211,71 @@ static bool complete_result(const finisher *j, qd_error *err)
                               &rated->rating, err));
 }
 
+static bool check_copying(const finisher *j, const qd_mixture *mixture, bool *copies, qd_error *err)
+{
+    const qd_evaluator *evaluator = &j->final->evaluator;
+    double details[QD_METRIC_COUNT] = {0};
+    qd_sample_source source = qd_sample_source_of_mixture(mixture, &j->inputs->data, j->config);
+    bool ok = qd_sample_metrics_measure(&evaluator->sample_metrics, source, NULL, details, err);
+    *copies = qd_evaluator_finds_copying(evaluator, details[QD_COPIES]);
+    return ok;
+}
+
+/* The latest that does not copy, if there is one. */
+static bool nominate_milestone(const finisher *j, qd_error *err)
+{
+    qd_milestone list[QD_MOST_MILESTONES];
+    int count = qd_milestones_list(j->collector->folder, list);
+    for (const qd_milestone *m = list; m < list + count; m++) {
+        qd_path folder;
+        qd_mixture mixture = {0};
+        bool copies = true;
+        bool ok = qd_path_format(&folder, err, "%s/%s", j->collector->folder, m->name.text) &&
+                  qd_mixture_load(&mixture, folder.text, err) &&
+                  check_copying(j, &mixture, &copies, err);
+        qd_mixture_release(&mixture);
+        if (!ok && err->code != QD_BAD_INPUT)
+            return false;
+        if (ok && !copies)
+            return nominate_kept(j, m->name.text, &j->final->kept[2], err);
+    }
+    return true;
+}
+
+/* Copies of training pictures score well, so a mixture that makes them gives way to the best one
+ * that does not. */
+static bool avoid_copies(const finisher *j, qd_error *err)
+{
+    qd_run_result *final = j->final;
+    const qd_candidate *first = final->result, *best = NULL;
+    const qd_score_set *rating = &first->rated->rating;
+    if (!final->evaluator.inputs || !qd_shape_is_image(j->inputs->data.shape))
+        return true;
+    bool copies = rating->detailed &&
+                  qd_evaluator_finds_copying(&final->evaluator, rating->details[QD_COPIES]);
+    if (!rating->detailed && !check_copying(j, &first->rated->mixture, &copies, err))
+        return false;
+    if (!copies)
+        return true;
+    if (!nominate_milestone(j, err))
+        return false;
+    for (const qd_candidate *c = final->candidates; c < final->candidates + final->candidate_count;
+         c++) {
+        if (isnan(c->rated->score.fid) ||
+            (best && !qd_score_beats(c->rated->score, best->rated->score, final->criterion)))
+            continue;
+        if (!check_copying(j, &c->rated->mixture, &copies, err))
+            return false;
+        best = copies ? best : c;
+    }
+    final->result = best ? best : first;
+    if (best)
+        qd_warn("by iteration %d the run copies training pictures, so its result is from iteration "
+                "%d; do not share its later mixtures",
+                first->iteration, best->iteration);
+    return true;
+}
+
 static bool choose_result(const finisher *j, qd_error *err)
 {
     qd_run_result *final = j->final;
@@ -225,7 +291,7 @@ static bool choose_result(const finisher *j, qd_error *err)
     qd_scored_mixture *rival = j->inputs->data.rows ? final->result->rated : NULL;
     return (!rival || complete_table(j, rival, err)) &&
            nominate_kept(j, QD_PREVIOUS, &final->kept[1], err) &&
-           (!rival ? complete_result(j, err)
+           (!rival ? avoid_copies(j, err) && complete_result(j, err)
                    : rival == final->result->rated || complete_table(j, final->result->rated, err));
 }
 

@@ -25,11 +25,10 @@ typedef struct {
     qd_scored_mixture *cells;
     qd_scored_mixture ensemble;
     qd_criterion criterion;
-    int best;                  /* the cell that ranks first; -1 without scores */
-    qd_evaluator evaluator;    /* open if its `inputs` is set */
-    qd_scored_mixture kept[2]; /* best/ and previous/ */
-    qd_candidate
-        candidates[4]; /* the ensemble, the best cell, and those two, as far as they exist */
+    int best;                   /* the cell that ranks first; -1 without scores */
+    qd_evaluator evaluator;     /* open if its `inputs` is set */
+    qd_scored_mixture kept[3];  /* best/, previous/, and one of history/ */
+    qd_candidate candidates[5]; /* the ensemble, the best cell, and those three, if they compete */
     int candidate_count;
     const qd_candidate *result;
 } qd_run_result;

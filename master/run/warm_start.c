@@ -123,6 +123,7 @@ static bool adopt_named_network(qd_config *config, const qd_net source[QD_ROLE_C
     int width = network->width;
     qd_error unfit;
     qd_dataset data = data_like(source, sample);
+    network->pretrained_discriminator |= source[QD_DISCRIMINATOR].pretrained;
     if (!network->conditional)
         network->conditional = data.classes ? QD_CONDITIONAL : QD_UNCONDITIONAL;
     for (int name = QD_NETWORK_AUTO + 1; name < QD_NETWORK_CUSTOM; name++) {

@@ -122,7 +122,8 @@ bool qd_quality_on_mnist(const qd_bench *bench, qd_error *err)
 
 bool qd_quality_on_fashion(const qd_bench *bench, qd_error *err)
 {
-    const char *yaml = "dataloader.dataset_name: fashion_mnist\nnetwork.width: 128";
+    const char *yaml = "dataloader.dataset_name: fashion_mnist\n"
+                       "network: {name: four_layer_perceptron, width: 128}";
     qd_findings found;
     bool ok = compare(bench, at_equal_compute("fashion", yaml, 20), &found, err);
     qd_findings_release(&found);

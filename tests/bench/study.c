@@ -46,6 +46,7 @@ static bool write_method(const qd_bench *bench, const qd_study *study, const qd_
                     method->side, iterations, bench->batches, method->yaml,
                     study->yaml ? study->yaml : "");
     if (!study->yaml) {
+        qd_bytes_printf(&yaml, "network.name: four_layer_perceptron\n");
         add_text(&yaml, "dataloader.path", bench->data.text);
         add_text(&yaml, "trainer.params.score.features", bench->features.text);
     }

@@ -19,6 +19,9 @@
  CHOICES({"auto", QD_CONDITION_AUTO}, {"true", QD_CONDITIONAL}, {"false", QD_UNCONDITIONAL}),
  .help = "Whether `residual` takes a class. `auto` does if there are two or more, with five "
          "pictures or more on average."},
+{"network.pretrained_discriminator", QD_TYPE_FLAG, QD_FOR_CLIENTS,
+ FIELD(network.pretrained_discriminator), .fallback = "false",
+ .help = "Give the discriminator of `residual` a [second branch](pictures.md#a-discriminator-on-pretrained-features), on a frozen ResNet-18."},
 {"network.generator", QD_TYPE_OWN, QD_FOR_CLIENTS, .codec = &qd_generator_codec,
  .help = "For `custom`: from noise to a sample."},
 {"network.discriminator", QD_TYPE_OWN, QD_FOR_CLIENTS, .codec = &qd_discriminator_codec,

@@ -35,6 +35,7 @@ typedef enum { QD_CONDITION_AUTO, QD_CONDITIONAL, QD_UNCONDITIONAL } qd_conditio
 typedef struct {
     qd_network_name name;
     qd_conditioning conditional;
+    bool pretrained_discriminator;
     int latent_size, width;
     qd_loss_name loss;
     qd_loss_drawing randomized;

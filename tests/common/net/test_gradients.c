@@ -19,14 +19,16 @@ static int roll(int lowest, int highest)
     return lowest + qd_draw_below(dice, throws++, highest - lowest + 1);
 }
 
-/* Without the head, which is last: a straight-through gradient is no slope. See test_head.c. */
+/* Without the head, which is last: a straight-through gradient is no slope. See test_head.c.
+ * Nor the pretrained features before it, which are an input. */
 static int type_count(void)
 {
     int count = 0;
     while (qd_layer_types[count].name)
         count++;
     assert_true(qd_layer_types[count - 1].is_head);
-    return count - 1;
+    assert_string_equal(qd_layer_types[count - 2].name, "pretrained_features");
+    return count - 2;
 }
 
 static qd_layer_spec random_layer(qd_shape in, int position)
