@@ -17,7 +17,8 @@ QD_SHARED qd_image_change qd_image_change_of(qd_augmentation a, qd_key key, uint
     qd_block place = qd_philox(key, row, a.stream, 2, 0);
     float saturation = a.kinds & QD_SATURATION ? 2 * qd_unit(colour.word[1]) : 1;
     float contrast = a.kinds & QD_CONTRAST ? qd_unit(colour.word[2]) + 0.5F : 1;
-    qd_image_change change = {contrast * saturation, contrast * (1 - saturation), 1 - contrast};
+    qd_image_change change = {
+        contrast * saturation, contrast * (1 - saturation), 1 - contrast, 0, 0, 0, 0, 0, 0, 0};
     if (a.kinds & QD_BRIGHTNESS && !a.adjoint)
         change.brightness = qd_unit(colour.word[0]) - 0.5F;
     if (a.kinds & QD_TRANSLATION) {

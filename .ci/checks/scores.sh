@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The scores' expected values are still those of torch-fidelity and prdc, and a pretrained model
-# gives through the ONNX Runtime plug-in what it gives in PyTorch.
+# gives in the engine, and through the ONNX Runtime plug-in, what it gives in PyTorch.
 set -euo pipefail
 cd "$(dirname "$(realpath "$0")")/../.."
 work=$PWD/build-ci/scores
@@ -8,6 +8,7 @@ programs=${QUADRILLE_PROGRAMS:-build-ci/plain/bin}
 
 python=$(scripts/python-env.sh torchvision torch-fidelity prdc scikit-learn timm onnx onnxscript)
 "$python" tests/common/score/expected.py --check
+"$python" tests/common/score/resnet_features.py "$programs/master"
 
 runtime=${QUADRILLE_ONNXRUNTIME:-$work/runtime}
 if [[ ! -d $runtime/lib ]]; then

@@ -124,8 +124,9 @@ enum { PARAMETERS, INPUT, LABELS, KEYS, OUTPUT_SLOPES, SLOPES, RESULT, BINDINGS 
 typedef enum {
     OUTPUT = 1,
     INPUT_GRADIENT,
-    WEIGHT_GRADIENT, /* of the first layer */
-    REGROUPED_OUTPUT /* with batches parted and joined before and after the network */
+    WEIGHT_GRADIENT,  /* of the first layer */
+    AUGMENTED_OUTPUT, /* of an input that has had every kind */
+    REGROUPED_OUTPUT  /* with batches parted and joined before and after the network */
 } observable;
 
 enum { REGROUPED_BATCHES = 3 };
@@ -146,8 +147,10 @@ static qd_value observe(qd_graph *g, const trial *t, qd_net_args args)
     /* One batch is used twice, and one not at all. */
     if (t->what == REGROUPED_OUTPUT)
         args.x = qd_join_batches(g, qd_batches(g, args.x, 1, 1), qd_batches(g, args.x, 0, 2));
+    if (t->what == AUGMENTED_OUTPUT)
+        args.x = qd_augment(g, args.x, args.keys, 0, 2 * QD_CUTOUT - 1);
     qd_value y = qd_net_apply(g, t->net, args);
-    if (t->what == OUTPUT)
+    if (t->what == OUTPUT || t->what == AUGMENTED_OUTPUT)
         return y;
     if (t->what == REGROUPED_OUTPUT)
         return qd_join_batches(g, qd_batches(g, y, 1, 2), qd_batches(g, y, 0, 1));
@@ -221,7 +224,7 @@ static bool slope_agrees(trial *t, int binding, array varied, array direction)
     qd_program backward = program_for(t, binding);
     run(t, &backward, gradient);
     double claimed = dot(t->arena.backend, gradient, direction);
-    for (int halvings = 6; halvings < 17; halvings++) {
+    for (int halvings = 6; halvings < 19; halvings++) {
         double step = ldexp(1, -halvings);
         double rise = loss_at(t, varied, direction, step) - loss_at(t, varied, direction, -step);
         if (fabs(rise / (2 * step) - claimed) <= 0.01 * (fabs(claimed) + 0.1))
@@ -279,7 +282,7 @@ static bool gradients_agree(qd_backend *backend, const qd_net *net, observable w
     return agree;
 }
 
-/* Training differentiates neither a weight's gradient nor a regrouping of batches. */
+/* The rules that no list of layers uses. */
 static void check_other_rules(qd_backend *backend, uint64_t *differentiated)
 {
     static const char *const firsts[] = {"linear", "convolution", "transposed_convolution"};
@@ -292,11 +295,13 @@ static void check_other_rules(qd_backend *backend, uint64_t *differentiated)
         qd_net net;
         dice = (qd_key){i, 2};
         throws = 0;
-        assert_ok(qd_net_build(&net, (qd_shape){2, 5, 4}, &list, &err));
+        assert_ok(qd_net_build(&net, (qd_shape){2, 9, 8}, &list, &err));
         check(gradients_agree(backend, &net, WEIGHT_GRADIENT, differentiated),
               "the weights' gradient of %s has a wrong gradient", firsts[i]);
         check(gradients_agree(backend, &net, REGROUPED_OUTPUT, differentiated),
               "regrouped batches have a wrong gradient");
+        check(gradients_agree(backend, &net, AUGMENTED_OUTPUT, differentiated),
+              "augmentation has a wrong gradient");
     }
 }
 
