@@ -2,6 +2,7 @@
 #include "common/base/bytes.h"
 #include "common/base/parallel.h"
 #include "kernels/random.h"
+#include "tests/bench/pictures.h"
 #include "tests/bench/pytorch.h"
 #include "tests/bench/quality.h"
 #include "tests/bench/tables.h"
@@ -255,5 +256,7 @@ const qd_bench_case qd_bench_cases[] = {
      qd_quality_at_wrong_rates},
     {"tables", "the defaults on UCI Adult or another table, against real rows", QD_WITHOUT_IMAGES,
      qd_quality_on_tables},
+    {"pictures", "the defaults on hand X-rays, made-up lesions and a sample of CIFAR-10",
+     QD_WITHOUT_IMAGES, qd_quality_on_pictures},
     {0},
 };

@@ -29,6 +29,7 @@ enum {
     TARGET,
     TIE,
     GROWTH,
+    ONLY,
     HELP
 };
 
@@ -39,13 +40,15 @@ static const qd_flag flags[] = {
     [QUICK] = {"quick", NULL, "short runs on the CPU, in which fixed costs weigh more", 0},
     [ITERATIONS] = {"iterations", "N", "in each run, whatever the case asks for", 0},
     [BATCHES] = {"batches", "N", "in each iteration, likewise", 0},
-    [SEEDS] = {"seeds", "N", "for each method of a quality case, and for tables; default 3", 0},
+    [SEEDS] = {"seeds", "N", "for each method of a quality case, tables and pictures; default 3",
+               0},
     [OUT] = {"out", "DIR", "keep runs there, and tables' CSVs; quality cases go on from them", 0},
     [TRAIN] = {"train", "FILE", "tables: a CSV file with a header, in place of Adult", 0},
     [TEST] = {"test", "FILE", "tables: its held-out rows", 0},
     [TARGET] = {"target", "COLUMN", "tables: the column to predict", 0},
     [TIE] = {"tie", "A,B", "tables: count rows whose A and B no training row has together", 0},
     [GROWTH] = {"growth", NULL, "tables: also time the rows repeated 1, 3 and 10 times", 0},
+    [ONLY] = {"only", "SET", "pictures: hands, lesions or cifar", 0},
     [HELP] = {"help", NULL, "print this", 'h'},
     {.value = "CASE"},
 };
@@ -87,6 +90,9 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
     case TEST:
         r->bench.table.test = value;
         return qd_is_file(value) || qd_reject(err, "%s is no file", value);
+    case ONLY:
+        r->bench.only = value;
+        return true;
     case TARGET:
         r->bench.table.target = value;
         return true;
@@ -146,8 +152,6 @@ static bool needs_images(const request *r)
 
 static bool find_inputs(qd_bench *bench, qd_error *err)
 {
-    const char *python = getenv("QUADRILLE_PYTHON");
-    bench->python = python && *python ? python : "python3";
     if (!*bench->data.text)
         qd_path_format(&bench->data, err,
                        qd_is_folder(SHARED_MNIST) ? SHARED_MNIST : DEBIAN_FASHION_MNIST);
@@ -203,6 +207,8 @@ static bool run(int argc, char **argv, qd_error *err)
         print_help();
         return true;
     }
+    const char *python = getenv("QUADRILLE_PYTHON");
+    bench->python = python && *python ? python : "python3";
     qd_interrupt_catch();
     if (!qd_path_of_program(&bench->programs, err) ||
         (needs_images(&r) && !find_inputs(bench, err)) || !make_work_folder(bench, err))

@@ -26,7 +26,12 @@ def master(*arguments):
     done = subprocess.run(
         [BUILD / "bin/master", *map(str, arguments)],
         cwd=SCRATCH,
-        env={**os.environ, "QUADRILLE_CACHE": str(SCRATCH / "cache"), "HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(SCRATCH / "hub")},
+        env={
+            **os.environ,
+            "QUADRILLE_CACHE": str(SCRATCH / "cache"),
+            "HF_HUB_OFFLINE": "1",
+            "HF_HUB_CACHE": str(SCRATCH / "hub"),
+        },
         capture_output=True,
         text=True,
         timeout=300,

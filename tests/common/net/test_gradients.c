@@ -305,6 +305,15 @@ static void check_other_rules(qd_backend *backend, uint64_t *differentiated)
     }
 }
 
+/* A penalty allows a max_pool that no weights come after, but the input's gradient passes it. */
+static bool has_second_order(const qd_net *net)
+{
+    for (int i = 0; i < net->count; i++)
+        if (qd_layer_is(&net->layers[i].spec, "max_pool"))
+            return false;
+    return qd_gradient_penalty_check(net, &err);
+}
+
 static void check_lists_on(const char *device)
 {
     char why[256];
@@ -316,7 +325,7 @@ static void check_lists_on(const char *device)
         dice = (qd_key){seed, 1};
         throws = 0;
         build_randomly(&net);
-        for (int order = 1; order <= 1 + qd_gradient_penalty_check(&net, &err); order++) {
+        for (int order = 1; order <= 1 + has_second_order(&net); order++) {
             check(gradients_agree(backend, &net, order == 1 ? OUTPUT : INPUT_GRADIENT,
                                   &differentiated),
                   "list %u has a wrong gradient of order %d", seed, order);

@@ -1,4 +1,4 @@
-"""The engine's own ResNet-18 against timm's, and how it is fetched. Usage: resnet_features.py MASTER"""
+"""The engine's ResNet-18 against timm's, and its download. Usage: resnet_features.py MASTER"""
 
 import contextlib
 import http.server
