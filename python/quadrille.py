@@ -8,7 +8,9 @@ samples = mixture.sample(64)
 
 import datetime
 import difflib
+import functools
 import hashlib
+import itertools
 import json
 import math
 import os
@@ -27,13 +29,14 @@ from torch.nn import functional
 
 __all__ = ["Mixture", "Network", "build", "load", "load_network"]
 
-# One class for all rows, or one for each.
-Classes: TypeAlias = Tensor | Sequence[int] | int | None
+# One class for all rows, or one for each; by name or by number.
+Classes: TypeAlias = Tensor | Sequence[int | str] | int | str | None
 # By a column's name, the value that it must have, or a list of those that it may have.
 Where: TypeAlias = Mapping[str, Any] | None
 
 _NETWORK_FORMAT = 2
 _SCORES_FORMAT = 1
+_MOST_LISTED = 20
 _REACH = 0.9
 _RANK_SCALE = math.sqrt(12)
 _RANK_KNOTS, _BINS, _TREE_DEPTH = 65, 256, 6
@@ -119,6 +122,86 @@ class _Upsample(nn.Upsample):
         return super().forward(_image(x))
 
 
+class _AveragePool(nn.AvgPool2d):
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(_image(x))
+
+
+class _Crop(nn.Module):
+    def __init__(self, shape: Sequence[int]) -> None:
+        super().__init__()
+        self.height, self.width = shape
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _image(x)[:, :, : self.height, : self.width]
+
+
+def _feature_axis(x: Tensor) -> int:
+    return 2 if x.dim() == 3 else 1
+
+
+class _Softmax(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.softmax(_feature_axis(x))
+
+
+def _spread(x: Tensor, like: Tensor) -> Tensor:
+    """A row, repeated at each pixel or step of `like`. Anything else stays as it is."""
+    if x.dim() != 2 or like.dim() == 2:
+        return x
+    if like.dim() == 3:
+        return x[:, None].expand(-1, like.shape[1], -1)
+    return _image(x).expand(-1, -1, *like.shape[2:])
+
+
+class _Merge(nn.Module):
+    def __init__(self, how: str) -> None:
+        super().__init__()
+        self.how = how
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        parts = [x.flatten(1) if x.shape[2:] == (1, 1) else x for x in inputs]
+        widest = max(parts, key=lambda x: x.dim())
+        parts = [_spread(x, widest) for x in parts]
+        if self.how == "concat":
+            return torch.cat(parts, _feature_axis(widest))
+        return functools.reduce(torch.add if self.how == "add" else torch.mul, parts)
+
+
+def _classes_of_noise(noise: Tensor, shares: Sequence[float]) -> Tensor:
+    """As in ONNX: those whose shares cover the fractional part of each row's first value."""
+    first = noise.detach().flatten(1)[:, 0].float()
+    ends = first.new_tensor([*itertools.accumulate(shares)][:-1])
+    return torch.bucketize(first - first.floor(), ends, right=True)
+
+
+class _Embedding(nn.Embedding):
+    def __init__(self, classes: int, outputs: int) -> None:
+        super().__init__(classes, outputs)
+        # Of the classes that noise stands for; none in a loaded discriminator.
+        self.shares: list[float] = [1 / classes] * classes
+
+    def classes_of(self, noise: Tensor) -> Tensor:
+        if not self.shares:
+            raise ValueError("a discriminator's layers need each sample's class")
+        return _classes_of_noise(noise, self.shares)
+
+
+class _SequentialWithBranches(nn.Sequential):
+    """A layer's `sources` count back to the outputs that it takes, so a slice keeps its meaning."""
+
+    def forward(self, x: Tensor, classes: Tensor | None = None) -> Any:
+        outputs = [x]
+        for module in self:
+            if isinstance(module, _Embedding):
+                outputs.append(module(module.classes_of(x) if classes is None else classes))
+            else:
+                outputs.append(
+                    module(*(outputs[-back] for back in getattr(module, "sources", [1])))
+                )
+        return outputs[-1]
+
+
 def _gumbel(a: Tensor, b: Tensor) -> Tensor:
     """Gumbel noise, from two standard normal values."""
     return -((a * a + b * b) / 2).clamp(min=1e-30).log().detach()
@@ -176,6 +259,10 @@ class _SequentialWithHead(nn.Sequential):
         return head(x if shift is None else x.flatten(1) + shift, noise)
 
 
+class _NotSequentialError(ValueError):
+    """Only a file's graph describes this network."""
+
+
 def _module(layer: dict[str, Any], sizes: Sequence[int]) -> nn.Module:
     channels = sizes[1] if len(sizes) == 2 else sizes[0]
     features = channels if len(sizes) == 2 else math.prod(sizes)
@@ -192,6 +279,13 @@ def _module(layer: dict[str, Any], sizes: Sequence[int]) -> nn.Module:
         "batch_norm": lambda: _BatchNorm(channels),
         "lstm": lambda: _Lstm(features, layer["outputs"], batch_first=True),
         "max_pool": lambda: _MaxPool(layer["kernel"], layer["stride"]),
+        "average_pool": lambda: _AveragePool(layer["kernel"]),
+        "crop": lambda: _Crop(layer["shape"]),
+        "add": lambda: _Merge("add"),
+        "multiply": lambda: _Merge("multiply"),
+        "concat": lambda: _Merge("concat"),
+        "embedding": lambda: _Embedding(layer["classes"], layer["outputs"]),
+        "softmax": _Softmax,
         "upsample": lambda: _Upsample(scale_factor=layer["scale"]),
         "dropout": lambda: nn.Dropout(layer["rate"]),
         "reshape": lambda: _Reshape(layer["shape"]),
@@ -208,27 +302,54 @@ def _module(layer: dict[str, Any], sizes: Sequence[int]) -> nn.Module:
         "silu": nn.SiLU,
         "gumbel_softmax": lambda: _GumbelSoftmax(layer["outputs"]),
     }
-    if layer["type"] not in makers or "from" in layer:
-        raise ValueError(f"this {layer['type']} layer fits no nn.Sequential; use load_network()")
+    if layer["type"] == "pretrained_features":
+        raise ValueError(
+            "this discriminator reads a pretrained network's features, which its file lacks; "
+            "only the run's generators can be loaded"
+        )
+    if layer["type"] not in makers:
+        raise _NotSequentialError(
+            f"this {layer['type']} layer fits no nn.Sequential; use load_network()"
+        )
     module = makers[layer["type"]]()
     return nn.utils.spectral_norm(module) if layer.get("spectral_norm") else module
+
+
+def _sources(layers: Sequence[dict[str, Any]], position: int) -> list[int]:
+    """How far back the outputs are that a layer takes."""
+    places = {str(place): place for place in range(position)}
+    places |= {layer["name"]: i for i, layer in enumerate(layers[:position]) if "name" in layer}
+    places["input"] = -1
+    given = layers[position].get("from", [])
+    listed = given if isinstance(given, list) else [given]
+    return [position - places[str(source)] for source in listed] or [1]
 
 
 def build(layers: Sequence[dict[str, Any]], input_shape: Sequence[int]) -> nn.Sequential:
     """An untrained network from a file's `layers` and `input_shape`, with the file's names."""
     has_head = bool(layers) and layers[-1]["type"] == "gumbel_softmax"
-    network = _SequentialWithHead() if has_head else nn.Sequential()
+    branches = any("from" in layer or layer["type"] == "embedding" for layer in layers)
+    if has_head and branches:
+        raise _NotSequentialError("a table's branches fit no nn.Sequential; use load_network()")
+    kind = _SequentialWithBranches if branches else nn.Sequential
+    network = _SequentialWithHead() if has_head else kind()
     names = {layer.get("name") for layer in layers}
     x = torch.zeros(1, *_sizes(input_shape))
-    if has_head:
-        x = x[:, : -2 * layers[-1]["outputs"]]
+    outputs = [x[:, : -2 * layers[-1]["outputs"]] if has_head else x]
     for position, layer in enumerate(layers):
-        module = _module(layer, x.shape[1:]).eval()
+        sources = _sources(layers, position)
+        inputs = [outputs[-back] for back in sources]
+        module: Any = _module(layer, inputs[0].shape[1:]).eval()
+        if branches:
+            module.sources = sources
+        if isinstance(module, _Embedding):
+            inputs = [torch.zeros(1, dtype=torch.long)]
         if position < len(layers) - 1:
             with torch.no_grad():
-                x = module(x)
+                outputs.append(module(*inputs))
         spare = f"layer-{position}" if str(position) in names else str(position)
-        network.add_module(layer.get("name", spare), module)
+        # add_module() would refuse a name such as "type", which every module has.
+        network._modules[layer.get("name", spare)] = module
     return network.train()
 
 
@@ -238,10 +359,6 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "sigmoid": torch.sigmoid,
     **{name: getattr(functional, name) for name in ("relu", "elu", "softplus", "gelu", "silu")},
 }
-
-
-def _feature_axis(x: Tensor) -> int:
-    return 2 if x.dim() == 3 else 1
 
 
 def _rows(x: Tensor) -> Tensor:
@@ -467,6 +584,14 @@ def _keeps_rules(scaling: dict[str, Any], raw: Tensor, values: Tensor) -> Tensor
     return ~broken
 
 
+def _decode_pictures(scaling: dict[str, Any], raw: Tensor) -> Tensor:
+    low, high = (_numbers(scaling, key, raw.device)[:, None, None] for key in ("low", "high"))
+    part = (raw.nan_to_num(-1).clamp(-1, 1).double() + 1) / 2
+    values = torch.minimum(low + part * (high - low), high)
+    dtype = getattr(torch, scaling["dtype"])
+    return (values if dtype.is_floating_point else values.round()).to(dtype)
+
+
 class Network(nn.Module):
     """A generator, from noise to samples in the networks' units, or a discriminator, to logits."""
 
@@ -477,46 +602,78 @@ class Network(nn.Module):
         self.sample_shape = _sizes(json.loads(metadata["sample_shape"]))
         self.scaling = json.loads(metadata["scaling"])
         self.class_shares: list[float] = json.loads(metadata.get("class_shares", "[]"))
-        self.layers: nn.Module = (
-            _Graph(json.loads(metadata["graph"]))
-            if "graph" in metadata
-            else build(json.loads(metadata["layers"]), self.input_shape)
-        )
+        numbers = [str(number) for number in range(len(self.class_shares))]
+        self.class_names: list[str] = json.loads(metadata.get("class_names", "[]")) or numbers
+        self.has_class_names = "class_names" in metadata
+        self.layers: nn.Module
+        try:
+            self.layers = build(json.loads(metadata["layers"]), self.input_shape)
+        except _NotSequentialError:
+            if "graph" not in metadata:
+                raise
+            # A layer that this module lacks may be made of operations that it has.
+            self.layers = _Graph(json.loads(metadata["graph"]))
+        for module in self.layers.children():
+            if isinstance(module, _Embedding):
+                module.shares = self.class_shares if self.kind == "generator" else []
 
-    def classes_for(
-        self, x: Tensor, classes: Classes = None, generator: torch.Generator | None = None
-    ) -> Tensor | None:
-        """A class for each row of x: those given, or random ones in the data's shares."""
+    def _class_number(self, given: int | str) -> int:
+        if not isinstance(given, str):
+            return given
+        if given not in self.class_names:
+            listed = ", ".join(map(repr, self.class_names[:_MOST_LISTED]))
+            raise ValueError(
+                f"there is no class {str(given)!r}; {_suggestion(given, self.class_names)} The "
+                f"classes are {listed}{', ...' * (len(self.class_names) > _MOST_LISTED)}"
+            )
+        return self.class_names.index(given)
+
+    def classes_for(self, x: Tensor, classes: Classes = None) -> Tensor | None:
+        """A class's number for each row of x: those given, or those that the noise stands for."""
         count = len(self.class_shares)
-        if classes is None and not count:
-            return None
-        if classes is None and self.kind != "generator":
-            raise ValueError("this discriminator needs each sample's class")
         if classes is None:
-            shares = torch.tensor(self.class_shares, device=x.device)
-            return torch.multinomial(shares, max(len(x), 1), True, generator=generator)[: len(x)]
-        numbers = torch.as_tensor(classes, device=x.device)
+            return _classes_of_noise(x, self.class_shares) if count else None
         if not count:
-            raise ValueError("this network takes no class")
-        if numbers.is_floating_point() or ((numbers < 0) | (numbers >= count)).any():
-            raise ValueError(f"a class is a whole number from 0 to {count - 1}")
+            raise ValueError(
+                "this network takes no class, because its data had no labels or it has no embedding"
+            )
+        given: Any = classes
+        if not isinstance(given, Tensor):
+            given = given.tolist() if hasattr(given, "tolist") else given
+            several = isinstance(given, Iterable) and not isinstance(given, str)
+            given = [self._class_number(one) for one in (given if several else [given])]
+        numbers = torch.as_tensor(given, device=x.device)
+        if numbers.dim() > 1 or numbers.numel() not in (1, len(x)):
+            raise ValueError(f"give one class, or one for each of the {len(x)} rows")
+        if numbers.numel() and (
+            numbers.is_floating_point() or numbers.min() < 0 or numbers.max() >= count
+        ):
+            raise ValueError(f"a class is a name, or a whole number from 0 to {count - 1}")
         return numbers.long().expand(len(x))
 
     def forward(self, x: Tensor, classes: Classes = None, *, shift: Tensor | None = None) -> Tensor:
-        """`shift` is added to the logits of a one-hot table's generator."""
+        """`shift` is added to the logits of a one-hot table's generator.
+
+        A discriminator that is given no classes averages its odds over all, by their shares.
+        """
+        if classes is None and self.class_shares and self.kind != "generator":
+            logits = torch.stack([self(x, number) for number in range(len(self.class_shares))], -1)
+            return (logits + logits.new_tensor(self.class_shares).log()).logsumexp(-1)
         extras = {"classes": self.classes_for(x, classes), "shift": shift}
         y: Tensor = self.layers(x, **{key: v for key, v in extras.items() if v is not None})
         return y.reshape(-1, *self.sample_shape) if self.kind == "generator" else y.flatten(1)
 
     def decode(self, raw: Tensor) -> Tensor:
-        """In the data's units: bytes for images, else doubles, with a category as its index.
+        """In the data's units: pictures in their own type, and all else as doubles.
 
-        A blank is NaN, and a date is its number.
+        A category is its index, a blank is NaN, and a date is its number.
         """
         if self.scaling.get("one_hot"):
             return _decode_one_hot(self.scaling, raw.flatten(1))
         if self.scaling["kind"] == "bytes":
             return ((raw.clamp(-1, 1) + 1) * 127.5).round().to(torch.uint8)
+        if self.scaling["kind"] == "pictures":
+            return _decode_pictures(self.scaling, raw)
         columns = []
         for column, x in zip(self.scaling["columns"], raw.double().unbind(-1), strict=True):
             knots = x.new_tensor(column["knots"])
@@ -761,6 +918,7 @@ class Mixture(nn.Module):
         self.scaling = generators[0].scaling
         self.decode = generators[0].decode
         self.class_shares = generators[0].class_shares
+        self.class_names = generators[0].class_names
         self.classes_for = generators[0].classes_for
         forms = [
             (g.kind, g.input_shape, g.sample_shape, g.scaling, len(g.class_shares))
@@ -768,6 +926,9 @@ class Mixture(nn.Module):
         ]
         if any(form != forms[0] for form in forms):
             raise ValueError("the members of a mixture must have the same noise and the same data")
+        named = [g.class_names for g in generators if g.has_class_names]
+        if any(names != named[0] for names in named):
+            raise ValueError("the members of a mixture must have the same classes")
         self.calibration: _Calibration | None = None
         self.register_buffer("weights", torch.tensor(weights) / sum(weights))
         self.eval()
@@ -793,13 +954,19 @@ class Mixture(nn.Module):
                 raw[rows] = generator(noise[rows], own, shift=shift)
         return raw
 
-    def _draw(self, count: int, generator: torch.Generator | None, classes: Classes) -> Tensor:
+    def _draw(
+        self, count: int, generator: torch.Generator | None, classes: Classes
+    ) -> tuple[Tensor, Tensor | None]:
+        """Samples in the networks' units, and any classes."""
         device = self.weights.device
         noise = torch.randn(count, *self.input_shape, generator=generator, device=device)
         choice = torch.rand(count, generator=generator, device=device)
         shift = self.calibration.shift.to(device) if self.calibration else None
-        raw: Tensor = self(noise, choice, self.classes_for(noise, classes, generator), shift=shift)
-        return raw
+        if classes is None and self.class_shares:
+            shares = torch.tensor(self.class_shares, device=device)
+            classes = torch.multinomial(shares, max(count, 1), True, generator=generator)[:count]
+        numbers = self.classes_for(noise, classes)
+        return self(noise, choice, numbers, shift=shift), numbers
 
     def _sample_by_rejection(
         self,
@@ -825,7 +992,7 @@ class Mixture(nn.Module):
                 )
             # Rounds grow, so that a few rows come quickly and rare ones in few rounds.
             size = min(max(4 * (count - done), tried, _FEWEST_ROWS), most)
-            raw = self._draw(size, generator, one_class).flatten(1)
+            raw = self._draw(size, generator, one_class)[0].flatten(1)
             if self.calibration:
                 self.calibration.map_ranks(raw)
             values = self.decode(raw)
@@ -847,7 +1014,7 @@ class Mixture(nn.Module):
     ) -> Tensor:
         conditions = _conditions(self.scaling, where)
         if not self.scaling.get("one_hot"):
-            return self.decode(self._draw(count, generator, classes))
+            return self.decode(self._draw(count, generator, classes)[0])
         if not self.calibration:
             warnings.warn(
                 "this mixture has no calibration for its generators and weights, so its rows are "
@@ -879,6 +1046,16 @@ class Mixture(nn.Module):
         """
         with torch.no_grad():
             return self._sample(count, generator, classes, where)
+
+    def sample_labelled(
+        self, count: int, generator: torch.Generator | None = None, classes: Classes = None
+    ) -> tuple[Tensor, Tensor]:
+        """What `sample` gives, and each picture's class as its place in `class_names`."""
+        with torch.no_grad():
+            raw, numbers = self._draw(count, generator, classes)
+        if numbers is None:
+            raise ValueError("these generators take no class, so their samples have no labels")
+        return self.decode(raw), numbers.clone()
 
     def _with_identifiers(
         self, learnt: Callable[[str, int], Any], made_up: Callable[[Any], Any]

@@ -19,3 +19,10 @@ int qd_chunk_rows(qd_shape sample);
 
 void qd_sampler_init(qd_sampler *sampler, qd_arena *arena, const qd_net *generator, int rows);
 void qd_sampler_draw(const qd_sampler *sampler, qd_span parameters, qd_key key, int rows);
+
+/* The two halves of a draw, between which a caller may change `noise` and `host_labels`. */
+void qd_sampler_fill(const qd_sampler *sampler, qd_key key, int rows);
+void qd_sampler_run(const qd_sampler *sampler, qd_span parameters, int rows);
+
+/* The class whose share covers that place from 0 to 1. */
+int qd_class_at(qd_classes classes, double place);

@@ -1,16 +1,18 @@
 #include "master/commands/commands.h"
 
+#include "master/commands/mixture_argument.h"
 #include "master/export/disclosure.h"
 #include "master/export/onnx_model.h"
-#include "master/rundir/result.h"
 #include "master/rundir/training_data.h"
 
 #include <string.h>
 
-enum { OUTPUT, OVERWRITE, HELP };
+enum { OUTPUT, CLASS_INPUT, OVERWRITE, HELP };
 
 static const qd_flag flags[] = {
     [OUTPUT] = {"output", "FILE", "the model to write; its name ends in .onnx", 'o'},
+    [CLASS_INPUT] = {"class-input", NULL,
+                     "take each row's class as an input; else the noise decides it", 0},
     [OVERWRITE] = {"overwrite", NULL, "replace that file if it exists", 0},
     [HELP] = {"help", NULL, "print this", 'h'},
     {.value = "PATH"},
@@ -20,7 +22,7 @@ extern const qd_master_command qd_command_export;
 
 typedef struct {
     const char *source, *output;
-    bool overwrite, help;
+    bool class_input, overwrite, help;
 } request;
 
 static bool take_flag(void *context, int flag, const char *value, qd_error *err)
@@ -38,16 +40,9 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
                qd_reject(err, "'%s' does not end in .onnx", value);
     }
     r->overwrite |= flag == OVERWRITE;
+    r->class_input |= flag == CLASS_INPUT;
     r->help |= flag == HELP;
     return true;
-}
-
-static bool mixture_of_folder(qd_mixture *mixture, const char *source, qd_error *err)
-{
-    qd_path folder;
-    if (!qd_is_folder(source))
-        return qd_reject(err, "there is no file or folder %s", source);
-    return qd_mixture_folder_of(source, &folder, err) && qd_mixture_load(mixture, folder.text, err);
 }
 
 static bool export(int argc, char **argv, qd_error *err)
@@ -60,24 +55,29 @@ static bool export(int argc, char **argv, qd_error *err)
         return true;
     }
     if (!r.source || !r.output)
-        return qd_reject(err, "export needs %s",
-                         r.source ? "-o FILE.onnx"
-                                  : "a run folder, a mixture's folder or a generator's file");
+        return qd_reject(
+            err, "export needs %s",
+            r.source ? "-o FILE.onnx"
+                     : "a run folder, a mixture's folder, a checkpoint or a generator's file");
     qd_mixture mixture = {0};
     qd_bytes model = {0};
     qd_onnx_summary summary;
     bool alone = qd_is_file(r.source);
-    bool ok = qd_training_data_check_file((qd_training_data){r.source}, r.output, err) &&
-              qd_output_check(r.output, r.overwrite, err) &&
-              (alone ? qd_mixture_of_file : mixture_of_folder)(&mixture, r.source, err) &&
-              qd_onnx_encode(&model, &mixture, !alone, &summary, err) &&
-              qd_file_write(r.output, model.data, model.size, err);
+    bool ok =
+        qd_training_data_check_file((qd_training_data){r.source}, r.output, err) &&
+        qd_output_check(r.output, r.overwrite, err) &&
+        qd_mixture_of_argument(&mixture, r.source, err) &&
+        qd_onnx_encode(&model, &mixture, (qd_onnx_inputs){!alone, r.class_input}, &summary, err) &&
+        qd_file_write(r.output, model.data, model.size, err);
     if (ok) {
         qd_mixture_warn_of_identifiers(&mixture);
         const char *inputs[2][2] = {{"inputs noise and choice", "inputs noise, choice and class"},
                                     {"input noise", "inputs noise and class"}};
         printf("wrote %s from %s, with the %s\n", r.output, alone ? r.source : mixture.folder.text,
-               inputs[alone][summary.takes_class]);
+               inputs[alone][r.class_input]);
+        if (summary.has_classes && !r.class_input)
+            printf(
+                "classes come in the data's shares; to choose them, export with --class-input\n");
         if (summary.leaves_out)
             printf("unlike `master generate`, the model leaves out %s\n", summary.leaves_out);
     }
@@ -88,7 +88,7 @@ static bool export(int argc, char **argv, qd_error *err)
 
 const qd_master_command qd_command_export = {
     .name = "export",
-    .arguments = "RUN_DIR|MIXTURE_DIR|GENERATOR_FILE -o FILE.onnx",
+    .arguments = "RUN_DIR|MIXTURE_DIR|CHECKPOINT|GENERATOR_FILE -o FILE.onnx",
     .summary = "Writes a run's result, any mixture or one generator as an ONNX model.",
     .flags = flags,
     .run = export,

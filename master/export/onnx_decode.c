@@ -1,6 +1,7 @@
 #include "master/export/onnx_decode.h"
 
 #include "common/formats/one_hot.h"
+#include "master/export/onnx_pixels.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -47,14 +48,6 @@ static qd_onnx_value rounded(qd_onnx_graph *g, qd_onnx_value x, qd_onnx_value un
 {
     qd_onnx_value whole = QD_NODE(g, "Round", QD_NODE(g, "Mul", x, units));
     return where_positive(g, units, QD_NODE(g, "Div", whole, units), x);
-}
-
-static qd_onnx_value decode_bytes(qd_onnx_graph *g, qd_onnx_value x)
-{
-    x = QD_NODE(g, "Clip", x, qd_onnx_graph_float(g, -1), qd_onnx_graph_float(g, 1));
-    x = QD_NODE(g, "Add", x, qd_onnx_graph_float(g, 1));
-    x = QD_NODE(g, "Mul", x, qd_onnx_graph_float(g, 127.5F));
-    return qd_onnx_graph_cast(g, QD_NODE(g, "Round", x), QD_ONNX_UINT8);
 }
 
 enum { KNOTS, RISES, FIRST_KNOT, SPANS, LAST_SPAN, UNITS, LOWEST, HIGHEST, TABLE_COUNT };
@@ -385,8 +378,8 @@ bool qd_onnx_decode(qd_onnx_graph *graph, const qd_scaling *scaling, qd_onnx_val
 {
     if (scaling->one_hot)
         return decode_one_hot(graph, scaling, raw, err);
-    if (scaling->kind == QD_DATA_BYTES)
-        qd_onnx_graph_output(graph, "samples", QD_ONNX_UINT8, sizes, decode_bytes(graph, raw));
+    if (qd_data_kind_has_pixels(scaling->kind))
+        qd_onnx_decode_pixels(graph, scaling, raw, sizes);
     else
         qd_onnx_graph_output(graph, "samples", QD_ONNX_DOUBLE, sizes,
                              decode_columns(graph, raw, scaling));

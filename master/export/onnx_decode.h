@@ -4,7 +4,7 @@
 #include "common/formats/scaling.h"
 #include "master/export/onnx_graph.h"
 
-/* Adds the output `samples`: what qd_scaling_decode or qd_picture_byte makes of `raw`, which has
+/* Adds the output `samples`: what qd_scaling_decode makes of `raw`, which has
  * these sizes. */
 bool qd_onnx_decode(qd_onnx_graph *graph, const qd_scaling *scaling, qd_onnx_value raw,
                     qd_sizes sizes, qd_error *err);

@@ -9,8 +9,13 @@
 typedef enum {
     QD_ONNX_FLOAT = 1,
     QD_ONNX_UINT8,
-    QD_ONNX_INT64 = 7,
-    QD_ONNX_DOUBLE = 11
+    QD_ONNX_INT8,
+    QD_ONNX_UINT16,
+    QD_ONNX_INT16,
+    QD_ONNX_INT32,
+    QD_ONNX_INT64,
+    QD_ONNX_DOUBLE = 11,
+    QD_ONNX_UINT32
 } qd_onnx_type;
 
 /* The name of a tensor in the graph. */
@@ -40,6 +45,7 @@ qd_onnx_value qd_onnx_graph_input(qd_onnx_graph *graph, const char *name, qd_onn
 void qd_onnx_graph_output(qd_onnx_graph *graph, const char *name, qd_onnx_type type, qd_sizes sizes,
                           qd_onnx_value value);
 
+/* Of uint8, float, int64 or double. */
 qd_onnx_value qd_onnx_graph_constant(qd_onnx_graph *graph, qd_onnx_type type, qd_sizes sizes,
                                      const void *data);
 qd_onnx_value qd_onnx_graph_float(qd_onnx_graph *graph, float scalar);

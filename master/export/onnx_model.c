@@ -124,10 +124,11 @@ static bool add_mixture(assembly *e, const qd_mixture *mixture, qd_error *err)
             load(e, mixture, member, &model, err) &&
             ((qd_shape_equal(model.net.input, e->first.net.input) &&
               qd_shape_equal(model.sample, e->first.sample) &&
-              model.net.classes.count == e->first.net.classes.count &&
               cJSON_Compare(model.scaling, e->first.scaling, true)) ||
              qd_reject(err, "%s has other noise or other data than the generators before it",
                        mixture->files[member])) &&
+            qd_classes_check_same(mixture->files[member], model.net.classes, "the first generator",
+                                  e->first.net.classes, err) &&
             add_chosen(e, &model, e->count ? low : -INFINITY, member < last ? high : INFINITY, err);
         low = high;
         qd_model_release(&model);
@@ -135,20 +136,63 @@ static bool add_mixture(assembly *e, const qd_mixture *mixture, qd_error *err)
     return ok && add_outputs(e, merge(e), err);
 }
 
-static bool add_class_input(assembly *e, qd_error *err)
+/* A row's class is the one whose share covers the fractional part of its first value of noise. That
+ * part of a standard normal value is uniform to within 1e-8, and tells next to nothing of the
+ * value's size, so every class gets noise as it had in training. */
+static bool derive_classes(assembly *e, qd_error *err)
 {
+    qd_onnx_graph *g = &e->graph;
     qd_classes classes = e->first.net.classes;
+    float *ends = qd_alloc(classes.count, sizeof *ends, err);
+    if (!ends)
+        return false;
+    double sum = 0;
+    for (int i = 0; i < classes.count; i++) {
+        sum += classes.shares[i];
+        ends[i] = i + 1 < classes.count ? (float)sum : 2;
+    }
+    qd_onnx_value bounds = qd_onnx_graph_constant(g, QD_ONNX_FLOAT, QD_SIZES(classes.count), ends);
+    free(ends);
+    qd_onnx_value zero = qd_onnx_graph_integers(g, QD_SIZES(0));
+    qd_onnx_value one = qd_onnx_graph_integers(g, QD_SIZES(1));
+    qd_onnx_value x = QD_NODE(g, "Slice", QD_NODE(g, "Flatten", e->noise), zero, one, one);
+    x = QD_NODE(g, "Sub", x, QD_NODE(g, "Floor", x));
+    x = qd_onnx_graph_cast(g, QD_NODE(g, "GreaterOrEqual", x, bounds), QD_ONNX_INT64);
+    qd_onnx_graph_set_integer(g, "keepdims", 0);
+    e->classes = QD_NODE(g, "ReduceSum", x, one);
+    return true;
+}
+
+/* Deletes the JSON. */
+static bool add_note(assembly *e, const char *key, cJSON *json, qd_error *err)
+{
     qd_bytes text = {0};
-    e->classes = qd_onnx_graph_input(&e->graph, "class", QD_ONNX_INT64, QD_SIZES(-1));
-    qd_json_emit(cJSON_CreateDoubleArray(classes.shares, classes.count), &text);
-    qd_onnx_graph_note(&e->graph, "class_shares", qd_bytes_text(&text));
+    qd_json_emit(json, &text);
+    qd_onnx_graph_note(&e->graph, key, qd_bytes_text(&text));
     bool ok = qd_bytes_check(&text, err);
     qd_bytes_release(&text);
     return ok;
 }
 
-bool qd_onnx_encode(qd_bytes *out, const qd_mixture *mixture, bool choose, qd_onnx_summary *summary,
-                    qd_error *err)
+static bool add_classes(assembly *e, bool as_input, qd_error *err)
+{
+    qd_classes classes = e->first.net.classes;
+    e->summary.has_classes = classes.count;
+    if (!classes.count)
+        return !as_input ||
+               qd_reject(err, "--class-input: these generators take no class, because their data "
+                              "had no labels or their network has no embedding");
+    if (as_input)
+        e->classes = qd_onnx_graph_input(&e->graph, "class", QD_ONNX_INT64, QD_SIZES(-1));
+    return (as_input || derive_classes(e, err)) &&
+           add_note(e, "class_shares", cJSON_CreateDoubleArray(classes.shares, classes.count),
+                    err) &&
+           (!classes.names ||
+            add_note(e, "class_names", cJSON_Duplicate(classes.names, true), err));
+}
+
+bool qd_onnx_encode(qd_bytes *out, const qd_mixture *mixture, qd_onnx_inputs inputs,
+                    qd_onnx_summary *summary, qd_error *err)
 {
     assembly e = {.backend = qd_cpu_open(err),
                   .rows = qd_alloc(mixture->count, sizeof *e.rows, err),
@@ -161,12 +205,10 @@ bool qd_onnx_encode(qd_bytes *out, const qd_mixture *mixture, bool choose, qd_on
     if (ok)
         e.noise = qd_onnx_graph_input(&e.graph, "noise", QD_ONNX_FLOAT,
                                       qd_onnx_sizes_of(e.first.net.input));
-    e.summary.takes_class = ok && e.first.net.classes.count;
-    if (e.summary.takes_class)
-        ok = add_class_input(&e, err);
-    ok = ok && (choose ? add_mixture(&e, mixture, err)
-                       : add_network(&e, &e.first, e.noise, e.classes, &raw, err) &&
-                             add_outputs(&e, raw, err));
+    ok = ok && add_classes(&e, inputs.classes, err) &&
+         (inputs.choice ? add_mixture(&e, mixture, err)
+                        : add_network(&e, &e.first, e.noise, e.classes, &raw, err) &&
+                              add_outputs(&e, raw, err));
     if (ok)
         qd_onnx_graph_finish(&e.graph, out);
     *summary = e.summary;

@@ -1,235 +1,71 @@
 #include "master/export/samples.h"
 
 #include "common/formats/dataset.h"
-#include "master/data/table/csv_field.h"
-#include "master/export/cell_text.h"
 #include "master/export/conditions.h"
 #include "master/export/image.h"
-#include "master/mixture/draw.h"
+#include "master/export/labels.h"
+#include "master/export/sample_file.h"
 
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
-enum { MOST_AT_ONCE = 1000, MOST_VALUES_AT_ONCE = 1 << 25 };
+enum { MOST_AT_ONCE = 1000, MOST_VALUES_AT_ONCE = 1 << 25, MOST_VALUES_IN_SHEET = 1 << 26 };
 
 typedef struct {
     qd_destination to;
-    qd_key key;
+    qd_sample_plan plan;
     qd_export_options options;
+    qd_export_summary *summary;
     qd_shape shape;
     qd_scaling scaling;
-    double *values;       /* of the sample at hand, unless it is of bytes */
-    bool whole_numbers;   /* an array's type */
-    qd_atomic_file draft; /* of an array or table */
+    qd_conditions conditions;
+    qd_class_choice classes;
+    bool file_each, sheet;
+    qd_batch batch;
+    qd_sample_file file;
+    qd_label_writer labels;
 } exporter;
 
-static void write_npy_header(const exporter *e)
+static qd_image_format image_format_of(qd_export_format format)
 {
-    enum { PREFIX = 10, LENGTH = 128 - PREFIX };
-    qd_shape shape = e->shape;
-    char dims[64], header[LENGTH];
-    if (shape.sequence)
-        snprintf(dims, sizeof dims, "%d, %d", shape.height, shape.width);
-    else if (shape.height * shape.width == 1)
-        snprintf(dims, sizeof dims, "%d",
-                 qd_scaling_value_count(&e->scaling, shape) + e->scaling.identifier_count);
-    else
-        snprintf(dims, sizeof dims, "%d, %d, %d", shape.channels, shape.height, shape.width);
-    const char *type =
-        e->scaling.kind == QD_DATA_BYTES ? "|u1" : (e->whole_numbers ? "<i8" : "<f8");
-    snprintf(header, sizeof header, "{'descr': '%s', 'fortran_order': False, 'shape': (%d, %s), }",
-             type, e->to.count, dims);
-    fprintf(e->draft.stream, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, LENGTH, 0, LENGTH - 1, header);
+    return format == QD_AS_JPG ? QD_IMAGE_JPG : QD_IMAGE_PNG;
 }
 
-static void write_npy_number(const exporter *e, double value)
+static bool holds(const exporter *e, qd_export_format format)
 {
-    if (e->whole_numbers)
-        fwrite(&(int64_t){(int64_t)value}, sizeof(int64_t), 1, e->draft.stream);
-    else
-        fwrite(&value, sizeof value, 1, e->draft.stream);
+    return qd_picture_fits(image_format_of(format), e->shape, &e->scaling);
 }
 
-/* A blank is NaN. */
-static double number_of(const qd_column *column, double value)
+static qd_export_format own_format(const exporter *e)
 {
-    if (!column->categories)
-        return value;
-    const char *text = column->categories[(int)value];
-    return *text ? strtod(text, NULL) : NAN;
+    if (!e->to.images)
+        return e->shape.sequence ? QD_AS_NPY : QD_AS_CSV;
+    if (e->options.image_format == QD_IMAGE_JPG && holds(e, QD_AS_JPG))
+        return QD_AS_JPG;
+    return holds(e, QD_AS_PNG) ? QD_AS_PNG : QD_AS_NPY;
 }
 
-static void write_npy_sample(const exporter *e, const float *sample, int index)
+static bool check_pictures(const exporter *e, qd_error *err)
 {
-    const qd_scaling *scaling = &e->scaling;
-    int cells = qd_scaling_value_count(scaling, e->shape) + scaling->identifier_count;
-    for (int place = 0, at = 0; place < cells; place++) {
-        const qd_identifier *identifier = qd_scaling_identifier_at(scaling, place);
-        if (identifier)
-            write_npy_number(e, strtod(qd_identifier_text(identifier, e->key, index).text, NULL));
-        else if (scaling->kind == QD_DATA_BYTES)
-            fputc(qd_picture_byte(sample[at]), e->draft.stream);
-        else
-            write_npy_number(
-                e, number_of(&scaling->columns[at % scaling->column_count], e->values[at]));
-        at += !identifier;
-    }
+    int total = e->plan.total, channels = e->shape.channels;
+    if (!e->to.images)
+        return qd_reject(err, "these samples are no images; write them as npy or csv");
+    if (e->sheet)
+        return (int64_t)total * qd_shape_size(e->shape) <= MOST_VALUES_IN_SHEET ||
+               qd_reject(err,
+                         "a sheet holds %d of these pictures at most, not %d; give -o a folder",
+                         MOST_VALUES_IN_SHEET / qd_shape_size(e->shape), total);
+    if (!holds(e, e->to.format))
+        return qd_reject(
+            err, "%s cannot hold these pictures, which have %d channel%s of %s%s; write them as %s",
+            qd_export_names[e->to.format], channels, channels == 1 ? "" : "s",
+            qd_pixel_type_names[e->scaling.dtype], e->scaling.alpha ? " with alpha" : "",
+            holds(e, QD_AS_PNG) ? "png or npy" : "npy");
+    return e->file_each || total == 1 ||
+           qd_reject(err, "%s can hold one picture, not %d; give -o a folder", e->to.path, total);
 }
 
-/* An empty line would be passed over by most readers. */
-static void write_field(const exporter *e, const char *text, int place, int width)
+static bool choose_format(exporter *e, qd_error *err)
 {
-    FILE *out = e->draft.stream;
-    if (width == 1 && !*text)
-        fputs("\"\"", out);
-    else if (e->options.exact_texts)
-        qd_field_write_exact(out, text);
-    else
-        qd_field_write(out, text, false);
-    fputc(place + 1 < width ? ',' : '\n', out);
-}
-
-static void write_csv_header(const exporter *e)
-{
-    if (e->shape.sequence)
-        fputs("sequence,step,", e->draft.stream);
-    const qd_scaling *scaling = &e->scaling;
-    const qd_column *column = scaling->columns + (scaling->steps > 0);
-    int width = qd_scaling_line_width(scaling) + scaling->identifier_count;
-    for (int place = 0; (scaling->header || e->shape.sequence) && place < width; place++) {
-        const qd_identifier *identifier = qd_scaling_identifier_at(scaling, place);
-        char name[QD_COLUMN_NAME_SIZE];
-        if (!identifier)
-            snprintf(name, sizeof name, "%.*s", qd_column_name_length(scaling, column),
-                     column->name);
-        write_field(e, identifier ? identifier->name : name, place, width);
-        column += !identifier;
-    }
-}
-
-/* A line of a table or a step of a sequence, whose values start at `at`. */
-static void write_csv_line(const exporter *e, int at, int index)
-{
-    const qd_scaling *scaling = &e->scaling;
-    int width = qd_scaling_line_width(scaling) + scaling->identifier_count;
-    for (int place = 0; place < width; place++) {
-        const qd_identifier *identifier = qd_scaling_identifier_at(scaling, place);
-        qd_cell_buffer buffer;
-        if (identifier)
-            write_field(e, qd_identifier_text(identifier, e->key, index).text, place, width);
-        else
-            write_field(
-                e,
-                qd_cell_text(&scaling->columns[at % scaling->column_count], e->values[at], &buffer),
-                place, width);
-        at += !identifier;
-    }
-}
-
-static void write_csv_sample(const exporter *e, const float *sample, int index)
-{
-    const qd_scaling *scaling = &e->scaling;
-    int size = qd_shape_size(e->shape), lines = e->shape.sequence ? e->shape.height : 1;
-    if (scaling->kind == QD_DATA_BYTES) {
-        for (int i = 0; i < size; i++)
-            fprintf(e->draft.stream, "%d%c", qd_picture_byte(sample[i]), i + 1 < size ? ',' : '\n');
-        return;
-    }
-    if (scaling->steps)
-        lines = (int)fmin(fmax(e->values[0], 1), scaling->steps);
-    for (int line = 0; line < lines; line++) {
-        if (e->shape.sequence)
-            fprintf(e->draft.stream, "%d,%d,", index + 1, line + 1);
-        write_csv_line(e, (scaling->steps > 0) + line * qd_scaling_line_width(scaling), index);
-    }
-}
-
-static bool begin(exporter *e, qd_error *err)
-{
-    qd_path file;
-    if (!qd_destination_prepare(&e->to, err))
-        return false;
-    if (qd_export_is_picture(e->to.format))
-        return true;
-    if (!qd_destination_file(&e->to, 0, &file, err) ||
-        !qd_atomic_file_open(&e->draft, file.text, err))
-        return false;
-    (e->to.format == QD_AS_NPY ? write_npy_header : write_csv_header)(e);
-    return true;
-}
-
-static bool take_samples(void *context, const float *samples, int first, int count, qd_shape shape,
-                         qd_error *err)
-{
-    exporter *e = context;
-    if (first == 0 && !begin(e, err))
-        return false;
-    for (int i = 0; i < count; i++, samples += qd_shape_size(shape)) {
-        qd_path path;
-        if (e->scaling.columns)
-            qd_scaling_decode(&e->scaling, shape, samples, e->values);
-        if (e->to.format == QD_AS_NPY)
-            write_npy_sample(e, samples, first + i);
-        else if (e->to.format == QD_AS_CSV)
-            write_csv_sample(e, samples, first + i);
-        else if (!qd_destination_file(&e->to, first + i, &path, err) ||
-                 !qd_picture_save(path.text,
-                                  e->to.format == QD_AS_PNG ? QD_IMAGE_PNG : QD_IMAGE_JPG, samples,
-                                  shape, &e->scaling, err))
-            return false;
-    }
-    return true;
-}
-
-/* An array holds categories only if they are numbers. */
-static bool check_categories(exporter *e, const qd_column *column, qd_error *err)
-{
-    for (int i = 0; column->categories && i <= (int)column->max; i++) {
-        char *end = NULL;
-        double code = strtod(column->categories[i], &end);
-        e->whole_numbers &= *column->categories[i] != '\0';
-        if (*end || !isfinite(code))
-            return qd_reject(err,
-                             "column \"%s\" holds categories, which an array of numbers "
-                             "cannot; write them as csv",
-                             column->name);
-        e->whole_numbers &= code == rint(code) && fabs(code) < 0x1p63;
-    }
-    return true;
-}
-
-static bool check_array(exporter *e, qd_error *err)
-{
-    e->whole_numbers = true;
-    if (e->scaling.steps)
-        return qd_reject(err, "a long table fits no array; write it as csv");
-    for (int i = 0; i < e->scaling.column_count; i++) {
-        const qd_column *column = &e->scaling.columns[i];
-        e->whole_numbers &= column->decimals == 0 && fmax(-column->min, column->max) < 0x1p63;
-        for (int level = 0; level < column->level_count + column->key_count; level++)
-            e->whole_numbers &=
-                !isnan((column->key_count ? column->values : column->levels)[level]);
-        if (column->format)
-            return qd_reject(
-                err,
-                "column \"%s\" holds dates, which an array of numbers cannot; write them as csv",
-                column->name);
-        if (!check_categories(e, column, err))
-            return false;
-    }
-    for (int i = 0; i < e->scaling.identifier_count; i++)
-        if (!qd_identifier_is_number(&e->scaling.identifiers[i]))
-            return qd_reject(
-                err,
-                "column \"%s\" holds texts, which an array of numbers cannot; write them as csv",
-                e->scaling.identifiers[i].name);
-    return true;
-}
-
-static bool choose_format(exporter *e, qd_image_format image_format, qd_error *err)
-{
-    bool images = qd_shape_is_image(e->shape);
     qd_export_format named, *format = &e->to.format;
     if (!qd_destination_named_format(e->to.path, &named, err))
         return false;
@@ -238,46 +74,118 @@ static bool choose_format(exporter *e, qd_image_format image_format, qd_error *e
             err,
             "--format %s cannot be written to %s; give -o a folder, or a name that ends in .%s",
             qd_export_names[*format], e->to.path, qd_export_names[*format]);
-    if (named == QD_AS_CSV && *format == QD_AS_FITS && images)
+    if (named == QD_AS_CSV && *format == QD_AS_FITS && e->to.images)
         return qd_reject(err,
                          "these samples are pictures, and %s is a table; give -o a folder, or add "
-                         "--format csv for a row of bytes for each picture",
+                         "--format csv for a row of values for each picture",
                          e->to.path);
+    e->file_each = named == QD_AS_FITS && e->to.images &&
+                   (*format == QD_AS_FITS || qd_export_is_picture(*format));
+    e->sheet = e->plan.steps && qd_export_is_picture(named);
     if (*format == QD_AS_FITS)
-        *format = named;
-    if (*format == QD_AS_FITS && images)
-        *format = image_format == QD_IMAGE_JPG ? QD_AS_JPG : QD_AS_PNG;
-    if (*format == QD_AS_FITS)
-        *format = e->shape.sequence ? QD_AS_NPY : QD_AS_CSV;
-    if (qd_export_is_picture(*format) && !images)
-        return qd_reject(err, "these samples are no images; write them as npy or csv");
-    return *format != QD_AS_NPY || check_array(e, err);
+        *format = named == QD_AS_FITS ? own_format(e) : named;
+    return !qd_export_is_picture(*format) || check_pictures(e, err);
+}
+
+static bool arrange_files(exporter *e, qd_error *err)
+{
+    e->to.labelled = e->classes.count;
+    e->file =
+        (qd_sample_file){e->to.format, e->shape, &e->scaling, e->plan.key, e->options.exact_texts};
+    e->labels = (qd_label_writer){&e->to, &e->classes, e->options.exact_texts};
+    e->batch = (qd_batch){e->to.path, qd_export_names[e->to.format], e->plan.total,
+                          qd_plan_steps(&e->plan)};
+    e->to.batch = e->file_each ? &e->batch : NULL;
+    return qd_sample_file_init(&e->file, err) &&
+           (!e->file_each || qd_batch_arrange(&e->batch, &e->classes, err));
+}
+
+static bool complete_plan(exporter *e, qd_error *err)
+{
+    qd_sample_plan *plan = &e->plan;
+    int most = QD_MIN(MOST_AT_ONCE, MOST_VALUES_AT_ONCE / qd_shape_size(e->shape));
+    plan->block = e->sheet ? plan->total : QD_MIN(most, plan->total);
+    plan->wanted = e->conditions.count ? qd_conditions_hold : NULL;
+    plan->wanted_context = &e->conditions;
+    plan->strict = true;
+    plan->classes = e->classes.chosen;
+    plan->class_count = e->classes.chosen_count;
+    plan->labels = qd_alloc(plan->block, sizeof *plan->labels, err);
+    return plan->labels;
+}
+
+static bool begin(exporter *e, qd_error *err)
+{
+    return qd_destination_prepare(&e->to, err) &&
+           qd_label_writer_open(&e->labels, e->plan.total, err) &&
+           (e->file_each || qd_export_is_picture(e->to.format) ||
+            qd_sample_file_open(&e->file, e->summary->first.text, e->plan.total, err));
+}
+
+static bool write_sample(exporter *e, const float *sample, int index, const char *class_name,
+                         qd_error *err)
+{
+    if (e->file.draft.stream) {
+        qd_sample_file_add(&e->file, sample, index, class_name);
+        return true;
+    }
+    qd_path path;
+    if (!qd_destination_file(&e->to, index, &path, err))
+        return false;
+    if (qd_export_is_picture(e->to.format))
+        return qd_picture_save(path.text, image_format_of(e->to.format), sample, e->shape,
+                               &e->scaling, err);
+    if (!qd_sample_file_open(&e->file, path.text, QD_ONE_IMAGE, err))
+        return false;
+    qd_sample_file_add(&e->file, sample, index, NULL);
+    return qd_atomic_file_commit(&e->file.draft, err);
+}
+
+static bool take_samples(void *context, const float *samples, int first, int count, qd_shape shape,
+                         qd_error *err)
+{
+    exporter *e = context;
+    if (first == 0 && !begin(e, err))
+        return false;
+    bool one_picture = !e->file_each && qd_export_is_picture(e->to.format);
+    for (int i = 0; i < count; i++) {
+        int label = e->plan.labels[i];
+        const char *name = e->to.labelled ? e->classes.names[label] : NULL;
+        if (name && one_picture && i % qd_plan_steps(&e->plan) == 0)
+            qd_bytes_printf(&e->summary->classes, "%s\n", name);
+        qd_label_writer_add(&e->labels, first + i, label);
+        if (!e->sheet &&
+            !write_sample(e, samples + (size_t)i * qd_shape_size(shape), first + i, name, err))
+            return false;
+    }
+    return !e->sheet || qd_picture_write_rows(e->to.path, image_format_of(e->to.format), samples,
+                                              count, e->plan.steps, shape, e->scaling.alpha, err);
 }
 
 bool qd_export_samples(const qd_mixture *mixture, qd_backend *backend, qd_sample_plan plan,
-                       qd_destination to, qd_export_options options, qd_path *written,
+                       qd_destination to, qd_export_options options, qd_export_summary *summary,
                        qd_error *err)
 {
-    exporter e = {to, plan.key, options};
-    qd_conditions conditions;
-    bool ok =
-        qd_mixture_check(mixture, backend, &e.shape, &e.scaling, err) &&
-        qd_conditions_read(&conditions, options.conditions, options.condition_count, &e.scaling,
-                           err) &&
-        choose_format(&e, options.image_format, err) && qd_destination_check(&e.to, err) &&
-        qd_destination_file(&e.to, 0, written, err) &&
-        (e.values = qd_alloc(qd_scaling_value_count(&e.scaling, e.shape), sizeof *e.values, err));
-    if (ok) {
-        plan.block = QD_MIN(MOST_AT_ONCE, MOST_VALUES_AT_ONCE / qd_shape_size(e.shape));
-        plan.block = QD_MIN(plan.block, plan.total);
-        plan.wanted = conditions.count ? qd_conditions_hold : NULL;
-        plan.wanted_context = &conditions;
-        plan.strict = true;
-        ok = qd_mixture_sample(mixture, backend, plan, take_samples, &e, err) &&
-             (!e.draft.stream || qd_atomic_file_commit(&e.draft, err));
-    }
-    free(e.values);
-    qd_atomic_file_discard(&e.draft);
+    exporter e = {to, plan, options, summary};
+    bool ok = qd_mixture_check(mixture, backend, &e.shape, &e.scaling, err);
+    e.to.images = qd_shape_is_image(e.shape) && qd_data_kind_has_pixels(e.scaling.kind);
+    ok = ok &&
+         (!plan.steps || e.to.images ||
+          qd_reject(err, "--interpolate is for pictures, and these samples are none")) &&
+         qd_conditions_read(&e.conditions, options.conditions, options.condition_count, &e.scaling,
+                            err) &&
+         qd_class_choice_init(&e.classes, mixture, &e.scaling, &options.classes,
+                              plan.total / qd_plan_steps(&plan), err) &&
+         choose_format(&e, err) && arrange_files(&e, err) && qd_destination_check(&e.to, err) &&
+         qd_destination_file(&e.to, 0, &summary->first, err) && complete_plan(&e, err) &&
+         qd_mixture_sample(mixture, backend, e.plan, take_samples, &e, err) &&
+         (!e.file.draft.stream || qd_atomic_file_commit(&e.file.draft, err)) &&
+         qd_label_writer_commit(&e.labels, err) && qd_bytes_check(&summary->classes, err);
+    free(e.plan.labels);
+    qd_label_writer_discard(&e.labels);
+    qd_sample_file_release(&e.file);
+    qd_batch_release(&e.batch);
+    qd_class_choice_release(&e.classes);
     qd_scaling_release(&e.scaling);
     return ok;
 }

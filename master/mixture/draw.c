@@ -3,19 +3,20 @@
 #include "master/mixture/draw.h"
 
 #include "common/base/interrupt.h"
-#include "common/model/serialize.h"
+#include "common/base/rng_keys.h"
 #include "common/net/sampler.h"
 #include "common/score/mixture_weights.h"
+#include "master/mixture/interpolation.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
 
-enum { FOR_SHARES, FOR_ORDER, FOR_NOISE };
+enum { FOR_SHARES, FOR_ORDER, FOR_NOISE, FOR_INTERPOLATIONS };
 
 typedef struct {
     qd_generators generators;
-    qd_key key;
-    int *sources; /* the member behind each sample */
+    qd_sample_plan plan;
+    int first; /* the number of the block's first sample */
     float *samples;
 } drawing;
 
@@ -69,6 +70,17 @@ bool qd_mixture_check(const qd_mixture *mixture, qd_backend *backend, qd_shape *
     return ok;
 }
 
+bool qd_mixture_describe(const qd_mixture *mixture, qd_model *model, qd_error *err)
+{
+    int first = 0;
+    while (!(mixture->weights[first] > 0))
+        first++;
+    qd_path path;
+    *model = (qd_model){0};
+    return qd_path_format(&path, err, "%s/%s", mixture->folder.text, mixture->files[first]) &&
+           qd_model_load_description(model, path.text, err);
+}
+
 static bool shift_logits(const qd_model *model, const float *shift, qd_error *err)
 {
     qd_backend *backend = model->backend;
@@ -84,33 +96,65 @@ static bool shift_logits(const qd_model *model, const float *shift, qd_error *er
     return ok;
 }
 
-static bool draw_member(const drawing *d, int member, int first, int count, qd_error *err)
+/* Puts a frame's noise and class in a row of the sampler. */
+static void place_frame(const drawing *d, const qd_sampler *sampler, int row, int frame,
+                        float *noise)
 {
-    int wanted = 0;
-    for (int i = 0; i < count; i++)
-        wanted += d->sources[i] == member;
-    if (!wanted)
-        return true;
+    const qd_net *net = sampler->generator;
+    qd_backend *backend = d->generators.backend;
+    int size = qd_shape_size(net->input), steps = d->plan.steps;
+    qd_key key = qd_key_derive(d->plan.key, FOR_INTERPOLATIONS, frame / steps, 0);
+    qd_interpolate_noise(key, (double)(frame % steps) / (steps - 1), size, noise);
+    backend->ops->upload(backend, qd_span_at(sampler->noise, (size_t)row * size), noise, size);
+    if (net->classes.count)
+        sampler->host_labels[row] = (float)qd_class_at(net->classes, qd_draw_unit(key, 0));
+}
+
+/* Makes the samples at those places of the block, which the sampler has rows for. */
+static bool draw_chunk(const drawing *d, const qd_model *model, const qd_sampler *sampler,
+                       const int *places, int count, qd_error *err)
+{
+    const qd_sample_plan *plan = &d->plan;
+    qd_backend *backend = model->backend;
+    float *noise = qd_alloc(qd_shape_size(model->net.input), sizeof *noise, err);
+    if (!noise)
+        return false;
+    qd_sampler_fill(sampler, qd_key_derive(plan->key, FOR_NOISE, d->first + places[0], 0),
+                    sampler->rows);
+    for (int row = 0; row < count; row++) {
+        int number = d->first + places[row];
+        if (plan->steps)
+            place_frame(d, sampler, row, number, noise);
+        if (sampler->host_labels && plan->class_count)
+            sampler->host_labels[row] =
+                (float)plan->classes[number / qd_plan_steps(plan) % plan->class_count];
+        if (sampler->host_labels && plan->labels)
+            plan->labels[places[row]] = (int)sampler->host_labels[row];
+    }
+    free(noise);
+    qd_sampler_run(sampler, model->parameters, sampler->rows);
+    size_t size = qd_shape_size(model->sample);
+    bool ok = true;
+    for (int row = 0; ok && row < count; row++)
+        ok = backend->ops->download(backend, d->samples + places[row] * size,
+                                    qd_span_at(sampler->samples, row * size), size, err);
+    return ok;
+}
+
+static bool draw_member(const drawing *d, int member, const int *places, int count, qd_error *err)
+{
     qd_model model = {0};
     qd_generators g = d->generators;
     qd_arena arena = {.backend = g.backend};
     qd_sampler sampler;
-    size_t size = qd_shape_size(g.shape);
+    int rows = QD_MIN(count, qd_chunk_rows(g.shape));
     bool ok = load_member(g.mixture, g.backend, member, &model, err) &&
               (!g.shift || shift_logits(&model, g.shift, err));
     if (ok)
-        qd_sampler_init(&sampler, &arena, &model.net, QD_MIN(wanted, qd_chunk_rows(g.shape)));
+        qd_sampler_init(&sampler, &arena, &model.net, rows);
     ok = ok && qd_arena_check(&arena, err);
-    for (int i = 0, done = 0; ok && i < count; i++) {
-        if (d->sources[i] != member)
-            continue;
-        int row = done++ % sampler.rows;
-        if (row == 0)
-            qd_sampler_draw(&sampler, model.parameters,
-                            qd_key_derive(d->key, FOR_NOISE, first + i, 0), sampler.rows);
-        ok = g.backend->ops->download(g.backend, d->samples + i * size,
-                                      qd_span_at(sampler.samples, row * size), size, err);
-    }
+    for (int done = 0; ok && done < count; done += rows)
+        ok = draw_chunk(d, &model, &sampler, places + done, QD_MIN(rows, count - done), err);
     qd_arena_release(&arena);
     qd_model_release(&model);
     return ok;
@@ -118,26 +162,33 @@ static bool draw_member(const drawing *d, int member, int first, int count, qd_e
 
 void qd_mixture_deal(const qd_mixture *mixture, qd_sample_plan plan, int *shares)
 {
-    qd_mixture_share(mixture->weights, mixture->count, plan.total, plan.mode,
+    qd_mixture_share(mixture->weights, mixture->count, plan.total / qd_plan_steps(&plan), plan.mode,
                      qd_key_derive(plan.key, FOR_SHARES, 0, 0), shares);
 }
 
 bool qd_mixture_draw(qd_generators generators, qd_sample_plan plan, const int *shares, int first,
                      int count, float *samples, qd_error *err)
 {
-    const qd_mixture *mixture = generators.mixture;
-    drawing d = {generators, plan.key, qd_alloc(count, sizeof *d.sources, err)};
+    drawing d = {generators, plan, first};
     d.samples = samples;
-    bool ok = d.sources;
+    int *sources = qd_alloc(count, sizeof *sources, err), steps = qd_plan_steps(&plan);
+    int *places = qd_alloc(count, sizeof *places, err);
+    bool ok = sources && places;
     qd_key order = qd_key_derive(plan.key, FOR_ORDER, 0, 0);
     for (int i = 0; ok && i < count; i++) {
-        int place = (int)qd_shuffled(order, first + i, plan.total), member = 0;
+        int place = (int)qd_shuffled(order, (first + i) / steps, plan.total / steps), member = 0;
         while ((place -= shares[member]) >= 0)
             member++;
-        d.sources[i] = member;
+        sources[i] = member;
     }
-    for (int member = 0; ok && member < mixture->count; member++)
-        ok = qd_interrupt_check(err) && draw_member(&d, member, first, count, err);
-    free(d.sources);
+    for (int member = 0; ok && member < generators.mixture->count; member++) {
+        int wanted = 0;
+        for (int i = 0; i < count; i++)
+            if (sources[i] == member)
+                places[wanted++] = i;
+        ok = qd_interrupt_check(err) && (!wanted || draw_member(&d, member, places, wanted, err));
+    }
+    free(sources);
+    free(places);
     return ok;
 }

@@ -126,13 +126,16 @@ bool qd_mixture_load(qd_mixture *mixture, const char *folder, qd_error *err)
               qd_file_map(&text, path.text, err) && check_format(text, path.text, err) &&
               parse(mixture, path.text, err);
     qd_mapping_release(&text);
-    if (!ok)
-        return false;
+    return ok && qd_mixture_normalise(mixture, path.text, err);
+}
+
+bool qd_mixture_normalise(qd_mixture *mixture, const char *origin, qd_error *err)
+{
     double sum = 0;
     for (int i = 0; i < mixture->count; i++)
         sum += mixture->weights[i];
     if (!(sum > 0 && isfinite(sum)))
-        return qd_reject(err, "%s gives no generator a usable weight", path.text);
+        return qd_reject(err, "%s gives no generator a usable weight", origin);
     for (int i = 0; i < mixture->count; i++)
         mixture->weights[i] /= sum;
     return true;

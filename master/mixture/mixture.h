@@ -27,6 +27,8 @@ void qd_mixture_add_to(cJSON *object, const qd_mixture *mixture);
 bool qd_mixture_present(const char *folder);
 /* Scales the weights to sum to 1. Release the mixture whether or not this succeeds. */
 bool qd_mixture_load(qd_mixture *mixture, const char *folder, qd_error *err);
+/* Scales the weights to sum to 1. If they cannot, the error names their origin. */
+bool qd_mixture_normalise(qd_mixture *mixture, const char *origin, qd_error *err);
 
 /* Gets samples[count, channels, height, width], the first of which has the number `first`. */
 typedef bool qd_sample_sink(void *context, const float *samples, int first, int count,
@@ -41,7 +43,21 @@ typedef struct {
     bool (*wanted)(const void *context, const double *values);
     const void *wanted_context;
     bool strict; /* fails if hardly any row keeps the table's rules, where others drop the rules */
+
+    /* The rest is optional, and not for a one-hot table. With `steps`, the samples are the frames
+     * of interpolations, one after another. Each has that many, one generator and one class. */
+    int steps;
+    /* The classes that samples or interpolations take in turn, in place of the data's shares. */
+    const int *classes;
+    int class_count;
+    int *labels; /* [block]: gets the classes of the samples that the sink is about to get */
 } qd_sample_plan;
+
+/* 1 for samples that are no interpolations. */
+static inline int qd_plan_steps(const qd_sample_plan *plan)
+{
+    return QD_MAX(plan->steps, 1);
+}
 
 /* Draws the members' samples in a shuffled order. Those of a one-hot table are calibrated, and keep
  * its rules. Heeds qd_interrupted. */

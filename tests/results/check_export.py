@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+import safetensors.torch
 import torch
+from PIL import Image
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from support import BUILD, SCRATCH, images, master, read_csv, sequences, table, train
@@ -57,7 +59,7 @@ GENERATORS = {
         {"type": "linear", "init_std": 1},
     ],
 }
-# The same layers as a graph, which Python interprets.
+# The same layers in a file that has a graph.
 GENERATORS |= {
     f"{name}-graph": [{**layers[0], "from": "input"}, *layers[1:]]
     for name, layers in GENERATORS.items()
@@ -65,15 +67,17 @@ GENERATORS |= {
 GENERATORS["branches"] = [
     {"type": "embedding", "outputs": 4, "name": "label"},
     {"type": "concat", "from": ["input", "label"]},
-    {"type": "linear", "outputs": 4 * 17 * 19},
-    {"type": "reshape", "shape": [4, 17, 19], "name": "skip"},
+    {"type": "linear", "outputs": 4 * 18 * 21},
+    {"type": "reshape", "shape": [4, 18, 21], "name": "skip"},
     "relu",
     {**FILTER, "outputs": 4, "padding": 1},
     {"type": "add", "from": ["skip", 5, "label"]},
+    {"type": "multiply", "from": ["label", 6, "skip"]},
+    {"type": "crop", "shape": [17, 19]},
     "average_pool",
     {"type": "softmax", "name": "shares"},
     {"type": "reshape", "shape": [32, 9]},
-    {"type": "concat", "from": [9, "label"]},
+    {"type": "concat", "from": [11, "label"]},
     "softmax",
     "flatten",
     {"type": "linear", "init_std": 2},
@@ -96,8 +100,8 @@ def drawn(generator, *copy):
     return load_file(SCRATCH / "drawn")
 
 
-def exported(source):
-    master("export", source, "-o", "model.onnx", "--overwrite")
+def exported(source, *flags):
+    master("export", source, "-o", "model.onnx", "--overwrite", *flags)
     onnx.checker.check_model(str(SCRATCH / "model.onnx"), full_check=True)
     return onnxruntime.InferenceSession(SCRATCH / "model.onnx")
 
@@ -166,21 +170,27 @@ class Export(unittest.TestCase):
     def check_file(self, path):
         """Returns its types of layer, and some samples as the networks and the data have them."""
         own, module = drawn(path), quadrille.load_network(path)
-        samples, raw = exported(path).run(
+        samples, raw = exported(path, *["--class-input"] * ("class" in own)).run(
             ["samples", "raw"], {"noise": own["noise"], **classes_in(own)}
         )
         self.assert_same(raw, samples, own, module)
         raw = module(torch.tensor(own["noise"]), *classes_in(own).values()).detach()
         self.assert_same(raw.numpy(), module.decode(raw).numpy(), own, module)
         with safe_open(path, "numpy") as file:
-            return {layer["type"] for layer in json.loads(file.metadata()["layers"])}, raw, samples
+            metadata = file.metadata()
+        if "graph" in metadata:
+            # Python falls back on the graph for a layer that it does not know.
+            later = quadrille.Network({**metadata, "layers": '[{"type": "later"}]'})
+            later.layers.load_state_dict(safetensors.torch.load_file(path))
+            same = later(torch.tensor(own["noise"]), *classes_in(own).values()).detach()
+            self.assert_same(same.numpy(), later.decode(same).numpy(), own, later)
+        return {layer["type"] for layer in json.loads(metadata["layers"])}, raw, samples
 
     def check_generator(self, run, shape):
         types, raw, samples = self.check_file(run / "cell-0-0/generator-0-0.safetensors")
         self.assertEqual(samples.shape[1:], shape)
         critic = quadrille.load_network(run / "cell-0-0/discriminator-0-0.safetensors")
-        classes = 0 if critic.class_shares else None
-        self.assertEqual(critic(raw, classes).shape, (len(raw), 1))
+        self.assertEqual(critic(raw).shape, (len(raw), 1))
         return types
 
     def test_every_kind_of_layer(self):
@@ -193,7 +203,19 @@ class Export(unittest.TestCase):
                 seen |= self.check_generator(run, (1, 8, 8))
         listed = re.findall(r'^ +\{"(\w+)",', (SOURCE / "common/net/layers.c").read_text(), re.M)
         seen |= self.check_file(headed("head", layout_of(HEAD_COLUMNS)))[0]
-        self.assertEqual(seen, set(listed))
+        # It is no generator's layer, so nothing is drawn through it.
+        frozen = [{"type": "pretrained_features"}]
+        self.assertRaisesRegex(ValueError, "its file lacks", quadrille.build, frozen, [3, 8, 8])
+        self.assertEqual(seen | {"pretrained_features"}, set(listed))
+
+    def test_the_residual_networks(self):
+        for i in range(40):
+            pixels = np.random.default_rng(i).integers(0, 255, (17, 22, 3), dtype=np.uint8)
+            (SCRATCH / f"noisy/{i % 3}").mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels).save(SCRATCH / f"noisy/{i % 3}/{i}.png")
+        settings = {"network__name": "residual", "network__width": 4, "grid__size": 1}
+        run = train("residual", {"path": "noisy"}, **settings)
+        self.assertLessEqual({"crop", "embedding"}, self.check_generator(run, (3, 17, 22)))
 
     def test_a_head_has_straight_through_gradients(self):
         for graph in (False, True):
@@ -251,12 +273,12 @@ class Export(unittest.TestCase):
         self.assertRaisesRegex(ValueError, "from 0 to 3", module.sample, 5, classes=4)
         noise, choice = torch.randn(200, 6), torch.rand(200)
         given = {"noise": noise.numpy(), "choice": choice.numpy(), "class": classes.numpy()}
-        (raw,) = exported(folder).run(["raw"], given)
+        (raw,) = exported(folder, "--class-input").run(["raw"], given)
         own = module(noise, choice, classes).detach()
         np.testing.assert_allclose(raw, own, atol=2e-5, equal_nan=False)
-        said = master("export", folder, "-o", "classes.onnx").stdout
+        said = master("export", folder, "-o", "classes.onnx", "--class-input").stdout
         self.assertRegex(said, "with the inputs noise, choice and class\n$")
-        session = exported(folder)
+        session = exported(folder, "--class-input")
         for wrong in (-1, 4):
             given["class"][7] = wrong
             self.assertRaisesRegex(Exception, "out of data bounds", session.run, None, given)

@@ -6,7 +6,6 @@
 #include "common/net/sampler.h"
 #include "kernels/cpu/cpu.h"
 #include "kernels/device/device.h"
-#include "master/export/image.h"
 
 #include <stdlib.h>
 
@@ -24,9 +23,7 @@ static bool save(const qd_model *model, const qd_sampler *sampler, const qd_scal
     bool ok =
         raw && samples && backend->ops->download(backend, raw, sampler->samples, ROWS * size, err);
     if (ok) {
-        for (int i = 0; !scaling->column_count && i < ROWS * size; i++)
-            samples[i] = qd_picture_byte(raw[i]);
-        for (int row = 0; scaling->column_count && row < ROWS; row++)
+        for (int row = 0; row < ROWS; row++)
             qd_scaling_decode(scaling, model->sample, raw + row * size, samples + row * values);
         qd_tensor_writer writer;
         qd_writer_init(&writer, "drawn");
