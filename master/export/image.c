@@ -86,6 +86,8 @@ static bool run_libpng(png_structp png, png_infop info, const qd_canvas *sheet, 
     png_set_IHDR(png, info, sheet->width, sheet->height, sheet->sixteen_bits ? 16 : 8,
                  types[sheet->channels - 1], PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
                  PNG_FILTER_TYPE_DEFAULT);
+    if (!sheet->sixteen_bits)
+        png_set_sRGB(png, info, PNG_sRGB_INTENT_PERCEPTUAL);
     png_write_info(png, info);
     for (size_t y = 0; y < sheet->height; y++)
         png_write_row(png, sheet->bytes + y * png_get_rowbytes(png, info));
