@@ -97,6 +97,9 @@ static qd_recipe choose_recipe(qd_config *config, const qd_dataset *data)
         else if (own_trainer && !network->width && qd_residual_suits(data->shape))
             network->name = QD_NETWORK_RESIDUAL;
     }
+    if (network->name == QD_NETWORK_AUTO && !network->generator.count && own_trainer && qd_residual_suits(data->shape))
+        qd_info("network.width is set, so auto takes a plainer network than residual; to size "
+                "that one, set network.name: residual too");
     qd_network_resolve(network, data);
     return !own_trainer                           ? QD_PLAIN_RECIPE
            : data->layout                         ? QD_TABLE_RECIPE

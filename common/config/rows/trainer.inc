@@ -88,7 +88,7 @@
  .fallback = "auto", .lipizzaner_fallback = "[0.5, 0.999]", RANGE(0, MAX_DECAY),
  .automatic = QD_AUTO_COUNT,
  .help = "Decay rates of Adam's first and second moments. `auto` is `[0, 0.999]` on 10,000 samples "
-         "or more, and `[0, 0.99]` on fewer and on a one-hot table."},
+         "or more, and `[0, 0.99]` on fewer, on a one-hot table and with `residual`."},
 {"trainer.params.ema_decay", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.ema_decay),
  .fallback = "0.998", .lipizzaner_fallback = "0", RANGE(0, MAX_DECAY),
  .help = "Decay of the running average of a generator's weights, which is what is scored and "
@@ -115,7 +115,7 @@
  FIELD(trainer.discriminator_skip_each_nth_step), .fallback = "auto", .lipizzaner_fallback = "1",
  RANGE(0, MILLION), .automatic = QD_AUTO_COUNT,
  .help = "Batches that discriminators sit out after each of their steps; `lipizzaner_wgan` never "
-         "skips. `auto` is 1 for 10,000 images or more, and otherwise 0."},
+         "skips. `auto` is 1 for 10,000 images or more, except with `residual`, and otherwise 0."},
 {"trainer.params.mutation_probability", QD_TYPE_REAL, QD_FOR_CLIENTS,
  FIELD(trainer.mutation_probability), .fallback = "0", .lipizzaner_fallback = "0.5",
  RANGE(0, 1),
