@@ -111,6 +111,8 @@ static cJSON *describe(const qd_run_state *run_state)
         cJSON_AddItemToArray(cells, entry);
     }
     if (final)
+        cJSON_AddItemReferenceToObject(json, "class_names", run_state->inputs->data.class_names);
+    if (final)
         add_rated(cJSON_AddObjectToObject(json, "ensemble"), &final->ensemble);
     if (evaluator)
         qd_evaluator_add_to(json, evaluator);
