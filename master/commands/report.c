@@ -122,7 +122,9 @@ static bool rebuild(request *r, qd_run_summary *run, qd_error *err)
         (!options.real_samples && !r->output && !keep_real_samples_out(run, err)))
         return false;
     if (!qd_report_samples_update(&report_samples, run, options.real_samples, &problem)) {
-        qd_warn("the report has no generated samples: %s", problem.message);
+        qd_warn("the report %s generated samples: %s",
+                qd_json_item(report_samples.json, "generated") ? "lacks some" : "has no",
+                problem.message);
         options.note = problem.message;
     }
     if (qd_json_text(report_samples.json, "note"))

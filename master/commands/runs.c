@@ -5,6 +5,7 @@
 #include "master/report/index.h"
 #include "master/report/table.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -123,6 +124,23 @@ static void warn_of_mixed_features(const cJSON *runs)
     }
 }
 
+static bool any_has_features(const cJSON *runs, const char *pattern)
+{
+    for (const cJSON *run = runs->child; run; run = run->next)
+        if (fnmatch(pattern, qd_json_text(run, "features"), FNM_EXTMATCH) == 0)
+            return true;
+    return false;
+}
+
+static void explain_features(const cJSON *runs)
+{
+    bool weak = any_has_features(runs, "@(random|classifier)@*");
+    if (weak || any_has_features(runs, "resnet18@*"))
+        qd_info("fid is measured on the run's features, and is not the Inception FID of papers%s",
+                weak ? "; random and classifier features are weak, and can rate bad pictures well"
+                     : "");
+}
+
 static bool print_runs(const request *r, const cJSON *all, qd_error *err)
 {
     cJSON *runs = cJSON_CreateArray();
@@ -133,6 +151,8 @@ static bool print_runs(const request *r, const cJSON *all, qd_error *err)
         warn_of_mixed_features(runs);
     if (table)
         (r->given[CSV] ? qd_table_print_csv : qd_table_print)(table, stdout);
+    if (table && !r->given[CSV] && fflush(stdout) == 0)
+        explain_features(runs);
     bool ok = table;
     cJSON_Delete(table);
     cJSON_Delete(runs);

@@ -2,8 +2,10 @@
 
 #include "common/base/json.h"
 #include "master/rundir/best.h"
+#include "master/rundir/result.h"
 
 #include <math.h>
+#include <string.h>
 
 static void take_best_row(qd_headline *headline, const qd_run_summary *run)
 {
@@ -33,6 +35,10 @@ qd_headline qd_headline_of(const qd_run_summary *run)
         qd_json_integer(entry, "iteration", 0, INT32_MAX, &headline.iteration, &absent);
     }
     headline.final = !isnan(headline.fid);
+    /* A table's held-out rows serve its own scores, and not its FID. */
+    const char *held_out = qd_json_text(run->scores, "held_out");
+    headline.held_out = headline.final && held_out && strcmp(held_out, "test") == 0 &&
+                        isnan(qd_json_number(entry, "shapes"));
     int cell = 0;
     if (!headline.final && !isnan(kept.score.fid)) {
         headline.fid = kept.score.fid;
@@ -53,6 +59,8 @@ cJSON *qd_headline_describe(const qd_run_summary *run)
     cJSON_AddNumberToObject(json, "iteration", headline.iteration);
     cJSON_AddNumberToObject(json, "fid", headline.fid);
     cJSON_AddBoolToObject(json, "final", headline.final);
+    cJSON_AddBoolToObject(json, "held_out", headline.held_out);
+    cJSON_AddBoolToObject(json, "separate", qd_scores_are_separate(run->scores));
     cJSON_AddStringToObject(json, "scored", headline.scored.text);
     cJSON_AddNumberToObject(json, "scored_iteration", headline.scored_iteration);
     return json;

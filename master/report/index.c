@@ -173,6 +173,11 @@ static bool record_summary(qd_index *index, const qd_run_summary *run, const cha
                *path = qd_run_summary_setting(run, "dataloader.path");
     if (!headline->final && qd_json_text(run->scores, "training_features"))
         features = qd_json_text(run->scores, "training_features");
+    char against[NAME_MAX + 64];
+    if (features && headline->held_out) {
+        snprintf(against, sizeof against, "%s (held out)", features);
+        features = against;
+    }
     const char *best = *headline->origin.text ? run->best : NULL;
     return query(index, NULL, err,
                  "UPDATE runs SET state = ?, error = ?, started = datetime(?, 'unixepoch'),"

@@ -99,6 +99,7 @@ static cJSON *describe(const qd_run_summary *run, const qd_report_samples *repor
         cJSON_AddItemToObject(json, "scores", qd_shared_scores(run));
     }
     cJSON_AddItemReferenceToObject(json, "drawn", report_samples->json);
+    cJSON_AddItemReferenceToObject(json, "timeline", report_samples->timeline);
     int kept = qd_headline_of(run).iteration;
     cJSON *series = cJSON_AddObjectToObject(json, "series");
     for (int i = 0; i < history->column_count; i++)

@@ -7,8 +7,10 @@
 #include "kernels/cpu/cpu.h"
 #include "kernels/device/device.h"
 #include "master/mixture/mixture.h"
+#include "master/report/class_rows.h"
 #include "master/report/headline.h"
 #include "master/report/samples_json.h"
+#include "master/report/timeline.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +23,7 @@ typedef struct {
     qd_report_samples made;
     qd_backend *backend;
     qd_dataset data;
-    bool has_data;
+    bool real_samples, has_data;
     qd_sample_format view;
     float *samples; /* with room for `capacity` */
     int capacity;
@@ -209,15 +211,22 @@ static bool add_nearest(sampling *s, qd_error *err)
     return ok || qd_wrap(err, "%s", path.text);
 }
 
+/* Most cells have no final score where those are separate from the training's. */
+static double rank_of(const cJSON *cell)
+{
+    return fmin(qd_json_number(cell, qd_json_item(cell, "training_fid") ? "training_fid" : "fid"),
+                INFINITY);
+}
+
 /* Whether the cell is among those with the lowest FIDs, or without scores the first. */
 static bool is_shown(const cJSON *cells, const cJSON *cell)
 {
-    double own = fmin(qd_json_number(cell, "fid"), INFINITY);
+    double own = rank_of(cell);
     int ahead = 0;
     bool earlier = true;
     for (const cJSON *other = cells->child; other && ahead < QD_MAX_EXHIBITED_CELLS;
          other = other->next) {
-        double fid = fmin(qd_json_number(other, "fid"), INFINITY);
+        double fid = rank_of(other);
         earlier &= other != cell;
         ahead += fid < own || (fid == own && earlier);
     }
@@ -244,6 +253,16 @@ static bool add_cells(sampling *s, qd_error *err)
     return true;
 }
 
+static bool add_classes(sampling *s, const char *mixture, qd_error *err)
+{
+    qd_fixed_noise source;
+    bool ok = qd_fixed_noise_open(&source, s->backend, s->run->folder.text, mixture, err) &&
+              qd_class_rows_add(s->made.json, &source, s->has_data ? &s->data : NULL,
+                                s->real_samples, err);
+    qd_fixed_noise_release(&source);
+    return ok;
+}
+
 static bool add_generated(sampling *s, const char *mixture, qd_error *err)
 {
     /* The run may have a newer result by the time that these are shown. */
@@ -251,6 +270,7 @@ static bool add_generated(sampling *s, const char *mixture, qd_error *err)
     return draw(s, mixture, s->capacity, err) &&
            add_display(s, "generated", s->capacity, &s->made.pictures.generated, err) &&
            (!s->has_data || s->view.showing == QD_SHOW_POINTS || add_nearest(s, err)) &&
+           (s->view.showing != QD_SHOW_PICTURES || add_classes(s, mixture, err)) &&
            add_cells(s, err);
 }
 
@@ -269,9 +289,9 @@ static void add_column_names(sampling *s)
     }
 }
 
-static bool fill(sampling *s, const char *mixture, bool real_samples, qd_error *err)
+static bool fill(sampling *s, const char *mixture, qd_error *err)
 {
-    if (real_samples)
+    if (s->real_samples)
         open_data(s);
     if (!s->has_data && !mixture)
         return true;
@@ -279,7 +299,7 @@ static bool fill(sampling *s, const char *mixture, bool real_samples, qd_error *
         return false;
     if (s->view.scaling.steps)
         cJSON_AddTrueToObject(s->made.json, "long");
-    if (!real_samples && s->view.showing != QD_SHOW_PICTURES) {
+    if (!s->real_samples && s->view.showing != QD_SHOW_PICTURES) {
         add_column_names(s);
         return true;
     }
@@ -300,11 +320,16 @@ static void sampling_release(sampling *s)
 static bool make(qd_report_samples *made, const qd_run_summary *run, const char *mixture,
                  bool real_samples, qd_error *err)
 {
-    sampling s = {.run = run, .made.json = cJSON_CreateObject(), .backend = qd_cpu_open(err)};
-    bool ok = s.backend && fill(&s, mixture, real_samples, err);
+    sampling s = {.run = run,
+                  .made.json = cJSON_CreateObject(),
+                  .backend = qd_cpu_open(err),
+                  .real_samples = real_samples};
+    bool ok = s.backend && fill(&s, mixture, err);
     if (ok) {
         qd_report_samples earlier = *made;
         *made = s.made;
+        made->timeline = earlier.timeline;
+        earlier.timeline = NULL;
         s.made = earlier;
     }
     sampling_release(&s);
@@ -321,8 +346,8 @@ bool qd_report_samples_data_kind(const qd_run_summary *run, const char *mixture,
     return ok;
 }
 
-bool qd_report_samples_update(qd_report_samples *report_samples, const qd_run_summary *run,
-                              bool real_samples, qd_error *err)
+static bool update_result(qd_report_samples *report_samples, const qd_run_summary *run,
+                          bool real_samples, qd_error *err)
 {
     const char *mixture = run->best;
     char stamp[sizeof report_samples->made_from] = "no mixture";
@@ -347,8 +372,17 @@ bool qd_report_samples_update(qd_report_samples *report_samples, const qd_run_su
     return true;
 }
 
+bool qd_report_samples_update(qd_report_samples *report_samples, const qd_run_summary *run,
+                              bool real_samples, qd_error *err)
+{
+    qd_error later;
+    bool ok = update_result(report_samples, run, real_samples, err);
+    return qd_timeline_update(&report_samples->timeline, run, ok ? err : &later) && ok;
+}
+
 void qd_report_samples_release(qd_report_samples *report_samples)
 {
+    cJSON_Delete(report_samples->timeline);
     cJSON_Delete(report_samples->json);
     qd_bytes_release(&report_samples->pictures.generated);
     qd_bytes_release(&report_samples->pictures.real);

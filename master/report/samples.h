@@ -9,14 +9,16 @@ enum { QD_MAX_EXHIBITED_CELLS = 64 };
 
 /* Starts zeroed. */
 typedef struct {
-    /* {long, view, source, generated, real, nearest, cells, note}, or {long, column_names} */
+    /* {long, view, source, generated, real, nearest, cells, classes, note}, or {long, column_names}
+     */
     cJSON *json;
+    cJSON *timeline; /* see timeline.h */
     qd_tensorboard_images pictures;
     char made_from[160];
 } qd_report_samples;
 
-/* Does nothing unless the run has a newer result or state. If that cannot be drawn, the earlier
- * samples stay. Training data that is not in the cache is left out, with a note. Without
+/* Draws only what is new: a result, a state or a mixture of history/. If that cannot be drawn, the
+ * earlier samples stay. Training data that is not in the cache is left out, with a note. Without
  * `real_samples` the data is not opened, and only images have generated samples. */
 bool qd_report_samples_update(qd_report_samples *report_samples, const qd_run_summary *run,
                               bool real_samples, qd_error *err);

@@ -4,17 +4,19 @@
 #include "common/base/text.h"
 #include "common/config/keys.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 /* Anything else is the name of a user's file. */
 static const char *built_in_features(const char *name)
 {
-    static const char *const words[] = {"auto", "raw", "random", "classifier"};
+    static const char *const words[] = {"auto", "raw", "random", "classifier", "resnet18"};
     size_t length = strcspn(name, "@");
     for (size_t i = 0; i < QD_COUNT(words); i++)
         if (length == strlen(words[i]) && strncmp(name, words[i], length) == 0)
             return words[i];
-    return "a file";
+    return fnmatch("*.onnx?(@*)", name, FNM_EXTMATCH | FNM_CASEFOLD) == 0 ? "an ONNX file"
+                                                                          : "a file";
 }
 
 /* NULL for a setting that stays out. */
@@ -114,6 +116,7 @@ static int client_number(const cJSON *cells, const cJSON *cell)
 cJSON *qd_shared_scores(const qd_run_summary *run)
 {
     static const char *const mixtures[] = {"result", "ensemble", "floor"};
+    static const char *const features[] = {"features", "training_features"};
     const cJSON *scores = run->scores, *cells = qd_json_item(scores, "cells"), *cell = NULL,
                 *rated = qd_json_item(scores, "candidates");
     cJSON *json = cJSON_CreateObject(), *list = cJSON_AddArrayToObject(json, "cells");
@@ -121,9 +124,10 @@ cJSON *qd_shared_scores(const qd_run_summary *run)
     copy(json, scores, "held_out");
     copy(json, scores, "target"); /* a learnt column's name */
     copy(json, scores, "utility_as");
-    if (qd_json_text(scores, "features"))
-        cJSON_AddStringToObject(json, "features",
-                                built_in_features(qd_json_text(scores, "features")));
+    for (size_t i = 0; i < QD_COUNT(features); i++)
+        if (qd_json_text(scores, features[i]))
+            cJSON_AddStringToObject(json, features[i],
+                                    built_in_features(qd_json_text(scores, features[i])));
     cJSON_AddNumberToObject(json, "warning_count",
                             cJSON_GetArraySize(qd_json_item(scores, "warnings")));
     for (size_t i = 0; i < QD_COUNT(mixtures); i++)
@@ -134,6 +138,7 @@ cJSON *qd_shared_scores(const qd_run_summary *run)
     cJSON_ArrayForEach(cell, cells)
     {
         cJSON *entry = shared_mixture(cell);
+        copy(entry, cell, "training_fid");
         cJSON_AddNumberToObject(entry, "client", client_number(cells, cell));
         cJSON_AddItemToArray(list, entry);
     }

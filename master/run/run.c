@@ -177,8 +177,7 @@ static qd_kept_mixture describe_result(const run *r, qd_result result)
     qd_json_integer(result.entry, "iteration", 0, INT32_MAX, &about.iteration, &absent);
     if (origin)
         snprintf(about.origin.text, sizeof about.origin.text, "%s", origin);
-    if (cJSON_Compare(qd_json_item(scores, "features"), qd_json_item(scores, "training_features"),
-                      true))
+    if (!qd_scores_are_separate(scores))
         about.score = qd_score_from_json(result.entry);
     if (isnan(about.score.fid))
         about.score = qd_kept_mixture_read(r->folder.text, result.name.text).score;

@@ -68,6 +68,14 @@ bool qd_scores_say(const cJSON *scores, const char *state)
     return own && strcmp(own, state) == 0;
 }
 
+bool qd_scores_are_separate(const cJSON *scores)
+{
+    const char *features = qd_json_text(scores, "features"),
+               *guide = qd_json_text(scores, "training_features");
+    return (features && guide && strcmp(features, guide) != 0) ||
+           qd_json_item(cJSON_GetArrayItem(qd_json_item(scores, "cells"), 0), "training_fid");
+}
+
 qd_result qd_result_of(const cJSON *scores)
 {
     bool finished = qd_scores_say(scores, "finished");

@@ -14,6 +14,9 @@ cJSON *qd_scores_read(const char *run_folder, qd_error *err);
 /* Accepts NULL. */
 bool qd_scores_say(const cJSON *scores, const char *state);
 
+/* Whether the final scores have other features or other real samples than those of training. */
+bool qd_scores_are_separate(const cJSON *scores);
+
 typedef struct {
     qd_label name;      /* of its folder in the run's; an unfinished run may not have that yet */
     const cJSON *entry; /* its scores and weights; NULL unless the run has finished */

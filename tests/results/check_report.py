@@ -10,8 +10,8 @@ import shutil
 import unittest
 
 import numpy as np
+from browser import PageCase
 from PIL import Image
-from playwright.sync_api import sync_playwright
 from support import (
     COLUMNS,
     KINDS,
@@ -55,34 +55,7 @@ def copy_of(run, name):
     return shutil.copytree(run, SCRATCH / name)
 
 
-class Page(unittest.TestCase):
-    @classmethod
-    def setUpClass(cls):
-        playwright = sync_playwright().start()
-        cls.addClassCleanup(playwright.stop)
-        cls.browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"),
-            args=["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"],
-        )
-        cls.addClassCleanup(cls.browser.close)
-
-    def open(self, path, **options):
-        """The page must raise no error, fetch nothing, and make no element of the user's text."""
-        page, problems = self.browser.new_page(offline=True, **options), []
-        page.on("pageerror", lambda error: problems.append(error.stack))
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("request", lambda r: r.is_navigation_request() or problems.append(r.url))
-        self.addCleanup(lambda: self.assertEqual(problems, []))
-        self.addCleanup(page.close)
-        page.clock.install()
-        page.goto(path.as_uri())
-        self.assertEqual(problems, [])
-        self.assertEqual(page.locator("#intruder").count(), 0)
-        self.assertNotRegex(page.inner_html("main"), r"\b(NaN|undefined|Infinity)\b|>(null|false)<")
-        self.assertTrue(page.evaluate("[...document.images].every(image => image.naturalWidth)"))
-        self.assertTrue(page.evaluate("document.body.scrollWidth <= innerWidth"))
-        return page
-
+class Page(PageCase):
     def sections(self, page):
         return " ".join(page.eval_on_selector_all("section", "all => all.map(each => each.id)"))
 

@@ -1,5 +1,6 @@
 /* history/: the generators that a run on pictures keeps from its earlier iterations. */
 #include "master/mixture/find.h"
+#include "master/report/timeline.h"
 #include "master/rundir/best.h"
 #include "master/rundir/milestones.h"
 #include "tests/system/report.h"
@@ -214,6 +215,56 @@ static void one_of_them_can_be_the_result(void **state)
     assert_false(qd_kept_mixture_read("early", QD_PREVIOUS).milestone);
 }
 
+static const char *sheet_of(const cJSON *timeline, int iteration)
+{
+    for (const cJSON *sheet = timeline->child; sheet; sheet = sheet->next)
+        if (qd_json_number(sheet, "iteration") == iteration)
+            return qd_json_text(sheet, "samples");
+    return NULL;
+}
+
+static bool update_timeline(cJSON **timeline, const char *folder)
+{
+    qd_run_summary run;
+    assert_ok(qd_run_summary_read(&run, folder, &err) && qd_run_summary_read_history(&run, &err));
+    bool ok = qd_timeline_update(timeline, &run, &err);
+    qd_run_summary_release(&run);
+    return ok;
+}
+
+static void equal_mixtures_give_equal_sheets_and_each_is_drawn_once(void **state)
+{
+    cJSON *timeline = NULL;
+    copy_tree("plain", "shown");
+    assert_ok(qd_path_remove("shown/history/iteration-3", &err));
+    copy_tree("plain/history/iteration-9", "shown/history/iteration-3");
+    assert_ok(qd_file_copy("plain/history/iteration-3/best.json",
+                           "shown/history/iteration-3/best.json", &err));
+    assert_ok(update_timeline(&timeline, "shown"));
+    assert_string_equal(sheet_of(timeline, 3), sheet_of(timeline, 9));
+    assert_string_not_equal(sheet_of(timeline, 6), sheet_of(timeline, 9));
+
+    const char *drawn_before = sheet_of(timeline, 9);
+    int count = cJSON_GetArraySize(timeline);
+    scratch_file("shown/history/iteration-6/mixture.yml", "absent.safetensors: 1\n");
+    assert_fails(update_timeline(&timeline, "shown"), QD_BAD_INPUT, "history/iteration-6");
+    assert_ptr_equal(sheet_of(timeline, 9), drawn_before);
+    assert_int_equal(cJSON_GetArraySize(timeline), count - 1);
+    cJSON_Delete(timeline);
+}
+
+static void the_page_shows_them_while_the_run_goes_on(void **state)
+{
+    /* The first stage is long enough for a milestone, and the second outlasts the test. */
+    program master = start_master(
+        "live",
+        ARGS(TINY, SET("report.enabled=true"), SET("grid.size=1"),
+             SET("stages=[{iterations: 1000, batch_size: 240}, {batch_size: 1}]"), UNTIL(10000)));
+    await_text(&master, "live/report.html", "\"name\":\"history/iteration-1000\"");
+    assert_state("live", "running");
+    interrupt(&master, "live");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -225,6 +276,8 @@ int main(void)
         cmocka_unit_test(overwrite_leaves_what_is_a_users),
         cmocka_unit_test(a_runs_generators_do_not_include_them),
         cmocka_unit_test(one_of_them_can_be_the_result),
+        cmocka_unit_test(equal_mixtures_give_equal_sheets_and_each_is_drawn_once),
+        cmocka_unit_test_teardown(the_page_shows_them_while_the_run_goes_on, end_programs),
     };
     return cmocka_run_group_tests(tests, make_run, NULL);
 }

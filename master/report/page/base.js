@@ -9,6 +9,8 @@ const cellName = (cell) => `cell-${cellPlace(cell)}`;
 const result = run.result;
 const mixtureName = ({ origin, iteration }) =>
   `${origin === "ensemble" ? "the ensemble" : `the mixture of ${origin}`} at iteration ${iteration}`;
+// A name is the user's text. Without one, or with a bare number, the word "class" goes before it.
+const className = (label, name) => (name || String(label)).replace(/^-?\d+$/, "class $&");
 const isNumber = Number.isFinite;
 
 function fill(element, attributes, children) {

@@ -158,6 +158,7 @@ function cellPanel() {
     const samples = drawn.cells?.[cellName(cell)];
     const facts = [
       isNumber(final.fid) && `final FID ${number(final.fid)}`,
+      isNumber(final.training_fid) && `FID in training ${number(final.training_fid)}`,
       isNumber(final.tvd) && `TVD ${number(final.tvd, 3)}`,
       !run.shared && final.client,
       final.device,
@@ -246,7 +247,7 @@ function curvesSection() {
       ),
     ),
   );
-  return names.length > 0 && section("curves", "Over the iterations", content);
+  return names.length > 0 && section("curves", "Over the iterations", curvesNote(), content);
 }
 
 const lineageColour = (origin) =>

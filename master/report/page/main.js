@@ -8,6 +8,8 @@ fill(document.querySelector("main"), {}, [
   tiles(),
   tableScoresSection(),
   samplesSection(),
+  timelineSection(),
+  classRowsSection(),
   columnsSection(),
   shapesSection(),
   pairsSection(),

@@ -13,13 +13,14 @@ function resultSentence() {
     best: isFinished && " It scored better than the last iteration's mixtures.",
     previous: " It is from before the run was extended, and has not been beaten since.",
   }[result.name];
+  const early = result.name.startsWith("history/") && " The later mixtures copy training pictures.";
   return html(
     "p",
     { id: "choice" },
     isFinished ? "The result is " : "The result so far is ",
     html("b", {}, mixtureName(result)),
     `, in the folder ${result.name}/.`,
-    why,
+    why || early,
   );
 }
 
@@ -28,6 +29,8 @@ function scoreNote() {
   if (!isNumber(result.fid)) return "not scored";
   return result.final ? "of the result" : "of the result, in training";
 }
+
+const floorName = () => (result.held_out ? "Training against held-out" : "Real against real");
 
 const sharingNotice = () =>
   "This page is for sharing. It has scores, and of the training data only counts and the names of " +
@@ -45,7 +48,7 @@ function heading() {
       ["trainer", "trainer.name"],
       ["seed", "general.seed"],
     ].map(([label, name]) => settings[name] && `${label} ${settings[name]}`),
-    scores.features && `scored on ${scores.features}`,
+    headlineFeatures && `scored on ${headlineFeatures}`,
   ];
   const notices = [
     run.state === "failed" && run.shared && "The run failed. Its scores.json says why.",
@@ -244,8 +247,9 @@ function tiles() {
       ? html("div", { class: "tiles leading" }, TABLE_SCORES.map(scoreTile))
       : [
           tile("FID", number(result.fid), scoreNote()),
-          isNumber(scores.floor?.fid) &&
-            tile("Floor", number(scores.floor.fid), "real against real"),
+          result.final &&
+            isNumber(scores.floor?.fid) &&
+            tile("Floor", number(scores.floor.fid), floorName().toLowerCase()),
         ],
     tile(
       "Iterations",
@@ -267,6 +271,7 @@ function tiles() {
         : `${run.rows} × ${run.columns}`,
       clients && `on ${counted(clients, "client")}`,
     ),
+    !tableScores && headlineNote(),
     result.origin && resultSentence(),
   );
 }
@@ -275,7 +280,8 @@ const SCORE_NOTES = [
   [
     "fid",
     "FID",
-    "Distance between the features' distributions; lower is better. Weights are fitted to it.",
+    "Distance between the features' distributions; lower is better." +
+      (result.separate ? "" : " Weights are fitted to it."),
   ],
   ["kid", "KID", "The same without assuming a Gaussian; lower is better."],
   ["precision", "Precision", "Share of generated samples that lie among real ones."],
@@ -310,7 +316,7 @@ function scoresSection() {
   const mixtures = [
     [`Result (${result.name})`, isFinished && resultEntry],
     ...lastOnes.filter(([name]) => name !== result.name).map((column) => column.slice(1)),
-    ["Real against real", scores.floor],
+    [floorName(), scores.floor],
   ].filter(([, mixture]) => mixture);
   const rows = SCORE_NOTES.filter(([name]) => mixtures.some(([, m]) => isNumber(m[name]))).map(
     ([name, title, note]) => [
@@ -328,10 +334,7 @@ function scoresSection() {
     section(
       "scores",
       tableScores ? "Final scores on features" : "Final scores",
-      soft(
-        `Measured on the features “${scores.features}”. Scores on other features cannot be compared ` +
-          "with these.",
-      ),
+      soft(`${finalScoresNote()} Scores on other features cannot be compared with these.`),
       table(["", ...mixtures.map(([title]) => title), ""], rows, "labelled"),
       html("div", { class: "spaced" }, candidatesNote()),
     )
@@ -358,6 +361,9 @@ function weightsTable(weights) {
 function resultSection() {
   const shares = resultEntry?.class_frequencies;
   const real = scores.floor?.class_frequencies;
+  // A model from a file has classes of its own.
+  const ownClasses = ["classifier", "resnet18"].includes(kindOf(scores.features));
+  const names = ownClasses ? scores.class_names : null;
   return (
     resultEntry?.weights &&
     (cellCount > 1 || shares) &&
@@ -377,7 +383,7 @@ function resultSection() {
               comparisonKey(real),
               barChart(
                 "Class balance",
-                shares.map((_, i) => `class ${i}`),
+                shares.map((_, i) => className(i, names?.[i])),
                 shares,
                 real,
                 540,
