@@ -121,6 +121,7 @@ cJSON *qd_shared_scores(const qd_run_summary *run)
                 *rated = qd_json_item(scores, "candidates");
     cJSON *json = cJSON_CreateObject(), *list = cJSON_AddArrayToObject(json, "cells");
     copy(json, scores, "best");
+    copy(json, scores, "ranked_by");
     copy(json, scores, "held_out");
     copy(json, scores, "target"); /* a learnt column's name */
     copy(json, scores, "utility_as");

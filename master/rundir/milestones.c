@@ -24,11 +24,12 @@ int qd_milestone_period(const qd_config *config, const qd_dataset *data)
     if (!qd_shape_is_image(data->shape))
         return 0;
     int iterations = config->trainer.n_iterations;
-    int steps = QD_MAX(FEWEST_STEPS, FEWEST_STEPS_PER_CELL * qd_grid_of(config).cells);
+    int cells = qd_grid_of(config).cells,
+        steps = QD_MAX(FEWEST_STEPS, FEWEST_STEPS_PER_CELL * cells);
     int shortest = divide_up(steps, qd_workload_of(config, data->samples.count).steps);
     int period = QD_MAX(divide_up(iterations, USUAL_COUNT), shortest);
     /* Only a scored iteration ranks the cells, so move to one unless that leaves too few. */
-    int scored = config->score.enabled ? QD_MAX(config->score.period, 1) : 1;
+    int scored = config->score.enabled && cells > 1 ? QD_MAX(config->score.period, 1) : 1;
     if (scored / 2 <= period)
         period = scored * QD_MAX((period + scored / 2) / scored, divide_up(shortest, scored));
     return period < iterations ? period : 0;

@@ -108,6 +108,24 @@ class Pictures(PageCase):
         self.assertEqual(page.locator("#class-rows img").count(), 4 * 8)
         self.assertEqual(page.locator("#timeline img").count(), 1)
 
+    def test_of_many_classes_the_rarest_and_the_commonest_are_shown(self):
+        for label in range(23):
+            (SCRATCH / "many" / f"c{label:02}").mkdir(parents=True)
+            for i in range(2 + label):
+                picture = Image.new("L", (8, 8), 10 * label + i)
+                picture.save(SCRATCH / "many" / f"c{label:02}" / f"{i}.png")
+        run = train("many-run", {"path": "many", "image_size": 8}, grid__size=1, **CONDITIONAL)
+        page = self.open(run / "report.html")
+        names = [f"c{label:02}" for label in (*range(10), *range(13, 23))]
+        self.assertEqual(page.locator("#class-rows b").all_inner_texts(), names)
+        self.assertIn("20 of the 23 classes", page.inner_text("#class-rows"))
+        self.assertEqual(page.locator("#class-rows .strip").nth(1).locator("img").count(), 2)
+
+    def test_a_result_that_was_beaten_says_why(self):
+        self.assertNotIn("copies", self.open(named_run() / "report.html").inner_text("#choice"))
+        for path in with_scores("copying", lambda scores: scores["candidates"][1].update(fid=0)):
+            self.assertIn("copies training pictures", self.open(path).inner_text("#choice"))
+
     def test_weak_features_are_called_so(self):
         for path in with_scores("weak", lambda scores: None):
             page = self.open(path)
