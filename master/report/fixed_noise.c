@@ -8,11 +8,6 @@
 
 enum { FOR_NOISE, FOR_MEMBER };
 
-static bool path_of(const qd_mixture *mixture, int member, qd_path *path, qd_error *err)
-{
-    return qd_path_format(path, err, "%s/%s", mixture->folder.text, mixture->files[member]);
-}
-
 static qd_key key_of(uint32_t noise, int purpose, uint32_t subject)
 {
     return qd_key_derive(qd_key_for(0, 0, 4, QD_FOR_PICTURES), noise, purpose, subject);
@@ -48,8 +43,7 @@ bool qd_fixed_noise_open(qd_fixed_noise *source, qd_backend *backend, const char
         !qd_mixture_check(mixture, backend, &source->view.shape, &source->view.scaling, err))
         return false;
     qd_sample_format_settle(&source->view);
-    return path_of(mixture, member_for(mixture, 0), &path, err) &&
-           qd_model_load_description(&source->description, path.text, err);
+    return qd_mixture_describe(mixture, &source->description, err);
 }
 
 void qd_fixed_noise_release(qd_fixed_noise *source)
@@ -63,14 +57,10 @@ static bool draw_one(const qd_model *model, const qd_sampler *sampler, qd_sample
                      float *sample, qd_error *err)
 {
     qd_backend *backend = model->backend;
-    qd_key key = key_of(place.noise, FOR_NOISE, 0);
-    float label = (float)place.label;
+    qd_sampler_fill(sampler, key_of(place.noise, FOR_NOISE, 0), 1);
     if (model->net.classes.count)
-        backend->ops->upload(backend, sampler->labels, &label, 1);
-    backend->ops->upload(backend, sampler->key, &key, QD_WORDS(key));
-    backend->ops->normal(backend, 1, sampler->noise, sampler->key, qd_shape_size(model->net.input));
-    qd_forward_run(&sampler->forward, (qd_forward_args){1, 1, model->parameters, sampler->noise,
-                                                        sampler->samples, sampler->labels});
+        *sampler->host_labels = (float)place.label;
+    qd_sampler_run(sampler, model->parameters, 1);
     return backend->ops->download(backend, sample, sampler->samples, qd_shape_size(model->sample),
                                   err);
 }
@@ -83,7 +73,8 @@ static bool draw_member(const qd_fixed_noise *source, int member, const qd_sampl
     qd_arena arena = {.backend = source->backend};
     qd_sampler sampler;
     /* A run that goes on may have replaced the file since it was checked. */
-    bool ok = path_of(&source->mixture, member, &path, err) &&
+    bool ok = qd_path_format(&path, err, "%s/%s", source->mixture.folder.text,
+                             source->mixture.files[member]) &&
               qd_model_load_generator(&model, source->backend, path.text, err) &&
               ((qd_shape_equal(model.sample, source->view.shape) &&
                 model.net.classes.count == source->description.net.classes.count) ||
