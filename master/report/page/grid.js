@@ -158,7 +158,8 @@ function cellPanel() {
     const samples = drawn.cells?.[cellName(cell)];
     const facts = [
       isNumber(final.fid) && `final FID ${number(final.fid)}`,
-      isNumber(final.training_fid) && `FID in training ${number(final.training_fid)}`,
+      isNumber(final.training_fid) &&
+        `last FID as training measures it ${number(final.training_fid)}`,
       isNumber(final.tvd) && `TVD ${number(final.tvd, 3)}`,
       !run.shared && final.client,
       final.device,
