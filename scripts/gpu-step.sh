@@ -142,8 +142,9 @@ step_suite() {
     ((status == 0)) || fail "It ended with status $status, after: $(tail -n 1 suite.log)"
 }
 
+# The CPU has time for a tenth of the default steps. --tiny sets a width, so the network is named.
 step_images() {
-    like_the_cpu "${images[@]}"
+    like_the_cpu "${images[@]}" --set network.name=residual --set trainer.n_iterations=2
 }
 
 step_table() {
@@ -153,7 +154,7 @@ step_table() {
 step_repeat() {
     repeats four_layer_perceptron &
     local job=$!
-    repeats convolutional
+    repeats residual
     await $job
 }
 
@@ -185,6 +186,7 @@ step_kernels() {
     client --listen 127.0.0.1:0 --device "$device" --lifeline - </dev/null
     time_kernels four_layer_perceptron 5 200
     time_kernels convolutional 3 50
+    time_kernels residual 3 50
 }
 
 step_sanitizer() {
