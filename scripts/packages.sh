@@ -3,7 +3,8 @@
 
 build_packages=(gcc libc6-dev cmake ninja-build libcivetweb-dev libcurl4-openssl-dev libcjson-dev
     libyaml-dev libpng-dev libjpeg-dev zlib1g-dev libssl-dev liblapacke-dev libdnnl-dev
-    libstb-dev libexif-dev libtiff-dev libcsv-dev libsqlite3-dev libunistring-dev)
+    libstb-dev libexif-dev libtiff-dev libwebp-dev libzip-dev libcsv-dev libsqlite3-dev
+    libunistring-dev)
 data_packages=(dataset-fashion-mnist)
 test_packages=(g++ libcmocka-dev iproute2 rsync)
 bundle_packages=(patchelf xz-utils binutils)

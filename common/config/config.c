@@ -236,6 +236,24 @@ static void migrate_totals(loading *state, qd_config *config)
         config->dataloader.totals = QD_TOTALS_DROP;
 }
 
+/* Such a config has no `formats` either. These settings give the pictures that it was trained on.
+ */
+static void migrate_pictures(loading *state, qd_config *config)
+{
+    qd_dataloader_settings *data = &config->dataloader;
+    if (!*data->sha256.text || given_for(state, qd_key_find("dataloader.formats"))->layer)
+        return;
+    data->formats = QD_FORMATS_BASIC;
+    data->image_size.square = !data->image_size.width;
+    data->channels = data->channels ? data->channels : QD_CHANNELS_STORED;
+    if (!given_for(state, qd_key_find("dataloader.alpha"))->layer)
+        data->alpha = QD_ALPHA_WHITE;
+    if (!given_for(state, qd_key_find("dataloader.precision"))->layer)
+        data->precision = QD_PRECISION_BYTES;
+    if (!given_for(state, qd_key_find("dataloader.hold_out"))->layer)
+        data->hold_out = QD_HOLD_OUT_NONE;
+}
+
 static bool resolve(loading *state, qd_config *config, qd_error *err)
 {
     state->pool.values = 0; /* the limit is on the user's values, not on the defaults */
@@ -243,6 +261,7 @@ static bool resolve(loading *state, qd_config *config, qd_error *err)
         if (!resolve_setting(state, config, &qd_settings[i], err))
             return false;
     migrate_totals(state, config);
+    migrate_pictures(state, config);
     if (!state->bad_key.code)
         return settle_stages(state, config, err) && check_across_keys(state, config, err);
     *err = state->bad_key;

@@ -70,6 +70,17 @@ bool qd_class_names_check(const cJSON *names, int count, qd_error *err)
            qd_reject(err, "'class_names' must be a list of %d texts", count);
 }
 
+qd_channels_label qd_channels_label_of(int channels, bool alpha)
+{
+    static const char *const names[] = {"grey", "grey and alpha", "RGB", "RGBA"};
+    qd_channels_label label;
+    if (channels - alpha == 1 || channels - alpha == 3)
+        snprintf(label.text, sizeof label.text, "%s", names[channels - 1]);
+    else
+        snprintf(label.text, sizeof label.text, "%d-channel", channels);
+    return label;
+}
+
 static size_t sample_bytes(qd_shape shape, qd_sample_type type)
 {
     return (size_t)qd_shape_size(shape) * (type == QD_SAMPLE_BYTES ? 1 : sizeof(float));
@@ -104,9 +115,15 @@ static void describe(const qd_dataset_writer *writer, size_t count, bool labelle
 
 bool qd_dataset_begin(qd_dataset_writer *writer, qd_shape shape, const char *scaling, qd_error *err)
 {
-    *writer =
-        (qd_dataset_writer){.shape = shape, .type = scaling ? QD_SAMPLE_FLOATS : QD_SAMPLE_BYTES};
-    qd_bytes_printf(&writer->scaling, "%s", scaling ? scaling : QD_SCALING_OF_BYTES);
+    return qd_dataset_begin_as(writer, shape, scaling ? QD_SAMPLE_FLOATS : QD_SAMPLE_BYTES,
+                               scaling ? scaling : QD_SCALING_OF_BYTES, err);
+}
+
+bool qd_dataset_begin_as(qd_dataset_writer *writer, qd_shape shape, qd_sample_type type,
+                         const char *scaling, qd_error *err)
+{
+    *writer = (qd_dataset_writer){.shape = shape, .type = type};
+    qd_bytes_printf(&writer->scaling, "%s", scaling);
     /* The count is known only at the end, so the header gets room for the largest. */
     qd_bytes longest = {0};
     writer->row_bytes = qd_scaling_is_one_hot(scaling) ? QD_MAX_COLUMNS * sizeof(double) : 0;

@@ -51,6 +51,12 @@ static inline bool qd_shape_is_image(qd_shape shape)
     return !shape.sequence && shape.height * shape.width > 1;
 }
 
+/* "grey", "RGB", "RGBA", "grey and alpha", or as in "5-channel". */
+typedef struct {
+    char text[24];
+} qd_channels_label;
+qd_channels_label qd_channels_label_of(int channels, bool alpha);
+
 static inline qd_classes qd_dataset_classes(const qd_dataset *data)
 {
     return (qd_classes){data->classes, data->class_shares, data->class_names};
@@ -83,6 +89,9 @@ enum { QD_NO_LABEL = -1, QD_MAX_SAMPLES = INT32_MAX };
  * succeeds. */
 bool qd_dataset_begin(qd_dataset_writer *writer, qd_shape shape, const char *scaling,
                       qd_error *err);
+/* The same for pictures, whose bytes may have a scaling too. */
+bool qd_dataset_begin_as(qd_dataset_writer *writer, qd_shape shape, qd_sample_type type,
+                         const char *scaling, qd_error *err);
 /* For a one-hot table, before its samples: its rows[count, columns]. */
 bool qd_dataset_add_rows(qd_dataset_writer *writer, const double *rows, size_t count, int columns,
                          qd_error *err);

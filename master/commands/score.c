@@ -96,10 +96,10 @@ static bool load_images(request *r, qd_error *err)
 {
     const qd_dataset *real = &r->scoring.inputs.data;
     qd_digest digest;
-    if (!qd_shape_is_image(real->shape) || real->samples.type != QD_SAMPLE_BYTES)
+    if (!qd_shape_is_image(real->shape))
         return qd_reject(err, "%s holds no generator, and the real data are not images",
                          r->subject);
-    return qd_data_load_images(r->subject, real->shape, &digest, err) &&
+    return qd_data_load_images(&r->scoring.config, r->subject, real, &digest, err) &&
            qd_dataset_open(&r->images, real->backend, &digest, err);
 }
 

@@ -113,8 +113,8 @@ bool qd_locate_named(qd_reader *reader, const char *output_dir, qd_error *err)
     qd_path data, other;
     if (!qd_path_format(&data, err, "%s/data", output_dir))
         return false;
-    if ((name == QD_DATASET_CIFAR || name == QD_DATASET_CELEBA) && !settings->image_size)
-        settings->image_size = LIPIZZANER_SIDE;
+    if ((name == QD_DATASET_CIFAR || name == QD_DATASET_CELEBA) && !settings->image_size.width)
+        settings->image_size = (qd_image_size){LIPIZZANER_SIDE, LIPIZZANER_SIDE};
     switch (name) {
     case QD_DATASET_MNIST:
     case QD_DATASET_FASHION_MNIST:
@@ -122,6 +122,7 @@ bool qd_locate_named(qd_reader *reader, const char *output_dir, qd_error *err)
     case QD_DATASET_CIFAR:
         return locate_cifar_set(source, data.text, err);
     case QD_DATASET_CELEBA:
+        settings->channels = settings->channels ? settings->channels : QD_CHANNELS_STORED;
         return qd_path_format(&other, err, "%s/img_align_celeba", data.text) &&
                locate_copy(source, data.text, "celeba/img_align_celeba", other.text,
                            "CelebA's folder of images", err);

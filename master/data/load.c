@@ -6,7 +6,9 @@
 #include "common/base/parallel.h"
 #include "common/formats/safetensors.h"
 #include "master/data/builtin.h"
+#include "master/data/held_out.h"
 #include "master/data/locate.h"
+#include "master/data/source/archive.h"
 #include "master/data/source/readers.h"
 #include "master/mixture/find.h"
 
@@ -16,12 +18,23 @@
 #include <time.h>
 
 /* Part of the cache's key: raise it when the same files would give another receipt. */
-enum { RECIPE = 9 };
+enum { RECIPE = 10 };
 
 typedef struct {
     const qd_data_files *source;
     qd_digest *digests;
 } hashing;
+
+/* An archive stands for all its files. */
+static int count_on_disk(const qd_data_files *source)
+{
+    return source->archived ? 1 : source->count;
+}
+
+static const char *path_on_disk(const qd_data_files *source, int index)
+{
+    return source->archived ? source->root.text : qd_data_files_file(source, index);
+}
 
 /* A file that cannot be read has no digest; its reader says why. */
 static bool hash_file(void *context, int index, int worker, qd_error *err)
@@ -29,8 +42,8 @@ static bool hash_file(void *context, int index, int worker, qd_error *err)
     const hashing *h = context;
     qd_mapping contents;
     if (worker == 0 && index % 256 == 0)
-        qd_show_progress("checking", index, h->source->count);
-    if (qd_file_map(&contents, qd_data_files_file(h->source, index), err)) {
+        qd_show_progress("checking", index, count_on_disk(h->source));
+    if (qd_file_map(&contents, path_on_disk(h->source, index), err)) {
         h->digests[index] = qd_digest_of(contents.data, contents.size);
         qd_mapping_release(&contents);
     }
@@ -52,8 +65,13 @@ static void describe_settings(const qd_reader *reader, qd_bytes *key)
                            (int)format,
                            format == QD_FORMAT_TOY ? (int)s->dataset_name : 0,
                            (int)s->kind,
-                           s->image_size,
+                           (int)s->formats,
+                           s->image_size.width,
+                           s->image_size.height,
+                           s->image_size.square,
                            s->channels,
+                           (int)s->alpha,
+                           (int)s->precision,
                            (int)s->labels,
                            (int)s->scaling,
                            (int)s->header,
@@ -68,6 +86,7 @@ static void describe_settings(const qd_reader *reader, qd_bytes *key)
                            reader->shape.height,
                            reader->shape.width};
     qd_bytes_append(key, numbers, sizeof numbers);
+    qd_bytes_append(key, s->range, sizeof s->range);
     qd_bytes_printf(key, "%s%c", s->encoding, '\0');
     for (int i = 0; i < s->columns.count; i++)
         qd_bytes_printf(key, "%d %s%c", s->columns.choices[i].type, s->columns.choices[i].name,
@@ -85,8 +104,9 @@ static bool find_receipt(const qd_reader *reader, qd_path *path, qd_error *err)
     const qd_data_files *source = &reader->source;
     hashing h = {source, qd_alloc(source->count, sizeof *h.digests, err)};
     qd_bytes key = {0};
-    bool ok = h.digests && qd_parallel(source->count, qd_core_count(), hash_file, &h, err);
+    bool ok = h.digests && qd_parallel(count_on_disk(source), qd_core_count(), hash_file, &h, err);
     describe_settings(reader, &key);
+    qd_bytes_printf(&key, "%c%s%c", '\0', qd_bytes_text(&source->manifest), '\0');
     for (int i = 0; ok && i < source->count; i++)
         qd_bytes_printf(&key, "%s%c%s%c", qd_data_files_name(source, i), '\0', h.digests[i].text,
                         '\0');
@@ -111,8 +131,8 @@ static cJSON *read_receipt(const char *path, qd_digest *digest)
 static bool changed_since(const qd_data_files *source, struct timespec start)
 {
     struct stat info;
-    for (int i = 0; i < source->count; i++)
-        if (stat(qd_data_files_file(source, i), &info) == 0 &&
+    for (int i = 0; i < count_on_disk(source); i++)
+        if (stat(path_on_disk(source, i), &info) == 0 &&
             (info.st_ctim.tv_sec != start.tv_sec ? info.st_ctim.tv_sec > start.tv_sec
                                                  : info.st_ctim.tv_nsec > start.tv_nsec))
             return true;
@@ -159,6 +179,16 @@ static void log_notes(const qd_data_files *source, const cJSON *notes)
                    "%s: %s", source->root.text, qd_json_text(note, "text"));
 }
 
+/* An array or a stack is mapped once for all its pictures. */
+static bool open_files(qd_data_files *source, qd_error *err)
+{
+    if (source->archived)
+        return qd_archive_unpack(source, err);
+    bool paged = source->format == QD_FORMAT_NPY || source->format == QD_FORMAT_PICTURES;
+    return !paged || *qd_data_files_name(source, 0) ||
+           qd_file_map(&source->contents, source->root.text, err);
+}
+
 static bool take_in(qd_reader *reader, qd_digest *digest, qd_error *err)
 {
     static bool (*const readers[])(qd_reader *, qd_error *) = {
@@ -169,6 +199,9 @@ static bool take_in(qd_reader *reader, qd_digest *digest, qd_error *err)
     struct timespec start;
     clock_gettime(CLOCK_REALTIME, &start);
     qd_path path;
+    if (source->others.size)
+        qd_info("%s: files that are not read: %s", source->root.text,
+                qd_bytes_text(&source->others));
     if (!find_receipt(reader, &path, err))
         return false;
     cJSON *receipt = read_receipt(path.text, digest);
@@ -177,7 +210,7 @@ static bool take_in(qd_reader *reader, qd_digest *digest, qd_error *err)
         reader->class_names = cJSON_DetachItemFromObjectCaseSensitive(receipt, "class_names");
     } else {
         reader->notes = cJSON_CreateArray();
-        ok = readers[source->format](reader, err) &&
+        ok = open_files(&reader->source, err) && readers[source->format](reader, err) &&
              qd_dataset_finish(&reader->writer, digest, err) && name_classes(reader, err);
         if (!ok && err->code == QD_BAD_INPUT)
             qd_error_prefix(err, "%s", source->root.text);
@@ -247,14 +280,23 @@ static void reader_release(qd_reader *reader)
     qd_bytes_release(&reader->trained_text);
 }
 
+static qd_reader reader_for(const qd_config *config)
+{
+    return (qd_reader){.settings = config->dataloader,
+                       .source.basic = config->dataloader.formats == QD_FORMATS_BASIC};
+}
+
 /* The caller deletes the names. */
 static bool load(const qd_config *config, qd_digest *digest, cJSON **class_names, qd_error *err)
 {
-    qd_reader reader = {.settings = config->dataloader, .one_hot = wants_one_hot(config)};
+    qd_reader reader = reader_for(config);
+    reader.one_hot = wants_one_hot(config);
     const char *path = config->dataloader.path.text;
-    bool ok = (*path ? qd_locate(&reader.source, path, err) || qd_wrap(err, "dataloader.path")
-                     : qd_locate_named(&reader, config->general.output_dir.text, err)) &&
-              read_trained_scaling(&reader, err) && take_in(&reader, digest, err);
+    bool ok = *path ? qd_locate(&reader.source, path, err) || qd_wrap(err, "dataloader.path")
+                    : qd_locate_named(&reader, config->general.output_dir.text, err);
+    if (ok && *path)
+        qd_keep_training_files(&reader.source, &reader.settings);
+    ok = ok && read_trained_scaling(&reader, err) && take_in(&reader, digest, err);
     *class_names = reader.class_names;
     reader.class_names = NULL;
     reader_release(&reader);
@@ -291,25 +333,73 @@ bool qd_data_is_one_hot_table(const qd_config *config)
     return table;
 }
 
+static bool load_test_rows(const qd_config *config, const qd_dataset *training, qd_digest *digest,
+                           qd_error *err)
+{
+    qd_reader reader = reader_for(config);
+    bool ok =
+        (training->rows || qd_reject(err, "it is for pictures, and tables with one_hot scaling")) &&
+        qd_locate(&reader.source, config->dataloader.test_path.text, err) &&
+        (may_be_table(&reader) || qd_reject(err, "it must be a table"));
+    if (ok)
+        qd_keep_held_out_files(&reader.source);
+    ok = ok && follow_scaling(&reader, training->scaling, err) && take_in(&reader, digest, err);
+    reader_release(&reader);
+    return ok;
+}
+
+static bool take_in_like(qd_reader *reader, const qd_dataset *training, qd_digest *digest,
+                         qd_error *err)
+{
+    qd_data_files_format format = reader->source.format;
+    if (format == QD_FORMAT_TABLE)
+        return qd_reject(err, "%s holds no pictures", reader->source.root.text);
+    if ((format == QD_FORMAT_IDX || format == QD_FORMAT_CIFAR) &&
+        strcmp(training->scaling, QD_SCALING_OF_BYTES) != 0)
+        return qd_reject(err, "%s holds grey or RGB bytes, and the data does not",
+                         reader->source.root.text);
+    reader->shape = training->shape;
+    reader->settings.labels = QD_LABELS_NONE;
+    return follow_scaling(reader, training->scaling, err) && take_in(reader, digest, err);
+}
+
+/* What test_path holds out itself is meant, if there is any, as with a whole NPZ file. */
+static bool load_test_pictures(const qd_config *config, const qd_dataset *training,
+                               qd_digest *digest, qd_error *err)
+{
+    const qd_dataloader_settings *settings = &config->dataloader;
+    bool named = *settings->test_path.text;
+    if (!named && (!*settings->path.text || settings->hold_out == QD_HOLD_OUT_NONE))
+        return true;
+    qd_reader reader = reader_for(config);
+    bool ok =
+        qd_locate(&reader.source, (named ? &settings->test_path : &settings->path)->text, err);
+    if (!named)
+        qd_bytes_release(&reader.source.others); /* they have been logged */
+    if (ok && (qd_keep_held_out_files(&reader.source) || named))
+        ok = take_in_like(&reader, training, digest, err);
+    reader_release(&reader);
+    return ok;
+}
+
 bool qd_data_load_test(const qd_config *config, const qd_dataset *training, qd_digest *digest,
                        qd_error *err)
 {
-    qd_reader reader = {.settings = config->dataloader};
-    bool ok = (training->rows || qd_reject(err, "it is for tables with one_hot scaling")) &&
-              qd_locate(&reader.source, config->dataloader.test_path.text, err) &&
-              (may_be_table(&reader) || qd_reject(err, "it must be a table")) &&
-              follow_scaling(&reader, training->scaling, err) && take_in(&reader, digest, err);
-    reader_release(&reader);
-    return ok || qd_wrap(err, "dataloader.test_path");
+    bool named = *config->dataloader.test_path.text;
+    *digest = (qd_digest){""};
+    bool ok = qd_shape_is_image(training->shape)
+                  ? load_test_pictures(config, training, digest, err)
+                  : !named || load_test_rows(config, training, digest, err);
+    return ok || qd_wrap(err, named ? "dataloader.test_path" : "the held-out pictures");
 }
 
-bool qd_data_load_images(const char *folder, qd_shape shape, qd_digest *digest, qd_error *err)
+bool qd_data_load_images(const qd_config *config, const char *path, const qd_dataset *training,
+                         qd_digest *digest, qd_error *err)
 {
-    if (!qd_shape_is_image(shape))
-        return qd_reject(err, "%s: images cannot be compared with this data, which has none",
-                         folder);
-    qd_reader reader = {.settings.labels = QD_LABELS_NONE, .shape = shape};
-    bool ok = qd_locate_pictures(&reader.source, folder, err) && take_in(&reader, digest, err);
+    if (!qd_shape_is_image(training->shape))
+        return qd_reject(err, "%s: images cannot be compared with this data, which has none", path);
+    qd_reader reader = reader_for(config);
+    bool ok = qd_locate(&reader.source, path, err) && take_in_like(&reader, training, digest, err);
     reader_release(&reader);
     return ok;
 }

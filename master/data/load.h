@@ -15,8 +15,11 @@ bool qd_data_open(qd_dataset *data, qd_backend *backend, const qd_config *config
                   qd_error *err);
 /* Whether that will be a one-hot table, as far as the config and the files' first bytes tell. */
 bool qd_data_is_one_hot_table(const qd_config *config);
-/* dataloader.test_path, in the training data's scaling. */
+/* The held-out data, in the training data's shape and scaling and without labels: that of
+ * dataloader.test_path, or else the pictures that dataloader.hold_out keeps from training. Where
+ * there is none, the digest's text is empty. */
 bool qd_data_load_test(const qd_config *config, const qd_dataset *training, qd_digest *digest,
                        qd_error *err);
-/* A folder of images, converted, cropped and resized to the shape, without labels. */
-bool qd_data_load_images(const char *folder, qd_shape shape, qd_digest *digest, qd_error *err);
+/* All the pictures at a path, likewise. */
+bool qd_data_load_images(const qd_config *config, const char *path, const qd_dataset *training,
+                         qd_digest *digest, qd_error *err);

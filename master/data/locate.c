@@ -2,6 +2,9 @@
 
 #include "master/data/find_images.h"
 #include "master/data/image/image_file.h"
+#include "master/data/npz.h"
+#include "master/data/source/archive.h"
+#include "master/data/source/npy_file.h"
 #include "master/data/source/stream.h"
 
 #include <ctype.h>
@@ -166,33 +169,54 @@ bool qd_locate_cifar(qd_data_files *source, const char *folder, qd_error *err)
     return ok;
 }
 
-bool qd_locate_pictures(qd_data_files *source, const char *folder, qd_error *err)
+static bool take_pictures(qd_data_files *source, qd_error *err)
 {
-    if (!qd_is_folder(folder))
-        return qd_reject(err, "%s is not a folder", folder);
-    qd_bytes others = {0};
     source->format = QD_FORMAT_PICTURES;
-    bool ok = qd_path_format(&source->root, err, "%s", folder) &&
-              qd_find_pictures(source, folder, &others, err);
-    if (ok && !source->count)
-        ok = qd_reject(err,
-                       "the folder %s holds no usable images (PNG, JPEG or TIFF)%s%s. For a table "
-                       "or an array, give the file's own path",
-                       folder, others.size ? ", only these files: " : "", qd_bytes_text(&others));
-    if (ok && others.size)
-        qd_info("%s: files that are not read: %s", folder, qd_bytes_text(&others));
-    qd_bytes_release(&others);
-    return ok;
+    if (!qd_find_pictures(source, err))
+        return false;
+    return source->count ||
+           qd_reject(err,
+                     "the %s %s holds no usable images (%s)%s%s. For a table or an array, give "
+                     "the file's own path",
+                     source->archived ? "zip file" : "folder", source->root.text,
+                     source->basic ? "PNG, JPEG or TIFF" : QD_IMAGE_FORMATS,
+                     source->others.size ? ", only these files: " : "",
+                     qd_bytes_text(&source->others));
+}
+
+/* Workbooks are zip files too, and may hold a thumbnail. */
+static bool take_archive(qd_data_files *source, const char *path, qd_error *err)
+{
+    if (fnmatch("*.@(xls?|ods)", path, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+        return qd_reject(err, "%s: it is a zip file, but of sheets; save a workbook as CSV", path);
+    bool npz = fnmatch("*.npz", path, FNM_CASEFOLD) == 0;
+    source->format = QD_FORMAT_NPY;
+    if (!qd_path_format(&source->root, err, "%s", path) || !qd_archive_list(source, err) ||
+(npz && !qd_npz_keep_samples(source, err)))
+        return qd_wrap(err, "%s", path);
+    return npz || take_pictures(source, err);
+}
+
+static bool check_stack(const char *path, qd_error *err)
+{
+    qd_mapping contents = {0};
+    qd_bytes pages = {0};
+    if (!qd_file_map(&contents, path, err))
+        return false;
+    qd_image_list_pages(contents, (qd_image_options){0}, &pages);
+    bool several = pages.size > sizeof(uint64_t);
+    qd_bytes_release(&pages);
+    qd_mapping_release(&contents);
+    return several || qd_reject(err, "it is one image; give the folder that holds them all");
 }
 
 /* By its first bytes, except for CIFAR's batches, which have no header. */
-static bool recognise(const char *path, qd_data_files_format *format, qd_error *err)
+static bool recognise(const char *path, qd_data_files_format *format, bool *zip, qd_error *err)
 {
     static const struct {
         size_t at;
         const char *mark, *advice;
     } foreign[] = {
-        {0, "PK\x03\x04", "it is a zip file. Unpack an archive or an .npz; save a workbook as CSV"},
         {257, "ustar", "it is an archive; unpack it, and give the folder"},
         {0, "\xD0\xCF\x11\xE0", "it is an Excel workbook; save it as CSV"},
         {0, "PAR1\x15", "it is a Parquet file; save it as CSV"},
@@ -208,10 +232,12 @@ static bool recognise(const char *path, qd_data_files_format *format, qd_error *
     for (size_t i = 0; i < QD_COUNT(foreign); i++)
         if (memcmp(start + foreign[i].at, foreign[i].mark, strlen(foreign[i].mark)) == 0)
             return qd_reject(err, "%s", foreign[i].advice);
-    if (qd_is_image_start(start, size))
-        return qd_reject(err, "it is one image; give the folder that holds them all");
+    *zip = memcmp(start, "PK\x03\x04", 4) == 0 || memcmp(start, "PK\x05\x06", 4) == 0;
+    *format = QD_FORMAT_PICTURES;
+    if (qd_is_image_start(start, size) || fnmatch("*.p[gpn]m", path, FNM_CASEFOLD) == 0)
+        return check_stack(path, err);
     *format = QD_FORMAT_TABLE;
-    if (memcmp(start, "\x93NUMPY", 6) == 0)
+    if (memcmp(start, QD_NPY_START, 6) == 0)
         *format = QD_FORMAT_NPY;
     else if (fnmatch("*@(.bin|data_batch_[0-9]|test_batch)", path, FNM_EXTMATCH) == 0)
         *format = QD_FORMAT_CIFAR;
@@ -223,13 +249,15 @@ static bool recognise(const char *path, qd_data_files_format *format, qd_error *
 bool qd_locate(qd_data_files *source, const char *path, qd_error *err)
 {
     qd_data_files_format format = QD_FORMAT_TABLE;
+    bool zip = false;
     if (qd_is_file(path))
-        return (recognise(path, &format, err) || qd_wrap(err, "%s", path)) &&
-               take_file(source, format, path, err);
+        return (recognise(path, &format, &zip, err) || qd_wrap(err, "%s", path)) &&
+               (zip ? take_archive(source, path, err) : take_file(source, format, path, err));
     if (!qd_is_folder(path))
         return qd_reject(err, "cannot read %s: %s", path,
                          access(path, F_OK) ? strerror(errno) : "not a file or folder");
     return qd_locate_idx(source, path, err) &&
            (source->count || qd_locate_cifar(source, path, err)) &&
-           (source->count || qd_locate_pictures(source, path, err));
+           (source->count ||
+            (qd_path_format(&source->root, err, "%s", path) && take_pictures(source, err)));
 }

@@ -6,7 +6,6 @@
 
 /* Any file or folder. */
 bool qd_locate(qd_data_files *source, const char *path, qd_error *err);
-bool qd_locate_pictures(qd_data_files *source, const char *folder, qd_error *err);
 
 /* For these two, finding nothing is no error, and adds no file. */
 bool qd_locate_idx(qd_data_files *source, const char *folder, qd_error *err);

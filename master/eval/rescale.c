@@ -47,6 +47,15 @@ bool qd_rescaler_init(qd_rescaler *rescaler, const cJSON *scaling, const qd_data
     if (from->one_hot || to->one_hot)
         return qd_reject(err, "it was trained on other rows or settings than the first generator; "
                               "score it on its own");
+    if (qd_data_kind_has_pixels(from->kind) && qd_data_kind_has_pixels(to->kind)) {
+        rescaler->pictures = data->shape;
+        return (from->dtype == to->dtype && from->alpha == to->alpha) ||
+               qd_reject(err,
+                         "it was trained on pictures of %s%s, and the data's are of %s%s; see "
+                         "dataloader.precision and dataloader.alpha",
+                         qd_pixel_type_names[from->dtype], from->alpha ? " with alpha" : "",
+                         qd_pixel_type_names[to->dtype], to->alpha ? " with alpha" : "");
+    }
     if (from->kind != to->kind || !from->columns)
         return qd_reject(err, "it was trained on another kind of data");
     rescaler->categories = qd_alloc(from->column_count, sizeof *rescaler->categories, err);
@@ -66,9 +75,27 @@ void qd_rescaler_release(qd_rescaler *rescaler)
     *rescaler = (qd_rescaler){0};
 }
 
+static void rescale_pixels(const qd_rescaler *rescaler, float *values, size_t count)
+{
+    const qd_scaling *to = &rescaler->to;
+    size_t plane = (size_t)rescaler->pictures.height * rescaler->pictures.width;
+    for (size_t at = 0; at < count; at++) {
+        int channel = (int)(at / plane % rescaler->pictures.channels);
+        double low = to->low ? to->low[channel] : 0,
+               high = to->high ? to->high[channel] : UINT8_MAX;
+        double value = qd_pixel_decode(&rescaler->from, channel, values[at]);
+        if (isfinite(values[at]))
+            values[at] = high > low
+                             ? (float)(2 * (fmin(fmax(value, low), high) - low) / (high - low) - 1)
+                             : -1;
+    }
+}
+
 /* Rounded values are spread over all that rounds to them, as the data's were. */
 void qd_rescale(const qd_rescaler *rescaler, float *values, size_t count, qd_key key)
 {
+    if (rescaler->pictures.channels)
+        rescale_pixels(rescaler, values, count);
     for (size_t at = 0; rescaler->categories && at < count; at++) {
         size_t i = at % rescaler->from.column_count;
         const qd_column *to = &rescaler->to.columns[i];

@@ -1,12 +1,14 @@
-/* Each table has scales of its own. This takes a generator's samples into those of another table
- * with the same columns, such as one that was held out. */
+/* Each table, and each set of pictures that are not plain bytes, has scales of its own. This takes
+ * a generator's samples into those of another set with the same columns or type, such as one that
+ * was held out. */
 #pragma once
 
 #include "common/formats/dataset.h"
 
 typedef struct {
     qd_scaling from, to;
-    int **categories; /* for a column of them, each one's index in `to`; NULL if nothing differs */
+    int **categories;  /* for a column of them, each one's index in `to`; NULL if nothing differs */
+    qd_shape pictures; /* whose ranges differ; else zero */
 } qd_rescaler;
 
 /* `scaling` is the generator's. Other columns than the data's, and a category that the data lacks,

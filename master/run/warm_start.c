@@ -177,9 +177,10 @@ static void adopt_image_size(qd_dataloader_settings *data, qd_shape sample)
 {
     if (!qd_shape_is_image(sample))
         return;
-    if (!data->image_size && sample.height == sample.width)
-        data->image_size = sample.width;
-    if (!data->channels)
+    if (!data->image_size.width && QD_MIN(sample.width, sample.height) >= QD_SHORTEST_IMAGE_SIDE &&
+        QD_MAX(sample.width, sample.height) <= QD_LONGEST_IMAGE_SIDE)
+        data->image_size = (qd_image_size){sample.width, sample.height};
+    if (data->channels <= 0 && (sample.channels == 1 || sample.channels == 3))
         data->channels = sample.channels;
 }
 

@@ -9,6 +9,7 @@ import struct
 import subprocess
 import sys
 import tarfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,24 @@ def as_image(mode, kind):
     return written_by(lambda out: image.save(out, kind, exif=exif))
 
 
+def as_stack(dtype, **options):
+    first, *others = (Image.fromarray(random.integers(99, size=(5, 6)).astype(dtype)) for _ in "123")
+    return written_by(
+        lambda out: first.save(out, "TIFF", save_all=True, append_images=others, **options)
+    )
+
+
+def write_zip(out):
+    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in ["train/a/1.png", "train/b/1.png", "test/a/1.png"]:
+            archive.writestr(name, as_image("L", "PNG"))
+
+
+def as_npz(save):
+    images = random.integers(999, size=(2, 8, 8), dtype=np.int16)
+    return written_by(lambda out: save(out, x_train=images, y_train=[0, 1], x_test=images))
+
+
 def write_tar(out):
     with tarfile.open(fileobj=out, mode="w", format=tarfile.USTAR_FORMAT) as archive:
         entry = tarfile.TarInfo("set/data_batch_1.bin")
@@ -66,6 +85,12 @@ seed("npy", as_npy(random.normal(size=(4, 2))), as_npy(np.ones((2, 2, 2, 3), np.
 seed("npy", as_npy(np.asfortranarray(random.normal(size=(3, 4, 2)).astype(">f4"))))
 seed("image", *(as_image(mode, "PNG") for mode in ["P", "RGBA", "L"]))
 seed("image", *(as_image(mode, kind) for mode in ["RGB", "CMYK"] for kind in ["JPEG", "TIFF"]))
+seed("image", *(as_image("RGB", kind) for kind in ["WEBP", "BMP", "GIF", "PPM"]))
+seed("image", as_image("RGBA", "WEBP"), as_image("P", "BMP"), b"P5 2 1 4095\n\1\2\3\4")
+seed("image", as_stack("u2"), as_stack("i4"), as_stack("f4", compression="tiff_lzw"))
+seed("image", as_npy(random.normal(size=(4, 5, 2))))
+seed("zip", written_by(write_zip))
+seed("npz", as_npz(np.savez), as_npz(np.savez_compressed))
 seed("tar", written_by(write_tar)[:2048])
 
 (folder / "table.csv").write_text(table)

@@ -9,7 +9,6 @@
 #include "kernels/cpu/cpu.h"
 #include "master/clients/probe_results.h"
 #include "master/data/download.h"
-#include "master/data/image/image_file.h"
 #include "master/data/load.h"
 #include "master/mixture/proposals.h"
 #include "master/rundir/checkpoint.h"
@@ -134,15 +133,20 @@ static void fuzz_blob(const qd_bytes *input)
     require(qd_path_remove(in_work("cache"), &err));
 }
 
-static void load_data(const char *name, const qd_bytes *input)
+static void load_path(const char *path)
 {
     qd_digest digest;
     if (!*config.general.output_dir.text)
         require(qd_config_load(&config, NULL, NULL, 0, &err));
-    require(qd_path_format(&config.dataloader.path, &err, "%s", as_file(name, input)));
+    require(qd_path_format(&config.dataloader.path, &err, "%s", path));
     if (qd_data_load(&config, &digest, &err))
         open_dataset(&digest);
     require(qd_path_remove(in_work("cache"), &err));
+}
+
+static void load_data(const char *name, const qd_bytes *input)
+{
+    load_path(as_file(name, input));
 }
 
 static void fuzz_idx(const qd_bytes *input)
@@ -167,11 +171,19 @@ static void fuzz_table(const qd_bytes *input)
 
 static void fuzz_image(const qd_bytes *input)
 {
-    qd_image image = {0};
-    uint8_t sample[3 * 4 * 4];
-    if (qd_image_decode(&image, as_file("image", input), 4, &err))
-        qd_raster_fit(image.raster, (qd_shape){3, 4, 4}, sample, &err);
-    free(image.pixels);
+    require(qd_folder_make(in_work("pictures"), &err));
+    as_file("pictures/image.png", input);
+    load_path(in_work("pictures"));
+}
+
+static void fuzz_zip(const qd_bytes *input)
+{
+    load_data("pictures.zip", input);
+}
+
+static void fuzz_npz(const qd_bytes *input)
+{
+    load_data("arrays.npz", input);
 }
 
 static void fuzz_tar(const qd_bytes *input)
@@ -264,6 +276,8 @@ static const struct {
     {"npy", fuzz_npy},
     {"table", fuzz_table},
     {"image", fuzz_image},
+    {"zip", fuzz_zip},
+    {"npz", fuzz_npz},
     {"tar", fuzz_tar},
     {"mixture", fuzz_mixture},
     {"metrics", fuzz_metrics},

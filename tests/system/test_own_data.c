@@ -169,12 +169,21 @@ typedef struct {
     int blue, orange, green;
 } inks;
 
+static qd_image decoded(const char *path)
+{
+    qd_mapping file;
+    qd_image image;
+    assert_ok(qd_file_map(&file, path, &err) &&
+              qd_image_decode(&image, file, 0, (qd_image_options){.side = 1024}, &err));
+    qd_mapping_release(&file);
+    return image;
+}
+
 /* Above the legend. */
 static inks inks_of(const char *path)
 {
-    qd_image image;
+    qd_image image = decoded(path);
     inks found = {0};
-    assert_ok(qd_image_decode(&image, path, 1024, &err));
     const uint8_t *end = image.pixels + (image.raster.height - 20) * image.raster.y_step;
     for (const uint8_t *p = image.pixels; p < end; p += 3) {
         found.blue += p[2] > p[1] + 30;
@@ -205,8 +214,7 @@ static void lipizzaners_spelling_takes_the_image_format_from_its_config(void **s
     train("images", at_path(scratch("batches")),
           "trainer.n_iterations: 1\ndataloader.image_size: 8\ndataloader.flip: true\n");
     generate(0, "images", "2", "-f", scratch_file("theirs.yml", "trainer: {name: lipizzaner_gan}"));
-    qd_image image;
-    assert_ok(qd_image_decode(&image, scratch("images-samples/sample-2.jpg"), 8, &err));
+    qd_image image = decoded(scratch("images-samples/sample-2.jpg"));
     assert_true(image.traits.colour && image.traits.width == 8);
     free(image.pixels);
 }

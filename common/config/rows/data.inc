@@ -8,8 +8,8 @@
  .help = "The data, unless `path` is given. Files are looked for in `<output_dir>/data`; "
          "`mnist`, `fashion_mnist` and `cifar` are downloaded there if they are absent."},
 {"dataloader.path", QD_TYPE_PATH, QD_FOR_MASTER, FIELD(dataloader.path),
- .help = "Your own data: a folder of PNG, JPEG and TIFF images, a CSV or TSV table, an NPY "
-         "array, or IDX or CIFAR-10 files or their folder."},
+ .help = "Your own data: a folder or zip file of pictures, a TIFF stack, a CSV or TSV table, an "
+         "NPY or NPZ array, or IDX or CIFAR-10 files or their folder."},
 {"dataloader.file_name", QD_TYPE_PATH, QD_FOR_MASTER, FIELD(dataloader.file_name),
  .help = "The table of `dataset_name: mooc_file`."},
 {"dataloader.sha256", QD_TYPE_DIGEST, QD_FOR_MASTER, FIELD(dataloader.sha256),
@@ -18,13 +18,34 @@
  CHOICES({"auto", QD_ARRAY_AUTO}, {"images", QD_ARRAY_IMAGES}, {"sequences", QD_ARRAY_SEQUENCES}),
  .help = "What an NPY array holds. With three axes, `auto` takes bytes, and squares of 8 or more, "
          "for images, and all else for sequences."},
-{"dataloader.image_size", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_MASTER, FIELD(dataloader.image_size),
- .fallback = "auto", RANGE(2, 1024),
- .help = "The side of the square that images are cropped and resized to. `auto` keeps arrays "
-         "and small images of one size as they are, and makes other images at most 64."},
+{"dataloader.formats", QD_TYPE_CHOICE, QD_FOR_MASTER, FIELD(dataloader.formats), .fallback = "all",
+ CHOICES({"all", QD_FORMATS_ALL}, {"basic", QD_FORMATS_BASIC}),
+ .help = "The pictures that are read from a folder. `basic` takes only PNG, JPEG, and the first "
+         "page of a TIFF with unsigned values of up to 16 bits."},
+{"dataloader.image_size", QD_TYPE_OWN, QD_FOR_MASTER, .codec = &qd_image_size_codec,
+ .help = "The size that images are cropped and resized to; one number gives a square. `auto` keeps "
+         "arrays and small images of one size as they are, and gives other images at most as many "
+         "pixels as 64x64, in their own proportions. `square` crops those to a square."},
 {"dataloader.channels", QD_TYPE_CHOICE, QD_FOR_MASTER, FIELD(dataloader.channels),
- .fallback = "auto", CHOICES({"auto", 0}, {"1", 1}, {"3", 3}),
- .help = "Grey or colour. `auto` is colour if any image is stored in colour."},
+ .fallback = "auto", CHOICES({"auto", 0}, {"stored", QD_CHANNELS_STORED}, {"1", 1}, {"3", 3}),
+ .help = "Grey or colour. `auto` is colour if any pixel is, and `stored` if any image is stored in "
+         "colour. Both keep any other number of channels."},
+{"dataloader.alpha", QD_TYPE_CHOICE, QD_FOR_MASTER, FIELD(dataloader.alpha), .fallback = "auto",
+ CHOICES({"auto", QD_ALPHA_AUTO}, {"keep", QD_ALPHA_KEEP}, {"white", QD_ALPHA_WHITE}),
+ .help = "`keep` learns transparency as a further channel, and `white` lays images over white; both "
+         "take the last of an array's 2 or 4 channels for alpha. `auto` keeps it if any pixel is "
+         "transparent and `channels` is no number."},
+{"dataloader.precision", QD_TYPE_CHOICE, QD_FOR_MASTER, FIELD(dataloader.precision),
+ .fallback = "auto", CHOICES({"auto", QD_PRECISION_AUTO}, {"bytes", QD_PRECISION_BYTES}),
+ .help = "`auto` keeps images in their own type and units. `bytes` turns them into 0 to 255."},
+{"dataloader.range", QD_TYPE_REAL_PAIR_OR_AUTO, QD_FOR_MASTER, FIELD(dataloader.range),
+ .fallback = "auto", RANGE(-1e30, 1e30), .automatic = QD_RANGE_AUTO,
+ .help = "The lowest and the highest value of images that are learnt, as in `[-1000, 400]`. Others "
+         "are clipped. `auto` is the range that the values use, without hot pixels."},
+{"dataloader.hold_out", QD_TYPE_CHOICE, QD_FOR_MASTER, FIELD(dataloader.hold_out),
+ .fallback = "auto", CHOICES({"auto", QD_HOLD_OUT_AUTO}, {"none", QD_HOLD_OUT_NONE}),
+ .help = "`auto` keeps folders and NPZ arrays named `test`, `testing`, `val`, `valid` or "
+         "`validation` out of training, and scores against their pictures."},
 {"dataloader.labels", QD_TYPE_CHOICE, QD_FOR_MASTER, FIELD(dataloader.labels),
  .fallback = "auto", CHOICES({"auto", QD_LABELS_AUTO}, {"none", QD_LABELS_NONE}),
  .help = "`auto` takes subfolders, or a set's own labels, for classes. Scores use them, and so "
@@ -50,7 +71,8 @@
 {"dataloader.target", QD_TYPE_TEXT, QD_FOR_MASTER, FIELD(dataloader.target),
  .help = "The column that the `utility` score predicts. Training does not depend on it."},
 {"dataloader.test_path", QD_TYPE_PATH, QD_FOR_MASTER, FIELD(dataloader.test_path),
- .help = "A table of held-out rows with the same columns, for the scores of tables."},
+ .help = "Held-out data for the scores: a table with the same columns, or pictures in any form "
+         "that `path` takes."},
 {"dataloader.scaling", QD_TYPE_CHOICE, QD_FOR_MASTER, FIELD(dataloader.scaling),
  .fallback = "auto",
  CHOICES({"auto", QD_SCALE_AUTO}, {"one_hot", QD_SCALE_ONE_HOT}, {"quantile", QD_SCALE_QUANTILE},

@@ -20,6 +20,10 @@ typedef enum {
 
 typedef enum { QD_ARRAY_AUTO, QD_ARRAY_IMAGES, QD_ARRAY_SEQUENCES } qd_array_kind;
 typedef enum { QD_LABELS_AUTO, QD_LABELS_NONE } qd_label_use;
+typedef enum { QD_FORMATS_ALL, QD_FORMATS_BASIC } qd_picture_formats;
+typedef enum { QD_ALPHA_AUTO, QD_ALPHA_KEEP, QD_ALPHA_WHITE } qd_alpha_use;
+typedef enum { QD_PRECISION_AUTO, QD_PRECISION_BYTES } qd_picture_precision;
+typedef enum { QD_HOLD_OUT_AUTO, QD_HOLD_OUT_NONE } qd_hold_out;
 typedef enum { QD_HEADER_AUTO, QD_HEADER_PRESENT, QD_HEADER_ABSENT } qd_header_use;
 typedef enum {
     QD_SCALE_AUTO,
@@ -30,7 +34,14 @@ typedef enum {
 typedef enum { QD_DAY_ORDER_UNKNOWN, QD_DAY_FIRST, QD_MONTH_FIRST } qd_day_order;
 typedef enum { QD_TOTALS_AUTO, QD_TOTALS_DROP, QD_TOTALS_KEEP } qd_totals_use;
 
-enum { QD_COLUMN_NAME_SIZE = 256 };
+enum { QD_COLUMN_NAME_SIZE = 256, QD_CHANNELS_STORED = -1, QD_RANGE_AUTO = INT_MIN };
+
+enum { QD_SHORTEST_IMAGE_SIDE = 2, QD_LONGEST_IMAGE_SIDE = 1024 };
+
+typedef struct {
+    int width, height; /* 0 leaves them to the pictures */
+    bool square;       /* and then disregards their proportions */
+} qd_image_size;
 
 typedef struct {
     char name[QD_COLUMN_NAME_SIZE];
@@ -56,7 +67,13 @@ typedef struct {
     qd_digest sha256;
     qd_array_kind kind;
 
-    int image_size, channels;
+    qd_picture_formats formats;
+    qd_image_size image_size;
+    int channels; /* 0 is auto */
+    qd_alpha_use alpha;
+    qd_picture_precision precision;
+    double range[2];
+    qd_hold_out hold_out;
     qd_label_use labels;
     bool flip;
 

@@ -7,14 +7,17 @@
 
 enum { BLOCK_BYTES = 32 << 20, MOST_AT_ONCE = 512 };
 
-qd_shape qd_image_shape(const qd_reader *reader, qd_shape natural)
+/* What images become, if left alone they would have the shape `natural`. */
+static qd_shape converted_shape(const qd_reader *reader, qd_shape natural)
 {
+    const qd_dataloader_settings *settings = &reader->settings;
     if (reader->shape.channels)
         return reader->shape;
-    if (reader->settings.image_size)
-        natural.height = natural.width = reader->settings.image_size;
-    natural.channels =
-        reader->settings.channels ? reader->settings.channels : QD_MIN(natural.channels, 3);
+    if (settings->image_size.width) {
+        natural.width = settings->image_size.width;
+        natural.height = settings->image_size.height;
+    }
+    natural.channels = settings->channels > 0 ? settings->channels : QD_MIN(natural.channels, 3);
     return natural;
 }
 
@@ -23,20 +26,32 @@ int qd_images_at_once(qd_shape shape)
     return QD_MIN(BLOCK_BYTES / qd_shape_size(shape), MOST_AT_ONCE);
 }
 
-static bool is_channel_count(int size)
+static bool is_channel_count(size_t size)
 {
     return size == 1 || size == 3;
 }
 
-bool qd_image_array_arrange(qd_image_array *frames, qd_reader *reader, int first, int middle,
-                            int last, qd_error *err)
+bool qd_channels_come_last(size_t first, size_t middle, size_t last)
+{
+    if (is_channel_count(first) || is_channel_count(last) || last == 4 || first == 4)
+        return !is_channel_count(first) && (is_channel_count(last) || last == 4);
+    return (first == middle) != (middle == last) ? first == middle : last < first;
+}
+
+void qd_note_channel_order(qd_reader *reader, int first, int middle, int last)
 {
     if (is_channel_count(first) && is_channel_count(last))
         qd_note(reader, QD_LOG_WARNING,
                 "samples of %d x %d x %d could have their channels first or last; taking them as "
                 "first",
                 first, middle, last);
-    frames->interleaved = !is_channel_count(first) && (is_channel_count(last) || last == 4);
+}
+
+bool qd_image_array_arrange(qd_image_array *frames, qd_reader *reader, int first, int middle,
+                            int last, qd_error *err)
+{
+    qd_note_channel_order(reader, first, middle, last);
+    frames->interleaved = qd_channels_come_last(first, middle, last);
     frames->shape =
         frames->interleaved ? (qd_shape){last, first, middle} : (qd_shape){first, middle, last};
     return is_channel_count(frames->shape.channels) || frames->shape.channels == 4 ||
@@ -64,7 +79,7 @@ static bool fit_frame(void *context, int index, int worker, qd_error *err)
 bool qd_image_array_write(const qd_image_array *frames, qd_reader *reader, qd_error *err)
 {
     bool rows = frames->shape.height * frames->shape.width == 1;
-    block b = {frames, rows ? frames->shape : qd_image_shape(reader, frames->shape)};
+    block b = {frames, rows ? frames->shape : converted_shape(reader, frames->shape)};
     bool as_stored = qd_shape_equal(b.shape, frames->shape) && (rows || !frames->interleaved);
     size_t most = QD_MIN(qd_images_at_once(frames->shape), qd_images_at_once(b.shape));
     size_t stored_size = qd_shape_size(frames->shape), size = qd_shape_size(b.shape);

@@ -1,4 +1,4 @@
-/* Images of one size that come in order from an array. */
+/* Images of bytes that come in order from an IDX or CIFAR file, and the axes of any array's. */
 #pragma once
 
 #include "master/data/source/reader.h"
@@ -21,7 +21,10 @@ bool qd_image_array_arrange(qd_image_array *frames, qd_reader *reader, int first
 /* Converts them as the settings say, in parallel, and adds them to the reader. */
 bool qd_image_array_write(const qd_image_array *frames, qd_reader *reader, qd_error *err);
 
-/* What images become, if left alone they would have the shape `natural`. */
-qd_shape qd_image_shape(const qd_reader *reader, qd_shape natural);
+/* For an image with these three sizes. Its channels are 1, 3 or 4 at either end, or else lie beside
+ * a square, or else are the shorter end. */
+bool qd_channels_come_last(size_t first, size_t middle, size_t last);
+/* Warns if that is a guess. */
+void qd_note_channel_order(qd_reader *reader, int first, int middle, int last);
 /* How many images are converted between two writes. */
 int qd_images_at_once(qd_shape shape);

@@ -1,103 +1,16 @@
-/* A folder of image files. */
-#include "common/base/interrupt.h"
-#include "common/base/parallel.h"
-#include "master/data/image/image_array.h"
-#include "master/data/image/image_file.h"
+/* A folder or an archive of image files, whose subfolders are their classes. */
+#include "master/data/image/manifest.h"
+#include "master/data/image/picture_set.h"
 #include "master/data/source/readers.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { LARGEST_AUTO_SIDE = 64, GLANCED_AT = 16, MOST_NAMED = 20, NEARLY_BLACK = 16 };
-
 typedef struct {
     qd_reader *reader;
-    qd_image_traits *traits; /* of each file; zero until it has been decoded */
-    char **problems;         /* of each file; NULL unless decoding failed */
-    int *labels;
+    int *labels;     /* of each file */
     bool has_strays; /* label 0 is of the files beside the class folders */
-    qd_shape shape;
-    int first, stride; /* task i is the file first + i * stride */
-    int brightest;     /* value so far, until one is above NEARLY_BLACK */
-    uint8_t *samples;  /* of the tasks; NULL if only the traits are wanted */
 } image_folder;
-
-static bool decode_file(void *context, int task, int worker, qd_error *err)
-{
-    (void)worker;
-    image_folder *a = context;
-    int index = a->first + task * a->stride;
-    if (a->problems[index])
-        return true;
-    qd_image image;
-    bool ok = qd_image_decode(&image, qd_data_files_file(&a->reader->source, index),
-                              QD_MAX(a->shape.height, a->shape.width), err);
-    if (ok) {
-        a->traits[index] = image.traits;
-        ok = !a->samples || qd_raster_fit(image.raster, a->shape,
-                                          a->samples + (size_t)task * qd_shape_size(a->shape), err);
-    } else if (err->code == QD_BAD_INPUT) {
-        a->problems[index] = strdup(err->message);
-        ok = a->problems[index] || qd_fail(err, "out of memory");
-    }
-    free(image.pixels);
-    return ok && qd_interrupt_check(err);
-}
-
-/* From the files decoded so far. Mixed or large sizes become a side that the convolutional networks
- * take, and that at least half of the images reach. */
-static qd_shape fitting_shape(const image_folder *a)
-{
-    static const int sides[] = {LARGEST_AUTO_SIDE, 32, 28, 16, 8, 4};
-    int reaching[QD_COUNT(sides)] = {0}, count = 0;
-    qd_shape shape = {1};
-    bool alike = true;
-    for (int i = 0; i < a->reader->source.count; i++) {
-        qd_image_traits image = a->traits[i];
-        if (!image.width)
-            continue;
-        alike &= !count++ || (image.width == shape.width && image.height == shape.height);
-        shape = (qd_shape){image.colour ? 3 : shape.channels, image.height, image.width};
-        for (size_t s = 0; s < QD_COUNT(sides); s++)
-            reaching[s] += QD_MIN(image.width, image.height) >= sides[s];
-    }
-    if (!count || !alike || QD_MAX(shape.width, shape.height) > LARGEST_AUTO_SIDE) {
-        size_t s = 0;
-        while (s + 1 < QD_COUNT(sides) && 2 * reaching[s] < count)
-            s++;
-        shape.height = shape.width = sides[s];
-    }
-    return qd_image_shape(a->reader, shape);
-}
-
-static bool add_sample(image_folder *a, const uint8_t *sample, int label, qd_error *err)
-{
-    for (int i = 0; a->brightest <= NEARLY_BLACK && i < qd_shape_size(a->shape); i++)
-        a->brightest = QD_MAX(a->brightest, sample[i]);
-    return qd_dataset_add(&a->reader->writer, sample, label, err);
-}
-
-static bool decode_all(image_folder *a, int threads, qd_error *err)
-{
-    qd_reader *reader = a->reader;
-    int most = qd_images_at_once(a->shape), total = reader->source.count;
-    size_t size = qd_shape_size(a->shape);
-    qd_dataset_writer_release(&reader->writer);
-    a->samples = qd_alloc(most, size, err);
-    a->stride = 1;
-    bool ok = a->samples && qd_dataset_begin(&reader->writer, a->shape, NULL, err);
-    for (a->first = 0; ok && a->first < total; a->first += most) {
-        int count = QD_MIN(most, total - a->first);
-        qd_show_progress("decoding", a->first, total);
-        ok = qd_parallel(count, threads, decode_file, a, err);
-        for (int i = 0; ok && i < count; i++)
-            ok = a->problems[a->first + i] ||
-                 add_sample(a, a->samples + i * size, a->labels[a->first + i], err);
-    }
-    free(a->samples);
-    a->samples = NULL;
-    return ok;
-}
 
 /* A file's class is its first folder below those that all files share, or that name a split. */
 typedef struct {
@@ -191,12 +104,14 @@ static bool find_labels(image_folder *a, qd_error *err)
     return ok;
 }
 
-static void report_strays(const image_folder *a)
+static void report_strays(const image_folder *a, const qd_picture_set *set)
 {
     int count = 0, first = 0;
-    for (int i = 0; a->has_strays && i < a->reader->source.count; i++)
-        if (a->labels[i] == 0 && !a->problems[i] && !count++)
-            first = i;
+    for (int i = 0; a->has_strays && i < set->count; i++) {
+        const qd_picture *picture = qd_picture_at(set, i);
+        if (picture->label == 0 && !picture->problem && !count++)
+            first = picture->file;
+    }
     if (count)
         qd_note(a->reader, QD_LOG_WARNING,
                 "class 0, named \"\", is the %d picture%s beside the class folders, such as %s; "
@@ -205,87 +120,20 @@ static void report_strays(const image_folder *a)
                 count, qd_plural(count), qd_data_files_name(&a->reader->source, first));
 }
 
-static void report_problems(const image_folder *a)
-{
-    int skipped = 0;
-    for (int i = 0; i < a->reader->source.count; i++)
-        if (a->problems[i] && ++skipped <= MOST_NAMED)
-            qd_note(a->reader, QD_LOG_WARNING, "skipped %s: %s",
-                    qd_data_files_name(&a->reader->source, i), a->problems[i]);
-    if (skipped > MOST_NAMED)
-        qd_note(a->reader, QD_LOG_WARNING, "skipped %d more images that cannot be read",
-                skipped - MOST_NAMED);
-}
-
-static void report_conversions(const image_folder *a)
-{
-    static const char *const names[QD_STORAGE_COUNT] = {"grey", "RGB",        "palette",
-                                                        "CMYK", "with alpha", "16-bit"};
-    int stored[QD_STORAGE_COUNT] = {0}, cropped = 0, resized = 0;
-    for (int i = 0; i < a->reader->source.count; i++) {
-        qd_image_traits image = a->traits[i];
-        if (!image.width)
-            continue;
-        double across = (double)image.width / a->shape.width;
-        double down = (double)image.height / a->shape.height;
-        stored[image.storage]++;
-        cropped += across != down;
-        resized += QD_MIN(across, down) != 1;
-    }
-    qd_bytes counts = {0};
-    for (int storage = 0; storage < QD_STORAGE_COUNT; storage++)
-        if (stored[storage])
-            qd_bytes_printf(&counts, "%s%d %s", counts.size ? ", " : "", stored[storage],
-                            names[storage]);
-    qd_note(a->reader, QD_LOG_INFO, "read %s; cropped %d and resized %d to %dx%d %s",
-            qd_bytes_text(&counts), cropped, resized, a->shape.width, a->shape.height,
-            a->shape.channels == 1 ? "grey" : "RGB");
-    qd_bytes_release(&counts);
-    if (a->brightest <= NEARLY_BLACK)
-        qd_note(a->reader, QD_LOG_WARNING,
-                "the images are nearly black, at most %d of 255. If they are masks, or use 12 of "
-                "16 bits, "
-                "save them as one NPY array, which is scaled to its range",
-                a->brightest);
-}
-
-/* A glance at a few files nearly always gives the shape. Where it does not, a second pass does. */
-static bool read_image_folder(image_folder *a, qd_error *err)
-{
-    int total = a->reader->source.count, glanced = QD_MIN(total, GLANCED_AT);
-    int threads = qd_core_count();
-    a->shape = (qd_shape){1, LARGEST_AUTO_SIDE, LARGEST_AUTO_SIDE};
-    a->stride = total / glanced;
-    if (!find_labels(a, err) || !qd_parallel(glanced, threads, decode_file, a, err))
-        return false;
-    for (int pass = 0; pass < 2; pass++) {
-        qd_shape shape = fitting_shape(a);
-        if (pass && qd_shape_equal(shape, a->shape))
-            break;
-        a->shape = shape;
-        if (!decode_all(a, threads, err))
-            return false;
-    }
-    report_problems(a);
-    if (!a->reader->writer.count)
-        return qd_reject(err, "there are no usable images: none of the %d can be read", total);
-    report_strays(a);
-    report_conversions(a);
-    return true;
-}
-
 bool qd_read_pictures(qd_reader *reader, qd_error *err)
 {
     int total = reader->source.count;
-    image_folder a = {.reader = reader,
-                      .traits = qd_alloc(total, sizeof *a.traits, err),
-                      .problems = qd_alloc(total, sizeof *a.problems, err),
-                      .labels = qd_alloc(total, sizeof *a.labels, err)};
-    bool ok = a.traits && a.problems && a.labels && read_image_folder(&a, err);
-    for (int i = 0; a.problems && i < total; i++)
-        free(a.problems[i]);
-    free(a.traits);
-    free(a.problems);
+    image_folder a = {reader, qd_alloc(total, sizeof *a.labels, err)};
+    qd_picture_set set = {reader};
+    bool listed = false;
+    bool ok = a.labels && qd_manifest_labels(reader, a.labels, &listed, err) &&
+              (listed || find_labels(&a, err));
+    for (int file = 0; ok && file < total; file++)
+        ok = qd_picture_set_add(&set, file, a.labels[file], err);
+    ok = ok && qd_picture_set_write(&set, err);
+    if (ok)
+        report_strays(&a, &set);
+    qd_picture_set_release(&set);
     free(a.labels);
     return ok;
 }

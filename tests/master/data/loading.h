@@ -61,6 +61,20 @@ static inline bool load(const char *path)
     return load_with(path, "");
 }
 
+/* Replaces the data by what the latest config holds out, or with a path, by the pictures there. */
+static inline bool load_to_compare(const char *path)
+{
+    qd_config config;
+    bool ok = qd_config_load(&config, scratch("config.yml"), NULL, 0, &err) &&
+              (path ? qd_data_load_images(&config, path, &data, &digest, &err)
+                    : qd_data_load_test(&config, &data, &digest, &err));
+    qd_config_release(&config);
+    if (!ok || !*digest.text)
+        return ok;
+    qd_dataset_release(&data);
+    return qd_dataset_open(&data, backend, &digest, &err);
+}
+
 static inline const char *scratch_bytes(const char *name, const void *bytes, size_t size)
 {
     const char *path = scratch_file(name, "");

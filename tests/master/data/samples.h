@@ -20,6 +20,11 @@ static inline const char *write_npy(const char *name, const char *layout, const 
     return path;
 }
 
+#define LAYOUT(type, fortran, shape)                                                               \
+    "'descr': '" type "', 'fortran_order': " fortran ", 'shape': (" shape "), "
+#define NPY(type, fortran, shape, values)                                                          \
+    write_npy("array.npy", LAYOUT(type, fortran, shape), values, sizeof(values))
+
 /* Image i has the label i mod 10; its red is 10 i, its green 100 and its blue 200. */
 static inline void append_cifar_image(qd_bytes *out, int i)
 {

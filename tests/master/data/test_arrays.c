@@ -2,11 +2,6 @@
 #include "tests/master/data/loading.h"
 #include "tests/master/data/samples.h"
 
-#define LAYOUT(type, fortran, shape)                                                               \
-    "'descr': '" type "', 'fortran_order': " fortran ", 'shape': (" shape "), "
-#define NPY(type, fortran, shape, values)                                                          \
-    write_npy("array.npy", LAYOUT(type, fortran, shape), values, sizeof(values))
-
 static void every_type_and_order_gives_the_same_rows(void **state)
 {
     const double doubles[] = {1, -2, 3, 4, 5, 60};
@@ -86,11 +81,14 @@ static void images_in_every_usual_range_give_the_same_bytes(void **state)
     assert_shape(1, 8, 8);
     assert_memory_equal(data.values, bytes, sizeof bytes);
     qd_digest first = digest;
-    assert_same(NPY("<u2", "False", "4, 8, 8", words));
-    assert_same(NPY("<f4", "False", "4, 8, 8, 1", unit));
-    assert_same(NPY("<f4", "False", "4, 1, 8, 8", signed_unit));
-    assert_same(NPY("<f4", "False", "4, 8, 8", whole));
-    assert_same(NPY("<f4", "False", "4, 8, 8", twelve_bits));
+#define assert_same_bytes(path)                                                                    \
+    check(load_with(path, "precision: bytes") && !strcmp(digest.text, first.text), "%s differs",   \
+          #path)
+    assert_same_bytes(NPY("<u2", "False", "4, 8, 8", words));
+    assert_same_bytes(NPY("<f4", "False", "4, 8, 8, 1", unit));
+    assert_same_bytes(NPY("<f4", "False", "4, 1, 8, 8", signed_unit));
+    assert_same_bytes(NPY("<f4", "False", "4, 8, 8", whole));
+    assert_same_bytes(NPY("<f4", "False", "4, 8, 8", twelve_bits));
 
     assert_ok(load(NPY("|u1", "False", "2, 4, 5, 3", bytes)));
     assert_shape(3, 4, 5);
@@ -99,7 +97,7 @@ static void images_in_every_usual_range_give_the_same_bytes(void **state)
     assert_shape(1, 2, 2);
 
     const uint8_t mask[] = {0, 1, 1, 0}, shown[] = {0, 255, 255, 0};
-    assert_ok(load(NPY("|u1", "False", "1, 2, 2", mask)));
+    assert_ok(load_with(NPY("|u1", "False", "1, 2, 2", mask), "precision: bytes"));
     assert_memory_equal(data.values, shown, sizeof shown);
 }
 

@@ -1,158 +1,8 @@
 /* Folders of images, as people have them. */
-#include "tests/master/data/loading.h"
+#include "tests/master/data/painting.h"
 
 #include <fcntl.h>
-#include <png.h>
 #include <sys/stat.h>
-#include <tiffio.h>
-
-#include <jpeglib.h>
-
-typedef enum { GREY = 1, GREY_ALPHA, RGB, RGBA, CMYK, PALETTE } colours;
-
-/* The 8-bit value of red, green, blue or alpha. */
-typedef int painter(int x, int y, int channel);
-
-typedef struct {
-    int width, height;
-    painter *paint;
-    colours colours;
-    bool sixteen_bits;
-    int orientation;
-} picture;
-
-static int slope(int x, int y, int channel)
-{
-    return channel == 3 ? 255 : 20 + 5 * x + 2 * y + 40 * channel;
-}
-
-static int grey_slope(int x, int y, int channel)
-{
-    return slope(x, y, channel == 3 ? 3 : 0);
-}
-
-static int samples_of(picture p)
-{
-    return p.colours == PALETTE ? 1 : QD_MIN((int)p.colours, 4);
-}
-
-/* A 16-bit value has two equal bytes, so their order does not matter. */
-static uint8_t *row_of(picture p, int y)
-{
-    static uint8_t row[1 << 14];
-    uint8_t *next = row;
-    for (int x = 0; x < p.width; x++)
-        for (int c = 0; c < samples_of(p); c++) {
-            int value = p.paint(x, y, p.colours == GREY_ALPHA && c ? 3 : c);
-            for (int byte = 0; byte <= p.sixteen_bits; byte++)
-                *next++ = (uint8_t)(p.colours == CMYK ? 255 - value : value);
-        }
-    return row;
-}
-
-#define EXIF(orientation)                                                                          \
-    {                                                                                              \
-        'E', 'x', 'i', 'f', 0, 0, 'M', 'M', 0, 42, 0, 0, 0, 8, 0, 1, 1, 0x12, 0, 3, 0, 0, 0, 1, 0, \
-            orientation, 0, 0, 0, 0, 0, 0                                                          \
-    }
-
-static void write_png(FILE *file, picture p)
-{
-    static const int types[] = {[GREY] = PNG_COLOR_TYPE_GRAY,
-                                [GREY_ALPHA] = PNG_COLOR_TYPE_GA,
-                                [RGB] = PNG_COLOR_TYPE_RGB,
-                                [RGBA] = PNG_COLOR_TYPE_RGBA,
-                                [PALETTE] = PNG_COLOR_TYPE_PALETTE};
-    png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, NULL, NULL, NULL);
-    png_infop info = png_create_info_struct(png);
-    png_init_io(png, file);
-    png_set_IHDR(png, info, p.width, p.height, p.sixteen_bits ? 16 : 8, types[p.colours],
-                 p.colours == RGBA, 0, 0);
-    png_set_gAMA(png, info, 1.0); /* which must change nothing */
-    png_color palette[256];
-    for (int i = 0; i < 256; i++)
-        palette[i] = (png_color){i, i + 40, i + 80};
-    if (p.colours == PALETTE)
-        png_set_PLTE(png, info, palette, 256);
-    uint8_t exif[] = EXIF(p.orientation);
-    if (p.orientation)
-        png_set_eXIf_1(png, info, sizeof exif - 6, exif + 6);
-    png_write_info(png, info);
-    for (int pass = png_set_interlace_handling(png); pass; pass--)
-        for (int y = 0; y < p.height; y++)
-            png_write_row(png, row_of(p, y));
-    png_write_end(png, NULL);
-    png_destroy_write_struct(&png, &info);
-}
-
-static void write_jpeg(FILE *file, picture p)
-{
-    struct jpeg_error_mgr errors;
-    struct jpeg_compress_struct codec = {.err = jpeg_std_error(&errors)};
-    jpeg_create_compress(&codec);
-    jpeg_stdio_dest(&codec, file);
-    codec.image_width = p.width;
-    codec.image_height = p.height;
-    codec.input_components = samples_of(p);
-    codec.in_color_space =
-        p.colours == CMYK ? JCS_CMYK : (p.colours == RGB ? JCS_RGB : JCS_GRAYSCALE);
-    jpeg_set_defaults(&codec);
-    jpeg_set_quality(&codec, 100, TRUE);
-    jpeg_start_compress(&codec, TRUE);
-    const uint8_t exif[] = EXIF(p.orientation);
-    if (p.orientation)
-        jpeg_write_marker(&codec, JPEG_APP0 + 1, exif, sizeof exif);
-    p.colours = p.colours == CMYK ? RGBA : p.colours; /* Adobe's inverted inks */
-    for (int y = 0; y < p.height; y++)
-        jpeg_write_scanlines(&codec, &(JSAMPROW){row_of(p, y)}, 1);
-    jpeg_finish_compress(&codec);
-    jpeg_destroy_compress(&codec);
-}
-
-static void write_tiff(const char *path, picture p)
-{
-    TIFF *file = TIFFOpen(path, "w");
-    TIFFSetField(file, TIFFTAG_IMAGEWIDTH, p.width);
-    TIFFSetField(file, TIFFTAG_IMAGELENGTH, p.height);
-    TIFFSetField(file, TIFFTAG_SAMPLESPERPIXEL, samples_of(p));
-    TIFFSetField(file, TIFFTAG_BITSPERSAMPLE, p.sixteen_bits ? 16 : 8);
-    TIFFSetField(file, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
-    TIFFSetField(file, TIFFTAG_ORIENTATION, QD_MAX(p.orientation, 1));
-    TIFFSetField(file, TIFFTAG_PHOTOMETRIC,
-                 p.colours == CMYK ? PHOTOMETRIC_SEPARATED
-                                   : (p.colours < RGB ? PHOTOMETRIC_MINISBLACK : PHOTOMETRIC_RGB));
-    if (p.colours == RGBA || p.colours == GREY_ALPHA)
-        TIFFSetField(file, TIFFTAG_EXTRASAMPLES, 1, &(uint16_t){EXTRASAMPLE_UNASSALPHA});
-    for (int y = 0; y < p.height; y++)
-        TIFFWriteScanline(file, row_of(p, y), y, 0);
-    TIFFClose(file);
-}
-
-/* In the format that the name says. */
-static const char *write_image(const char *name, picture p)
-{
-    const char *path = scratch_file(name, "");
-    if (strcasestr(name, ".tif")) {
-        write_tiff(path, p);
-        return path;
-    }
-    FILE *file = fopen(path, "wb");
-    assert_non_null(file);
-    (strcasestr(name, ".png") ? write_png : write_jpeg)(file, p);
-    fclose(file);
-    return path;
-}
-
-static void assert_sample(size_t sample, painter *paint, int tolerance)
-{
-    size_t at = sample * data.samples.size;
-    for (int c = 0; c < data.shape.channels; c++)
-        for (int y = 0; y < data.shape.height; y++)
-            for (int x = 0; x < data.shape.width; x++, at++)
-                check(abs(byte_at(at) - paint(x, y, c)) <= tolerance,
-                      "sample %zu has %d, not %d, at (%d, %d) of channel %d", sample, byte_at(at),
-                      paint(x, y, c), x, y, c);
-}
 
 static void every_storage_gives_the_same_picture(void **state)
 {
@@ -195,15 +45,55 @@ static int fading_on_white(int x, int y, int channel)
     return 255 - 17 * x;
 }
 
-static void transparency_shows_white(void **state)
+static void transparency_is_kept_or_shows_white(void **state)
 {
     write_image("alpha/a.png", (picture){16, 4, fading, RGBA});
     write_image("alpha/b.png", (picture){16, 4, fading, GREY_ALPHA, true});
     write_image("alpha/c.tif", (picture){16, 4, fading, RGBA});
     write_image("alpha/d.tif", (picture){16, 4, fading, GREY_ALPHA});
     assert_ok(load(scratch("alpha")));
+    assert_shape(4, 4, 16);
+    assert_true(scaling.alpha && scaling.dtype == QD_PIXEL_UINT8);
     for (int i = 0; i < 4; i++)
-        assert_sample(i, fading_on_white, 0);
+        assert_sample(i, fading, 0);
+    assert_ok(load_with(scratch("alpha"), "alpha: keep, channels: 1"));
+    assert_shape(2, 4, 16);
+    assert_near(pixel(3, 1, 5, 0), 85, 0);
+    static const char *const flattening[] = {"alpha: white", "channels: 3"};
+    for (int i = 0; i < 8; i++) {
+        assert_ok(load_with(scratch("alpha"), flattening[i / 4]));
+        assert_int_equal(scaling.kind, QD_DATA_BYTES);
+        assert_sample(i % 4, fading_on_white, 0);
+    }
+}
+
+/* Opaque red stripes between transparent green ones. */
+static int red_on_hidden_green(int x, int y, int channel)
+{
+    return channel != 2 && (channel == 1) == x % 2 ? 255 : 0;
+}
+
+static void hidden_colours_do_not_bleed_into_resized_pictures(void **state)
+{
+    write_image("hidden/a.png", (picture){32, 32, red_on_hidden_green, RGBA});
+    assert_ok(load_with(scratch("hidden"), "image_size: 8"));
+    const int expected[] = {255, 0, 0, 128};
+    for (int channel = 0; channel < 4; channel++)
+        assert_near(pixel(0, channel, 4, 4), expected[channel], 1);
+}
+
+static void grey_that_is_stored_in_colour_is_grey(void **state)
+{
+    write_image("greys/a.png", (picture){16, 12, grey_slope, RGB});
+    write_image("greys/b.jpg", (picture){16, 12, grey_slope, RGB});
+    write_image("greys/c.tif", (picture){16, 12, grey_slope, RGBA});
+    assert_ok(load(scratch("greys")));
+    assert_shape(1, 12, 16);
+    for (int i = 0; i < 3; i++)
+        assert_sample(i, grey_slope, i == 1);
+    assert_contains(logged(), "hold only greys");
+    assert_ok(load_with(scratch("greys"), "channels: stored"));
+    assert_shape(3, 12, 16);
 }
 
 static int turn; /* the orientation that `turned` stores a slope of 16 x 8 for */
@@ -268,10 +158,32 @@ static void other_sizes_are_cropped_and_resized_without_aliasing(void **state)
     for (int i = 0; i < 256; i++)
         assert_near(byte_at(i), byte_at(256 + i), 1);
 
-    assert_ok(qd_data_load_images(scratch("sizes"), (qd_shape){3, 4, 6}, &digest, &err));
-    qd_dataset_release(&data);
-    assert_ok(qd_dataset_open(&data, backend, &digest, &err));
+    assert_ok(load_with(scratch("large"), "image_size: 6x4, channels: 3"));
+    assert_ok(load_to_compare(scratch("sizes")));
     assert_shape(3, 4, 6);
+    assert_int_equal(data.samples.count, 3);
+    assert_rejected(load_with(scratch("large"), "image_size: 6x"), "such as 96x64");
+}
+
+static void proportions_are_kept(void **state)
+{
+    static const struct {
+        int width, height, others_width, others_height, sample_width, sample_height;
+    } sets[] = {{128, 32, 128, 32, 128, 32}, {640, 480, 400, 300, 64, 48},
+                {90, 160, 90, 160, 40, 64},  {200, 100, 100, 200, 64, 64},
+                {60, 30, 50, 24, 32, 16},    {800, 100, 900, 100, 128, 16}};
+    for (size_t i = 0; i < QD_COUNT(sets); i++) {
+        write_image("proportions/a.png",
+                    (picture){sets[i].width, sets[i].height, coarse_slope, GREY});
+        write_image("proportions/b.png",
+                    (picture){sets[i].others_width, sets[i].others_height, coarse_slope, GREY});
+        assert_ok(load(scratch("proportions")));
+        assert_shape(1, sets[i].sample_height, sets[i].sample_width);
+        if (!i)
+            assert_sample(0, coarse_slope, 0);
+    }
+    assert_ok(load_with(scratch("proportions"), "image_size: square"));
+    assert_shape(1, 64, 64);
 }
 
 static void one_late_colour_image_makes_all_colour(void **state)
@@ -295,7 +207,7 @@ static void subfolders_are_labels(void **state)
         write_image(names[i], (picture){4, 4, slope, GREY});
     scratch_file("pets/all/train/cow/broken.png", "");
     assert_int_equal(symlink("..", scratch("pets/all/loop")), 0);
-    assert_ok(load(scratch("pets/")));
+    assert_ok(load_with(scratch("pets/"), "hold_out: none"));
     assert_int_equal(data.samples.count, 4);
     assert_int_equal(data.classes, 2);
     for (int i = 0; i < 4; i++)
@@ -343,17 +255,17 @@ static void clutter_and_damage_change_nothing_but_the_log(void **state)
     qd_digest clean = digest;
     static const char *const clutter[] = {
         "folder/._good.png",      "folder/.cache/a.png",   "folder/__MACOSX/a.png",
-        "folder/a.txt",           "folder/b.TXT",          "folder/c.webp",
+        "folder/a.txt",           "folder/b.TXT",          "folder/c.svg",
         "folder/empty.png",       "folder/run/config.yml", "folder/run/logs/master.lock",
         "folder/best/mixture.yml"};
     for (size_t i = 0; i < QD_COUNT(clutter); i++)
         scratch_file(clutter[i], "");
     write_image("folder/run/real.png", (picture){16, 12, slope, GREY});
     write_image("folder/best/mixture-1.png", (picture){16, 12, slope, GREY});
-    TIFF *with_sign =
-        TIFFOpen(write_image("folder/signed.tif", (picture){16, 12, slope, GREY, true}), "r+");
-    TIFFSetField(with_sign, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_INT);
-    TIFFClose(with_sign);
+    TIFF *odd =
+        TIFFOpen(write_image("folder/complex.tif", (picture){16, 12, slope, GREY, true}), "r+");
+    TIFFSetField(odd, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_COMPLEXINT);
+    TIFFClose(odd);
     assert_int_equal(symlink("nowhere", scratch("folder/link.png")), 0);
     assert_int_equal(mkfifo(scratch("folder/pipe.png"), 0600), 0);
     static const char *const cut[] = {"folder/cut.png", "folder/cut.jpg", "folder/cut.tif"};
@@ -369,8 +281,8 @@ static void clutter_and_damage_change_nothing_but_the_log(void **state)
         assert_contains(logged(), "skipped cut.jpg: it is truncated");
         assert_contains(logged(), "skipped cut.tif: it is truncated");
     }
-    assert_contains(logged(), "not read: 2 .txt, 1 .webp\n");
-    assert_contains(logged(), "skipped signed.tif: its values are signed");
+    assert_contains(logged(), "not read: 2 .txt, 1 .svg\n");
+    assert_contains(logged(), "skipped complex.tif: a TIFF with 16 bits a value, sample format 5");
     assert_null(strstr(logged(), "._good"));
     assert_int_equal(unlink(scratch("folder/good.png")), 0);
     assert_rejected(load(scratch("folder")), "no usable images");
@@ -385,10 +297,10 @@ static int dim_slope(int x, int y, int channel)
 static void nearly_black_pictures_get_a_warning(void **state)
 {
     write_image("dark/a.tif", (picture){8, 8, dim_slope, GREY, true});
-    assert_ok(load(scratch("dark")));
+    assert_ok(load_with(scratch("dark"), "precision: bytes"));
     assert_contains(logged(), "nearly black, at most 14 of 255");
     write_image("dark/b.tif", (picture){8, 8, slope, GREY, true});
-    assert_ok(load(scratch("dark")));
+    assert_ok(load_with(scratch("dark"), "precision: bytes"));
     assert_null(strstr(logged(), "nearly black"));
 }
 
@@ -418,7 +330,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_storage_gives_the_same_picture),
-        cmocka_unit_test(transparency_shows_white),
+        cmocka_unit_test(transparency_is_kept_or_shows_white),
+        cmocka_unit_test(hidden_colours_do_not_bleed_into_resized_pictures),
+        cmocka_unit_test(grey_that_is_stored_in_colour_is_grey),
+        cmocka_unit_test(proportions_are_kept),
         cmocka_unit_test(pictures_stand_as_a_viewer_shows_them),
         cmocka_unit_test(other_sizes_are_cropped_and_resized_without_aliasing),
         cmocka_unit_test(one_late_colour_image_makes_all_colour),

@@ -30,9 +30,31 @@ static void rescaled_samples_stand_for_the_same_values(void **state)
     cJSON_Delete(made);
 }
 
+#define PICTURES(dtype, low, high)                                                                 \
+    "{\"kind\":\"pictures\",\"dtype\":\"" dtype "\",\"low\":" low ",\"high\":" high "}"
+
+static void rescaled_pictures_keep_their_units(void **state)
+{
+    cJSON *made = cJSON_Parse(PICTURES("int16", "[-1000,0]", "[1000,4]"));
+    char real[] = PICTURES("int16", "[-500,0]", "[1500,8]"), bytes[] = QD_SCALING_OF_BYTES;
+    qd_dataset data = {.shape = {2, 1, 2}, .scaling = real};
+    qd_rescaler r;
+    assert_ok(qd_rescaler_init(&r, made, &data, &err));
+    float values[] = {-1, 1, 0, 1};
+    const float expected[] = {-1, 0.5F, -0.5F, 0};
+    qd_rescale(&r, values, 4, (qd_key){0});
+    assert_memory_equal(values, expected, sizeof expected);
+    qd_rescaler_release(&r);
+    data.scaling = bytes;
+    assert_fails(qd_rescaler_init(&r, made, &data, &err), QD_BAD_INPUT,
+                 "pictures of int16, and the data's are of uint8");
+    qd_rescaler_release(&r);
+    cJSON_Delete(made);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(rescaled_samples_stand_for_the_same_values)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(rescaled_samples_stand_for_the_same_values),
+                                       cmocka_unit_test(rescaled_pictures_keep_their_units)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,49 @@
+#include "common/config/image_size.h"
+
+#include "common/base/text.h"
+
+#include <string.h>
+
+#define PHRASE "`auto` (the default), `square`, a side from 2 to 1024, or WIDTHxHEIGHT"
+
+static bool parse(const char *text, qd_image_size *size)
+{
+    *size = (qd_image_size){.square = strcasecmp(text, "square") == 0};
+    if (size->square || strcasecmp(text, "auto") == 0)
+        return true;
+    char width_text[16];
+    size_t length = strcspn(text, "xX");
+    snprintf(width_text, sizeof width_text, "%.*s", (int)QD_MIN(length, sizeof width_text), text);
+    int64_t width = 0, height = 0;
+    if (length >= sizeof width_text ||
+        !qd_parse_integer(width_text, QD_SHORTEST_IMAGE_SIDE, QD_LONGEST_IMAGE_SIDE, &width) ||
+        !qd_parse_integer(text[length] ? text + length + 1 : text, QD_SHORTEST_IMAGE_SIDE,
+                          QD_LONGEST_IMAGE_SIDE, &height))
+        return false;
+    *size = (qd_image_size){(int)width, (int)height};
+    return true;
+}
+
+static bool read_size(qd_config *config, const qd_branch *given, const char *key, qd_error *err)
+{
+    if (given->value->kind == QD_TREE_SCALAR &&
+        parse(given->value->text, &config->dataloader.image_size))
+        return true;
+    qd_tree_mismatch(given->value, "auto, square, a side from 2 to 1024, or two such as 96x64",
+                     err);
+    return qd_wrap_at(err, given->place, key);
+}
+
+static void write_size(const qd_config *config, int indent, qd_bytes *out)
+{
+    (void)indent;
+    qd_image_size size = config->dataloader.image_size;
+    if (!size.width)
+        qd_bytes_printf(out, size.square ? " square" : " auto");
+    else if (size.width == size.height)
+        qd_bytes_printf(out, " %d", size.width);
+    else
+        qd_bytes_printf(out, " %dx%d", size.width, size.height);
+}
+
+const qd_codec qd_image_size_codec = {PHRASE, read_size, write_size};
