@@ -60,7 +60,8 @@ static void describe_data(const qd_dataset *data)
     if (shape.sequence)
         qd_info("data: %u sequences of %d steps with %d values", count, shape.height, shape.width);
     else if (qd_shape_is_image(shape))
-        qd_info("data: %u %s images of %dx%d, %s", count, shape.channels == 1 ? "grey" : "RGB",
+        qd_info("data: %u %s images of %dx%d, %s", count,
+                qd_channels_label_of(shape.channels, strstr(data->scaling, "\"alpha\":true")).text,
                 shape.width, shape.height, classes);
     else if (data->rows)
         qd_info("data: %u rows, as %d levels and ranks each", count, data->samples.size);
