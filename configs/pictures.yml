@@ -1,4 +1,4 @@
-# A folder of your own PNG, JPEG and TIFF files:
+# A folder of your own pictures:
 #   master --config configs/pictures.yml --set dataloader.path=DIR
 # real.png in the run folder shows what the networks are fed.
 
