@@ -4,9 +4,7 @@
 
 #include <string.h>
 
-#define PHRASE "`auto` (the default), `square`, a side from 2 to 1024, or WIDTHxHEIGHT"
-
-static bool parse(const char *text, qd_image_size *size)
+bool qd_image_size_parse(const char *text, qd_image_size *size)
 {
     *size = (qd_image_size){.square = strcasecmp(text, "square") == 0};
     if (size->square || strcasecmp(text, "auto") == 0)
@@ -24,26 +22,12 @@ static bool parse(const char *text, qd_image_size *size)
     return true;
 }
 
-static bool read_size(qd_config *config, const qd_branch *given, const char *key, qd_error *err)
+void qd_image_size_write(qd_image_size size, qd_bytes *out)
 {
-    if (given->value->kind == QD_TREE_SCALAR &&
-        parse(given->value->text, &config->dataloader.image_size))
-        return true;
-    qd_tree_mismatch(given->value, "auto, square, a side from 2 to 1024, or two such as 96x64",
-                     err);
-    return qd_wrap_at(err, given->place, key);
-}
-
-static void write_size(const qd_config *config, int indent, qd_bytes *out)
-{
-    (void)indent;
-    qd_image_size size = config->dataloader.image_size;
     if (!size.width)
-        qd_bytes_printf(out, size.square ? " square" : " auto");
+        qd_bytes_printf(out, size.square ? "square" : "auto");
     else if (size.width == size.height)
-        qd_bytes_printf(out, " %d", size.width);
+        qd_bytes_printf(out, "%d", size.width);
     else
-        qd_bytes_printf(out, " %dx%d", size.width, size.height);
+        qd_bytes_printf(out, "%dx%d", size.width, size.height);
 }
-
-const qd_codec qd_image_size_codec = {PHRASE, read_size, write_size};

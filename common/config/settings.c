@@ -2,7 +2,6 @@
 
 #include "common/config/client_nodes.h"
 #include "common/config/columns.h"
-#include "common/config/image_size.h"
 #include "common/config/keys.h"
 #include "common/config/layers.h"
 #include "common/config/stages.h"

@@ -89,7 +89,8 @@ bool qd_distribution_read(qd_distribution *distribution, const qd_branch *entry,
     const qd_setting *row = qd_key_find(entry->key);
     *distribution = (qd_distribution){
         .kind = kind,
-        .whole = row && (row->type == QD_TYPE_INTEGER || row->type == QD_TYPE_INTEGER_OR_AUTO),
+        .whole = row && (row->type == QD_TYPE_INTEGER || row->type == QD_TYPE_INTEGER_OR_AUTO ||
+                         row->type == QD_TYPE_IMAGE_SIZE),
         .choices = list,
     };
     if (!check_list(entry->key, list, err))

@@ -1,6 +1,7 @@
 #include "common/config/value.h"
 
 #include "common/base/text.h"
+#include "common/config/image_size.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -87,6 +88,7 @@ qd_phrase qd_value_describe(const qd_setting *setting)
         [QD_TYPE_REAL] = "a number",
         [QD_TYPE_REAL_PAIR] = "a list of two numbers",
         [QD_TYPE_REAL_PAIR_OR_AUTO] = "auto or a list of two numbers",
+        [QD_TYPE_IMAGE_SIZE] = "auto, square, a side from 2 to 1024, or two such as 96x64",
         [QD_TYPE_PATH] = "a path",
         [QD_TYPE_FEATURES] =
             "auto, resnet18, classifier, random, raw, FILE.safetensors or FILE.onnx",
@@ -314,6 +316,8 @@ bool qd_value_read(const qd_setting *setting, const qd_tree *value, void *field,
         return read_real(setting, value, field, err);
     case QD_TYPE_CHOICE:
         return read_choice(setting, value, field, err);
+    case QD_TYPE_IMAGE_SIZE:
+        return qd_image_size_parse(value->text, field) || mismatch(setting, value, err);
     case QD_TYPE_PATH:
         return read_path(value->text, field, err);
     case QD_TYPE_TEXT:
@@ -430,6 +434,9 @@ void qd_value_write(const qd_setting *setting, const void *field, qd_bytes *out)
     case QD_TYPE_REAL_PAIR:
     case QD_TYPE_REAL_PAIR_OR_AUTO:
         write_pair(setting, field, out);
+        break;
+    case QD_TYPE_IMAGE_SIZE:
+        qd_image_size_write(*(const qd_image_size *)field, out);
         break;
     case QD_TYPE_PORTS:
         write_ports(field, out);

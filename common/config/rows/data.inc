@@ -22,7 +22,8 @@
  CHOICES({"all", QD_FORMATS_ALL}, {"basic", QD_FORMATS_BASIC}),
  .help = "The pictures that are read from a folder. `basic` takes only PNG, JPEG, and the first "
          "page of a TIFF with unsigned values of up to 16 bits."},
-{"dataloader.image_size", QD_TYPE_OWN, QD_FOR_MASTER, .codec = &qd_image_size_codec,
+{"dataloader.image_size", QD_TYPE_IMAGE_SIZE, QD_FOR_MASTER, FIELD(dataloader.image_size),
+ .fallback = "auto",
  .help = "The size that images are cropped and resized to; one number gives a square. `auto` keeps "
          "arrays and small images of one size as they are, and gives other images at most as many "
          "pixels as 64x64, in their own proportions. `square` crops those to a square."},
