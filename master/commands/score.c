@@ -8,6 +8,7 @@
 #include "master/rundir/folder.h"
 #include "master/rundir/result.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,7 +18,7 @@ static const qd_flag flags[] = {
     QD_SCORE_OPTION_FLAGS,
     [GENERATOR] = {"generator", "PATH", "a generator's file, or a folder of them to rank", 0},
     [MIXTURE] = {"mixture-source", "DIR", "a mixture's folder, or a run folder for its result", 0},
-    [IMAGES] = {"images", "DIR", "a folder of pictures", 0},
+    [IMAGES] = {"images", "PATH", "pictures, in a folder, an archive, a stack or an array", 0},
     [LAST] = {.value = "PATH"},
 };
 
@@ -65,6 +66,9 @@ static bool tell_kind(request *r, qd_error *err)
 {
     if (!qd_is_folder(r->subject) && !qd_is_file(r->subject))
         return qd_reject(err, "there is no file or folder '%s'", r->subject);
+    if (r->kind == QD_OPERAND && qd_is_file(r->subject) &&
+        fnmatch("*.@(npy|npz|zip|tif|tiff)", r->subject, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+        r->kind = IMAGES;
     bool mixture = qd_mixture_present(r->subject) || qd_run_folder_has_scores(r->subject);
     if (r->kind == MIXTURE || r->kind == IMAGES || (r->kind == QD_OPERAND && mixture)) {
         r->kind = r->kind == IMAGES ? IMAGES : MIXTURE;
@@ -203,8 +207,12 @@ static bool obey(request *r, qd_error *err)
         return qd_reject(err, "say what to score: a generator, a mixture, a run, or a folder of "
                               "generators or of pictures");
     if (!tell_kind(r, err) || !list_entries(r, err) ||
-        !qd_score_options_load_config(s, r->subject, err) || !qd_score_options_prepare(s, err) ||
-        (r->kind == IMAGES && !load_images(r, err)) || !rate_entries(r, err))
+        !qd_score_options_load_config(s, r->subject, err))
+        return false;
+    if (r->kind == IMAGES)
+        s->config.dataloader.generators = (qd_path){""};
+    if (!qd_score_options_prepare(s, err) || (r->kind == IMAGES && !load_images(r, err)) ||
+        !rate_entries(r, err))
         return false;
     if (s->json)
         return print_json(r, stdout, err);
