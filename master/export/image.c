@@ -19,16 +19,17 @@ uint8_t qd_picture_byte(float value)
     return (uint8_t)lrintf((fminf(fmaxf(value, -1), 1) + 1) * 127.5F);
 }
 
-/* `colours` is 1 or 3 planes, and `opacity` another or NULL. */
+/* `colours` is 1 or 3 planes, and with `alpha` one of opacity follows them. */
 static void draw_panel(qd_canvas *sheet, size_t top, size_t left, const float *planes, int colours,
-                       const float *opacity, qd_shape shape)
+                       bool alpha, qd_shape shape)
 {
+    const float *opacity = planes + colours * shape.height * shape.width;
     for (size_t channel = 0; channel < sheet->channels; channel++) {
         const float *plane = planes + channel % colours * shape.height * shape.width;
         for (int y = 0, at = 0; y < shape.height; y++) {
             uint8_t *row = sheet->bytes + ((top + y) * sheet->width + left) * sheet->channels;
             for (int x = 0; x < shape.width; x++, at++) {
-                int cover = opacity ? qd_picture_byte(opacity[at]) : 255;
+                int cover = alpha ? qd_picture_byte(opacity[at]) : 255;
                 int check = (x / CHECK_PIXELS + y / CHECK_PIXELS) % 2 ? LIGHT_CHECK : DARK_CHECK;
                 row[x * sheet->channels + channel] =
                     (uint8_t)((qd_picture_byte(plane[at]) * cover + check * (255 - cover) + 127) /
@@ -60,11 +61,10 @@ static bool draw_sheet(qd_canvas *sheet, const float *samples, int count, size_t
     memset(sheet->bytes, GAP_SHADE, sheet->height * sheet->width * sheet->channels);
     for (size_t i = 0; i < (size_t)count; i++, samples += qd_shape_size(shape)) {
         size_t top = gap + i / columns * down, left = gap + i % columns * across;
-        draw_panel(sheet, top, left, samples, (int)colours,
-                   alpha && others ? samples + colours * plane : NULL, shape);
+        draw_panel(sheet, top, left, samples, (int)colours, alpha && others, shape);
         for (size_t panel = 1; panel <= greys; panel++)
             draw_panel(sheet, top, left + panel * shape.width,
-                       samples + (colours - 1 + panel * others / greys) * plane, 1, NULL, shape);
+                       samples + (colours - 1 + panel * others / greys) * plane, 1, false, shape);
     }
     return true;
 }

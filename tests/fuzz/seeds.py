@@ -45,7 +45,9 @@ def as_image(mode, kind):
 
 
 def as_stack(dtype, **options):
-    first, *others = (Image.fromarray(random.integers(99, size=(5, 6)).astype(dtype)) for _ in "123")
+    first, *others = (
+        Image.fromarray(random.integers(99, size=(5, 6)).astype(dtype)) for _ in "123"
+    )
     return written_by(
         lambda out: first.save(out, "TIFF", save_all=True, append_images=others, **options)
     )

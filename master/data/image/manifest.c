@@ -45,8 +45,10 @@ static bool look_up(qd_reader *reader, const cJSON *list, int *labels, qd_error 
 bool qd_manifest_labels(qd_reader *reader, int *labels, bool *found, qd_error *err)
 {
     const qd_bytes *text = &reader->source.manifest;
-    qd_error foreign;
-    cJSON *json = text->size ? qd_json_parse(text->data, text->size, &foreign) : NULL;
+    qd_error fault;
+    cJSON *json = text->size ? qd_json_parse(text->data, text->size, &fault) : NULL;
+    if (text->size && !json)
+        qd_note(reader, QD_LOG_WARNING, "dataset.json gives no labels: %s", fault.message);
     const cJSON *list = qd_json_item(json, "labels");
     *found = cJSON_IsNull(list) || (cJSON_IsArray(list) && cJSON_IsArray(list->child));
     for (int i = 0; i < reader->source.count; i++)

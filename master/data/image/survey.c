@@ -69,7 +69,7 @@ bool qd_survey_image(qd_survey *survey, const qd_image *image, qd_error *err)
     const qd_raster *raster = &image->raster;
     int colours = raster->channels - raster->alpha;
     bool bytes = qd_number_is_byte(raster->type);
-    free(survey->ends);
+    void *earlier = survey->ends;
     *survey = (qd_survey){.type = raster->type,
                           .colours = colours,
                           .alpha = raster->alpha,
@@ -77,6 +77,7 @@ bool qd_survey_image(qd_survey *survey, const qd_image *image, qd_error *err)
                           .tinted = image->traits.colour && colours >= 3 &&
                                     is_tinted(raster, image->traits.lossy ? LOSSY_TINT : 0),
                           .ends = qd_alloc(raster->channels, sizeof *survey->ends, err)};
+    free(earlier);
     double *row = bytes ? NULL : qd_alloc(raster->width, sizeof *row, err);
     bool ok = survey->ends && (bytes || row);
     for (int channel = 0; ok && channel < raster->channels; channel++)

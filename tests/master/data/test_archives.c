@@ -95,6 +95,9 @@ static void a_manifest_gives_the_classes_in_place_of_the_folders(void **state)
     assert_ok(load(scratch("shards")));
     assert_int_equal(data.classes, 0);
     assert_contains(logged(), "dataset.json gives none for 00000/a.png");
+    scratch_file("shards/dataset.json", "{\"labels\": [,]}");
+    assert_ok(load(scratch("shards")));
+    assert_contains(logged(), "dataset.json gives no labels");
     scratch_file("shards/dataset.json", "{\"name\": \"something else\"}");
     assert_ok(load(scratch("shards")));
     assert_string_equal(cJSON_GetArrayItem(data.class_names, 1)->valuestring, "00001");

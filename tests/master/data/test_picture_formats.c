@@ -52,7 +52,7 @@ static const char *write_bmp(const char *name)
 }
 
 /* Of 128 colours, so that each code takes a byte as long as the dictionary is cleared in time. */
-static const char *write_gif(const char *name)
+static const char *write_gif(const char *name, bool transparent)
 {
     const uint8_t screen[] = {WIDTH, 0, HEIGHT, 0, 0xF6, 0, 0};
     const uint8_t frame[] = {',', 0, 0, 0, 0, WIDTH, 0, HEIGHT, 0, 0, 7};
@@ -61,6 +61,8 @@ static const char *write_gif(const char *name)
     qd_bytes_append(&out, screen, sizeof screen);
     for (int i = 0; i < 3 * 128; i++)
         qd_bytes_append(&out, &(uint8_t){i / 3 + i % 3 * 40}, 1);
+    if (transparent) /* of colour 20 */
+        qd_bytes_append(&out, "!\xF9\4\1\0\0\x14\0", 8);
     qd_bytes_append(&out, frame, sizeof frame);
     for (int y = 0; y < HEIGHT; y++) {
         qd_bytes_append(&out, (uint8_t[]){WIDTH + 1, 128}, 2);
@@ -81,7 +83,7 @@ static const char *write_ppm(const char *name)
 static void write_each_format(void)
 {
     write_bmp("formats/a.bmp");
-    write_gif("formats/b.GIF");
+    write_gif("formats/b.GIF", false);
     write_ppm("formats/c.ppm");
     write_webp("formats/d.webp", in_colour, false);
     write_webp("formats/e-misnamed.jpg", in_colour, true);
@@ -143,6 +145,15 @@ static void webp_keeps_transparency_and_its_greys_are_grey(void **state)
     write_webp("webp/a.webp", (picture){WIDTH, HEIGHT, grey_slope}, true);
     assert_ok(load(scratch("webp")));
     assert_shape(1, HEIGHT, WIDTH);
+}
+
+static void a_gif_keeps_its_transparent_colour(void **state)
+{
+    write_gif("gif/a.gif", true);
+    assert_ok(load(scratch("gif")));
+    assert_shape(4, HEIGHT, WIDTH);
+    assert_near(pixel(0, 3, 0, 0), 0, 0);
+    assert_near(pixel(0, 3, 1, 0), 255, 0);
 }
 
 static void a_pgm_keeps_its_twelve_bits(void **state)
@@ -299,6 +310,7 @@ int main(void)
         cmocka_unit_test(files_that_are_cut_off_are_skipped),
         cmocka_unit_test(what_is_too_large_or_unsupported_is_named),
         cmocka_unit_test(webp_keeps_transparency_and_its_greys_are_grey),
+        cmocka_unit_test(a_gif_keeps_its_transparent_colour),
         cmocka_unit_test(a_pgm_keeps_its_twelve_bits),
         cmocka_unit_test(tiffs_keep_floats_signs_and_packed_bits),
         cmocka_unit_test(tiles_and_planes_give_each_channel),

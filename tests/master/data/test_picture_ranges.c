@@ -116,7 +116,7 @@ static void a_fourth_channel_is_no_alpha_unless_the_config_says_so(void **state)
     assert_range(0, 0, 255);
     assert_range(3, 0, 1);
     for (int i = 0; i < 256; i++)
-        assert_near(pixel(0, i % 4, i / 4 % 8, i / 32), values[0][i / 32][i / 4 % 8][i % 4], 0);
+        assert_near(pixel(0, i % 4, i / 4 % 8, i / 32), ((const uint8_t *)values)[i], 0);
     assert_ok(load_with(scratch("array.npy"), "alpha: keep"));
     assert_true(scaling.alpha);
     assert_ok(load_with(scratch("array.npy"), "alpha: white"));
