@@ -69,15 +69,14 @@ bool qd_survey_image(qd_survey *survey, const qd_image *image, qd_error *err)
     const qd_raster *raster = &image->raster;
     int colours = raster->channels - raster->alpha;
     bool bytes = qd_number_is_byte(raster->type);
-    void *earlier = survey->ends;
+    free(survey->ends);
     *survey = (qd_survey){.type = raster->type,
                           .colours = colours,
                           .alpha = raster->alpha,
                           .transparent = raster->alpha && is_transparent(raster),
                           .tinted = image->traits.colour && colours >= 3 &&
-                                    is_tinted(raster, image->traits.lossy ? LOSSY_TINT : 0),
-                          .ends = qd_alloc(raster->channels, sizeof *survey->ends, err)};
-    free(earlier);
+                                    is_tinted(raster, image->traits.lossy ? LOSSY_TINT : 0)};
+    survey->ends = qd_alloc(raster->channels, sizeof *survey->ends, err);
     double *row = bytes ? NULL : qd_alloc(raster->width, sizeof *row, err);
     bool ok = survey->ends && (bytes || row);
     for (int channel = 0; ok && channel < raster->channels; channel++)
