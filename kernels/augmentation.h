@@ -13,6 +13,11 @@ typedef struct {
 
 QD_SHARED qd_image_change qd_image_change_of(qd_augmentation a, qd_key key, uint32_t row)
 {
+    qd_block first = qd_philox(key, row, a.stream, 3, 0),
+             last = qd_philox(key, row, a.stream, 4, 0);
+    for (int k = 0; k < 5; k++)
+        if (!(qd_unit(k < 4 ? first.word[k] : last.word[0]) < a.probability))
+            a.kinds &= ~(1U << k);
     qd_block colour = qd_philox(key, row, a.stream, 1, 0);
     qd_block place = qd_philox(key, row, a.stream, 2, 0);
     float saturation = a.kinds & QD_SATURATION ? 2 * qd_unit(colour.word[1]) : 1;

@@ -185,7 +185,9 @@ typedef struct {
 } qd_batch_pick;
 
 /* The kinds of augmentation, in their order. For each row, u are qd_unit of the words of
- * qd_philox(key, row, stream, 1, 0), and w are the words of qd_philox(key, row, stream, 2, 0). */
+ * qd_philox(key, row, stream, 1, 0), and w are the words of qd_philox(key, row, stream, 2, 0). Kind
+ * number k applies if qd_unit of word k mod 4 of qd_philox(key, row, stream, 3 + k / 4, 0) is below
+ * the probability. */
 enum {
     QD_BRIGHTNESS = 1, /* adds u0 - 1/2 */
     QD_SATURATION = 2, /* scales each pixel around its mean by 2 u1 */
@@ -202,6 +204,7 @@ typedef struct {
     int rows, channels, height, width;
     uint32_t kinds, stream;
     bool adjoint; /* of its linear part, which is its gradient */
+    float probability;
 } qd_augmentation;
 
 /* The loss of a logit x against a target t of 0 or 1, where s = 2 t - 1. */

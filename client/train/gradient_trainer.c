@@ -30,9 +30,12 @@ bool qd_gradient_trainer_init(qd_gradient_trainer *trainer, const qd_context *co
                          largest_batch(context), rows);
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
         trainer->gradients[role] = qd_arena_take(arena, members, nets[role].trained_words);
-        qd_step_program_init(&trainer->steps[role], arena, context, role);
+        qd_step_program_init(&trainer->steps[role], arena, context, role, false);
         workspace = QD_MAX(workspace, trainer->steps[role].workspace_words);
     }
+    if (qd_trainer_penalises(&context->config->trainer))
+        qd_step_program_init(&trainer->penalised_step, arena, context, QD_DISCRIMINATOR, true);
+    workspace = QD_MAX(workspace, trainer->penalised_step.workspace_words);
     trainer->workspace = qd_arena_take(arena, members, workspace);
     if (context->population + offspring->guests > 1)
         trainer->opponents = qd_arena_take(arena, members, QD_MAX(nets[0].words, nets[1].words));
@@ -81,8 +84,10 @@ static void find_gradient(const qd_gradient_trainer *s, qd_role mover)
                                 [QD_STEP_LOSS] = qd_span_at(s->losses, mover),
                                 [QD_STEP_GRADIENT] = s->gradients[mover],
                                 [QD_STEP_RESNET] = s->context->resnet};
-    qd_program_run(&s->steps[mover], (qd_program_args){s->members, s->context->workload.rows,
-                                                       s->workspace, bindings, QD_NORM_MOMENTUM});
+    bool penalised = mover == QD_DISCRIMINATOR && s->moving & QD_PENALISED;
+    qd_program_run(penalised ? &s->penalised_step : &s->steps[mover],
+                   (qd_program_args){s->members, s->context->workload.rows, s->workspace, bindings,
+                                     QD_NORM_MOMENTUM});
 }
 
 static void descend(const qd_gradient_trainer *s, qd_role role)
@@ -140,6 +145,16 @@ static struct qd_step_inputs plan_move(const qd_gradient_trainer *s, int member,
     };
 }
 
+/* Counted in the discriminators' own steps, so that skipping cannot hide the penalty. */
+static bool is_penalised(const qd_context *context, int iteration, int step)
+{
+    const qd_trainer_settings *trainer = &context->config->trainer;
+    int every =
+        trainer->name == QD_TRAINER_LIPIZZANER_WGAN ? 1 : context->workload.discriminator_every;
+    int64_t earlier = (int64_t)(iteration - 1) * ((context->workload.steps - 1) / every + 1);
+    return qd_trainer_penalises(trainer) && (earlier + step / every) % trainer->penalty_period == 0;
+}
+
 /* Plans the steps from `first` on, while the device works through the earlier ones. */
 static bool upload_schedule(qd_gradient_trainer *s, int first, int taken[QD_ROLE_COUNT],
                             qd_error *err)
@@ -152,6 +167,8 @@ static bool upload_schedule(qd_gradient_trainer *s, int first, int taken[QD_ROLE
          step++) {
         unsigned movers = s->movers[step - first] =
             qd_update_schedule_next(&s->update_schedule, context);
+        if (is_penalised(context, offspring->iteration, step))
+            s->movers[step - first] |= QD_PENALISED;
         double factor =
             qd_schedule_factor(context->config, offspring->iteration - 1 + step * part, part);
         for (int member = 0; member < s->members; member++, plan++) {

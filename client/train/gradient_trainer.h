@@ -7,11 +7,14 @@
 
 enum { QD_SCHEDULE_STEPS = 64 }; /* plans are uploaded this many steps at a time */
 
+/* Beside the roles' bits: the discriminators' step has its penalties. */
+enum { QD_PENALISED = 1 << QD_ROLE_COUNT };
+
 typedef struct {
     const qd_context *context;
     qd_offspring_group *offspring;
     qd_arena arena;
-    qd_program steps[QD_ROLE_COUNT];
+    qd_program steps[QD_ROLE_COUNT], penalised_step;
     qd_span workspace, gradients[QD_ROLE_COUNT], opponents;
     qd_span schedule, plan, squared_norms, losses;
     qd_step_plan *host_schedule;
@@ -19,9 +22,9 @@ typedef struct {
     /* Going back means replaying the run's update schedule, so the pass's start is kept for the
      * next group. */
     qd_update_schedule first_update_schedule, update_schedule;
-    unsigned movers[QD_SCHEDULE_STEPS], moving; /* as qd_update_schedule_next gives them */
+    unsigned movers[QD_SCHEDULE_STEPS], moving; /* from qd_update_schedule_next, and QD_PENALISED */
     int members; /* of the pass that the recordings were recorded for */
-    qd_recording *recordings[1 << QD_ROLE_COUNT]; /* for each value of `moving` */
+    qd_recording *recordings[2 * QD_PENALISED]; /* for each value of `moving` */
 } qd_gradient_trainer;
 
 /* For up to `cells` cells. It must not move. Release it whether or not this succeeds. */

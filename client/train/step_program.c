@@ -9,6 +9,7 @@ typedef struct {
     qd_graph graph;
     const qd_context *context;
     qd_role mover;
+    bool penalised;
     qd_value keys, pick;
     qd_value labels; /* the real batch's, which the generated one gets too */
 } step;
@@ -69,7 +70,7 @@ static qd_value augment(step *s, qd_value x, uint32_t stream)
                      on->translation * QD_TRANSLATION | on->cutout * QD_CUTOUT;
     if (on->saturation && s->context->data.shape.channels == 3)
         kinds |= QD_SATURATION;
-    return kinds ? qd_augment(&s->graph, x, s->keys, stream, kinds) : x;
+    return kinds ? qd_augment(&s->graph, x, s->keys, stream, kinds, (float)on->probability) : x;
 }
 
 static qd_value subtract(qd_graph *g, qd_value a, qd_value b)
@@ -104,17 +105,18 @@ static int discriminator_losses(step *s, qd_cotangent *losses)
     qd_value on_real = loss_gradient(s, paired ? subtract(g, of_real, of_generated) : of_real, 1);
     qd_value on_generated = paired ? qd_scale(g, on_real, -1) : loss_gradient(s, of_generated, 0);
     losses[0] = (qd_cotangent){logits, qd_join_batches(g, on_real, on_generated)};
-    if (!qd_trainer_penalises(trainer))
+    if (!s->penalised)
         return 1;
-    losses[1] = qd_gradient_penalty(
-        g, x, logits, (double[]){trainer->r1_weight, trainer->r2_weight}, context->workload.rows);
+    const double weights[] = {trainer->r1_weight * trainer->penalty_period,
+                              trainer->r2_weight * trainer->penalty_period};
+    losses[1] = qd_gradient_penalty(g, x, logits, weights, context->workload.rows);
     return 2;
 }
 
 void qd_step_program_init(qd_program *program, qd_arena *arena, const qd_context *context,
-                          qd_role mover)
+                          qd_role mover, bool penalised)
 {
-    step s = {.context = context, .mover = mover};
+    step s = {.context = context, .mover = mover, .penalised = penalised};
     s.keys = from_plan(&s, QD_MOVE_OFFSET(mover, noise), QD_WORDS(qd_key));
     s.pick = from_plan(&s, offsetof(qd_step_plan, real) / 4, QD_WORDS(qd_batch_pick));
     if (context->labels.mem)

@@ -30,4 +30,4 @@ enum {
     ((role)*QD_WORDS(struct qd_step_inputs) + offsetof(struct qd_step_inputs, field) / 4)
 
 void qd_step_program_init(qd_program *program, qd_arena *arena, const qd_context *context,
-                          qd_role mover);
+                          qd_role mover, bool penalised);

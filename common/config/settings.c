@@ -84,6 +84,7 @@ const qd_recipe_default qd_recipe_defaults[] = {
     {"trainer.params.lr_schedule", {"cosine", NULL}},
     {"trainer.params.r1_weight", {"0.01", "0.01"}},
     {"trainer.params.r2_weight", {"0.01", "0.01"}},
+    {"trainer.params.penalty_period", {NULL, "4"}},
     {"trainer.params.augment.brightness", {NULL, "true"}},
     {"trainer.params.augment.saturation", {NULL, "true"}},
     {"trainer.params.augment.contrast", {NULL, "true"}},

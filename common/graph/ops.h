@@ -89,7 +89,8 @@ qd_value qd_lstm(qd_graph *g, qd_value x, qd_lstm_values parameters, int hidden)
 qd_value qd_normal(qd_graph *g, qd_value keys, qd_shape shape);
 qd_value qd_load_batch(qd_graph *g, const qd_samples *samples, qd_value picks, qd_shape shape);
 /* Of images, by the `kinds` of qd_augmentation. `keys` and `stream` are as for dropout. */
-qd_value qd_augment(qd_graph *g, qd_value x, qd_value keys, uint32_t stream, uint32_t kinds);
+qd_value qd_augment(qd_graph *g, qd_value x, qd_value keys, uint32_t stream, uint32_t kinds,
+                    float probability);
 /* From one value a row, which is the number of its class. */
 qd_value qd_one_hot(qd_graph *g, qd_value labels, int classes);
 /* Adds `scale` times the logits' summed loss, by each member's qd_loss_choice, to its `total`. The

@@ -23,13 +23,14 @@ void qd_run_load_batch(const qd_op_call *c)
     c->ops->load_batch(c->backend, c->members, c->y, *c->node->with.samples, c->in[0], c->rows);
 }
 
-qd_value qd_augment(qd_graph *g, qd_value x, qd_value keys, uint32_t stream, uint32_t kinds)
+qd_value qd_augment(qd_graph *g, qd_value x, qd_value keys, uint32_t stream, uint32_t kinds,
+                    float probability)
 {
     qd_extent size = qd_extent_of(g, x);
     return qd_graph_add(g, (qd_node){QD_OP_AUGMENT,
                                      {x, keys},
                                      size,
-                                     {.stream = stream, kinds},
+                                     {.number = probability, .stream = stream, kinds},
                                      .scratch = {{1, 1, 1}, size.batches}});
 }
 
@@ -39,7 +40,7 @@ void qd_run_augment(const qd_op_call *c)
     c->ops->augment(c->backend, c->members, c->y, c->in[0], c->in[1], c->scratch,
                     (qd_augmentation){qd_call_rows(c), image.channels, image.height, image.width,
                                       c->node->with.kinds, c->node->with.stream,
-                                      c->node->op == QD_OP_AUGMENT_DX});
+                                      c->node->op == QD_OP_AUGMENT_DX, c->node->with.number});
 }
 
 void qd_augment_gradient(qd_graph *g, const qd_node *node, qd_value y, qd_value dy, qd_value *dx)

@@ -120,7 +120,7 @@ static int add_pixel_branch(qd_layer_list *list, int width, qd_shape image, bool
     int channels = image.channels;
     for (int level = 1; level <= levels_of(image); level++) {
         double deviation = rint(1e4 * sqrt(2.0 / (16 * channels))) / 1e4;
-        channels = channels_at(width, level);
+        channels = channels_at(2 * width, level);
         add(list, LAYER(convolution, .outputs = channels, .kernel = 4, .stride = 2, .padding = 1,
                         .init_std = deviation));
         add(list, LAYER(leaky_relu, .slope = 0.2));

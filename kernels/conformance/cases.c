@@ -33,11 +33,11 @@ enum { LONG_RUN = 270001, CROWD = 65539 };
     {&qd_op_elementwise, .arithmetic = {36, {kind, 0.5F}}, .wide = true}
 
 #define AUGMENTATION_CASES(adjoint)                                                                \
-    {&qd_op_augment, .augmentation = {1, 1, 1, 1, 31, 0, adjoint}},                                \
-    {&qd_op_augment, .augmentation = {5, 3, 9, 17, 31, 3, adjoint}},                               \
-    {&qd_op_augment, .augmentation = {3, 2, 8, 6, QD_BRIGHTNESS | QD_CUTOUT, 1, adjoint}},         \
-    {&qd_op_augment, .augmentation = {3, 4, 16, 8, QD_SATURATION | QD_TRANSLATION, 1, adjoint}},   \
-    {&qd_op_augment, .members = 1, .augmentation = {2, 1, 96, 96, QD_CONTRAST, 2, adjoint}}
+    {&qd_op_augment, .augmentation = {1, 1, 1, 1, 31, 0, adjoint, 1}},                                \
+    {&qd_op_augment, .augmentation = {9, 3, 9, 17, 31, 3, adjoint, 0.7F}},                               \
+    {&qd_op_augment, .augmentation = {3, 2, 8, 6, QD_BRIGHTNESS | QD_CUTOUT, 1, adjoint, 1}},         \
+    {&qd_op_augment, .augmentation = {3, 4, 16, 8, QD_SATURATION | QD_TRANSLATION, 1, adjoint, 1}},   \
+    {&qd_op_augment, .members = 1, .augmentation = {2, 1, 96, 96, QD_CONTRAST, 2, adjoint, 1}}
 
 #define GUMBEL_CASES(op)                                                                           \
     {&(op), .gumbel = {1, 1, 1, false, 0.7F}},                                                     \

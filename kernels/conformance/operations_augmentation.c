@@ -13,8 +13,8 @@ static qd_case_operands augment_plan(const qd_case *c)
     return described(OPERANDS({"y", QD_OUTPUT, .words = count}, {"x", QD_INPUT, .words = count},
                               {"keys", QD_INPUT, .words = QD_WORDS(qd_key), QD_BITS},
                               {"scratch", QD_OUTPUT, .words = a.rows, .scratch_words = a.rows}),
-                     "%d images of %dx%dx%d, kinds %u%s", a.rows, a.channels, a.height, a.width,
-                     a.kinds, a.adjoint ? ", adjoint" : "");
+                     "%d images of %dx%dx%d, kinds %u at %g%s", a.rows, a.channels, a.height,
+                     a.width, a.kinds, a.probability, a.adjoint ? ", adjoint" : "");
 }
 
 static void augment_queue(qd_backend *b, int members, const qd_span *s, const qd_case *c)
@@ -77,7 +77,13 @@ static void augment_reference(const qd_operand_view *v, const qd_case *c)
     qd_augmentation a = c->augmentation;
     size_t size = image_size(a);
     for (uint32_t row = 0; row < (uint32_t)a.rows; row++) {
-        uint32_t colour[4], place[4];
+        uint32_t colour[4], place[4], coins[8];
+        for (uint32_t i = 0; i < 2; i++)
+            qd_reference_philox(coins + 4 * i, v[2].words, (uint32_t[4]){row, a.stream, 3 + i});
+        a.kinds = 0;
+        for (int k = 0; k < 5; k++)
+            if (((coins[k] >> 9) + 0.5) / 0x1p23 < a.probability)
+                a.kinds |= c->augmentation.kinds & 1U << k;
         qd_reference_philox(colour, v[2].words, (uint32_t[4]){row, a.stream, 1});
         qd_reference_philox(place, v[2].words, (uint32_t[4]){row, a.stream, 2});
         double *y = v[0].value + row * size, *spare = v[0].scale + row * size;

@@ -40,14 +40,13 @@ static bool prepare_scores(qd_inputs *inputs, qd_config *config, qd_error *err)
 }
 
 /* A mistake in these settings must show before the training, not after it. */
-static bool prepare_table_scores(qd_inputs *inputs, const qd_config *config, qd_error *err)
+static bool prepare_held_out(qd_inputs *inputs, const qd_config *config, qd_error *err)
 {
     qd_digest *digest = &inputs->test_blob;
     int target = 0;
     return qd_table_scores_target(config, &inputs->data, &target, err) &&
-           (!*config->dataloader.test_path.text ||
-            (qd_data_load_test(config, &inputs->data, digest, err) &&
-             qd_dataset_open(&inputs->test, inputs->backend, digest, err)));
+           qd_data_load_test(config, &inputs->data, digest, err) &&
+           (!*digest->text || qd_dataset_open(&inputs->test, inputs->backend, digest, err));
 }
 
 static void describe_data(const qd_dataset *data)
@@ -86,7 +85,7 @@ static bool prepare(qd_inputs *inputs, qd_config *config, bool scored, qd_error 
     return qd_config_fit_to_data(config, &inputs->data, err) &&
            qd_preset_gan(inputs->nets, config, &inputs->data, err) &&
            (!scored ||
-            (prepare_table_scores(inputs, config, err) && prepare_scores(inputs, config, err)));
+            (prepare_held_out(inputs, config, err) && prepare_scores(inputs, config, err)));
 }
 
 static void note_unused_penalties(const qd_trainer_settings *trainer)

@@ -102,6 +102,10 @@
          "off."},
 {"trainer.params.r2_weight", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.r2_weight),
  .fallback = "0", RANGE(0, MILLION), .help = "The same for R2, at generated samples."},
+{"trainer.params.penalty_period", QD_TYPE_INTEGER, QD_FOR_CLIENTS, FIELD(trainer.penalty_period),
+ .fallback = "1", RANGE(1, 1000),
+ .help = "Lazy regularisation: the penalties apply on one batch in so many, with so many times "
+         "their weights."},
 {"trainer.params.oversampling", QD_TYPE_REAL, QD_FOR_CLIENTS, FIELD(trainer.oversampling),
  .fallback = "1", RANGE(0, 1),
  .help = "For networks that take a class, on shuffled data: the samples of a class that is n times "
@@ -145,3 +149,6 @@
 {"trainer.params.augment.cutout", QD_TYPE_FLAG, QD_FOR_CLIENTS,
  FIELD(trainer.augment.cutout), .fallback = "false",
  .help = "Likewise, blank a rectangle of half of each side."},
+{"trainer.params.augment.probability", QD_TYPE_REAL, QD_FOR_CLIENTS,
+ FIELD(trainer.augment.probability), .fallback = "0.5", RANGE(0, 1),
+ .help = "The chance that a picture gets each of those that are on."},

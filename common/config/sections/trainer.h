@@ -41,6 +41,7 @@ typedef struct {
 
 typedef struct {
     bool brightness, saturation, contrast, translation, cutout;
+    double probability;
 } qd_augment_settings;
 
 typedef struct {
@@ -56,6 +57,7 @@ typedef struct {
     double final_lr_factor, warmup_iterations;
     double max_gradient_norm, weight_decay, weight_clip;
     double r1_weight, r2_weight;
+    int penalty_period;
     qd_augment_settings augment;
     double oversampling;
     double alpha, sigma, mutation_probability;

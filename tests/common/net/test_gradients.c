@@ -148,7 +148,7 @@ static qd_value observe(qd_graph *g, const trial *t, qd_net_args args)
     if (t->what == REGROUPED_OUTPUT)
         args.x = qd_join_batches(g, qd_batches(g, args.x, 1, 1), qd_batches(g, args.x, 0, 2));
     if (t->what == AUGMENTED_OUTPUT)
-        args.x = qd_augment(g, args.x, args.keys, 0, 2 * QD_CUTOUT - 1);
+        args.x = qd_augment(g, args.x, args.keys, 0, 2 * QD_CUTOUT - 1, 0.8F);
     qd_value y = qd_net_apply(g, t->net, args);
     if (t->what == OUTPUT || t->what == AUGMENTED_OUTPUT)
         return y;
