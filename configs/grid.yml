@@ -5,12 +5,19 @@ grid:
   size: 2                       # cells along each edge
 
 trainer:
-  n_iterations: 10              # passes over the data; more gives sharper pictures
+  n_iterations: 10              # more gives sharper pictures
+  params:
+    race_iterations: 2          # then the cells take the best learning rate, and pool their work
+    selection_period: 2
+    score: {period: 2}
 
 dataloader:
   dataset_name: fashion_mnist   # from Debian's package dataset-fashion-mnist
   # path: DIR_OR_FILE           # or your own data: docs/data.md
-  batch_size: 100
+  n_batches: 180                # in an iteration; 0 is a whole pass
+
+master:
+  score_sample_size: 2000
 
 general:
   output_dir: ./output

@@ -54,7 +54,7 @@ static bool is_a_few_points(const qd_dataloader_settings *data)
 
 static int iterations_for(const qd_config *config, qd_workload workload, int64_t steps)
 {
-    int passes = QD_MAX(config->trainer.passes_per_iteration, 1);
+    int passes = config->trainer.passes_per_iteration;
     return (passes_for(workload, steps) + passes - 1) / passes;
 }
 
@@ -75,15 +75,22 @@ static int automatic_selection_period(const qd_config *config, qd_workload workl
     return 0;
 }
 
-/* An iteration ends with work of its own, which a pass over a small set would not outweigh. */
+/* An iteration ends with work of its own, which a pass over a small set would not outweigh. One
+ * over a large set would leave long gaps between checkpoints and scores. */
 static void size_picture_run(qd_config *config, qd_workload workload)
 {
-    enum { ITERATION_STEPS = 250, STEPS = 12000, MOST_PASSES = 2000 };
+    enum { SHORTEST_ITERATION = 250, LONGEST_ITERATION = 1000 };
+    enum { STEPS = 10000, MOST_PASSES = 2000, ORDINARY_SET = 5000, MOST_GROWTH = 4 };
     qd_trainer_settings *trainer = &config->trainer;
+    double pass = workload.steps_in_pass;
+    double growth = fmin(sqrt(fmax((double)workload.share / ORDINARY_SET, 1)), MOST_GROWTH);
+    double steps = fmin(STEPS * growth, (double)MOST_PASSES * workload.share / workload.rows);
     if (!trainer->passes_per_iteration)
-        trainer->passes_per_iteration = passes_for(workload, ITERATION_STEPS);
-    int64_t steps = QD_MIN(STEPS, (int64_t)MOST_PASSES * workload.steps_in_pass);
-    trainer->n_iterations = iterations_for(config, workload, steps);
+        trainer->passes_per_iteration = (int)ceil(SHORTEST_ITERATION / pass);
+    double iteration = pass * trainer->passes_per_iteration;
+    if (pass > LONGEST_ITERATION && config->dataloader.shuffle && !config->dataloader.n_batches)
+        iteration = config->dataloader.n_batches = LONGEST_ITERATION;
+    trainer->n_iterations = (int)fmax(round(steps / iteration), 1);
 }
 
 static qd_recipe choose_recipe(qd_config *config, const qd_dataset *data)

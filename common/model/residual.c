@@ -152,8 +152,8 @@ bool qd_residual_layers(qd_layer_list *generator, qd_layer_list *discriminator,
                          SHORTEST_SIDE, qd_shape_label_of(data->shape).text);
     bool conditional = network->conditional == QD_CONDITIONAL;
     if (conditional && !data->classes)
-        return qd_reject(err,
-                         "network.conditional needs pictures with labels, and these have none");
+        return qd_reject(err, "it is to take a class, as network.conditional or the source of "
+                              "general.start_from says, and these pictures have no labels");
     list_generator(generator, network->width, data->shape, conditional);
     int of_pixels = add_pixel_branch(discriminator, network->width, data->shape, conditional);
     if (network->pretrained_discriminator) {

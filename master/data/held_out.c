@@ -84,9 +84,14 @@ void qd_keep_training_files(qd_data_files *source, const qd_dataloader_settings 
         return;
     qd_bytes places = {0};
     list_places(source, &s, &places);
-    qd_info("%s: held out from training: %s (%d %s%s)%s", source->root.text, qd_bytes_text(&places),
-            count, source->format == QD_FORMAT_NPY ? "array" : "file", qd_plural(count),
-            *s.test_path.text ? "" : "; dataloader.hold_out: none trains on everything");
+    /* Without a folder for training beside it, `test` or `valid` may be the name of a class. */
+    bool certain = *s.test_path.text || source->format == QD_FORMAT_NPY;
+    for (int i = 0; !certain && i < source->count; i++)
+        certain = strcasestr(qd_data_files_name(source, i), "train");
+    qd_log(certain ? QD_LOG_INFO : QD_LOG_WARNING, "%s: held out from training: %s (%d %s%s)%s",
+           source->root.text, qd_bytes_text(&places), count,
+           source->format == QD_FORMAT_NPY ? "array" : "file", qd_plural(count),
+           *s.test_path.text ? "" : "; dataloader.hold_out: none trains on everything");
     qd_bytes_release(&places);
     qd_data_files_keep(source, is_selected, &s);
 }

@@ -2,6 +2,9 @@
 
 #include "common/base/json.h"
 #include "common/formats/safetensors.h"
+#include "common/model/residual.h"
+#include "kernels/cpu/cpu.h"
+#include "kernels/device/device.h"
 #include "master/data/builtin.h"
 #include "master/data/held_out.h"
 #include "master/data/locate.h"
@@ -185,15 +188,42 @@ bool qd_data_open(qd_dataset *data, qd_backend *backend, const qd_config *config
     return ok;
 }
 
-bool qd_data_is_one_hot_table(const qd_config *config)
+/* An array may hold any kind. The run will find it decoded. */
+static void inspect_array(const qd_config *config, bool *pictures, bool *table)
 {
-    qd_data_files source = {0};
     qd_error ignored;
-    bool table = wants_one_hot(config) && *config->dataloader.path.text &&
-                 qd_locate(&source, config->dataloader.path.text, &ignored) &&
-                 source.format == QD_FORMAT_TABLE;
-    qd_data_files_release(&source);
-    return table;
+    qd_digest digest;
+    qd_dataset data = {0};
+    qd_backend *backend = qd_cpu_open(&ignored);
+    if (backend && qd_data_open(&data, backend, config, &digest, &ignored)) {
+        *pictures = qd_residual_suits(data.shape);
+        *table = data.rows;
+    }
+    qd_dataset_release(&data);
+    qd_device_close(backend);
+}
+
+qd_recipe qd_data_expected_recipe(const qd_config *config)
+{
+    const qd_network_settings *network = &config->network;
+    bool residual =
+        network->name == QD_NETWORK_RESIDUAL ||
+        (network->name == QD_NETWORK_AUTO && !network->generator.count && !network->width);
+    bool pictures = config->dataloader.dataset_name <= QD_DATASET_CELEBA, table = false;
+    if (*config->dataloader.path.text) {
+        qd_data_files source = {0};
+        qd_error ignored;
+        bool found = qd_locate(&source, config->dataloader.path.text, &ignored);
+        pictures = found && source.format <= QD_FORMAT_CIFAR;
+        table = found && source.format == QD_FORMAT_TABLE;
+        if (found && source.format == QD_FORMAT_NPY)
+            inspect_array(config, &pictures, &table);
+        qd_data_files_release(&source);
+    }
+    return config->trainer.name != QD_TRAINER_QUADRILLE ? QD_PLAIN_RECIPE
+           : table && wants_one_hot(config)             ? QD_TABLE_RECIPE
+           : pictures && residual                       ? QD_PICTURE_RECIPE
+                                                        : QD_PLAIN_RECIPE;
 }
 
 static bool load_test_rows(const qd_config *config, const qd_dataset *training, qd_digest *digest,

@@ -13,8 +13,8 @@ bool qd_data_load(const qd_config *config, qd_digest *digest, qd_error *err);
  * succeeds. */
 bool qd_data_open(qd_dataset *data, qd_backend *backend, const qd_config *config, qd_digest *digest,
                   qd_error *err);
-/* Whether that will be a one-hot table, as far as the config and the files' first bytes tell. */
-bool qd_data_is_one_hot_table(const qd_config *config);
+/* The recipe that it will get, as far as the config and the files' first bytes tell. */
+qd_recipe qd_data_expected_recipe(const qd_config *config);
 /* The held-out data, in the training data's shape and scaling and without labels: that of
  * dataloader.test_path, or else the pictures that dataloader.hold_out keeps from training. Where
  * there is none, the digest's text is empty. */

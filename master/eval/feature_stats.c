@@ -233,12 +233,33 @@ static bool store_samples(void *all, const float *samples, int first, int count,
     return true;
 }
 
+static int first_with_weight(const qd_mixture *mixture)
+{
+    int member = 0;
+    while (!(mixture->weights[member] > 0))
+        member++;
+    return member;
+}
+
+/* The caller frees the list. */
+static bool list_classes(qd_sample_source source, int **classes, int *count, qd_error *err)
+{
+    qd_model model = {0};
+    qd_rescaler rescaler = {0};
+    bool ok = load_member(source, first_with_weight(source.mixture), source.data->backend, &model,
+                          &rescaler, err) &&
+              (*classes = qd_alloc(model.net.classes.count + 1, sizeof **classes, err));
+    for (; ok && *count < model.net.classes.count; ++*count)
+        (*classes)[*count] = *count;
+    qd_rescaler_release(&rescaler);
+    qd_model_release(&model);
+    return ok;
+}
+
 /* Drawing has checked that the members with weight share their scales. */
 static bool rescale_drawn(qd_sample_source source, float *samples, size_t words, qd_error *err)
 {
-    int member = 0;
-    while (!(source.mixture->weights[member] > 0))
-        member++;
+    int member = first_with_weight(source.mixture);
     qd_model model = {0};
     qd_rescaler rescaler = {0};
     bool ok = load_member(source, member, source.data->backend, &model, &rescaler, err);
@@ -256,13 +277,18 @@ float *qd_sample_source_draw(qd_sample_source source, int count, qd_error *err)
     for (int i = 0; samples && !source.mixture && i < count; i++)
         qd_dataset_sample(source.data, qd_sample_source_index(source, i), samples + i * size);
     qd_sample_plan plan = {count, count, source.mode, qd_key_derive(source.key, FOR_DRAWING, 0, 0)};
+    if (!samples || !source.mixture)
+        return samples;
+    int *classes = NULL;
+    bool ok = !source.balanced || list_classes(source, &classes, &plan.class_count, err);
+    plan.classes = plan.class_count ? classes : NULL;
     /* The first call only checks that the samples will fit. */
-    if (!samples || !source.mixture ||
-        (rescale_drawn(source, samples, 0, err) &&
+    ok = ok && rescale_drawn(source, samples, 0, err) &&
          qd_mixture_sample(source.mixture, source.data->backend, plan, store_samples, samples,
                            err) &&
-         rescale_drawn(source, samples, count * size, err)))
-        return samples;
-    free(samples);
-    return NULL;
+         rescale_drawn(source, samples, count * size, err);
+    free(classes);
+    if (!ok)
+        free(samples);
+    return ok ? samples : NULL;
 }

@@ -16,6 +16,7 @@ typedef struct {
     const qd_dataset *data;
     uint32_t first;    /* in the shuffle, which starts over at its end */
     bool rescaled;     /* a mixture may come from another table with the same columns */
+    bool balanced;     /* only for drawing: a mixture's classes take turns */
     bool uncalibrated; /* a table's generators as they are, for weighing them */
 } qd_sample_source;
 

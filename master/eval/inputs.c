@@ -42,11 +42,20 @@ static bool prepare_scores(qd_inputs *inputs, qd_config *config, qd_error *err)
 /* A mistake in these settings must show before the training, not after it. */
 static bool prepare_held_out(qd_inputs *inputs, const qd_config *config, qd_error *err)
 {
+    enum { FEWEST_HELD_OUT = 20 };
     qd_digest *digest = &inputs->test_blob;
     int target = 0;
-    return qd_table_scores_target(config, &inputs->data, &target, err) &&
-           qd_data_load_test(config, &inputs->data, digest, err) &&
-           (!*digest->text || qd_dataset_open(&inputs->test, inputs->backend, digest, err));
+    if (!qd_table_scores_target(config, &inputs->data, &target, err) ||
+        !qd_data_load_test(config, &inputs->data, digest, err) ||
+        (*digest->text && !qd_dataset_open(&inputs->test, inputs->backend, digest, err)))
+        return false;
+    if (qd_inputs_hold_out_pictures(inputs) && inputs->test.samples.count < FEWEST_HELD_OUT) {
+        qd_warn("scores need %d held-out pictures and there are %u, so they are against the "
+                "training pictures",
+                FEWEST_HELD_OUT, inputs->test.samples.count);
+        qd_dataset_release(&inputs->test);
+    }
+    return true;
 }
 
 static void describe_data(const qd_dataset *data)
@@ -101,6 +110,8 @@ static void note_unused_penalties(const qd_trainer_settings *trainer)
 static bool check_classes(const qd_inputs *inputs, qd_error *err)
 {
     enum { MOST_NAME_BYTES = 1 << 20 };
+    if (!inputs->nets[QD_DISCRIMINATOR].classes.count && inputs->data.classes > 1)
+        qd_info("these networks take no class, so the labels serve only the scores");
     if (!inputs->nets[QD_DISCRIMINATOR].classes.count)
         return true;
     if (!inputs->nets[QD_GENERATOR].classes.count)

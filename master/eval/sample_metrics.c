@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { MOST_SUSPECTS = 500, FEWEST_SUSPECTS = 100, CLOSEST_SHOWN = 8, SHOWN = 24 };
+enum { MOST_SUSPECT_VALUES = 1 << 26 };
 /* Multiply-adds that a search for copies may take, a few seconds of one core. */
 static const double SEARCH_BUDGET = 2e11;
 
@@ -49,6 +50,7 @@ bool qd_sample_metrics_init(qd_sample_metrics *sample_metrics, qd_sample_source 
 {
     qd_samples samples = real.data->samples;
     double affordable = fmax(SEARCH_BUDGET / samples.count / samples.size, FEWEST_SUSPECTS);
+    affordable = fmin(affordable, QD_MAX(MOST_SUSPECT_VALUES / samples.size, SHOWN));
     *sample_metrics = (qd_sample_metrics){real.data, threads, real.count,
                                           (int)fmin(affordable, QD_MIN(real.count, MOST_SUSPECTS))};
     if (!qd_scaling_parse(&sample_metrics->scaling, real.data->scaling, real.data->shape, err))
@@ -130,6 +132,7 @@ bool qd_sample_metrics_measure(const qd_sample_metrics *sample_metrics, qd_sampl
                                const char *nearest_path, double *details, qd_error *err)
 {
     int count = sample_metrics->rows ? sample_metrics->count : sample_metrics->suspects;
+    source.balanced = true; /* a rare class is the first to be copied */
     float *values = qd_sample_source_draw(source, count, err);
     qd_points samples = {values, count, sample_metrics->data->samples.size};
     bool ok = values && count_copies(sample_metrics, source,

@@ -4,6 +4,7 @@
 #include "common/base/parallel.h"
 #include "common/gpu/first_use.h"
 #include "common/grid/workload.h"
+#include "common/model/residual.h"
 #include "kernels/device/device.h"
 #include "master/clients/local.h"
 #include "master/eval/ensemble.h"
@@ -54,9 +55,9 @@ static bool needs_classes(const qd_config *config)
 bool qd_scoring_find_pretrained(qd_inputs *inputs, qd_config *config, qd_error *err)
 {
     bool pictures = qd_shape_is_image(inputs->data.shape), named = names_resnet(config);
-    bool suits = strcmp(config->score.features.text, "auto") == 0 && pictures &&
-                 *config->dataloader.path.text && config->trainer.name == QD_TRAINER_QUADRILLE &&
-                 !needs_classes(config);
+    bool suits = strcmp(config->score.features.text, "auto") == 0 &&
+                 qd_residual_suits(inputs->data.shape) && *config->dataloader.path.text &&
+                 config->trainer.name == QD_TRAINER_QUADRILLE && !needs_classes(config);
     if (named && (!pictures || needs_classes(config)))
         return qd_reject(err, FEATURES_KEY ": " QD_PRETRAINED_FEATURES " %s; use auto",
                          pictures ? "predicts none of the data's classes, and so serves only fid"
@@ -73,7 +74,9 @@ bool qd_scoring_find_pretrained(qd_inputs *inputs, qd_config *config, qd_error *
                 err->message);
         return true;
     }
-    return inputs->pretrained || qd_wrap(err, FEATURES_KEY);
+    return inputs->pretrained ||
+           qd_wrap(err, FEATURES_KEY ": " QD_PRETRAINED_FEATURES
+                                     " is missing, and auto would do without");
 }
 
 static qd_features_name name_of(const char *features, const qd_digest *digest)

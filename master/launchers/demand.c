@@ -45,6 +45,7 @@ static bool measure(sizes *s, const qd_config *config, int cells, const qd_datas
                     qd_error *err)
 {
     enum { PENALTY_FACTOR = 3 }; /* a penalty also keeps gradients, and theirs */
+    enum { RESNET_FACTOR = 16 }; /* of its inner images, against its features */
     qd_shape sample = data->shape;
     qd_net nets[QD_ROLE_COUNT];
     if (!qd_preset_gan(nets, config, data, err))
@@ -65,6 +66,8 @@ static bool measure(sizes *s, const qd_config *config, int cells, const qd_datas
     double activations = activation_words(&nets[QD_GENERATOR]) +
                          (qd_trainer_penalises(&config->trainer) ? PENALTY_FACTOR : 1) *
                              activation_words(&nets[QD_DISCRIMINATOR]);
+    if (nets[QD_DISCRIMINATOR].pretrained)
+        activations += RESNET_FACTOR * qd_shape_size(qd_pretrained_shape(sample));
     s->neighbourhood = QD_MIN(cells, 2 * radius * (radius + 1) + 1);
     s->version = sizeof(float) * population * (4 * generator + 3 * discriminator) + moments;
     s->worker =
@@ -93,7 +96,10 @@ static double job_bytes(const sizes *s, const qd_config *config, qd_job_size job
     if (!job.whole_run)
         return fmax(client_bytes(s, job, QD_MIN(2 * share, job.cells)),
                     fmin(grid, WHOLE_GRID_MB * MB));
-    double master = (MASTER_MB + job.gpu * CUDA_MB + qd_scoring_is_costly(config) * ONNX_MB) * MB +
+    bool may_be_costly =
+        qd_scoring_is_costly(config) || (config->network.name == QD_NETWORK_RESIDUAL &&
+                                         strcmp(config->score.features.text, "auto") == 0);
+    double master = (MASTER_MB + job.gpu * CUDA_MB + may_be_costly * ONNX_MB) * MB +
                     2 * job.cells * s->version + QD_MAX(1, job.threads) * s->scorer;
     return master + (job.gpu ? job.clients * client_bytes(s, job, share) : grid);
 }
@@ -125,8 +131,10 @@ bool qd_demand_raise_for_data(qd_demand *demand, const qd_config *config, qd_job
 {
     qd_dataset data = {0};
     qd_backend *backend = qd_cpu_open(err);
+    qd_config fitted = *config;
     bool ok = backend && qd_dataset_open(&data, backend, &config->dataloader.sha256, err) &&
-              qd_demand_raise(demand, config, job, &data, err);
+              qd_config_fit_to_data(&fitted, &data, err) &&
+              qd_demand_raise(demand, &fitted, job, &data, err);
     qd_dataset_release(&data);
     qd_device_close(backend);
     return ok;

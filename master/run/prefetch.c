@@ -14,8 +14,7 @@ void qd_config_follow_warm_start(qd_config *config)
 
 void qd_config_expect_data(qd_config *config)
 {
-    config->grid.default_cells =
-        config->trainer.name == QD_TRAINER_QUADRILLE && qd_data_is_one_hot_table(config);
+    config->grid.default_cells = qd_data_expected_recipe(config) != QD_PLAIN_RECIPE;
 }
 
 bool qd_prefetch(qd_config *config, qd_error *err)

@@ -112,6 +112,36 @@ static void auto_follows_the_data(void **state)
     assert_near(config.trainer.adam_betas[1], 0.9, 0);
 }
 
+static void pictures_get_the_residual_recipe_sized_by_the_data(void **state)
+{
+    static const struct {
+        qd_shape sample;
+        uint32_t count;
+        int iterations, steps;
+        double penalty;
+    } cases[] = {
+        {{1, 32, 32}, 300, 40, 250, 0.01},    {{1, 32, 32}, 32, 8, 250, 0.01},
+        {{1, 32, 32}, 33, 8, 250, 0.01},      {{3, 32, 32}, 5000, 32, 314, 0.03},
+        {{1, 64, 16}, 20000, 32, 625, 0.01}, {{3, 64, 64}, 1000000, 40, 1000, 0.12},
+    };
+    for (size_t i = 0; i < QD_COUNT(cases); i++) {
+        qd_dataset data = {.shape = cases[i].sample, .samples.count = cases[i].count};
+        assert_ok(load("trainer.params.r2_weight: 5") && qd_config_fit_to_data(&config, &data, &err));
+        assert_int_equal(config.network.name, QD_NETWORK_RESIDUAL);
+        assert_int_equal(config.grid.default_cells, 1);
+        assert_int_equal(config.trainer.n_iterations, cases[i].iterations);
+        assert_int_equal(qd_workload_of(&config, cases[i].count).steps, cases[i].steps);
+        assert_near(config.trainer.r1_weight, cases[i].penalty, 1e-12);
+        assert_near(config.trainer.r2_weight, 5, 0);
+    }
+    qd_dataset colour = {.shape = {3, 32, 32}, .samples.count = 1000};
+    for (int i = 0; i < 2; i++) {
+        assert_ok(load(i ? "network.width: 32" : "trainer.name: lipizzaner_gan") && qd_config_fit_to_data(&config, &colour, &err));
+        assert_int_equal(config.network.name, QD_NETWORK_CONVOLUTIONAL);
+        assert_false(config.trainer.augment.translation);
+    }
+}
+
 static void auto_selects_by_loss_only_if_asked_and_races_past_the_warm_up(void **state)
 {
     static const struct {
@@ -421,6 +451,7 @@ int main(void)
         cmocka_unit_test(convolutional_adapts_to_the_image),
         cmocka_unit_test(residual_takes_any_picture_from_16_pixels),
         cmocka_unit_test(auto_follows_the_data),
+        cmocka_unit_test(pictures_get_the_residual_recipe_sized_by_the_data),
         cmocka_unit_test(auto_selects_by_loss_only_if_asked_and_races_past_the_warm_up),
         cmocka_unit_test(the_sets_of_a_few_points_get_the_network_for_modes),
         cmocka_unit_test(wrong_lists_are_explained),
