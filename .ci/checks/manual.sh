@@ -45,4 +45,5 @@ unset QUADRILLE_BUILD_DIR DOCKER
 all=1000
 follow README.md $all
 follow docs/data.md 1
+follow docs/pictures.md 1
 [[ ! -e docs/tutorial.md ]] || follow docs/tutorial.md $all

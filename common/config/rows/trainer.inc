@@ -150,5 +150,5 @@
  FIELD(trainer.augment.cutout), .fallback = "false",
  .help = "Likewise, blank a rectangle of half of each side."},
 {"trainer.params.augment.probability", QD_TYPE_REAL, QD_FOR_CLIENTS,
- FIELD(trainer.augment.probability), .fallback = "0.5", RANGE(0, 1),
+ FIELD(trainer.augment.probability), .fallback = "0.9", RANGE(0, 1),
  .help = "The chance that a picture gets each of those that are on."},

@@ -120,13 +120,14 @@ static void pictures_get_the_residual_recipe_sized_by_the_data(void **state)
         int iterations, steps;
         double penalty;
     } cases[] = {
-        {{1, 32, 32}, 300, 40, 250, 0.01},    {{1, 32, 32}, 32, 8, 250, 0.01},
-        {{1, 32, 32}, 33, 8, 250, 0.01},      {{3, 32, 32}, 5000, 32, 314, 0.03},
-        {{1, 64, 16}, 20000, 32, 625, 0.01}, {{3, 64, 64}, 1000000, 40, 1000, 0.12},
+        {{1, 32, 32}, 300, 40, 250, 0.02},   {{1, 32, 32}, 32, 8, 250, 0.02},
+        {{1, 32, 32}, 33, 8, 250, 0.02},     {{3, 32, 32}, 5000, 32, 314, 0.06},
+        {{1, 64, 16}, 20000, 32, 625, 0.02}, {{3, 64, 64}, 1000000, 40, 1000, 0.24},
     };
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
         qd_dataset data = {.shape = cases[i].sample, .samples.count = cases[i].count};
-        assert_ok(load("trainer.params.r2_weight: 5") && qd_config_fit_to_data(&config, &data, &err));
+        assert_ok(load("trainer.params.r2_weight: 5") &&
+                  qd_config_fit_to_data(&config, &data, &err));
         assert_int_equal(config.network.name, QD_NETWORK_RESIDUAL);
         assert_int_equal(config.grid.default_cells, 1);
         assert_int_equal(config.trainer.n_iterations, cases[i].iterations);
@@ -136,7 +137,8 @@ static void pictures_get_the_residual_recipe_sized_by_the_data(void **state)
     }
     qd_dataset colour = {.shape = {3, 32, 32}, .samples.count = 1000};
     for (int i = 0; i < 2; i++) {
-        assert_ok(load(i ? "network.width: 32" : "trainer.name: lipizzaner_gan") && qd_config_fit_to_data(&config, &colour, &err));
+        assert_ok(load(i ? "network.width: 32" : "trainer.name: lipizzaner_gan") &&
+                  qd_config_fit_to_data(&config, &colour, &err));
         assert_int_equal(config.network.name, QD_NETWORK_CONVOLUTIONAL);
         assert_false(config.trainer.augment.translation);
     }
