@@ -37,7 +37,8 @@ static double activation_words(const qd_net *net)
     for (const qd_layer *layer = net->layers; layer < net->layers + net->count; layer++)
         words += (double)qd_shape_size(layer->out) *
                  (layer->tensors[QD_RECURRENT_WEIGHT].name ? RECURRENT_FACTOR : 1);
-    return words;
+    /* Half of a residual network's layers work in place, or are soon done with. */
+    return qd_net_is_sequential(net) ? words : words / 2;
 }
 
 /* The master cannot ask the client's own plan, so a test checks that these stay above it. */

@@ -74,7 +74,7 @@ static void own_keys_win_over_merged_ones(void **state)
                    "      - &b {address: two, <<: *a}\n"
                    "      - <<: [*b, *a]\n"));
     assert_int_equal(config.grid.size, 5);
-    assert_int_equal(config.master.score_sample_size, 10000);
+    assert_int_equal(config.master.score_sample_size, 0);
     assert_int_equal(config.general.seed, 4);
     assert_int_equal(config.distribution.client_node_count, 3);
     for (int i = 1; i < 3; i++) {

@@ -79,7 +79,7 @@ static void resources_reach_each_system(void **state)
          "--gpus-per-task=1", "--mem-per-cpu=1366M", "scontrol requeue"},
         {"train", ASKING("type: condor"), "request_cpus = 3\nrequest_gpus = 1\n",
          "request_memory = 4096\n", "allowed_execute_duration = 90\n", "first=0 last=3"},
-        {"submit", ASKING("type: condor"), "request_cpus = 12\nrequest_gpus = 4\n",
+        {"submit", ASKING("type: condor, clients: 4"), "request_cpus = 12\nrequest_gpus = 4\n",
          "--local --device cuda --threads 3", "SECONDS + 90"},
         {"train", "launcher: {type: ssh, hosts: [a, b], clients: 4, gpus: 1}", "place=1\n",
          "--device cuda:$place", "ServerAliveInterval=30 b /bin/bash"},
