@@ -45,7 +45,7 @@ static double activation_words(const qd_net *net)
 static bool measure(sizes *s, const qd_config *config, int cells, const qd_dataset *data,
                     qd_error *err)
 {
-    enum { PENALTY_FACTOR = 3 }; /* a penalty also keeps gradients, and theirs */
+    enum { PENALTY_FACTOR = 2 }; /* a penalty also keeps gradients, and theirs */
     enum { RESNET_FACTOR = 16 }; /* of its inner images, against its features */
     qd_shape sample = data->shape;
     qd_net nets[QD_ROLE_COUNT];
