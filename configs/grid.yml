@@ -14,7 +14,7 @@ trainer:
 dataloader:
   dataset_name: fashion_mnist   # from Debian's package dataset-fashion-mnist
   # path: DIR_OR_FILE           # or your own data: docs/data.md
-  n_batches: 180                # in an iteration; 0 is a whole pass
+  n_batches: 160                # in an iteration; 0 is a whole pass
 
 master:
   score_sample_size: 2000

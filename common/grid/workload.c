@@ -104,7 +104,8 @@ static qd_recipe choose_recipe(qd_config *config, const qd_dataset *data)
         else if (own_trainer && !network->width && qd_residual_suits(data->shape))
             network->name = QD_NETWORK_RESIDUAL;
     }
-    if (network->name == QD_NETWORK_AUTO && !network->generator.count && own_trainer && qd_residual_suits(data->shape))
+    if (network->name == QD_NETWORK_AUTO && !network->generator.count && own_trainer &&
+        qd_residual_suits(data->shape))
         qd_info("network.width is set, so auto takes a plainer network than residual; to size "
                 "that one, set network.name: residual too");
     qd_network_resolve(network, data);
@@ -114,9 +115,13 @@ static qd_recipe choose_recipe(qd_config *config, const qd_dataset *data)
                                                   : QD_PLAIN_RECIPE;
 }
 
-/* A gradient of the same effect has a smaller norm where it is spread over more values. */
-static bool settle_defaults(qd_config *config, qd_recipe recipe, qd_shape sample, qd_error *err)
+/* A gradient of the same effect has a smaller norm where it is spread over more values. And
+ * augmentation slows learning, so a set gets less of it the harder it is to know by heart. */
+static bool settle_defaults(qd_config *config, qd_recipe recipe, const qd_dataset *data,
+                            qd_error *err)
 {
+    const double small_set = 500;
+    qd_shape sample = data->shape;
     unsigned unsettled = recipe == QD_PICTURE_RECIPE ? config->unsettled : 0;
     qd_trainer_settings *trainer = &config->trainer;
     if (!qd_config_settle_defaults(config, recipe, err))
@@ -125,6 +130,10 @@ static bool settle_defaults(qd_config *config, qd_recipe recipe, qd_shape sample
         trainer->r1_weight *= qd_shape_size(sample) / 1024.0;
     if (unsettled & qd_recipe_default_bit("trainer.params.r2_weight"))
         trainer->r2_weight *= qd_shape_size(sample) / 1024.0;
+    if (unsettled & qd_recipe_default_bit("trainer.params.augment.probability"))
+        trainer->augment.probability = rint(100 * trainer->augment.probability *
+                                            fmin(1, sqrt(small_set / data->samples.count))) /
+                                       100;
     qd_augment_settings on = trainer->augment;
     return qd_shape_is_image(sample) ||
            !(on.brightness || on.saturation || on.contrast || on.translation || on.cutout) ||
@@ -139,7 +148,7 @@ bool qd_config_fit_to_data(qd_config *config, const qd_dataset *data, qd_error *
     enum { LONGEST_RACE = 10000000 }; /* the key's limit, so that config.yml reads back */
     qd_trainer_settings *trainer = &config->trainer;
     qd_recipe recipe = choose_recipe(config, data);
-    if (!settle_defaults(config, recipe, data->shape, err))
+    if (!settle_defaults(config, recipe, data, err))
         return false;
     qd_workload workload = qd_workload_of(config, data->samples.count);
     bool plain = recipe == QD_PLAIN_RECIPE, large = data->samples.count >= LARGE_SET;

@@ -134,6 +134,8 @@ static void pictures_get_the_residual_recipe_sized_by_the_data(void **state)
         assert_int_equal(qd_workload_of(&config, cases[i].count).steps, cases[i].steps);
         assert_near(config.trainer.r1_weight, cases[i].penalty, 1e-12);
         assert_near(config.trainer.r2_weight, 5, 0);
+        assert_near(config.trainer.augment.probability,
+                    ((double[]){0.9, 0.9, 0.9, 0.28, 0.14, 0.02})[i], 0);
     }
     qd_dataset colour = {.shape = {3, 32, 32}, .samples.count = 1000};
     for (int i = 0; i < 2; i++) {
