@@ -377,6 +377,10 @@ bool qd_preset_gan(qd_net nets[QD_ROLE_COUNT], const qd_config *config, const qd
         if (nets[role].classes.count)
             nets[role].classes = classes;
     }
+    if (network.conditional == QD_CONDITIONAL && !nets[QD_GENERATOR].classes.count)
+        return qd_reject(err,
+                         "network.conditional is for network.name: residual, which takes pictures "
+                         "with sides from 16; a custom network can list an embedding");
     if (network.pretrained_discriminator && !nets[QD_DISCRIMINATOR].pretrained)
         return qd_reject(err, "network.pretrained_discriminator is for network.name: residual; a "
                               "custom discriminator can list the layer pretrained_features");

@@ -2,9 +2,13 @@
 
 #include "master/rundir/checkpoint.h"
 #include "master/rundir/folder.h"
+#include "master/rundir/milestones.h"
 #include "master/rundir/result.h"
 
+#include <libgen.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* A checkpoint has a mixture for each cell and no choice among them, so this is their average. */
 static bool average_cells(qd_mixture *mixture, const qd_checkpoint *checkpoint, qd_grid grid,
@@ -47,6 +51,11 @@ bool qd_mixture_of_argument(qd_mixture *mixture, const char *source, qd_error *e
     if (qd_mixture_present(source) || qd_run_folder_has_scores(source))
         return qd_mixture_folder_of(source, &folder, err) &&
                qd_mixture_load(mixture, folder.text, err);
+    qd_milestone kept[QD_MOST_MILESTONES];
+    const char *name = realpath(source, folder.text) ? strrchr(folder.text, '/') : NULL;
+    if (name && strcmp(name + 1, QD_HISTORY) == 0 && qd_milestones_list(dirname(folder.text), kept))
+        return qd_reject(err, "%s holds several mixtures; name one, such as its iteration-%d",
+                         source, kept->iteration);
     qd_checkpoint checkpoint = {0};
     bool ok =
         qd_checkpoint_open(&checkpoint, source, err) &&

@@ -2,6 +2,7 @@
 
 #include "master/data/npz.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,8 +11,36 @@ enum { MOST_LISTED = 4 };
 typedef struct {
     bool by_name;
     qd_path test_path; /* below the root; empty if it lies elsewhere */
+    bool split;        /* some file lies in a folder for training */
     bool wanted;       /* the held-out files, not the others */
 } selection;
+
+static bool is_for_training(const char *name)
+{
+    const char *word = strcasestr(name, "train");
+    return word && strchr(word, '/');
+}
+
+static bool is_split(const qd_data_files *source)
+{
+    for (int i = 0; i < source->count; i++)
+        if (is_for_training(qd_data_files_name(source, i)))
+            return true;
+    return false;
+}
+
+/* Whether the folder's name is the word or, `within`, has it as seg_test and testA do. */
+static bool is_named(const char *folder, const char *end, const char *word, bool within)
+{
+    size_t length = strlen(word);
+    for (const char *at = folder; at + length <= end; at++)
+        if (strncasecmp(at, word, length) == 0 &&
+            (within ? (at == folder || !isalpha((unsigned char)at[-1])) &&
+                          !islower((unsigned char)at[length])
+                    : at == folder && at + length == end))
+            return true;
+    return false;
+}
 
 /* The length of the start of the file's name that holds it out; 0 if it is for training. */
 static size_t held_out_length(const qd_data_files *source, int file, const selection *s)
@@ -24,7 +53,7 @@ static size_t held_out_length(const qd_data_files *source, int file, const selec
         return qd_npz_is_held_out(source, file) ? strcspn(name, ".") : 0;
     for (const char *part = name, *end; s->by_name && (end = strchr(part, '/')); part = end + 1)
         for (const char *const *word = qd_held_out_words; *word; word++)
-            if (strlen(*word) == (size_t)(end - part) && strncasecmp(part, *word, end - part) == 0)
+            if (is_named(part, end, *word, s->split && !is_for_training(name)))
                 return end + 1 - name;
     return 0;
 }
@@ -77,7 +106,7 @@ static void list_places(const qd_data_files *source, const selection *s, qd_byte
 
 void qd_keep_training_files(qd_data_files *source, const qd_dataloader_settings *settings)
 {
-    selection s = {.by_name = settings->hold_out == QD_HOLD_OUT_AUTO};
+    selection s = {.by_name = settings->hold_out == QD_HOLD_OUT_AUTO, .split = is_split(source)};
     find_test_path(&s, source->root.text, settings->test_path.text);
     int count = count_held_out(source, &s);
     if (!count)
@@ -85,9 +114,7 @@ void qd_keep_training_files(qd_data_files *source, const qd_dataloader_settings 
     qd_bytes places = {0};
     list_places(source, &s, &places);
     /* Without a folder for training beside it, `test` or `valid` may be the name of a class. */
-    bool certain = *s.test_path.text || source->format == QD_FORMAT_NPY;
-    for (int i = 0; !certain && i < source->count; i++)
-        certain = strcasestr(qd_data_files_name(source, i), "train");
+    bool certain = s.split || *s.test_path.text || source->format == QD_FORMAT_NPY;
     qd_log(certain ? QD_LOG_INFO : QD_LOG_WARNING, "%s: held out from training: %s (%d %s%s)%s",
            source->root.text, qd_bytes_text(&places), count,
            source->format == QD_FORMAT_NPY ? "array" : "file", qd_plural(count),
@@ -98,7 +125,7 @@ void qd_keep_training_files(qd_data_files *source, const qd_dataloader_settings 
 
 bool qd_keep_held_out_files(qd_data_files *source)
 {
-    const selection s = {.by_name = true, .wanted = true};
+    const selection s = {.by_name = true, .split = is_split(source), .wanted = true};
     if (!count_held_out(source, &s))
         return false;
     qd_data_files_keep(source, is_selected, &s);

@@ -49,7 +49,7 @@ static bool check_generator(const qd_model *model, qd_sample_source source, qd_r
                          made.channels, made.height, made.width, real.channels, real.height,
                          real.width);
     return qd_rescaler_init(rescaler, model->scaling, source.data, err) &&
-           (source.rescaled || !rescaler->categories ||
+           (source.rescaled || !qd_rescaler_changes(rescaler) ||
             qd_reject(err,
                       "it was trained on other rows than the data's, and so has other scales"));
 }
@@ -95,7 +95,7 @@ static bool measure_with(const qd_extractor *extractor, const measurement *m, pi
               qd_feature_accumulator_init(&accumulator, extractor,
                                           source.mixture ? &model.net : NULL, err);
     p->moments = ok ? qd_feature_accumulator_new_moments(&accumulator, err) : NULL;
-    accumulator.adjust = rescaler.categories ? rescale_chunk : NULL;
+    accumulator.adjust = qd_rescaler_changes(&rescaler) ? rescale_chunk : NULL;
     accumulator.context = &rescaler;
     accumulator.kept = m->features + kept_before(m, p->first) * m->extractor->features;
     accumulator.wanted = (int)(kept_before(m, p->first + p->count) - kept_before(m, p->first));

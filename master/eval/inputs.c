@@ -111,7 +111,8 @@ static bool check_classes(const qd_inputs *inputs, qd_error *err)
 {
     enum { MOST_NAME_BYTES = 1 << 20 };
     if (!inputs->nets[QD_DISCRIMINATOR].classes.count && inputs->data.classes > 1)
-        qd_info("these networks take no class, so the labels serve only the scores");
+        qd_info("these networks take no class, so the labels serve only the scores; "
+                "docs/pictures.md says which do");
     if (!inputs->nets[QD_DISCRIMINATOR].classes.count)
         return true;
     if (!inputs->nets[QD_GENERATOR].classes.count)

@@ -17,5 +17,10 @@ bool qd_rescaler_init(qd_rescaler *rescaler, const cJSON *scaling, const qd_data
                       qd_error *err);
 void qd_rescaler_release(qd_rescaler *rescaler);
 
+static inline bool qd_rescaler_changes(const qd_rescaler *rescaler)
+{
+    return rescaler->categories || rescaler->pictures.channels;
+}
+
 /* `count` values of whole samples, in place. Those beyond the data's range stop at its ends. */
 void qd_rescale(const qd_rescaler *rescaler, float *values, size_t count, qd_key key);

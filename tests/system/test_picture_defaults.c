@@ -1,6 +1,7 @@
 /* What a folder of pictures gets by default, through the real programs. */
 #include "common/base/rng_keys.h"
 #include "master/export/image.h"
+#include "tests/master/data/samples.h"
 #include "tests/support/runs.h"
 
 #include <unistd.h>
@@ -104,6 +105,30 @@ static void start_from_keeps_the_network_without_classes(void **state)
     assert_contains(file_text("warm/config.yml"), "conditional: false");
 }
 
+static double fid_against(const char *name, int offset)
+{
+    int16_t values[30][8][8];
+    for (uint32_t i = 0; i < 30 * 64; i++)
+        values[i / 64][i / 8 % 8][i % 8] = (int16_t)(offset + qd_draw_below((qd_key){0}, i, 1000));
+    char setting[PATH_MAX];
+    snprintf(setting, sizeof setting, "dataloader.path=%s",
+             write_npy(name, "'descr': '<i2', 'fortran_order': False, 'shape': (30, 8, 8)", values,
+                       sizeof values));
+    if (!qd_is_folder("units"))
+        run_program(0, "master", ARGS(BRIEF, SET(setting), SET("grid.size=1"), "--out", "units"));
+    cJSON *scores =
+        cJSON_Parse(run_program(0, "master", ARGS("score", "units", "--json", SET(setting))).out);
+    double fid = qd_json_number(qd_json_item(scores, "results")->child, "fid");
+    cJSON_Delete(scores);
+    return fid;
+}
+
+static void pictures_are_scored_in_their_own_units(void **state)
+{
+    double own = fid_against("own.npy", -500);
+    assert_true(fid_against("shifted.npy", 4500) > 2 * own);
+}
+
 static void a_run_that_starts_to_copy_hands_out_an_earlier_result(void **state)
 {
     write_pictures("few", 0, 6, (qd_shape){1, 6, 6});
@@ -128,6 +153,7 @@ static void a_run_that_starts_to_copy_hands_out_an_earlier_result(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(pictures_are_scored_in_their_own_units, end_programs),
         cmocka_unit_test(labelled_pictures_get_the_conditional_recipe),
         cmocka_unit_test_teardown(offline_the_run_goes_on_and_says_that_its_features_are_weak,
                                   end_programs),

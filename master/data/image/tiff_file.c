@@ -283,13 +283,26 @@ static bool decode_page(qd_decoding *d, TIFF *tiff)
                            p.bits, p.format, p.photometric);
 }
 
+/* Only the first page says so. */
+static bool has_channels_as_pages(TIFF *tiff)
+{
+    const char *text = NULL;
+    TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &text);
+    const char *count =
+        text && strncmp(text, "ImageJ=", 7) == 0 ? strstr(text, "\nchannels=") : NULL;
+    return count && strtol(strchr(count, '=') + 1, NULL, 10) > 1 && layout_of(tiff).channels == 1;
+}
+
 bool qd_decode_tiff(qd_decoding *d)
 {
     TIFF *tiff = open_memory(d);
     if (!tiff)
         return reject_damaged(d);
-    bool ok =
-        !d->page || TIFFSetSubDirectory(tiff, d->page) ? decode_page(d, tiff) : reject_damaged(d);
+    bool ok = !d->page || !has_channels_as_pages(tiff) ||
+              qd_reject(d->err, "it is an ImageJ hyperstack, whose pages are channels, so only the "
+                                "first is read; split the channels, or save them as an NPY array");
+    ok = ok && (!d->page || TIFFSetSubDirectory(tiff, d->page) ? decode_page(d, tiff)
+                                                               : reject_damaged(d));
     TIFFClose(tiff);
     return ok;
 }

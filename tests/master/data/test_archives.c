@@ -201,6 +201,15 @@ static void folders_for_testing_are_held_out(void **state)
     assert_ok(load_to_compare(NULL));
     assert_string_equal(digest.text, "");
 
+    write_shade("words/seg_train/test_tube/a.png", 'a');
+    write_shade("words/seg_train/vase/a.png", 'b');
+    write_shade("words/seg_test/vase/a.png", 't');
+    write_shade("words/valB/vase/a.png", 'v');
+    assert_ok(load(scratch("words")));
+    assert_shades("ab");
+    assert_ok(load_to_compare(NULL));
+    assert_shades("tv");
+
     write_shade("only/test/a.png", 'a');
     assert_ok(load(scratch("only")));
     assert_shades("a");

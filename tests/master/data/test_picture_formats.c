@@ -186,6 +186,23 @@ static void load_tiff(TIFF *file, qd_pixel_type type)
     assert_int_equal(scaling.dtype, type);
 }
 
+static void the_channels_of_a_hyperstack_are_not_taken_for_pictures(void **state)
+{
+    TIFF *file = begin_tiff("wb", 2, 1, 8, SAMPLEFORMAT_UINT, PLANARCONFIG_CONTIG);
+    TIFFSetField(file, TIFFTAG_IMAGEDESCRIPTION, "ImageJ=1.54f\nimages=2\nchannels=2\n");
+    TIFFWriteEncodedStrip(file, 0, (uint8_t[]){0, 50, 100, 200}, 4);
+    TIFFWriteDirectory(file);
+    TIFFSetField(file, TIFFTAG_IMAGEWIDTH, 2);
+    TIFFSetField(file, TIFFTAG_IMAGELENGTH, 2);
+    TIFFSetField(file, TIFFTAG_BITSPERSAMPLE, 8);
+    TIFFSetField(file, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+    TIFFWriteEncodedStrip(file, 0, (uint8_t[]){9, 8, 7, 200}, 4);
+    TIFFClose(file);
+    assert_ok(load(scratch("tiff")));
+    assert_int_equal(data.samples.count, 1);
+    assert_contains(logged(), "ImageJ hyperstack");
+}
+
 static void tiffs_keep_floats_signs_and_packed_bits(void **state)
 {
     float floats[] = {-0.25F, 0.5F, 1.5F, 3.75F};
@@ -313,6 +330,7 @@ int main(void)
         cmocka_unit_test(a_gif_keeps_its_transparent_colour),
         cmocka_unit_test(a_pgm_keeps_its_twelve_bits),
         cmocka_unit_test(tiffs_keep_floats_signs_and_packed_bits),
+        cmocka_unit_test(the_channels_of_a_hyperstack_are_not_taken_for_pictures),
         cmocka_unit_test(tiles_and_planes_give_each_channel),
         cmocka_unit_test(every_page_of_a_stack_is_a_picture),
         cmocka_unit_test(a_folder_of_arrays_is_pictures),
