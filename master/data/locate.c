@@ -192,7 +192,7 @@ static bool take_archive(qd_data_files *source, const char *path, qd_error *err)
     bool npz = fnmatch("*.npz", path, FNM_CASEFOLD) == 0;
     source->format = QD_FORMAT_NPY;
     if (!qd_path_format(&source->root, err, "%s", path) || !qd_archive_list(source, err) ||
-(npz && !qd_npz_keep_samples(source, err)))
+        (npz && !qd_npz_keep_samples(source, err)))
         return qd_wrap(err, "%s", path);
     return npz || take_pictures(source, err);
 }

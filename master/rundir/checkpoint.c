@@ -99,7 +99,8 @@ static bool read_manifest(qd_checkpoint *checkpoint, const cJSON *json, int iter
             checkpoint->weights[cell][place++] = w->valuedouble;
     }
     bool any = iteration == QD_NO_ITERATION;
-    return qd_json_integer(json, "iteration", any ? 0 : iteration, any ? INT32_MAX : iteration, &checkpoint->iteration, err);
+    return qd_json_integer(json, "iteration", any ? 0 : iteration, any ? INT32_MAX : iteration,
+                           &checkpoint->iteration, err);
 }
 
 /* Sets *newer if it is sound, but from a later Quadrille. QD_NO_ITERATION takes `parent` itself,
@@ -110,9 +111,11 @@ static bool load(qd_checkpoint *checkpoint, const char *parent, int iteration, b
     qd_mapping text = {0};
     int files = 0, format = 0;
     qd_checkpoint_release(checkpoint);
-    bool ok = (iteration == QD_NO_ITERATION ? qd_path_format(&checkpoint->folder, err, "%s", parent) : qd_path_format(&checkpoint->folder, err, "%s/" PREFIX "%d", parent,
-                             iteration)) &&
-              check_sums(checkpoint, &files, err) && map_file(&text, checkpoint, MANIFEST, err);
+    bool ok =
+        (iteration == QD_NO_ITERATION
+             ? qd_path_format(&checkpoint->folder, err, "%s", parent)
+             : qd_path_format(&checkpoint->folder, err, "%s/" PREFIX "%d", parent, iteration)) &&
+        check_sums(checkpoint, &files, err) && map_file(&text, checkpoint, MANIFEST, err);
     cJSON *json = ok ? qd_json_parse(text.data, text.size, err) : NULL;
     ok = json && qd_json_integer(json, "format", 1, INT32_MAX, &format, err);
     *newer = format > FORMAT;

@@ -41,10 +41,12 @@ static void folders_give_the_released_data(void **state)
                 (picture){96, 40, pattern, RGB});
     scratch_file("mixed/train/b/3.pgm", "P5 2 2 255\nabcd");
     scratch_file("mixed/train/b/4.png", "P5 2 2 255\nabcd");
-    assert_as_released(scratch("mixed"), "d28403af4e5469c16b1d03537b7ba191034beaa723295f8c940057fc28cc9303");
+    assert_as_released(scratch("mixed"),
+                       "d28403af4e5469c16b1d03537b7ba191034beaa723295f8c940057fc28cc9303");
 
     write_image("grey/1.png", (picture){8, 8, grey_slope, RGB});
-    assert_as_released(scratch("grey"), "5e49b42abaabd1f99033e0ff0a91694b31d9371b73e43992fb844bed973b1885");
+    assert_as_released(scratch("grey"),
+                       "5e49b42abaabd1f99033e0ff0a91694b31d9371b73e43992fb844bed973b1885");
 }
 
 static void arrays_give_the_released_data(void **state)
