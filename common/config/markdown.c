@@ -109,9 +109,8 @@ static void write_recipe_defaults(qd_bytes *out)
     qd_bytes_printf(
         out, "\n## Defaults for tables and pictures\n\n"
              "The trainer `quadrille` takes these for a table with `one_hot` scaling, and for the "
-             "network `residual`, whose two penalties are for each 1,024 values of a picture. "
-             "Beyond 500 pictures, the probability of augmentation falls with the square root of "
-             "their number. "
+             "network `residual`, which [adjusts "
+             "some](pictures.md#defaults-that-follow-from-the-pictures) to the data. "
              "`--check` reads no data, so it leaves such a key empty.\n\n"
              "| Key | Tables | Pictures |\n|---|---|---|\n");
     for (const qd_recipe_default *row = qd_recipe_defaults; row->key; row++) {

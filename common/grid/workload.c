@@ -1,6 +1,6 @@
 #include "common/grid/workload.h"
 
-#include "common/config/settings.h"
+#include "common/grid/picture_recipe.h"
 #include "common/grid/selection_schedule.h"
 #include "common/model/presets.h"
 #include "common/model/residual.h"
@@ -75,24 +75,6 @@ static int automatic_selection_period(const qd_config *config, qd_workload workl
     return 0;
 }
 
-/* An iteration ends with work of its own, which a pass over a small set would not outweigh. One
- * over a large set would leave long gaps between checkpoints and scores. */
-static void size_picture_run(qd_config *config, qd_workload workload)
-{
-    enum { SHORTEST_ITERATION = 250, LONGEST_ITERATION = 1000 };
-    enum { STEPS = 10000, MOST_PASSES = 2000, ORDINARY_SET = 5000, MOST_GROWTH = 4 };
-    qd_trainer_settings *trainer = &config->trainer;
-    double pass = workload.steps_in_pass;
-    double growth = fmin(sqrt(fmax((double)workload.share / ORDINARY_SET, 1)), MOST_GROWTH);
-    double steps = fmin(STEPS * growth, (double)MOST_PASSES * workload.share / workload.rows);
-    if (!trainer->passes_per_iteration)
-        trainer->passes_per_iteration = (int)ceil(SHORTEST_ITERATION / pass);
-    double iteration = pass * trainer->passes_per_iteration;
-    if (pass > LONGEST_ITERATION && config->dataloader.shuffle && !config->dataloader.n_batches)
-        iteration = config->dataloader.n_batches = LONGEST_ITERATION;
-    trainer->n_iterations = (int)fmax(round(steps / iteration), 1);
-}
-
 static qd_recipe choose_recipe(qd_config *config, const qd_dataset *data)
 {
     qd_network_settings *network = &config->network;
@@ -115,26 +97,15 @@ static qd_recipe choose_recipe(qd_config *config, const qd_dataset *data)
                                                   : QD_PLAIN_RECIPE;
 }
 
-/* A gradient of the same effect has a smaller norm where it is spread over more values. And
- * augmentation slows learning, so a set gets less of it the harder it is to know by heart. */
 static bool settle_defaults(qd_config *config, qd_recipe recipe, const qd_dataset *data,
                             qd_error *err)
 {
-    const double small_set = 500;
     qd_shape sample = data->shape;
-    unsigned unsettled = recipe == QD_PICTURE_RECIPE ? config->unsettled : 0;
-    qd_trainer_settings *trainer = &config->trainer;
-    if (!qd_config_settle_defaults(config, recipe, err))
+    unsigned unsettled = config->unsettled;
+    if (!qd_config_settle_defaults(config, recipe, err) ||
+        (recipe == QD_PICTURE_RECIPE && !qd_picture_recipe_adjust(config, unsettled, data, err)))
         return false;
-    if (unsettled & qd_recipe_default_bit("trainer.params.r1_weight"))
-        trainer->r1_weight *= qd_shape_size(sample) / 1024.0;
-    if (unsettled & qd_recipe_default_bit("trainer.params.r2_weight"))
-        trainer->r2_weight *= qd_shape_size(sample) / 1024.0;
-    if (unsettled & qd_recipe_default_bit("trainer.params.augment.probability"))
-        trainer->augment.probability = rint(100 * trainer->augment.probability *
-                                            fmin(1, sqrt(small_set / data->samples.count))) /
-                                       100;
-    qd_augment_settings on = trainer->augment;
+    qd_augment_settings on = config->trainer.augment;
     return qd_shape_is_image(sample) ||
            !(on.brightness || on.saturation || on.contrast || on.translation || on.cutout) ||
            qd_reject(err, "trainer.params.augment is for pictures, and the samples are %s",
@@ -155,7 +126,7 @@ bool qd_config_fit_to_data(qd_config *config, const qd_dataset *data, qd_error *
     bool many_images = large && !data->shape.sequence && data->shape.height > 1;
     config->grid.default_cells = !plain;
     if (trainer->n_iterations == QD_AUTO_COUNT && recipe == QD_PICTURE_RECIPE)
-        size_picture_run(config, workload);
+        qd_picture_recipe_set_length(config, workload);
     trainer->passes_per_iteration = QD_MAX(trainer->passes_per_iteration, 1);
     if (trainer->n_iterations == QD_AUTO_COUNT) {
         int passes =

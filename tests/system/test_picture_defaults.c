@@ -12,14 +12,15 @@
         SET("trainer.params.fitness.fitness_sample_size=8"), SET("report.enabled=false"),          \
         "--device", "cpu"
 
-/* Of noise, so that no two are alike. */
+/* Of noise, so that no two are alike, and in four degrees of brightness. */
 static void write_pictures(const char *folder, int first, int count, qd_shape shape)
 {
     float values[20 * 20];
     assert_ok(qd_folder_make(folder, &err));
     for (int number = first; number < first + count; number++) {
         for (int i = 0; i < qd_shape_size(shape); i++)
-            values[i] = (float)qd_draw_unit((qd_key){number, 1}, i) - 0.5F;
+            values[i] =
+                (float)qd_draw_unit((qd_key){number, 1}, i) - 0.2F * (float)(1 + number % 4);
         assert_ok(qd_picture_write(scratch("%s/%d.png", folder, number), QD_IMAGE_PNG, values, 1,
                                    shape, NULL, &err));
     }

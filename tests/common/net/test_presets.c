@@ -146,6 +146,28 @@ static void pictures_get_the_residual_recipe_sized_by_the_data(void **state)
     }
 }
 
+static void pictures_that_differ_little_get_less_penalty_and_no_change_of_light(void **state)
+{
+    static float values[2][32 * 32];
+    static const struct {
+        float half_gap;
+        double penalty;
+        bool light;
+    } cases[] = {
+        {0.5F, 0.02, true}, {0.3F, 0.012, true}, {0.05F, 0.0014, false}, {0, 0.0014, false}};
+    qd_dataset data = {
+        .shape = {1, 32, 32}, .samples = {NULL, QD_SAMPLE_FLOATS, 2}, .values = (char *)values};
+    for (size_t i = 0; i < QD_COUNT(cases); i++) {
+        for (int at = 0; at < 2 * 32 * 32; at++)
+            values[at % 2][at / 2] = 0.2F + (at % 2 ? cases[i].half_gap : -cases[i].half_gap);
+        assert_ok(load("trainer.params.augment.contrast: true") &&
+                  qd_config_fit_to_data(&config, &data, &err));
+        assert_near(config.trainer.r1_weight, cases[i].penalty, 1e-12);
+        assert_int_equal(config.trainer.augment.brightness, cases[i].light);
+        assert_true(config.trainer.augment.contrast);
+    }
+}
+
 static void auto_selects_by_loss_only_if_asked_and_races_past_the_warm_up(void **state)
 {
     static const struct {
@@ -455,6 +477,7 @@ int main(void)
         cmocka_unit_test(convolutional_adapts_to_the_image),
         cmocka_unit_test(residual_takes_any_picture_from_16_pixels),
         cmocka_unit_test(auto_follows_the_data),
+        cmocka_unit_test(pictures_that_differ_little_get_less_penalty_and_no_change_of_light),
         cmocka_unit_test(pictures_get_the_residual_recipe_sized_by_the_data),
         cmocka_unit_test(auto_selects_by_loss_only_if_asked_and_races_past_the_warm_up),
         cmocka_unit_test(the_sets_of_a_few_points_get_the_network_for_modes),
