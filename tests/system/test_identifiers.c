@@ -165,8 +165,8 @@ static void start_from_never_confuses_columns_in_another_order(void **state)
     scratch_file("first.csv", "a,b\n1,50\n2,60\n4,70\n");
     scratch_file("swapped.csv", "b,a\n50,1\n60,2\n70,4\n");
 #define SWAPPED(source, out)                                                                       \
-    ARGS("--config", source "/config.yml", "--device", "cpu", "--out", out, "--set",               \
-         "general.start_from=" source, "--set", "dataloader.path=swapped.csv")
+    ARGS("--config", (source "/config.yml"), "--device", "cpu", "--out", out, "--set",             \
+         ("general.start_from=" source), "--set", "dataloader.path=swapped.csv")
     train("dataloader.path=first.csv", "first");
     run_program(0, "master", SWAPPED("first", "by-name"));
     assert_int_equal(rows_of(generate("by-name", "by-name.csv", "9", "1"), "a,b\n", "[1-4],[5-7]0"),

@@ -103,5 +103,5 @@ void qd_categories_release(qd_categories *c)
         free(c->by_name[i].name);
     free(c->by_name);
     free(c->ranked);
-    *c = (qd_categories){0};
+    memset(c, 0, sizeof *c);
 }

@@ -52,7 +52,7 @@ static void each_pass_has_every_sample_in_a_new_order(void **state)
 
 static void rare_classes_are_drawn_as_often_as_common_ones(void **state)
 {
-    int drawn[PASSES * COUNT], counts[7] = {0};
+    int drawn[PASSES * COUNT] = {0}, counts[7] = {0};
     draw_iteration(CONDITIONAL PASSES_OF_FIVES, drawn);
     for (int i = 0; i < PASSES * COUNT; i++)
         counts[drawn[i] % 7]++;

@@ -150,11 +150,9 @@ static void pictures_that_differ_little_get_less_penalty_and_no_change_of_light(
 {
     static float values[2][32 * 32];
     static const struct {
-        float half_gap;
-        double penalty;
+        double half_gap, penalty;
         bool light;
-    } cases[] = {
-        {0.5F, 0.02, true}, {0.3F, 0.012, true}, {0.05F, 0.0014, false}, {0, 0.0014, false}};
+    } cases[] = {{0.5, 0.02, true}, {0.3, 0.012, true}, {0.05, 0.0014, false}, {0, 0.0014, false}};
     qd_dataset data = {
         .shape = {1, 32, 32}, .samples = {NULL, QD_SAMPLE_FLOATS, 2}, .values = (char *)values};
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
