@@ -34,8 +34,10 @@ install_packages() {
         fi
         as_root=(sudo)
     fi
-    # One broken source need not stop an install from the others.
-    "${as_root[@]}" apt-get update -qq >&2 || true
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    # One broken source need not stop an install from the others. apt fails where another apt
+    # runs, so scripts that run side by side take turns.
+    local in_turn=(flock --close /var/lib/dpkg "${as_root[@]}")
+    "${in_turn[@]}" apt-get update -qq >&2 || true
+    "${in_turn[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }

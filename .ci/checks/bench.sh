@@ -3,4 +3,4 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-"$(scripts/python-env.sh)" -B tests/bench/pytorch_steps.py check
+"$(scripts/python-env.sh)" tests/bench/pytorch_steps.py check

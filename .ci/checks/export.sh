@@ -5,6 +5,6 @@ cd "$(dirname "$0")/../.."
 
 export QUADRILLE_BUILD_DIR=${QUADRILLE_BUILD_DIR:-build-ci/plain}
 python=$(scripts/python-env.sh onnx onnxruntime pyyaml)
-"$python" -B tests/results/check_export.py
-"$python" -B tests/results/check_pictures.py
-"$python" -B tests/results/check_tables.py
+"$python" tests/results/check_export.py
+"$python" tests/results/check_pictures.py
+"$python" tests/results/check_tables.py

@@ -16,7 +16,7 @@ ninja -C "$build" fuzz >"$build/build.log" || { tail -n 50 "$build/build.log" &&
 
 FUZZ_SEEDS=$(mktemp -d)
 trap 'rm -rf "$FUZZ_SEEDS"' EXIT
-"$(scripts/python-env.sh)" -B tests/fuzz/seeds.py build-ci/plain/bin/master "$FUZZ_SEEDS"
+"$(scripts/python-env.sh)" tests/fuzz/seeds.py build-ci/plain/bin/master "$FUZZ_SEEDS"
 
 fuzz_one() {
     local log=$build/$1.log

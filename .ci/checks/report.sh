@@ -8,6 +8,6 @@ source scripts/packages.sh
 install_packages chromium fonts-dejavu-core
 export QUADRILLE_BUILD_DIR=${QUADRILLE_BUILD_DIR:-build-ci/plain}
 python=$(scripts/python-env.sh playwright tensorboard)
-"$python" -B tests/results/check_report.py
-"$python" -B tests/results/check_report_pictures.py
-"$python" -B tests/results/check_events.py
+"$python" tests/results/check_report.py
+"$python" tests/results/check_report_pictures.py
+"$python" tests/results/check_events.py

@@ -5,7 +5,7 @@ set -euo pipefail
 
 case ${0##*/} in
 cmake)
-    [[ $1 == --build ]] || exec "$REAL_CMAKE" "$@"
+    [[ $1 == --build ]] || exec "$REAL_CMAKE" "$@" -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=
     "$REAL_CMAKE" "$@" --target master client
     if [[ ! -L $2/bin/master ]]; then
         mv "$2/bin/master" "$2/bin/real-master"
