@@ -61,11 +61,21 @@ static int release_thread(void **state)
 
 static void a_client_that_hangs_while_it_answers_is_lost(void **state)
 {
-    program clients[] = {start_client(NULL), start_client(NULL)};
-    program master = start_master("hung", ARGS(ENDLESS, SET(nodes_setting(clients, 2)),
-                                               SET(MASTER_NODE "client_timeout_seconds=2")));
-    await_progress(&master, "hung");
-    hung = hang_computing(&clients[1]);
+    program clients[2], master;
+    /* A thread that is stopped within a lock silences the server too, which is another fault. */
+    for (int tries = 1;; tries++) {
+        for (int i = 0; i < 2; i++)
+            clients[i] = start_client(NULL);
+        master = start_master("hung", ARGS(ENDLESS, SET(nodes_setting(clients, 2)),
+                                           SET(MASTER_NODE "client_timeout_seconds=2")));
+        await_progress(&master, "hung");
+        hung = hang_computing(&clients[1]);
+        if (!strstr(await_text(&master, master.err_path, "warning: client "), "no answer"))
+            break;
+        check(tries < 4, "the client never answers while it hangs");
+        release_thread(state);
+        assert_int_equal(rename(scratch("hung"), scratch("silenced-%d", tries)), 0);
+    }
     await_message(&master, "has stalled: it answers, but has made no progress");
     assert_true(is_busy(&clients[1]));
     await_message(&master, "with 1 client");
