@@ -2,6 +2,7 @@
 
 #include "client/engine.h"
 #include "client/exchange.h"
+#include "client/train/region_selection.h"
 #include "common/base/blob.h"
 #include "common/base/clock.h"
 
@@ -21,7 +22,9 @@ static bool worker_init(worker *w, qd_error *err)
 {
     qd_experiment *x = w->experiment;
     const qd_host *host = x->host;
-    if (!qd_snapshot_store_init(&x->store, x->context.grid.cells, err))
+    if (!qd_snapshot_store_init(&x->store, x->context.grid.cells, err) ||
+        (qd_has_regions(&x->config) &&
+         !qd_region_references_measure(&x->context, x->cells, x->cell_count, err)))
         return false;
     w->engine = qd_engine_new(&x->context, x->cell_count, host->threads, err);
     w->tasks = qd_alloc(x->cell_count, sizeof *w->tasks, err);
@@ -29,7 +32,8 @@ static bool worker_init(worker *w, qd_error *err)
         return false;
     for (int i = 0; i < x->cell_count; i++)
         w->tasks[i].cell = x->cells[i];
-    x->mixture_worker = qd_mixture_worker_new(&x->context, x->cell_count, host->threads, err);
+    x->mixture_worker =
+        qd_mixture_worker_new(&x->context, x->cells, x->cell_count, host->threads, err);
     if (x->mixture_worker)
         w->exchange = qd_exchange_new(&x->context, &x->order, &host->token, &x->store, err);
     return w->exchange;

@@ -168,8 +168,8 @@ static void *mix(void *context)
     return NULL;
 }
 
-qd_mixture_worker *qd_mixture_worker_new(const qd_context *context, int count, int threads,
-                                         qd_error *err)
+qd_mixture_worker *qd_mixture_worker_new(const qd_context *context, const int *cells, int count,
+                                         int threads, qd_error *err)
 {
     qd_mixture_worker *mixture_worker =
         qd_alloc(1, sizeof *mixture_worker + count * sizeof *mixture_worker->weights, err);
@@ -182,10 +182,12 @@ qd_mixture_worker *qd_mixture_worker_new(const qd_context *context, int count, i
                             .snapshots = qd_alloc(context->grid.cells, sizeof(qd_snapshot *), err),
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .changed = PTHREAD_COND_INITIALIZER};
-    int near = qd_grid_neighbourhood(context->grid, 0).count;
-    for (int index = 0; index < count; index++)
-        for (int i = 0; i < near; i++)
-            mixture_worker->weights[index][i] = 1.0 / near;
+    for (int index = 0; index < count; index++) {
+        qd_neighbourhood near = qd_grid_neighbourhood(context->grid, cells[index]);
+        for (int i = 0; i < near.count; i++)
+            mixture_worker->weights[index][i] =
+                qd_has_regions(context->config) ? near.cells[i] == cells[index] : 1.0 / near.count;
+    }
     if (mixture_worker->snapshots &&
         (pthread_create(&mixture_worker->thread, NULL, mix, mixture_worker) == 0 ||
          qd_fail(err, "cannot start a thread")))
@@ -240,7 +242,8 @@ bool qd_mixture_worker_submit(qd_mixture_worker *mixture_worker, const qd_cell_t
     pthread_mutex_lock(&mixture_worker->lock);
     *(mixture_worker->oldest ? &mixture_worker->newest->next : &mixture_worker->oldest) = b;
     mixture_worker->newest = b;
-    if (qd_iteration_is_scored(mixture_worker->context->config, tasks->record.iteration)) {
+    const qd_config *config = mixture_worker->context->config;
+    if (qd_iteration_is_scored(config, tasks->record.iteration) && !qd_has_regions(config)) {
         hold_snapshots(mixture_worker, tasks);
         mixture_worker->pending = b;
         pthread_cond_broadcast(&mixture_worker->changed);

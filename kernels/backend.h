@@ -182,6 +182,9 @@ typedef struct {
     uint32_t mirror;
     uint32_t share; /* at most count */
     qd_key share_key;
+    /* With a length, only that many of the list or the samples count, from `start` on. Without
+     * one, start is 0. */
+    uint32_t start, length;
 } qd_batch_pick;
 
 /* The kinds of augmentation, in their order. For each row, u are qd_unit of the words of

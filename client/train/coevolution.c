@@ -3,6 +3,7 @@
 #include "client/train/gradient_free.h"
 #include "client/train/gradient_trainer.h"
 #include "client/train/recombination.h"
+#include "client/train/region_selection.h"
 #include "client/train/selection.h"
 #include "client/train/weight_distance.h"
 #include "common/base/clock.h"
@@ -192,20 +193,26 @@ static bool holds_tournaments(const qd_workspace *w)
     return !qd_selects_by_score(config) && qd_selects_at(config, w->iteration);
 }
 
+/* Whether a generator and its discriminator are chosen as a pair. */
 static bool by_score(const qd_workspace *w)
 {
-    return qd_selects_by_score(w->context->config);
+    const qd_config *config = w->context->config;
+    return qd_selects_by_score(config) || qd_starts_from_region(config, w->iteration);
 }
 
-static void find_parentage(qd_workspace *w, int c)
+static bool find_parentage(qd_workspace *w, int c, qd_error *err)
 {
     bool sound[QD_MAX_NEIGHBOURHOOD];
     for (int i = 0, rival = c * w->candidates; i < w->candidates; i++, rival++)
         sound[i] = isfinite(w->rivals[QD_GENERATOR].fitness[rival] +
                             w->rivals[QD_DISCRIMINATOR].fitness[rival]);
+    if (qd_starts_from_region(w->context->config, w->iteration))
+        return qd_region_parentage(w->context, w->iteration, w->tasks[c].neighbourhood, sound,
+                                   w->candidates, own_place(&w->tasks[c]), &w->parentages[c], err);
     w->parentages[c] =
         qd_parentage_among(w->context->config, w->iteration, w->tasks[c].neighbourhood, sound,
                            w->candidates, own_place(&w->tasks[c]));
+    return true;
 }
 
 /* Which of its neighbourhood's networks the cell's offspring number `rank` starts from. */
@@ -390,7 +397,8 @@ static bool evolve(qd_workspace *w, qd_error *err)
     if (!rate_rivals(w, err))
         return false;
     for (int c = 0; by_score(w) && c < w->count; c++)
-        find_parentage(w, c);
+        if (!find_parentage(w, c, err))
+            return false;
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
         if (w->weight_distance.context && !record_distances(w, role, err))
             return false;
@@ -427,9 +435,10 @@ static bool measure(qd_workspace *w, int c, qd_error *err)
 {
     const qd_config *config = w->context->config;
     qd_snapshot *snapshot = w->tasks[c].snapshot;
-    bool ranked = by_score(w) && w->candidates > 1;
+    bool ranked = by_score(w) && w->candidates > 1 && !qd_trains_on_region(config, w->iteration);
     int usual = config->score.score_sample_size;
-    int count = qd_score_sample_count(&config->score, w->iteration == config->trainer.n_iterations);
+    bool last = w->iteration == config->trainer.n_iterations;
+    int count = snapshot->has_region ? usual : qd_score_sample_count(&config->score, last);
     /* Relatives make much the same of the same noise, so its luck cancels when they are ranked. */
     qd_key noise = qd_key_for(config->general.seed, ranked ? 0 : snapshot->cell, w->iteration,
                               QD_FOR_MIXTURE_FIT);
@@ -438,9 +447,12 @@ static bool measure(qd_workspace *w, int c, qd_error *err)
     bool competes = ranked && !(w->iteration && diverged(w, c));
     /* The cost is always of the usual count, since the run may be extended. */
     if (competes && !(sample(w, snapshot, noise, usual, err) &&
-                      qd_cost_of(w->context, snapshot->moments, &snapshot->cost, err)))
+                      qd_cost_of(&w->context->reference, config->score.type, snapshot->moments,
+                                 &snapshot->cost, err)))
         return false;
-    return (competes && count == usual) || sample(w, snapshot, noise, count, err);
+    return ((competes && count == usual) || sample(w, snapshot, noise, count, err)) &&
+           (!snapshot->has_region ||
+            qd_region_rate(w->context, snapshot, &w->tasks[c].record, err));
 }
 
 /* An asynchronous neighbour may be at a scored iteration, and makes do with older moments. */
@@ -469,6 +481,9 @@ bool qd_workspace_advance(qd_workspace *workspace, qd_cell_task *tasks, int coun
                                    : qd_snapshot_first(context, task->cell, err);
         if (!task->snapshot || !qd_context_may_continue(context, err))
             return false;
+        if (iteration)
+            task->snapshot->best =
+                qd_best_generator_hold(task->neighbourhood[own_place(task)]->best);
     }
     if (iteration && !evolve(workspace, err))
         return false;

@@ -1,9 +1,10 @@
 #include "client/train/context.h"
 
+#include "common/base/blob.h"
+#include "common/grid/region_plan.h"
 #include "common/model/serialize.h"
 #include "common/score/resnet.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 static bool share_labels(qd_context *context, qd_error *err)
@@ -20,50 +21,48 @@ static bool share_labels(qd_context *context, qd_error *err)
     return shared;
 }
 
-/* Lists each sample of a rare class several times. That takes at most four places for each sample,
- * or as many as a small set needs. */
-static bool oversample(qd_context *context, qd_error *err)
+static bool share_list(qd_context *context, qd_error *err)
 {
-    const qd_dataset *data = &context->data;
-    uint32_t count = data->samples.count, listed = 0;
-    double largest = 0, places = 0, most = fmin(fmax(4.0 * count, 1 << 20), QD_MAX_SAMPLES);
-    double power = context->config->trainer.oversampling;
-    for (int c = 0; c < data->classes; c++)
-        largest = fmax(largest, data->class_shares[c]);
-    for (int c = 0; c < data->classes; c++)
-        places += count * data->class_shares[c] * pow(largest / data->class_shares[c], power);
-    /* Rounding adds at most half a place for each sample. */
-    double scale = fmin(1, (most - count) / places);
-    qd_bytes list = {0};
-    for (uint32_t i = 0; i < count; i++) {
-        double share = data->class_shares[qd_dataset_label(data, i)];
-        long repeats = QD_MAX(1, lround(scale * pow(largest / share, power)));
-        for (listed += repeats; repeats > 0; repeats--)
-            qd_bytes_append(&list, &i, sizeof i);
-    }
-    context->host_list = (uint32_t *)list.data;
-    if (!qd_bytes_check(&list, err) || listed == count)
-        return !list.failed;
-    qd_mem *shared = context->backend->ops->share(context->backend, list.data, list.size, err);
+    const qd_bytes *indices = &context->list.indices;
+    bool conditional = context->nets[0].classes.count || context->nets[1].classes.count;
+    if ((conditional && !share_labels(context, err)) ||
+        !qd_sample_list_init(&context->list, context->config, &context->data, conditional,
+                             &context->regions, err))
+        return false;
+    if (!indices->size)
+        return true;
+    qd_mem *shared =
+        context->backend->ops->share(context->backend, indices->data, indices->size, err);
     context->samples.list = context->labels.list = shared;
-    context->samples.listed = context->labels.listed = listed;
+    context->samples.listed = context->labels.listed = indices->size / sizeof(uint32_t);
     return shared;
 }
 
+static bool open_regions(qd_regions *regions, const qd_digest *digest, const qd_dataset *data,
+                         const qd_config *config, qd_error *err)
+{
+    qd_mapping blob = {0};
+    bool ok = qd_blob_map(&blob, digest, err) &&
+              qd_regions_decode(regions, blob.data, blob.size, data->samples.count,
+                                qd_grid_of(config).cells, err);
+    qd_mapping_release(&blob);
+    return ok || qd_wrap(err, "opening the regions");
+}
+
 bool qd_context_init_with(qd_context *context, const qd_config *config, qd_dataset data,
-                          const atomic_bool *stop, qd_error *err)
+                          qd_regions regions, const atomic_bool *stop, qd_error *err)
 {
     *context = (qd_context){.backend = data.backend,
                             .data = data,
                             .samples = data.samples,
+                            .regions = regions,
                             .config = config,
                             .stop = stop,
                             .grid = qd_grid_of(config),
                             .population = qd_trainer_population(&config->trainer)};
-    if (!qd_preset_gan(context->nets, config, &data, err))
-        return false;
-    if ((context->nets[0].classes.count || context->nets[1].classes.count) &&
-        !(share_labels(context, err) && (!config->dataloader.shuffle || oversample(context, err))))
+    if (!qd_preset_gan(context->nets, config, &data, err) ||
+        !qd_regions_check(config, &data, context->nets[QD_DISCRIMINATOR].classes.count, err) ||
+        !share_list(context, err))
         return false;
     context->workload = qd_workload_of(config, context->data.samples.count);
     for (int role = 0; role < QD_ROLE_COUNT; role++)
@@ -80,7 +79,9 @@ bool qd_context_init(qd_context *context, qd_backend *backend, const qd_config *
     *context = (qd_context){0};
     if (!qd_dataset_open(&context->data, backend, &blobs[QD_BLOB_DATA], err) ||
         !qd_dataset_name_classes(&context->data, class_names, err) ||
-        !qd_context_init_with(context, config, context->data, stop, err))
+        (qd_has_regions(config) &&
+         !open_regions(&context->regions, &blobs[QD_BLOB_REGIONS], &context->data, config, err)) ||
+        !qd_context_init_with(context, config, context->data, context->regions, stop, err))
         return false;
     if (context->nets[QD_DISCRIMINATOR].pretrained) {
         context->resnet.mem = qd_resnet_load(backend, &blobs[QD_BLOB_PRETRAINED],
@@ -100,15 +101,19 @@ void qd_context_release(qd_context *context)
     for (int role = 0; role < QD_ROLE_COUNT; role++)
         qd_individual_pool_release(&context->pool[role]);
     qd_reference_release(&context->reference);
+    for (int cell = 0; context->region_references && cell < context->grid.cells; cell++)
+        qd_reference_release(&context->region_references[cell]);
+    free(context->region_references);
+    context->region_references = NULL;
     qd_extractor_release(&context->extractor);
     qd_mem *owned[] = {context->labels.mem, context->samples.list, context->resnet.mem};
     for (size_t i = 0; i < QD_COUNT(owned); i++)
         if (owned[i])
             context->backend->ops->free(context->backend, owned[i]);
     free(context->host_labels);
-    free(context->host_list);
+    qd_sample_list_release(&context->list);
+    qd_regions_release(&context->regions);
     context->labels.mem = context->samples.list = context->resnet.mem = NULL;
-    context->host_list = NULL;
     context->host_labels = NULL;
     qd_dataset_release(&context->data);
 }

@@ -45,12 +45,13 @@ qd_parentage qd_parentage_among(const qd_config *config, int iteration,
     return qd_parentage_of(costs, founders, count, stand_in);
 }
 
-bool qd_cost_of(const qd_context *context, const qd_moments *moments, double *cost, qd_error *err)
+bool qd_cost_of(const qd_reference *reference, qd_criterion criterion, const qd_moments *moments,
+                double *cost, qd_error *err)
 {
-    bool by_fid = context->config->score.type != QD_BY_INCEPTION_SCORE;
+    bool by_fid = criterion != QD_BY_INCEPTION_SCORE;
     qd_objective objective;
-    bool ok = qd_objective_init(&objective, &context->reference,
-                                by_fid ? QD_BY_FID : QD_BY_INCEPTION_SCORE, 1, err) &&
+    bool ok = qd_objective_init(&objective, reference, by_fid ? QD_BY_FID : QD_BY_INCEPTION_SCORE,
+                                1, err) &&
               qd_objective_enter(&objective, 0, moments, err);
     *cost = NAN;
     if (ok && objective.usable[0]) {

@@ -20,7 +20,8 @@ qd_parentage qd_parentage_among(const qd_config *config, int iteration,
                                 int own);
 
 /* What a snapshot's generator is ranked by: above 0, or NaN if its moments are not finite. */
-bool qd_cost_of(const qd_context *context, const qd_moments *moments, double *cost, qd_error *err);
+bool qd_cost_of(const qd_reference *reference, qd_criterion criterion, const qd_moments *moments,
+                double *cost, qd_error *err);
 
 /* Turns `state`, a copy of the leader's, into the weighted mean of the neighbourhood's, but for its
  * buffers. `factors` is scratch space of `count` words. */

@@ -17,6 +17,7 @@ qd_snapshot *qd_snapshot_new(const qd_context *context, int cell, int iteration,
         snapshot->cost = NAN;
         snapshot->iteration = iteration;
         snapshot->population = context->population;
+        snapshot->has_region = qd_has_regions(context->config);
     }
     return snapshot;
 }
@@ -55,6 +56,7 @@ void qd_snapshot_drop(qd_snapshot *snapshot)
     for (int role = 0; role < QD_ROLE_COUNT; role++)
         for (int i = 0; i < snapshot->population; i++)
             qd_individual_drop(snapshot->members[role][i]);
+    qd_best_generator_drop(snapshot->best);
     free(snapshot->moments);
     free(snapshot);
 }
@@ -70,13 +72,16 @@ static prefix prefix_of(int role, int rank)
     return p;
 }
 
-bool qd_snapshot_encode(const qd_snapshot *snapshot, bool with_moments, qd_bytes *out,
+bool qd_snapshot_encode(const qd_snapshot *snapshot, bool for_neighbours, qd_bytes *out,
                         qd_error *err)
 {
     qd_tensor_writer writer;
     qd_writer_init(&writer, QD_VERSION_KIND);
-    if (with_moments && snapshot->moments)
-        qd_moments_write(snapshot->moments, &writer);
+    if (!for_neighbours && snapshot->best)
+        qd_best_generator_write(snapshot->best, &writer);
+    /* A cell with a region rates its neighbours by their moments, also just after a resume. */
+    if ((for_neighbours || snapshot->has_region) && snapshot->moments)
+        qd_moments_write(snapshot->moments, QD_MOMENTS, &writer);
     cJSON *state = cJSON_CreateObject();
     cJSON_AddNumberToObject(state, "cell", snapshot->cell);
     cJSON_AddNumberToObject(state, "iteration", snapshot->iteration);
@@ -117,10 +122,13 @@ static bool read_snapshot(qd_snapshot *snapshot, qd_context *context, const qd_t
                 return false;
         }
     }
-    if (!qd_moments_present(file))
+    if (!qd_best_generator_read(&snapshot->best, file, context->extractor.features,
+                                context->extractor.classes, err))
+        return false;
+    if (!qd_tensors_has(file, QD_MOMENTS))
         return true;
-    snapshot->moments =
-        qd_moments_read(file, context->extractor.features, context->extractor.classes, err);
+    snapshot->moments = qd_moments_read(file, QD_MOMENTS, context->extractor.features,
+                                        context->extractor.classes, err);
     return snapshot->moments;
 }
 
@@ -190,6 +198,7 @@ size_t qd_snapshot_size_limit(const qd_context *context)
     size_t words =
         context->pool[QD_GENERATOR].state_words + context->pool[QD_DISCRIMINATOR].state_words;
     size_t features = (size_t)context->extractor.features + 1;
-    return 4 * words * context->population + 8 * (features * features + QD_MAX_CLASSES) +
-           QD_MAX_JSON_BYTES;
+    size_t usual = 4 * words * context->population + 8 * (features * features + QD_MAX_CLASSES) +
+                   QD_MAX_JSON_BYTES;
+    return qd_has_regions(context->config) ? 2 * usual : usual; /* for the best generator */
 }

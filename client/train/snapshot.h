@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/train/context.h"
+#include "common/score/best_generator.h"
 
 typedef struct {
     uint64_t serial; /* no other snapshot of this process has it, or ever had */
@@ -12,6 +13,8 @@ typedef struct {
         *moments; /* of the fittest generator's averaged weights; NULL if it was not scored */
     int founder;  /* with selection by score: the cell whose first networks these descend from */
     double cost;  /* and qd_cost_of the moments, which outlasts them in a checkpoint; else NaN */
+    bool has_region;
+    qd_best_generator *best; /* on that region; only the cell's own client has it */
 } qd_snapshot;
 
 /* With no members yet. */
@@ -22,8 +25,8 @@ qd_snapshot *qd_snapshot_first(qd_context *context, int cell, qd_error *err);
 qd_snapshot *qd_snapshot_hold(qd_snapshot *snapshot);
 void qd_snapshot_drop(qd_snapshot *snapshot);
 
-/* From any thread. */
-bool qd_snapshot_encode(const qd_snapshot *snapshot, bool with_moments, qd_bytes *out,
+/* For neighbours, or else for a checkpoint. From any thread. */
+bool qd_snapshot_encode(const qd_snapshot *snapshot, bool for_neighbours, qd_bytes *out,
                         qd_error *err);
 qd_snapshot *qd_snapshot_decode(qd_context *context, int cell, const qd_bytes *bytes,
                                 qd_error *err);

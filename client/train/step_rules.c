@@ -94,19 +94,26 @@ double qd_schedule_factor(const qd_config *config, double done, double step)
 qd_batch_pick qd_training_batch(const qd_context *context, int cell, int iteration, int step)
 {
     const qd_config *config = context->config;
-    qd_samples samples = context->samples;
-    uint64_t share = context->workload.share;
+    const uint32_t *starts = context->list.starts;
+    bool own_region = qd_trains_on_region(config, iteration);
+    int part = own_region ? 1 + cell : 0, rows = context->workload.rows;
+    uint32_t count = context->samples.count,
+             length = starts ? starts[part + 1] - starts[part] : count;
+    uint32_t share = (uint32_t)QD_MAX((uint64_t)context->workload.share * length / count, 1);
+    /* An iteration has as many steps on a region as on all the data, and so more passes. */
+    int steps_in_pass =
+        own_region ? (int)((share + rows - 1) / rows) : context->workload.steps_in_pass;
     qd_key key = qd_key_for(config->general.seed, cell, iteration, QD_FOR_BATCHES);
-    int pass = step / context->workload.steps_in_pass;
+    int pass = step / steps_in_pass;
     return (qd_batch_pick){
         .key = pass ? qd_key_derive(key, pass, 0, 0) : key,
-        .first = (uint32_t)(step % context->workload.steps_in_pass) * context->workload.rows,
+        .first = (uint32_t)(step % steps_in_pass) * rows,
         .shuffle = config->dataloader.shuffle,
         .mirror = config->dataloader.flip,
-        .share = share < samples.count
-                     ? share * QD_MAX(samples.listed, samples.count) / samples.count
-                     : 0,
+        .share = share < length ? share : 0,
         .share_key = qd_key_for(config->general.seed, cell, 0, QD_FOR_BATCHES),
+        .start = starts ? starts[part] : 0,
+        .length = length,
     };
 }
 

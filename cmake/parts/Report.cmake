@@ -13,7 +13,7 @@ add_library(qd_page STATIC)
 qd_embed_page_part(qd_page_html report.html)
 qd_embed_page_part(qd_page_css report.css pictures.css)
 qd_embed_page_part(qd_page_js base.js charts.js samples.js features.js summary.js
-                   table_scores.js grid.js pictures.js main.js)
+                   table_scores.js grid.js pictures.js regions.js main.js)
 
 find_package(SQLite3 REQUIRED)
 if(NOT TARGET lib::csv)

@@ -20,6 +20,7 @@ typedef enum {
     QD_FOR_REFERENCE,
     QD_FOR_CALIBRATION,
     QD_FOR_TABLE_SCORES,
+    QD_FOR_REGIONS,
 } qd_purpose;
 
 static inline qd_key qd_key_for(int64_t seed, int cell, int iteration, qd_purpose purpose)

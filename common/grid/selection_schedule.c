@@ -2,6 +2,7 @@
 
 #include "common/config/stages.h"
 #include "common/grid/grid.h"
+#include "common/grid/regions.h"
 
 #include <math.h>
 
@@ -45,11 +46,18 @@ static int iterations_alone(const qd_config *config)
     return next_multiple(config->trainer.race_iterations, qd_choice_period(config));
 }
 
+int qd_next_choice(const qd_config *config, int iteration)
+{
+    return next_multiple(QD_MAX(iteration, iterations_alone(config)), qd_choice_period(config));
+}
+
 /* The rule leaves out the run's last score, so that a run that is extended chooses as a longer one
  * would have. */
 bool qd_selects_at(const qd_config *config, int iteration)
 {
     const qd_trainer_settings *trainer = &config->trainer;
+    if (qd_starts_from_region(config, iteration))
+        return false;
     if (!qd_selects_by_score(config))
         return selects_at_all(trainer) && iteration % trainer->selection_period == 0;
     int done = iteration - 1;

@@ -11,6 +11,8 @@ bool qd_loss_stands_in_for_score(const qd_config *config);
 bool qd_selects_by_score(const qd_config *config);
 /* Iterations between two such choices. score.period must be resolved. */
 int qd_choice_period(const qd_config *config);
+/* The first iteration from this one on after which such a choice falls. */
+int qd_next_choice(const qd_config *config, int iteration);
 /* Whether this iteration starts with a choice, by score or by loss. */
 bool qd_selects_at(const qd_config *config, int iteration);
 

@@ -1,6 +1,7 @@
 #include "common/grid/workload.h"
 
 #include "common/grid/picture_recipe.h"
+#include "common/grid/regions.h"
 #include "common/grid/selection_schedule.h"
 #include "common/model/presets.h"
 #include "common/model/residual.h"
@@ -79,6 +80,8 @@ static qd_recipe choose_recipe(qd_config *config, const qd_dataset *data)
 {
     qd_network_settings *network = &config->network;
     bool own_trainer = config->trainer.name == QD_TRAINER_QUADRILLE;
+    if (config->grid.regions == QD_REGIONS_LABELS && !network->conditional)
+        network->conditional = QD_UNCONDITIONAL;
     if (network->name == QD_NETWORK_AUTO && !network->generator.count) {
         if (is_a_few_points(&config->dataloader))
             network->name = QD_NETWORK_MODES_PERCEPTRON;
@@ -124,7 +127,7 @@ bool qd_config_fit_to_data(qd_config *config, const qd_dataset *data, qd_error *
     qd_workload workload = qd_workload_of(config, data->samples.count);
     bool plain = recipe == QD_PLAIN_RECIPE, large = data->samples.count >= LARGE_SET;
     bool many_images = large && !data->shape.sequence && data->shape.height > 1;
-    config->grid.default_cells = !plain;
+    config->grid.default_cells = !plain && !qd_has_regions(config);
     if (trainer->n_iterations == QD_AUTO_COUNT && recipe == QD_PICTURE_RECIPE)
         qd_picture_recipe_set_length(config, workload);
     trainer->passes_per_iteration = QD_MAX(trainer->passes_per_iteration, 1);
@@ -145,7 +148,7 @@ bool qd_config_fit_to_data(qd_config *config, const qd_dataset *data, qd_error *
                                                  iterations_for(config, workload, RACE_STEPS),
                                              LONGEST_RACE);
     if (trainer->selection_period == QD_AUTO_COUNT)
-        trainer->selection_period = !plain && config->grid.size <= 1
+        trainer->selection_period = config->grid.default_cells && config->grid.size <= 1
                                         ? 0
                                         : automatic_selection_period(config, workload, many_images);
     return true;

@@ -2,13 +2,14 @@
 
 #include "common/base/json.h"
 #include "common/grid/grid.h"
+#include "common/grid/regions.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const blob_keys[QD_BLOB_COUNT] = {"data", "extractor", "reference",
-                                                     "pretrained"};
+static const char *const blob_keys[QD_BLOB_COUNT] = {"data", "extractor", "reference", "pretrained",
+                                                     "regions"};
 
 cJSON *qd_experiment_request_to_json(const qd_experiment_request *order, const qd_config *config)
 {
@@ -76,6 +77,7 @@ static bool read_blobs(qd_experiment_request *order, const qd_config *config, co
 {
     for (int i = 0; i < QD_BLOB_COUNT; i++) {
         bool needed = i == QD_BLOB_PRETRAINED ? qd_json_item(json, blob_keys[i]) != NULL
+                      : i == QD_BLOB_REGIONS  ? qd_has_regions(config)
                                               : i == QD_BLOB_DATA || config->score.enabled;
         if (needed && !qd_digest_parse(&order->blobs[i], qd_json_text(json, blob_keys[i])))
             return qd_reject(err, "'%s' must be a SHA-256 in hexadecimal", blob_keys[i]);

@@ -9,6 +9,7 @@ typedef enum {
     QD_BLOB_EXTRACTOR,
     QD_BLOB_REFERENCE,
     QD_BLOB_PRETRAINED,
+    QD_BLOB_REGIONS,
     QD_BLOB_COUNT
 } qd_blob_role;
 

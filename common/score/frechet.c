@@ -111,7 +111,7 @@ bool qd_reference_store(const qd_reference *reference, qd_digest *digest, qd_err
     qd_tensor_writer writer;
     qd_bytes file = {0};
     qd_writer_init(&writer, KIND);
-    qd_moments_write(reference->moments, &writer);
+    qd_moments_write(reference->moments, QD_MOMENTS, &writer);
     bool ok =
         qd_writer_finish(&writer, &file, err) && qd_blob_store(file.data, file.size, digest, err);
     qd_bytes_release(&file);
@@ -127,7 +127,7 @@ bool qd_reference_open(qd_reference *reference, const qd_digest *digest, int fea
     *reference = (qd_reference){0};
     if (qd_blob_map(&blob, digest, err) && qd_tensors_parse(&file, blob.data, blob.size, err) &&
         qd_tensors_check_kind(&file, KIND, err))
-        real = qd_moments_read(&file, features, classes, err);
+        real = qd_moments_read(&file, QD_MOMENTS, features, classes, err);
     qd_tensors_release(&file);
     qd_mapping_release(&blob);
     return (real && qd_reference_init(reference, real, err)) ||

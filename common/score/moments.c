@@ -1,10 +1,9 @@
 #include "common/score/moments.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define TENSOR_NAME "moments"
 
 static size_t value_count(int features, int classes)
 {
@@ -80,12 +79,26 @@ void qd_moments_merge(qd_moments *moments, const qd_moments *other, double count
         moments->count[i] += share * other->count[i];
 }
 
+size_t qd_moments_bytes(const qd_moments *moments)
+{
+    return value_count(moments->features, moments->classes) * sizeof(double);
+}
+
 bool qd_moments_finite(const qd_moments *moments)
 {
     for (size_t i = 0; i < value_count(moments->features, moments->classes); i++)
         if (!isfinite(moments->count[i]))
             return false;
     return true;
+}
+
+double qd_moments_variance(const qd_moments *moments)
+{
+    double sum = 0, count = *moments->count;
+    for (size_t i = 0; i < (size_t)moments->features; i++)
+        sum +=
+            moments->products[i * moments->features + i] / count - pow(moments->sums[i] / count, 2);
+    return sum;
 }
 
 double qd_moments_tvd(const qd_moments *a, const qd_moments *b)
@@ -106,25 +119,23 @@ double qd_moments_inception_score(const qd_moments *moments)
     return moments->classes ? exp(divergence) : NAN;
 }
 
-static qd_tensor tensor_for(int features, int classes)
+static qd_tensor tensor_for(const char *name, int features, int classes)
 {
-    return (qd_tensor){TENSOR_NAME, QD_F64, 1, {(int64_t)value_count(features, classes)}};
+    qd_tensor tensor = {"", QD_F64, 1, {(int64_t)value_count(features, classes)}};
+    snprintf(tensor.name, sizeof tensor.name, "%s", name);
+    return tensor;
 }
 
-void qd_moments_write(const qd_moments *moments, qd_tensor_writer *writer)
+void qd_moments_write(const qd_moments *moments, const char *name, qd_tensor_writer *writer)
 {
-    qd_tensor tensor = tensor_for(moments->features, moments->classes);
+    qd_tensor tensor = tensor_for(name, moments->features, moments->classes);
     qd_writer_host(writer, &tensor, moments->count);
 }
 
-bool qd_moments_present(const qd_tensors *file)
+qd_moments *qd_moments_read(const qd_tensors *file, const char *name, int features, int classes,
+                            qd_error *err)
 {
-    return qd_tensors_has(file, TENSOR_NAME);
-}
-
-qd_moments *qd_moments_read(const qd_tensors *file, int features, int classes, qd_error *err)
-{
-    qd_tensor tensor = tensor_for(features, classes);
+    qd_tensor tensor = tensor_for(name, features, classes);
     const void *values = qd_tensors_need(file, &tensor, err);
     return values ? from_values(features, classes, values, err) : NULL;
 }

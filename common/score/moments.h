@@ -27,13 +27,18 @@ void qd_moments_add_centred(qd_moments *moments, int rows, const double *centre,
 void qd_moments_add_classes(qd_moments *moments, const float *logits, int rows);
 /* Adds other's sums as if it had `count` samples. */
 void qd_moments_merge(qd_moments *moments, const qd_moments *other, double count);
+size_t qd_moments_bytes(const qd_moments *moments);
 bool qd_moments_finite(const qd_moments *moments);
 
+/* Summed over the features. */
+double qd_moments_variance(const qd_moments *moments);
 /* Half the L1 distance between the class frequencies; NaN without classes. */
 double qd_moments_tvd(const qd_moments *a, const qd_moments *b);
 /* exp of the mean divergence of a sample's softmax from the mean one; NaN without classes. */
 double qd_moments_inception_score(const qd_moments *moments);
 
-void qd_moments_write(const qd_moments *moments, qd_tensor_writer *writer);
-bool qd_moments_present(const qd_tensors *file);
-qd_moments *qd_moments_read(const qd_tensors *file, int features, int classes, qd_error *err);
+/* As one tensor, whose name is usually this. */
+#define QD_MOMENTS "moments"
+void qd_moments_write(const qd_moments *moments, const char *name, qd_tensor_writer *writer);
+qd_moments *qd_moments_read(const qd_tensors *file, const char *name, int features, int classes,
+                            qd_error *err);

@@ -52,8 +52,8 @@ static void normal_reference(const qd_operand_view *v, const qd_case *c)
 
 OPERATION(normal, .tolerance = 2e-6);
 
-/* Half of the picks shuffle, half mirror, half have a share, and a quarter start where first + row
- * overflows 32 bits. */
+/* Half of the picks shuffle, half mirror, half have a share, half a length, and a quarter start
+ * where first + row overflows 32 bits. */
 static uint32_t choices_of(const qd_case *c)
 {
     return c->batch.listed ? c->batch.listed : c->batch.count;
@@ -71,7 +71,10 @@ static void vary_pick(uint32_t *words, const qd_case *c)
     memcpy(&pick, words, sizeof pick);
     pick.shuffle &= 2;
     pick.mirror &= 2;
-    pick.share = pick.share % 2 ? 1 + pick.share / 2 % choices_of(c) : 0;
+    pick.length = pick.length % 2 ? 1 + pick.length / 2 % choices_of(c) : 0;
+    uint32_t choices = pick.length ? pick.length : choices_of(c);
+    pick.start %= choices_of(c) - choices + 1;
+    pick.share = pick.share % 2 ? 1 + pick.share / 2 % choices : 0;
     if (pick.first % 4 == 0)
         pick.first = UINT32_MAX - 1;
     memcpy(words, &pick, sizeof pick);
@@ -106,14 +109,16 @@ static void load_batch_reference(const qd_operand_view *v, const qd_case *c)
     size_t size = c->batch.size;
     qd_batch_pick pick;
     memcpy(&pick, v[2].words, sizeof pick);
-    uint32_t places = pick.share ? pick.share : choices_of(c);
+    uint32_t choices = pick.length ? pick.length : choices_of(c);
+    uint32_t places = pick.share ? pick.share : choices;
     for (size_t i = 0; i < c->batch.rows * size; i++) {
         uint64_t position = pick.first + (uint64_t)(i / size);
         uint32_t sample = position % places, coin[4];
         if (pick.shuffle)
             sample = qd_shuffled(pick.key, sample, places);
         if (pick.share)
-            sample = qd_shuffled(pick.share_key, sample, choices_of(c));
+            sample = qd_shuffled(pick.share_key, sample, choices);
+        sample += pick.start;
         if (c->batch.listed)
             sample = v[3].words[sample];
         qd_reference_philox(coin, (uint32_t[2]){pick.key.low, pick.key.high},

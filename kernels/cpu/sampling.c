@@ -15,11 +15,12 @@ void qd_cpu_normal(qd_backend *backend, int members, qd_span y, qd_span keys, si
 
 static uint32_t sample_of(qd_batch_pick pick, int row, uint32_t count)
 {
+    count = pick.length ? pick.length : count;
     uint32_t places = pick.share ? pick.share : count;
     uint32_t place = (uint32_t)(((uint64_t)pick.first + row) % places);
     if (pick.shuffle)
         place = qd_shuffled(pick.key, place, places);
-    return pick.share ? qd_shuffled(pick.share_key, place, count) : place;
+    return pick.start + (pick.share ? qd_shuffled(pick.share_key, place, count) : place);
 }
 
 static void mirror(float *values, size_t size, int width)

@@ -6,7 +6,7 @@
 #define QD_CUDA_PLUGIN_SYMBOL "qd_cuda_plugin_entry"
 
 /* Raise this when a type in backend.h or the meaning of an operation changes. */
-enum { QD_CUDA_PLUGIN_VERSION = 8 };
+enum { QD_CUDA_PLUGIN_VERSION = 9 };
 
 typedef struct {
     /* These three stay first in every version. */

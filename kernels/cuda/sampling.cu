@@ -40,11 +40,12 @@ void qd_gpu_dropout(qd_backend *backend, int members, qd_span y, qd_span x, qd_s
 
 static __device__ uint32_t sample_in_row(qd_batch_pick pick, uint32_t row, uint32_t count)
 {
+    count = pick.length ? pick.length : count;
     uint32_t places = pick.share ? pick.share : count;
     uint32_t place = (pick.first + (uint64_t)row) % places;
     if (pick.shuffle)
         place = qd_shuffled(pick.key, place, places);
-    return pick.share ? qd_shuffled(pick.share_key, place, count) : place;
+    return pick.start + (pick.share ? qd_shuffled(pick.share_key, place, count) : place);
 }
 
 /* Finding a row's sample costs more than moving a value, so a thread takes several of them. */

@@ -25,7 +25,8 @@ static qd_moments *recall(const char *note_path, const qd_extractor *extractor,
         if (values)
             memcpy(features, values, qd_tensor_bytes(tensor));
         if (values || !features)
-            moments = qd_moments_read(&file, extractor->features, extractor->classes, &absent);
+            moments = qd_moments_read(&file, QD_MOMENTS, extractor->features, extractor->classes,
+                                      &absent);
     }
     qd_tensors_release(&file);
     qd_mapping_release(&blob);
@@ -40,7 +41,7 @@ static bool remember(const char *note_path, const qd_moments *moments, const qd_
     qd_bytes file = {0};
     qd_digest digest;
     qd_writer_init(&writer, KIND);
-    qd_moments_write(moments, &writer);
+    qd_moments_write(moments, QD_MOMENTS, &writer);
     if (features)
         qd_writer_host(&writer, tensor, features);
     bool ok = qd_writer_finish(&writer, &file, err) &&

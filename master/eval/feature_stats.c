@@ -83,6 +83,24 @@ static size_t kept_before(const measurement *m, int sample)
     return (size_t)sample * m->kept / m->source.count;
 }
 
+static bool add_real(qd_feature_accumulator *accumulator, qd_sample_source source, const piece *p,
+                     qd_error *err)
+{
+    qd_backend *backend = source.data->backend;
+    qd_samples samples = source.data->samples;
+    samples.listed = source.region.count;
+    if (samples.listed &&
+        !(samples.list = backend->ops->share(backend, source.region.members,
+                                             samples.listed * sizeof(uint32_t), err)))
+        return false;
+    bool ok = qd_feature_accumulator_add_real(
+        accumulator, samples, (qd_batch_pick){source.key, source.first + p->first, true}, p->count,
+        p->moments, err);
+    if (samples.list)
+        backend->ops->free(backend, samples.list);
+    return ok;
+}
+
 static bool measure_with(const qd_extractor *extractor, const measurement *m, piece *p,
                          qd_error *err)
 {
@@ -99,15 +117,11 @@ static bool measure_with(const qd_extractor *extractor, const measurement *m, pi
     accumulator.context = &rescaler;
     accumulator.kept = m->features + kept_before(m, p->first) * m->extractor->features;
     accumulator.wanted = (int)(kept_before(m, p->first + p->count) - kept_before(m, p->first));
-    ok = p->moments &&
-         (source.mixture
-              ? qd_feature_accumulator_add_generated(
-                    &accumulator, model.parameters,
-                    qd_key_derive(source.key, FOR_NOISE, p->first, 0), p->count, p->moments, err)
-              : qd_feature_accumulator_add_real(
-                    &accumulator, source.data->samples,
-                    (qd_batch_pick){source.key, source.first + p->first, true}, p->count,
-                    p->moments, err));
+    ok = p->moments && (source.mixture ? qd_feature_accumulator_add_generated(
+                                             &accumulator, model.parameters,
+                                             qd_key_derive(source.key, FOR_NOISE, p->first, 0),
+                                             p->count, p->moments, err)
+                                       : add_real(&accumulator, source, p, err));
     qd_feature_accumulator_release(&accumulator);
     qd_rescaler_release(&rescaler);
     qd_model_release(&model);
@@ -220,8 +234,9 @@ bool qd_measure_score(const qd_extractor *extractor, const qd_reference *referen
 
 uint32_t qd_sample_source_index(qd_sample_source source, int number)
 {
-    uint32_t count = source.data->samples.count;
-    return qd_shuffled(source.key, (source.first + number) % count, count);
+    uint32_t count = source.region.count ? source.region.count : source.data->samples.count;
+    uint32_t place = qd_shuffled(source.key, (source.first + number) % count, count);
+    return source.region.count ? source.region.members[place] : place;
 }
 
 static bool store_samples(void *all, const float *samples, int first, int count, qd_shape shape,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/formats/dataset.h"
+#include "common/grid/regions.h"
 #include "common/score/extractor.h"
 #include "common/score/frechet.h"
 #include "master/mixture/mixture.h"
@@ -18,6 +19,7 @@ typedef struct {
     bool rescaled;     /* a mixture may come from another table with the same columns */
     bool balanced;     /* only for drawing: a mixture's classes take turns */
     bool uncalibrated; /* a table's generators as they are, for weighing them */
+    qd_region region;  /* optional: the only samples of the data that count */
 } qd_sample_source;
 
 /* The same samples for every seed, so that runs compare. */

@@ -2,6 +2,7 @@
 
 #include "common/base/blob.h"
 #include "common/base/json.h"
+#include "common/grid/region_plan.h"
 #include "common/grid/workload.h"
 #include "kernels/cpu/cpu.h"
 #include "kernels/device/device.h"
@@ -93,6 +94,8 @@ static bool prepare(qd_inputs *inputs, qd_config *config, bool scored, qd_error 
     *recorded = *digest;
     return qd_config_fit_to_data(config, &inputs->data, err) &&
            qd_preset_gan(inputs->nets, config, &inputs->data, err) &&
+           qd_regions_check(config, &inputs->data, inputs->nets[QD_DISCRIMINATOR].classes.count,
+                            err) &&
            (!scored ||
             (prepare_held_out(inputs, config, err) && prepare_scores(inputs, config, err)));
 }
@@ -194,11 +197,12 @@ static bool restore_onnx_model(const qd_config *config, qd_error *err)
 
 bool qd_inputs_restore(qd_inputs *inputs, const qd_config *config, qd_error *err)
 {
-    const qd_bytes *extractor = &inputs->extractor_file;
+    const qd_bytes *extractor = &inputs->extractor_file, *regions = &inputs->regions_file;
     qd_digest same;
     if (!restore_data(inputs, config, err))
         return qd_wrap(err, "restoring the data in the cache");
-    if (!fetch_for_discriminator(inputs, err))
+    if (!fetch_for_discriminator(inputs, err) ||
+        (regions->size && !qd_blob_store(regions->data, regions->size, &same, err)))
         return false;
     return !inputs->scored ||
            (qd_blob_store(extractor->data, extractor->size, &same, err) &&
@@ -210,6 +214,8 @@ bool qd_inputs_restore(qd_inputs *inputs, const qd_config *config, qd_error *err
 void qd_inputs_release(qd_inputs *inputs)
 {
     qd_bytes_release(&inputs->extractor_file);
+    qd_bytes_release(&inputs->regions_file);
+    qd_regions_release(&inputs->regions);
     qd_reference_release(&inputs->reference);
     qd_extractor_release(&inputs->extractor);
     qd_dataset_release(&inputs->data);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/formats/dataset.h"
+#include "common/grid/regions.h"
 #include "common/model/presets.h"
 #include "common/protocol/experiment_request.h"
 #include "common/score/extractor.h"
@@ -15,6 +16,8 @@ typedef struct {
     qd_digest test_blob;
     qd_net nets[QD_ROLE_COUNT];
     qd_digest blobs[QD_BLOB_COUNT];
+    qd_regions regions; /* these two only once a run has divided the data */
+    qd_bytes regions_file;
     bool pretrained; /* whether ResNet-18 gives the final scores */
     bool scored;     /* whether the rest is there */
     qd_extractor extractor;

@@ -7,6 +7,13 @@
 #include <math.h>
 #include <string.h>
 
+/* Its rows are then scores on single regions. */
+static bool has_regions(const qd_run_summary *run)
+{
+    const char *regions = qd_run_summary_setting(run, "grid.regions");
+    return strcmp(regions, "clusters") == 0 || strcmp(regions, "labels") == 0;
+}
+
 static void take_best_row(qd_headline *headline, const qd_run_summary *run)
 {
     const qd_history *history = &run->history;
@@ -44,7 +51,7 @@ qd_headline qd_headline_of(const qd_run_summary *run)
         headline.fid = kept.score.fid;
         if (qd_cell_number(run->grid, kept.origin.text, &cell))
             headline.tvd = qd_history_at(&run->history, kept.iteration, "tvd")[cell];
-    } else if (!headline.final) {
+    } else if (!headline.final && !has_regions(run)) {
         take_best_row(&headline, run);
     }
     return headline;

@@ -9,6 +9,7 @@
 #include "master/mixture/mixture.h"
 #include "master/report/class_rows.h"
 #include "master/report/headline.h"
+#include "master/report/region_samples.h"
 #include "master/report/samples_json.h"
 #include "master/report/timeline.h"
 
@@ -271,7 +272,10 @@ static bool add_generated(sampling *s, const char *mixture, qd_error *err)
            add_display(s, "generated", s->capacity, &s->made.pictures.generated, err) &&
            (!s->has_data || s->view.showing == QD_SHOW_POINTS || add_nearest(s, err)) &&
            (s->view.showing != QD_SHOW_PICTURES || add_classes(s, mixture, err)) &&
-           add_cells(s, err);
+           add_cells(s, err) &&
+           (!s->has_data || s->view.showing == QD_SHOW_ROWS ||
+            s->view.showing == QD_SHOW_SEQUENCES ||
+            qd_region_samples_add(s->made.json, s->run, &s->data, &s->view, err));
 }
 
 /* Generated rows would give the data away: they are made of its categories, and decoded through its

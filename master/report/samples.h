@@ -9,7 +9,8 @@ enum { QD_MAX_EXHIBITED_CELLS = 64 };
 
 /* Starts zeroed. */
 typedef struct {
-    /* {long, view, source, generated, real, nearest, cells, classes, note}, or {long, column_names}
+    /* {long, view, source, generated, real, nearest, cells, regions, classes, note}, or {long,
+     * column_names}
      */
     cJSON *json;
     cJSON *timeline; /* see timeline.h */

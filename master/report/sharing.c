@@ -140,6 +140,7 @@ cJSON *qd_shared_scores(const qd_run_summary *run)
     {
         cJSON *entry = shared_mixture(cell);
         copy(entry, cell, "training_fid");
+        copy(entry, cell, "region_coverage");
         cJSON_AddNumberToObject(entry, "client", client_number(cells, cell));
         cJSON_AddItemToArray(list, entry);
     }

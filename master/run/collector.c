@@ -1,6 +1,8 @@
 #include "master/run/collector.h"
 
 #include "common/base/clock.h"
+#include "common/grid/regions.h"
+#include "master/rundir/best_of_regions.h"
 #include "master/rundir/folder.h"
 
 #include <math.h>
@@ -11,7 +13,8 @@
 enum { MOST_SECTIONS = 4, HOPELESS_ITERATIONS = 3 };
 
 bool qd_collector_init(qd_collector *collector, const char *folder, const qd_config *config,
-                       const qd_net nets[QD_ROLE_COUNT], qd_checkpoint *saved, qd_error *err)
+                       const qd_net nets[QD_ROLE_COUNT], const qd_reference *reference,
+                       qd_checkpoint *saved, qd_error *err)
 {
     qd_grid grid = qd_grid_of(config);
     size_t pair_bytes = sizeof(float) * (nets[QD_GENERATOR].words + nets[QD_DISCRIMINATOR].words);
@@ -20,6 +23,7 @@ bool qd_collector_init(qd_collector *collector, const char *folder, const qd_con
         .grid = grid,
         .owners = qd_alloc(grid.cells, sizeof *collector->owners, err),
         .config = config,
+        .reference = reference,
         .part_size_limit =
             config->trainer.population_size * (MOST_SECTIONS * pair_bytes + QD_MAX_JSON_BYTES),
         .progress = {config->trainer.n_iterations, .criterion = config->score.type,
@@ -27,6 +31,9 @@ bool qd_collector_init(qd_collector *collector, const char *folder, const qd_con
         .saved = *saved,
         .earlier = INT32_MAX,
     };
+    if (qd_has_regions(config)) /* the best generator, and two sets of moments */
+        collector->part_size_limit +=
+            pair_bytes + QD_MAX_JSON_BYTES + 2 * qd_moments_bytes(reference->moments);
     *saved = (qd_checkpoint){0};
     return collector->owners && qd_metrics_init(&collector->metrics, folder, grid, err) &&
            qd_collector_rewind(collector, false, err);
@@ -41,13 +48,26 @@ void qd_collector_release(qd_collector *collector)
     *collector = (qd_collector){0};
 }
 
+static bool install_best(qd_collector *collector, qd_error *err)
+{
+    const qd_checkpoint *saved = &collector->saved;
+    if (!qd_has_regions(collector->config) || saved->iteration == QD_NO_ITERATION)
+        return qd_best_install(collector->folder, saved->iteration, collector->config, err);
+    if (!qd_best_of_regions_install(collector->folder, saved, collector->config,
+                                    collector->reference, err))
+        return false;
+    qd_progress_note_score(&collector->progress,
+                           qd_kept_mixture_read(collector->folder, QD_BEST).score);
+    return true;
+}
+
 bool qd_collector_rewind(qd_collector *collector, bool verify, qd_error *err)
 {
     qd_checkpoint *saved = &collector->saved;
     qd_checkpoint_release(&collector->next);
     if (!qd_checkpoint_abandon(collector->folder, err) ||
         (verify && !qd_checkpoint_find(saved, collector->folder, err)) ||
-        !qd_best_install(collector->folder, saved->iteration, collector->config, err) ||
+        !install_best(collector, err) ||
         !qd_milestones_prune(collector->folder, saved->iteration, err))
         return false;
     int done = QD_MAX(saved->iteration, 0);
@@ -76,7 +96,9 @@ static bool take_iteration(qd_collector *collector, const qd_cell_metrics *all, 
 {
     bool all_diverged = true;
     for (int cell = 0; cell < collector->grid.cells; cell++) {
-        if (qd_score_beats(qd_cell_metrics_score(&all[cell]), collector->to_beat,
+        /* A score on a region says nothing of the whole data. */
+        if (!qd_has_regions(collector->config) &&
+            qd_score_beats(qd_cell_metrics_score(&all[cell]), collector->to_beat,
                            collector->config->score.type)) {
             collector->leader = all[cell];
             collector->to_beat = qd_cell_metrics_score(&all[cell]);
@@ -137,7 +159,7 @@ int qd_collector_best_owner(const qd_collector *collector, int keep)
 static bool update_best(qd_collector *collector, qd_error *err)
 {
     int saved = collector->saved.iteration;
-    bool unscored = !collector->best.record.iteration &&
+    bool unscored = !qd_has_regions(collector->config) && !collector->best.record.iteration &&
                     isnan(qd_score_rank(qd_kept_mixture_read(collector->folder, QD_BEST).score,
                                         collector->config->score.type));
     if (collector->leader.iteration <= saved)
@@ -145,7 +167,7 @@ static bool update_best(qd_collector *collector, qd_error *err)
     collector->best.record = collector->leader;
     return (!unscored ||
             qd_best_draft_unscored(collector->folder, &collector->saved, collector->config, err)) &&
-           qd_best_install(collector->folder, saved, collector->config, err);
+           install_best(collector, err);
 }
 
 /* This goes before the checkpoint, so that a master that is killed in between writes it again. */

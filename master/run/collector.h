@@ -10,6 +10,7 @@
 typedef struct {
     const char *folder;
     const qd_config *config;
+    const qd_reference *reference; /* borrowed; of all the data */
     qd_grid grid;
     int *owners;                             /* each cell's client, in the pool */
     double (*weights)[QD_MAX_NEIGHBOURHOOD]; /* each cell's, once the networks are placed */
@@ -33,7 +34,8 @@ typedef struct {
 /* Borrows the folder's name and the config, and takes over the checkpoint to go on from. Release it
  * whether or not this succeeds. */
 bool qd_collector_init(qd_collector *collector, const char *folder, const qd_config *config,
-                       const qd_net nets[QD_ROLE_COUNT], qd_checkpoint *saved, qd_error *err);
+                       const qd_net nets[QD_ROLE_COUNT], const qd_reference *reference,
+                       qd_checkpoint *saved, qd_error *err);
 void qd_collector_release(qd_collector *collector);
 
 /* Goes back to the saved checkpoint, or to the start, and forgets all that came after. With

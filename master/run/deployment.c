@@ -9,10 +9,27 @@
 
 enum { STOP_SILENCE_MS = 4000, HASHED_BYTES_PER_MS = 20000, LONGEST_HASH_MS = 3600000 };
 
-/* A run without scores skips their two blobs. */
+static bool is_sent(const qd_run_context *context, int role)
+{
+    bool for_scores = role == QD_BLOB_EXTRACTOR || role == QD_BLOB_REFERENCE;
+    return *context->inputs.blobs[role].text && (!for_scores || context->config->score.enabled);
+}
+
+int qd_deployment_blob_count(const qd_run_context *context)
+{
+    int count = 0;
+    for (int role = 0; role < QD_BLOB_COUNT; role++)
+        count += is_sent(context, role);
+    return count;
+}
+
+/* Items count only the blobs that are sent. */
 static qd_blob_role blob_role(const qd_deployment *deployment, int item)
 {
-    return item && !deployment->context->config->score.enabled ? QD_BLOB_PRETRAINED : item;
+    int role = 0;
+    while (!is_sent(deployment->context, role) || item-- > 0)
+        role++;
+    return role;
 }
 
 static int first_on_same_host(const qd_deployment *deployment, int place)

@@ -39,3 +39,6 @@ bool qd_deployment_send(qd_deployment *deployment, const qd_coordinator *coordin
  */
 qd_event qd_deployment_take(qd_deployment *deployment, const qd_coordinator *coordinator,
                             const qd_reply *reply, qd_error *err);
+
+/* How many blobs each client needs. */
+int qd_deployment_blob_count(const qd_run_context *context);

@@ -287,8 +287,7 @@ bool qd_drive(qd_run_context *context, qd_error *err)
     *c = (qd_coordinator){
         .cells = context->collector.grid.cells,
         .parts = QD_PART_COUNT,
-        .blobs =
-            (config->score.enabled ? 3 : 1) + context->inputs.nets[QD_DISCRIMINATOR].pretrained,
+        .blobs = qd_deployment_blob_count(context),
         .iterations = config->trainer.n_iterations,
         .silence_limit_ms = silence_ms,
         .heartbeat_ms = QD_MIN(QD_MIN(3000, silence_ms / 3), 200 + 5 * context->pool.count),

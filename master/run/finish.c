@@ -3,6 +3,7 @@
 #include "common/base/parallel.h"
 #include "master/eval/calibrate.h"
 #include "master/eval/ensemble.h"
+#include "master/eval/region_scores.h"
 #include "master/export/sample_grid.h"
 #include "master/rundir/milestones.h"
 
@@ -48,8 +49,10 @@ static bool calibrate(const finisher *j, const qd_scored_mixture *rated, qd_cali
     return qd_calibrate(&rated->mixture, &j->inputs->data, j->config->general.seed, depth, err);
 }
 
+/* A mixture for a `region` is not calibrated, since that would aim at the shares of all rows. */
 static bool save_mixture(const finisher *j, const char *name, const int *cells,
-                         const double *weights, int count, qd_scored_mixture *rated, qd_error *err)
+                         const double *weights, int count, bool region, qd_scored_mixture *rated,
+                         qd_error *err)
 {
     qd_path folder;
     *rated = (qd_scored_mixture){.score = QD_NO_SCORE, QD_NO_SCORE, {QD_NO_SCORE}};
@@ -64,7 +67,8 @@ static bool save_mixture(const finisher *j, const char *name, const int *cells,
         if (!link_networks(j->collector, cells[i], folder.text, err))
             return false;
     }
-    return qd_mixture_save(&rated->mixture, err) && calibrate(j, rated, QD_CALIBRATE_SHARES, err) &&
+    return qd_mixture_save(&rated->mixture, err) &&
+           (region || calibrate(j, rated, QD_CALIBRATE_SHARES, err)) &&
            qd_sample_grids_of_mixture(&rated->mixture, j->config, &j->inputs->data, err);
 }
 
@@ -76,20 +80,25 @@ static bool settle_mixture(void *context, int cell, int worker, qd_error *err)
     qd_grid grid = j->collector->grid;
     if (cell == grid.cells)
         return save_mixture(j, "ensemble", j->ensemble.members, j->ensemble.weights,
-                            j->ensemble.count, &j->final->ensemble, err);
+                            j->ensemble.count, false, &j->final->ensemble, err);
     qd_scored_mixture *rated = &j->final->cells[cell];
     qd_neighbourhood near = qd_grid_neighbourhood(grid, cell);
+    bool region = qd_has_regions(j->config);
+    int threads = QD_MAX(j->threads / grid.cells, 1);
     bool ok = save_mixture(j, qd_grid_label(grid, "cell", cell).text, near.cells,
-                           j->collector->weights[cell], near.count, rated, err) &&
-              (!j->config->master.calculate_score ||
-               qd_measure_score(&j->inputs->extractor, &j->inputs->reference, samples_of(j, rated),
-                                QD_MAX(j->threads / grid.cells, 1), &rated->training_score, err));
+                           j->collector->weights[cell], near.count, region, rated, err);
+    rated->region_coverage = NAN;
+    if (ok && j->config->master.calculate_score)
+        ok = region ? qd_region_measure(j->inputs, j->config, cell, &rated->mixture, threads,
+                                        &rated->training_score, &rated->region_coverage, err)
+                    : qd_measure_score(&j->inputs->extractor, &j->inputs->reference,
+                                       samples_of(j, rated), threads, &rated->training_score, err);
     if (!qd_scoring_is_separate(j->inputs, j->config))
         rated->score = rated->rating.score = rated->training_score;
     return ok;
 }
 
-/* Without scores, every generator gets the same weight. */
+/* Without scores, and with regions, every generator gets the same weight. */
 static bool choose_ensemble(finisher *j, qd_error *err)
 {
     int cells = j->collector->grid.cells;
@@ -97,7 +106,7 @@ static bool choose_ensemble(finisher *j, qd_error *err)
     bool ok = files;
     for (int cell = 0; ok && cell < cells; cell++)
         ok = qd_collector_network_path(j->collector, QD_GENERATOR, cell, &files[cell], err);
-    ok = ok && (!j->config->master.calculate_score || cells == 1 ||
+    ok = ok && (!j->config->master.calculate_score || cells == 1 || qd_has_regions(j->config) ||
                 qd_ensemble_fit(j->inputs, j->config, files, cells, j->threads, &j->ensemble, err));
     for (int cell = j->ensemble.count ? cells : 0; cell < cells; cell++)
         qd_mixture_weights_add(&j->ensemble, cell, 1.0 / cells);
@@ -152,7 +161,8 @@ static bool nominate_kept(const finisher *j, const char *name, qd_scored_mixture
     bool is_best = strcmp(name, QD_BEST) == 0;
     qd_path folder;
     *rated = (qd_scored_mixture){.score = QD_NO_SCORE, kept.score, {QD_NO_SCORE}};
-    bool is_last = is_best && kept.iteration == j->collector->saved.iteration;
+    bool is_last =
+        is_best && !qd_has_regions(j->config) && kept.iteration == j->collector->saved.iteration;
     if (is_last && !evaluator->inputs)
         final->ensemble.score = kept.score;
     bool cannot_lead = is_best && j->inputs->data.rows && !evaluator->inputs;
@@ -309,7 +319,8 @@ bool qd_run_finish(qd_run_result *final, const qd_config *config, const qd_input
         !choose_ensemble(&j, err) || !qd_parallel(cells + 1, threads, settle_mixture, &j, err))
         return false;
     double lowest = INFINITY;
-    for (int cell = 0; cell < cells; cell++) {
+    /* A cell that has only a region is no candidate for the result. */
+    for (int cell = 0; cell < cells && !qd_has_regions(config); cell++) {
         double rank = qd_score_rank(final->cells[cell].training_score, final->criterion);
         if (rank < lowest) {
             lowest = rank;

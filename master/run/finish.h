@@ -10,6 +10,7 @@ typedef struct {
     qd_score score; /* on the evaluator's features; with an ONNX model most cells have none */
     qd_score training_score; /* of a cell, on the features that guided the run */
     qd_score_set rating;     /* detailed for the ensemble, the best cell and the result */
+    double region_coverage;  /* of a cell: how much of its own region it covers; else NaN */
 } qd_scored_mixture;
 
 /* A mixture that the run may hand out. */

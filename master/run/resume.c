@@ -17,6 +17,8 @@ static bool is_fixed(const char *key)
                                         "grid.size",
                                         "grid.topology",
                                         "grid.radius",
+                                        "grid.regions",
+                                        "grid.shared_iterations",
                                         "general.seed",
                                         NULL};
     static const char *const losses[] = {"network.loss", "network.randomized", NULL};
@@ -49,8 +51,13 @@ static bool check_setting(const qd_config *was, const qd_config *now, const qd_s
     return same;
 }
 
-static bool check_settings(const qd_config *was, const qd_config *now, int iteration, qd_error *err)
+static bool check_settings(qd_config *was, qd_config *now, int iteration, qd_error *err)
 {
+    /* A run of format 1 does not have the key, and goes on as it began. */
+    if (was->grid.regions == QD_REGIONS_AUTO)
+        was->grid.regions = QD_REGIONS_NONE;
+    if (now->grid.regions == QD_REGIONS_AUTO)
+        now->grid.regions = was->grid.regions;
     for (const qd_setting *row = qd_settings; row < qd_settings + qd_setting_count; row++)
         if (is_fixed(row->key) && !check_setting(was, now, row, err))
             return false;

@@ -8,6 +8,7 @@
 #include "common/protocol/http.h"
 #include "master/export/sample_grid.h"
 #include "master/report/refresh.h"
+#include "master/run/division.h"
 #include "master/run/driver.h"
 #include "master/run/resume.h"
 #include "master/run/scores_write.h"
@@ -210,7 +211,7 @@ static bool begin(run *r, qd_error *err)
         (r->options->resume ? qd_run_folder_clear_drafts : qd_run_folder_clear)(folder, err) &&
         keep_earlier_result(r, err) && qd_run_folder_save_config(folder, context->config, err) &&
         qd_collector_init(&context->collector, folder, context->config, context->inputs.nets,
-                          &r->checkpoint, err);
+                          &context->inputs.reference, &r->checkpoint, err);
     if (ok) {
         context->collector.backup = r->backup;
         qd_grid_deal(context->collector.grid,
@@ -247,6 +248,7 @@ static bool train_and_evaluate(run *r, qd_error *err)
         qd_info("report: %s/report.html", r->folder.text);
     if (!qd_inputs_restore(&context->inputs, config, err) ||
         !qd_resume_keep_extractor(&context->inputs, r->folder.text, err) ||
+        !qd_division_keep(&context->inputs, r->folder.text, err) ||
         (config->report.real_samples &&
          !qd_sample_grid_of_real(&context->inputs.data, r->folder.text, err)) ||
         !qd_drive(context, err))
@@ -337,7 +339,8 @@ bool qd_run(qd_config *config, const qd_run_options *options, qd_error *err)
         ok = say_finished(&r, err);
     else
         ok = ok && (options->resume ? prepare_again(&r, err) : prepare_new(&r, err)) &&
-             open_backup(&r, err) && find_clients(&r, &pool, err) && begin(&r, err) &&
+             open_backup(&r, err) && find_clients(&r, &pool, err) &&
+             qd_division_prepare(&r.context.inputs, config, r.folder.text, err) && begin(&r, err) &&
              conduct(&r, err);
     cJSON_Delete(r.earlier);
     qd_backup_free(r.backup);

@@ -92,8 +92,12 @@ static cJSON *describe(const qd_run_state *run_state)
     add_text(json, "training_features", guide);
     if (evaluator)
         add_text(json, "ranked_by", qd_rank_name(final->criterion));
+    bool regions = qd_has_regions(run_state->collector->config);
+    /* Programs pass this on as a mixture's folder, so it must never name a single region. */
     add_text(json, "best",
-             final && final->best >= 0 ? qd_grid_label(grid, "cell", final->best).text : NULL);
+             regions && evaluator        ? "ensemble"
+             : final && final->best >= 0 ? qd_grid_label(grid, "cell", final->best).text
+                                         : NULL);
     if (final)
         add_result(json, final);
     else
@@ -108,6 +112,8 @@ static cJSON *describe(const qd_run_state *run_state)
             add_rated(entry, &final->cells[cell]);
         if (evaluator && evaluator->separate)
             qd_json_add_exact(entry, "training_fid", final->cells[cell].training_score.fid);
+        if (regions && evaluator)
+            qd_json_add_exact(entry, "region_coverage", final->cells[cell].region_coverage);
         cJSON_AddItemToArray(cells, entry);
     }
     if (final)
@@ -165,40 +171,54 @@ bool qd_scores_reserve(qd_atomic_file *reserve, const qd_run_state *run_state, q
     return true;
 }
 
+static void print_cells(const qd_run_state *run_state, FILE *out)
+{
+    const qd_run_result *final = run_state->final;
+    qd_grid grid = run_state->collector->grid;
+    for (int cell = 0; cell < grid.cells; cell++) {
+        const qd_scored_mixture *rated = &final->cells[cell];
+        char note[64];
+        snprintf(note, sizeof note, "on its region, of which it covers %.0f%%",
+                 100 * rated->region_coverage);
+        if (grid.cells <= MOST_CELLS_PRINTED || cell == final->best)
+            qd_score_print(
+                NAME_WIDTH, qd_grid_label(grid, "cell", cell).text, rated->training_score,
+                isnan(rated->region_coverage) ? client_of(run_state, cell)->address.text : note,
+                out);
+    }
+}
+
 static void print_scores(const qd_run_state *run_state, FILE *out)
 {
     const qd_run_result *final = run_state->final;
     qd_grid grid = run_state->collector->grid;
-    qd_label best = qd_grid_label(grid, "cell", final->best);
     char note[64];
     qd_score_print_heading(NAME_WIDTH, run_state->inputs->features, out);
-    for (int cell = 0; cell < grid.cells; cell++)
-        if (grid.cells <= MOST_CELLS_PRINTED || cell == final->best)
-            qd_score_print(NAME_WIDTH, qd_grid_label(grid, "cell", cell).text,
-                           final->cells[cell].training_score,
-                           client_of(run_state, cell)->address.text, out);
+    print_cells(run_state, out);
     snprintf(note, sizeof note, "%d of %d generators", final->ensemble.mixture.count, grid.cells);
     bool same_features = !final->evaluator.separate;
     if (same_features)
         qd_score_print(NAME_WIDTH, "ensemble", final->ensemble.score, note, out);
-    for (int i = 2; same_features && i < final->candidate_count; i++) {
+    for (int i = final->best >= 0 ? 2 : 1; same_features && i < final->candidate_count; i++) {
         const qd_candidate *kept = &final->candidates[i];
         snprintf(note, sizeof note, "%.32s at iteration %d", kept->origin.text, kept->iteration);
         qd_score_print(NAME_WIDTH, kept->name.text, kept->rated->score, note, out);
     }
-    fprintf(out, "best cell: %s\n\n", best.text);
+    if (final->best >= 0)
+        fprintf(out, "best cell: %s\n", qd_grid_label(grid, "cell", final->best).text);
+    fputc('\n', out);
     const qd_candidate *first = final->result;
-    const qd_candidate *second = &final->candidates[first == final->candidates];
+    const qd_candidate *second = &final->candidates[first == final->candidates && final->best >= 0];
     qd_evaluator_print(&final->evaluator, (const char *[]){first->name.text, second->name.text},
-                       (const qd_score_set *[]){&first->rated->rating, &second->rated->rating}, 2,
-                       out);
+                       (const qd_score_set *[]){&first->rated->rating, &second->rated->rating},
+                       final->best >= 0 || first != final->candidates ? 2 : 1, out);
     fputc('\n', out);
 }
 
 void qd_scores_print(const qd_run_state *run_state, const qd_config *config, FILE *out)
 {
     const qd_run_result *final = run_state->final;
-    if (final->best >= 0)
+    if (final->best >= 0 || (qd_has_regions(config) && final->evaluator.inputs))
         print_scores(run_state, out);
     const qd_candidate *result = final->result;
     fprintf(out, "result: %s, from iteration %d of %d\n", result->rated->mixture.folder.text,

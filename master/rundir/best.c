@@ -40,9 +40,8 @@ bool qd_previous_is_own(const char *run_folder)
            !qd_holds_own_files(folder.text, QD_MIXTURE_FILES);
 }
 
-/* Gives an empty draft of that folder. */
-static bool begin(qd_path *draft, const char *run_folder, const char *name, const qd_config *config,
-                  qd_error *err)
+bool qd_kept_mixture_begin(qd_path *draft, const char *run_folder, const char *name,
+                           const qd_config *config, qd_error *err)
 {
     qd_path folder;
     return qd_path_format(&folder, err, "%s/%s", run_folder, name) &&
@@ -74,18 +73,28 @@ static bool describe(const char *draft, qd_kept_mixture kept, qd_error *err)
     return ok;
 }
 
-/* Members without weight are left out. */
-static bool finish_draft(const char *draft, qd_grid grid, int cell, const double *weights,
-                         qd_kept_mixture about, qd_error *err)
+/* The weight that one of the grid's cells has in the mixture of `cell`. */
+static double weight_in(qd_grid grid, int cell, const double *weights, int member)
 {
+    if (cell == QD_WHOLE_GRID)
+        return 1.0 / grid.cells;
     qd_neighbourhood near = qd_grid_neighbourhood(grid, cell);
+    for (int i = 0; i < near.count; i++)
+        if (near.cells[i] == member)
+            return weights[i];
+    return 0;
+}
+
+bool qd_kept_mixture_finish(const char *draft, qd_grid grid, int cell, const double *weights,
+                            qd_kept_mixture about, qd_error *err)
+{
     qd_mixture mixture;
     qd_path path;
-    bool ok = qd_mixture_init(&mixture, draft, near.count, err);
-    for (int i = 0; ok && i < near.count; i++)
-        if (weights[i] > 0)
-            qd_mixture_add(&mixture, qd_part_file_name(grid, QD_GENERATOR, near.cells[i]).text,
-                           weights[i]);
+    bool ok = qd_mixture_init(&mixture, draft, grid.cells, err);
+    for (int member = 0; ok && member < grid.cells; member++)
+        if (weight_in(grid, cell, weights, member) > 0)
+            qd_mixture_add(&mixture, qd_part_file_name(grid, QD_GENERATOR, member).text,
+                           weight_in(grid, cell, weights, member));
     ok = ok && qd_mixture_save(&mixture, err) &&
          qd_path_format(&path, err, "%s/mixture.yml", draft) && qd_path_sync(path.text, err) &&
          describe(draft, about, err);
@@ -113,7 +122,7 @@ bool qd_best_add(qd_best_draft *draft, const char *run_folder, const qd_config *
     qd_path folder, path;
     if (kind == QD_PART_MIXTURE)
         return qd_part_read_weights(draft->weights, grid, record->cell, body, err) &&
-               begin(&folder, run_folder, QD_BEST, config, err);
+               qd_kept_mixture_begin(&folder, run_folder, QD_BEST, config, err);
     int cell = qd_grid_neighbourhood(grid, record->cell).cells[member];
     qd_kept_mixture about = {record->iteration, qd_grid_label(grid, "cell", record->cell),
                              qd_cell_metrics_score(record), QD_NO_ITERATION};
@@ -124,7 +133,7 @@ bool qd_best_add(qd_best_draft *draft, const char *run_folder, const qd_config *
            (draft->weights[member] == 0 ||
             qd_file_write_synced(path.text, body->data, body->size, err)) &&
            (part + 1 < qd_best_part_count(grid) ||
-            finish_draft(folder.text, grid, record->cell, draft->weights, about, err));
+            qd_kept_mixture_finish(folder.text, grid, record->cell, draft->weights, about, err));
 }
 
 /* Not a link, so that damage to the original does not reach it. */
@@ -136,18 +145,23 @@ static bool copy_into(const char *draft, const char *folder, const char *name, q
            qd_file_copy(from.text, to.text, err) && qd_path_sync(to.text, err);
 }
 
+bool qd_kept_mixture_copy(const char *draft, const qd_checkpoint *checkpoint, qd_grid grid,
+                          qd_role role, int cell, qd_error *err)
+{
+    return copy_into(draft, checkpoint->folder.text, qd_part_file_name(grid, role, cell).text, err);
+}
+
 bool qd_kept_mixture_fill(const char *draft, const qd_checkpoint *checkpoint, qd_grid grid,
                           int cell, qd_kept_mixture about, qd_error *err)
 {
-    qd_neighbourhood near = qd_grid_neighbourhood(grid, cell);
-    const double *weights = checkpoint->weights[cell];
+    const double *weights = cell == QD_WHOLE_GRID ? NULL : checkpoint->weights[cell];
     bool ok = true;
-    for (int i = 0; i < near.count; i++)
-        for (int role = 0; ok && weights[i] > 0 && role < QD_ROLE_COUNT; role++)
+    for (int member = 0; member < grid.cells; member++)
+        for (int role = 0; ok && weight_in(grid, cell, weights, member) > 0 && role < QD_ROLE_COUNT;
+             role++)
             ok = (about.milestone && role != QD_GENERATOR) ||
-                 copy_into(draft, checkpoint->folder.text,
-                           qd_part_file_name(grid, role, near.cells[i]).text, err);
-    return ok && finish_draft(draft, grid, cell, weights, about, err);
+                 qd_kept_mixture_copy(draft, checkpoint, grid, role, member, err);
+    return ok && qd_kept_mixture_finish(draft, grid, cell, weights, about, err);
 }
 
 bool qd_best_draft_unscored(const char *run_folder, const qd_checkpoint *checkpoint,
@@ -157,7 +171,7 @@ bool qd_best_draft_unscored(const char *run_folder, const qd_checkpoint *checkpo
     qd_kept_mixture about = {checkpoint->iteration, qd_grid_label(grid, "cell", 0), QD_NO_SCORE,
                              QD_NO_ITERATION};
     qd_path draft;
-    return begin(&draft, run_folder, QD_BEST, config, err) &&
+    return qd_kept_mixture_begin(&draft, run_folder, QD_BEST, config, err) &&
            qd_kept_mixture_fill(draft.text, checkpoint, grid, 0, about, err);
 }
 
@@ -206,7 +220,7 @@ bool qd_previous_save(const char *run_folder, const char *name, qd_kept_mixture 
     if (strcmp(name, QD_PREVIOUS) == 0 && qd_mixture_present(folder.text))
         return describe(folder.text, about, err);
     bool ok = qd_mixture_load(&mixture, source.text, err) &&
-              begin(&draft, run_folder, QD_PREVIOUS, config, err) &&
+              qd_kept_mixture_begin(&draft, run_folder, QD_PREVIOUS, config, err) &&
               copy_mixture(draft.text, &mixture, err) && describe(draft.text, about, err) &&
               qd_folder_replace(folder.text, draft.text, qd_mixture_files_of(config), err) &&
               qd_path_sync(run_folder, err);

@@ -19,7 +19,20 @@ typedef struct {
 } qd_kept_mixture;
 
 qd_kept_mixture qd_kept_mixture_read(const char *run_folder, const char *name);
-/* Fills an empty folder with a cell's mixture from the checkpoint. A milestone gets no
+
+/* In the place of a cell: the mixture in which every cell has the same weight. */
+enum { QD_WHOLE_GRID = -1 };
+
+/* Gives an empty draft of the run's mixture of that name. */
+bool qd_kept_mixture_begin(qd_path *draft, const char *run_folder, const char *name,
+                           const qd_config *config, qd_error *err);
+bool qd_kept_mixture_copy(const char *draft, const qd_checkpoint *checkpoint, qd_grid grid,
+                          qd_role role, int cell, qd_error *err);
+/* Once the draft has its networks. The weights are those of the cell's neighbourhood, and members
+ * without weight are left out. */
+bool qd_kept_mixture_finish(const char *draft, qd_grid grid, int cell, const double *weights,
+                            qd_kept_mixture about, qd_error *err);
+/* The last two steps, for a cell's mixture in the checkpoint. A milestone gets no
  * discriminators. */
 bool qd_kept_mixture_fill(const char *draft, const qd_checkpoint *checkpoint, qd_grid grid,
                           int cell, qd_kept_mixture about, qd_error *err);

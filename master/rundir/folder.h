@@ -3,6 +3,8 @@
 
 #include "common/config/config.h"
 
+#define QD_REGIONS_FILE "checkpoint/regions.safetensors"
+
 /* Whether a run has begun in the folder, so that it can be resumed. */
 bool qd_run_folder_holds_run(const char *path);
 /* Whether it has a scores.json, which is all that reading a run takes. */

@@ -1,5 +1,6 @@
 #include "master/rundir/milestones.h"
 
+#include "common/grid/regions.h"
 #include "common/grid/workload.h"
 #include "master/mixture/mixture.h"
 #include "master/rundir/own_files.h"
@@ -115,9 +116,14 @@ bool qd_milestone_save(const char *run_folder, const qd_checkpoint *checkpoint,
     }
     qd_kept_mixture about = {record->iteration, qd_grid_label(grid, "cell", record->cell),
                              qd_cell_metrics_score(record), QD_NO_ITERATION, .milestone = true};
+    int cell = qd_has_regions(config) ? QD_WHOLE_GRID : record->cell;
+    if (cell == QD_WHOLE_GRID) {
+        about.origin = (qd_label){"ensemble"};
+        about.score = QD_NO_SCORE;
+    }
     return qd_folder_discard_draft(folder.text, draft.text, QD_MIXTURE_FILES, err) &&
            qd_folder_make(draft.text, err) &&
-           qd_kept_mixture_fill(draft.text, checkpoint, grid, record->cell, about, err) &&
+           qd_kept_mixture_fill(draft.text, checkpoint, grid, cell, about, err) &&
            qd_folder_replace(folder.text, draft.text, QD_MIXTURE_FILES, err) &&
            qd_path_sync(parent.text, err) && qd_path_sync(run_folder, err);
 }

@@ -23,7 +23,7 @@ typedef struct {
 #define QD_CHECKPOINT_FILES                                                                        \
     ((qd_file_set){"@(@(generator|discriminator|state)" QD_OF_A_CELL                               \
                    "|checkpoint.json|config.yml|SHA256SUMS)"})
-#define QD_RUN_ID_FILES ((qd_file_set){"@(run.json|extractor.safetensors)"})
+#define QD_RUN_ID_FILES ((qd_file_set){"@(run.json|extractor.safetensors|regions.safetensors)"})
 #define QD_EVENT_FILES ((qd_file_set){"events.out.tfevents.0.quadrille"})
 /* Those in logs/ that are written whole. */
 #define QD_LOG_FILES ((qd_file_set){"status.json"})

@@ -12,3 +12,12 @@
 {"grid.synchronous", QD_TYPE_FLAG, QD_FOR_CLIENTS, FIELD(grid.synchronous), .fallback = "true",
  .help = "Cells wait for their neighbours' previous iteration, so that a run repeats exactly. "
          "`false` takes each neighbour's latest, which suits unequal machines."},
+{"grid.regions", QD_TYPE_CHOICE, QD_FOR_CLIENTS, FIELD(grid.regions), .fallback = "auto",
+ CHOICES({"auto", QD_REGIONS_AUTO}, {"clusters", QD_REGIONS_CLUSTERS},
+         {"labels", QD_REGIONS_LABELS}, {"none", QD_REGIONS_NONE}),
+ .help = "Gives each cell [its own region](regions.md) of the data, by clusters of similar samples "
+         "or by classes. `auto` takes clusters where that measures better, and else none."},
+{"grid.shared_iterations", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_CLIENTS, FIELD(grid.shared_iterations),
+ .fallback = "auto", RANGE(0, 10 * MILLION), .automatic = QD_AUTO_COUNT,
+ .help = "With regions: the iterations at the start in which every cell trains on all the data. "
+         "`auto` is a quarter of the run, and lasts until a choice between the cells."},

@@ -19,6 +19,12 @@ typedef enum {
 } qd_trainer_name;
 
 typedef enum { QD_TORUS, QD_RING } qd_topology;
+typedef enum {
+    QD_REGIONS_AUTO,
+    QD_REGIONS_NONE,
+    QD_REGIONS_CLUSTERS,
+    QD_REGIONS_LABELS
+} qd_region_kind;
 typedef enum { QD_FITNESS_AVERAGE, QD_FITNESS_BEST, QD_FITNESS_WORST } qd_fitness_mode;
 typedef enum { QD_EXACT_PROPORTION, QD_INDEPENDENT_PROBABILITY } qd_sampling_mode;
 typedef enum { QD_SELECT_BY_SCORE, QD_SELECT_BY_LOSS } qd_selection;
@@ -35,6 +41,8 @@ typedef struct {
     qd_topology topology;
     int radius;
     bool synchronous;
+    qd_region_kind regions;
+    int shared_iterations;
     /* No key sets this: how many cells suit the data if the master starts the clients, or 0. */
     int default_cells;
 } qd_grid_settings;

@@ -7,10 +7,13 @@ const cellNumbers = [...Array(cellCount).keys()];
 const cellPlace = (cell) => `${Math.floor(cell / run.columns)}-${cell % run.columns}`;
 const cellName = (cell) => `cell-${cellPlace(cell)}`;
 const result = run.result;
-const mixtureName = ({ origin, iteration }) =>
-  `${origin === "ensemble" ? "the ensemble" : `the mixture of ${origin}`} at iteration ${iteration}`;
+const mixtureName = ({ name, origin, iteration }) =>
+  hasRegions && name === "best"
+    ? `the cells' best generators up to iteration ${iteration}`
+    : `${origin === "ensemble" ? "the ensemble" : `the mixture of ${origin}`} at iteration ${iteration}`;
 // A name is the user's text. Without one, or with a bare number, the word "class" goes before it.
 const className = (label, name) => (name || String(label)).replace(/^-?\d+$/, "class $&");
+const hasRegions = ["clusters", "labels"].includes(run.settings["grid.regions"]);
 const isNumber = Number.isFinite;
 
 function fill(element, attributes, children) {
@@ -93,5 +96,6 @@ function frameAt(name, iteration) {
 }
 
 const TITLES = { fid: "FID", tvd: "TVD", training_fid: "FID on the training features" };
+if (hasRegions) Object.assign(TITLES, { fid: "FID on its region", tvd: "TVD on its region" });
 const titleOf = (name) =>
   TITLES[name] ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");

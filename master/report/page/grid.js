@@ -5,7 +5,7 @@ const figureNames = Object.keys(run.series).filter(
   (name) => hasSeries(name) && !/_(parent|origin)$/.test(name),
 );
 const FINAL_FID = "final_fid";
-TITLES[FINAL_FID] = "Final FID";
+TITLES[FINAL_FID] = hasRegions ? "Final FID on its region" : "Final FID";
 const mapNames = [...(scoredCells.length === cellCount ? [FINAL_FID] : []), ...figureNames];
 const stops = [...new Set(Object.values(run.series).flatMap((series) => series.at))].sort(
   (a, b) => a - b,
@@ -157,6 +157,7 @@ function cellPanel() {
     const final = finalOf(cell);
     const samples = drawn.cells?.[cellName(cell)];
     const facts = [
+      hasRegions && isFinished && "on its region",
       isNumber(final.fid) && `final FID ${number(final.fid)}`,
       isNumber(final.training_fid) &&
         `last FID as training measures it ${number(final.training_fid)}`,

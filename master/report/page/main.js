@@ -13,6 +13,7 @@ fill(document.querySelector("main"), {}, [
   columnsSection(),
   shapesSection(),
   pairsSection(),
+  regionsSection(),
   gridSection(),
   curvesSection(),
   lineageSection(),

@@ -145,7 +145,7 @@ const SCORE_NOTES = [
     "fid",
     "FID",
     "Distance between the features' distributions; lower is better." +
-      (result.separate ? "" : " Weights are fitted to it."),
+      (result.separate || hasRegions ? "" : " Weights are fitted to it."),
   ],
   ["kid", "KID", "The same without assuming a Gaussian; lower is better."],
   ["precision", "Precision", "Share of generated samples that lie among real ones."],

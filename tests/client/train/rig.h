@@ -44,7 +44,7 @@ static inline rig *rig_with_classes(const char *device, const char *yaml, qd_sha
     data.samples.mem =
         backend->ops->share(backend, values, sizeof *values * count * data.samples.size, &err);
     assert_ok(data.samples.mem &&
-              qd_context_init_with(&r->context, &r->config, data, &r->stop, &err));
+              qd_context_init_with(&r->context, &r->config, data, (qd_regions){0}, &r->stop, &err));
     return r;
 }
 

@@ -44,7 +44,7 @@ static double planned_mb(const char *text, qd_shape shape)
     qd_dataset data = data_of(shape);
     qd_backend *backend = data.backend = qd_cpu_open(&err);
     config.score.enabled = false;
-    assert_ok(qd_context_init_with(&context, &config, data, NULL, &err));
+    assert_ok(qd_context_init_with(&context, &config, data, (qd_regions){0}, NULL, &err));
     qd_memory_plan need = qd_memory_plan_of(&context, context.grid.cells, context.workload.rows);
     qd_context_release(&context);
     qd_device_close(backend);

@@ -1,0 +1,82 @@
+#include "common/grid/region_plan.h"
+
+#include "common/grid/regions.h"
+#include "common/grid/selection_schedule.h"
+#include "common/grid/workload.h"
+
+#include <math.h>
+
+enum { SMALLEST_REGION = 10, SMALLEST_AUTOMATIC_REGION = 2000 };
+
+static const double SHARED_PART = 0.25;
+
+/* NULL if there is none. */
+static const char *obstacle(const qd_config *config)
+{
+    const qd_trainer_settings *trainer = &config->trainer;
+    return trainer->name != QD_TRAINER_QUADRILLE ? "trainer.name: quadrille"
+           : trainer->population_size != 1       ? "trainer.params.population_size: 1"
+           : !trainer->enable_selection          ? "trainer.params.enable_selection: true"
+           : !config->score.enabled              ? "trainer.params.score.enabled: true"
+                                                 : NULL;
+}
+
+bool qd_regions_check(const qd_config *config, const qd_dataset *data, bool conditional,
+                      qd_error *err)
+{
+    bool by_labels = config->grid.regions == QD_REGIONS_LABELS;
+    int cells = qd_grid_of(config).cells;
+    if (!qd_has_regions(config))
+        return true;
+    if (obstacle(config))
+        return qd_reject(err, "grid.regions needs %s", obstacle(config));
+    if (by_labels && data->classes < 2)
+        return qd_reject(err, "grid.regions: labels needs data in classes; use clusters");
+    if (by_labels && conditional)
+        return qd_reject(err, "grid.regions: with labels a cell sees only some classes, so its "
+                              "networks cannot take the class; use clusters");
+    return data->samples.count >= (uint32_t)cells * SMALLEST_REGION ||
+           qd_reject(err, "grid.regions: %u samples are too few for %d regions of at least %d",
+                     data->samples.count, cells, SMALLEST_REGION);
+}
+
+/* It ends with a choice, so that every region starts from the race's winner. */
+static int shared_iterations_for(const qd_config *config)
+{
+    int shared = (int)ceil(SHARED_PART * config->trainer.n_iterations);
+    return qd_selects_by_score(config) ? qd_next_choice(config, shared) : shared;
+}
+
+/* docs/quality.md has the measurements. */
+static bool regions_pay(const qd_config *config, const qd_dataset *data)
+{
+    return !obstacle(config) && qd_selects_by_score(config) && qd_shape_is_image(data->shape) &&
+           config->network.name == QD_NETWORK_FOUR_LAYER_PERCEPTRON && config->grid.radius &&
+           config->score.type == QD_BY_FID && config->dataloader.sampling_ratio == 1 &&
+           data->samples.count / qd_grid_of(config).cells >= SMALLEST_AUTOMATIC_REGION &&
+           2 * shared_iterations_for(config) <= config->trainer.n_iterations;
+}
+
+bool qd_regions_plan(qd_config *config, const qd_dataset *data, bool conditional, qd_error *err)
+{
+    qd_grid_settings *grid = &config->grid;
+    int cells = qd_grid_of(config).cells;
+    if (cells == 1)
+        grid->regions = QD_REGIONS_NONE;
+    if (grid->regions == QD_REGIONS_AUTO)
+        grid->regions = regions_pay(config, data) ? QD_REGIONS_CLUSTERS : QD_REGIONS_NONE;
+    if (!qd_has_regions(config))
+        return true;
+    if (!qd_regions_check(config, data, conditional, err))
+        return false;
+    if (grid->shared_iterations == QD_AUTO_COUNT)
+        grid->shared_iterations = shared_iterations_for(config);
+    if (grid->shared_iterations >= config->trainer.n_iterations)
+        qd_warn("the run ends before its cells turn to their regions; train for over %d "
+                "iterations, or lower grid.shared_iterations",
+                grid->shared_iterations);
+    else
+        qd_info("regions: after iteration %d, each cell trains on its own %u samples",
+                grid->shared_iterations, data->samples.count / cells);
+    return true;
+}

@@ -1,0 +1,14 @@
+/* Whether a run divides its data among the cells, and from which iteration on. */
+#pragma once
+
+#include "common/formats/dataset.h"
+#include "common/grid/grid.h"
+
+/* Regions that the config asks for, and that the other settings or the data rule out, are bad
+ * input. The grid's size need not be known. `conditional`: whether a network takes a class. */
+bool qd_regions_check(const qd_config *config, const qd_dataset *data, bool conditional,
+                      qd_error *err);
+
+/* Once the grid's size and the period of scores are known: replaces the `auto`s of grid.regions
+ * and, if there are regions, of grid.shared_iterations. */
+bool qd_regions_plan(qd_config *config, const qd_dataset *data, bool conditional, qd_error *err);

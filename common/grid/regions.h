@@ -1,0 +1,47 @@
+/* The data divided among the cells. Regions differ in size by one sample at most, so the grid's
+ * mixture gives each cell the same weight. */
+#pragma once
+
+#include "common/formats/dataset.h"
+#include "common/grid/grid.h"
+
+static inline bool qd_has_regions(const qd_config *config)
+{
+    return config->grid.regions == QD_REGIONS_CLUSTERS || config->grid.regions == QD_REGIONS_LABELS;
+}
+
+static inline bool qd_trains_on_region(const qd_config *config, int iteration)
+{
+    return qd_has_regions(config) && iteration > config->grid.shared_iterations;
+}
+
+/* The first iteration on a region still starts from the cells' last common choice. */
+static inline bool qd_starts_from_region(const qd_config *config, int iteration)
+{
+    return qd_trains_on_region(config, iteration - 1);
+}
+
+/* Starts zeroed, and needs releasing whether or not these succeed. */
+typedef struct {
+    uint32_t *members; /* every sample's index, region after region */
+    uint32_t *starts;  /* [cells + 1], in members */
+} qd_regions;
+
+/* From the cell of each sample. A cell out of range, or one without samples, is bad input. */
+bool qd_regions_init(qd_regions *regions, const int32_t *cell_of, uint32_t samples, int cells,
+                     qd_error *err);
+bool qd_regions_encode(const int32_t *cell_of, uint32_t samples, qd_bytes *out, qd_error *err);
+bool qd_regions_decode(qd_regions *regions, const void *bytes, size_t size, uint32_t samples,
+                       int cells, qd_error *err);
+void qd_regions_release(qd_regions *regions);
+
+typedef struct {
+    const uint32_t *members;
+    uint32_t count;
+} qd_region;
+
+static inline qd_region qd_region_of(const qd_regions *regions, int cell)
+{
+    return (qd_region){regions->members + regions->starts[cell],
+                       regions->starts[cell + 1] - regions->starts[cell]};
+}
