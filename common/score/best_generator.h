@@ -9,7 +9,7 @@
 typedef struct {
     atomic_int references;
     int iteration;
-    double fid;
+    double fid; /* against the data that its cell then trained on */
     qd_moments *moments;
     qd_bytes file; /* as the run folder holds a network */
 } qd_best_generator;

@@ -96,6 +96,6 @@ function frameAt(name, iteration) {
 }
 
 const TITLES = { fid: "FID", tvd: "TVD", training_fid: "FID on the training features" };
-if (hasRegions) Object.assign(TITLES, { fid: "FID on its region", tvd: "TVD on its region" });
+if (hasRegions) Object.assign(TITLES, { fid: "FID on the cell's data", tvd: "TVD on the cell's data" });
 const titleOf = (name) =>
   TITLES[name] ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");

@@ -29,7 +29,7 @@ function regionsSection() {
       "The regions",
       soft(
         `After iteration ${run.settings["grid.shared_iterations"]}, each cell trained on its own ` +
-          "region of the data. A cell's FID and coverage are against that region alone." +
+          "region of the data. Its scores since then are against that region alone." +
           (drawn.regions ? " Its samples are on the left, and real ones on the right." : ""),
       ),
       html(
