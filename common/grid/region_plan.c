@@ -50,9 +50,11 @@ static int shared_iterations_for(const qd_config *config)
 /* docs/quality.md has the measurements. */
 static bool regions_pay(const qd_config *config, const qd_dataset *data)
 {
+    bool measured = config->network.name == QD_NETWORK_FOUR_LAYER_PERCEPTRON ||
+                    config->network.name == QD_NETWORK_RESIDUAL;
     return !obstacle(config) && qd_selects_by_score(config) && qd_shape_is_image(data->shape) &&
-           config->network.name == QD_NETWORK_FOUR_LAYER_PERCEPTRON && config->grid.radius &&
-           config->score.type == QD_BY_FID && config->dataloader.sampling_ratio == 1 &&
+           measured && config->grid.radius && config->score.type == QD_BY_FID &&
+           config->dataloader.sampling_ratio == 1 &&
            data->samples.count / qd_grid_of(config).cells >= SMALLEST_AUTOMATIC_REGION &&
            2 * shared_iterations_for(config) <= config->trainer.n_iterations;
 }

@@ -41,7 +41,7 @@ static void each_cell_learns_its_region_and_the_result_is_all_of_them(void **sta
         cJSON *on_all = cJSON_Parse(
             run_program(0, "master", ARGS("score", scratch("four/%s", name), "--json")).out);
         double whole =
-            qd_json_number(cJSON_GetArrayItem(qd_json_item(on_all, "mixtures"), 0), "fid");
+            qd_json_number(cJSON_GetArrayItem(qd_json_item(on_all, "results"), 0), "fid");
         check(qd_json_number(cell, "fid") < whole / 4 && qd_json_number(result, "fid") < whole / 4,
               "%s scores %g on all the data: %s", name, whole, master.out);
         assert_near(qd_json_number(cell, "region_coverage"), 0.5, 0.5);
