@@ -17,7 +17,7 @@ qd_snapshot *qd_snapshot_new(const qd_context *context, int cell, int iteration,
         snapshot->cost = NAN;
         snapshot->iteration = iteration;
         snapshot->population = context->population;
-        snapshot->has_region = qd_has_regions(context->config);
+        snapshot->has_region = context->regions.starts;
     }
     return snapshot;
 }

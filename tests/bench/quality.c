@@ -5,9 +5,10 @@
 
 #include <math.h>
 
-#define RATE "trainer.params.default_adam_learning_rate: "
+#define UNDIVIDED "grid.regions: none\n"
+#define RATE UNDIVIDED "trainer.params.default_adam_learning_rate: "
 
-enum { QUADRILLE, UNCONNECTED, EXTRA_METHOD = 4 };
+enum { QUADRILLE, UNCONNECTED, ONE_GAN, EXTRA_METHOD = 4 };
 
 /* Every method makes 4 * passes passes over the data. */
 static qd_study at_equal_compute(const char *name, const char *yaml, int passes)
@@ -16,8 +17,18 @@ static qd_study at_equal_compute(const char *name, const char *yaml, int passes)
                       yaml,
                       {[QUADRILLE] = {"quadrille", 2, passes, ""},
                        [UNCONNECTED] = {"unconnected", 2, passes, "grid.radius: 0"},
-                       {"one_gan", 1, 4 * passes, ""},
+                       [ONE_GAN] = {"one_gan", 1, 4 * passes, ""},
                        {"lipizzaner_gan", 2, passes, "trainer.name: lipizzaner_gan"}}};
+}
+
+/* Pictures are divided into regions, so the grid is compared with one that is not, and with a
+ * larger one. */
+static qd_study on_pictures(const char *name, const char *yaml)
+{
+    qd_study study = at_equal_compute(name, yaml, 20);
+    study.methods[EXTRA_METHOD] = (qd_method){"undivided", 2, 20, UNDIVIDED};
+    study.methods[EXTRA_METHOD + 1] = (qd_method){"larger", 3, 20, ""};
+    return study;
 }
 
 static double score_of(const qd_findings *found, int method, int seed, const char *key)
@@ -96,6 +107,8 @@ static bool compare(const qd_bench *bench, qd_study study, qd_findings *found, q
         puts("  quadrille does not select on this data, so its cells are the unconnected ones");
     else
         final("quadrille's FID over unconnected's, below 1", ratio, ratio < 1);
+    ratio = median_of(found, QUADRILLE, "fid") / median_of(found, ONE_GAN, "fid");
+    final("quadrille's FID over one GAN's, below 1", ratio, ratio < 1);
     return true;
 }
 
@@ -111,10 +124,10 @@ bool qd_quality_on_mnist(const qd_bench *bench, qd_error *err)
     if (!has_mnist(bench))
         return true;
     qd_findings found;
-    bool ok = compare(bench, at_equal_compute("mnist", NULL, 20), &found, err);
+    bool ok = compare(bench, on_pictures("mnist", NULL), &found, err);
     if (ok) {
         double fid = median_of(&found, QUADRILLE, "fid");
-        final("quadrille's FID, at most 10", fid, fid <= 10);
+        final("quadrille's FID, at most 2.5", fid, fid <= 2.5);
     }
     qd_findings_release(&found);
     return ok;
@@ -125,7 +138,7 @@ bool qd_quality_on_fashion(const qd_bench *bench, qd_error *err)
     const char *yaml = "dataloader.dataset_name: fashion_mnist\n"
                        "network: {name: four_layer_perceptron, width: 128}";
     qd_findings found;
-    bool ok = compare(bench, at_equal_compute("fashion", yaml, 20), &found, err);
+    bool ok = compare(bench, on_pictures("fashion", yaml), &found, err);
     qd_findings_release(&found);
     return ok;
 }
@@ -155,7 +168,7 @@ bool qd_quality_at_wrong_rates(const qd_bench *bench, qd_error *err)
     enum { TUNED, LOW, HIGH, ONE_GAN_LOW, ONE_GAN_HIGH };
     static const qd_study study = {"rates",
                                    NULL,
-                                   {[TUNED] = {"tuned", 3, 20, ""},
+                                   {[TUNED] = {"tuned", 3, 20, UNDIVIDED},
                                     [LOW] = {"low", 3, 20, RATE "0.0001"},
                                     [HIGH] = {"high", 3, 20, RATE "0.005"},
                                     [ONE_GAN_LOW] = {"one_gan_low", 1, 20, RATE "0.0001"},
