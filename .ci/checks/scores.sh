@@ -3,6 +3,7 @@
 # gives in the engine, and through the ONNX Runtime plug-in, what it gives in PyTorch.
 set -euo pipefail
 cd "$(dirname "$(realpath "$0")")/../.."
+export OMP_NUM_THREADS=1 # PyTorch's threads spin while other checks have the cores
 work=$PWD/build-ci/scores
 programs=${QUADRILLE_PROGRAMS:-build-ci/plain/bin}
 

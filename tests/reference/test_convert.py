@@ -95,6 +95,7 @@ def main(master, scratch):
     )
 
     settings = [
+        "network.name=four_layer_perceptron",
         "grid.size=1",
         "trainer.n_iterations=1",
         "dataloader.n_batches=20",
