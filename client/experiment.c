@@ -32,8 +32,7 @@ static bool worker_init(worker *w, qd_error *err)
         return false;
     for (int i = 0; i < x->cell_count; i++)
         w->tasks[i].cell = x->cells[i];
-    x->mixture_worker =
-        qd_mixture_worker_new(&x->context, x->cells, x->cell_count, host->threads, err);
+    x->mixture_worker = qd_mixture_worker_new(&x->context, x->cell_count, host->threads, err);
     if (x->mixture_worker)
         w->exchange = qd_exchange_new(&x->context, &x->order, &host->token, &x->store, err);
     return w->exchange;

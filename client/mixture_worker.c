@@ -168,8 +168,8 @@ static void *mix(void *context)
     return NULL;
 }
 
-qd_mixture_worker *qd_mixture_worker_new(const qd_context *context, const int *cells, int count,
-                                         int threads, qd_error *err)
+qd_mixture_worker *qd_mixture_worker_new(const qd_context *context, int count, int threads,
+                                         qd_error *err)
 {
     qd_mixture_worker *mixture_worker =
         qd_alloc(1, sizeof *mixture_worker + count * sizeof *mixture_worker->weights, err);
@@ -182,12 +182,10 @@ qd_mixture_worker *qd_mixture_worker_new(const qd_context *context, const int *c
                             .snapshots = qd_alloc(context->grid.cells, sizeof(qd_snapshot *), err),
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .changed = PTHREAD_COND_INITIALIZER};
-    for (int index = 0; index < count; index++) {
-        qd_neighbourhood near = qd_grid_neighbourhood(context->grid, cells[index]);
-        for (int i = 0; i < near.count; i++)
-            mixture_worker->weights[index][i] =
-                qd_has_regions(context->config) ? near.cells[i] == cells[index] : 1.0 / near.count;
-    }
+    int near = qd_grid_neighbourhood(context->grid, 0).count;
+    for (int index = 0; index < count; index++)
+        for (int i = 0; i < near; i++)
+            mixture_worker->weights[index][i] = 1.0 / near;
     if (mixture_worker->snapshots &&
         (pthread_create(&mixture_worker->thread, NULL, mix, mixture_worker) == 0 ||
          qd_fail(err, "cannot start a thread")))
@@ -231,6 +229,16 @@ static void hold_snapshots(qd_mixture_worker *mixture_worker, const qd_cell_task
     }
 }
 
+static void weigh_own_generators(qd_mixture_worker *mixture_worker, const qd_cell_task *tasks)
+{
+    for (int index = 0; index < mixture_worker->count; index++) {
+        qd_neighbourhood near =
+            qd_grid_neighbourhood(mixture_worker->context->grid, tasks[index].cell);
+        for (int i = 0; i < near.count; i++)
+            mixture_worker->weights[index][i] = near.cells[i] == tasks[index].cell;
+    }
+}
+
 bool qd_mixture_worker_submit(qd_mixture_worker *mixture_worker, const qd_cell_task *tasks,
                               qd_error *err)
 {
@@ -243,7 +251,9 @@ bool qd_mixture_worker_submit(qd_mixture_worker *mixture_worker, const qd_cell_t
     *(mixture_worker->oldest ? &mixture_worker->newest->next : &mixture_worker->oldest) = b;
     mixture_worker->newest = b;
     const qd_config *config = mixture_worker->context->config;
-    if (qd_iteration_is_scored(config, tasks->record.iteration) && !qd_has_regions(config)) {
+    if (qd_trains_on_region(config, tasks->record.iteration)) {
+        weigh_own_generators(mixture_worker, tasks);
+    } else if (qd_iteration_is_scored(config, tasks->record.iteration)) {
         hold_snapshots(mixture_worker, tasks);
         mixture_worker->pending = b;
         pthread_cond_broadcast(&mixture_worker->changed);

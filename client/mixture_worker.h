@@ -7,10 +7,10 @@
 
 typedef struct qd_mixture_worker qd_mixture_worker;
 
-/* For cells[count], which every call lists in the same order. The mixture of a cell that has a
- * region is its own generator, and is not fitted. */
-qd_mixture_worker *qd_mixture_worker_new(const qd_context *context, const int *cells, int count,
-                                         int threads, qd_error *err);
+/* For `count` cells, which every call lists in the same order. The mixture of a cell on its region
+ * is its own generator, and is not fitted. */
+qd_mixture_worker *qd_mixture_worker_new(const qd_context *context, int count, int threads,
+                                         qd_error *err);
 void qd_mixture_worker_free(qd_mixture_worker *mixture_worker);
 
 /* Takes the turns' records, and holds their neighbourhoods, which must be those after the

@@ -435,10 +435,11 @@ static bool measure(qd_workspace *w, int c, qd_error *err)
 {
     const qd_config *config = w->context->config;
     qd_snapshot *snapshot = w->tasks[c].snapshot;
-    bool ranked = by_score(w) && w->candidates > 1 && !qd_trains_on_region(config, w->iteration);
+    bool on_region = qd_trains_on_region(config, w->iteration);
+    bool ranked = by_score(w) && w->candidates > 1 && !on_region;
     int usual = config->score.score_sample_size;
     bool last = w->iteration == config->trainer.n_iterations;
-    int count = snapshot->has_region ? usual : qd_score_sample_count(&config->score, last);
+    int count = on_region ? usual : qd_score_sample_count(&config->score, last);
     /* Relatives make much the same of the same noise, so its luck cancels when they are ranked. */
     qd_key noise = qd_key_for(config->general.seed, ranked ? 0 : snapshot->cell, w->iteration,
                               QD_FOR_MIXTURE_FIT);
@@ -451,8 +452,7 @@ static bool measure(qd_workspace *w, int c, qd_error *err)
                                  &snapshot->cost, err)))
         return false;
     return ((competes && count == usual) || sample(w, snapshot, noise, count, err)) &&
-           (!snapshot->has_region ||
-            qd_region_rate(w->context, snapshot, &w->tasks[c].record, err));
+           (!on_region || qd_region_rate(w->context, snapshot, &w->tasks[c].record, err));
 }
 
 /* An asynchronous neighbour may be at a scored iteration, and makes do with older moments. */

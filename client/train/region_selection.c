@@ -48,14 +48,8 @@ bool qd_region_references_measure(qd_context *context, const int *cells, int cou
 bool qd_region_rate(const qd_context *context, qd_snapshot *snapshot, qd_cell_metrics *record,
                     qd_error *err)
 {
-    const qd_best_generator *best = snapshot->best;
-    bool own_region = qd_trains_on_region(context->config, snapshot->iteration);
-    const qd_reference *real =
-        own_region ? &context->region_references[snapshot->cell] : &context->reference;
-    qd_score score, to_beat = {best ? best->fid : NAN};
-    bool rated_on_all = best && !qd_trains_on_region(context->config, best->iteration);
-    if (!qd_score_of(real, snapshot->moments, &score, err) ||
-        (own_region && rated_on_all && !qd_score_of(real, best->moments, &to_beat, err)))
+    qd_score score, to_beat = {snapshot->best ? snapshot->best->fid : NAN};
+    if (!qd_score_of(&context->region_references[snapshot->cell], snapshot->moments, &score, err))
         return false;
     record->figures[QD_FID] = score.fid;
     record->figures[QD_TVD] = score.tvd;

@@ -8,7 +8,7 @@
 /* Measures the regions of the cells that the client hosts. The other two need that. */
 bool qd_region_references_measure(qd_context *context, const int *cells, int count, qd_error *err);
 
-/* Scores the snapshot's moments against the data that its cell now trains on, for the record, and
+/* Scores the snapshot's moments against its region, for the record, and
  * makes its generator the best if that is so. */
 bool qd_region_rate(const qd_context *context, qd_snapshot *snapshot, qd_cell_metrics *record,
                     qd_error *err);

@@ -3,9 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A region's part of a class would be learnt by heart if it were smaller. */
-enum { SMALLEST_PART_OF_A_CLASS = 100 };
-
 typedef struct {
     qd_sample_list *list;
     const qd_dataset *data;
@@ -38,9 +35,7 @@ static void add(const lister *l, uint32_t sample, double factor)
 
 static bool goes_to_every_cell(const lister *l, uint32_t sample)
 {
-    return l->repeats &&
-           l->data->class_shares[qd_dataset_label(l->data, sample)] * l->data->samples.count <
-               l->cells * SMALLEST_PART_OF_A_CLASS;
+    return l->repeats && !qd_class_is_divided(l->data, qd_dataset_label(l->data, sample), l->cells);
 }
 
 static void add_region(const lister *l, qd_region region)

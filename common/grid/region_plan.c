@@ -8,7 +8,7 @@
 
 enum { SMALLEST_REGION = 10, SMALLEST_AUTOMATIC_REGION = 2000 };
 
-static const double SHARED_PART = 0.25;
+static const double SHARED_PART = 0.25, LEAST_DIVIDED_SHARE = 0.75;
 
 /* NULL if there is none. */
 static const char *obstacle(const qd_config *config)
@@ -47,6 +47,15 @@ static int shared_iterations_for(const qd_config *config)
     return qd_selects_by_score(config) ? qd_next_choice(config, shared) : shared;
 }
 
+/* The share of the samples that only one cell trains on. */
+static double divided_share(const qd_dataset *data, int cells, bool conditional)
+{
+    double share = !conditional;
+    for (int label = 0; conditional && label < data->classes; label++)
+        share += qd_class_is_divided(data, label, cells) ? data->class_shares[label] : 0;
+    return share;
+}
+
 /* docs/quality.md has the measurements. */
 static bool regions_pay(const qd_config *config, const qd_dataset *data)
 {
@@ -63,14 +72,23 @@ bool qd_regions_plan(qd_config *config, const qd_dataset *data, bool conditional
 {
     qd_grid_settings *grid = &config->grid;
     int cells = qd_grid_of(config).cells;
-    if (cells == 1)
+    bool mostly_divided = divided_share(data, cells, conditional) >= LEAST_DIVIDED_SHARE;
+    if (cells == 1 && qd_has_regions(config))
         grid->regions = QD_REGIONS_NONE;
-    if (grid->regions == QD_REGIONS_AUTO)
-        grid->regions = regions_pay(config, data) ? QD_REGIONS_CLUSTERS : QD_REGIONS_NONE;
+    if (cells > 1 && grid->regions == QD_REGIONS_AUTO && mostly_divided &&
+        regions_pay(config, data))
+        grid->regions = QD_REGIONS_CLUSTERS;
     if (!qd_has_regions(config))
         return true;
     if (!qd_regions_check(config, data, conditional, err))
         return false;
+    if (!mostly_divided)
+        qd_warn("many classes are too small to be divided, and every cell trains on those; set "
+                "network.conditional: false to divide them, or grid.regions: none");
+    else if (data->samples.count / cells < SMALLEST_AUTOMATIC_REGION)
+        qd_warn(
+            "regions of %u samples may be learnt by heart; grid.regions: auto takes none under %d",
+            data->samples.count / cells, SMALLEST_AUTOMATIC_REGION);
     if (grid->shared_iterations == QD_AUTO_COUNT)
         grid->shared_iterations = shared_iterations_for(config);
     if (grid->shared_iterations >= config->trainer.n_iterations)

@@ -9,6 +9,6 @@
 bool qd_regions_check(const qd_config *config, const qd_dataset *data, bool conditional,
                       qd_error *err);
 
-/* Once the grid's size and the period of scores are known: replaces the `auto`s of grid.regions
- * and, if there are regions, of grid.shared_iterations. */
+/* Once the grid's size and the period of scores are known. If there are to be regions, it replaces
+ * the `auto`s of grid.regions and grid.shared_iterations. An `auto` that stays stands for none. */
 bool qd_regions_plan(qd_config *config, const qd_dataset *data, bool conditional, qd_error *err);

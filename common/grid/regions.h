@@ -21,6 +21,13 @@ static inline bool qd_starts_from_region(const qd_config *config, int iteration)
     return qd_trains_on_region(config, iteration - 1);
 }
 
+/* If the networks take a class, a class that is not divided goes whole to every cell, since smaller
+ * parts of it would be learnt by heart. */
+static inline bool qd_class_is_divided(const qd_dataset *data, int label, int cells)
+{
+    return data->class_shares[label] * data->samples.count >= 100.0 * cells;
+}
+
 /* Starts zeroed, and needs releasing whether or not these succeed. */
 typedef struct {
     uint32_t *members; /* every sample's index, region after region */

@@ -9,7 +9,7 @@
 typedef struct {
     atomic_int references;
     int iteration;
-    double fid; /* against the data that its cell then trained on */
+    double fid;
     qd_moments *moments;
     qd_bytes file; /* as the run folder holds a network */
 } qd_best_generator;

@@ -94,8 +94,6 @@ static bool prepare(qd_inputs *inputs, qd_config *config, bool scored, qd_error 
     *recorded = *digest;
     return qd_config_fit_to_data(config, &inputs->data, err) &&
            qd_preset_gan(inputs->nets, config, &inputs->data, err) &&
-           qd_regions_check(config, &inputs->data, inputs->nets[QD_DISCRIMINATOR].classes.count,
-                            err) &&
            (!scored ||
             (prepare_held_out(inputs, config, err) && prepare_scores(inputs, config, err)));
 }
@@ -145,6 +143,8 @@ bool qd_inputs_prepare(qd_inputs *inputs, qd_config *config, qd_error *err)
 {
     note_unused_penalties(&config->trainer); /* before a table's defaults set them */
     return prepare(inputs, config, config->score.enabled || config->master.calculate_score, err) &&
+           qd_regions_check(config, &inputs->data, inputs->nets[QD_DISCRIMINATOR].classes.count,
+                            err) &&
            check_classes(inputs, err) && fetch_for_discriminator(inputs, err);
 }
 

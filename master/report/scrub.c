@@ -45,7 +45,7 @@ static bool remove_plot(const qd_run_summary *run, const char *mixture, int *is_
 
 static bool remove_plots(const qd_run_summary *run, qd_error *err)
 {
-    static const char *const others[] = {"ensemble", "best", "previous"};
+    static const char *const others[] = {"ensemble", "best", "before-regions", "previous"};
     int is_plot = -1; /* until a generator has told */
     bool ok = true;
     for (size_t i = 0; ok && i < QD_COUNT(others); i++)

@@ -51,8 +51,10 @@ void qd_collector_release(qd_collector *collector)
 static bool install_best(qd_collector *collector, qd_error *err)
 {
     const qd_checkpoint *saved = &collector->saved;
-    if (!qd_has_regions(collector->config) || saved->iteration == QD_NO_ITERATION)
-        return qd_best_install(collector->folder, saved->iteration, collector->config, err);
+    if (!qd_best_install(collector->folder, saved->iteration, collector->config, err))
+        return false;
+    if (!qd_trains_on_region(collector->config, saved->iteration))
+        return true;
     if (!qd_best_of_regions_install(collector->folder, saved, collector->config,
                                     collector->reference, err))
         return false;
@@ -97,7 +99,7 @@ static bool take_iteration(qd_collector *collector, const qd_cell_metrics *all, 
     bool all_diverged = true;
     for (int cell = 0; cell < collector->grid.cells; cell++) {
         /* A score on a region says nothing of the whole data. */
-        if (!qd_has_regions(collector->config) &&
+        if (!qd_trains_on_region(collector->config, all->iteration) &&
             qd_score_beats(qd_cell_metrics_score(&all[cell]), collector->to_beat,
                            collector->config->score.type)) {
             collector->leader = all[cell];
@@ -159,7 +161,8 @@ int qd_collector_best_owner(const qd_collector *collector, int keep)
 static bool update_best(qd_collector *collector, qd_error *err)
 {
     int saved = collector->saved.iteration;
-    bool unscored = !qd_has_regions(collector->config) && !collector->best.record.iteration &&
+    bool unscored = !qd_trains_on_region(collector->config, saved) &&
+                    !collector->best.record.iteration &&
                     isnan(qd_score_rank(qd_kept_mixture_read(collector->folder, QD_BEST).score,
                                         collector->config->score.type));
     if (collector->leader.iteration <= saved)

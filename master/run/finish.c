@@ -83,7 +83,7 @@ static bool settle_mixture(void *context, int cell, int worker, qd_error *err)
                             j->ensemble.count, false, &j->final->ensemble, err);
     qd_scored_mixture *rated = &j->final->cells[cell];
     qd_neighbourhood near = qd_grid_neighbourhood(grid, cell);
-    bool region = qd_has_regions(j->config);
+    bool region = j->final->divided;
     int threads = QD_MAX(j->threads / grid.cells, 1);
     bool ok = save_mixture(j, qd_grid_label(grid, "cell", cell).text, near.cells,
                            j->collector->weights[cell], near.count, region, rated, err);
@@ -106,7 +106,7 @@ static bool choose_ensemble(finisher *j, qd_error *err)
     bool ok = files;
     for (int cell = 0; ok && cell < cells; cell++)
         ok = qd_collector_network_path(j->collector, QD_GENERATOR, cell, &files[cell], err);
-    ok = ok && (!j->config->master.calculate_score || cells == 1 || qd_has_regions(j->config) ||
+    ok = ok && (!j->config->master.calculate_score || cells == 1 || j->final->divided ||
                 qd_ensemble_fit(j->inputs, j->config, files, cells, j->threads, &j->ensemble, err));
     for (int cell = j->ensemble.count ? cells : 0; cell < cells; cell++)
         qd_mixture_weights_add(&j->ensemble, cell, 1.0 / cells);
@@ -161,8 +161,7 @@ static bool nominate_kept(const finisher *j, const char *name, qd_scored_mixture
     bool is_best = strcmp(name, QD_BEST) == 0;
     qd_path folder;
     *rated = (qd_scored_mixture){.score = QD_NO_SCORE, kept.score, {QD_NO_SCORE}};
-    bool is_last =
-        is_best && !qd_has_regions(j->config) && kept.iteration == j->collector->saved.iteration;
+    bool is_last = is_best && !j->final->divided && kept.iteration == j->collector->saved.iteration;
     if (is_last && !evaluator->inputs)
         final->ensemble.score = kept.score;
     bool cannot_lead = is_best && j->inputs->data.rows && !evaluator->inputs;
@@ -310,7 +309,8 @@ bool qd_run_finish(qd_run_result *final, const qd_config *config, const qd_input
 {
     int cells = collector->grid.cells;
     *final = (qd_run_result){cells, qd_alloc(cells, sizeof *final->cells, err),
-                             .criterion = config->score.type, .best = -1};
+                             .criterion = config->score.type, .best = -1,
+                             .divided = qd_trains_on_region(config, collector->saved.iteration)};
     qd_path nearest;
     finisher j = {final,     config,  inputs,
                   collector, threads, .nearest = config->report.real_samples ? nearest.text : NULL};
@@ -320,7 +320,7 @@ bool qd_run_finish(qd_run_result *final, const qd_config *config, const qd_input
         return false;
     double lowest = INFINITY;
     /* A cell that has only a region is no candidate for the result. */
-    for (int cell = 0; cell < cells && !qd_has_regions(config); cell++) {
+    for (int cell = 0; cell < cells && !final->divided; cell++) {
         double rank = qd_score_rank(final->cells[cell].training_score, final->criterion);
         if (rank < lowest) {
             lowest = rank;

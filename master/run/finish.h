@@ -32,6 +32,7 @@ typedef struct {
     qd_candidate candidates[5]; /* the ensemble, the best cell, and those three, if they compete */
     int candidate_count;
     const qd_candidate *result;
+    bool divided; /* the last iteration was on regions */
 } qd_run_result;
 
 /* Every part must have been collected. The result must not move. Release it whether or not this

@@ -53,7 +53,7 @@ static bool check_setting(const qd_config *was, const qd_config *now, const qd_s
 
 static bool check_settings(qd_config *was, qd_config *now, int iteration, qd_error *err)
 {
-    /* A run of format 1 does not have the key, and goes on as it began. */
+    /* A run that began without regions goes on so. That covers format 1, which lacks the key. */
     if (was->grid.regions == QD_REGIONS_AUTO)
         was->grid.regions = QD_REGIONS_NONE;
     if (now->grid.regions == QD_REGIONS_AUTO)

@@ -194,8 +194,8 @@ static bool keep_earlier_result(const run *r, qd_error *err)
     if (!qd_scores_say(r->earlier, "finished") && !unrecorded)
         return true;
     qd_result result = unrecorded ? (qd_result){{"ensemble"}} : qd_result_of(r->earlier);
-    if (qd_previous_save(r->folder.text, result.name.text, describe_result(r, result),
-                         r->context.config, err))
+    if (qd_kept_mixture_duplicate(r->folder.text, result.name.text, QD_PREVIOUS,
+                                  describe_result(r, result), r->context.config, err))
         return true;
     if (err->code == QD_BAD_INPUT)
         qd_warn("the run's earlier result cannot be kept: %s", err->message);

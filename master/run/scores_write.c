@@ -92,7 +92,7 @@ static cJSON *describe(const qd_run_state *run_state)
     add_text(json, "training_features", guide);
     if (evaluator)
         add_text(json, "ranked_by", qd_rank_name(final->criterion));
-    bool regions = qd_has_regions(run_state->collector->config);
+    bool regions = final && final->divided;
     /* Programs pass this on as a mixture's folder, so it must never name a single region. */
     add_text(json, "best",
              regions && evaluator        ? "ensemble"
@@ -218,7 +218,7 @@ static void print_scores(const qd_run_state *run_state, FILE *out)
 void qd_scores_print(const qd_run_state *run_state, const qd_config *config, FILE *out)
 {
     const qd_run_result *final = run_state->final;
-    if (final->best >= 0 || (qd_has_regions(config) && final->evaluator.inputs))
+    if (final->best >= 0 || (final->divided && final->evaluator.inputs))
         print_scores(run_state, out);
     const qd_candidate *result = final->result;
     fprintf(out, "result: %s, from iteration %d of %d\n", result->rated->mixture.folder.text,

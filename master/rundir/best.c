@@ -209,18 +209,18 @@ static bool copy_mixture(const char *draft, const qd_mixture *mixture, qd_error 
     return ok;
 }
 
-bool qd_previous_save(const char *run_folder, const char *name, qd_kept_mixture about,
-                      const qd_config *config, qd_error *err)
+bool qd_kept_mixture_duplicate(const char *run_folder, const char *from, const char *to,
+                               qd_kept_mixture about, const qd_config *config, qd_error *err)
 {
     qd_path source, folder, draft;
     qd_mixture mixture = {0};
-    if (!qd_path_format(&source, err, "%s/%s", run_folder, name) ||
-        !qd_path_format(&folder, err, "%s/" QD_PREVIOUS, run_folder))
+    if (!qd_path_format(&source, err, "%s/%s", run_folder, from) ||
+        !qd_path_format(&folder, err, "%s/%s", run_folder, to))
         return false;
-    if (strcmp(name, QD_PREVIOUS) == 0 && qd_mixture_present(folder.text))
+    if (strcmp(from, to) == 0 && qd_mixture_present(folder.text))
         return describe(folder.text, about, err);
     bool ok = qd_mixture_load(&mixture, source.text, err) &&
-              qd_kept_mixture_begin(&draft, run_folder, QD_PREVIOUS, config, err) &&
+              qd_kept_mixture_begin(&draft, run_folder, to, config, err) &&
               copy_mixture(draft.text, &mixture, err) && describe(draft.text, about, err) &&
               qd_folder_replace(folder.text, draft.text, qd_mixture_files_of(config), err) &&
               qd_path_sync(run_folder, err);

@@ -59,6 +59,6 @@ bool qd_best_install(const char *run_folder, int saved, const qd_config *config,
 
 /* False if previous/ holds a mixture that a user put there. */
 bool qd_previous_is_own(const char *run_folder);
-/* Copies the run's mixture of that name to previous/. One that cannot be read is bad input. */
-bool qd_previous_save(const char *run_folder, const char *name, qd_kept_mixture about,
-                      const qd_config *config, qd_error *err);
+/* Copies one of the run's mixtures to a kept one. One that cannot be read is bad input. */
+bool qd_kept_mixture_duplicate(const char *run_folder, const char *from, const char *to,
+                               qd_kept_mixture about, const qd_config *config, qd_error *err);

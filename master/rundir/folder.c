@@ -130,7 +130,8 @@ bool qd_run_folder_clear_drafts(const char *path, qd_error *err)
 /* config.yml marks a run, so it goes last. */
 bool qd_run_folder_clear(const char *path, qd_error *err)
 {
-    static const char *const kept_mixtures[] = {"best.part", "best", "previous.part", "previous"};
+    static const char *const kept_mixtures[] = {
+        "best.part", "best", "before-regions.part", "before-regions", "previous.part", "previous"};
     size_t kept = QD_COUNT(kept_mixtures) - !qd_previous_is_own(path);
     qd_file_set files = stored_mixture_files(path);
     bool ok = qd_run_folder_clear_drafts(path, err) && clear_last_mixtures(path, files, err) &&

@@ -116,7 +116,7 @@ bool qd_milestone_save(const char *run_folder, const qd_checkpoint *checkpoint,
     }
     qd_kept_mixture about = {record->iteration, qd_grid_label(grid, "cell", record->cell),
                              qd_cell_metrics_score(record), QD_NO_ITERATION, .milestone = true};
-    int cell = qd_has_regions(config) ? QD_WHOLE_GRID : record->cell;
+    int cell = qd_trains_on_region(config, record->iteration) ? QD_WHOLE_GRID : record->cell;
     if (cell == QD_WHOLE_GRID) {
         about.origin = (qd_label){"ensemble"};
         about.score = QD_NO_SCORE;

@@ -29,9 +29,9 @@ typedef struct {
 /* Gives those that are whole, the latest first, and returns their number. */
 int qd_milestones_list(const char *run_folder, qd_milestone list[QD_MOST_MILESTONES]);
 
-/* Keeps the mixture of the record's cell, or with regions the whole grid's, from a checkpoint of
- * the record's iteration that has all its parts. If something of a user's has the name, that stays,
- * with a warning. */
+/* Keeps the mixture of the record's cell, or once there are regions the whole grid's, from a
+ * checkpoint of the record's iteration that has all its parts. If something of a user's has the
+ * name, that stays, with a warning. */
 bool qd_milestone_save(const char *run_folder, const qd_checkpoint *checkpoint,
                        const qd_cell_metrics *record, const qd_config *config, qd_error *err);
 /* Removes any draft and those after that iteration, and then the most crowded beyond the limit. */

@@ -16,7 +16,8 @@ static bool is_in(const char *path, const char *folders, qd_file_set set)
 
 bool qd_is_own_mixture_path(const char *path)
 {
-    return is_in(path, "@(ensemble|best|previous|cell-+([0-9])-+([0-9]))/*", QD_MIXTURE_FILES) ||
+    return is_in(path, "@(ensemble|best|before-regions|previous|cell-+([0-9])-+([0-9]))/*",
+                 QD_MIXTURE_FILES) ||
            is_in(path, QD_MILESTONE_NAMES "/*", QD_MIXTURE_FILES);
 }
 

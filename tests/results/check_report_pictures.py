@@ -10,7 +10,7 @@ import unittest
 import numpy as np
 from browser import PageCase
 from PIL import Image
-from support import SCRATCH, master, train
+from support import SCRATCH, images, master, train
 
 CLASSES = {"7": 60, "<b id=intruder>bold": 100, "größe & 100%": 60, "secret ward": 20}
 LABEL = {"type": "embedding", "outputs": 32, "name": "label"}
@@ -155,6 +155,14 @@ class Pictures(PageCase):
         self.assertIn("in training, on the features “classifier@", page.inner_text("#features"))
         self.assertNotIn("Floor", page.inner_text("#summary"))
         self.assertIn("at iteration 100,", page.inner_text("#timeline figcaption"))
+
+    def test_the_grid_is_a_map_of_the_regions(self):
+        run = train("divided", images(), grid__size=2, grid__regions="clusters")
+        master("report", run, "--no-real-samples", "-o", "divided.html")
+        for path, sheets in ((run / "report.html", 2), (SCRATCH / "divided.html", 1)):
+            tiles = self.open(path).locator("#regions figure").all()
+            self.assertEqual([tile.locator("img").count() for tile in tiles], [sheets] * 4)
+            self.assertRegex(tiles[3].inner_text(), r"cell-1-1 covers [\d.]+%")
 
     def test_held_out_pictures_are_named(self):
         def hold_out(scores):

@@ -1,6 +1,6 @@
 /* Grids whose cells each have a region of the data, in whole runs. */
 #include "master/mixture/mixture.h"
-#include "master/rundir/best.h"
+#include "master/rundir/best_of_regions.h"
 #include "master/rundir/folder.h"
 #include "tests/support/runs.h"
 
@@ -57,6 +57,7 @@ static void each_cell_learns_its_region_and_the_result_is_all_of_them(void **sta
 static void assert_same_best(const char *out, const char *other)
 {
     assert_true(same_bytes(scratch("%s/best/best.json", out), scratch("%s/best/best.json", other)));
+    assert_whole_grid(scratch("%s/best", out));
     for (int cell = 0; cell < 4; cell++)
         assert_true(
             same_bytes(scratch("%s/best/generator-%d-%d.safetensors", out, cell / 2, cell % 2),
@@ -85,7 +86,7 @@ static void layouts_checkpoints_and_resumes_change_nothing(void **state)
     assert_true(earlier > 0);
 }
 
-static void a_lost_client_and_an_interrupt_leave_the_whole_grid(void **state)
+static void a_lost_client_changes_nothing(void **state)
 {
     program clients[] = {start_client(NULL), start_client(NULL)};
     program master =
@@ -96,18 +97,33 @@ static void a_lost_client_and_an_interrupt_leave_the_whole_grid(void **state)
     await_message(&master, "with 1 client\n");
     await_progress(&master, "healed");
     const char *length = number_setting("trainer.n_iterations", interrupt(&master, "healed") + 1);
-    assert_whole_grid(scratch("healed/best"));
-    assert_true(qd_kept_mixture_read(scratch("healed"), QD_BEST).score.fid > 0);
     run_resume(0, "healed", ARGS("--local", SET(length)));
     run_master(0, "calm", ARGS(WILD, SET(length)));
     assert_true(same_networks("healed", "calm", 2));
     assert_same_best("healed", "calm");
 }
 
+/* A rate of 1 wrecks the generators on their regions. */
+static void regions_must_beat_the_shared_iterations(void **state)
+{
+    run_master(0, "short", ARGS(DIVIDED, UNTIL(2), SET("master.calculate_score=true")));
+    run_master(0, "undivided", ARGS(SCORED, UNTIL(2), SET("master.calculate_score=true")));
+    assert_true(same_networks("short", "undivided", 2));
+    assert_true(same_bytes(scratch("short/ensemble/mixture.yml"),
+                           scratch("undivided/ensemble/mixture.yml")));
+    run_master(0, "wrecked",
+               ARGS(DIVIDED, UNTIL(6), SET("stages=[{iterations: 2}, {learning_rate: 1}]")));
+    for (const char *const *name = ARGS(QD_BEST, QD_BEFORE_REGIONS); *name; name++)
+        assert_true(same_bytes(scratch("wrecked/%s/best.json", *name),
+                               scratch("undivided/best/best.json")));
+    run_master(0, "wrecked", ARGS(SCORED, "--overwrite"));
+    assert_false(qd_is_folder(scratch("wrecked/" QD_BEFORE_REGIONS)));
+}
+
 static void regions_are_fixed_for_a_run(void **state)
 {
     run_master(0, "plain", ARGS(SCORED));
-    assert_contains(file_text(scratch("plain/config.yml")), "regions: none");
+    assert_contains(file_text(scratch("plain/config.yml")), "regions: auto");
     assert_contains(run_resume(2, "plain", ARGS(UNTIL(5), SET("grid.regions=clusters"))).err,
                     "grid.regions cannot change");
     run_master(0, "divided", ARGS(DIVIDED));
@@ -147,7 +163,7 @@ static void tables_classes_and_loose_grids_can_be_divided(void **state)
                     SET("trainer.params.selection_period=0"),
                     SET("trainer.params.score.period=2")));
     assert_whole_grid(scratch("table/ensemble"));
-    assert_whole_grid(scratch("loose/best"));
+    assert_whole_grid(scratch("loose/ensemble"));
 }
 
 int main(void)
@@ -156,8 +172,8 @@ int main(void)
         cmocka_unit_test_teardown(each_cell_learns_its_region_and_the_result_is_all_of_them,
                                   end_programs),
         cmocka_unit_test_teardown(layouts_checkpoints_and_resumes_change_nothing, end_programs),
-        cmocka_unit_test_teardown(a_lost_client_and_an_interrupt_leave_the_whole_grid,
-                                  end_programs),
+        cmocka_unit_test_teardown(a_lost_client_changes_nothing, end_programs),
+        cmocka_unit_test_teardown(regions_must_beat_the_shared_iterations, end_programs),
         cmocka_unit_test_teardown(regions_are_fixed_for_a_run, end_programs),
         cmocka_unit_test_teardown(what_rules_regions_out_is_named_before_the_run, end_programs),
         cmocka_unit_test_teardown(tables_classes_and_loose_grids_can_be_divided, end_programs),

@@ -8,12 +8,14 @@ const cellPlace = (cell) => `${Math.floor(cell / run.columns)}-${cell % run.colu
 const cellName = (cell) => `cell-${cellPlace(cell)}`;
 const result = run.result;
 const mixtureName = ({ name, origin, iteration }) =>
-  hasRegions && name === "best"
+  origin === "ensemble" && name === "best"
     ? `the cells' best generators up to iteration ${iteration}`
     : `${origin === "ensemble" ? "the ensemble" : `the mixture of ${origin}`} at iteration ${iteration}`;
 // A name is the user's text. Without one, or with a bare number, the word "class" goes before it.
 const className = (label, name) => (name || String(label)).replace(/^-?\d+$/, "class $&");
-const hasRegions = ["clusters", "labels"].includes(run.settings["grid.regions"]);
+const hasRegions =
+  ["clusters", "labels"].includes(run.settings["grid.regions"]) &&
+  run.iterations > Number(run.settings["grid.shared_iterations"]);
 const isNumber = Number.isFinite;
 
 function fill(element, attributes, children) {

@@ -1,5 +1,7 @@
 #include "client/train/region_selection.h"
 #include "client/train/step_rules.h"
+#include "common/grid/region_plan.h"
+#include "common/grid/selection_schedule.h"
 #include "tests/support/check.h"
 
 enum { CELLS = 3, SAMPLES = 606, RARE = 6 };
@@ -114,10 +116,41 @@ static void only_a_cell_in_trouble_starts_from_a_neighbour(void **state)
     assert_int_equal(parent_among(6, apart, (bool[]){true, false, true}), 0);
 }
 
+static qd_region_kind planned(const char *yaml, uint32_t count, int classes)
+{
+    static double shares[100];
+    for (int i = 0; i < classes; i++)
+        shares[i] = 1.0 / classes;
+    qd_dataset data = {
+        .shape = {1, 28, 28}, .samples.count = count, .classes = classes, .class_shares = shares};
+    qd_config_release(&config);
+    assert_ok(qd_config_load(&config, scratch_file("plan.yml", yaml),
+                             (const char *[]){"trainer.params.score.period=1"}, 1, &err) &&
+              qd_config_fit_to_data(&config, &data, &err) &&
+              qd_regions_plan(&config, &data, classes, &err));
+    return config.grid.regions;
+}
+
+static void auto_divides_only_large_sets_for_long_enough(void **state)
+{
+    assert_int_equal(planned("grid.size: 3", 50000, 10), QD_REGIONS_CLUSTERS);
+    assert_true(qd_selects_at(&config, config.grid.shared_iterations + 1));
+    assert_false(
+        qd_selects_at(&config, config.grid.shared_iterations + 1 + qd_choice_period(&config)));
+    assert_int_equal(planned("grid.size: 3", 50000, 100), QD_REGIONS_AUTO);
+    assert_int_equal(planned("grid.size: 1", 50000, 0), QD_REGIONS_AUTO);
+    assert_int_equal(planned("grid.size: 2", 9000, 0), QD_REGIONS_AUTO);
+    assert_int_equal(planned("grid.size: 6", 50000, 0), QD_REGIONS_AUTO);
+    assert_int_equal(planned("grid.size: 2\ntrainer.n_iterations: 3", 50000, 0), QD_REGIONS_AUTO);
+    assert_int_equal(planned("grid.size: 2\ntrainer.name: lipizzaner_gan", 50000, 0),
+                     QD_REGIONS_AUTO);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(batches_keep_to_the_region_but_for_small_classes),
+        cmocka_unit_test(auto_divides_only_large_sets_for_long_enough),
         cmocka_unit_test(only_a_cell_in_trouble_starts_from_a_neighbour),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
