@@ -8,7 +8,7 @@
 
 enum { SMALLEST_REGION = 10, SMALLEST_AUTOMATIC_REGION = 2000 };
 
-static const double SHARED_PART = 0.25, LEAST_DIVIDED_SHARE = 0.75;
+static const double SHARED_PART = 0.5, LONGEST_SHARED_PART = 0.7, LEAST_DIVIDED_SHARE = 0.75;
 
 /* NULL if there is none. */
 static const char *obstacle(const qd_config *config)
@@ -65,7 +65,7 @@ static bool regions_pay(const qd_config *config, const qd_dataset *data)
            measured && config->grid.radius && config->score.type == QD_BY_FID &&
            config->dataloader.sampling_ratio == 1 &&
            data->samples.count / qd_grid_of(config).cells >= SMALLEST_AUTOMATIC_REGION &&
-           2 * shared_iterations_for(config) <= config->trainer.n_iterations;
+           shared_iterations_for(config) <= LONGEST_SHARED_PART * config->trainer.n_iterations;
 }
 
 bool qd_regions_plan(qd_config *config, const qd_dataset *data, bool conditional, qd_error *err)
