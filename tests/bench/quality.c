@@ -21,13 +21,11 @@ static qd_study at_equal_compute(const char *name, const char *yaml, int passes)
                        {"lipizzaner_gan", 2, passes, "trainer.name: lipizzaner_gan"}}};
 }
 
-/* Pictures are divided into regions, so the grid is compared with one that is not, and with a
- * larger one. */
+/* Pictures are divided into regions, so the grid is also compared with one that is not. */
 static qd_study on_pictures(const char *name, const char *yaml)
 {
     qd_study study = at_equal_compute(name, yaml, 20);
     study.methods[EXTRA_METHOD] = (qd_method){"undivided", 2, 20, UNDIVIDED};
-    study.methods[EXTRA_METHOD + 1] = (qd_method){"larger", 3, 20, ""};
     return study;
 }
 
