@@ -11,9 +11,9 @@ typedef struct {
     qd_individual *members[QD_ROLE_COUNT][QD_MAX_POPULATION]; /* the fittest first */
     qd_moments
         *moments; /* of the fittest generator's averaged weights; NULL if it was not scored */
-    int founder;  /* with selection by score: the cell whose first networks these descend from */
-    double cost;  /* and qd_cost_of the moments, which outlasts them in a checkpoint; else NaN */
     bool has_region;
+    int founder; /* with selection by score: the cell whose first networks these descend from */
+    double cost; /* and qd_cost_of the moments, which outlasts them in a checkpoint; else NaN */
     qd_best_generator *best; /* on that region; only the cell's own client has it */
 } qd_snapshot;
 

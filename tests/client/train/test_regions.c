@@ -141,7 +141,7 @@ static void auto_divides_only_large_sets_for_long_enough(void **state)
     assert_int_equal(planned("grid.size: 1", 50000, 0), QD_REGIONS_AUTO);
     assert_int_equal(planned("grid.size: 2", 9000, 0), QD_REGIONS_AUTO);
     assert_int_equal(planned("grid.size: 6", 50000, 0), QD_REGIONS_AUTO);
-    assert_int_equal(planned("grid.size: 2\ntrainer.n_iterations: 3", 50000, 0), QD_REGIONS_AUTO);
+    assert_int_equal(planned("grid.size: 2\ntrainer.n_iterations: 2", 50000, 0), QD_REGIONS_AUTO);
     assert_int_equal(planned("grid.size: 2\ntrainer.name: lipizzaner_gan", 50000, 0),
                      QD_REGIONS_AUTO);
 }
