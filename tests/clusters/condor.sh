@@ -20,6 +20,8 @@ confine_cgroups() {
         mkdir "${cgroups[-1]}" /sys/fs/cgroup/$controller &&
             mount --bind "${cgroups[-1]}" /sys/fs/cgroup/$controller || return
     done
+    # Or a job would outgrow its limit into the machine's swap.
+    echo 0 >/sys/fs/cgroup/memory/memory.swappiness
 }
 
 stop_condor() {
@@ -84,17 +86,30 @@ list_jobs() { "${as_user[@]}" condor_q -af ClusterId JobStatus HoldReason; }
 configure '{type: condor, clients: 2, time: 10m, directives: [priority = 1]}'
 
 test_dry_run '^allowed_execute_duration = 600$'
-test_lost_client
-[[ ! -e /tmp/quadrille-$(id -u daemon) ]] || fail "the jobs had no /tmp of their own"
-test_failing_job
-test_killed_master
-test_sweep
 
 large=(--config run.yml --set network.width=1024 --set trainer.n_iterations=1 --set launcher.clients=1
     --set master.score_sample_size=20)
+
+# Follows the client until the master ends, and keeps in `peak` the most kB that it held.
+peak=0
+follow_client() {
+    local held
+    held=$(pids_of clien | sed 's|.*|/proc/&/status|' | xargs -r cat 2>/dev/null |
+        awk '/^(RssAnon|VmSwap):/ { sum += $2 } END { print sum + 0 }') || true
+    ((held < peak)) || peak=$held
+    has_exited "$master"
+}
+
+# This is the pool's first job, since HTCondor may remove a slot's cgroup under its next one.
+if $limits_memory; then
+    start_master cramped "${large[@]}" --out cramped --set launcher.memory=128M
+    eventually follow_client
+    # The client needs about 270 MB. One that got them has shown that the pool holds no job back.
+    ((peak < 160 * 1024)) || limits_memory=false
+fi
 if $limits_memory; then
     step "a run that 128 MB cannot hold fits what is asked for by estimate"
-    run_master 1 cramped "${large[@]}" --out cramped --set launcher.memory=128M
+    master_ends_with 1
     expect cramped.log 'MB to spare|memory limit'
     run_master 0 large-whole submit "${large[@]}" --out large-whole
     run_master 0 large "${large[@]}" --out large
@@ -102,8 +117,14 @@ if $limits_memory; then
     eventually nothing_is_left
     expect large-whole/scores.json '"finished"'
 else
-    step "SKIPPED the memory limits, which need cgroups of version 1 here"
+    step "SKIPPED the memory limits, which the pool does not enforce here"
 fi
+
+test_lost_client
+[[ ! -e /tmp/quadrille-$(id -u daemon) ]] || fail "the jobs had no /tmp of their own"
+test_failing_job
+test_killed_master
+test_sweep
 
 step "a run folder in /tmp is explained"
 run_master 1 private --config run.yml --out /tmp/private
