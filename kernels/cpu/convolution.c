@@ -1,7 +1,9 @@
-/* Convolutions as products whose tables of offsets point into padded images, so that no patch is
- * ever copied. A place is one position of the window in one sample; vectors run along channels. */
+/* Convolutions that do not suit winograd.c, as products whose tables of offsets point into padded
+ * images, so that no patch is ever copied. A place is one position of the window in one sample;
+ * vectors run along channels. */
 #include "kernels/cpu/instance.h"
 #include "kernels/cpu/operations.h"
+#include "kernels/cpu/winograd.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -242,7 +244,9 @@ void qd_cpu_conv(qd_backend *backend, int members, qd_span y, qd_span x, qd_span
                  qd_conv_shape w)
 {
     convolution c;
-    if (convolution_init(&c, backend, w)) {
+    if (qd_winograd_suits(w)) {
+        qd_winograd_convolve(backend, members, QD_WINOGRAD_Y, x, y, filters, w);
+    } else if (convolution_init(&c, backend, w)) {
         fill_patches(&c, w.channels);
         fill_steps(c.interleaved, c.group_rows * c.area, w.out_channels);
         c.packed = take_scratch(c.cpu, qd_panels_size(c.depth, w.out_channels), sizeof(float));
@@ -258,7 +262,9 @@ void qd_cpu_conv_dx(qd_backend *backend, int members, qd_span dx, qd_span dy, qd
                     qd_conv_shape w)
 {
     convolution c;
-    if (convolution_init(&c, backend, w)) {
+    if (qd_winograd_suits(w)) {
+        qd_winograd_convolve(backend, members, QD_WINOGRAD_X, dx, dy, filters, w);
+    } else if (convolution_init(&c, backend, w)) {
         for (int place = 0; place < c.group_rows * c.area; place++)
             c.planar[place] = place / c.area * c.out_size + place % c.area;
         fill_steps(c.depths, w.out_channels, c.area);
@@ -277,7 +283,9 @@ void qd_cpu_conv_dw(qd_backend *backend, int members, qd_span dfilters, qd_span 
                     qd_conv_shape w)
 {
     convolution c;
-    if (convolution_init(&c, backend, w)) {
+    if (qd_winograd_suits(w)) {
+        qd_winograd_convolve(backend, members, QD_WINOGRAD_FILTERS, x, dy, dfilters, w);
+    } else if (convolution_init(&c, backend, w)) {
         c.block_channels = qd_even_size(w.channels, qd_tile_count(BLOCK_DEPTH, c.taps));
         int blocks = qd_tile_count(w.channels, c.block_channels);
         int groups = qd_tile_count(w.rows, c.group_rows);

@@ -7,6 +7,7 @@
 
 enum {
     ROWS = 6,
+    MOST_ROWS = 8, /* for a panel of one vector, where six sums would wait for each other */
     VECTORS = REGISTERS / 8,
     PANEL = VECTORS * LANES,
     MAX_DEPTH = 512, /* of a panel that is to stay in the L2 cache */
@@ -27,9 +28,9 @@ INLINE int whole_vectors(int columns)
 INLINE void multiply_rows(int rows, int vectors, const block *k, int first)
 {
     int present = QD_MIN(rows, k->m.rows - first);
-    const float *a[ROWS], *b = k->m.b.values;
-    vector sums[ROWS][VECTORS];
-#pragma GCC unroll 6
+    const float *a[MOST_ROWS], *b = k->m.b.values;
+    vector sums[MOST_ROWS][VECTORS];
+#pragma GCC unroll 8
     for (int i = 0; i < rows; i++) {
         int row = first + QD_MIN(i, present - 1);
         a[i] = k->m.a + k->m.a_rows[row];
@@ -44,17 +45,18 @@ INLINE void multiply_rows(int rows, int vectors, const block *k, int first)
     do {
         vector line[VECTORS];
 #pragma GCC unroll 4
-        for (int v = 0; v < vectors; v++, b += LANES)
-            line[v] = load(b, LANES);
-#pragma GCC unroll 6
+        for (int v = 0; v < vectors; v++)
+            line[v] = load(b + v * LANES, LANES);
+        b += k->m.b.pitch;
+#pragma GCC unroll 8
         for (int i = 0; i < rows; i++)
 #pragma GCC unroll 4
             for (int v = 0; v < vectors; v++)
                 sums[i][v] += a[i][*at] * line[v];
     } while (++at < end);
-    int last = k->columns - (vectors - 1) * LANES;
+    int last = k->m.whole_vectors ? LANES : k->columns - (vectors - 1) * LANES;
     bool accumulate = k->m.accumulate;
-#pragma GCC unroll 6
+#pragma GCC unroll 8
     for (int i = 0; i < rows; i++) {
         if (i == present)
             break;
@@ -70,6 +72,8 @@ INLINE void multiply_rows(int rows, int vectors, const block *k, int first)
 INLINE void multiply_panel(int vectors, const block *k)
 {
     int first = 0;
+    for (; vectors == 1 && k->m.rows - first > ROWS; first += MOST_ROWS)
+        multiply_rows(MOST_ROWS, 1, k, first);
     for (; k->m.rows - first > 4; first += ROWS)
         multiply_rows(ROWS, vectors, k, first);
     if (k->m.rows - first > 2)
@@ -78,9 +82,7 @@ INLINE void multiply_panel(int vectors, const block *k)
         multiply_rows(2, vectors, k, first);
 }
 
-/* Sanitizers would keep the sums in memory, and make every test that trains many times slower. */
-__attribute__((noinline, no_sanitize("address", "undefined"))) static void
-multiply_block(const block *k)
+UNCHECKED static void multiply_block(const block *k)
 {
     int vectors = whole_vectors(k->columns);
     if (vectors == 1)
@@ -102,8 +104,9 @@ static void multiply(const qd_multiplication *m)
             block k = {*m, QD_MIN(depth, m->b.depth - first), QD_MIN(PANEL, m->b.columns - column)};
             k.m.c += column;
             k.m.a_depths += first;
-            k.m.b.values +=
-                (size_t)column * m->b.depth + (size_t)first * whole_vectors(k.columns) * LANES;
+            if (!m->b.pitch)
+                k.m.b.pitch = (size_t)whole_vectors(k.columns) * LANES;
+            k.m.b.values += (size_t)column * (m->b.pitch ? 1 : m->b.depth) + first * k.m.b.pitch;
             k.m.accumulate |= first > 0;
             multiply_block(&k);
         }
@@ -125,8 +128,8 @@ INLINE void transpose_part(float *to, size_t to_pitch, const float *from, size_t
             store(to + i * to_pitch, square[i], lanes);
 }
 
-static void transpose_padded(float *to, size_t to_pitch, const float *from, size_t from_pitch,
-                             int rows, int columns, int padded_rows)
+UNCHECKED static void transpose_padded(float *to, size_t to_pitch, const float *from,
+                                       size_t from_pitch, int rows, int columns, int padded_rows)
 {
     for (int i = 0; i < rows; i += LANES) {
         for (int j = 0; j < columns; j += LANES) {

@@ -9,6 +9,7 @@
 typedef struct {
     float *values;
     int depth, columns;
+    size_t pitch; /* unless it is 0, the values are a plain matrix, with rows of whole vectors */
 } qd_panels;
 
 static inline size_t qd_panels_size(int depth, int columns)
@@ -27,6 +28,7 @@ typedef struct {
     int rows;
     qd_panels b;
     bool accumulate;
+    bool whole_vectors; /* the rows of c have room for the zeros that fill up the panels */
 } qd_multiplication;
 
 /* A pitch is the distance between the stored rows of a matrix. */

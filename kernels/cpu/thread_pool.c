@@ -159,6 +159,11 @@ void qd_thread_pool_free(qd_thread_pool *pool)
     free(pool);
 }
 
+int qd_thread_pool_share(const qd_thread_pool *pool)
+{
+    return pool ? 1 + qd_tile_count(pool->thread_count, pool->offer_count) : 1;
+}
+
 static offer *occupy(qd_thread_pool *pool)
 {
     for (int i = 0; i < pool->offer_count; i++)

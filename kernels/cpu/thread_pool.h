@@ -12,6 +12,9 @@ typedef void qd_tile_function(const void *job, int tile);
 qd_thread_pool *qd_thread_pool_new(int spares, int callers, qd_error *err);
 void qd_thread_pool_free(qd_thread_pool *pool); /* accepts NULL */
 
+/* How many threads a run can count on while all callers are busy; 1 if pool is NULL. */
+int qd_thread_pool_share(const qd_thread_pool *pool);
+
 /* Calls function(job, tile) for each tile below `tiles`, with subnormal numbers treated as zero,
  * and returns when all are done. The caller takes every tile that no spare thread has started, so
  * all of them if pool is NULL. From any thread. */

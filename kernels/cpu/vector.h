@@ -10,6 +10,10 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
+/* For unrolled loops. Sanitizers would keep their vectors in memory, which makes every test that
+ * trains many times slower, and they would take minutes to compile. */
+#define UNCHECKED __attribute__((noinline, no_sanitize("address", "undefined")))
+
 /* ZIP lists the lanes that interleave two vectors, starting from lane `at` of each. */
 #define ZIP_2(at) (at), (at) + LANES, (at) + 1, (at) + 1 + LANES
 #if defined(__AVX512F__)

@@ -1,7 +1,9 @@
 /* Products and convolutions in seeded shapes that cross the CPU's tile, panel and vector edges.
- * The values are small integers, so every order of summing must give the exact result. */
+ * The values are small integers, so every order of summing must give the exact result. Only
+ * Winograd's transforms round. */
 #include "tests/support/check.h"
 
+#include "kernels/cpu/winograd.h"
 #include "kernels/device/device.h"
 
 #include <math.h>
@@ -12,6 +14,7 @@ typedef struct {
     float *values;
     size_t count;
     qd_span span;
+    float tolerance;
 } array;
 
 static qd_backend *cpu;
@@ -47,7 +50,7 @@ static void settle(array a)
     float *got = malloc((a.count + GUARD) * sizeof *got);
     assert_ok(cpu->ops->download(cpu, got, a.span, a.count + GUARD, &err));
     for (size_t i = 0; i < a.count + GUARD; i++)
-        if (!(i < a.count ? got[i] == a.values[i] : isnan(got[i])))
+        if (!(i < a.count ? fabsf(got[i] - a.values[i]) <= a.tolerance : isnan(got[i])))
             fail_msg("%s: value %zu of %zu is %g, not %g", cpu->name, i, a.count, got[i],
                      a.values[i]);
     free(got);
@@ -66,6 +69,12 @@ static void check_product(qd_matmul_shape s)
                 c.values[i * s.n + j] += a.values[s.transpose_a ? p * s.m + i : i * s.k + p] *
                                          b.values[s.transpose_b ? j * s.k + p : p * s.n + j];
     settle(a), settle(b), settle(c);
+}
+
+/* For a sum of this many products. Here it is at most 0.01, and a wrong term would add 1. */
+static float rounding_of(int terms)
+{
+    return 1e-4F * sqrtf((float)terms);
 }
 
 static void check_convolution(qd_conv_shape w)
@@ -97,6 +106,11 @@ static void check_convolution(qd_conv_shape w)
             }
         }
     }
+    if (qd_winograd_suits(w)) {
+        y.tolerance = rounding_of(depth);
+        dx.tolerance = rounding_of(w.out_channels * taps);
+        df.tolerance = rounding_of(w.rows * area);
+    }
     settle(x), settle(dy), settle(f), settle(y), settle(dx), settle(df);
 }
 
@@ -124,6 +138,24 @@ static void check_convolutions(void)
     }
 }
 
+static void check_winograd(void)
+{
+    for (int stride = 1; stride <= 2; stride++) {
+        static const qd_conv_shape shapes[] = {
+            {70, 5, 4, 4, 3}, {2, 70, 4, 8, 131}, {17, 2, 40, 35, 5}, {1, 19, 15, 70, 9}};
+        for (size_t i = 0; i < QD_COUNT(shapes) + 30; i++) {
+            qd_conv_shape w = i < QD_COUNT(shapes)
+                                  ? shapes[i]
+                                  : (qd_conv_shape){draw(1, 20), draw(2, 20), draw(6, 21),
+                                                    draw(6, 13), draw(4, 9)};
+            w.height = w.height * stride + draw(0, stride - 1);
+            w.width = w.width * stride + draw(0, stride - 1);
+            w.kernel = stride + 2, w.stride = stride, w.padding = i < QD_COUNT(shapes) || i % 3;
+            check_convolution(w);
+        }
+    }
+}
+
 static void exact_with(void **state)
 {
     char why[200];
@@ -134,6 +166,7 @@ static void exact_with(void **state)
     assert_ok(cpu && cpu->ops->configure(cpu, (qd_backend_settings){3, 1}, &err));
     check_products();
     check_convolutions();
+    check_winograd();
     qd_device_close(cpu);
 }
 
