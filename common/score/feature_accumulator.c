@@ -19,7 +19,7 @@ enum { WEIGHTS, PICTURES, FEATURES };
 /* It takes a chunk a few rows at a time, as each needs megabytes. */
 static void plan_resnet(qd_feature_accumulator *accumulator)
 {
-    enum { ROWS = 12 };
+    enum { ROWS = 16 }; /* fewer would leave lanes of the CPU's vectors empty */
     qd_graph graph = {0};
     qd_forward *forward = &accumulator->forward;
     qd_value pictures = qd_input_batch(&graph, PICTURES, accumulator->extractor->model.sample);

@@ -13,43 +13,41 @@ typedef struct {
     const float *x;
 } augment_job;
 
-/* Four sums, so that the additions need not wait for each other. */
-static float mean_of(const float *values, size_t count)
+/* y may be x. `shift` has room for two channels. */
+static void change_colour(const augment_job *j, float *y, const float *x, float *shift,
+                          qd_image_change c)
 {
-    double sums[4] = {0};
-    size_t i = 0;
-    for (; i + 4 <= count; i += 4)
-        for (int lane = 0; lane < 4; lane++)
-            sums[lane] += values[i + lane];
-    for (; i < count; i++)
-        sums[0] += values[i];
-    return (float)((sums[0] + sums[1] + sums[2] + sums[3]) / (double)count);
+    const qd_elementwise *loops = j->cpu->elementwise;
+    size_t area = (size_t)j->a.height * j->a.width, size = area * j->a.channels;
+    float *ones = shift + area;
+    loops->arithmetic(ones, NULL, NULL, area, (qd_arithmetic){QD_FILLED, 1});
+    memcpy(shift, x, area * sizeof *shift);
+    for (size_t plane = area; plane < size; plane += area)
+        loops->add_scaled(shift, x + plane, 1, area);
+    float mean = (float)(loops->dot(shift, ones, area) / (double)size);
+    loops->scale(shift, shift, c.of_pixel / (float)j->a.channels, area);
+    loops->add_scaled(shift, ones, c.of_image * mean + c.brightness, area);
+    loops->scale(y, x, c.own, size);
+    for (size_t plane = 0; plane < size; plane += area)
+        loops->add_scaled(y + plane, shift, 1, area);
 }
 
-/* In place. */
-static void change_colour(float *image, float *pixel_sums, qd_augmentation a, qd_image_change c)
+/* As qd_source_pixel says, but by rectangles. */
+static void move_pixels(const augment_job *j, float *to, const float *from, qd_image_change c)
 {
-    size_t area = (size_t)a.height * a.width, size = area * a.channels;
-    float offset = c.of_image * mean_of(image, size) + c.brightness;
-    float of_sum = c.of_pixel / (float)a.channels;
-    memset(pixel_sums, 0, area * sizeof *pixel_sums);
-    for (const float *plane = image; plane < image + size; plane += area)
-        for (size_t i = 0; i < area; i++)
-            pixel_sums[i] += plane[i];
-    for (float *plane = image; plane < image + size; plane += area)
-        for (size_t i = 0; i < area; i++)
-            plane[i] = c.own * plane[i] + of_sum * pixel_sums[i] + offset;
-}
-
-static void move_pixels(float *to, const float *from, qd_augmentation a, qd_image_change c)
-{
-    size_t area = (size_t)a.height * a.width, size = area * a.channels;
-    for (int y = 0; y < a.height; y++) {
-        for (int x = 0; x < a.width; x++, to++) {
-            int source = qd_source_pixel(a, c, y, x);
-            for (size_t plane = 0; plane < size; plane += area)
-                to[plane] = source < 0 ? 0 : from[plane + source];
-        }
+    qd_augmentation a = j->a;
+    int down = a.adjoint ? -c.down : c.down, right = a.adjoint ? -c.right : c.right;
+    int top = c.cut_top + (a.adjoint ? down : 0), left = c.cut_left + (a.adjoint ? right : 0);
+    int bottom = QD_MIN(top + c.cut_height, a.height), end = QD_MIN(left + c.cut_width, a.width);
+    size_t width = a.width, area = a.height * width;
+    left = QD_MAX(left, 0);
+    memset(to, 0, area * a.channels * sizeof *to);
+    for (int channel = 0; channel < a.channels; channel++, to += area, from += area) {
+        j->cpu->matrices->copy(to + QD_MAX(down, 0) * width + QD_MAX(right, 0), width,
+                               from + QD_MAX(-down, 0) * width + QD_MAX(-right, 0), width,
+                               a.height - abs(down), a.width - abs(right));
+        for (int y = QD_MAX(top, 0); y < bottom && left < end; y++)
+            memset(to + y * width + left, 0, (end - left) * sizeof *to);
     }
 }
 
@@ -58,16 +56,16 @@ static void augment_tile(const void *job, int row)
     const augment_job *j = job;
     size_t area = (size_t)j->a.height * j->a.width, size = area * j->a.channels;
     qd_image_change change = qd_image_change_of(j->a, j->key, row);
-    float *y = j->y + row * size, *coloured = take_scratch(j->cpu, size + area, sizeof *coloured);
+    float *y = j->y + row * size,
+          *coloured = take_scratch(j->cpu, size + 2 * area, sizeof *coloured);
     if (!coloured)
         return;
     if (j->a.adjoint) {
-        move_pixels(y, j->x + row * size, j->a, change);
-        change_colour(y, coloured + size, j->a, change);
+        move_pixels(j, y, j->x + row * size, change);
+        change_colour(j, y, y, coloured + size, change);
     } else {
-        memcpy(coloured, j->x + row * size, size * sizeof *coloured);
-        change_colour(coloured, coloured + size, j->a, change);
-        move_pixels(y, coloured, j->a, change);
+        change_colour(j, coloured, j->x + row * size, coloured + size, change);
+        move_pixels(j, y, coloured, change);
     }
     free(coloured);
 }

@@ -10,16 +10,19 @@
 #define VECTORISABLE _Pragma("GCC ivdep")
 #endif
 
-enum { LANES = 16, DOUBLE_LANES = 8 };
+enum {
+    LANES = 16,
+    ROWS_AHEAD = 2, /* a channel's images lie too far apart for the processor to foresee the next */
+};
 
-static void normal(float *y, qd_key key, size_t count)
+static void normal(float *y, size_t count, qd_key key, uint32_t first_block)
 {
     enum { BLOCKS = 64, VALUES = 4 * BLOCKS };
     uint32_t words[4][BLOCKS];
     float values[VALUES];
     for (size_t done = 0; done < count; done += VALUES) {
         for (uint32_t b = 0; b < BLOCKS; b++) {
-            qd_block block = qd_philox(key, (uint32_t)(done / 4) + b, 0, 0, 0);
+            qd_block block = qd_philox(key, first_block + (uint32_t)(done / 4) + b, 0, 0, 0);
             for (int w = 0; w < 4; w++)
                 words[w][b] = block.word[w];
         }
@@ -169,15 +172,23 @@ static void activate(float *y, const float *bias, qd_bias_act units, size_t pitc
     FOR_ACTIVATION(units.activation, forward, y, bias, units, pitch);
 }
 
-INLINE float sum(const float *x, int count)
+/* Of one channel's image in every row. */
+INLINE float image_backward(qd_activation activation, float *restrict dy, const float *restrict y,
+                            qd_bias_act units, size_t pitch)
 {
     float lanes[LANES] = {0}, total = 0;
-    int i = 0;
-    for (; i + LANES <= count; i += LANES)
-        for (int lane = 0; lane < LANES; lane++)
-            lanes[lane] += x[i + lane];
-    for (; i < count; i++)
-        total += x[i];
+    for (int row = 0; row < units.rows; row++, dy += pitch, y += pitch) {
+        int i = 0;
+        for (; i + LANES <= units.area; i += LANES) {
+            __builtin_prefetch(dy + i + ROWS_AHEAD * pitch);
+            __builtin_prefetch(y + i + ROWS_AHEAD * pitch);
+#pragma GCC unroll 1
+            for (int lane = 0; lane < LANES; lane++)
+                lanes[lane] += dy[i + lane] *= derivative(activation, units.slope, y[i + lane]);
+        }
+        for (int lane = 0; lane < units.area - i; lane++)
+            lanes[lane] += dy[i + lane] *= derivative(activation, units.slope, y[i + lane]);
+    }
     for (int lane = 0; lane < LANES; lane++)
         total += lanes[lane];
     return total;
@@ -186,19 +197,20 @@ INLINE float sum(const float *x, int count)
 INLINE void backward(qd_activation activation, float *restrict dy, float *restrict dbias,
                      const float *restrict y, qd_bias_act units, size_t pitch)
 {
-    int row_size = units.channels * units.area;
+    if (dbias && units.area > 1) {
+        for (int c = 0; c < units.channels; c++, dy += units.area, y += units.area)
+            dbias[c] = image_backward(activation, dy, y, units, pitch);
+        return;
+    }
     if (dbias)
         memset(dbias, 0, (size_t)units.channels * sizeof *dbias);
     for (int row = 0; row < units.rows; row++, dy += pitch, y += pitch) {
         if (activation != QD_IDENTITY)
-            for (int i = 0; i < row_size; i++)
+            for (int i = 0; i < units.channels * units.area; i++)
                 dy[i] *= derivative(activation, units.slope, y[i]);
-        if (dbias && units.area == 1)
+        if (dbias)
             for (int c = 0; c < units.channels; c++)
                 dbias[c] += dy[c];
-        else if (dbias)
-            for (int c = 0; c < units.channels; c++)
-                dbias[c] += sum(dy + c * units.area, units.area);
     }
 }
 
@@ -279,32 +291,33 @@ INLINE void add_moments(double *restrict sum, double *restrict product, double a
 static void channel_moments(qd_channel_moments *restrict moments, const float *a, const float *b,
                             qd_channel_block block)
 {
-    double sums[QD_BLOCK_CHANNELS][DOUBLE_LANES] = {{0}};
-    double products[QD_BLOCK_CHANNELS][DOUBLE_LANES] = {{0}};
-    for (int row = 0; row < block.rows; row++, a += block.pitch, b += block.pitch) {
-        if (block.area == 1) {
+    if (block.area == 1) {
+        for (int row = 0; row < block.rows; row++, a += block.pitch, b += block.pitch)
             for (int c = 0; c < block.channels; c++)
                 add_moments(&moments->sum[c], &moments->product[c], a[c] - moments->a_origin[c],
                             b[c] - moments->b_origin[c]);
-            continue;
-        }
-        for (int c = 0; c < block.channels; c++) {
-            double a_origin = moments->a_origin[c], b_origin = moments->b_origin[c];
-            int i = c * block.area, end = i + block.area;
-            for (; i + DOUBLE_LANES <= end; i += DOUBLE_LANES)
+        return;
+    }
+    for (int c = 0; c < block.channels; c++) {
+        double sums[LANES] = {0}, products[LANES] = {0};
+        double a_origin = moments->a_origin[c], b_origin = moments->b_origin[c];
+        for (int row = 0; row < block.rows; row++) {
+            size_t i = row * block.pitch + (size_t)c * block.area, end = i + block.area;
+            for (; i + LANES <= end; i += LANES) {
+                __builtin_prefetch(a + i + ROWS_AHEAD * block.pitch);
+                __builtin_prefetch(b + i + ROWS_AHEAD * block.pitch);
 #pragma GCC unroll 1
-                for (int lane = 0; lane < DOUBLE_LANES; lane++)
-                    add_moments(&sums[c][lane], &products[c][lane], a[i + lane] - a_origin,
+                for (int lane = 0; lane < LANES; lane++)
+                    add_moments(&sums[lane], &products[lane], a[i + lane] - a_origin,
                                 b[i + lane] - b_origin);
+            }
             for (; i < end; i++)
                 add_moments(&moments->sum[c], &moments->product[c], a[i] - a_origin,
                             b[i] - b_origin);
         }
-    }
-    for (int c = 0; c < block.channels; c++) {
-        for (int lane = 0; lane < DOUBLE_LANES; lane++) {
-            moments->sum[c] += sums[c][lane];
-            moments->product[c] += products[c][lane];
+        for (int lane = 0; lane < LANES; lane++) {
+            moments->sum[c] += sums[lane];
+            moments->product[c] += products[lane];
         }
     }
 }
@@ -401,6 +414,18 @@ static void add_scaled(float *restrict y, const float *restrict x, float factor,
         y[i] += x[i] * factor;
 }
 
+static void double_line(float *restrict y, const float *restrict x, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        y[2 * i] = y[2 * i + 1] = x[i];
+}
+
+static void add_pairs(float *restrict y, const float *restrict x, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        y[i] = x[2 * i] + x[2 * i + 1];
+}
+
 static void larger(float *y, const float *x, size_t shift, size_t count)
 {
     /* Each value is read before it is overwritten. */
@@ -465,6 +490,8 @@ const qd_elementwise QD_ELEMENTWISE = {
     .dot = dot,
     .scale = scale,
     .add_scaled = add_scaled,
+    .double_line = double_line,
+    .add_pairs = add_pairs,
     .larger = larger,
     .adam = adam,
     .all_finite = all_finite,

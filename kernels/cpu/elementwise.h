@@ -33,9 +33,9 @@ typedef struct {
 } qd_adam_update;
 
 typedef struct {
-    void (*normal)(float *y, qd_key key, size_t count);
     void (*scale_bytes)(float *y, const uint8_t *bytes, size_t count);
-    /* x starts at value 4 * first_block of its stream. */
+    /* These two start at value 4 * first_block of their streams. */
+    void (*normal)(float *y, size_t count, qd_key, uint32_t first_block);
     void (*dropout)(float *y, const float *x, size_t count, qd_key, uint32_t first_block,
                     uint32_t stream, float rate);
 
@@ -66,6 +66,9 @@ typedef struct {
     double (*dot)(const float *a, const float *b, size_t count);
     void (*scale)(float *y, const float *x, float factor, size_t count); /* y may be x */
     void (*add_scaled)(float *y, const float *x, float factor, size_t count);
+    /* y[2 count] has each of x twice, and y[count] the sums of x's pairs. */
+    void (*double_line)(float *y, const float *x, size_t count);
+    void (*add_pairs)(float *y, const float *x, size_t count);
     /* y[i] is the larger of x[i] and x[i + shift], or a NaN among them. y may be x. */
     void (*larger)(float *y, const float *x, size_t shift, size_t count);
 

@@ -82,36 +82,81 @@ void qd_cpu_max_pool_backward(qd_backend *backend, int members, qd_span dx, qd_s
                           w);
 }
 
+/* A tile is some lines of the smaller image, which go through the scratch memory at the larger
+ * width, so that the loop along them is long enough for vectors. */
+typedef struct {
+    qd_cpu *cpu;
+    qd_upsample_shape zoom;
+    size_t lines, tile_lines, wide;
+    float *small, *large;
+} zoom_job;
+
+static void upsample_tile(const void *job, int tile)
+{
+    const zoom_job *j = job;
+    size_t first = tile * j->tile_lines, lines = QD_MIN(j->tile_lines, j->lines - first);
+    size_t count = lines * j->zoom.width, across = j->zoom.scale_x, down = j->zoom.scale_y;
+    const float *from = j->small + first * j->zoom.width;
+    float *widened = take_scratch(j->cpu, lines * j->wide, sizeof *widened);
+    if (!widened)
+        return;
+    if (across == 2)
+        j->cpu->elementwise->double_line(widened, from, count);
+    else
+        for (size_t copy = 0; copy < across; copy++)
+            for (size_t at = 0; at < count; at++)
+                widened[at * across + copy] = from[at];
+    for (size_t copy = 0; copy < down; copy++)
+        j->cpu->matrices->copy(j->large + (first * down + copy) * j->wide, down * j->wide, widened,
+                               j->wide, (int)lines, (int)j->wide);
+    free(widened);
+}
+
+static void upsample_backward_tile(const void *job, int tile)
+{
+    const zoom_job *j = job;
+    size_t first = tile * j->tile_lines, lines = QD_MIN(j->tile_lines, j->lines - first);
+    size_t count = lines * j->zoom.width, across = j->zoom.scale_x, down = j->zoom.scale_y;
+    float *to = j->small + first * j->zoom.width;
+    float *sums = take_scratch(j->cpu, 2 * lines * j->wide, sizeof *sums);
+    if (!sums)
+        return;
+    float *more = sums + lines * j->wide;
+    for (size_t copy = 0; copy < down; copy++) {
+        j->cpu->matrices->copy(copy ? more : sums, j->wide,
+                               j->large + (first * down + copy) * j->wide, down * j->wide,
+                               (int)lines, (int)j->wide);
+        if (copy)
+            j->cpu->elementwise->add_scaled(sums, more, 1, lines * j->wide);
+    }
+    if (across == 2)
+        j->cpu->elementwise->add_pairs(to, sums, count);
+    else
+        for (size_t copy = 0; copy < across; copy++)
+            for (size_t at = 0; at < count; at++)
+                to[at] = (copy ? to[at] : 0) + sums[at * across + copy];
+    free(sums);
+}
+
+static void run_zoom(qd_cpu *cpu, int members, qd_span small, qd_span large, qd_upsample_shape zoom,
+                     qd_tile_function *compute)
+{
+    size_t lines = (size_t)zoom.planes * zoom.height, wide = (size_t)zoom.width * zoom.scale_x;
+    zoom_job job = {cpu, zoom, lines, qd_tile_count(QD_TILE_VALUES / 4, wide), wide};
+    for (int i = 0; i < members; i++) {
+        job.small = required(small, i, lines * zoom.width);
+        job.large = required(large, i, lines * zoom.scale_y * wide);
+        qd_thread_pool_run(cpu->pool, qd_tile_count(lines, job.tile_lines), compute, &job);
+    }
+}
+
 void qd_cpu_upsample(qd_backend *backend, int members, qd_span y, qd_span x, qd_upsample_shape zoom)
 {
-    (void)backend;
-    size_t lines = (size_t)zoom.planes * zoom.height, wide = (size_t)zoom.width * zoom.scale_x;
-    for (int i = 0; i < members; i++) {
-        float *to = required(y, i, lines * zoom.scale_y * wide);
-        const float *from = required(x, i, lines * zoom.width);
-        for (size_t line = 0; line < lines; line++, from += zoom.width, to += zoom.scale_y * wide) {
-            for (int copy = 0; copy < zoom.scale_x; copy++)
-                for (int at = 0; at < zoom.width; at++)
-                    to[at * zoom.scale_x + copy] = from[at];
-            for (int copy = 1; copy < zoom.scale_y; copy++)
-                memcpy(to + copy * wide, to, wide * sizeof *to);
-        }
-    }
+    run_zoom(cpu_of(backend), members, x, y, zoom, upsample_tile);
 }
 
 void qd_cpu_upsample_backward(qd_backend *backend, int members, qd_span dx, qd_span dy,
                               qd_upsample_shape zoom)
 {
-    (void)backend;
-    size_t lines = (size_t)zoom.planes * zoom.height, wide = (size_t)zoom.width * zoom.scale_x;
-    for (int i = 0; i < members; i++) {
-        float *to = required(dx, i, lines * zoom.width);
-        const float *from = required(dy, i, lines * zoom.scale_y * wide);
-        memset(to, 0, lines * zoom.width * sizeof *to);
-        for (size_t line = 0; line < lines; line++, to += zoom.width)
-            for (int down = 0; down < zoom.scale_y; down++, from += wide)
-                for (int across = 0; across < zoom.scale_x; across++)
-                    for (int at = 0; at < zoom.width; at++)
-                        to[at] += from[at * zoom.scale_x + across];
-    }
+    run_zoom(cpu_of(backend), members, dx, dy, zoom, upsample_backward_tile);
 }

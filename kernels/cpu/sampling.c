@@ -4,12 +4,30 @@
 
 #include <string.h>
 
+enum { NOISE_TILE = 4096 };
+
+typedef struct {
+    const qd_elementwise *elementwise;
+    float *y;
+    size_t count;
+    qd_key key;
+} normal_job;
+
+static void normal_tile(const void *job, int tile)
+{
+    const normal_job *j = job;
+    size_t first = (size_t)tile * NOISE_TILE;
+    j->elementwise->normal(j->y + first, QD_MIN(j->count - first, NOISE_TILE), j->key,
+                           (uint32_t)(first / 4));
+}
+
 void qd_cpu_normal(qd_backend *backend, int members, qd_span y, qd_span keys, size_t count)
 {
+    qd_cpu *cpu = cpu_of(backend);
     for (int i = 0; i < members; i++) {
-        qd_key key;
-        memcpy(&key, required(keys, i, QD_WORDS(key)), sizeof key);
-        cpu_of(backend)->elementwise->normal(required(y, i, count), key, count);
+        normal_job job = {cpu->elementwise, required(y, i, count), count};
+        memcpy(&job.key, required(keys, i, QD_WORDS(qd_key)), sizeof job.key);
+        qd_thread_pool_run(cpu->pool, qd_tile_count(count, NOISE_TILE), normal_tile, &job);
     }
 }
 
