@@ -8,7 +8,7 @@
 
 enum { SMALLEST_REGION = 10, SMALLEST_AUTOMATIC_REGION = 2000 };
 
-static const double SHARED_PART = 0.5, LONGEST_SHARED_PART = 0.7, LEAST_DIVIDED_SHARE = 0.75;
+static const double SHARED_PART = 0.3, LONGEST_SHARED_PART = 0.7, LEAST_DIVIDED_SHARE = 0.75;
 
 /* NULL if there is none. */
 static const char *obstacle(const qd_config *config)

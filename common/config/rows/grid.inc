@@ -20,4 +20,4 @@
 {"grid.shared_iterations", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_CLIENTS, FIELD(grid.shared_iterations),
  .fallback = "auto", RANGE(0, 10 * MILLION), .automatic = QD_AUTO_COUNT,
  .help = "With regions: the iterations at the start in which every cell trains on all the data. "
-         "`auto` is half of the run, and lasts until a choice between the cells."},
+         "`auto` is 30% of the run, and lasts until a choice between the cells."},

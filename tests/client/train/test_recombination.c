@@ -90,6 +90,24 @@ static void in_the_race_only_a_broken_pair_gives_way(void **state)
                   2, (double[]){0, 0, 1, 0}, 4);
 }
 
+static void a_higher_rate_than_the_configured_one_needs_a_clear_lead(void **state)
+{
+    const double costs_of_the_higher[] = {2.1, 1.9};
+    load("trainer.params: {selection_period: 2, score.period: 1, race_iterations: 8}");
+    for (int clear = 0; clear < 2; clear++) {
+        qd_snapshot snapshots[3], *neighbourhood[3];
+        const double costs[] = {3, 3.1, costs_of_the_higher[clear]};
+        for (int i = 0; i < 3; i++) {
+            snapshots[i] = (qd_snapshot){.iteration = 8, .cost = costs[i], .founder = i};
+            neighbourhood[i] = &snapshots[i];
+        }
+        assert_true(qd_first_learning_rate(&config, 2) > qd_first_learning_rate(&config, 0));
+        assert_int_equal(
+            qd_parentage_among(&config, 9, neighbourhood, (bool[]){true, true, true}, 3, 1).leader,
+            clear ? 2 : 0);
+    }
+}
+
 /* Three cells after two iterations, with buffers in both networks. */
 static colony trained_ring(void)
 {
@@ -195,6 +213,7 @@ int main(void)
         cmocka_unit_test(choices_follow_the_race_and_the_regular_scores),
         cmocka_unit_test(broken_pairs_and_those_far_behind_take_no_part),
         cmocka_unit_test(in_the_race_only_a_broken_pair_gives_way),
+        cmocka_unit_test(a_higher_rate_than_the_configured_one_needs_a_clear_lead),
         cmocka_unit_test(moments_and_averages_are_mixed_but_buffers_are_the_leaders),
         cmocka_unit_test(founder_and_cost_arrive_exactly_or_are_refused),
         cmocka_unit_test(only_cells_that_will_compete_start_on_a_ladder),
