@@ -13,7 +13,7 @@
 
 /* The more generators there are, the more of them share an ensemble, and the fewer samples each
  * needs for the same accuracy. */
-enum { SAMPLES_IN_ALL = 100000, FEWEST_SAMPLES = 2000, MOST_SAMPLES = 10000 };
+enum { SAMPLES_IN_ALL = 100000, FEWEST_SAMPLES = 200, MOST_SAMPLES = 10000 };
 
 qd_criterion qd_ensemble_criterion(const qd_config *config)
 {

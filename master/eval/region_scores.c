@@ -7,17 +7,14 @@
 
 enum { MOST_SAMPLES = 2000 };
 
-bool qd_region_measure(const qd_inputs *inputs, const qd_config *config, int cell,
-                       const qd_mixture *mixture, int threads, qd_score *score, double *coverage,
-                       qd_error *err)
+bool qd_region_measure(const qd_inputs *inputs, int cell, qd_sample_source generated, int threads,
+                       qd_score *score, double *coverage, qd_error *err)
 {
     const qd_extractor *extractor = &inputs->extractor;
     qd_region region = qd_region_of(&inputs->regions, cell);
-    int count =
-        (int)QD_MIN(region.count, (uint32_t)QD_MIN(config->master.score_sample_size, MOST_SAMPLES));
+    int count = (int)QD_MIN(region.count, (uint32_t)QD_MIN(generated.count, MOST_SAMPLES));
     size_t values = (size_t)count * extractor->features;
     qd_sample_source real = qd_sample_source_of_data(&inputs->data, 0, count);
-    qd_sample_source generated = qd_sample_source_of_mixture(mixture, &inputs->data, config);
     real.region = region;
     generated.count = count;
     generated.uncalibrated = true;

@@ -5,7 +5,13 @@
 
 #include <stdlib.h>
 
-enum { SHEETS = 10, SHEET_SAMPLES = 100, PLOT_SAMPLES = 2000, PLOT_VALUES = 1 << 20 };
+enum {
+    SHEETS = 10,
+    SHEET_SAMPLES = 100,
+    FEWEST_SAMPLES = 25,
+    PLOT_SAMPLES = 2000,
+    PLOT_VALUES = 1 << 20
+};
 
 typedef struct {
     const qd_dataset *data;
@@ -89,12 +95,12 @@ static bool write_picture(void *context, const float *samples, int first, int co
                          : qd_plot_write(&plot, path.text, a->format, err);
 }
 
-static bool fill_drawer(drawer *a, const qd_mixture *mixture, const qd_config *config,
+static bool fill_drawer(drawer *a, const qd_mixture *mixture, const qd_config *config, double share,
                         qd_error *err)
 {
     bool sheets = has_sheets(a);
-    qd_sample_plan plan = {(sheets ? SHEETS : 1) * a->count, a->count,
-                           config->trainer.mixture_generator_samples_mode,
+    int count = sheets ? QD_MAX((int)(share * SHEETS) * a->count, FEWEST_SAMPLES) : a->count;
+    qd_sample_plan plan = {count, a->count, config->trainer.mixture_generator_samples_mode,
                            qd_key_for(config->general.seed, 0, 1, QD_FOR_PICTURES)};
     float shades[QD_SHADE_SIDE * QD_SHADE_SIDE];
     bool shaded = config->general.print_discriminator && qd_plot_is_scatter(&a->scaling);
@@ -108,13 +114,13 @@ static bool fill_drawer(drawer *a, const qd_mixture *mixture, const qd_config *c
 }
 
 bool qd_sample_grids_of_mixture(const qd_mixture *mixture, const qd_config *config,
-                                const qd_dataset *data, qd_error *err)
+                                const qd_dataset *data, double share, qd_error *err)
 {
     drawer a = {.folder = mixture->folder.text, .format = config->general.image_format};
     bool ok = drawer_init(&a, data, err);
     /* A plot shows real samples too. */
     if (ok && has_pictures(&a) && (config->report.real_samples || has_sheets(&a)))
-        ok = fill_drawer(&a, mixture, config, err);
+        ok = fill_drawer(&a, mixture, config, share, err);
     drawer_release(&a);
     return ok;
 }

@@ -14,12 +14,16 @@
  * add. So an earlier one wins only where the last has gone wrong. */
 static const double TABLE_LEAD = 2;
 
+/* More cells share the samples of this many, so that a large grid soon ends. */
+enum { FULL_CELLS = 25, FEWEST_CELL_SAMPLES = 200 };
+
 typedef struct {
     qd_run_result *final;
     const qd_config *config;
     const qd_inputs *inputs;
     const qd_collector *collector;
     int threads;
+    double cell_share; /* of the usual samples, for each cell's pictures and scores */
     qd_mixture_weights ensemble;
     const char *nearest; /* NULL if the run is to hold no real samples */
 } finisher;
@@ -49,11 +53,11 @@ static bool calibrate(const finisher *j, const qd_scored_mixture *rated, qd_cali
     return qd_calibrate(&rated->mixture, &j->inputs->data, j->config->general.seed, depth, err);
 }
 
-/* A mixture for a `region` is not calibrated, since that would aim at the shares of all rows. */
+/* A mixture for a region is not calibrated, since that would aim at the shares of all rows. */
 static bool save_mixture(const finisher *j, const char *name, const int *cells,
-                         const double *weights, int count, bool region, qd_scored_mixture *rated,
-                         qd_error *err)
+                         const double *weights, int count, qd_scored_mixture *rated, qd_error *err)
 {
+    bool of_cell = rated != &j->final->ensemble, region = of_cell && j->final->divided;
     qd_path folder;
     *rated = (qd_scored_mixture){.score = QD_NO_SCORE, QD_NO_SCORE, {QD_NO_SCORE}};
     if (!qd_path_format(&folder, err, "%s/%s", j->collector->folder, name) ||
@@ -69,7 +73,8 @@ static bool save_mixture(const finisher *j, const char *name, const int *cells,
     }
     return qd_mixture_save(&rated->mixture, err) &&
            (region || calibrate(j, rated, QD_CALIBRATE_SHARES, err)) &&
-           qd_sample_grids_of_mixture(&rated->mixture, j->config, &j->inputs->data, err);
+           qd_sample_grids_of_mixture(&rated->mixture, j->config, &j->inputs->data,
+                                      of_cell ? j->cell_share : 1, err);
 }
 
 /* The last task is the ensemble. */
@@ -80,19 +85,21 @@ static bool settle_mixture(void *context, int cell, int worker, qd_error *err)
     qd_grid grid = j->collector->grid;
     if (cell == grid.cells)
         return save_mixture(j, "ensemble", j->ensemble.members, j->ensemble.weights,
-                            j->ensemble.count, false, &j->final->ensemble, err);
+                            j->ensemble.count, &j->final->ensemble, err);
     qd_scored_mixture *rated = &j->final->cells[cell];
     qd_neighbourhood near = qd_grid_neighbourhood(grid, cell);
     bool region = j->final->divided;
     int threads = QD_MAX(j->threads / grid.cells, 1);
     bool ok = save_mixture(j, qd_grid_label(grid, "cell", cell).text, near.cells,
-                           j->collector->weights[cell], near.count, region, rated, err);
+                           j->collector->weights[cell], near.count, rated, err);
+    qd_sample_source source = samples_of(j, rated);
+    source.count = j->final->cell_samples;
     rated->region_coverage = NAN;
     if (ok && j->config->master.calculate_score)
-        ok = region ? qd_region_measure(j->inputs, j->config, cell, &rated->mixture, threads,
-                                        &rated->training_score, &rated->region_coverage, err)
-                    : qd_measure_score(&j->inputs->extractor, &j->inputs->reference,
-                                       samples_of(j, rated), threads, &rated->training_score, err);
+        ok = region ? qd_region_measure(j->inputs, cell, source, threads, &rated->training_score,
+                                        &rated->region_coverage, err)
+                    : qd_measure_score(&j->inputs->extractor, &j->inputs->reference, source,
+                                       threads, &rated->training_score, err);
     if (!qd_scoring_is_separate(j->inputs, j->config))
         rated->score = rated->rating.score = rated->training_score;
     return ok;
@@ -191,7 +198,7 @@ static bool complete_table(const finisher *j, qd_scored_mixture *rated, qd_error
 {
     qd_evaluator *evaluator = &j->final->evaluator;
     if (!calibrate(j, rated, QD_CALIBRATE_FULLY, err) ||
-        !qd_sample_grids_of_mixture(&rated->mixture, j->config, &j->inputs->data, err))
+        !qd_sample_grids_of_mixture(&rated->mixture, j->config, &j->inputs->data, 1, err))
         return false;
     if (!evaluator->inputs)
         return true;
@@ -211,13 +218,15 @@ static bool complete_result(const finisher *j, qd_error *err)
     qd_scored_mixture *rated = final->result->rated;
     if (rated == &final->ensemble)
         return true;
+    if ((!rated->rating.detailed || j->cell_share < 1) &&
+        !qd_sample_grids_of_mixture(&rated->mixture, j->config, &j->inputs->data, 1, err))
+        return false;
     if (rated->rating.detailed)
         return qd_sample_metrics_measure(&final->evaluator.sample_metrics, samples_of(j, rated),
                                          j->nearest, rated->rating.details, err);
-    return qd_sample_grids_of_mixture(&rated->mixture, j->config, &j->inputs->data, err) &&
-           (!final->evaluator.inputs ||
-            qd_evaluator_rate(&final->evaluator, "the result", samples_of(j, rated), j->nearest,
-                              &rated->rating, err));
+    return !final->evaluator.inputs ||
+           qd_evaluator_rate(&final->evaluator, "the result", samples_of(j, rated), j->nearest,
+                             &rated->rating, err);
 }
 
 static bool check_copying(const finisher *j, const qd_mixture *mixture, bool *copies, qd_error *err)
@@ -308,12 +317,20 @@ bool qd_run_finish(qd_run_result *final, const qd_config *config, const qd_input
                    const qd_collector *collector, int threads, qd_error *err)
 {
     int cells = collector->grid.cells;
-    *final = (qd_run_result){cells, qd_alloc(cells, sizeof *final->cells, err),
+    *final = (qd_run_result){cells, .cells = qd_alloc(cells, sizeof *final->cells, err),
                              .criterion = config->score.type, .best = -1,
                              .divided = qd_trains_on_region(config, collector->saved.iteration)};
     qd_path nearest;
-    finisher j = {final,     config,  inputs,
-                  collector, threads, .nearest = config->report.real_samples ? nearest.text : NULL};
+    finisher j = {final,
+                  config,
+                  inputs,
+                  collector,
+                  threads,
+                  fmin((double)FULL_CELLS / cells, 1),
+                  .nearest = config->report.real_samples ? nearest.text : NULL};
+    int samples = config->master.score_sample_size;
+    final->cell_samples =
+        QD_MAX((int)(j.cell_share * samples), QD_MIN(samples, FEWEST_CELL_SAMPLES));
     if (!final->cells ||
         !qd_path_format(&nearest, err, "%s/nearest.safetensors", collector->folder) ||
         !choose_ensemble(&j, err) || !qd_parallel(cells + 1, threads, settle_mixture, &j, err))

@@ -23,6 +23,7 @@ typedef struct {
 
 typedef struct {
     int cell_count;
+    int cell_samples; /* behind the scores of the cells, unless one is rated in detail */
     qd_scored_mixture *cells;
     qd_scored_mixture ensemble;
     qd_criterion criterion;

@@ -121,6 +121,8 @@ static cJSON *describe(const qd_run_state *run_state)
     if (final)
         add_rated(cJSON_AddObjectToObject(json, "ensemble"), &final->ensemble);
     if (evaluator)
+        cJSON_AddNumberToObject(json, "cell_samples", final->cell_samples);
+    if (evaluator)
         qd_evaluator_add_to(json, evaluator);
     else
         cJSON_AddItemToObject(json, "warnings", qd_warnings_to_json());

@@ -411,6 +411,29 @@ static void bad_requests_are_named_and_write_nothing(void **state)
     assert_false(qd_is_folder(out));
 }
 
+static void a_large_grid_shares_out_its_samples_but_the_result_gets_all(void **state)
+{
+    run_master(0, "large",
+               ARGS("--grid", "7", "--iterations", "1", "--set", "network.width=8", "--set",
+                    "master.score_sample_size=980", "--set", "trainer.params.score.features=raw"));
+    cJSON *scores = read_json_file(scratch("large/scores.json"));
+    const cJSON *result = qd_json_item(scores, "result");
+    assert_near(qd_json_number(scores, "cell_samples"), 980.0 * 25 / 49, 1);
+    assert_true(qd_is_file(scratch("large/%s/mixture-10.png", qd_json_text(result, "name"))));
+    int whole = 0;
+    for (int cell = 0; cell < 49; cell++) {
+        assert_true(qd_is_file(scratch("large/cell-%d-%d/mixture-5.png", cell / 7, cell % 7)));
+        whole += qd_is_file(scratch("large/cell-%d-%d/mixture-6.png", cell / 7, cell % 7));
+    }
+    assert_in_range(whole, 0, 1);
+    cJSON *again =
+        cJSON_Parse(run_program(0, "master", ARGS("score", scratch("large"), "--json")).out);
+    assert_near(qd_json_number(cJSON_GetArrayItem(qd_json_item(again, "results"), 0), "fid"),
+                qd_json_number(result, "fid"), 1e-6);
+    cJSON_Delete(again);
+    cJSON_Delete(scores);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -428,6 +451,8 @@ int main(void)
         cmocka_unit_test_teardown(an_ensemble_takes_generators_of_different_runs_and_networks,
                                   clean_up),
         cmocka_unit_test_teardown(a_table_is_scored_against_another_in_the_columns_own_units,
+                                  clean_up),
+        cmocka_unit_test_teardown(a_large_grid_shares_out_its_samples_but_the_result_gets_all,
                                   clean_up),
         cmocka_unit_test_teardown(bad_requests_are_named_and_write_nothing, clean_up),
     };
