@@ -20,7 +20,7 @@ typedef struct {
     qd_path data, features;  /* features is a file, or a kind such as "random" */
     int data_batches;        /* in one pass over the data */
     const char *python;
-    const char *only; /* one set of the case `pictures`, or NULL */
+    const char *only; /* one set of `pictures` or `time-to-score`, or NULL */
     qd_bench_table table;
 } qd_bench;
 

@@ -48,7 +48,8 @@ static const qd_flag flags[] = {
     [TARGET] = {"target", "COLUMN", "tables: the column to predict", 0},
     [TIE] = {"tie", "A,B", "tables: count rows whose A and B no training row has together", 0},
     [GROWTH] = {"growth", NULL, "tables: also time the rows repeated 1, 3 and 10 times", 0},
-    [ONLY] = {"only", "SET", "pictures: hands, lesions or cifar", 0},
+    [ONLY] = {"only", "SET",
+              "pictures: hands, lesions or cifar; time-to-score: mnist, hands or adult", 0},
     [HELP] = {"help", NULL, "print this", 'h'},
     {.value = "CASE"},
 };
@@ -116,9 +117,9 @@ static void print_help(void)
     puts("\nWithout cases, it runs those of speed that suit the device:");
     for (const qd_bench_case *c = qd_bench_cases; c->name; c++)
         printf("  %-16s %s%s\n", c->name, c->help,
-               c->devices == QD_ON_GPU   ? " (GPU)"
-               : c->devices == QD_ON_CPU ? " (CPU)"
-                                         : "");
+               (c->devices & ~QD_WITHOUT_IMAGES) == QD_ON_GPU   ? " (GPU)"
+               : (c->devices & ~QD_WITHOUT_IMAGES) == QD_ON_CPU ? " (CPU)"
+                                                                : "");
 }
 
 /* The count of FLOP holds for this shape alone. */

@@ -154,9 +154,9 @@ def cifar(bench):
     show("  of release 0.1.0's defaults", old_seconds)
 
 
-def main():
-    cases = {"hands": hands, "lesions": lesions, "cifar": cifar}
-    parser = argparse.ArgumentParser(description=__doc__)
+def bench_for(cases):
+    """From the command line that python_cases.c gives."""
+    parser = argparse.ArgumentParser()
     for name in ("--master", "--shared", "--out"):
         parser.add_argument(name, type=Path, required=True)
     parser.add_argument("--device", default="cpu")
@@ -167,6 +167,13 @@ def main():
     options.out.mkdir(parents=True, exist_ok=True)
     bench = Bench(options)
     bench.scorer["pretrained"]("resnet")  # so that the master finds it in the cache
+    return bench
+
+
+def main():
+    cases = {"hands": hands, "lesions": lesions, "cifar": cifar}
+    bench = bench_for(cases)
+    options = bench.options
     if options.iterations:
         print("  NOT THE DEFAULTS: the flags set the length of the runs")
     print(f"  {'':44} {'median':>9} {'target':>9}  {'':6} seeds 1 to {options.seeds}")

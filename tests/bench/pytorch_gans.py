@@ -58,7 +58,7 @@ class Autograd:
         self.weights = [list(net.parameters()) for net in (generator, discriminator)]
         self.optimizers = [adam(weights) for weights in self.weights]
         self.average = [weight.detach().clone() for weight in self.weights[0]]
-        self.normalises = any(isinstance(layer, nn.BatchNorm2d) for layer in discriminator)
+        self.normalises = any(isinstance(x, nn.BatchNorm2d) for x in discriminator.modules())
 
     def descend(self, role, total):
         self.optimizers[role].zero_grad()
@@ -68,8 +68,11 @@ class Autograd:
     def step_generator(self, noise):
         self.discriminator.requires_grad_(False)
         self.descend(0, -self.discriminator(self.generator(noise)).mean())
-        with torch.no_grad():
-            torch._foreach_lerp_(self.average, self.weights[0], AVERAGE_RATE)
+        self.update_average()
+
+    @torch.no_grad()
+    def update_average(self):
+        torch._foreach_lerp_(self.average, self.weights[0], AVERAGE_RATE)
 
     def step_discriminator(self, noise, real):
         self.discriminator.requires_grad_(True)

@@ -1,7 +1,8 @@
 """Times each PyTorch version of the training step, for bench.
 
 Prints "SECONDS DESCRIPTION" for each, where the time is for one batch of one cell: CPU time on one
-thread, or a GPU's elapsed time. The network `check` instead checks that the versions agree.
+thread, or a GPU's elapsed time, and the least of three. The network `check` instead checks that the
+versions agree.
 """
 
 import argparse
@@ -9,10 +10,12 @@ import ctypes
 import time
 
 import pytorch_gans as gans
+import pytorch_recipes as recipes
 import torch
 
 # The shapes of noise and of a sample.
 SHAPES = {"perceptron": ((64,), (784,)), "dcgan": ((100, 1, 1), (3, 64, 64))}
+RECIPES = ["residual32", "residual64", "table"]
 
 
 def two_batches(cells, network, leading, layout=torch.contiguous_format):
@@ -44,8 +47,10 @@ def as_graph(cycle):
 
 
 def versions(network, count, on_gpu):
-    def autograd(layout=torch.contiguous_format):
+    def autograd(layout=torch.contiguous_format, compiled=False):
         pairs = [getattr(gans, network)() for _ in range(count)]
+        if compiled:
+            pairs = [[torch.compile(net, dynamic=False) for net in pair] for pair in pairs]
         cells = [gans.Autograd(*(net.to(memory_format=layout) for net in pair)) for pair in pairs]
         return two_batches(cells, network, (gans.BATCH,), layout)
 
@@ -58,6 +63,8 @@ def versions(network, count, on_gpu):
         yield "autograd, channels last", autograd(torch.channels_last)
         if on_gpu:
             yield "autograd, channels last, CUDA graph", as_graph(autograd(torch.channels_last))
+        else:
+            yield "torch.compile, channels last", autograd(torch.channels_last, True)
     elif on_gpu:
         yield "hand-written gradients, bmm, CUDA graph", as_graph(batched(gans.batched_product))
     else:
@@ -112,7 +119,7 @@ def check():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("network", choices=[*SHAPES, "check"])
+    parser.add_argument("network", choices=[*SHAPES, *RECIPES, "check"])
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--cells", type=int, default=1)
     parser.add_argument("--batches", type=int, default=600)
@@ -120,7 +127,8 @@ def main():
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     if options.network == "check":
-        return check()
+        check()
+        return recipes.check()
     keep_freed_memory()
     on_gpu = options.device != "cpu"
     if on_gpu:
@@ -129,13 +137,20 @@ def main():
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = True
         torch.backends.cudnn.benchmark = True
     clock = gpu_clock if on_gpu else time.process_time
-    cycles = max(1, options.batches // 2)
-    for name, cycle in versions(options.network, options.cells, on_gpu):
+    if options.network in RECIPES:
+        batches, timed = 4, recipes.versions(options.network)
+    else:
+        batches, timed = 2, versions(options.network, options.cells, on_gpu)
+    cycles = max(1, options.batches // batches)
+    for name, cycle in timed:
         cycle()
-        start = clock()
-        for _ in range(cycles):
-            cycle()
-        print((clock() - start) / (2 * cycles * options.cells), name, flush=True)
+        times = []
+        for _ in range(3):
+            start = clock()
+            for _ in range(cycles):
+                cycle()
+            times.append(clock() - start)
+        print(min(times) / (batches * cycles * options.cells), name, flush=True)
 
 
 if __name__ == "__main__":

@@ -70,7 +70,7 @@ static void print_table(const qd_study *study, const qd_findings *found)
 }
 
 /* `met` is phrased as acceptance, so that NaN misses. */
-static void final(const char *target, double value, bool met)
+static void judge(const char *target, double value, bool met)
 {
     printf("  %-58s %9.3g: %s\n", target, value, met ? "met" : "MISSED");
 }
@@ -104,9 +104,9 @@ static bool compare(const qd_bench *bench, qd_study study, qd_findings *found, q
     if (ratio == 1)
         puts("  quadrille does not select on this data, so its cells are the unconnected ones");
     else
-        final("quadrille's FID over unconnected's, below 1", ratio, ratio < 1);
+        judge("quadrille's FID over unconnected's, below 1", ratio, ratio < 1);
     ratio = median_of(found, QUADRILLE, "fid") / median_of(found, ONE_GAN, "fid");
-    final("quadrille's FID over one GAN's, below 1", ratio, ratio < 1);
+    judge("quadrille's FID over one GAN's, below 1", ratio, ratio < 1);
     return true;
 }
 
@@ -125,7 +125,7 @@ bool qd_quality_on_mnist(const qd_bench *bench, qd_error *err)
     bool ok = compare(bench, on_pictures("mnist", NULL), &found, err);
     if (ok) {
         double fid = median_of(&found, QUADRILLE, "fid");
-        final("quadrille's FID, at most 2.5", fid, fid <= 2.5);
+        judge("quadrille's FID, at most 2.5", fid, fid <= 2.5);
     }
     qd_findings_release(&found);
     return ok;
@@ -154,8 +154,8 @@ bool qd_quality_on_points(const qd_bench *bench, qd_error *err)
     if (ok) {
         double modes = median_of(&found, QUADRILLE, "modes_covered");
         double near = median_of(&found, QUADRILLE, "near_mode");
-        final("quadrille's modes, all 36", modes, modes >= 36);
-        final("its share of samples near a mode, at least 0.9", near, near >= 0.9);
+        judge("quadrille's modes, all 36", modes, modes >= 36);
+        judge("its share of samples near a mode, at least 0.9", near, near >= 0.9);
     }
     qd_findings_release(&found);
     return ok;
@@ -179,10 +179,10 @@ bool qd_quality_at_wrong_rates(const qd_bench *bench, qd_error *err)
         double tuned = median_of(&found, TUNED, "fid");
         double ratio = median_of(&found, start, "fid") / tuned;
         double alone = median_of(&found, start == LOW ? ONE_GAN_LOW : ONE_GAN_HIGH, "fid") / tuned;
-        final(start == LOW ? "FID from a tenth of the rate over the tuned, at most 2"
+        judge(start == LOW ? "FID from a tenth of the rate over the tuned, at most 2"
                            : "FID from five times the rate over the tuned, at most 2",
               ratio, ratio <= 2);
-        final("the same for one GAN, above 2", alone, alone > 2);
+        judge("the same for one GAN, above 2", alone, alone > 2);
     }
     qd_findings_release(&found);
     return ok;

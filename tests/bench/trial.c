@@ -9,12 +9,14 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { PEAK_PERIOD_MS = 500, MAX_ARGUMENTS = 64 };
 
 typedef struct {
-    qd_eval_batch trial;
+    qd_trial trial;
     qd_cost *cost;
     qd_subprocess clients[QD_TRIAL_MAX_CLIENTS];
     double program_bytes[QD_TRIAL_MAX_CLIENTS]; /* the files that each had mapped while idle */
@@ -78,7 +80,7 @@ static void add_path(qd_bytes *settings, const char *key, const char *path)
 /* Each ends with a NUL. The trial's own come last, and so win. */
 static void list_settings(qd_bytes *list, const qd_bench *bench, const session *s)
 {
-    qd_eval_batch t = s->trial;
+    qd_trial t = s->trial;
     add_path(list, "dataloader.path", t.data ? t.data : bench->data.text);
     add_path(list, "trainer.params.score.features", t.data ? "random" : bench->features.text);
     qd_bytes_printf(list, "general.distribution.client_nodes=[%s]%c", qd_bytes_text(&s->nodes), 0);
@@ -109,6 +111,30 @@ static double read_fid(const char *out)
     return fid;
 }
 
+/* Call it as the master ends. A row of metrics.csv ends with its seconds and the format. */
+static void read_times(const char *out, qd_cost *cost)
+{
+    qd_path path;
+    struct stat metrics;
+    struct timespec now;
+    char line[1024];
+    cost->fastest_iteration = cost->final_seconds = NAN;
+    FILE *file =
+        qd_path_format(&path, &(qd_error){0}, "%s/metrics.csv", out) ? fopen(path.text, "r") : NULL;
+    if (!file)
+        return;
+    if (fstat(fileno(file), &metrics) == 0 && timespec_get(&now, TIME_UTC))
+        cost->final_seconds = (double)(now.tv_sec - metrics.st_mtim.tv_sec) +
+                              1e-9 * (double)(now.tv_nsec - metrics.st_mtim.tv_nsec);
+    for (int row = 0; fgets(line, sizeof line, file); row++) {
+        const char *format = strrchr(line, ',');
+        const char *seconds = row && format ? memrchr(line, ',', format - line) : NULL;
+        if (seconds)
+            cost->fastest_iteration = fmin(cost->fastest_iteration, strtod(seconds + 1, NULL));
+    }
+    fclose(file);
+}
+
 static bool run_master(session *s, const qd_bench *bench, qd_error *err)
 {
     qd_path program, out, log;
@@ -132,6 +158,7 @@ static bool run_master(session *s, const qd_bench *bench, qd_error *err)
         qd_subprocess_start(&master, arguments, (const char *const *)environ, log.text, err) &&
         qd_process_await(&master, "the master", &output, watch, s, err);
     s->cost->seconds = 1e-3 * (double)(qd_now_ms() - start_ms);
+    read_times(out.text, s->cost);
     s->cost->fid = read_fid(out.text);
     qd_subprocess_release(&master);
     qd_bytes_release(&output);
@@ -139,7 +166,7 @@ static bool run_master(session *s, const qd_bench *bench, qd_error *err)
     return ok && qd_path_remove(out.text, err);
 }
 
-bool qd_eval_batch_run(const qd_bench *bench, qd_eval_batch trial, qd_cost *cost, qd_error *err)
+bool qd_trial_run(const qd_bench *bench, qd_trial trial, qd_cost *cost, qd_error *err)
 {
     trial.clients = QD_MAX(trial.clients, 1);
     *cost = (qd_cost){.least_peak = INFINITY};

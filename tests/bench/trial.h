@@ -12,11 +12,12 @@ typedef struct {
     const char *settings; /* further YAML keys, as "KEY=VALUE" separated by spaces; may be NULL */
     const char *data;     /* NULL for the benchmark's own */
     bool sample_peak;
-} qd_eval_batch;
+} qd_trial;
 
 typedef struct {
-    double seconds;      /* from the master's start to its end */
-    double core_seconds; /* of the master and all clients */
+    double seconds;                          /* from the master's start to its end */
+    double fastest_iteration, final_seconds; /* the latter is from the last one to the end */
+    double core_seconds;                     /* of the master and all clients */
     /* The most that any client held, without the data, which the clients of a host share. */
     double client_bytes;
     double mean_peak, least_peak, most_peak; /* in FLOP/s */
@@ -24,4 +25,4 @@ typedef struct {
     double fid; /* of the ensemble; NaN without final scores */
 } qd_cost;
 
-bool qd_eval_batch_run(const qd_bench *, qd_eval_batch, qd_cost *, qd_error *);
+bool qd_trial_run(const qd_bench *, qd_trial, qd_cost *, qd_error *);
