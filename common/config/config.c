@@ -3,6 +3,7 @@
 #include "common/config/config.h"
 
 #include "common/config/keys.h"
+#include "common/config/short_names.h"
 #include "common/config/stages.h"
 #include "common/config/value.h"
 
@@ -64,7 +65,8 @@ static bool gather_section(loading *state, const char *section, const qd_branch 
 
 static bool gather(loading *state, const char *key, const qd_branch *branch, qd_error *err)
 {
-    const qd_setting *setting = qd_key_find(key);
+    const qd_setting *setting =
+        qd_key_find(qd_key_in_full(key, branch->value->kind == QD_TREE_SCALAR));
     if (!setting && qd_key_is_section(key))
         return gather_section(state, key, branch, err);
     if (!setting) {

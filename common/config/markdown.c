@@ -2,8 +2,10 @@
 #include "common/config/config.h"
 
 #include "common/config/keys.h"
+#include "common/config/short_names.h"
 #include "common/config/value.h"
 
+#include <math.h>
 #include <string.h>
 
 static const char introduction[] =
@@ -13,13 +15,6 @@ static const char introduction[] =
     "     build/bin/master --config-reference > docs/config.md -->\n"
     "\n"
     "A config is one YAML document in Lipizzaner's layout. Every key is optional.\n"
-    "\n"
-    "```yaml\n"
-    "trainer: {n_iterations: 50}\n"
-    "grid: {size: 3}\n"
-    "dataloader: {path: data/train-images-idx3-ubyte.gz}\n"
-    "general: !include general.yml\n"
-    "```\n"
     "\n"
     "- `master --config FILE --check` prints the config with every default filled in.\n"
     "- `--set KEY=VALUE` takes a dotted key and a YAML value, and wins over the file and over\n"
@@ -36,7 +31,15 @@ static const char introduction[] =
     "  `FILE:LINE: dotted.key: what is wrong`.\n"
     "\n"
     "Of two defaults, the second applies to every trainer but `quadrille`. Some trainers have\n"
-    "[further defaults](#defaults-of-single-trainers), and so do [tables](#defaults-for-tables).\n";
+    "[further defaults](#defaults-of-single-trainers), and so do [tables and "
+    "pictures](#defaults-for-tables-and-pictures).\n"
+    "A range such as 1–64 is of whole numbers, and one such as 0.0–1.0 of any.\n";
+
+#define SHORT_ROW(name, flag, value, key, help) "| `" name "` | `--" flag "` | `" key "` |\n"
+static const char short_names[] =
+    "\n## Short names\n\n"
+    "These work at the top of a config, after `--set`, and as flags of `master train`.\n\n"
+    "| Name | Flag | Stands for |\n|---|---|---|\n" QD_EACH_SHORT_NAME(SHORT_ROW);
 
 static void write_default(const qd_setting *row, qd_bytes *out)
 {
@@ -58,9 +61,24 @@ static const char *in_a_table(const char *alias)
     return alias;
 }
 
+static const char *point_after(double number)
+{
+    return number == floor(number) ? ".0" : "";
+}
+
 static void write_values(const qd_setting *row, qd_bytes *out)
 {
-    qd_bytes_printf(out, "%s", row->role == QD_FIXED ? row->fallback : qd_value_describe(row).text);
+    bool whole = row->type == QD_TYPE_INTEGER || row->type == QD_TYPE_INTEGER_OR_AUTO;
+    if (row->role == QD_FIXED)
+        qd_bytes_printf(out, "%s", row->fallback);
+    else if (whole && isfinite(row->max))
+        qd_bytes_printf(out, "%s%.0f–%.0f", row->type == QD_TYPE_INTEGER ? "" : "auto, ", row->min,
+                        row->max);
+    else if (row->type == QD_TYPE_REAL && isfinite(row->max))
+        qd_bytes_printf(out, "%g%s–%.15g%s", row->min, point_after(row->min), row->max,
+                        point_after(row->max));
+    else
+        qd_bytes_printf(out, "%s", qd_value_describe(row).text);
     for (const qd_choice *choice = row->choices; choice && choice->name; choice++) {
         const char *usual = qd_choice_name(row->choices, choice->value);
         if (usual != choice->name)
@@ -156,7 +174,7 @@ static void write_limits(qd_bytes *out)
 
 void qd_config_write_reference(qd_bytes *out)
 {
-    qd_bytes_printf(out, "%s", introduction);
+    qd_bytes_printf(out, "%s%s", introduction, short_names);
     write_settings(out);
     write_trainer_defaults(out);
     write_recipe_defaults(out);

@@ -4,6 +4,7 @@
 #include "common/config/client_nodes.h"
 #include "common/config/keys.h"
 #include "common/config/launcher.h"
+#include "common/config/short_names.h"
 #include "common/config/value.h"
 #include "common/config/yaml_inline.h"
 
@@ -55,7 +56,7 @@ static bool read_seeds(qd_config *config, const qd_branch *given, const char *ke
  * checked when they are planned. */
 static bool check_value(const char *key, const qd_tree *value, qd_error *err)
 {
-    const qd_setting *row = qd_key_find(key);
+    const qd_setting *row = qd_key_find(qd_key_in_full(key, value->kind == QD_TREE_SCALAR));
     if (!row || !row->size || row->codec || value->kind == QD_TREE_EMPTY)
         return true;
     void *field = qd_alloc(1, row->size + sizeof(int64_t), err);
@@ -86,7 +87,7 @@ bool qd_distribution_read(qd_distribution *distribution, const qd_branch *entry,
         return qd_reject(err, "unknown distribution \"%.80s\"; did you mean %s?", value->first->key,
                          qd_name_nearest(kinds, value->first->key));
     const qd_tree *list = value->first->value;
-    const qd_setting *row = qd_key_find(entry->key);
+    const qd_setting *row = qd_key_find(qd_key_in_full(entry->key, true));
     *distribution = (qd_distribution){
         .kind = kind,
         .whole = row && (row->type == QD_TYPE_INTEGER || row->type == QD_TYPE_INTEGER_OR_AUTO ||
@@ -127,7 +128,7 @@ static bool check_final(const qd_branch *entry, qd_error *err)
 
 static bool check_key(const char *key, qd_error *err)
 {
-    if (!qd_key_find(key) && !qd_key_is_section(key)) {
+    if (!qd_key_find(qd_key_in_full(key, true)) && !qd_key_is_section(key)) {
         qd_key_explain_unknown(key, err);
         return false;
     }
@@ -144,7 +145,7 @@ static bool read_keys(char **kept, entry_check *check, const char *phrase, const
         return qd_wrap_at(err, given->place, key);
     }
     for (const qd_branch *entry = given->value->first; entry; entry = entry->next) {
-        if (check != check_final && strcmp(entry->key, "general.seed") == 0)
+        if (check != check_final && strcmp(qd_key_in_full(entry->key, true), "general.seed") == 0)
             return qd_reject_at(err, entry->place, key, "list seeds in sweep.seeds");
         if (!check_key(entry->key, err) || !check(entry, err))
             return qd_wrap(err, "%s", entry->key) || qd_wrap_at(err, entry->place, key);

@@ -82,11 +82,12 @@ bool qd_picture_recipe_adjust(qd_config *config, unsigned unsettled, const qd_da
 void qd_picture_recipe_set_length(qd_config *config, qd_workload workload)
 {
     enum { SHORTEST_ITERATION = 250, LONGEST_ITERATION = 1000 };
-    enum { STEPS = 10000, MOST_PASSES = 2000, ORDINARY_SET = 5000, MOST_GROWTH = 4 };
+    enum { STEPS = 10000, ORDINARY_SET = 5000, MOST_GROWTH = 4 };
     qd_trainer_settings *trainer = &config->trainer;
     double pass = workload.steps_in_pass;
     double growth = fmin(sqrt(fmax((double)workload.share / ORDINARY_SET, 1)), MOST_GROWTH);
-    double steps = fmin(STEPS * growth, (double)MOST_PASSES * workload.share / workload.rows);
+    double steps =
+        fmin(STEPS * growth, (double)QD_MOST_PICTURE_PASSES * workload.share / workload.rows);
     if (!trainer->passes_per_iteration)
         trainer->passes_per_iteration = (int)ceil(SHORTEST_ITERATION / pass);
     double iteration = pass * trainer->passes_per_iteration;

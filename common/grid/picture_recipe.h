@@ -3,6 +3,8 @@
 
 #include "common/grid/workload.h"
 
+enum { QD_MOST_PICTURE_PASSES = 2000 };
+
 /* Adjusts the keys that were `unsettled`, once they have the recipe's values. */
 bool qd_picture_recipe_adjust(qd_config *config, unsigned unsettled, const qd_dataset *data,
                               qd_error *err);

@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-enum { LARGE_SET = 10000 };
+enum { LARGE_SET = 10000, MOST_TABLE_PASSES = 150 };
 
 /* Larger batches would fit a GPU, but a pass would then have too few steps to learn from. */
 static int64_t automatic_batch(int64_t samples)
@@ -43,8 +43,16 @@ static int passes_for(qd_workload workload, int64_t steps)
 /* A small table would be memorised by the steps that a large one needs. */
 static int passes_over_table(qd_workload workload)
 {
-    enum { STEPS = 16000, FEWEST_PASSES = 8, MOST_PASSES = 150 };
-    return QD_MAX(FEWEST_PASSES, QD_MIN(passes_for(workload, STEPS), MOST_PASSES));
+    enum { STEPS = 16000, FEWEST_PASSES = 8 };
+    return QD_MAX(FEWEST_PASSES, QD_MIN(passes_for(workload, STEPS), MOST_TABLE_PASSES));
+}
+
+int qd_most_useful_iterations(const qd_config *config, const qd_dataset *data)
+{
+    enum { MOST_ITERATIONS = 10000000 }; /* the key's limit */
+    qd_workload workload = qd_workload_of(config, data->samples.count);
+    double passes = data->layout ? MOST_TABLE_PASSES : QD_MOST_PICTURE_PASSES;
+    return (int)fmin(round(passes * workload.steps_in_pass / workload.steps), MOST_ITERATIONS);
 }
 
 static bool is_a_few_points(const qd_dataloader_settings *data)

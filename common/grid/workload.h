@@ -19,6 +19,9 @@ qd_workload qd_workload_of(const qd_config *config, uint32_t sample_count);
  * data. */
 bool qd_config_fit_to_data(qd_config *config, const qd_dataset *data, qd_error *err);
 
+/* The length from which a generator would learn the data by heart. */
+int qd_most_useful_iterations(const qd_config *config, const qd_dataset *data);
+
 /* Whether the networks of this iteration get a mixture and a score during the run. */
 static inline bool qd_iteration_is_scored(const qd_config *config, int iteration)
 {

@@ -1,6 +1,7 @@
 #include "master/commands/commands.h"
 
 #include "command_list.h"
+#include "common/base/file.h"
 #include "common/base/text.h"
 #include "master/commands/lipizzaner.h"
 
@@ -29,7 +30,9 @@ static const qd_master_command *find_command(const char *word, qd_error *err)
             (command->alias && strcmp(word, command->alias) == 0))
             return command;
     }
-    if (strchr(word, '.'))
+    if ((qd_is_folder(word) || qd_is_file(word)) && !strstr(word, ".yml") && !strstr(word, ".yaml"))
+        qd_error_set(err, QD_BAD_INPUT, "'%s' is no command; did you mean train %s?", word, word);
+    else if (strchr(word, '.'))
         qd_error_set(err, QD_BAD_INPUT, "'%s' is no command; did you mean --config %s?", word,
                      word);
     else

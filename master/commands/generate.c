@@ -33,7 +33,7 @@ enum { MOST_SAMPLES = 100000000 };
 
 static const qd_flag flags[] = {
     [SOURCE] = {"mixture-source", "PATH",
-                "a run folder, a mixture's folder, a checkpoint or a generator's file", 0},
+                "SOURCE: a run folder, a mixture's folder, a checkpoint or a generator's file", 0},
     [OUTPUT] = {"output-dir", "PATH",
                 "a folder for the samples, or a .csv, .npy, .png or .jpg file", 'o'},
     [SAMPLE_SIZE] = {"sample-size", "N", "how many samples, or interpolations", 0},
@@ -50,7 +50,7 @@ static const qd_flag flags[] = {
     [CONFIG] = {"config", "FILE", "gives the default seed, image format and sampling mode", 'f'},
     [CONFIGURATION_FILE] = {"configuration-file", "FILE", "the same", 0},
     [HELP] = {"help", NULL, "print this", 'h'},
-    {0},
+    {NULL, "SOURCE"},
 };
 
 extern const qd_master_command qd_command_generate;
@@ -68,6 +68,9 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
 {
     request *r = context;
     switch (flag) {
+    case QD_OPERAND:
+        return r->source ? qd_reject(err, "'%s' belongs to no flag; see --help", value)
+                         : take_flag(r, SOURCE, value, err);
     case SOURCE:
     case OUTPUT:
         *(flag == SOURCE ? &r->source : &r->output) = value;
@@ -187,7 +190,7 @@ static bool generate(int argc, char **argv, qd_error *err)
 
 const qd_master_command qd_command_generate = {
     .name = "generate",
-    .arguments = "--mixture-source PATH -o PATH --sample-size N [FLAGS]",
+    .arguments = "SOURCE -o PATH --sample-size N [FLAGS]",
     .summary = "Draws samples from a saved mixture.",
     .flags = flags,
     .run = generate,

@@ -3,14 +3,19 @@
 #include "common/base/build.h"
 #include "common/base/flags.h"
 #include "common/config/command_line.h"
+#include "common/config/short_names.h"
 #include "master/commands/lipizzaner.h"
 #include "master/eval/ensemble.h"
 #include "master/run/run.h"
 #include "master/rundir/folder.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#define PLUS_ONE(...) +1 /* NOLINT(bugprone-macro-parentheses) */
+
 enum {
+    MINUTES = QD_EACH_SHORT_NAME(PLUS_ONE),
     CONFIG,
     SET,
     OUT,
@@ -33,7 +38,11 @@ enum {
     HELP,
 };
 
+#define SHORT_FLAG(name, flag, value, key, help) {flag, value, help, 0},
+
 static const qd_flag flags[] = {
+    QD_EACH_SHORT_NAME(SHORT_FLAG) /* and then, at MINUTES: */
+    {"minutes", "M", "train for about this long, in place of --iterations", 0},
     [CONFIG] = {"config", "FILE", "the run's settings, in YAML; every key is optional", 0},
     [SET] = {"set", "KEY=VALUE", "overrides a dotted key with a YAML value; may be repeated", 0},
     [OUT] = {"out", "DIR", "the run folder; default: <output_dir>/<trainer>/master/<time>", 0},
@@ -56,11 +65,12 @@ static const qd_flag flags[] = {
     [REFERENCE] = {"config-reference", NULL, "describe every config key", 0},
     [VERSION] = {"version", NULL, "print the version", 0},
     [HELP] = {"help", NULL, "print this", 'h'},
-    {0},
+    {NULL, "PATH"},
 };
 
 typedef struct {
     const char *values[QD_COUNT(flags)]; /* "" for a given flag that takes none */
+    const char *data;
     qd_config_flags given;
     qd_path saved; /* the config of a run that is resumed */
     bool named;    /* by the word `train` */
@@ -69,11 +79,38 @@ typedef struct {
     int instead; /* the flag that asks for something other than a run, or 0 */
 } request;
 
+static bool take_data(request *r, const char *path, qd_error *err)
+{
+    const char *extension = strrchr(path, '.');
+    if (r->data)
+        return qd_reject(err,
+                         "give one path to learn from, not %s and %s; for many pictures, give "
+                         "their folder",
+                         r->data, path);
+    if (extension && (strcmp(extension, ".yml") == 0 || strcmp(extension, ".yaml") == 0))
+        return qd_reject(err, "%s is no data; did you mean --config %s?", path, path);
+    r->data = path;
+    return qd_config_flags_take(&r->given, "data", path, err);
+}
+
+static bool take_minutes(request *r, const char *value, qd_error *err)
+{
+    enum { MOST_MINUTES = 1000000 };
+    char *end = NULL;
+    r->run.minutes = strtod(value, &end);
+    return (!*end && r->run.minutes > 0 && r->run.minutes <= MOST_MINUTES) ||
+           qd_reject(err, "'%s' is not a number above 0 and up to %d", value, MOST_MINUTES);
+}
+
 static bool take_flag(void *context, int flag, const char *value, qd_error *err)
 {
     request *r = context;
+    if (flag == QD_OPERAND || strcmp(flags[flag].name, "data") == 0)
+        return take_data(r, value, err);
     r->values[flag] = flags[flag].value ? value : "";
     switch (flag) {
+    case MINUTES:
+        return take_minutes(r, value, err);
     case RESUME:
         return *value || qd_reject(err, "the run folder's name is empty");
     case CUDA_DEVICE:
@@ -87,7 +124,8 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
 
 static void print_help(FILE *out)
 {
-    fputs("usage: master --config FILE [FLAGS]\n       master --resume DIR [FLAGS]\n"
+    fputs("usage: master train PATH [FLAGS]\n       master --config FILE [FLAGS]\n"
+          "       master --resume DIR [FLAGS]\n"
           "       master COMMAND [FLAGS]; each takes --help\n\n",
           out);
     for (const qd_master_command *const *command = qd_master_commands; *command; command++)
@@ -127,6 +165,9 @@ static bool choose_source(request *r, qd_error *err)
                qd_reject(err, "--resume: %s holds no run%s", resumed,
                          qd_is_folder(resumed) ? ": a run's folder has config.yml and checkpoint/"
                                                : "; there is no such folder");
+    if (r->run.minutes && !r->given.path)
+        return qd_reject(err, "--minutes is for a new run; extend this one with --iterations");
+    r->run.minutes = 0;
     if (r->given.path)
         qd_info("%s holds a run, which goes on with its own config.yml, not %s", resumed,
                 r->given.path);
@@ -141,6 +182,14 @@ static bool is_undistributed(const request *r, const qd_config *config)
            !r->values[MASTER] && !config->launcher.type;
 }
 
+static bool check_minutes(const request *r, const qd_config *config, qd_error *err)
+{
+    bool counted = qd_config_flags_set(&r->given, "trainer.n_iterations");
+    return !r->run.minutes || !(counted || config->general.stage_count) ||
+           qd_reject(err, "--minutes decides the number of iterations, so leave out %s",
+                     config->general.stage_count ? "the stages" : "--iterations");
+}
+
 static bool check_or_run(request *r, qd_error *err)
 {
     qd_config config = {0};
@@ -150,7 +199,7 @@ static bool check_or_run(request *r, qd_error *err)
     r->run.pool.device = r->given.device;
     r->run.pool.threads = r->given.threads;
     r->run.pool.token_file = r->values[TOKEN_FILE];
-    ok = ok && qd_ensemble_check(&config.master.ensemble, err) &&
+    ok = ok && check_minutes(r, &config, err) && qd_ensemble_check(&config.master.ensemble, err) &&
          qd_client_pool_check(&config, &r->run.pool, err);
     if (ok && r->instead == CHECK) {
         qd_config_write_yaml(&config, &text);
@@ -191,7 +240,7 @@ static bool train(int argc, char **argv, qd_error *err)
 {
     if (argc < 2) {
         print_help(stderr);
-        return qd_reject(err, "say what to run, for example --config configs/grid.yml");
+        return qd_reject(err, "say what to run, for example: master train my-pictures");
     }
     request r = {.given.device = "auto", .named = strcmp(argv[0], "train") == 0};
     bool ok = qd_flags_parse(flags, argc, argv, take_flag, &r, err) && obey(&r, err);
@@ -201,7 +250,7 @@ static bool train(int argc, char **argv, qd_error *err)
 
 const qd_master_command qd_command_train = {
     .name = "train",
-    .arguments = "--config FILE [FLAGS]",
+    .arguments = "[PATH] [FLAGS]",
     .summary = "Trains a grid of GANs, and writes its mixtures and scores. The default.",
     .flags = flags,
     .run = train,

@@ -63,6 +63,8 @@ void qd_progress_advance(qd_progress *progress, int64_t now_ms)
 {
     progress->done++;
     progress->done_ms = now_ms;
+    if (progress->done == progress->first + 1)
+        progress->first_done_ms = now_ms;
     if (progress->done > progress->first + 1 && progress->done < progress->iterations &&
         now_ms - progress->logged_ms < LINE_PERIOD_MS)
         return;

@@ -10,7 +10,7 @@ typedef struct {
     int first; /* the iteration that was done at start_ms */
     qd_criterion criterion;
     qd_score best; /* of any cell and iteration so far */
-    int64_t start_ms, done_ms, logged_ms;
+    int64_t start_ms, first_done_ms, done_ms, logged_ms;
 } qd_progress;
 
 /* Goes on from that iteration. The best score stays. */

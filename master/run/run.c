@@ -12,6 +12,7 @@
 #include "master/run/driver.h"
 #include "master/run/resume.h"
 #include "master/run/scores_write.h"
+#include "master/run/time_budget.h"
 #include "master/rundir/folder.h"
 #include "master/rundir/lock.h"
 #include "master/rundir/result.h"
@@ -340,6 +341,8 @@ bool qd_run(qd_config *config, const qd_run_options *options, qd_error *err)
     else
         ok = ok && (options->resume ? prepare_again(&r, err) : prepare_new(&r, err)) &&
              open_backup(&r, err) && find_clients(&r, &pool, err) &&
+             (!options->minutes ||
+              qd_fit_to_minutes(&r.context, r.folder.text, options->minutes, err)) &&
              qd_division_prepare(&r.context.inputs, config, r.folder.text, err) && begin(&r, err) &&
              conduct(&r, err);
     cJSON_Delete(r.earlier);

@@ -8,6 +8,7 @@ typedef struct {
     bool resume;        /* the folder holds a run, and the config is its own */
     bool changed;       /* by --set, so that even a finished run has something to do */
     bool overwrite;
+    double minutes; /* of training, which decide the number of iterations; or 0 */
     qd_client_pool_options pool;
 } qd_run_options;
 

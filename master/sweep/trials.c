@@ -3,6 +3,7 @@
 #include "common/base/interrupt.h"
 #include "common/base/json.h"
 #include "common/config/keys.h"
+#include "common/config/short_names.h"
 #include "common/config/sweep.h"
 #include "common/config/value.h"
 #include "master/clients/plan.h"
@@ -196,16 +197,13 @@ static bool name_setting(const cJSON *setting, qd_error *err)
 /* A swept key comes after the overrides, and would undo one. */
 static bool check_overrides(const qd_job_options *job_options, const cJSON *setting, qd_error *err)
 {
-    for (int i = 0; i < job_options->given.override_count; i++) {
-        char key[QD_MAX_KEY_SIZE];
-        snprintf(key, sizeof key, "%.*s", (int)strcspn(job_options->given.overrides[i], " ="),
-                 job_options->given.overrides[i]);
-        if (qd_json_item(setting, key))
+    for (const cJSON *swept = setting->child; swept; swept = swept->next)
+        if (qd_config_flags_set(&job_options->given,
+                                qd_key_in_full(swept->string, !cJSON_IsObject(swept))))
             return qd_reject(err,
                              "--set: %s is swept, so setting it would have no effect; change its "
                              "values in sweep.grid or sweep.random",
-                             key);
-    }
+                             swept->string);
     return true;
 }
 

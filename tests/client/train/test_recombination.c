@@ -64,8 +64,8 @@ static qd_parentage parentage_with(const char *params, const int *iterations, co
 {
     char yaml[256];
     qd_snapshot snapshots[4], *neighbourhood[4];
-    snprintf(yaml, sizeof yaml, "trainer.params: {selection_period: 2, score.period: 1, %s}",
-             params);
+    snprintf(yaml, sizeof yaml,
+             "grid.size: 2\ntrainer.params: {selection_period: 2, score.period: 1, %s}", params);
     load(yaml);
     for (int i = 0; i < 4; i++) {
         snapshots[i] = (qd_snapshot){.iteration = iterations[i], .cost = 3};
@@ -93,7 +93,8 @@ static void in_the_race_only_a_broken_pair_gives_way(void **state)
 static void a_higher_rate_than_the_configured_one_needs_a_clear_lead(void **state)
 {
     const double costs_of_the_higher[] = {2.1, 1.9};
-    load("trainer.params: {selection_period: 2, score.period: 1, race_iterations: 8}");
+    load(
+        "grid.size: 2\ntrainer.params: {selection_period: 2, score.period: 1, race_iterations: 8}");
     for (int clear = 0; clear < 2; clear++) {
         qd_snapshot snapshots[3], *neighbourhood[3];
         const double costs[] = {3, 3.1, costs_of_the_higher[clear]};

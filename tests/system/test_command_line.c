@@ -1,0 +1,121 @@
+/* `master train PATH`, the short names and --minutes. */
+#include "common/config/config.h"
+#include "tests/support/runs.h"
+
+#include <dirent.h>
+
+static qd_config config;
+
+static void load_resolved(const char *text)
+{
+    qd_config_release(&config);
+    assert_ok(qd_config_load(&config, scratch_file("resolved.yml", text), NULL, 0, &err));
+}
+
+static void short_names_are_their_keys_as_flags_in_files_and_after_set(void **state)
+{
+    const char *files[] = {
+        scratch_file("short.yml", "{data: a.csv, test_data: b.csv, target: y, image_size: 48x32,"
+                                  " grid: 3, iterations: 7, batch_size: 9, learning_rate: 0.5,"
+                                  " network: rnn, seed: 11}"),
+        scratch_file("long.yml",
+                     "dataloader: {path: a.csv, test_path: b.csv, target: y, image_size: 48x32,"
+                     " batch_size: 9}\ngrid: {size: 3}\nnetwork: {name: rnn}\ngeneral: {seed: 11}\n"
+                     "trainer: {n_iterations: 7, params.default_adam_learning_rate: 0.5}")};
+    const char *expected = run_program(0, "master", ARGS("--config", files[1], "--check")).out;
+    assert_string_equal(run_program(0, "master", ARGS("--config", files[0], "--check")).out,
+                        expected);
+    assert_string_equal(
+        run_program(0, "master",
+                    ARGS("train", "a.csv", "--test-data", "b.csv", "--target", "y", "--image-size",
+                         "48x32", "--grid", "3", SET("iterations=7"), "--batch-size", "9",
+                         "--learning-rate", "0.5", SET("network=rnn"), "--seed", "11", "--check"))
+            .out,
+        expected);
+    const char *twice = scratch_file("twice.yml", "seed: 1\ngeneral: {seed: 2}\n");
+    assert_contains(run_program(2, "master", ARGS("--config", twice, "--check")).err, "twice");
+}
+
+static void a_path_stays_text_whatever_yaml_would_make_of_it(void **state)
+{
+    const char *names[] = {"a: b #1.csv", "[x]", "null", "!include z", "\"é\" *'"};
+    for (size_t i = 0; i < QD_COUNT(names); i++) {
+        load_resolved(run_program(0, "master", ARGS("train", names[i], "--check")).out);
+        assert_string_equal(config.dataloader.path.text, names[i]);
+    }
+}
+
+static void mistakes_name_the_flag_and_the_way_out(void **state)
+{
+    const struct {
+        const char *const *args;
+        const char *message;
+    } cases[] = {
+        {ARGS("train", "a", "--grid", "big"), "--grid: expected"},
+        {ARGS("train", "a.png", "b.png"), "their folder"},
+        {ARGS("train", ""), "empty"},
+        {ARGS("train", "my.yml"), "--config my.yml"},
+        {ARGS(bar_images()), "did you mean train"},
+        {ARGS("train", "a", "--minutes", "nan"), "--minutes: 'nan'"},
+        {ARGS("train", "a", "--minutes", "10m"), "--minutes: '10m'"},
+        {ARGS("train", "a", "--minutes", "1", "--iterations", "2"), "leave out --iterations"},
+        {ARGS("train", "a", "--minutes", "1", SET("stages=[{iterations: 1}]")), "the stages"},
+        {ARGS("sweep", "--config", scratch_file("s.yml", "sweep.grid: {batch_size: [4, 8]}"),
+              SET("dataloader.batch_size=2"), "--dry-run"),
+         "is swept"},
+    };
+    for (size_t i = 0; i < QD_COUNT(cases); i++)
+        assert_contains(run_program(2, "master", cases[i].args).err, cases[i].message);
+}
+
+static void minutes_become_iterations_that_repeat_the_run(void **state)
+{
+    run_master(0, "timed", ARGS(TINY, "--minutes", "0.005", "--batch-size", "auto"));
+    load_resolved(file_text(scratch("timed/config.yml")));
+    assert_int_equal(assert_state("timed", "finished"), config.trainer.n_iterations);
+    run_program(0, "master",
+                ARGS("--config", scratch("timed/config.yml"), "--device", "cpu", "--out",
+                     scratch("again")));
+    assert_true(same_bytes(scratch("timed/cell-0-1/generator-0-1.safetensors"),
+                           scratch("again/cell-0-1/generator-0-1.safetensors")));
+    assert_same_history("timed", "again");
+    qd_listing listing;
+    assert_ok(qd_listing_init(&listing, scratch("timed"), &err));
+    for (int i = 0; i < listing.count; i++)
+        assert_null(strstr(listing.entries[i]->d_name, "timing"));
+    qd_listing_release(&listing);
+    assert_contains(run_resume(2, "timed", ARGS("--minutes", "1")).err, "--iterations");
+}
+
+static void a_small_table_is_not_trained_until_it_is_memorised(void **state)
+{
+    qd_bytes table = {0};
+    qd_bytes_printf(&table, "kind,size\n");
+    for (int row = 0; row < 60; row++)
+        qd_bytes_printf(&table, "%c,%d.5\n", "abc"[row % 3], row * 7 % 41);
+    program master = run_program(
+        0, "master",
+        ARGS("train", scratch_file("small.csv", qd_bytes_text(&table)), "--minutes", "600",
+             "--device", "cpu", "--out", scratch("small"), SET("network.width=8"),
+             SET("master.calculate_score=false"), SET("report.enabled=false")));
+    qd_bytes_release(&table);
+    assert_contains(master.err, "by heart");
+    assert_int_equal(assert_state("small", "finished"), 150);
+    run_program(0, "master",
+                ARGS("generate", scratch("small"), "-o", scratch("new.csv"), "--sample-size", "5"));
+    assert_contains(file_text(scratch("new.csv")), "kind,size\n");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(short_names_are_their_keys_as_flags_in_files_and_after_set),
+        cmocka_unit_test(a_path_stays_text_whatever_yaml_would_make_of_it),
+        cmocka_unit_test(mistakes_name_the_flag_and_the_way_out),
+        cmocka_unit_test_teardown(minutes_become_iterations_that_repeat_the_run, end_programs),
+        cmocka_unit_test_teardown(a_small_table_is_not_trained_until_it_is_memorised, end_programs),
+    };
+    int failed = cmocka_run_group_tests(tests, isolate, NULL);
+    qd_config_release(&config);
+    return failed;
+}
