@@ -21,7 +21,8 @@ install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/quadrille" DESTINATION lib OPTIONAL
         USE_SOURCE_PERMISSIONS)
 install(FILES ${pages} DESTINATION share/man/man1)
 install(DIRECTORY configs DESTINATION share/quadrille)
-install(DIRECTORY python DESTINATION share/quadrille PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY python DESTINATION share/quadrille PATTERN __pycache__ EXCLUDE
+        PATTERN package EXCLUDE)
 install(PROGRAMS scripts/export-extractor.py DESTINATION share/quadrille OPTIONAL)
 install(DIRECTORY docs DESTINATION share/doc/quadrille)
 install(FILES README.md DESTINATION share/doc/quadrille OPTIONAL)

@@ -22,10 +22,11 @@ def grey_png(rows):
 
 
 random.seed(1)
-Path("my-pictures").mkdir()
 for number in range(200):
+    folder = Path("my-pictures", "rare" if number < 20 else "common")
+    folder.mkdir(parents=True, exist_ok=True)
     picture = grey_png(random.randbytes(SIDE) for _ in range(SIDE))
-    Path(f"my-pictures/{number}.png").write_bytes(picture)
+    (folder / f"{number}.png").write_bytes(picture)
 
 with open("orders.csv", "w", newline="") as file:
     table = csv.writer(file)

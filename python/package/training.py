@@ -1,0 +1,124 @@
+"""`fit`: hands the data to `master train`, and shows its progress."""
+
+# mypy: disable-error-code="import-not-found,import-untyped"
+
+import datetime
+import json
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from . import frames
+from .model import Model, keep_dtypes
+from .programs import run_master
+
+_PROGRESS = re.compile(r"iteration (\d+)/(\d+)(?:, (best [^,]+))?")
+
+
+class _ProgressBar:
+    def __init__(self, shown: bool) -> None:
+        self.shown = shown
+        self.bar: Any = None
+
+    def follow(self, line: str) -> None:
+        found = _PROGRESS.match(line)
+        if not self.shown:
+            return
+        if found and self.bar is None:
+            self.bar = tqdm(desc="training", initial=int(found[1]), total=int(found[2]))
+        if found:
+            self.bar.set_postfix_str(found[3] or "", refresh=False)
+            self.bar.update(int(found[1]) - self.bar.n)
+        elif line.startswith("trained in"):
+            self.close()
+            print(line, file=sys.stderr)
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.close()
+
+
+def _write(data: Any, labels: Any, stem: Path) -> tuple[Path, dict[str, Any]]:
+    """Gives a path for the master, and what `sample` needs to give samples the data's form."""
+    if isinstance(data, str | os.PathLike):
+        return Path(data), {}
+    if isinstance(data, pd.DataFrame | pd.Series):
+        path = stem.with_suffix(".csv")
+        return path, {"columns": frames.write(pd.DataFrame(data), path)}
+    array, path = np.asarray(data), stem.with_suffix(".npy" if labels is None else ".npz")
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"the data must be a path, a DataFrame or numbers, not {array.dtype}")
+    if labels is None:
+        np.save(path, array)
+    else:
+        np.savez(path, images=array, labels=np.asarray(labels))
+    return path, {"array": {"dtype": array.dtype.name, "shape": array.shape[1:]}}
+
+
+def _as_yaml(value: Any) -> str:
+    def plain(other: Any) -> Any:
+        return other.tolist() if isinstance(other, np.generic | np.ndarray) else os.fspath(other)
+
+    return json.dumps(value, default=plain, ensure_ascii=False)
+
+
+def fit(
+    data: Any,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    labels: Any = None,
+    test_data: Any = None,
+    settings: Mapping[str, Any] | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    progress: bool = True,
+    **flags: object,
+) -> Model:
+    """Trains on a DataFrame, an array or a path, and keeps the run in the folder `out`.
+
+    labels: for an array of pictures, each one's class as a whole number.
+    test_data: held-out data for the scores, in the same form as `data`.
+    settings: any keys of the config, such as {"dataloader.columns": {"zip": "category"}}.
+    resume: go on from the checkpoint in `out`, if there is one.
+    flags: those of `quadrille-master train` that take a value, such as minutes, iterations, grid,
+        image_size, target, seed, device or config.
+    """
+    folder = Path(out or f"runs/{datetime.datetime.now():%Y-%m-%d_%H-%M-%S}")
+    if labels is not None and (isinstance(data, str | os.PathLike) or np.ndim(data) < 3):
+        raise ValueError("labels are for an array of pictures")
+    resumes = resume and (folder / "config.yml").is_file()
+    if resumes:
+        flags.pop("minutes", None)
+    bar = _ProgressBar(progress)
+    # Not in the run folder, which must hold no identifiers.
+    with tempfile.TemporaryDirectory(prefix="quadrille-") as scratch:
+        path, dtypes = _write(data, labels, Path(scratch, "data"))
+        flags["data"] = path
+        if test_data is not None:
+            flags["test_data"] = _write(test_data, None, Path(scratch, "test-data"))[0]
+        given = {
+            **(frames.SETTINGS if "columns" in dtypes else {}),
+            **({"dataloader.channels": "stored"} if "array" in dtypes else {}),
+            **(settings or {}),
+        }
+        arguments = ["train", f"--{'resume' if resumes else 'out'}={folder}"]
+        arguments += ["--overwrite"] * overwrite
+        arguments += [f"--set={key}={_as_yaml(value)}" for key, value in given.items()]
+        arguments += [f"--{a.replace('_', '-')}={b}" for a, b in flags.items() if b is not None]
+        try:
+            run_master(arguments, bar.follow)
+        except KeyboardInterrupt:
+            hint = f"to go on, call fit again with out={str(folder)!r} and resume=True"
+            raise KeyboardInterrupt(hint) from None
+        finally:
+            bar.close()
+            keep_dtypes(folder, path, dtypes)
+    return Model(folder)
