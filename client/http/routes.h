@@ -1,4 +1,4 @@
-/* The handlers of the routes in docs/protocol.md. None waits for training. */
+/* The handlers of the routes in docs/development.md. None waits for training. */
 #pragma once
 
 #include "client/http/request.h"

@@ -1,5 +1,5 @@
 /* Selection by score: a cell starts from the best pair of networks in its neighbourhood, averaged
- * with that pair's relatives. docs/quality.md has the measurements behind each rule. */
+ * with that pair's relatives. docs/training.md has the reason for each rule. */
 #pragma once
 
 #include "client/train/snapshot.h"

@@ -1,5 +1,5 @@
 /* How the networks' values map back to the data's own. It travels as JSON, in the data's blob and
- * in every saved network; docs/data.md gives the layout. */
+ * in every saved network; docs/files.md gives the layout. */
 #pragma once
 
 #include "common/base/shape.h"

@@ -123,7 +123,7 @@ static bool settle_defaults(qd_config *config, qd_recipe recipe, const qd_datase
                      qd_shape_label_of(sample).text);
 }
 
-/* docs/quality.md has the measurements behind these choices. */
+/* docs/training.md has the reasons for these choices. */
 bool qd_config_fit_to_data(qd_config *config, const qd_dataset *data, qd_error *err)
 {
     enum { FEWEST_PASSES = 20, MOST_PASSES = 1000, RUN_STEPS = 4000, RACE_STEPS = 2000 };

@@ -1,4 +1,4 @@
-/* A network's inference graph as JSON, which the Python module interprets. docs/files.md has the
+/* A network's inference graph as JSON, which the Python module interprets. docs/development.md has the
  * format. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* What master and clients agree on; docs/protocol.md describes the routes. */
+/* What master and clients agree on; docs/development.md describes the routes. */
 #pragma once
 
 #include "common/base/crypto.h"

@@ -1,4 +1,4 @@
-/* A generator or a mixture as one ONNX model. docs/results.md gives its inputs and outputs. */
+/* A generator or a mixture as one ONNX model. docs/export.md gives its inputs and outputs. */
 #pragma once
 
 #include "master/mixture/mixture.h"

@@ -1,5 +1,5 @@
 /* What corrects the samples of a one-hot table's mixture. It lies beside mixture.yml, and holds no
- * row of the data. master/eval/calibrate.h makes it, and docs/tables.md gives the format. */
+ * row of the data. master/eval/calibrate.h makes it, and docs/development.md gives the format. */
 #pragma once
 
 #include "common/formats/scaling.h"

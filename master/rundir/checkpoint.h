@@ -1,5 +1,5 @@
 /* The whole grid at one iteration, as a folder checkpoint/iteration-N in the run folder.
- * docs/reliability.md describes its files. */
+ * docs/development.md describes its files. */
 #pragma once
 
 #include "common/grid/grid.h"

@@ -107,7 +107,7 @@ def _values(cells: Any, form: Form) -> Any:
         return pd.to_timedelta(cells.astype(float), unit="s")
     if kind in ("floating", "mixed-integer-float"):
         return cells.astype(float)
-    convert = {
+    convert: Any = {
         "integer": int,
         "boolean": "True".__eq__,
         "decimal": decimal.Decimal,

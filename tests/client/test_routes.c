@@ -1,4 +1,4 @@
-/* A real client, driven by hand as docs/protocol.md describes. */
+/* A real client, driven by hand as docs/development.md describes. */
 #include "common/base/blob.h"
 #include "common/base/clock.h"
 #include "common/formats/dataset.h"

@@ -1,4 +1,4 @@
-/* What tests can ask of the CUDA test double. docs/gpu.md says what it proves, and lists the
+/* What tests can ask of the CUDA test double. docs/development.md says what it proves, and lists the
  * environment variables that control it. */
 #pragma once
 

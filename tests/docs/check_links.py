@@ -18,7 +18,7 @@ def anchors(page):
 links = [
     (page, page.parent, link)
     for page in [*Path().glob("*.md"), *Path("docs").glob("*.md")]
-    for link in re.findall(r"\]\(([^):]+)\)", prose(page))
+    for link in re.findall(r"\]\(([^):]+)\)", re.sub(r"`[^`\n]*`", "", prose(page)))
 ]
 search = ["git", "grep", "-IoE", r"docs/[a-z]+\.md", "--", ":!tests/fixtures"]
 for line in subprocess.run(search, capture_output=True, text=True, check=True).stdout.split():
