@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(Quadrille VERSION 0.1.0 LANGUAGES C)
+project(Quadrille VERSION 0.2.0 LANGUAGES C)
 
 option(QUADRILLE_CUDA "Build the CUDA plug-in if nvcc is found" ON)
 option(QUADRILLE_TESTS "Build the tests and benchmarks" ON)

@@ -24,6 +24,7 @@ typedef enum {
     QD_COLUMN_AUTO,
     QD_COLUMN_IGNORE,
     QD_COLUMN_IDENTIFIER,
+    QD_COLUMN_TEXT, /* only in a config: auto, but no number or date */
 } qd_column_type;
 
 typedef enum {

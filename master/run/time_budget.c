@@ -3,10 +3,7 @@
 #include "common/base/log.h"
 #include "common/grid/workload.h"
 
-#include <errno.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 /* Records come with heartbeats, so a shorter trial would mostly time those. */
 enum { SHORTEST_TRIAL_MS = 1500, MOST_GROWTH = 12, MOST_TRIAL_ITERATIONS = 100000 };
@@ -19,10 +16,10 @@ static bool time_trial(qd_run_context *context, const char *run_folder, qd_confi
     qd_checkpoint none = {.iteration = QD_NO_ITERATION};
     const qd_progress *progress = &context->collector.progress;
     qd_path folder, logs;
-    if (!qd_path_format(&folder, err, "%s/.timing-XXXXXX", run_folder))
+    /* One that a killed master left is in the way of nothing there. */
+    if (!qd_path_format(&folder, err, "%s/logs/timing.part", run_folder) ||
+        !qd_path_remove(folder.text, err))
         return false;
-    if (!mkdtemp(folder.text))
-        return qd_fail(err, "cannot make %s: %s", folder.text, strerror(errno));
     context->config = trial;
     qd_log_set_level(QD_MAX(config->general.log_level, QD_LOG_WARNING));
     bool ok = qd_path_format(&logs, err, "%s/logs", folder.text) &&

@@ -142,10 +142,11 @@ bool qd_run_folder_clear(const char *path, qd_error *err)
               remove_within(qd_own_files_remove, path, "tensorboard", QD_EVENT_FILES, err);
     for (size_t i = 0; ok && i < kept; i++)
         ok = remove_within(qd_own_files_remove, path, kept_mixtures[i], files, err);
-    return ok && remove_files(path,
-                              (const char *[]){"metrics.csv", "population.csv", "best.csv",
-                                               "report.html", "real.png", "config.yml", NULL},
-                              err);
+    return ok &&
+           remove_files(path,
+                        (const char *[]){"metrics.csv", "population.csv", "best.csv", "report.html",
+                                         "real.png", "quadrille-dtypes.json", "config.yml", NULL},
+                        err);
 }
 
 static bool make_dated(qd_path *folder, const qd_config *config, qd_error *err)

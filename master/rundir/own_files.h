@@ -14,7 +14,7 @@ typedef struct {
 #define QD_OF_A_CELL "-+([0-9])-+([0-9]).safetensors"
 #define QD_RUN_FILES                                                                               \
     ((qd_file_set){"@(config.yml|scores.json|metrics.csv|population.csv|best.csv|report.html|"     \
-                   "real.png|nearest.safetensors)"})
+                   "real.png|nearest.safetensors|quadrille-dtypes.json)"})
 #define QD_MIXTURE_FILES                                                                           \
     ((qd_file_set){                                                                                \
         "@(@(generator|discriminator)" QD_OF_A_CELL                                                \

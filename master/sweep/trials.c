@@ -199,7 +199,7 @@ static bool check_overrides(const qd_job_options *job_options, const cJSON *sett
 {
     for (const cJSON *swept = setting->child; swept; swept = swept->next)
         if (qd_config_flags_set(&job_options->given,
-                                qd_key_in_full(swept->string, !cJSON_IsObject(swept))))
+                                qd_key_in_full(swept->string, *swept->valuestring != '{')))
             return qd_reject(err,
                              "--set: %s is swept, so setting it would have no effect; change its "
                              "values in sweep.grid or sweep.random",

@@ -7,12 +7,16 @@ A column's form is JSON: its `dtype`, and what else it takes to rebuild that.
 
 import decimal
 import unicodedata
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
 
 Form: TypeAlias = dict[str, Any]
+
+_MOST_CATEGORIES = 1000
+_TEXT_KINDS = ("string", "mixed", "mixed-integer")
 
 # Nothing about a file that `write` made needs to be guessed.
 SETTINGS = {
@@ -74,11 +78,34 @@ def write(frame: Any, path: Path) -> list[Form]:
     return [{"label": a, **_form(b)} for a, b in zip(labels, columns, strict=True)]
 
 
-def without_unlearnt(forms: list[Form], learnt: set[str]) -> list[Form]:
-    """The categories of an identifier, or of an ignored column, must not be stored."""
-    return [
-        form if spelt(form["label"]) in learnt else {**form, "categories": None} for form in forms
-    ]
+def text_columns(frame: Any) -> list[str]:
+    """Those that the master must not take for numbers or dates, or it would invent values."""
+
+    def holds_codes(column: Any) -> bool:
+        values = pd.Series(texts(column).unique())
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            return len(values) <= _MOST_CATEGORIES
+        # Numbers that rarely repeat were only read as text.
+        repeats = len(values) <= min(_MOST_CATEGORIES, len(column) / 5)
+        numerals = pd.to_numeric(values, errors="coerce").notna().any()
+        return bool(_kind(column.dtype, column) in _TEXT_KINDS and repeats and numerals)
+
+    return [spelt(label) for label, column in frame.items() if holds_codes(column)]
+
+
+def as_learnt(forms: list[Form], learnt: Mapping[str, Any], to_store: bool) -> list[Form]:
+    """`learnt` has the categories of each learnt column, if any. A run must store no others."""
+
+    def settle(form: Form) -> Form:
+        name = spelt(form["label"])
+        if name not in learnt:
+            return {**form, "categories": None, "made_up": True}
+        if to_store and "categories" in form:
+            seen = set(learnt[name] or ())
+            return {**form, "categories": [c for c in form["categories"] if c in seen] or None}
+        return form
+
+    return [settle(form) for form in forms]
 
 
 def _interval(text: str) -> Any:
@@ -118,27 +145,24 @@ def _values(cells: Any, form: Form) -> Any:
 
 
 def _categorical(cells: Any, form: Form) -> Any:
-    if form["categories"] is None:
-        return _column(cells, form["of"]).astype("category")
+    if form["categories"] is None or not cells.dropna().isin(form["categories"]).all():
+        return _column(cells, form["of"]).astype(pd.CategoricalDtype(ordered=form["ordered"]))
     categories = pd.Index(_column(pd.Series(form["categories"], dtype=object), form["of"]))
-    if categories.dtype.kind in "iufmM":
-        # Many different numbers are learnt as a range, so one may fall between two categories.
-        known = cells.dropna().reset_index(drop=True)
-        order = categories.argsort()
-        nearest = categories[order].get_indexer(_values(known, form["of"]).tolist(), "nearest")
-        codes = pd.Series(-1, cells.index)
-        codes[cells.notna()] = order[nearest]
-    else:
-        places = {text: place for place, text in enumerate(form["categories"])}
-        codes = cells.map(places).fillna(-1).astype(int)
+    places = {text: place for place, text in enumerate(form["categories"])}
+    codes = cells.map(places).fillna(-1).astype(int)
     return pd.Series(pd.Categorical.from_codes(codes, categories, form["ordered"]))
 
 
 def _column(cells: Any, form: Form) -> Any:
-    if form["dtype"] == "category":
-        return _categorical(cells, form)
-    values = _values(cells, form)
-    return values.astype(form["dtype"])
+    try:
+        if form["dtype"] == "category":
+            return _categorical(cells, form)
+        return _values(cells, form).astype(form["dtype"])
+    except (ValueError, OverflowError):
+        if not form.get("made_up"):
+            raise
+    # A made-up identifier may not fit the column's type.
+    return pd.to_numeric(cells) if cells.str.isdigit().all() else cells
 
 
 def read(path: Path, forms: list[Form]) -> Any:

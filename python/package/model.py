@@ -5,6 +5,7 @@
 import html
 import json
 import os
+import re
 import secrets
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -29,11 +30,6 @@ def _read_json(path: Path, newest_format: int) -> Any:
     return contents
 
 
-def _data_of(run: Path) -> Any:
-    config = run / "config.yml"
-    return yaml.safe_load(config.read_bytes())["dataloader"] if config.is_file() else {}
-
-
 def _scaling(run: Path) -> Any:
     """None before the first checkpoint. It is the same in all of a run's generators."""
     for mixture in ("best", "ensemble"):
@@ -43,19 +39,24 @@ def _scaling(run: Path) -> Any:
     return None
 
 
+def dtypes_as_learnt(run: Path, dtypes: dict[str, Any], to_store: bool) -> dict[str, Any]:
+    scaling = _scaling(run)
+    if "columns" not in dtypes or "columns" not in scaling:
+        return dtypes
+    # A long table's columns are NAME@STEP.
+    step = r"@\d+$" if "steps" in scaling else ""
+    learnt = {re.sub(step, "", c["name"]): c.get("categories") for c in scaling["columns"]}
+    return {"columns": frames.as_learnt(dtypes["columns"], learnt, to_store)}
+
+
 def keep_dtypes(run: Path, data: Path, dtypes: dict[str, Any]) -> None:
     """Does nothing unless the run is of that file, and has come as far as a mixture."""
-    recorded = _data_of(run) if dtypes else {}
-    scaling = _scaling(run) if recorded.get("path") == str(data) else None
-    if scaling is None:
+    config = run / "config.yml"
+    if not (dtypes and config.is_file() and _scaling(run)):
         return
-    if "columns" in dtypes:
-        # A long table's columns are NAME@STEP.
-        names = [column["name"] for column in scaling["columns"]]
-        learnt = {*names, *(name.rpartition("@")[0] for name in names if "steps" in scaling)}
-        dtypes = {"columns": frames.without_unlearnt(dtypes["columns"], learnt)}
-    contents = {"format": _DTYPES_FORMAT, "sha256": recorded["sha256"], **dtypes}
-    (run / _DTYPES).write_text(json.dumps(contents))
+    if yaml.safe_load(config.read_bytes())["dataloader"].get("path") == str(data):
+        contents = {"format": _DTYPES_FORMAT, **dtypes_as_learnt(run, dtypes, to_store=True)}
+        (run / _DTYPES).write_text(json.dumps(contents))
 
 
 def _listed(values: Any) -> list[Any]:
@@ -77,6 +78,7 @@ class Model:
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder).absolute()
+        self._given: dict[str, Any] = {}
         if not (self.folder / "scores.json").is_file():
             raise InputError(f"{folder} holds no run: it has no scores.json")
 
@@ -105,9 +107,15 @@ class Model:
 
     def _dtypes(self) -> Any:
         path = self.folder / _DTYPES
-        stored = _read_json(path, _DTYPES_FORMAT) if path.is_file() else {}
-        # The master may have replaced the run since.
-        return stored if stored.get("sha256") == _data_of(self.folder).get("sha256") else {}
+        if not path.is_file():
+            return {}
+        stored = _read_json(path, _DTYPES_FORMAT)
+        del stored["format"]
+        # `fit` also knows the categories that no row had, unless the run was replaced since.
+        current = self._given and dtypes_as_learnt(self.folder, self._given, to_store=True)
+        if json.dumps(current) == json.dumps(stored):
+            return dtypes_as_learnt(self.folder, self._given, to_store=False)
+        return stored
 
     def sample(
         self,

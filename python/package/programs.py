@@ -60,6 +60,13 @@ def run_master(arguments: Sequence[str], on_line: Callable[[str], None] = lambda
         raise kind(ending + message.strip()[-4000:])
 
 
+def resolved_config(arguments: Sequence[str]) -> str | None:
+    """As YAML. None if the master refuses the arguments, which a run then reports."""
+    command = [str(_PROGRAMS / "quadrille-master"), *arguments, "--check"]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+    return None if done.returncode else done.stdout
+
+
 def _become(name: str) -> None:
     # Python ignores these two, and a program would inherit that.
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):

@@ -14,11 +14,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import yaml
 from tqdm import tqdm
 
 from . import frames
 from .model import Model, keep_dtypes
-from .programs import run_master
+from .programs import resolved_config, run_master
 
 _PROGRESS = re.compile(r"iteration (\d+)/(\d+)(?:, (best [^,]+))?")
 
@@ -70,6 +71,21 @@ def _as_yaml(value: Any) -> str:
     return json.dumps(value, default=plain, ensure_ascii=False)
 
 
+def _declare_texts(arguments: list[str], names: list[str]) -> list[str]:
+    """Gives the type `text` to those of the columns that the user's own settings leave open."""
+    config = resolved_config(arguments) if names else None
+    if config is None:
+        return []
+    given = yaml.load(config, yaml.BaseLoader)["dataloader"].get("columns") or {}
+    types = given if isinstance(given, dict) else {}
+    for entry in given if isinstance(given, list) else []:
+        types.update(entry if isinstance(entry, dict) else {entry: "auto"})
+    unnamed = "auto" if isinstance(given, dict) else None
+    types.update({name: "text" for name in names if types.get(name, unnamed) == "auto"})
+    value = types if isinstance(given, dict) else [{name: kind} for name, kind in types.items()]
+    return [f"--set=dataloader.columns={_as_yaml(value)}"]
+
+
 def fit(
     data: Any,
     out: str | os.PathLike[str] | None = None,
@@ -113,6 +129,8 @@ def fit(
         arguments += ["--overwrite"] * overwrite
         arguments += [f"--set={key}={_as_yaml(value)}" for key, value in given.items()]
         arguments += [f"--{a.replace('_', '-')}={b}" for a, b in flags.items() if b is not None]
+        if "columns" in dtypes:
+            arguments += _declare_texts(arguments, frames.text_columns(pd.DataFrame(data)))
         try:
             run_master(arguments, bar.follow)
         except KeyboardInterrupt:
@@ -121,4 +139,6 @@ def fit(
         finally:
             bar.close()
             keep_dtypes(folder, path, dtypes)
-    return Model(folder)
+    model = Model(folder)
+    model._given = dtypes
+    return model

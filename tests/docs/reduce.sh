@@ -7,7 +7,7 @@ smaller=(--set dataloader.n_batches=2 --set master.score_sample_size=100
 quadrille-master() {
     case " $* " in
     *" --minutes "*) command quadrille-master "$@" "${smaller[@]}" --minutes 0.001 ;;
-    *" --resume "*) command quadrille-master "$@" --iterations 40 ;;
+    *" --resume "*) command quadrille-master "$@" ;;
     " train "*) command quadrille-master "$@" "${smaller[@]}" --iterations 2 ;;
     *) command quadrille-master "$@" ;;
     esac

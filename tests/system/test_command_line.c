@@ -2,8 +2,6 @@
 #include "common/config/config.h"
 #include "tests/support/runs.h"
 
-#include <dirent.h>
-
 static qd_config config;
 
 static void load_resolved(const char *text)
@@ -66,12 +64,18 @@ static void mistakes_name_the_flag_and_the_way_out(void **state)
     };
     for (size_t i = 0; i < QD_COUNT(cases); i++)
         assert_contains(run_program(2, "master", cases[i].args).err, cases[i].message);
+    const char *sections = scratch_file("t.yml", "sweep.grid: {network: [{width: 8}, {width: 9}]}");
+    run_program(0, "master", ARGS("sweep", "--config", sections, SET("network=rnn"), "--dry-run"));
+    run_program(2, "master",
+                ARGS("sweep", "--config", sections, SET("network={width: 7}"), "--dry-run"));
 }
 
 static void minutes_become_iterations_that_repeat_the_run(void **state)
 {
-    run_master(0, "timed", ARGS(TINY, "--minutes", "0.005", "--batch-size", "auto"));
+    assert_ok(qd_folder_make(scratch("timed/logs/timing.part/checkpoint"), &err)); /* of a kill */
+    run_master(0, "timed", ARGS(TINY, "--minutes", "1e-9", "--batch-size", "auto"));
     load_resolved(file_text(scratch("timed/config.yml")));
+    assert_int_equal(config.trainer.n_iterations, 1);
     assert_int_equal(assert_state("timed", "finished"), config.trainer.n_iterations);
     run_program(0, "master",
                 ARGS("--config", scratch("timed/config.yml"), "--device", "cpu", "--out",
@@ -79,11 +83,7 @@ static void minutes_become_iterations_that_repeat_the_run(void **state)
     assert_true(same_bytes(scratch("timed/cell-0-1/generator-0-1.safetensors"),
                            scratch("again/cell-0-1/generator-0-1.safetensors")));
     assert_same_history("timed", "again");
-    qd_listing listing;
-    assert_ok(qd_listing_init(&listing, scratch("timed"), &err));
-    for (int i = 0; i < listing.count; i++)
-        assert_null(strstr(listing.entries[i]->d_name, "timing"));
-    qd_listing_release(&listing);
+    assert_false(qd_is_folder(scratch("timed/logs/timing.part")));
     assert_contains(run_resume(2, "timed", ARGS("--minutes", "1")).err, "--iterations");
 }
 

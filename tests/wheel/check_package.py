@@ -43,6 +43,9 @@ def every_dtype():
             "band": pd.cut(random.uniform(size=ROWS), [0, 0.25, 0.5, 1]),
             "dose": pd.Categorical(7 * random.integers(60, size=ROWS)),
             "zip": pd.array(pick(["02134", "10001", "94103"]), "string"),
+            "version": pick(["1.10", "1.1", "401", "2e5", "?"]),
+            "strength": pd.Categorical(pick(["0.5", "1", "NA"]), ["0.5", "1", "NA", "secret1"]),
+            "id": np.arange(ROWS, dtype=np.int16),
             "seats": random.integers(100, size=ROWS, dtype=np.uint8),
             "children": pd.array(pick([0, 1, 2, None]), "Int64"),
             "fee": np.where(random.uniform(size=ROWS) < 0.2, np.nan, random.normal(size=ROWS)),
@@ -82,18 +85,25 @@ class Tables(Case):
             cls.model = quadrille.fit(
                 cls.frame, cls.folder / "run", target="renewed", settings=SMALL, **QUICK
             )
-        cls.rows = quadrille.Model(cls.folder / "run").sample(2000, seed=1)
+        cls.rows = cls.model.sample(2000, seed=1)
 
     def test_samples_have_the_frames_columns_and_dtypes(self):
         pd.testing.assert_index_equal(self.rows.columns, self.frame.columns)
         pd.testing.assert_series_equal(
-            self.rows.dtypes.drop("email"), self.frame.dtypes.drop("email")
+            self.rows.dtypes.drop(["email", "id"]), self.frame.dtypes.drop(["email", "id"])
         )
         self.assertIsInstance(self.rows["due"][0], datetime.date)
         self.assertIsInstance(self.rows[" price "][0], decimal.Decimal)
 
+    def test_a_run_that_is_opened_again_lacks_only_the_unused_categories(self):
+        again = quadrille.Model(self.model.folder).sample(2000, seed=1)
+        self.assertEqual(list(again["size"].cat.categories), ["S", "M", "L"])
+        pd.testing.assert_frame_equal(again, self.rows, check_categorical=False)
+
     def test_values_and_blanks_come_back_as_they_were(self):
-        for name in ("plan", "size", "band", "zip", "children", "renewed", "agreed"):
+        texts = ("plan", "size", "band", "zip", "version", "strength")
+        self.assertLessEqual(set(self.rows["dose"]), set(self.frame["dose"]))
+        for name in (*texts, "children", "renewed", "agreed"):
             self.assertEqual(set(self.rows[name].dropna()), set(self.frame[name].dropna()), name)
         blanks = (self.rows.isna().mean() - self.frame.isna().mean()).abs()
         self.assertTrue((blanks < 0.06).all(), blanks)
@@ -136,10 +146,14 @@ class Tables(Case):
 
     def test_a_file_gives_a_frame_even_over_a_frames_run(self):
         path, run = self.folder / "a: b.csv", self.folder / "file"
-        quadrille.fit(self.frame[["plan", "fee"]], run, settings=UNSCORED, **QUICK)
+        chosen = {**UNSCORED, "dataloader.columns": ["version", {"fee": "real"}]}
+        rows = quadrille.fit(self.frame, run, settings=chosen, **QUICK).sample(200)
+        self.assertEqual(list(rows), ["version", "fee"])
+        self.assertEqual(set(rows["version"]), set(self.frame["version"]))
         self.frame[["seats", "fee"]].to_csv(path, index=False)
         rows = quadrille.fit(path, run, overwrite=True, settings=UNSCORED, **QUICK).sample(9)
         pd.testing.assert_series_equal(rows.dtypes, pd.read_csv(path).dtypes)
+        self.assertFalse((run / "quadrille-dtypes.json").exists())
 
     def test_pytorch_is_needed_only_to_load(self):
         self.assertNotIn("torch", sys.modules)

@@ -57,7 +57,8 @@
  .help = "A list such as `[age, zip: category]` selects a table's columns. A mapping such as "
          "`{id: ignore, zip: category}` keeps those that it does not name. Types are `auto`, "
          "`real`, `integer`, `category`, `date`, `identifier` (not learnt; samples get made-up "
-         "values) and `ignore`. Without a header, names are 1, 2, 3..."},
+         "values), `text` (a category, unless it identifies people) "
+         "and `ignore`. Without a header, names are 1, 2, 3..."},
 {"dataloader.lookups", QD_TYPE_OWN, QD_FOR_MASTER, .codec = &qd_lookups_codec,
  .help = "Columns that another determines. `auto` finds them, and the values that never occur "
          "together; `none` does neither. `[[zip, city]]` looks up `city` by `zip` and no other "

@@ -124,7 +124,7 @@ static qd_date_finding date_finding(const qd_column_profile *profile, const qd_f
     bool declared = field->type == QD_COLUMN_DATE ||
                     name_matches(field->name, "*@(date|datum|month|period|yyyy|timestamp)*");
     *shown = QD_DAY_ORDER_UNKNOWN;
-    return declared || field->type == QD_COLUMN_AUTO
+    return declared || (field->type == QD_COLUMN_AUTO && !field->is_text)
                ? qd_date_profile_conclude(&profile->dates, order, declared, format, shown)
                : QD_NO_DATES;
 }
@@ -207,7 +207,7 @@ static bool choose_type(const qd_column_profile *profile, qd_field *field, bool 
 {
     if (!may_hold_numbers(field))
         return true;
-    if (field->type == QD_COLUMN_AUTO && is_a_scale(profile)) {
+    if (field->type == QD_COLUMN_AUTO && (field->is_text || is_a_scale(profile))) {
         field->type = QD_COLUMN_CATEGORY;
         return true;
     }

@@ -67,8 +67,10 @@ bool qd_rows_choose(qd_rows *rows, const qd_column_choices *columns, qd_error *e
         if (first < 0)
             return qd_wrap(err, "dataloader.columns");
         for (int i = first; i < rows->count; i++)
-            if (strcmp(rows->fields[i].name, choice->name) == 0)
-                rows->fields[i].type = choice->type;
+            if (strcmp(rows->fields[i].name, choice->name) == 0) {
+                rows->fields[i].is_text = choice->type == QD_COLUMN_TEXT;
+                rows->fields[i].type = rows->fields[i].is_text ? QD_COLUMN_AUTO : choice->type;
+            }
     }
     int kept = 0;
     for (int i = 0; i < rows->count; i++)

@@ -17,6 +17,7 @@ typedef struct {
     const char *const *categories; /* whose indexes are the values; ends with NULL */
     const char *pattern;           /* of an identifier's made-up values */
     qd_spelling spelling;
+    bool is_text; /* then auto is a category or an identifier */
 } qd_field;
 
 /* Whether it goes by its number. */
