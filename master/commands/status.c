@@ -6,6 +6,7 @@
 #include "master/rundir/result.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <math.h>
 #include <string.h>
 
@@ -53,7 +54,7 @@ static void print_ended(const char *folder, const cJSON *scores, const cJSON *st
     if (qd_json_text(scores, "error"))
         printf("error: %s\n", text_of(scores, "error").text);
     if (strcmp(state.text, "finished") != 0)
-        printf("to go on: master --resume %s\n", folder);
+        printf("to go on: %s --resume %s\n", program_invocation_short_name, folder);
 }
 
 static bool show_status(int argc, char **argv, qd_error *err)

@@ -6,6 +6,8 @@
 #include "master/commands/run_argument.h"
 #include "master/rundir/lock.h"
 
+#include <errno.h>
+
 enum { LOOK_MS = 50, PATIENCE_MS = 120000 };
 
 extern const qd_master_command qd_command_stop;
@@ -34,7 +36,7 @@ static bool stop(int argc, char **argv, qd_error *err)
             return qd_fail(err, "the master of %s has been asked, but has not stopped in %d s",
                            folder, PATIENCE_MS / 1000);
     }
-    printf("stopped; to go on: master --resume %s\n", folder);
+    printf("stopped; to go on: %s --resume %s\n", program_invocation_short_name, folder);
     return true;
 }
 

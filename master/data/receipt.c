@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 /* Part of the cache's key: raise it when the same files would give another receipt. */
-enum { RECIPE = 11 };
+enum { RECIPE = 12 };
 
 typedef struct {
     const qd_data_files *source;

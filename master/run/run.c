@@ -17,6 +17,7 @@
 #include "master/rundir/lock.h"
 #include "master/rundir/result.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -277,8 +278,9 @@ static void record_failure(run *r, qd_run_state *run_state, qd_atomic_file *rese
     if (!qd_scores_write_reserved(reserve, run_state, &unwritten) ||
         !qd_checkpoint_abandon(r->folder.text, &unwritten))
         qd_warn("%s", unwritten.message);
-    qd_info("to go on from iteration %d: master --resume %s",
-            QD_MAX(run_state->collector->saved.iteration, 0), r->folder.text);
+    qd_info("to go on from iteration %d: %s --resume %s",
+            QD_MAX(run_state->collector->saved.iteration, 0), program_invocation_short_name,
+            r->folder.text);
 }
 
 /* From here on scores.json tells the run's state, however it ends. */

@@ -5,6 +5,7 @@ A column's form is JSON: its `dtype`, and what else it takes to rebuild that.
 
 # mypy: disable-error-code="import-not-found,import-untyped"
 
+import collections
 import decimal
 import unicodedata
 from collections.abc import Mapping
@@ -12,6 +13,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
+
+from .programs import InputError
 
 Form: TypeAlias = dict[str, Any]
 
@@ -67,15 +70,26 @@ def texts(column: Any) -> Any:
     return column.astype(str).astype(object).where(column.notna(), "")
 
 
+def _label(label: Any) -> Any:
+    """As far as JSON can hold it."""
+    if isinstance(label, tuple):
+        return [_label(part) for part in label]
+    return label if isinstance(label, int | float) else str(label)
+
+
 def write(frame: Any, path: Path) -> list[Form]:
-    """Gives the columns' forms, each with its `label`. The index is left out."""
+    """Gives the columns' forms, each with its `name` in the file and its `label`."""
     names = [spelt(label) for label in frame.columns]
-    if len(set(names)) < len(names) or "" in names:
-        raise ValueError("each column needs a name of its own")
+    for name, count in collections.Counter(names).items():
+        if count > 1 or not name:
+            raise InputError(f"each column needs a name of its own, and {count} have {name!r}")
     columns = [frame.iloc[:, place] for place in range(len(names))]
     pd.DataFrame(dict(zip(names, map(texts, columns), strict=True))).to_csv(path, index=False)
-    labels = [label if isinstance(label, int) else str(label) for label in frame.columns.tolist()]
-    return [{"label": a, **_form(b)} for a, b in zip(labels, columns, strict=True)]
+    labels = map(_label, frame.columns.tolist())
+    return [
+        {"name": name, "label": label, **_form(column)}
+        for name, label, column in zip(names, labels, columns, strict=True)
+    ]
 
 
 def text_columns(frame: Any) -> list[str]:
@@ -97,7 +111,7 @@ def as_learnt(forms: list[Form], learnt: Mapping[str, Any], to_store: bool) -> l
     """`learnt` has the categories of each learnt column, if any. A run must store no others."""
 
     def settle(form: Form) -> Form:
-        name = spelt(form["label"])
+        name = form["name"]
         if name not in learnt:
             return {**form, "categories": None, "made_up": True}
         if to_store and "categories" in form:
@@ -169,7 +183,9 @@ def read(path: Path, forms: list[Form]) -> Any:
     table = pd.read_csv(
         path, dtype=object, keep_default_na=False, na_values=[""], skip_blank_lines=False
     )
-    present = [form for form in forms if spelt(form["label"]) in table]
-    return pd.DataFrame(
-        {form["label"]: _column(table[spelt(form["label"])], form) for form in present}
-    )
+    columns = {
+        tuple(form["label"]) if isinstance(form["label"], list) else form["label"]: form
+        for form in forms
+        if form["name"] in table
+    }
+    return pd.DataFrame({label: _column(table[f["name"]], f) for label, f in columns.items()})

@@ -8,6 +8,7 @@ import os
 import re
 import sys
 import tempfile
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from tqdm import tqdm
 
 from . import frames
 from .model import Model, keep_dtypes
-from .programs import resolved_config, run_master
+from .programs import InputError, QuadrilleWarning, resolved_config, run_master
 
 _PROGRESS = re.compile(r"iteration (\d+)/(\d+)(?:, (best [^,]+))?")
 
@@ -38,7 +39,7 @@ class _ProgressBar:
         if found:
             self.bar.set_postfix_str(found[3] or "", refresh=False)
             self.bar.update(int(found[1]) - self.bar.n)
-        elif line.startswith("trained in"):
+        elif line.startswith(("trainer.n_iterations:", "trained in")):
             self.close()
             print(line, file=sys.stderr)
 
@@ -86,6 +87,19 @@ def _declare_texts(arguments: list[str], names: list[str]) -> list[str]:
     return [f"--set=dataloader.columns={_as_yaml(value)}"]
 
 
+def _with_hint(message: str, scratch: str) -> str:
+    """The master speaks of flags and files, which the caller of `fit` has not seen."""
+    hints = {
+        "unknown flag": "arguments are flags, and other keys go in settings={...}",
+        "--overwrite": "give resume=True or overwrite=True",
+        "test_path: cannot read": "a run that had test_data needs the same again",
+        "data.csv: line": "line 2 is the frame's first row",
+        "dataloader.sha256": "a resume needs the same rows in the same order",
+    }
+    hint = next((hint for cue, hint in hints.items() if cue in message), None)
+    return message.replace(f"{scratch}/", "") + (f" (in Python, {hint})" if hint else "")
+
+
 def fit(
     data: Any,
     out: str | os.PathLike[str] | None = None,
@@ -109,10 +123,13 @@ def fit(
     """
     folder = Path(out or f"runs/{datetime.datetime.now():%Y-%m-%d_%H-%M-%S}")
     if labels is not None and (isinstance(data, str | os.PathLike) or np.ndim(data) < 3):
-        raise ValueError("labels are for an array of pictures")
+        raise InputError("labels are for an array of pictures")
     resumes = resume and (folder / "config.yml").is_file()
-    if resumes:
-        flags.pop("minutes", None)
+    if resume and overwrite:
+        raise InputError("give resume or overwrite, not both")
+    if resumes and flags.pop("minutes", None):
+        message = "a resumed run keeps its length; to extend it, give iterations and not minutes"
+        warnings.warn(message, QuadrilleWarning, stacklevel=2)
     bar = _ProgressBar(progress)
     # Not in the run folder, which must hold no identifiers.
     with tempfile.TemporaryDirectory(prefix="quadrille-") as scratch:
@@ -133,6 +150,8 @@ def fit(
             arguments += _declare_texts(arguments, frames.text_columns(pd.DataFrame(data)))
         try:
             run_master(arguments, bar.follow)
+        except InputError as error:
+            raise InputError(_with_hint(str(error), scratch)) from None
         except KeyboardInterrupt:
             hint = f"to go on, call fit again with out={str(folder)!r} and resume=True"
             raise KeyboardInterrupt(hint) from None

@@ -155,6 +155,19 @@ class Tables(Case):
         pd.testing.assert_series_equal(rows.dtypes, pd.read_csv(path).dtypes)
         self.assertFalse((run / "quadrille-dtypes.json").exists())
 
+    def test_every_row_of_a_frame_counts(self):
+        rows = [(0, 1), (1, 1), (None, None), (1, 0)] * 50
+        for labels in ([0, 1], pd.MultiIndex.from_tuples([("a", "x"), ("a", 2)])):
+            frame = pd.DataFrame(rows, columns=labels, dtype="Int8")
+            model = quadrille.fit(
+                frame, self.folder / "rows", overwrite=True, settings=UNSCORED, **QUICK
+            )
+            made = model.sample(2000, seed=1)
+            pd.testing.assert_index_equal(made.columns, frame.columns, exact=False)
+            shares = made.value_counts(normalize=True, dropna=False)
+            self.assertEqual(len(shares), 4, shares)
+            self.assertTrue(shares.between(0.15, 0.35).all(), shares)
+
     def test_pytorch_is_needed_only_to_load(self):
         self.assertNotIn("torch", sys.modules)
         with self.assertRaisesRegex(ImportError, "pip install torch"):

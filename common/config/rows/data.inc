@@ -102,7 +102,8 @@
 {"dataloader.totals", QD_TYPE_CHOICE, QD_FOR_MASTER, FIELD(dataloader.totals), .fallback = "auto",
  CHOICES({"auto", QD_TOTALS_AUTO}, {"drop", QD_TOTALS_DROP}, {"keep", QD_TOTALS_KEEP}),
  .help = "`auto` leaves out a table's footnotes, and a last row whose numbers are the sums. `drop` "
-         "leaves out every note and every row that starts with `Total` or `Sum`; `keep`, none."},
+         "leaves out every note and every row that starts with `Total` or `Sum`; `keep`, none, "
+         "nor a repeated header or a row of blanks."},
 {"dataloader.encoding", QD_TYPE_TEXT, QD_FOR_MASTER, FIELD(dataloader.encoding),
  .fallback = "UTF-8", .help = "A table's encoding, such as `windows-1252` or `UTF-16`."},
 {"dataloader.use_batch", QD_TYPE_FLAG, QD_FOR_CLIENTS, FIELD(dataloader.use_batch),

@@ -80,7 +80,7 @@ static void take_record(int ending, void *context)
     (void)ending;
     reading *r = context;
     r->ok = r->ok && qd_bytes_check(&r->texts, r->err) && qd_bytes_check(&r->cells, r->err);
-    if (wants_more(r) && r->texts.size > (size_t)r->count) {
+    if (wants_more(r) && r->texts.size > (r->file.with_empty ? 0 : (size_t)r->count)) {
         qd_csv_record record = {(const char **)r->cells.data, r->count, r->first_line};
         const char *text = r->texts.data;
         for (int i = 0; i < r->count; i++, text += strlen(text) + 1)

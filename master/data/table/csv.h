@@ -21,9 +21,10 @@ typedef bool qd_csv_sink(void *context, const qd_csv_record *record, qd_error *e
 typedef struct {
     const char *path, *encoding;
     int delimiter;
-    bool normalise; /* to Unicode's NFC, so that texts that look the same are */
-    size_t most;    /* records to read; 0 is all */
+    bool normalise;  /* to Unicode's NFC, so that texts that look the same are */
+    size_t most;     /* records to read; 0 is all */
+    bool with_empty; /* also pass on the records whose cells are all empty */
 } qd_csv_file;
 
-/* Leaves out records whose cells are all empty. The file may be gzipped. Heeds qd_interrupted. */
+/* Leaves out empty lines. The file may be gzipped. Heeds qd_interrupted. */
 bool qd_csv_read(qd_csv_file file, qd_csv_sink *sink, void *context, qd_error *err);

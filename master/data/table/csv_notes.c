@@ -11,10 +11,16 @@ enum { FEWEST_SUMMED_ROWS = 3 };
 static bool repeats_header(const qd_csv_notes *notes, const qd_csv_record *record)
 {
     const qd_rows *rows = notes->rows;
-    for (int i = 0; i < rows->count; i++)
-        if (strcmp(qd_csv_field(record, rows->fields[i].index), rows->fields[i].name) != 0)
+    bool has_words = false;
+    for (int i = 0; i < rows->count; i++) {
+        const char *name = rows->fields[i].name;
+        if (strcmp(qd_csv_field(record, rows->fields[i].index), name) != 0)
             return false;
-    return rows->header && (rows->count > 1 || rows->identifiers);
+        has_words |= name[strspn(name, "0123456789")] != '\0';
+    }
+    /* Under names such as 0 and 1, a row may equal the header by chance. */
+    return rows->header && (rows->count > 1 || rows->identifiers) &&
+           (notes->totals == QD_TOTALS_AUTO ? has_words : notes->totals == QD_TOTALS_DROP);
 }
 
 /* Words in the first cell, and nothing else. */

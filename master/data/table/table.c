@@ -33,6 +33,7 @@ struct table {
 
     row_handler *handle; /* of the current pass, as are the rest */
     size_t complete, incomplete, first_incomplete_line, notes, first_note_line;
+    size_t empty, empty_at_the_end; /* rows that are left out for having only blanks */
     qd_row_sink *sink;
     void *context;
 };
@@ -42,6 +43,16 @@ static bool take_record(void *context, const qd_csv_record *row, qd_error *err)
     table *t = context;
     if (row->line < t->layout.first_line)
         return true;
+    int blanks = 0;
+    while (blanks < row->count && !*row->cells[blanks])
+        blanks++;
+    bool whole = row->count == t->layout.width;
+    if (blanks == row->count && !(whole && t->ending.totals == QD_TOTALS_KEEP)) {
+        t->empty_at_the_end += whole;
+        return true;
+    }
+    t->empty += t->empty_at_the_end;
+    t->empty_at_the_end = 0;
     if (qd_csv_is_note(&t->ending, row)) {
         if (!t->notes++)
             t->first_note_line = row->line;
@@ -59,10 +70,12 @@ static bool take_record(void *context, const qd_csv_record *row, qd_error *err)
 static bool pass(table *t, row_handler *handle, qd_error *err)
 {
     t->handle = handle;
-    t->complete = t->incomplete = t->notes = 0;
+    t->complete = t->incomplete = t->notes = t->empty = t->empty_at_the_end = 0;
     for (int i = 0; i < t->rows.count; i++)
         t->columns[i].missing = 0;
-    return qd_csv_read(t->layout.file, take_record, t, err);
+    qd_csv_file file = t->layout.file;
+    file.with_empty = true;
+    return qd_csv_read(file, take_record, t, err);
 }
 
 static const char *cell_of(const table *t, const qd_csv_record *row, int field)
@@ -278,6 +291,12 @@ static bool report_omissions(const table *t, qd_error *err)
                 "lacks the most (%zu). With dataloader.scaling: one_hot, blanks are learnt",
                 t->incomplete, qd_plural(t->incomplete), t->first_incomplete_line, name,
                 t->columns[worst].missing);
+    /* A few only space out a spreadsheet. */
+    if (t->empty > 2 + t->complete / 50)
+        qd_note(t->reader, QD_LOG_WARNING,
+                "left out %zu rows that are blank in every column; if they are data, set "
+                "dataloader.totals to keep",
+                t->empty);
     if (t->notes)
         qd_note(t->reader, QD_LOG_WARNING,
                 "left out %zu line%s of notes, totals or repeated names, the first at line %zu",

@@ -327,6 +327,10 @@ static void only_a_last_row_of_sums_is_a_total(void **state)
         {FIRMS "Acme,22,1\n", "", 5},
         {FIRMS "Big Oil,,\nAcme,1,1\nBig Oil,,\n", "", 7},
         {FIRMS "Total,22,8\n", "totals: keep", 5},
+        {FIRMS ",,\n\nfirm,sales,staff\nAcme,1,1\n", "", 5},
+        {FIRMS ",,\n\nAcme,1,1\n", "totals: keep", 6},
+        {"0,1\n0,1\n1,1\n0,1\n1,0\n", "header: true", 4},
+        {"a,b\na,b\nb,b\na,b\nb,a\n", "header: true, totals: keep", 4},
         {FIRMS, "totals: drop", 2},
         {FIRMS, "sha256: aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa", 2},
     };
