@@ -6,7 +6,8 @@
 /* A relative that costs a tenth more than the leader gets two thirds of its share. */
 enum { PREFERENCE = 4 };
 
-/* A high rate learns faster at first and levels off sooner, so a short race flatters it. */
+/* The rate just above the configured one learns faster at first and levels off sooner, so a short
+ * race flatters it. Higher ones lead only where the configured rate is far too low. */
 static const double HANDICAP = 1.5;
 
 qd_parentage qd_parentage_of(const double *costs, const int *founders, int count, int own)
@@ -42,7 +43,7 @@ qd_parentage qd_parentage_among(const qd_config *config, int iteration,
         bool recent = neighbourhood[i]->iteration >= iteration - 1 - qd_choice_period(config);
         costs[i] = chooses && sound[i] && recent ? neighbourhood[i]->cost : NAN;
         founders[i] = neighbourhood[i]->founder;
-        if (qd_first_learning_rate(config, founders[i]) > qd_first_learning_rate(config, 0))
+        if (qd_first_rung(config, founders[i]) == 1)
             costs[i] *= HANDICAP;
         if (sound[i] && !sound[stand_in])
             stand_in = i;

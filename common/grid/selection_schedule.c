@@ -64,11 +64,16 @@ bool qd_selects_at(const qd_config *config, int iteration)
     return done >= iterations_alone(config) && done % qd_choice_period(config) == 0;
 }
 
-double qd_first_learning_rate(const qd_config *config, int cell)
+int qd_first_rung(const qd_config *config, int cell)
 {
     static const int rungs[] = {0, -1, 1, -2, 2, -3, 3, -4, 4};
+    return races(config) && config->trainer.lr_spread > 1 ? rungs[cell % QD_COUNT(rungs)] : 0;
+}
+
+double qd_first_learning_rate(const qd_config *config, int cell)
+{
     return config->trainer.default_adam_learning_rate *
-           (races(config) ? pow(config->trainer.lr_spread, rungs[cell % QD_COUNT(rungs)]) : 1);
+           pow(config->trainer.lr_spread, qd_first_rung(config, cell));
 }
 
 static void announce_race(const qd_config *config)

@@ -18,6 +18,8 @@ bool qd_selects_at(const qd_config *config, int iteration);
 
 /* The configured rate, or with selection by score the cell's rung on a ladder around it. */
 double qd_first_learning_rate(const qd_config *config, int cell);
+/* That rate is the configured one times lr_spread to this power. */
+int qd_first_rung(const qd_config *config, int cell);
 
 /* Logs what selection by score will do. For cells that start afresh it adds their rates, and warns
  * of a race that cannot pick a good one. */

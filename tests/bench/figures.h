@@ -7,12 +7,13 @@
 
 typedef enum { QD_AT_LEAST, QD_AT_MOST } qd_bound;
 
+/* For both, NaN is a comparison that was skipped, and has said so. */
 static inline void qd_print_figure(const char *name, double value, const char *unit)
 {
-    printf("  %-50s %9.4g %s\n", name, value, unit);
+    if (!isnan(value))
+        printf("  %-50s %9.4g %s\n", name, value, unit);
 }
 
-/* NaN is a comparison that was skipped, and has said so. */
 static inline void qd_print_target(const char *name, double value, const char *unit, qd_bound kind,
                                    double target)
 {

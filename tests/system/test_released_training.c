@@ -14,6 +14,14 @@ static const char *const cases[] = {"perceptron", "table", "layers"};
 static int copy_fixtures(void **state)
 {
     assert_int_equal(isolate(state), 0);
+    /* Under the hinge loss a bias's gradient can cancel exactly, and Adam makes half a step of what
+     * rounding leaves of it. So every processor gets the same instructions. */
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) {
+        setenv("QUADRILLE_CPU", "avx2", 1);
+        setenv("DNNL_MAX_CPU_ISA", "AVX2", 1);
+    }
+#endif
     const char *fixtures = QD_SOURCE_DIR "/tests/fixtures";
     const char *const *command = ARGS("cp", "-R", fixtures, scratch("old"));
     pid_t copying = 0;

@@ -118,7 +118,7 @@ static void unknown_keys_get_the_nearest(void **state)
         {"gird.size=3", "unknown key; did you mean grid.size?"},
         {"gird={size: 3}", "did you mean grid?"},
         {"trainer.batch_size=3", "in this section; did you mean dataloader.batch_size?"},
-        {"seed=3", "did you mean general.seed?"},
+        {"radius=3", "did you mean grid.radius?"},
         {"trainer.populaton_size=3", "did you mean " PARAMS "population_size?"},
         {PARAMS "learning_rate=1", "did you mean " PARAMS "default_adam_learning_rate?"},
         {PARAMS "score_sample_size=9", "did you mean " PARAMS "score.score_sample_size?"},
