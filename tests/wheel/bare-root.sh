@@ -40,7 +40,7 @@ cp "$place"/deb/quadrille_*.deb "$root/quadrille.deb"
 apt-get -qq -y --download-only --no-install-recommends -o Dir::State::status="$root/var/lib/dpkg/status" \
     -o Dir::Cache::archives="$root/var/cache/apt/archives" install "$root/quadrille.deb"
 # shellcheck disable=SC2016
-inside 'rm -r /v; apt-get -qq -y install /quadrille.deb /var/cache/apt/archives/*.deb >/dev/null
+inside 'rm -r /v; apt-get -qq -y --no-install-recommends install /quadrille.deb /var/cache/apt/archives/*.deb >/dev/null
     quadrille-master train table.csv --out deb >log 2>&1
     quadrille-master generate deb -o new.csv --sample-size 100
     test "$(wc -l <new.csv)" = 101'

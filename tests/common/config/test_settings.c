@@ -126,7 +126,7 @@ static void unknown_keys_get_the_nearest(void **state)
         {"trainer.r2=1", "did you mean " PARAMS "r2_weight?"},
         {PARAMS "pop_size=1", "did you mean " PARAMS "population_size?"},
         {NODES ".0.port=1", NODES " is not a section"},
-        {"grid=3", "grid: expected a section"},
+        {"trainer=3", "trainer: expected a section"},
         {"grid.size", "expected KEY=VALUE"},
         {"=3", "expected KEY=VALUE"},
     };
