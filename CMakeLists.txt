@@ -16,6 +16,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE QD_VERSION="${PROJECT_VERSION}")
 if(QUADRILLE_SANITIZE)
+    set(CMAKE_C_FLAGS_RELEASE "-O1 -g1") # more would take longer to compile than it saves
     add_compile_options(
         "$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${QUADRILLE_SANITIZE};-fno-sanitize-recover=all>")
     add_link_options("-fsanitize=${QUADRILLE_SANITIZE}")

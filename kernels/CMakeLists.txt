@@ -14,7 +14,7 @@ function(qd_element_kernels name)
         QD_ELEMENTWISE=qd_elementwise_${name} QD_MATRICES=qd_matrices_${name}
         QD_WINOGRAD=qd_winograd_${name})
     target_compile_options(qd_elements_${name} PRIVATE
-        -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast ${ARGN})
+        $<$<NOT:$<CONFIG:Debug>>:-O3> -fno-math-errno -fno-trapping-math -ffp-contract=fast ${ARGN})
     if(QUADRILLE_SANITIZE MATCHES address)
         # GCC would leave the stack poisoned where helpers are inlined into an unchecked function.
         target_compile_options(qd_elements_${name} PRIVATE -fno-sanitize-address-use-after-scope)

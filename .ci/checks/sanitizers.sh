@@ -5,9 +5,9 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 slow='bench/smoke|kernels/(first_use|training)|system/(endurance|layouts|milestones|own_data'
-slow+='|results?|scoring|selection|silent_faults|sync)'
+slow+='|picture_defaults|results?|scoring|selection|silent_faults|sync)'
 leave_out=(--exclude-regex "^($slow)\$")
 [[ ${1:-} != --all ]] || leave_out=()
-QUADRILLE_BUILD_DIR=$PWD/build-ci/sanitized \
+LDFLAGS=-fuse-ld=gold QUADRILLE_BUILD_DIR=$PWD/build-ci/sanitized \
     QUADRILLE_CMAKE_FLAGS="-DQUADRILLE_SANITIZE=address,undefined -DQUADRILLE_CUDA=OFF" \
     exec ./run test "${leave_out[@]}"
