@@ -4,7 +4,7 @@
  * it needs by itself, in blocks that stay in the cache. */
 #include "kernels/cpu/winograd.h"
 
-#include "kernels/cpu/instance.h"
+#include "kernels/cpu/thread_scratch.h"
 
 #include <string.h>
 
@@ -194,7 +194,6 @@ static transformed layout_of(size_t pitch, int rows)
                          CACHE_LINE * (size_t)(qd_tile_count(pitch * rows, CACHE_LINE) | 1)};
 }
 
-/* Free its x.values. */
 static bool workspace_init(workspace *space, const convolution *c)
 {
     *space = (workspace){layout_of(c->of_images.pitch, block_rows(&c->x)),
@@ -204,7 +203,7 @@ static bool workspace_init(workspace *space, const convolution *c)
                           QD_MAX((size_t)c->x.block_channels * c->taps * c->lanes,
                                  qd_panels_size((int)c->of_images.pitch, c->y.block_channels)));
     size_t matrices = c->points * (space->x.point + space->y.point + space->filters.point);
-    space->x.values = take_scratch(c->cpu, matrices + plane, sizeof(float));
+    space->x.values = qd_thread_scratch(c->cpu, matrices + plane);
     if (!space->x.values)
         return false;
     space->y.values = space->x.values + c->points * space->x.point;
@@ -248,7 +247,6 @@ static void images_task(const void *job, int task)
                                      .accumulate = i > 0});
     }
     transform_images(c, to, &space, b, made, true);
-    free(space.x.values);
 }
 
 static size_t filter_values(const convolution *c)
@@ -283,7 +281,6 @@ static void filters_task(const void *job, int task)
     }
     float *sums = part ? c->partial_sums + (part - 1) * filter_values(c) : c->filters;
     transform_filters(c, sums, &space, of_x, of_y, true);
-    free(space.x.values);
 }
 
 static int parts_of(const convolution *c)
