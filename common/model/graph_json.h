@@ -1,5 +1,5 @@
-/* A network's inference graph as JSON, which the Python module interprets. docs/development.md has the
- * format. */
+/* A network's inference graph as JSON, which the Python module interprets. docs/development.md has
+ * the format. */
 #pragma once
 
 #include "common/net/net.h"

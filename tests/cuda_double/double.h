@@ -1,5 +1,5 @@
-/* What tests can ask of the CUDA test double. docs/development.md says what it proves, and lists the
- * environment variables that control it. */
+/* What tests can ask of the CUDA test double. docs/development.md says what it proves, and lists
+ * the environment variables that control it. */
 #pragma once
 
 #ifdef __cplusplus
