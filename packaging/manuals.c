@@ -117,7 +117,8 @@ static void write_cases(const qd_flag *flags, FILE *out)
         fprintf(out, " --%s", each->name);
     fputs("\")\n", out);
     if (flag->value)
-        fprintf(out, "            [[ $2 == -* ]] || how=(%s)\n", completer_of(NULL, flag->value));
+        fprintf(out, "            [[ $2 == -* || -n $commands ]] || how=(%s)\n",
+                completer_of(NULL, flag->value));
     fputs("            ;;\n        esac\n", out);
 }
 

@@ -4,8 +4,9 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-slow='bench/smoke|kernels/(first_use|training)|system/(endurance|layouts|milestones|own_data'
-slow+='|picture_defaults|results?|scoring|selection|silent_faults|sync)'
+slow='bench/smoke|client/train/trainers|kernels/(first_use|training)|system/(backup|endurance'
+slow+='|healing|layouts|milestones|own_data|picture_defaults|regions|results?|resume|scoring'
+slow+='|selection|silent_faults|sync|tables)'
 leave_out=(--exclude-regex "^($slow)\$")
 [[ ${1:-} != --all ]] || leave_out=()
 LDFLAGS=-fuse-ld=gold QUADRILLE_BUILD_DIR=$PWD/build-ci/sanitized \

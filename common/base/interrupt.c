@@ -21,6 +21,9 @@ void qd_interrupt_catch(void)
 {
     static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1};
     struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART}, before;
+    /* Signals that wait together are then taken in turn, Ctrl-C first, and not within each other.
+     */
+    sigfillset(&action.sa_mask);
     for (size_t i = 0; i < QD_COUNT(caught); i++) {
         sigaction(caught[i], NULL, &before);
         if (before.sa_handler != SIG_IGN || caught[i] == SIGINT)

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -44,8 +45,12 @@ def run_master(arguments: Sequence[str], on_line: Callable[[str], None] = lambda
                 log.append(line)
                 on_line(line.rstrip("\n"))
         except BaseException:
-            # Ctrl-C may have reached the master too, and a second SIGINT forgoes the checkpoint.
-            process.terminate()
+            # Ctrl-C may be on its way to the master too, and must come first: after another signal
+            # it would forgo the checkpoint.
+            try:
+                time.sleep(0.5)
+            finally:
+                process.terminate()
             process.communicate()
             raise
     for line in dict.fromkeys(log):
