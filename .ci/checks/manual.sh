@@ -13,12 +13,11 @@ fail() {
 follow() {
     git clean -qfdx -e /build -e /.venv
     python3 tests/docs/make_inputs.py
-    {
-        echo "source tests/docs/reduce.sh"
-        awk '/^ *```/ { inside = /```sh$/; next } inside' "$1"
-        echo "python tests/docs/run_notebook.py $1"
-    } >"$place/commands"
-    timeout 600 bash -exo pipefail "$place/commands" </dev/null >"$place/log" 2>&1 ||
+    commands=$(awk '/^ *```/ { inside = /```sh$/; next } inside' "$1")
+    [[ -n $commands ]] || fail "$1 has no commands"
+    printf '%s\n' "source tests/docs/reduce.sh" "$commands" "python tests/docs/run_notebook.py $1" \
+        >"$place/commands"
+    timeout 600 bash -euxo pipefail "$place/commands" </dev/null >"$place/log" 2>&1 ||
         fail "a command of $1 failed: $(tail -n 20 "$place/log")"
     left=$(git ls-files --others --exclude-standard -x /my-pictures -x /orders.csv --directory)
     [[ -z $left ]] || fail ".gitignore lacks what $1 makes: $left"
