@@ -27,18 +27,15 @@ static bool add_override(qd_config_flags *flags, const char *value, qd_error *er
 /* The value is text and not YAML, so that any file's name will do. */
 static bool add_short_name(qd_config_flags *flags, const char *key, const char *text, qd_error *err)
 {
-    const qd_setting *setting = qd_key_find(key);
     const qd_tree value = {QD_TREE_SCALAR, .text = text};
     qd_bytes override = {0};
     qd_bytes_printf(&override, "%s=", key);
     qd_yaml_inline_write(&value, &override);
-    void *trial = qd_alloc(1, setting->size + sizeof(int64_t), err);
-    bool ok = trial && (*text || qd_reject(err, "the value is empty")) &&
-              qd_value_read(setting, &value, trial, err) &&
+    bool ok = (*text || qd_reject(err, "the value is empty")) &&
+              qd_value_check(qd_key_find(key), &value, err) &&
               (!u8_check((const uint8_t *)text, strlen(text)) ||
                qd_reject(err, "the value is not text in UTF-8")) &&
               qd_bytes_check(&override, err) && add_override(flags, qd_bytes_text(&override), err);
-    free(trial);
     qd_bytes_release(&override);
     return ok;
 }

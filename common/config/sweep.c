@@ -59,10 +59,7 @@ static bool check_value(const char *key, const qd_tree *value, qd_error *err)
     const qd_setting *row = qd_key_find(qd_key_in_full(key, value->kind == QD_TREE_SCALAR));
     if (!row || !row->size || row->codec || value->kind == QD_TREE_EMPTY)
         return true;
-    void *field = qd_alloc(1, row->size + sizeof(int64_t), err);
-    bool ok = field && qd_value_read(row, value, field, err);
-    free(field);
-    return ok;
+    return qd_value_check(row, value, err);
 }
 
 static bool check_list(const char *key, const qd_tree *list, qd_error *err)

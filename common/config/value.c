@@ -338,6 +338,14 @@ bool qd_value_read(const qd_setting *setting, const qd_tree *value, void *field,
     }
 }
 
+bool qd_value_check(const qd_setting *setting, const qd_tree *value, qd_error *err)
+{
+    void *field = qd_alloc(1, setting->size + sizeof(int64_t), err);
+    bool ok = field && qd_value_read(setting, value, field, err);
+    free(field);
+    return ok;
+}
+
 static int append_emitted(void *out, unsigned char *text, size_t size)
 {
     /* The only raw line break in a double-quoted scalar of unlimited width is the last. */

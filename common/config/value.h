@@ -9,6 +9,8 @@ enum { QD_MIN_SUBNET_BITS = 16, QD_MAX_PORT = 65535 };
 /* Checks the value and stores it in `field`, which is 8 bytes for a setting that has none in
  * qd_config. An error names neither place nor key. */
 bool qd_value_read(const qd_setting *setting, const qd_tree *value, void *field, qd_error *err);
+/* Reads the value, and keeps nothing. */
+bool qd_value_check(const qd_setting *setting, const qd_tree *value, qd_error *err);
 /* Appends one line's worth of YAML, or nothing for a field that is not set. */
 void qd_value_write(const qd_setting *setting, const void *field, qd_bytes *out);
 /* Appends the text as a YAML scalar on one line. */

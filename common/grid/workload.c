@@ -9,6 +9,7 @@
 #include <math.h>
 
 enum { LARGE_SET = 10000, MOST_TABLE_PASSES = 150 };
+enum { MOST_ITERATIONS = 10000000 }; /* the keys' limit, so that config.yml reads back */
 
 /* Larger batches would fit a GPU, but a pass would then have too few steps to learn from. */
 static int64_t automatic_batch(int64_t samples)
@@ -49,7 +50,6 @@ static int passes_over_table(qd_workload workload)
 
 int qd_most_useful_iterations(const qd_config *config, const qd_dataset *data)
 {
-    enum { MOST_ITERATIONS = 10000000 }; /* the key's limit */
     qd_workload workload = qd_workload_of(config, data->samples.count);
     double passes = data->layout ? MOST_TABLE_PASSES : QD_MOST_PICTURE_PASSES;
     return (int)fmin(round(passes * workload.steps_in_pass / workload.steps), MOST_ITERATIONS);
@@ -127,7 +127,6 @@ static bool settle_defaults(qd_config *config, qd_recipe recipe, const qd_datase
 bool qd_config_fit_to_data(qd_config *config, const qd_dataset *data, qd_error *err)
 {
     enum { FEWEST_PASSES = 20, MOST_PASSES = 1000, RUN_STEPS = 4000, RACE_STEPS = 2000 };
-    enum { LONGEST_RACE = 10000000 }; /* the key's limit, so that config.yml reads back */
     qd_trainer_settings *trainer = &config->trainer;
     qd_recipe recipe = choose_recipe(config, data);
     if (!settle_defaults(config, recipe, data, err))
@@ -154,7 +153,7 @@ bool qd_config_fit_to_data(qd_config *config, const qd_dataset *data, qd_error *
     if (trainer->race_iterations == QD_AUTO_COUNT)
         trainer->race_iterations = (int)fmin(ceil(trainer->warmup_iterations) +
                                                  iterations_for(config, workload, RACE_STEPS),
-                                             LONGEST_RACE);
+                                             MOST_ITERATIONS);
     if (trainer->selection_period == QD_AUTO_COUNT)
         trainer->selection_period = config->grid.default_cells && config->grid.size <= 1
                                         ? 0

@@ -96,13 +96,15 @@ def text_columns(frame: Any) -> list[str]:
     """Those that the master must not take for numbers or dates, or it would invent values."""
 
     def holds_codes(column: Any) -> bool:
+        categorical = isinstance(column.dtype, pd.CategoricalDtype)
+        if not categorical and _kind(column.dtype, column) not in _TEXT_KINDS:
+            return False
         values = pd.Series(texts(column).unique())
-        if isinstance(column.dtype, pd.CategoricalDtype):
+        if categorical:
             return len(values) <= _MOST_CATEGORIES
         # Numbers that rarely repeat were only read as text.
         repeats = len(values) <= min(_MOST_CATEGORIES, len(column) / 5)
-        numerals = pd.to_numeric(values, errors="coerce").notna().any()
-        return bool(_kind(column.dtype, column) in _TEXT_KINDS and repeats and numerals)
+        return repeats and bool(pd.to_numeric(values, errors="coerce").notna().any())
 
     return [spelt(label) for label, column in frame.items() if holds_codes(column)]
 
