@@ -428,6 +428,10 @@ struct qd_backend {
     /* True: any number of threads may call it at once, and small groups are fastest.
      * False: one thread at a time (which one may change), and large groups are fastest. */
     bool concurrent;
+    /* Of a concurrent backend: calls body(context, i) for each i below count, on whatever threads
+     * it has to spare, and returns when all are done. A body may call the operations. */
+    void (*parallel_for)(qd_backend *, int count, void (*body)(const void *, int),
+                         const void *context);
 };
 
 #ifdef __cplusplus

@@ -281,10 +281,7 @@ static void calibrate_generators(qd_workspace *w)
     if (pool->averaged) /* spectral norm's vectors start from those of the raw weights */
         backend->ops->transpose(backend, w->count * w->population, qd_span_at(shown, trained),
                                 qd_span_at(weights, trained), (qd_axes){1, 1, (int)buffers});
-    /* A head's layout is a buffer that never changes. */
-    const qd_layer *head = qd_net_head(pool->net);
-    for (int rank = 0; rank < w->population && !(head && head->tensors[QD_LAYOUT].at == trained);
-         rank++) {
+    for (int rank = 0; rank < w->population && qd_net_keeps_statistics(pool->net); rank++) {
         qd_span one_a_cell = qd_span_from(shown, rank);
         one_a_cell.stride *= w->population;
         qd_fitness_evaluator_calibrate(&w->evaluator, w->count, w->trials, one_a_cell);

@@ -16,38 +16,54 @@ static size_t largest_batch(const qd_context *context)
     return INT32_MAX / 2 / widest; /* a discriminator takes two batches at once */
 }
 
+/* A table's layers are so small that threads which share one lose more in passing values between
+ * their caches than they gain. So each takes half of the batch through the whole step. The threads
+ * have no say in this, as they must change no result. */
+static int shard_count(const qd_context *context)
+{
+    enum { FEWEST_ROWS = 64 };
+    const qd_net *nets = context->nets;
+    int rows = context->workload.rows;
+    return 1 + (context->backend->concurrent && qd_net_head(&nets[QD_GENERATOR]) &&
+                !qd_net_keeps_statistics(&nets[0]) && !qd_net_keeps_statistics(&nets[1]) &&
+                rows >= FEWEST_ROWS && rows % 2 == 0);
+}
+
 bool qd_gradient_trainer_init(qd_gradient_trainer *trainer, const qd_context *context,
                               qd_offspring_group *offspring, int cells, qd_error *err)
 {
     const qd_net *nets = context->nets;
-    int members = cells * context->population;
+    int members = cells * context->population, shards = shard_count(context);
+    int parts = members * shards;
     size_t rows = context->workload.rows, workspace = 0;
-    *trainer = (qd_gradient_trainer){
-        .context = context, .offspring = offspring, .arena.backend = context->backend};
+    *trainer = (qd_gradient_trainer){.context = context,
+                                     .offspring = offspring,
+                                     .arena.backend = context->backend,
+                                     .shards = shards};
     qd_arena *arena = &trainer->arena;
     if (rows > largest_batch(context))
         return qd_reject(err, "these networks take batches of at most %zu samples, not %zu",
                          largest_batch(context), rows);
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
-        trainer->gradients[role] = qd_arena_take(arena, members, nets[role].trained_words);
-        qd_step_program_init(&trainer->steps[role], arena, context, role, false);
+        trainer->gradients[role] = qd_arena_take(arena, parts, nets[role].trained_words);
+        qd_step_program_init(&trainer->steps[role], arena, context, role, false, shards);
         workspace = QD_MAX(workspace, trainer->steps[role].workspace_words);
     }
     if (qd_trainer_penalises(&context->config->trainer))
-        qd_step_program_init(&trainer->penalised_step, arena, context, QD_DISCRIMINATOR, true);
+        qd_step_program_init(&trainer->penalised_step, arena, context, QD_DISCRIMINATOR, true,
+                             shards);
     workspace = QD_MAX(workspace, trainer->penalised_step.workspace_words);
-    trainer->workspace = qd_arena_take(arena, members, workspace);
+    trainer->workspace = qd_arena_take(arena, parts, workspace);
     if (context->population + offspring->guests > 1)
         trainer->opponents = qd_arena_take(arena, members, QD_MAX(nets[0].words, nets[1].words));
     if (context->config->trainer.max_gradient_norm > 0)
         trainer->squared_norms = qd_arena_take(arena, members, 1 + QD_SCRATCH_WORDS);
-    trainer->schedule = qd_arena_take(arena, members * QD_SCHEDULE_STEPS, QD_WORDS(qd_step_plan));
-    trainer->plan = qd_arena_take(arena, members, QD_WORDS(qd_step_plan));
+    trainer->schedule = qd_arena_take(arena, parts * QD_SCHEDULE_STEPS, QD_WORDS(qd_step_plan));
+    trainer->plan = qd_arena_take(arena, parts, QD_WORDS(qd_step_plan));
     trainer->plan.stride = QD_WORDS(qd_step_plan);
-    trainer->losses = qd_arena_take(arena, members, QD_ROLE_COUNT);
-    trainer->host_schedule =
-        qd_arena_host(arena, members, QD_SCHEDULE_STEPS * sizeof(qd_step_plan));
-    trainer->host_losses = qd_arena_host(arena, members * trainer->losses.stride, sizeof(float));
+    trainer->losses = qd_arena_take(arena, parts, QD_ROLE_COUNT);
+    trainer->host_schedule = qd_arena_host(arena, parts, QD_SCHEDULE_STEPS * sizeof(qd_step_plan));
+    trainer->host_losses = qd_arena_host(arena, parts * trainer->losses.stride, sizeof(float));
     return qd_arena_check(arena, err);
 }
 
@@ -68,26 +84,46 @@ void qd_gradient_trainer_release(qd_gradient_trainer *trainer)
     *trainer = (qd_gradient_trainer){0};
 }
 
-static void find_gradient(const qd_gradient_trainer *s, qd_role mover)
+typedef struct {
+    const qd_gradient_trainer *trainer;
+    qd_role mover;
+} move;
+
+static void run_shard(const void *context, int shard)
 {
-    qd_backend *backend = s->context->backend;
-    qd_span opponents = s->offspring->states[!mover];
-    if (s->opponents.mem) {
-        backend->ops->gather_members(backend, s->members, s->opponents, opponents,
-                                     qd_span_at(s->plan, QD_MOVE_OFFSET(mover, opponent)),
-                                     s->context->nets[!mover].words);
-        opponents = s->opponents;
-    }
-    const qd_span bindings[] = {[QD_STEP_PLAN] = s->plan,
+    const qd_gradient_trainer *s = ((const move *)context)->trainer;
+    qd_role mover = ((const move *)context)->mover;
+    int first = shard * s->members;
+    const qd_span bindings[] = {[QD_STEP_PLAN] = qd_span_from(s->plan, first),
                                 [QD_STEP_OWN_WEIGHTS] = s->offspring->states[mover],
-                                [QD_STEP_OPPONENT] = opponents,
-                                [QD_STEP_LOSS] = qd_span_at(s->losses, mover),
-                                [QD_STEP_GRADIENT] = s->gradients[mover],
+                                [QD_STEP_OPPONENT] =
+                                    s->opponents.mem ? s->opponents : s->offspring->states[!mover],
+                                [QD_STEP_LOSS] = qd_span_at(qd_span_from(s->losses, first), mover),
+                                [QD_STEP_GRADIENT] = qd_span_from(s->gradients[mover], first),
                                 [QD_STEP_RESNET] = s->context->resnet};
     bool penalised = mover == QD_DISCRIMINATOR && s->moving & QD_PENALISED;
     qd_program_run(penalised ? &s->penalised_step : &s->steps[mover],
-                   (qd_program_args){s->members, s->context->workload.rows, s->workspace, bindings,
+                   (qd_program_args){s->members, s->context->workload.rows / s->shards,
+                                     qd_span_from(s->workspace, first), bindings,
                                      QD_NORM_MOMENTUM});
+}
+
+static void find_gradient(const qd_gradient_trainer *s, qd_role mover)
+{
+    qd_backend *backend = s->context->backend;
+    qd_span sum = s->gradients[mover];
+    if (s->opponents.mem)
+        backend->ops->gather_members(
+            backend, s->members, s->opponents, s->offspring->states[!mover],
+            qd_span_at(s->plan, QD_MOVE_OFFSET(mover, opponent)), s->context->nets[!mover].words);
+    if (s->shards == 1)
+        run_shard(&(move){s, mover}, 0);
+    else
+        backend->parallel_for(backend, s->shards, run_shard, &(move){s, mover});
+    for (int shard = 1; shard < s->shards; shard++)
+        backend->ops->elementwise(backend, s->members, sum, sum,
+                                  qd_span_from(sum, shard * s->members),
+                                  s->context->nets[mover].trained_words, (qd_arithmetic){QD_SUM});
 }
 
 static void descend(const qd_gradient_trainer *s, qd_role role)
@@ -155,13 +191,22 @@ static bool is_penalised(const qd_context *context, int iteration, int step)
     return qd_trainer_penalises(trainer) && (earlier + step / every) % trainer->penalty_period == 0;
 }
 
+/* The first shard's plan, but for the later rows of the batch, and with noise of its own. */
+static qd_step_plan shard_plan(const qd_gradient_trainer *s, qd_step_plan plan, int shard)
+{
+    plan.real.first += shard * s->context->workload.rows / s->shards;
+    for (int role = 0; role < QD_ROLE_COUNT; role++)
+        plan.moves[role].noise = qd_key_derive(plan.moves[role].noise, shard, 0, 0);
+    return plan;
+}
+
 /* Plans the steps from `first` on, while the device works through the earlier ones. */
 static bool upload_schedule(qd_gradient_trainer *s, int first, int taken[QD_ROLE_COUNT],
                             qd_error *err)
 {
     const qd_context *context = s->context;
     const qd_offspring_group *offspring = s->offspring;
-    double part = 1.0 / context->workload.steps;
+    double length = 1.0 / context->workload.steps;
     qd_step_plan *plan = s->host_schedule;
     for (int step = first; step < QD_MIN(first + QD_SCHEDULE_STEPS, context->workload.steps);
          step++) {
@@ -170,7 +215,7 @@ static bool upload_schedule(qd_gradient_trainer *s, int first, int taken[QD_ROLE
         if (is_penalised(context, offspring->iteration, step))
             s->movers[step - first] |= QD_PENALISED;
         double factor =
-            qd_schedule_factor(context->config, offspring->iteration - 1 + step * part, part);
+            qd_schedule_factor(context->config, offspring->iteration - 1 + step * length, length);
         for (int member = 0; member < s->members; member++, plan++) {
             plan->real = qd_training_batch(context, offspring->cells[member / context->population],
                                            offspring->iteration, step);
@@ -178,6 +223,8 @@ static bool upload_schedule(qd_gradient_trainer *s, int first, int taken[QD_ROLE
                 if (movers >> role & 1)
                     plan->moves[role] = plan_move(s, member, role, step, factor);
         }
+        for (int part = s->members; part < s->shards * s->members; part++, plan++)
+            *plan = shard_plan(s, *(plan - part + part % s->members), part / s->members);
         for (int role = 0; role < QD_ROLE_COUNT; role++)
             taken[role] += (int)(movers >> role & 1);
     }
@@ -197,8 +244,8 @@ bool qd_gradient_trainer_train(qd_gradient_trainer *trainer, qd_error *err)
     if (members != trainer->members)
         forget_recordings(trainer);
     trainer->members = members;
-    size_t loss_words = members * trainer->losses.stride,
-           plan_words = members * QD_WORDS(qd_step_plan);
+    int parts = members * trainer->shards;
+    size_t loss_words = parts * trainer->losses.stride, plan_words = parts * QD_WORDS(qd_step_plan);
     memset(trainer->host_losses, 0, loss_words * sizeof(float));
     backend->ops->upload(backend, trainer->losses, trainer->host_losses, loss_words);
     qd_update_schedule_start(&trainer->first_update_schedule, context,
@@ -217,9 +264,13 @@ bool qd_gradient_trainer_train(qd_gradient_trainer *trainer, qd_error *err)
     }
     if (!backend->ops->download(backend, trainer->host_losses, trainer->losses, loss_words, err))
         return false;
-    for (int member = 0; member < members; member++)
-        for (int role = 0; role < QD_ROLE_COUNT; role++)
-            trainer->offspring->children[role][member].loss =
-                (double)trainer->host_losses[member * trainer->losses.stride + role] / taken[role];
+    for (int member = 0; member < members; member++) {
+        for (int role = 0; role < QD_ROLE_COUNT; role++) {
+            double sum = 0;
+            for (int part = member; part < parts; part += members)
+                sum += trainer->host_losses[part * trainer->losses.stride + role];
+            trainer->offspring->children[role][member].loss = sum / taken[role];
+        }
+    }
     return true;
 }

@@ -15,8 +15,9 @@ typedef struct {
     qd_offspring_group *offspring;
     qd_arena arena;
     qd_program steps[QD_ROLE_COUNT], penalised_step;
-    qd_span workspace, gradients[QD_ROLE_COUNT], opponents;
-    qd_span schedule, plan, squared_norms, losses;
+    int shards; /* the equal parts of a batch, whose gradients are found side by side */
+    qd_span workspace, gradients[QD_ROLE_COUNT], plan, losses; /* these hold shard after shard */
+    qd_span schedule, opponents, squared_norms;
     qd_step_plan *host_schedule;
     float *host_losses;
     /* Going back means replaying the run's update schedule, so the pass's start is kept for the

@@ -114,7 +114,7 @@ static int discriminator_losses(step *s, qd_cotangent *losses)
 }
 
 void qd_step_program_init(qd_program *program, qd_arena *arena, const qd_context *context,
-                          qd_role mover, bool penalised)
+                          qd_role mover, bool penalised, int shards)
 {
     step s = {.context = context, .mover = mover, .penalised = penalised};
     s.keys = from_plan(&s, QD_MOVE_OFFSET(mover, noise), QD_WORDS(qd_key));
@@ -126,5 +126,5 @@ void qd_step_program_init(qd_program *program, qd_arena *arena, const qd_context
     int count = (mover == QD_GENERATOR ? generator_losses : discriminator_losses)(&s, losses);
     count = qd_net_gradient(&s.graph, &context->nets[mover], QD_STEP_OWN_WEIGHTS, losses, count,
                             QD_STEP_GRADIENT, outputs);
-    qd_program_init(program, arena, &s.graph, outputs, count, context->workload.rows);
+    qd_program_init(program, arena, &s.graph, outputs, count, context->workload.rows / shards);
 }

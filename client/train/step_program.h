@@ -29,5 +29,6 @@ enum {
 #define QD_MOVE_OFFSET(role, field)                                                                \
     ((role)*QD_WORDS(struct qd_step_inputs) + offsetof(struct qd_step_inputs, field) / 4)
 
+/* It takes one of a batch's `shards`, whose losses and gradients add up to the batch's. */
 void qd_step_program_init(qd_program *program, qd_arena *arena, const qd_context *context,
-                          qd_role mover, bool penalised);
+                          qd_role mover, bool penalised, int shards);

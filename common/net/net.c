@@ -84,6 +84,13 @@ const qd_layer *qd_net_head(const qd_net *net)
     return net->count && last->spec.type->is_head ? last : NULL;
 }
 
+/* A head's layout is a buffer that never changes, and comes last. */
+bool qd_net_keeps_statistics(const qd_net *net)
+{
+    const qd_layer *head = qd_net_head(net);
+    return (head ? head->tensors[QD_LAYOUT].at : net->words) > net->trained_words;
+}
+
 qd_shape qd_net_latent(const qd_net *net)
 {
     const qd_layer *head = qd_net_head(net);

@@ -70,6 +70,8 @@ typedef struct {
 bool qd_net_build(qd_net *net, qd_shape input, const qd_layer_list *list, qd_error *err);
 /* Its last layer, if that is a head; else NULL. */
 const qd_layer *qd_net_head(const qd_net *net);
+/* Whether training moves any of its buffers, as batch norm and spectral norm do. */
+bool qd_net_keeps_statistics(const qd_net *net);
 /* The part of the input that the layers before a head see; without one, all of it. */
 qd_shape qd_net_latent(const qd_net *net);
 /* A layer whose output nothing takes is bad input. */

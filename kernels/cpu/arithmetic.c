@@ -14,9 +14,9 @@ typedef struct {
 static void arithmetic_tile(const void *job, int tile)
 {
     const arithmetic_job *j = job;
-    size_t first = (size_t)tile * QD_TILE_VALUES;
+    size_t size = even_tile_size(j->count), first = tile * size;
     j->elementwise->arithmetic(j->y + first, j->a ? j->a + first : NULL, j->b ? j->b + first : NULL,
-                               QD_MIN(j->count - first, (size_t)QD_TILE_VALUES), j->how);
+                               QD_MIN(j->count - first, size), j->how);
 }
 
 void qd_cpu_elementwise(qd_backend *backend, int members, qd_span y, qd_span a, qd_span b,
@@ -24,7 +24,7 @@ void qd_cpu_elementwise(qd_backend *backend, int members, qd_span y, qd_span a, 
 {
     qd_cpu *cpu = cpu_of(backend);
     for (int i = 0; i < members; i++)
-        qd_thread_pool_run(cpu->pool, qd_tile_count(count, QD_TILE_VALUES), arithmetic_tile,
+        qd_thread_pool_run(cpu->pool, qd_tile_count(count, even_tile_size(count)), arithmetic_tile,
                            &(arithmetic_job){cpu->elementwise, required(y, i, count),
                                              optional(a, i, count), optional(b, i, count), count,
                                              how});

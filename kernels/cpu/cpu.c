@@ -45,6 +45,12 @@ static void cpu_recording_free(qd_backend *backend, qd_recording *recording)
     (void)backend, (void)recording;
 }
 
+static void cpu_parallel_for(qd_backend *backend, int count, qd_tile_function *body,
+                             const void *context)
+{
+    qd_thread_pool_run(cpu_of(backend)->pool, count, body, context);
+}
+
 static const qd_backend_ops cpu_ops = {
     .close = cpu_close,
     .configure = cpu_configure,
@@ -151,7 +157,7 @@ qd_backend *qd_cpu_open(qd_error *err)
     qd_cpu *cpu = set ? qd_alloc(1, sizeof *cpu, err) : NULL;
     if (!cpu)
         return NULL;
-    cpu->base = (qd_backend){.ops = &cpu_ops, .concurrent = true};
+    cpu->base = (qd_backend){.ops = &cpu_ops, .concurrent = true, .parallel_for = cpu_parallel_for};
     snprintf(cpu->base.name, sizeof cpu->base.name, "cpu (%s)", set->name);
     cpu->elementwise = set->elementwise;
     cpu->matrices = set->matrices;

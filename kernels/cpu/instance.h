@@ -28,6 +28,13 @@ typedef struct {
 /* Element loops are shared out in tiles of about this many values. */
 enum { QD_TILE_VALUES = 16384 };
 
+/* Gives one tile or an even number, of whole cache lines, so that two threads share them alike. */
+static inline size_t even_tile_size(size_t count)
+{
+    size_t tiles = count <= QD_TILE_VALUES ? 1 : 2 * qd_tile_count(count, 2 * QD_TILE_VALUES);
+    return 16 * (size_t)QD_MAX(qd_tile_count(count, 16 * tiles), 1);
+}
+
 static inline qd_cpu *cpu_of(qd_backend *backend)
 {
     return (qd_cpu *)backend;

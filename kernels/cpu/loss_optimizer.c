@@ -72,8 +72,8 @@ typedef struct {
 static void adam_tile(const void *job, int tile)
 {
     const adam_job *j = job;
-    size_t first = (size_t)tile * QD_TILE_VALUES;
-    j->elementwise->adam(&j->update, first, QD_MIN(j->count - first, QD_TILE_VALUES));
+    size_t size = even_tile_size(j->count), first = tile * size;
+    j->elementwise->adam(&j->update, first, QD_MIN(j->count - first, size));
 }
 
 /* A norm that is NaN gives NaN, so that the failure shows in the weights. */
@@ -98,7 +98,7 @@ void qd_cpu_adam(qd_backend *backend, int members, qd_adam_state state, qd_span 
             .rule = rule,
         };
         memcpy(&update.step, required(steps, i, QD_WORDS(qd_adam_step)), sizeof update.step);
-        qd_thread_pool_run(cpu->pool, qd_tile_count(count, QD_TILE_VALUES), adam_tile,
+        qd_thread_pool_run(cpu->pool, qd_tile_count(count, even_tile_size(count)), adam_tile,
                            &(adam_job){cpu->elementwise, update, count});
     }
 }

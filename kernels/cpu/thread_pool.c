@@ -20,6 +20,7 @@ typedef struct {
     /* The tiles not yet started: the first in the low half, the end in the high half. */
     _Atomic uint64_t open;
     atomic_int helped; /* how many tiles the spare threads have finished */
+    atomic_int tiles;
     atomic_bool occupied;
     qd_tile_function *function;
     const void *job;
@@ -35,10 +36,14 @@ struct qd_thread_pool {
     offer *offers;
     pthread_t *threads;
     int offer_count, thread_count;
+    int spares; /* thread_count, once all have started */
+    atomic_int started;
     atomic_bool closing;
     pthread_mutex_t lock;
     signal_point work, progress;
 };
+
+static _Thread_local bool in_tile;
 
 static int64_t now_ns(void)
 {
@@ -103,13 +108,22 @@ static bool has_news(void *subject)
     return pool->closing;
 }
 
+/* A run of few tiles always gets the same spare threads, whose caches hold its data. */
+static bool is_wanted(const qd_thread_pool *pool, const offer *o, int number)
+{
+    int first = (int)(o - pool->offers) * pool->spares / pool->offer_count;
+    return (number - first + pool->spares) % pool->spares < o->tiles - 1;
+}
+
 static void *serve(void *subject)
 {
     WITHOUT_SUBNORMALS;
     qd_thread_pool *pool = subject;
+    int number = pool->started++;
+    in_tile = true;
     while (!pool->closing) {
         for (offer *o = pool->offers; o < pool->offers + pool->offer_count; o++) {
-            for (int tile; (tile = claim(o, false)) >= 0;) {
+            for (int tile; is_wanted(pool, o, number) && (tile = claim(o, false)) >= 0;) {
                 o->function(o->job, tile);
                 o->helped++;
                 announce(pool, &pool->progress);
@@ -130,6 +144,7 @@ qd_thread_pool *qd_thread_pool_new(int spares, int callers, qd_error *err)
     pthread_cond_init(&pool->progress.changed, NULL);
     pool->offers = qd_alloc(callers, sizeof *pool->offers, err);
     pool->offer_count = callers;
+    pool->spares = spares;
     pool->threads = qd_alloc(spares, sizeof *pool->threads, err);
     bool ok = pool->offers && pool->threads;
     while (ok && pool->thread_count < spares) {
@@ -161,7 +176,7 @@ void qd_thread_pool_free(qd_thread_pool *pool)
 
 int qd_thread_pool_share(const qd_thread_pool *pool)
 {
-    return pool ? 1 + qd_tile_count(pool->thread_count, pool->offer_count) : 1;
+    return pool && !in_tile ? 1 + qd_tile_count(pool->thread_count, pool->offer_count) : 1;
 }
 
 static offer *occupy(qd_thread_pool *pool)
@@ -187,7 +202,7 @@ void qd_thread_pool_run(qd_thread_pool *pool, int tiles, qd_tile_function *funct
                         const void *job)
 {
     WITHOUT_SUBNORMALS;
-    offer *o = pool && tiles > 1 ? occupy(pool) : NULL;
+    offer *o = pool && tiles > 1 && !in_tile ? occupy(pool) : NULL;
     if (!o) {
         for (int tile = 0; tile < tiles; tile++)
             function(job, tile);
@@ -196,11 +211,14 @@ void qd_thread_pool_run(qd_thread_pool *pool, int tiles, qd_tile_function *funct
     o->function = function;
     o->job = job;
     o->helped = 0;
+    o->tiles = tiles;
     o->open = (uint64_t)tiles << 32;
     announce(pool, &pool->work);
     loan lent = {o, tiles};
+    in_tile = true;
     for (int tile; (tile = claim(o, true)) >= 0; lent.tiles--)
         function(job, tile);
+    in_tile = false;
     await(pool, &pool->progress, is_repaid, &lent);
     o->occupied = false;
 }

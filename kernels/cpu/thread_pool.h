@@ -5,14 +5,15 @@
 
 typedef struct qd_thread_pool qd_thread_pool;
 
-/* Computes one tile. It may not depend on the others, or start a run of its own. */
+/* Computes one tile. It may not depend on the others. A run that it starts stays on its thread. */
 typedef void qd_tile_function(const void *job, int tile);
 
 /* Starts `spares` threads, which serve up to `callers` runs at once. */
 qd_thread_pool *qd_thread_pool_new(int spares, int callers, qd_error *err);
 void qd_thread_pool_free(qd_thread_pool *pool); /* accepts NULL */
 
-/* How many threads a run can count on while all callers are busy; 1 if pool is NULL. */
+/* How many threads a run can count on while all callers are busy; 1 if pool is NULL, or
+ * within a tile. */
 int qd_thread_pool_share(const qd_thread_pool *pool);
 
 /* Calls function(job, tile) for each tile below `tiles`, with subnormal numbers treated as zero,
