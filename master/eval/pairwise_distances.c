@@ -5,6 +5,7 @@
 #include "common/graph/arena.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A tile of products stays in the second-level cache. */
 enum { TILE_ROWS = 256, TILE_COLUMNS = 512 };
@@ -75,15 +76,21 @@ static void from_products(float *restrict squares, const float *restrict product
     }
 }
 
-static void by_subtraction(float *squares, const float *point, qd_points others)
+/* Each coordinate gets a tile's row, for the same reason. */
+static void list_coordinates(float *coordinates, qd_points points)
 {
-    const float *other = others.values;
-    for (int j = 0; j < others.count; j++, other += others.size) {
-        float sum = 0;
-        for (int i = 0; i < others.size; i++)
-            sum += (point[i] - other[i]) * (point[i] - other[i]);
-        squares[j] = sum;
-    }
+    for (int j = 0; j < points.count; j++)
+        for (int i = 0; i < points.size; i++)
+            coordinates[i * TILE_COLUMNS + j] = points.values[j * points.size + i];
+}
+
+static void by_subtraction(float *restrict squares, const float *restrict point, int size,
+                           const float *restrict coordinates)
+{
+    memset(squares, 0, TILE_COLUMNS * sizeof *squares);
+    for (int i = 0; i < size; i++, coordinates += TILE_COLUMNS)
+        for (int j = 0; j < TILE_COLUMNS; j++)
+            squares[j] += (point[i] - coordinates[j]) * (point[i] - coordinates[j]);
 }
 
 static bool compare_band(void *context, int band, int worker, qd_error *err)
@@ -99,10 +106,13 @@ static bool compare_band(void *context, int band, int worker, qd_error *err)
     bool ok = products && qd_arena_check(&arena, err) && qd_interrupt_check(err);
     for (int first = 0; ok && first < c->b.count; first += TILE_COLUMNS) {
         qd_points b = qd_points_part(c->b, first, TILE_COLUMNS);
-        ok = subtract || multiply(c->backend, a, b, scratch, products, err);
+        if (subtract)
+            list_coordinates(products, b);
+        else
+            ok = multiply(c->backend, a, b, scratch, products, err);
         for (int row = 0; ok && row < a.count; row++) {
             if (subtract)
-                by_subtraction(squares, a.values + row * a.size, b);
+                by_subtraction(squares, a.values + row * a.size, a.size, products);
             else
                 from_products(squares, products + row * b.count, c->a_norms[top + row],
                               c->b_norms + first);

@@ -14,11 +14,12 @@ static const qd_paint INK = {50, 50, 50, 1};
 static void fill(qd_canvas *canvas, int left, int top, int right, int bottom, qd_paint paint)
 {
     const uint8_t colour[] = {paint.red, paint.green, paint.blue};
+    int cover = (int)(256 * paint.opacity);
     for (int y = QD_MAX(top, 0); y < QD_MIN(bottom, (int)canvas->height); y++)
         for (int x = QD_MAX(left, 0); x < QD_MIN(right, (int)canvas->width); x++)
             for (int c = 0; c < 3; c++) {
                 uint8_t *value = &canvas->bytes[(y * canvas->width + x) * 3 + c];
-                *value = (uint8_t)lrintf(*value + paint.opacity * (colour[c] - *value));
+                *value = (uint8_t)((*value * (256 - cover) + colour[c] * cover + 128) >> 8);
             }
 }
 

@@ -88,6 +88,10 @@ static bool run_libpng(png_structp png, png_infop info, const qd_canvas *sheet, 
                  PNG_FILTER_TYPE_DEFAULT);
     if (!sheet->sixteen_bits)
         png_set_sRGB(png, info, PNG_sRGB_INTENT_PERCEPTUAL);
+    if (sheet->flat_colours) {
+        png_set_filter(png, PNG_FILTER_TYPE_BASE, PNG_FILTER_NONE);
+        png_set_compression_level(png, 2);
+    }
     png_write_info(png, info);
     for (size_t y = 0; y < sheet->height; y++)
         png_write_row(png, sheet->bytes + y * png_get_rowbytes(png, info));

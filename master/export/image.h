@@ -9,6 +9,7 @@ typedef struct {
     uint8_t *bytes; /* [height, width, channels] */
     size_t height, width, channels;
     bool sixteen_bits; /* two bytes for a value, the high one first; only for PNG */
+    bool flat_colours; /* a chart, which PNG's filters would only slow down */
 } qd_canvas;
 
 bool qd_canvas_save(const qd_canvas *sheet, const char *path, qd_image_format format,

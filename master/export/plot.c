@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum { LEFT_MARGIN = 56, RIGHT_MARGIN = 16, TOP_MARGIN = 22, BOTTOM_MARGIN = 22, LEGEND = 16 };
-enum { SCATTER_SIDE = 560, SMALL_WIDTH = 240, SMALL_HEIGHT = 130, MOST_CHARTS = 16 };
+enum { SCATTER_SIDE = 280, SMALL_WIDTH = 240, SMALL_HEIGHT = 130, MOST_CHARTS = 16 };
 enum { MOST_BINS = 30, MOST_LINES = 12 };
 
 /* Blue and orange stay apart for most kinds of colour blindness. */
@@ -96,7 +96,7 @@ static void draw_scatter(const qd_plot *plot, qd_chart chart)
                      part_of(chart.y, i / QD_SHADE_SIDE, QD_SHADE_SIDE), paint);
     }
     /* A toy set's points must show from under the samples that hit them. */
-    int radii[] = {plot->scaling->mode_count ? 7 : 2, 1};
+    int radii[] = {plot->scaling->mode_count ? chart.width / 80 : 2, 1};
     for (side s = REAL; s <= GENERATED; s++)
         for (int i = 0; i < count_of(plot, s); i++)
             if (!isnan(value_of(plot, s, i, 0, 0) + value_of(plot, s, i, 0, 1)))
@@ -177,11 +177,11 @@ static bool draw_all(const qd_plot *plot, const char *path, qd_image_format form
     bool scatter = qd_plot_is_scatter(plot->scaling);
     int charts = scatter ? 1 : QD_MIN(plot->scaling->column_count, MOST_CHARTS);
     int columns = (int)ceil(sqrt(charts)), rows = (charts + columns - 1) / columns;
-    int zoom = charts <= 4 ? 2 : 1;
-    int width = scatter ? SCATTER_SIDE : zoom * SMALL_WIDTH;
-    int height = scatter ? SCATTER_SIDE : zoom * SMALL_HEIGHT;
+    int zoom = charts <= 4 && !plot->small ? 2 : 1;
+    int width = zoom * (scatter ? SCATTER_SIDE : SMALL_WIDTH);
+    int height = zoom * (scatter ? SCATTER_SIDE : SMALL_HEIGHT);
     int across = LEFT_MARGIN + width + RIGHT_MARGIN, down = TOP_MARGIN + height + BOTTOM_MARGIN;
-    qd_canvas canvas = {NULL, rows * down + LEGEND, columns * across, 3};
+    qd_canvas canvas = {NULL, rows * down + LEGEND, columns * across, 3, .flat_colours = true};
     canvas.bytes = qd_alloc(canvas.height * canvas.width, canvas.channels, err);
     if (!canvas.bytes)
         return false;

@@ -16,6 +16,7 @@ typedef struct {
     /* Optional, for a scatter plot: how real a discriminator finds each of qd_shade_points, from 0
      * to 1. */
     const float *shades;
+    bool small;      /* a few charts are otherwise drawn at twice the size */
     double *decoded; /* for qd_plot_write's own use */
 } qd_plot;
 

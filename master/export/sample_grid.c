@@ -10,8 +10,10 @@ enum {
     SHEET_SAMPLES = 100,
     FEWEST_SAMPLES = 25,
     PLOT_SAMPLES = 2000,
+    FEWEST_PLOT_SAMPLES = 400,
     PLOT_VALUES = 1 << 20
 };
+static const double SMALL_PLOT_SHARE = 0.25;
 
 typedef struct {
     const qd_dataset *data;
@@ -99,6 +101,9 @@ static bool fill_drawer(drawer *a, const qd_mixture *mixture, const qd_config *c
                         qd_error *err)
 {
     bool sheets = has_sheets(a);
+    if (!sheets)
+        a->count = QD_MAX((int)(share * a->count), QD_MIN(a->count, FEWEST_PLOT_SAMPLES));
+    a->plot.small = share < SMALL_PLOT_SHARE;
     int count = sheets ? QD_MAX((int)(share * SHEETS) * a->count, FEWEST_SAMPLES) : a->count;
     qd_sample_plan plan = {count, a->count, config->trainer.mixture_generator_samples_mode,
                            qd_key_for(config->general.seed, 0, 1, QD_FOR_PICTURES)};
