@@ -6,7 +6,7 @@ cd "$(dirname "$0")/../.."
 
 slow='bench/smoke|client/train/trainers|kernels/(first_use|training)|system/(backup|endurance'
 slow+='|healing|layouts|milestones|own_data|picture_defaults|regions|results?|resume|scoring'
-slow+='|selection|silent_faults|sync|tables)'
+slow+='|selection|silent_faults|sync)'
 leave_out=(--exclude-regex "^($slow)\$")
 [[ ${1:-} != --all ]] || leave_out=()
 LDFLAGS=-fuse-ld=gold QUADRILLE_BUILD_DIR=$PWD/build-ci/sanitized \

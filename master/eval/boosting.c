@@ -10,8 +10,6 @@
 enum { FEWEST_IN_A_LEAF = 20, PATIENCE = 15, MOST_EDGE_ROWS = 50000 };
 /* Added to the curvature of a leaf, and of a category where those are sorted. */
 static const double RIDGE = 1, CATEGORY_RIDGE = 5;
-/* A gain is a chi-squared statistic, and noise seldom reaches this one among a table's splits. */
-static const double SIGNIFICANT_GAIN = 16;
 
 /* A value with a whole bin's rows leaves its neighbours the bins that it does not need. */
 static void place_edges(double *edges, const double *sorted, size_t count, int bins)
@@ -96,14 +94,25 @@ typedef struct {
     sums right;
 } split;
 
-static double worth(sums s)
+/* A rare category's trees take the likelihood ratio. Unlike its quadratic approximation, that gives
+ * full weight to a part that lacks real rows, and less to a few real rows that lie together. */
+static double worth(const grower *g, sums s)
 {
-    return (double)s.slope * s.slope / (fmaxf(s.curvature, 0) + RIDGE);
+    if (!g->rare)
+        return (double)s.slope * s.slope / (fmaxf(s.curvature, 0) + RIDGE);
+    double found = s.targets, expected = fmax(found + s.slope, 1e-6);
+    return 2 * ((found > 0.5 ? found * log(found / expected) : 0) + expected - found);
+}
+
+/* A gain is a chi-squared statistic, and noise seldom reaches this one in any of the columns. */
+static double significant_gain(int columns)
+{
+    return 8 + 2 * log(columns);
 }
 
 /* Tries sending each front part of the bins, which are in order, to the right. */
-static void try_fronts(split *best, int column, const sums *histogram, const int *bins, int count,
-                       sums all)
+static void try_fronts(const grower *g, split *best, int column, const sums *histogram,
+                       const int *bins, int count, sums all)
 {
     sums right = {0};
     int length = 0;
@@ -111,7 +120,7 @@ static void try_fronts(split *best, int column, const sums *histogram, const int
         add_sums(&right, histogram[bins[i]], 1);
         sums left = all;
         add_sums(&left, right, -1);
-        double gain = worth(left) + worth(right) - worth(all);
+        double gain = worth(g, left) + worth(g, right) - worth(g, all);
         if (fminf(left.rows, right.rows) >= FEWEST_IN_A_LEAF && gain > best->gain) {
             *best = (split){gain, column, .right = right};
             length = i + 1;
@@ -140,9 +149,9 @@ static void try_column(const grower *g, split *best, int column, sums *histogram
     if (category)
         qsort_r(filled, count, sizeof *filled, by_pull, histogram);
     double before = best->gain;
-    try_fronts(best, column, histogram, filled, count, all);
+    try_fronts(g, best, column, histogram, filled, count, all);
     if (!category && histogram[QD_BLANK_BIN].rows > 0)
-        try_fronts(best, column, histogram, bins, count, all);
+        try_fronts(g, best, column, histogram, bins, count, all);
     /* A number that no row here has goes with its neighbours. */
     bool below = false;
     for (int bin = QD_BLANK_BIN - 1; !category && best->gain > before && bin >= 0; bin--) {
@@ -182,7 +191,7 @@ static size_t part_rows(const grower *g, const split *s, uint32_t *rows, size_t 
 /* Its right side has no rows if there is none. */
 static split best_split(const grower *g, sums *histogram, sums all)
 {
-    split best = {g->rare ? SIGNIFICANT_GAIN : 1e-6};
+    split best = {g->rare ? significant_gain(g->columns) : 1e-6};
     for (int i = 0; all.rows >= 2 * FEWEST_IN_A_LEAF && i < g->columns; i++)
         try_column(g, &best, i, histogram + (size_t)i * QD_BINS, all);
     return best;
