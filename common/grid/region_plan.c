@@ -57,32 +57,49 @@ static double divided_share(const qd_dataset *data, int cells, bool conditional)
 }
 
 /* docs/quality.md has the measurements. */
-static bool regions_pay(const qd_config *config, const qd_dataset *data)
+static bool regions_pay(const qd_config *config, const qd_dataset *data, bool conditional)
 {
+    int cells = qd_grid_of(config).cells;
     bool measured = config->network.name == QD_NETWORK_FOUR_LAYER_PERCEPTRON ||
                     config->network.name == QD_NETWORK_RESIDUAL;
     return !obstacle(config) && qd_selects_by_score(config) && qd_shape_is_image(data->shape) &&
            measured && config->grid.radius && config->score.type == QD_BY_FID &&
            config->dataloader.sampling_ratio == 1 &&
-           data->samples.count / qd_grid_of(config).cells >= SMALLEST_AUTOMATIC_REGION &&
+           data->samples.count / cells >= SMALLEST_AUTOMATIC_REGION &&
+           divided_share(data, cells, conditional) >= LEAST_DIVIDED_SHARE &&
            shared_iterations_for(config) <= LONGEST_SHARED_PART * config->trainer.n_iterations;
+}
+
+/* `residual` learns more from further steps than from further cells, so it gets those only where
+ * its threads have little left to give. No grid beyond the largest side has been measured. */
+int qd_cells_for_cores(const qd_config *config, const qd_dataset *data, bool conditional, int cores)
+{
+    enum { LARGEST_SIDE = 5, RESIDUAL_CORES = 4 };
+    int cores_for_cell = config->network.name == QD_NETWORK_RESIDUAL ? RESIDUAL_CORES : 1;
+    int smallest = config->grid.default_cells == 1 ? 2 : 3;
+    qd_config trial = *config;
+    for (trial.grid.size = LARGEST_SIDE; trial.grid.size >= smallest; trial.grid.size--) {
+        int cells = trial.grid.size * trial.grid.size;
+        if (config->grid.topology == QD_TORUS && config->grid.regions != QD_REGIONS_NONE &&
+            cells * cores_for_cell <= cores && regions_pay(&trial, data, conditional))
+            return cells;
+    }
+    return 0;
 }
 
 bool qd_regions_plan(qd_config *config, const qd_dataset *data, bool conditional, qd_error *err)
 {
     qd_grid_settings *grid = &config->grid;
     int cells = qd_grid_of(config).cells;
-    bool mostly_divided = divided_share(data, cells, conditional) >= LEAST_DIVIDED_SHARE;
     if (cells == 1 && qd_has_regions(config))
         grid->regions = QD_REGIONS_NONE;
-    if (cells > 1 && grid->regions == QD_REGIONS_AUTO && mostly_divided &&
-        regions_pay(config, data))
+    if (cells > 1 && grid->regions == QD_REGIONS_AUTO && regions_pay(config, data, conditional))
         grid->regions = QD_REGIONS_CLUSTERS;
     if (!qd_has_regions(config))
         return true;
     if (!qd_regions_check(config, data, conditional, err))
         return false;
-    if (!mostly_divided)
+    if (divided_share(data, cells, conditional) < LEAST_DIVIDED_SHARE)
         qd_warn("many classes are too small to be divided, and every cell trains on those; set "
                 "network.conditional: false to divide them, or grid.regions: none");
     else if (data->samples.count / cells < SMALLEST_AUTOMATIC_REGION)

@@ -67,20 +67,23 @@ static int iterations_for(const qd_config *config, qd_workload workload, int64_t
     return (passes_for(workload, steps) + passes - 1) / passes;
 }
 
-/* Selection by loss does harm, so it is never turned on for a user who did not ask for it. */
+/* Selection by loss does harm, so it is never turned on for a user who did not ask for it. Clients
+ * or cores may yet make a grid of what is one cell by default, so that gets a period too. */
 static int automatic_selection_period(const qd_config *config, qd_workload workload,
                                       bool many_images)
 {
     enum { SELECTION_STEPS = 400 };
-    if (!many_images)
-        qd_info("cells keep their own networks, which does better unless the data is %d images or "
-                "more; trainer.params.selection_period turns selection on",
-                LARGE_SET);
-    else if (qd_loss_stands_in_for_score(config))
+    if (many_images && !qd_loss_stands_in_for_score(config))
+        return iterations_for(config, workload, SELECTION_STEPS);
+    if (config->grid.default_cells && config->grid.size <= 1)
+        return 0;
+    if (many_images)
         qd_info("cells keep their own networks, since selection by score "
                 "needs " QD_SCORE_SELECTION_NEEDS);
     else
-        return iterations_for(config, workload, SELECTION_STEPS);
+        qd_info("cells keep their own networks, which does better unless the data is %d images or "
+                "more; trainer.params.selection_period turns selection on",
+                LARGE_SET);
     return 0;
 }
 
@@ -155,8 +158,6 @@ bool qd_config_fit_to_data(qd_config *config, const qd_dataset *data, qd_error *
                                                  iterations_for(config, workload, RACE_STEPS),
                                              MOST_ITERATIONS);
     if (trainer->selection_period == QD_AUTO_COUNT)
-        trainer->selection_period = config->grid.default_cells && config->grid.size <= 1
-                                        ? 0
-                                        : automatic_selection_period(config, workload, many_images);
+        trainer->selection_period = automatic_selection_period(config, workload, many_images);
     return true;
 }

@@ -117,7 +117,8 @@ static int launched_clients(const qd_launcher_settings *launcher, const char **k
                : qd_lines_count(&launcher->hosts);
 }
 
-static bool choose_size(qd_grid_plan *plan, int expected, int default_cells, qd_error *err)
+static bool choose_size(qd_grid_plan *plan, int expected, const qd_grid_settings *grid,
+                        qd_error *err)
 {
     const char *key = NULL;
     int launched = launched_clients(&plan->launcher, &key);
@@ -129,9 +130,12 @@ static bool choose_size(qd_grid_plan *plan, int expected, int default_cells, qd_
         return imply_size(plan, plan->listed.count, QD_DISTRIBUTION_KEY "client_nodes", err);
     if (expected)
         return imply_size(plan, expected, QD_DISCOVERY_KEY "expected_clients", err);
-    if (starts_clients(plan)) {
-        plan->grid_size =
-            size_with_cells(plan->topology, default_cells ? default_cells : DEFAULT_CELLS);
+    if (plan->source == QD_FROM_LOCAL && grid->cells_for_cores) {
+        plan->grid_size = size_with_cells(plan->topology, grid->cells_for_cores);
+        plan->size_origin = "the data and the number of cores, as grid.size is not set";
+    } else if (starts_clients(plan)) {
+        plan->grid_size = size_with_cells(plan->topology, grid->default_cells ? grid->default_cells
+                                                                              : DEFAULT_CELLS);
         plan->size_origin = "the default, as grid.size is not set";
     }
     return true;
@@ -166,7 +170,7 @@ bool qd_grid_plan_make(qd_grid_plan *plan, const qd_config *config, bool local, 
         plan->source = discovers ? QD_FROM_DISCOVERY : QD_FROM_LIST;
 
     if (!choose_size(plan, discovers ? config->distribution.discovery.expected_clients : 0,
-                     config->grid.default_cells, err))
+                     &config->grid, err))
         return false;
     int launched = launched_clients(&plan->launcher, &key), cells = qd_grid_plan_cell_count(plan);
     /* A further host is a spare for one that is offline. */

@@ -4,8 +4,10 @@
 #include "common/base/interrupt.h"
 #include "common/base/json.h"
 #include "common/base/parallel.h"
+#include "common/grid/region_plan.h"
 #include "common/grid/selection_schedule.h"
 #include "common/protocol/http.h"
+#include "kernels/device/device.h"
 #include "master/export/sample_grid.h"
 #include "master/report/refresh.h"
 #include "master/run/division.h"
@@ -153,11 +155,29 @@ static bool open_backup(run *r, qd_error *err)
     return !*place || r->backup;
 }
 
+static int cores_of(const run *r)
+{
+    return r->options->pool.threads ? r->options->pool.threads : qd_core_count();
+}
+
+/* A GPU would leave the cores idle. */
+static int cells_for_cores(const run *r)
+{
+    const qd_inputs *inputs = &r->context.inputs;
+    const char *device = r->options->pool.device ? r->options->pool.device : "auto";
+    int cells = r->context.config->grid.size
+                    ? 0
+                    : qd_cells_for_cores(r->context.config, &inputs->data,
+                                         inputs->nets[QD_DISCRIMINATOR].classes.count, cores_of(r));
+    return cells && (strcmp(device, "cpu") == 0 || !qd_device_count_gpus()) ? cells : 0;
+}
+
 static bool find_clients(run *r, qd_client_pool_options *options, qd_error *err)
 {
     qd_config *config = r->context.config;
     qd_path logs, log;
     options->run = r->context.identity.run.text;
+    config->grid.cells_for_cores = cells_for_cores(r);
     allow_many_connections();
     if (!qd_path_format(&logs, err, "%s/logs", r->folder.text) ||
         !qd_path_format(&log, err, "%s/master.log", logs.text) ||
@@ -264,8 +284,7 @@ static bool train_and_evaluate(run *r, qd_error *err)
     if (context->pool.local &&
         !qd_scoring_use_device(&context->inputs, r->options->pool.device, &unusable))
         qd_warn("scoring on the CPU: %s", unusable.message);
-    int threads = r->options->pool.threads ? r->options->pool.threads : qd_core_count();
-    return evaluate(r, threads, err);
+    return evaluate(r, cores_of(r), err);
 }
 
 static void record_failure(run *r, qd_run_state *run_state, qd_atomic_file *reserve, qd_error *err)

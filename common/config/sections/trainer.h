@@ -43,8 +43,9 @@ typedef struct {
     bool synchronous;
     qd_region_kind regions;
     int shared_iterations;
-    /* No key sets this: how many cells suit the data if the master starts the clients, or 0. */
-    int default_cells;
+    /* No key sets these: how many cells suit the data if the master starts the clients, and how
+     * many if it does so on its own machine's spare cores; or 0. */
+    int default_cells, cells_for_cores;
 } qd_grid_settings;
 
 typedef struct {

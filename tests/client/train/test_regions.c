@@ -116,7 +116,7 @@ static void only_a_cell_in_trouble_starts_from_a_neighbour(void **state)
     assert_int_equal(parent_among(6, apart, (bool[]){true, false, true}), 0);
 }
 
-static qd_region_kind planned(const char *yaml, uint32_t count, int classes)
+static qd_dataset fitted_to(const char *yaml, uint32_t count, int classes)
 {
     static double shares[100];
     for (int i = 0; i < classes; i++)
@@ -126,8 +126,14 @@ static qd_region_kind planned(const char *yaml, uint32_t count, int classes)
     qd_config_release(&config);
     assert_ok(qd_config_load(&config, scratch_file("plan.yml", yaml),
                              (const char *[]){"trainer.params.score.period=1"}, 1, &err) &&
-              qd_config_fit_to_data(&config, &data, &err) &&
-              qd_regions_plan(&config, &data, classes, &err));
+              qd_config_fit_to_data(&config, &data, &err));
+    return data;
+}
+
+static qd_region_kind planned(const char *yaml, uint32_t count, int classes)
+{
+    qd_dataset data = fitted_to(yaml, count, classes);
+    assert_ok(qd_regions_plan(&config, &data, classes, &err));
     return config.grid.regions;
 }
 
@@ -146,11 +152,47 @@ static void auto_divides_only_large_sets_for_long_enough(void **state)
                      QD_REGIONS_AUTO);
 }
 
+static void a_size_that_the_clients_decide_gets_regions_too(void **state)
+{
+    qd_dataset data = fitted_to("grid.size: auto", 50000, 0);
+    config.grid.size = 2;
+    assert_ok(qd_regions_plan(&config, &data, false, &err));
+    assert_int_equal(config.grid.regions, QD_REGIONS_CLUSTERS);
+}
+
+static void spare_cores_become_cells_as_far_as_regions_pay(void **state)
+{
+    static const char residual[] = "network.name: auto";
+    static const char perceptron[] = "network.name: four_layer_perceptron";
+    static const struct {
+        const char *yaml;
+        int samples, cores, cells;
+    } cases[] = {
+        {residual, 60000, 15, 0},
+        {residual, 60000, 16, 4},
+        {residual, 60000, 64, 16},
+        {residual, 20000, 64, 9},
+        {residual, 9000, 64, 0},
+        {perceptron, 60000, 8, 0},
+        {perceptron, 60000, 9, 9},
+        {perceptron, 60000, 128, 25},
+        {"grid.regions: none", 60000, 64, 0},
+        {"trainer.name: lipizzaner_gan", 60000, 64, 0},
+        {"trainer.n_iterations: 2", 60000, 64, 0},
+    };
+    for (size_t i = 0; i < QD_COUNT(cases); i++) {
+        qd_dataset data = fitted_to(cases[i].yaml, cases[i].samples, 0);
+        assert_int_equal(qd_cells_for_cores(&config, &data, false, cases[i].cores), cases[i].cells);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(batches_keep_to_the_region_but_for_small_classes),
         cmocka_unit_test(auto_divides_only_large_sets_for_long_enough),
+        cmocka_unit_test(a_size_that_the_clients_decide_gets_regions_too),
+        cmocka_unit_test(spare_cores_become_cells_as_far_as_regions_pay),
         cmocka_unit_test(only_a_cell_in_trouble_starts_from_a_neighbour),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

@@ -60,6 +60,17 @@ static void an_empty_config_gives_four_local_cells(void **state)
     assert_string_equal(plan.size_origin, "grid.size");
 }
 
+static void the_cores_size_only_a_local_grid_that_nothing_else_does(void **state)
+{
+    config.grid.cells_for_cores = 16;
+    assert_plan(false, false, QD_FROM_LOCAL, 4);
+    assert_contains(plan.size_origin, "cores");
+    config.launcher.type = QD_LAUNCHER_SLURM;
+    assert_plan(false, false, QD_FROM_LAUNCHER, 2);
+    list("a", 5000, 5008);
+    assert_plan(true, false, QD_FROM_LOCAL, 3);
+}
+
 static void local_overrides_docker_which_overrides_the_list(void **state)
 {
     list("a", 5000, 5008);
@@ -180,6 +191,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         plan_test(an_empty_config_gives_four_local_cells),
+        plan_test(the_cores_size_only_a_local_grid_that_nothing_else_does),
         plan_test(local_overrides_docker_which_overrides_the_list),
         plan_test(each_discovery_key_turns_it_on),
         plan_test(an_address_listed_twice_counts_once),
