@@ -6,7 +6,9 @@
 #include <stdlib.h>
 
 struct qd_engine {
-    int cells, group_size, workers;
+    qd_context *context;
+    int cells, group_size, workers, threads;
+    int callers; /* that the backend is configured for */
     qd_cell_task *tasks;
     int iteration;
     qd_workspace *workspaces[]; /* one a worker */
@@ -86,18 +88,24 @@ static bool lay_out(qd_engine *e, const qd_context *context, int threads, qd_err
     return true;
 }
 
+/* Only a concurrent backend has threads to deal anew, and it has no recordings. */
+static bool expect_callers(qd_engine *e, int callers, qd_error *err)
+{
+    qd_backend *backend = e->context->backend;
+    qd_backend_settings settings = {e->threads, callers, e->context->config->trainer.strict_fp32};
+    if (callers != e->callers && !backend->ops->configure(backend, settings, err))
+        return false;
+    e->callers = callers;
+    return true;
+}
+
 qd_engine *qd_engine_new(qd_context *context, int cells, int threads, qd_error *err)
 {
-    qd_backend *backend = context->backend;
     qd_engine *e = qd_alloc(1, sizeof *e + threads * sizeof(qd_workspace *), err);
     if (!e)
         return NULL;
-    e->cells = cells;
-    bool ok =
-        lay_out(e, context, threads, err) &&
-        backend->ops->configure(
-            backend,
-            (qd_backend_settings){threads, e->workers, context->config->trainer.strict_fp32}, err);
+    *e = (qd_engine){context, cells, .threads = threads};
+    bool ok = lay_out(e, context, threads, err) && expect_callers(e, e->workers, err);
     for (int i = 0; ok && i < e->workers; i++) {
         e->workspaces[i] = qd_workspace_new(context, e->group_size, err);
         ok = e->workspaces[i];
@@ -123,10 +131,31 @@ static bool advance_group(void *engine, int group, int worker, qd_error *err)
                                 QD_MIN(e->group_size, e->cells - first), e->iteration, err);
 }
 
+/* The first cell takes the steps, on all the threads, and the others get its results. */
+static bool advance_as_one_gan(qd_engine *e, qd_cell_task *tasks, int iteration, qd_error *err)
+{
+    if (!expect_callers(e, 1, err) ||
+        !qd_workspace_advance(e->workspaces[0], tasks, 1, iteration, err))
+        return false;
+    for (qd_cell_task *task = tasks + 1; task < tasks + e->cells; task++) {
+        task->record = tasks->record;
+        task->record.cell = task->cell;
+        for (int role = 0; iteration && role < QD_ROLE_COUNT; role++)
+            task->record.figures[QD_PARENT + role] = task->cell;
+        task->snapshot = qd_snapshot_copy(e->context, tasks->snapshot, task->cell, err);
+        if (!task->snapshot)
+            return false;
+    }
+    return true;
+}
+
 bool qd_engine_advance(qd_engine *engine, qd_cell_task *tasks, int iteration, qd_error *err)
 {
+    if (qd_trains_as_one_gan(engine->context->config, iteration))
+        return advance_as_one_gan(engine, tasks, iteration, err);
     engine->tasks = tasks;
     engine->iteration = iteration;
-    return qd_parallel(divide_up(engine->cells, engine->group_size), engine->workers, advance_group,
+    return expect_callers(engine, engine->workers, err) &&
+           qd_parallel(divide_up(engine->cells, engine->group_size), engine->workers, advance_group,
                        engine, err);
 }

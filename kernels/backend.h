@@ -254,8 +254,8 @@ typedef struct {
 typedef struct {
     void (*close)(qd_backend *);
 
-    /* Only while no other thread uses the backend and no recording exists. At first there is one
-     * thread, and TF32 is allowed. */
+    /* Only while no other thread computes on the backend and no recording exists. At first there is
+     * one thread, and TF32 is allowed. */
     bool (*configure)(qd_backend *, qd_backend_settings, qd_error *);
     /* About how many more bytes `alloc` could give. From any thread. */
     size_t (*available_bytes)(qd_backend *);

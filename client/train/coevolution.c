@@ -130,9 +130,14 @@ void qd_workspace_free(qd_workspace *workspace)
     free(workspace);
 }
 
+static int seeding_cell(const qd_workspace *w, int c)
+{
+    return qd_seeding_cell(w->context->config, w->tasks[c].cell, w->iteration);
+}
+
 static qd_key key_for(const qd_workspace *w, int c, qd_purpose purpose)
 {
-    return qd_key_for(w->context->config->general.seed, w->tasks[c].cell, w->iteration, purpose);
+    return qd_key_for(w->context->config->general.seed, seeding_cell(w, c), w->iteration, purpose);
 }
 
 static qd_individual *candidate(const qd_workspace *w, int c, int role, int index)
@@ -163,7 +168,7 @@ static bool rate(qd_workspace *w, const qd_population_view sides[QD_ROLE_COUNT],
 static bool rate_rivals(qd_workspace *w, qd_error *err)
 {
     for (int c = 0; c < w->count; c++) {
-        w->cells[c] = w->tasks[c].cell;
+        w->cells[c] = seeding_cell(w, c);
         qd_eval_batch *trial = &w->trials[c];
         trial->real = qd_training_batch(w->context, w->cells[c], w->iteration, 0);
         trial->real.key = trial->noise = key_for(w, c, QD_FOR_FITNESS);
@@ -433,12 +438,12 @@ static bool measure(qd_workspace *w, int c, qd_error *err)
     const qd_config *config = w->context->config;
     qd_snapshot *snapshot = w->tasks[c].snapshot;
     bool on_region = qd_trains_on_region(config, w->iteration);
-    bool ranked = by_score(w) && w->candidates > 1 && !on_region;
+    bool ranked = by_score(w) && w->candidates > 1 && !on_region && !qd_starts_as_one_gan(config);
     int usual = config->score.score_sample_size;
     bool last = w->iteration == config->trainer.n_iterations;
     int count = on_region ? usual : qd_score_sample_count(&config->score, last);
     /* Relatives make much the same of the same noise, so its luck cancels when they are ranked. */
-    qd_key noise = qd_key_for(config->general.seed, ranked ? 0 : snapshot->cell, w->iteration,
+    qd_key noise = qd_key_for(config->general.seed, ranked ? 0 : seeding_cell(w, c), w->iteration,
                               QD_FOR_MIXTURE_FIT);
     /* A pair that cannot be trained on gets no cost, or it could win for ever and stall the grid.
      */

@@ -25,7 +25,8 @@ qd_snapshot *qd_snapshot_new(const qd_context *context, int cell, int iteration,
 qd_snapshot *qd_snapshot_first(qd_context *context, int cell, qd_error *err)
 {
     const qd_config *config = context->config;
-    qd_key key = qd_key_for(config->general.seed, cell, 0, QD_FOR_WEIGHTS);
+    qd_key key =
+        qd_key_for(config->general.seed, qd_seeding_cell(config, cell, 0), 0, QD_FOR_WEIGHTS);
     qd_snapshot *snapshot = qd_snapshot_new(context, cell, 0, err);
     for (int role = 0; snapshot && role < QD_ROLE_COUNT; role++) {
         for (int i = 0; i < snapshot->population; i++) {
@@ -40,6 +41,19 @@ qd_snapshot *qd_snapshot_first(qd_context *context, int cell, qd_error *err)
         }
     }
     return snapshot;
+}
+
+qd_snapshot *qd_snapshot_copy(const qd_context *context, const qd_snapshot *original, int cell,
+                              qd_error *err)
+{
+    qd_snapshot *copy = qd_snapshot_new(context, cell, original->iteration, err);
+    for (int role = 0; copy && role < QD_ROLE_COUNT; role++)
+        for (int i = 0; i < copy->population; i++)
+            copy->members[role][i] = qd_individual_hold(original->members[role][i]);
+    if (!copy || !original->moments || (copy->moments = qd_moments_copy(original->moments, err)))
+        return copy;
+    qd_snapshot_drop(copy);
+    return NULL;
 }
 
 qd_snapshot *qd_snapshot_hold(qd_snapshot *snapshot)

@@ -21,6 +21,9 @@ typedef struct {
 qd_snapshot *qd_snapshot_new(const qd_context *context, int cell, int iteration, qd_error *err);
 /* Snapshot 0, which follows from the seed, so any client can make it for any cell. */
 qd_snapshot *qd_snapshot_first(qd_context *context, int cell, qd_error *err);
+/* Another cell's, with the same networks and moments. */
+qd_snapshot *qd_snapshot_copy(const qd_context *context, const qd_snapshot *original, int cell,
+                              qd_error *err);
 /* Both accept NULL, and any thread. */
 qd_snapshot *qd_snapshot_hold(qd_snapshot *snapshot);
 void qd_snapshot_drop(qd_snapshot *snapshot);

@@ -74,10 +74,20 @@ qd_adam_step qd_optimizer_step(const qd_config *config, const qd_hyperparameters
     return step;
 }
 
+/* One GAN and the regions after it get half of the schedule each, so that regions start at a rate
+ * at which they can still change. */
+static double schedule_progress(const qd_config *config, double done)
+{
+    double all = config->trainer.n_iterations, shared = config->grid.shared_iterations;
+    if (!qd_starts_as_one_gan(config) || shared == 0 || shared >= all)
+        return done / all;
+    return (fmin(done / shared, 1) + fmax(done - shared, 0) / (all - shared)) / 2;
+}
+
 double qd_schedule_factor(const qd_config *config, double done, double step)
 {
     const qd_trainer_settings *trainer = &config->trainer;
-    double last = trainer->final_lr_factor, progress = done / trainer->n_iterations;
+    double last = trainer->final_lr_factor, progress = schedule_progress(config, done);
     double warmth = fmin(1, (done + step) / fmax(trainer->warmup_iterations, step));
     switch (trainer->lr_schedule) {
     case QD_LINEAR_DECAY:

@@ -8,7 +8,11 @@
 
 enum { SMALLEST_REGION = 10, SMALLEST_AUTOMATIC_REGION = 2000 };
 
-static const double SHARED_PART = 0.3, LONGEST_SHARED_PART = 0.7, LEAST_DIVIDED_SHARE = 0.75;
+/* A cell needs this many steps to turn from one GAN to its region, and for its average to follow.
+ */
+enum { FEWEST_REGION_STEPS = 1000 };
+
+static const double RACE_PART = 0.3, LONGEST_RACE_PART = 0.7, LEAST_DIVIDED_SHARE = 0.75;
 
 /* NULL if there is none. */
 static const char *obstacle(const qd_config *config)
@@ -40,11 +44,30 @@ bool qd_regions_check(const qd_config *config, const qd_dataset *data, bool cond
                      data->samples.count, cells, SMALLEST_REGION);
 }
 
-/* It ends with a choice, so that every region starts from the race's winner. */
+bool qd_would_start_as_one_gan(const qd_config *config)
+{
+    return config->grid.shared_start == QD_START_AUTO
+               ? config->network.name == QD_NETWORK_RESIDUAL
+               : config->grid.shared_start == QD_START_WITH_ONE_GAN;
+}
+
+/* A race ends with a choice, so that every region starts from its winner. */
 static int shared_iterations_for(const qd_config *config)
 {
-    int shared = (int)ceil(SHARED_PART * config->trainer.n_iterations);
+    if (qd_would_start_as_one_gan(config))
+        return (int)(QD_ONE_GAN_PART * config->trainer.n_iterations);
+    int shared = (int)ceil(RACE_PART * config->trainer.n_iterations);
     return qd_selects_by_score(config) ? qd_next_choice(config, shared) : shared;
+}
+
+static bool is_long_enough(const qd_config *config, const qd_dataset *data)
+{
+    double all = config->trainer.n_iterations, shared = shared_iterations_for(config);
+    if (!qd_would_start_as_one_gan(config))
+        return shared <= LONGEST_RACE_PART * all;
+    return shared > 0 &&
+           (1 - QD_ONE_GAN_PART) * all * qd_workload_of(config, data->samples.count).steps >=
+               FEWEST_REGION_STEPS;
 }
 
 /* The share of the samples that only one cell trains on. */
@@ -57,7 +80,7 @@ static double divided_share(const qd_dataset *data, int cells, bool conditional)
 }
 
 /* docs/quality.md has the measurements. */
-static bool regions_pay(const qd_config *config, const qd_dataset *data, bool conditional)
+bool qd_regions_pay(const qd_config *config, const qd_dataset *data, bool conditional)
 {
     int cells = qd_grid_of(config).cells;
     bool measured = config->network.name == QD_NETWORK_FOUR_LAYER_PERCEPTRON ||
@@ -67,21 +90,23 @@ static bool regions_pay(const qd_config *config, const qd_dataset *data, bool co
            config->dataloader.sampling_ratio == 1 &&
            data->samples.count / cells >= SMALLEST_AUTOMATIC_REGION &&
            divided_share(data, cells, conditional) >= LEAST_DIVIDED_SHARE &&
-           shared_iterations_for(config) <= LONGEST_SHARED_PART * config->trainer.n_iterations;
+           is_long_enough(config, data);
 }
 
-/* `residual` learns more from further steps than from further cells, so it gets those only where
- * its threads have little left to give. No grid beyond the largest side has been measured. */
-int qd_cells_for_cores(const qd_config *config, const qd_dataset *data, bool conditional, int cores)
+/* After one GAN a further cell costs a fifth of a run, so four pay on any machine. No grid beyond
+ * the largest side has been measured. */
+int qd_local_cells(const qd_config *config, const qd_dataset *data, bool conditional, int cores)
 {
     enum { LARGEST_SIDE = 5, RESIDUAL_CORES = 4 };
     int cores_for_cell = config->network.name == QD_NETWORK_RESIDUAL ? RESIDUAL_CORES : 1;
-    int smallest = config->grid.default_cells == 1 ? 2 : 3;
+    if (config->grid.topology != QD_TORUS || config->grid.regions == QD_REGIONS_NONE)
+        return 0;
     qd_config trial = *config;
-    for (trial.grid.size = LARGEST_SIDE; trial.grid.size >= smallest; trial.grid.size--) {
+    for (trial.grid.size = LARGEST_SIDE; trial.grid.size >= 2; trial.grid.size--) {
         int cells = trial.grid.size * trial.grid.size;
-        if (config->grid.topology == QD_TORUS && config->grid.regions != QD_REGIONS_NONE &&
-            cells * cores_for_cell <= cores && regions_pay(&trial, data, conditional))
+        bool affordable = cells * cores_for_cell <= cores ||
+                          (trial.grid.size == 2 && qd_would_start_as_one_gan(config));
+        if (affordable && qd_regions_pay(&trial, data, conditional))
             return cells;
     }
     return 0;
@@ -93,7 +118,7 @@ bool qd_regions_plan(qd_config *config, const qd_dataset *data, bool conditional
     int cells = qd_grid_of(config).cells;
     if (cells == 1 && qd_has_regions(config))
         grid->regions = QD_REGIONS_NONE;
-    if (cells > 1 && grid->regions == QD_REGIONS_AUTO && regions_pay(config, data, conditional))
+    if (cells > 1 && grid->regions == QD_REGIONS_AUTO && qd_regions_pay(config, data, conditional))
         grid->regions = QD_REGIONS_CLUSTERS;
     if (!qd_has_regions(config))
         return true;
@@ -106,6 +131,8 @@ bool qd_regions_plan(qd_config *config, const qd_dataset *data, bool conditional
         qd_warn(
             "regions of %u samples may be learnt by heart; grid.regions: auto takes none under %d",
             data->samples.count / cells, SMALLEST_AUTOMATIC_REGION);
+    grid->shared_start =
+        qd_would_start_as_one_gan(config) ? QD_START_WITH_ONE_GAN : QD_START_WITH_RACE;
     if (grid->shared_iterations == QD_AUTO_COUNT)
         grid->shared_iterations = shared_iterations_for(config);
     if (grid->shared_iterations >= config->trainer.n_iterations)
@@ -113,7 +140,8 @@ bool qd_regions_plan(qd_config *config, const qd_dataset *data, bool conditional
                 "iterations, or lower grid.shared_iterations",
                 grid->shared_iterations);
     else
-        qd_info("regions: after iteration %d, each cell trains on its own %u samples",
-                grid->shared_iterations, data->samples.count / cells);
+        qd_info("regions: after iteration %d%s, each cell trains on its own %u samples",
+                grid->shared_iterations, qd_starts_as_one_gan(config) ? " of one GAN" : "",
+                data->samples.count / cells);
     return true;
 }

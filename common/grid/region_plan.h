@@ -10,10 +10,18 @@ bool qd_regions_check(const qd_config *config, const qd_dataset *data, bool cond
                       qd_error *err);
 
 /* Once the grid's size and the period of scores are known. If there are to be regions, it replaces
- * the `auto`s of grid.regions and grid.shared_iterations. An `auto` that stays stands for none. */
+ * the `auto`s of grid.regions and of the shared start. An `auto` that stays stands for none. */
 bool qd_regions_plan(qd_config *config, const qd_dataset *data, bool conditional, qd_error *err);
 
-/* The cells of the largest square grid that these cores train with regions in about the time of the
- * default grid; 0 if none is better than that. The period of scores must be known. */
-int qd_cells_for_cores(const qd_config *config, const qd_dataset *data, bool conditional,
-                       int cores);
+/* Of a run that starts as one GAN: the part before the regions. */
+#define QD_ONE_GAN_PART 0.8
+
+/* If it had regions. */
+bool qd_would_start_as_one_gan(const qd_config *config);
+
+/* These two need the period of scores. Whether grid.regions: auto divides the data, at this size
+ * and length. */
+bool qd_regions_pay(const qd_config *config, const qd_dataset *data, bool conditional);
+/* The cells of the largest square grid with regions that is worth training on a machine with this
+ * many cores; 0 if there is none. */
+int qd_local_cells(const qd_config *config, const qd_dataset *data, bool conditional, int cores);

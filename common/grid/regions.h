@@ -15,6 +15,23 @@ static inline bool qd_trains_on_region(const qd_config *config, int iteration)
     return qd_has_regions(config) && iteration > config->grid.shared_iterations;
 }
 
+static inline bool qd_starts_as_one_gan(const qd_config *config)
+{
+    return qd_has_regions(config) && config->grid.shared_start == QD_START_WITH_ONE_GAN;
+}
+
+/* Whether all cells take the same steps in this iteration, which a client then computes once. */
+static inline bool qd_trains_as_one_gan(const qd_config *config, int iteration)
+{
+    return qd_starts_as_one_gan(config) && !qd_trains_on_region(config, iteration);
+}
+
+/* The cell whose random numbers this one uses. */
+static inline int qd_seeding_cell(const qd_config *config, int cell, int iteration)
+{
+    return qd_trains_as_one_gan(config, iteration) ? 0 : cell;
+}
+
 /* The first iteration on a region still starts from the cells' last common choice. */
 static inline bool qd_starts_from_region(const qd_config *config, int iteration)
 {

@@ -27,7 +27,8 @@ bool qd_selects_by_score(const qd_config *config)
 
 static bool races(const qd_config *config)
 {
-    return qd_selects_by_score(config) && qd_grid_neighbourhood(qd_grid_of(config), 0).count > 1;
+    return qd_selects_by_score(config) && !qd_starts_as_one_gan(config) &&
+           qd_grid_neighbourhood(qd_grid_of(config), 0).count > 1;
 }
 
 /* For a count of at least 1. */
@@ -56,7 +57,7 @@ int qd_next_choice(const qd_config *config, int iteration)
 bool qd_selects_at(const qd_config *config, int iteration)
 {
     const qd_trainer_settings *trainer = &config->trainer;
-    if (qd_starts_from_region(config, iteration))
+    if (qd_starts_from_region(config, iteration) || qd_starts_as_one_gan(config))
         return false;
     if (!qd_selects_by_score(config))
         return selects_at_all(trainer) && iteration % trainer->selection_period == 0;

@@ -130,9 +130,10 @@ static bool choose_size(qd_grid_plan *plan, int expected, const qd_grid_settings
         return imply_size(plan, plan->listed.count, QD_DISTRIBUTION_KEY "client_nodes", err);
     if (expected)
         return imply_size(plan, expected, QD_DISCOVERY_KEY "expected_clients", err);
-    if (plan->source == QD_FROM_LOCAL && grid->cells_for_cores) {
-        plan->grid_size = size_with_cells(plan->topology, grid->cells_for_cores);
-        plan->size_origin = "the data and the number of cores, as grid.size is not set";
+    if (plan->source == QD_FROM_LOCAL && grid->local_cells) {
+        plan->grid_size = size_with_cells(plan->topology, grid->local_cells);
+        plan->sized_for_regions = true;
+        plan->size_origin = "the data and the cores, as grid.size is not set";
     } else if (starts_clients(plan)) {
         plan->grid_size = size_with_cells(plan->topology, grid->default_cells ? grid->default_cells
                                                                               : DEFAULT_CELLS);

@@ -252,6 +252,7 @@ static bool enrol(qd_client_pool *pool, const qd_probe_results *found, qd_error 
     qd_sources *sources = pool->sources;
     int cells = qd_grid_plan_cell_count(&sources->plan);
     pool->grid_size = sources->plan.grid_size;
+    pool->sized_for_regions = sources->plan.sized_for_regions;
     for (int i = 0; i < found->count && pool->count < cells; i++)
         if (found->at[i].seen == QD_PROBED_FREE && !add_member(pool, &found->at[i], err))
             return false;

@@ -29,7 +29,8 @@ typedef struct {
      * refresh appends, and may move them. */
     qd_client_info *members;
     int count;
-    int grid_size; /* grid.size, resolved */
+    int grid_size;          /* grid.size, resolved */
+    bool sized_for_regions; /* and by nothing that the user gave */
     qd_token token;
     bool local; /* the clients are the master's child processes */
     qd_sources *sources;

@@ -93,6 +93,16 @@ static void note_milestone(qd_collector *collector, const qd_cell_metrics *all)
     collector->milestones[collector->milestones[0].iteration != 0] = *best;
 }
 
+/* A client's cells then each take steps, but use its threads better than one GAN does. */
+static void expect_regions(qd_collector *collector)
+{
+    int hosted = 0;
+    for (int cell = 0; cell < collector->grid.cells; cell++)
+        hosted += collector->owners[cell] == collector->owners[0];
+    collector->progress.slower_after = collector->config->grid.shared_iterations;
+    collector->progress.slowdown = 1 + (hosted - 1) * 2 / 3.0;
+}
+
 static bool take_iteration(qd_collector *collector, const qd_cell_metrics *all, int keep,
                            qd_error *err)
 {
@@ -114,6 +124,8 @@ static bool take_iteration(qd_collector *collector, const qd_cell_metrics *all, 
     if (!qd_metrics_flush(&collector->metrics, err))
         return false;
     qd_progress *progress = &collector->progress;
+    if (qd_starts_as_one_gan(collector->config))
+        expect_regions(collector);
     qd_progress_note_score(progress, collector->to_beat);
     qd_progress_advance(progress, qd_now_ms());
     collector->diverged_iterations = all_diverged ? collector->diverged_iterations + 1 : 0;

@@ -151,7 +151,8 @@ static bool prepare_restore(qd_deployment *deployment, qd_action action, qd_requ
             i + 1 < near ? ',' : '&');
     if (inherits) {
         const qd_bytes *file =
-            qd_warm_start_file(&deployment->context->warm_start, cell, collector->grid.cells);
+            qd_warm_start_file(&deployment->context->warm_start,
+                               qd_seeding_cell(collector->config, cell, 0), collector->grid.cells);
         request->body = file->data;
         request->body_size = file->size;
         return true;

@@ -39,8 +39,10 @@ static void describe_time(const qd_progress *progress, int64_t now_ms, char *tex
     double pace_ms =
         (double)(progress->done_ms - progress->start_ms) / (progress->done - progress->first);
     double under_way_ms = (double)(now_ms - progress->done_ms);
-    double left_ms =
-        pace_ms * (progress->iterations - progress->done) - fmin(under_way_ms, pace_ms);
+    double left = progress->iterations - progress->done;
+    if (progress->done <= progress->slower_after)
+        left += (progress->slowdown - 1) * QD_MAX(progress->iterations - progress->slower_after, 0);
+    double left_ms = pace_ms * left - fmin(under_way_ms, pace_ms);
     if (under_way_ms > OVERDUE_PACES * pace_ms + OVERDUE_MS)
         snprintf(text, size, ", nothing new for %s", qd_duration_of((int64_t)under_way_ms).text);
     else
@@ -61,6 +63,9 @@ void qd_progress_describe(const qd_progress *progress, int64_t now_ms, char *tex
 
 void qd_progress_advance(qd_progress *progress, int64_t now_ms)
 {
+    if (progress->slower_after && progress->done == progress->slower_after &&
+        progress->done > progress->first)
+        qd_progress_restart(progress, progress->done, progress->done_ms);
     progress->done++;
     progress->done_ms = now_ms;
     if (progress->done == progress->first + 1)

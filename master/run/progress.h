@@ -8,6 +8,9 @@
 typedef struct {
     int iterations, done;
     int first; /* the iteration that was done at start_ms */
+    /* Iterations after that one are expected to take this many times as long, until they begin. */
+    int slower_after;
+    double slowdown;
     qd_criterion criterion;
     qd_score best; /* of any cell and iteration so far */
     int64_t start_ms, first_done_ms, done_ms, logged_ms;

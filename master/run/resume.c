@@ -18,6 +18,7 @@ static bool is_fixed(const char *key)
                                         "grid.topology",
                                         "grid.radius",
                                         "grid.regions",
+                                        "grid.shared_start",
                                         "grid.shared_iterations",
                                         "general.seed",
                                         NULL};

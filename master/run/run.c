@@ -161,15 +161,17 @@ static int cores_of(const run *r)
 }
 
 /* A GPU would leave the cores idle. */
-static int cells_for_cores(const run *r)
+static int local_cells(const run *r)
 {
+    const qd_config *config = r->context.config;
     const qd_inputs *inputs = &r->context.inputs;
-    const char *device = r->options->pool.device ? r->options->pool.device : "auto";
-    int cells = r->context.config->grid.size
-                    ? 0
-                    : qd_cells_for_cores(r->context.config, &inputs->data,
-                                         inputs->nets[QD_DISCRIMINATOR].classes.count, cores_of(r));
-    return cells && (strcmp(device, "cpu") == 0 || !qd_device_count_gpus()) ? cells : 0;
+    const char *device = r->options->pool.device;
+    bool conditional = inputs->nets[QD_DISCRIMINATOR].classes.count;
+    int on_any = qd_local_cells(config, &inputs->data, conditional, 1);
+    int on_cores = qd_local_cells(config, &inputs->data, conditional, cores_of(r));
+    bool on_cpu =
+        on_cores == on_any || (device && strcmp(device, "cpu") == 0) || !qd_device_count_gpus();
+    return on_cpu ? on_cores : on_any;
 }
 
 static bool find_clients(run *r, qd_client_pool_options *options, qd_error *err)
@@ -177,7 +179,7 @@ static bool find_clients(run *r, qd_client_pool_options *options, qd_error *err)
     qd_config *config = r->context.config;
     qd_path logs, log;
     options->run = r->context.identity.run.text;
-    config->grid.cells_for_cores = cells_for_cores(r);
+    config->grid.local_cells = config->grid.size ? 0 : local_cells(r);
     allow_many_connections();
     if (!qd_path_format(&logs, err, "%s/logs", r->folder.text) ||
         !qd_path_format(&log, err, "%s/master.log", logs.text) ||

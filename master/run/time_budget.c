@@ -1,6 +1,8 @@
 #include "master/run/time_budget.h"
 
 #include "common/base/log.h"
+#include "common/grid/region_plan.h"
+#include "common/grid/regions.h"
 #include "common/grid/workload.h"
 
 #include <math.h>
@@ -37,11 +39,12 @@ static bool time_trial(qd_run_context *context, const char *run_folder, qd_confi
 }
 
 /* A trial's iterations first grow to their real length, and then become more. */
-static bool time_step(qd_run_context *context, const char *run_folder, double *step_ms,
+static bool time_step(qd_run_context *context, const char *run_folder, int size, double *step_ms,
                       qd_error *err)
 {
     uint32_t samples = context->inputs.data.samples.count;
     qd_config trial = *context->config;
+    trial.grid.size = size;
     trial.score.enabled = false;
     trial.trainer.selection_period = 0;
     trial.grid.regions = QD_REGIONS_NONE;
@@ -62,22 +65,66 @@ static bool time_step(qd_run_context *context, const char *run_folder, double *s
     }
 }
 
-bool qd_fit_to_minutes(qd_run_context *context, const char *run_folder, double minutes,
-                       qd_error *err)
+/* Returns how many iterations would fit, without the limits. */
+static double set_length(const qd_run_context *context, double minutes, double step_ms,
+                         double *iteration_ms)
 {
     qd_config *config = context->config;
     const qd_dataset *data = &context->inputs.data;
-    double step_ms = 0;
-    qd_info("timing some training steps, for --minutes");
-    if (!time_step(context, run_folder, &step_ms, err))
+    *iteration_ms = step_ms * qd_workload_of(config, data->samples.count).steps;
+    double fitting = round(minutes * 60000 / *iteration_ms);
+    config->trainer.n_iterations =
+        (int)fmax(fmin(fitting, qd_most_useful_iterations(config, data)), 1);
+    return fitting;
+}
+
+static bool gets_regions(const qd_run_context *context)
+{
+    const qd_config *config = context->config;
+    return qd_has_regions(config) ||
+           (config->grid.regions == QD_REGIONS_AUTO &&
+            qd_regions_pay(config, &context->inputs.data,
+                           context->inputs.nets[QD_DISCRIMINATOR].classes.count));
+}
+
+/* The mean time of a step, which is less where most of a run is one GAN's. A grid that was chosen
+ * for its regions gives way to one cell if there is no time for them. */
+static bool time_run(qd_run_context *context, const char *run_folder, double minutes,
+                     double *step_ms, qd_error *err)
+{
+    qd_config *config = context->config;
+    double one_gan_ms = 0, unused;
+    if (!time_step(context, run_folder, config->grid.size, step_ms, err))
         return false;
-    double iteration_ms = step_ms * qd_workload_of(config, data->samples.count).steps;
-    double fitting = round(minutes * 60000 / iteration_ms);
-    int most = qd_most_useful_iterations(config, data);
-    config->trainer.n_iterations = (int)fmax(fmin(fitting, most), 1);
+    config->trainer.n_iterations = qd_most_useful_iterations(config, &context->inputs.data);
+    if (config->grid.size == 1 || !qd_would_start_as_one_gan(config) || !gets_regions(context))
+        return true;
+    if (!time_step(context, run_folder, 1, &one_gan_ms, err))
+        return false;
+    double mean_ms = QD_ONE_GAN_PART * one_gan_ms + (1 - QD_ONE_GAN_PART) * *step_ms;
+    set_length(context, minutes, mean_ms, &unused);
+    if (gets_regions(context)) {
+        *step_ms = mean_ms;
+    } else if (context->pool.sized_for_regions) {
+        qd_info("Grid: 1x1 after all, since --minutes leaves too little time for regions");
+        config->grid.size = 1;
+        *step_ms = one_gan_ms;
+    }
+    return true;
+}
+
+bool qd_fit_to_minutes(qd_run_context *context, const char *run_folder, double minutes,
+                       qd_error *err)
+{
+    const qd_config *config = context->config;
+    double step_ms = 0, iteration_ms = 0;
+    qd_info("timing some training steps, for --minutes");
+    if (!time_run(context, run_folder, minutes, &step_ms, err))
+        return false;
+    double fitting = set_length(context, minutes, step_ms, &iteration_ms);
     qd_info("trainer.n_iterations: %d, which take about %s%s", config->trainer.n_iterations,
             qd_duration_of((int64_t)(config->trainer.n_iterations * iteration_ms)).text,
-            fitting > most ? "; more would learn the data by heart" : "");
+            fitting > config->trainer.n_iterations ? "; more would learn the data by heart" : "");
     if (fitting < 1)
         qd_warn("one iteration takes longer than --minutes allows; a lower dataloader.n_batches "
                 "shortens it");

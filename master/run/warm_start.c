@@ -2,7 +2,9 @@
 
 #include "common/base/json.h"
 #include "common/config/layers.h"
+#include "common/grid/regions.h"
 #include "common/model/serialize.h"
+#include "master/rundir/best_of_regions.h"
 #include "master/rundir/result.h"
 
 #include <stdlib.h>
@@ -184,13 +186,28 @@ static void adopt_image_size(qd_dataloader_settings *data, qd_shape sample)
         data->channels = sample.channels;
 }
 
+/* Where regions followed one GAN, that GAN has most of the training, and is not of one region. */
+static bool choose_mixture(const char *folder, qd_path *path, qd_error *err)
+{
+    qd_config source = {0};
+    qd_path config;
+    qd_error no_run;
+    bool one_gan = qd_path_format(path, &no_run, "%s/" QD_BEFORE_REGIONS, folder) &&
+                   qd_mixture_present(path->text) &&
+                   qd_path_format(&config, &no_run, "%s/config.yml", folder) &&
+                   qd_config_load(&source, config.text, NULL, 0, &no_run) &&
+                   qd_starts_as_one_gan(&source);
+    qd_config_release(&source);
+    return one_gan || qd_mixture_folder_of(folder, path, err);
+}
+
 static bool find(qd_warm_start *warm_start, qd_config *config, qd_error *err)
 {
     const char *folder = config->general.start_from.text;
     qd_mixture *mixture = &warm_start->mixture;
     qd_net source[QD_ROLE_COUNT] = {0};
     qd_path path;
-    if (!qd_mixture_folder_of(folder, &path, err) || !qd_mixture_load(mixture, path.text, err))
+    if (!choose_mixture(folder, &path, err) || !qd_mixture_load(mixture, path.text, err))
         return false;
     int heaviest = 0;
     for (int i = 1; i < mixture->count; i++)

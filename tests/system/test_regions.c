@@ -103,6 +103,50 @@ static void a_lost_client_changes_nothing(void **state)
     assert_same_best("healed", "calm");
 }
 
+#define ONE_GAN WILD, SET("grid.shared_start=one_gan"), SET("grid.shared_iterations=4")
+
+static void assert_cells_have(const char *out, const char *generator)
+{
+    for (int cell = 0; cell < 4; cell++)
+        assert_true(
+            same_bytes(scratch("%s/ensemble/generator-%d-%d.safetensors", out, cell / 2, cell % 2),
+                       generator));
+}
+
+static void regions_can_follow_the_very_gan_that_one_cell_would_train(void **state)
+{
+    program clients[] = {start_client(NULL), start_client(NULL), start_client(NULL)};
+    run_master(0, "alone", ARGS(WILD, UNTIL(3), SET("grid.size=1")));
+    run_master(0, "spread", ARGS(ONE_GAN, UNTIL(3), SET(nodes_setting(clients, 3))));
+    assert_cells_have("spread", scratch("alone/ensemble/generator-0-0.safetensors"));
+
+    run_resume(0, "spread", ARGS(UNTIL(9), SET(nodes_setting(clients, 2))));
+    run_master(0, "together", ARGS(ONE_GAN, UNTIL(9), "--threads", "3"));
+    assert_true(same_networks("spread", "together", 2));
+    assert_same_history("spread", "together");
+    assert_same_best("spread", "together");
+    assert_false(same_bytes(scratch("together/ensemble/generator-0-0.safetensors"),
+                            scratch("together/ensemble/generator-1-1.safetensors")));
+}
+
+static void start_from(const char *out, const char *source, const char *layout)
+{
+    char setting[sizeof(qd_path) + 32];
+    snprintf(setting, sizeof setting, "general.start_from=%s", scratch("%s", source));
+    run_master(0, out, ARGS(ONE_GAN, UNTIL(1), SET(setting), SET(layout)));
+}
+
+static void a_new_run_starts_from_the_one_gan_and_not_from_a_region(void **state)
+{
+    program clients[] = {start_client(NULL), start_client(NULL)};
+    run_master(0, "source", ARGS(ONE_GAN, UNTIL(9)));
+    start_from("of-gan", "source/" QD_BEFORE_REGIONS, "grid.size=1");
+    start_from("of-run", "source", "grid.size=2");
+    assert_cells_have("of-run", scratch("of-gan/ensemble/generator-0-0.safetensors"));
+    start_from("of-regions", "source/ensemble", nodes_setting(clients, 2));
+    assert_cells_have("of-regions", scratch("of-regions/ensemble/generator-0-0.safetensors"));
+}
+
 /* A rate of 1 wrecks the generators on their regions. */
 static void regions_must_beat_the_shared_iterations(void **state)
 {
@@ -173,6 +217,10 @@ int main(void)
                                   end_programs),
         cmocka_unit_test_teardown(layouts_checkpoints_and_resumes_change_nothing, end_programs),
         cmocka_unit_test_teardown(a_lost_client_changes_nothing, end_programs),
+        cmocka_unit_test_teardown(regions_can_follow_the_very_gan_that_one_cell_would_train,
+                                  end_programs),
+        cmocka_unit_test_teardown(a_new_run_starts_from_the_one_gan_and_not_from_a_region,
+                                  end_programs),
         cmocka_unit_test_teardown(regions_must_beat_the_shared_iterations, end_programs),
         cmocka_unit_test_teardown(regions_are_fixed_for_a_run, end_programs),
         cmocka_unit_test_teardown(what_rules_regions_out_is_named_before_the_run, end_programs),

@@ -18,7 +18,12 @@
          {"labels", QD_REGIONS_LABELS}, {"none", QD_REGIONS_NONE}),
  .help = "Gives each cell [its own region](regions.md) of the data, by clusters of similar samples "
          "or by classes. `auto` takes clusters where that measures better, and else none."},
+{"grid.shared_start", QD_TYPE_CHOICE, QD_FOR_CLIENTS, FIELD(grid.shared_start), .fallback = "auto",
+ CHOICES({"auto", QD_START_AUTO}, {"race", QD_START_WITH_RACE}, {"one_gan", QD_START_WITH_ONE_GAN}),
+ .help = "With regions: whether the cells first race and average their networks, or all start "
+         "from one GAN. `auto` is `one_gan` for the network `residual`."},
 {"grid.shared_iterations", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_CLIENTS, FIELD(grid.shared_iterations),
  .fallback = "auto", RANGE(0, 10 * MILLION), .automatic = QD_AUTO_COUNT,
  .help = "With regions: the iterations at the start in which every cell trains on all the data. "
-         "`auto` is 30% of the run, and lasts until a choice between the cells."},
+         "`auto` is 80% of the run for one GAN. For a race it is 30%, and lasts until a choice "
+         "between the cells."},

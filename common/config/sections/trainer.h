@@ -19,6 +19,7 @@ typedef enum {
 } qd_trainer_name;
 
 typedef enum { QD_TORUS, QD_RING } qd_topology;
+typedef enum { QD_START_AUTO, QD_START_WITH_RACE, QD_START_WITH_ONE_GAN } qd_shared_start;
 typedef enum {
     QD_REGIONS_AUTO,
     QD_REGIONS_NONE,
@@ -42,10 +43,11 @@ typedef struct {
     int radius;
     bool synchronous;
     qd_region_kind regions;
+    qd_shared_start shared_start;
     int shared_iterations;
     /* No key sets these: how many cells suit the data if the master starts the clients, and how
-     * many if it does so on its own machine's spare cores; or 0. */
-    int default_cells, cells_for_cores;
+     * many if it does so on its own machine; or 0. */
+    int default_cells, local_cells;
 } qd_grid_settings;
 
 typedef struct {

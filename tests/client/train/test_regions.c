@@ -139,7 +139,15 @@ static qd_region_kind planned(const char *yaml, uint32_t count, int classes)
 
 static void auto_divides_only_large_sets_for_long_enough(void **state)
 {
-    assert_int_equal(planned("grid.size: 3", 50000, 10), QD_REGIONS_CLUSTERS);
+    assert_int_equal(planned("grid.size: 3\ntrainer.n_iterations: 20", 50000, 10),
+                     QD_REGIONS_CLUSTERS);
+    assert_true(qd_trains_as_one_gan(&config, 16) && qd_trains_on_region(&config, 17));
+    for (int iteration = 1; iteration <= 20; iteration++)
+        assert_false(qd_selects_at(&config, iteration));
+    assert_near(qd_schedule_factor(&config, 16, 1e-3), 0.55, 1e-9);
+    assert_near(qd_schedule_factor(&config, 20, 1e-3), 0.1, 1e-9);
+    assert_int_equal(planned("grid: {size: 3, shared_start: race}", 50000, 10),
+                     QD_REGIONS_CLUSTERS);
     assert_true(qd_selects_at(&config, config.grid.shared_iterations + 1));
     assert_false(
         qd_selects_at(&config, config.grid.shared_iterations + 1 + qd_choice_period(&config)));
@@ -168,21 +176,23 @@ static void spare_cores_become_cells_as_far_as_regions_pay(void **state)
         const char *yaml;
         int samples, cores, cells;
     } cases[] = {
-        {residual, 60000, 15, 0},
-        {residual, 60000, 16, 4},
+        {residual, 60000, 1, 4},
+        {residual, 60000, 35, 4},
         {residual, 60000, 64, 16},
         {residual, 20000, 64, 9},
         {residual, 9000, 64, 0},
-        {perceptron, 60000, 8, 0},
+        {perceptron, 60000, 3, 0},
+        {perceptron, 60000, 8, 4},
         {perceptron, 60000, 9, 9},
         {perceptron, 60000, 128, 25},
         {"grid.regions: none", 60000, 64, 0},
+        {"grid.shared_start: race", 60000, 2, 0},
         {"trainer.name: lipizzaner_gan", 60000, 64, 0},
         {"trainer.n_iterations: 2", 60000, 64, 0},
     };
     for (size_t i = 0; i < QD_COUNT(cases); i++) {
         qd_dataset data = fitted_to(cases[i].yaml, cases[i].samples, 0);
-        assert_int_equal(qd_cells_for_cores(&config, &data, false, cases[i].cores), cases[i].cells);
+        assert_int_equal(qd_local_cells(&config, &data, false, cases[i].cores), cases[i].cells);
     }
 }
 

@@ -62,7 +62,7 @@ static void an_empty_config_gives_four_local_cells(void **state)
 
 static void the_cores_size_only_a_local_grid_that_nothing_else_does(void **state)
 {
-    config.grid.cells_for_cores = 16;
+    config.grid.local_cells = 16;
     assert_plan(false, false, QD_FROM_LOCAL, 4);
     assert_contains(plan.size_origin, "cores");
     config.launcher.type = QD_LAUNCHER_SLURM;
