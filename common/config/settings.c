@@ -85,7 +85,7 @@ const qd_recipe_default qd_recipe_defaults[] = {
     {"trainer.params.final_lr_factor", {NULL, "0.1"}},
     {"trainer.params.r1_weight", {"0.01", "0.02"}},
     {"trainer.params.r2_weight", {"0.01", "0.02"}},
-    {"trainer.params.penalty_period", {NULL, "4"}},
+    {"trainer.params.penalty_period", {"4", "4"}},
     {"trainer.params.augment.probability", {NULL, "0.9"}},
     {"trainer.params.augment.brightness", {NULL, "true"}},
     {"trainer.params.augment.saturation", {NULL, "true"}},

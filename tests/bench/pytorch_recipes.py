@@ -99,7 +99,7 @@ class Pictures(nn.Module):
 
 
 class Table(nn.Module):
-    batch, latent, penalty_period = 100, 32, 1
+    batch, latent, penalty_period = 100, 32, 4
 
     def __init__(self):
         super().__init__()

@@ -142,7 +142,7 @@ def pytorch_table(bench, train):
 
 
 def ctgan(bench, table):
-    """Each fit starts anew, so a short one tells how many epochs fill the time that it gets."""
+    """Each fit starts anew, and first spends long on the columns, so few lengths are tried."""
     from ctgan import CTGAN
 
     categories = [name for name in table if name not in table.select_dtypes("number")]
@@ -155,9 +155,8 @@ def ctgan(bench, table):
         model.sample(len(table)).to_csv(path, index=False)
         return seconds
 
-    first = fit(2)
-    yield first, path
-    yield fit(max(round(2 * LEAST_SECONDS / first), 4) * 2), path
+    for epochs in [1] if bench.options.iterations else [30, 300]:
+        yield fit(epochs), path
 
 
 def adult(bench):
