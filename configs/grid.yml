@@ -3,18 +3,15 @@
 
 grid:
   size: 2                       # cells along each edge
+  regions: clusters             # one GAN first, and then each cell on its own part of the data
 
 trainer:
-  n_iterations: 10              # more gives sharper pictures
-  params:
-    race_iterations: 2          # then the cells take the best learning rate, and pool their work
-    selection_period: 2
-    score: {period: 2}
+  n_iterations: 20              # more gives sharper pictures
 
 dataloader:
   dataset_name: fashion_mnist   # from Debian's package dataset-fashion-mnist
   # path: DIR_OR_FILE           # or your own data: docs/data.md
-  n_batches: 160                # in an iteration; 0 is a whole pass
+  n_batches: 180                # in an iteration; 0 is a whole pass
 
 master:
   score_sample_size: 2000

@@ -16,16 +16,17 @@ static size_t largest_batch(const qd_context *context)
     return INT32_MAX / 2 / widest; /* a discriminator takes two batches at once */
 }
 
-/* A table's layers are so small that threads which share one lose more in passing values between
- * their caches than they gain. So each takes half of the batch through the whole step. The threads
- * have no say in this, as they must change no result. */
+/* A table's usual layers are so small that threads which share one lose more in passing values
+ * between their caches than they gain. So each takes half of the batch through the whole step. The
+ * threads have no say in this, as they must change no result. */
 static int shard_count(const qd_context *context)
 {
-    enum { FEWEST_ROWS = 64 };
+    enum { FEWEST_ROWS = 64, MOST_PRODUCTS = 1 << 26 };
     const qd_net *nets = context->nets;
     int rows = context->workload.rows;
     return 1 + (context->backend->concurrent && qd_net_head(&nets[QD_GENERATOR]) &&
                 !qd_net_keeps_statistics(&nets[0]) && !qd_net_keeps_statistics(&nets[1]) &&
+                rows * (qd_net_cost(&nets[0]) + qd_net_cost(&nets[1])) <= MOST_PRODUCTS &&
                 rows >= FEWEST_ROWS && rows % 2 == 0);
 }
 

@@ -51,13 +51,26 @@ bool qd_would_start_as_one_gan(const qd_config *config)
                : config->grid.shared_start == QD_START_WITH_ONE_GAN;
 }
 
+/* The choice by which the race's winner has reached every cell, from one neighbourhood to the next.
+ * In a large grid every rate has started nearby. */
+static int choice_with_one_winner(const qd_config *config)
+{
+    enum { FARTHEST = 4 };
+    qd_grid grid = qd_grid_of(config);
+    int distance = QD_MIN(grid.rows / 2 + grid.columns / 2, FARTHEST);
+    int choices = grid.radius ? (distance + grid.radius - 1) / grid.radius : 1;
+    return qd_next_choice(config, 0) + QD_MAX(choices - 1, 0) * qd_choice_period(config);
+}
+
 /* A race ends with a choice, so that every region starts from its winner. */
 static int shared_iterations_for(const qd_config *config)
 {
     if (qd_would_start_as_one_gan(config))
-        return (int)(QD_ONE_GAN_PART * config->trainer.n_iterations);
+        return QD_ONE_GAN_PERCENT * config->trainer.n_iterations / 100;
     int shared = (int)ceil(RACE_PART * config->trainer.n_iterations);
-    return qd_selects_by_score(config) ? qd_next_choice(config, shared) : shared;
+    return qd_selects_by_score(config)
+               ? QD_MAX(qd_next_choice(config, shared), choice_with_one_winner(config))
+               : shared;
 }
 
 static bool is_long_enough(const qd_config *config, const qd_dataset *data)
@@ -66,8 +79,8 @@ static bool is_long_enough(const qd_config *config, const qd_dataset *data)
     if (!qd_would_start_as_one_gan(config))
         return shared <= LONGEST_RACE_PART * all;
     return shared > 0 &&
-           (1 - QD_ONE_GAN_PART) * all * qd_workload_of(config, data->samples.count).steps >=
-               FEWEST_REGION_STEPS;
+           (100 - QD_ONE_GAN_PERCENT) * all * qd_workload_of(config, data->samples.count).steps >=
+               100 * FEWEST_REGION_STEPS;
 }
 
 /* The share of the samples that only one cell trains on. */

@@ -14,7 +14,7 @@ bool qd_regions_check(const qd_config *config, const qd_dataset *data, bool cond
 bool qd_regions_plan(qd_config *config, const qd_dataset *data, bool conditional, qd_error *err);
 
 /* Of a run that starts as one GAN: the part before the regions. */
-#define QD_ONE_GAN_PART 0.8
+enum { QD_ONE_GAN_PERCENT = 80 };
 
 /* If it had regions. */
 bool qd_would_start_as_one_gan(const qd_config *config);

@@ -1,6 +1,7 @@
 #include "master/report/refresh.h"
 
 #include "common/base/clock.h"
+#include "common/base/json.h"
 #include "master/report/index.h"
 #include "master/report/population_csv.h"
 #include "master/report/report.h"
@@ -23,8 +24,6 @@ struct qd_refresher {
     qd_report_settings settings;
     qd_report_samples report_samples;
     bool warned[JOB_COUNT];
-    int64_t first_ms; /* when the run had done first_iterations */
-    int first_iterations;
 
     pthread_t thread;
     pthread_mutex_t lock;
@@ -40,25 +39,23 @@ static void warn_once(qd_refresher *t, int job, const qd_error *err)
     t->warned[job] = true;
 }
 
-static double seconds_left(qd_refresher *t, const qd_run_summary *run)
+static double seconds_left(const qd_refresher *t)
 {
-    int done = run->history.iterations;
-    /* The first iteration's time includes the clients' start, and a recovery goes back. */
-    if (!t->first_iterations || done < t->first_iterations) {
-        t->first_iterations = done;
-        t->first_ms = qd_now_ms();
-    }
-    if (done == t->first_iterations)
-        return NAN;
-    return (double)(qd_now_ms() - t->first_ms) / 1e3 / (done - t->first_iterations) *
-           (qd_run_summary_planned_iterations(run) - done);
+    qd_path path;
+    qd_error absent;
+    cJSON *status = qd_path_format(&path, &absent, "%s/logs/status.json", t->folder.text)
+                        ? qd_json_read_file(path.text, &absent)
+                        : NULL;
+    double seconds = qd_json_number(status, "seconds_left");
+    cJSON_Delete(status);
+    return seconds;
 }
 
 static void update_folder(qd_refresher *t, const qd_run_summary *run, bool last)
 {
     qd_error err;
     qd_path page;
-    qd_report_options options = {t->settings.real_samples, seconds_left(t, run), NULL};
+    qd_report_options options = {t->settings.real_samples, seconds_left(t), NULL};
     /* While the run goes on, a mixture may be replaced as it is read. */
     if (!qd_report_samples_update(&t->report_samples, run, options.real_samples, &err) && last)
         warn_once(t, DRAWING, &err);

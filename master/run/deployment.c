@@ -150,9 +150,9 @@ static bool prepare_restore(qd_deployment *deployment, qd_action action, qd_requ
             qd_decimal_of(inherits ? 1.0 / near : collector->saved.weights[cell][i]).text,
             i + 1 < near ? ',' : '&');
     if (inherits) {
-        const qd_bytes *file =
-            qd_warm_start_file(&deployment->context->warm_start,
-                               qd_seeding_cell(collector->config, cell, 0), collector->grid.cells);
+        const qd_bytes *file = qd_warm_start_file(
+            &deployment->context->warm_start,
+            qd_starts_as_one_gan(collector->config) ? QD_WHOLE_GRID : cell, collector->grid.cells);
         request->body = file->data;
         request->body_size = file->size;
         return true;

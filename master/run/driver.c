@@ -41,6 +41,8 @@ static void status_write(const qd_deployment *deployment, const qd_run_context *
     cJSON_AddNumberToObject(json, "format", FORMAT);
     cJSON_AddNumberToObject(json, "iteration", collector->progress.done);
     cJSON_AddStringToObject(json, "progress", progress);
+    cJSON_AddNumberToObject(json, "seconds_left",
+                            qd_progress_left_ms(&collector->progress, qd_now_ms()) / 1e3);
     if (deployment->stage.number)
         cJSON_AddNumberToObject(json, "stage", deployment->stage.number);
     if (collector->saved.iteration != QD_NO_ITERATION)

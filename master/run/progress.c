@@ -33,20 +33,33 @@ void qd_progress_note_score(qd_progress *progress, qd_score score)
         progress->best = score;
 }
 
+static double pace_ms(const qd_progress *progress)
+{
+    return (double)(progress->done_ms - progress->start_ms) / (progress->done - progress->first);
+}
+
+double qd_progress_left_ms(const qd_progress *progress, int64_t now_ms)
+{
+    if (progress->done <= progress->first)
+        return NAN;
+    double left = progress->iterations - progress->done, pace = pace_ms(progress);
+    if (progress->done <= progress->slower_after)
+        left += (progress->slowdown - 1) * QD_MAX(progress->iterations - progress->slower_after, 0);
+    return fmax(pace * left - fmin((double)(now_ms - progress->done_ms), pace), 0);
+}
+
 /* An iteration that is long overdue says nothing about the rest. */
 static void describe_time(const qd_progress *progress, int64_t now_ms, char *text, size_t size)
 {
-    double pace_ms =
-        (double)(progress->done_ms - progress->start_ms) / (progress->done - progress->first);
-    double under_way_ms = (double)(now_ms - progress->done_ms);
-    double left = progress->iterations - progress->done;
-    if (progress->done <= progress->slower_after)
-        left += (progress->slowdown - 1) * QD_MAX(progress->iterations - progress->slower_after, 0);
-    double left_ms = pace_ms * left - fmin(under_way_ms, pace_ms);
-    if (under_way_ms > OVERDUE_PACES * pace_ms + OVERDUE_MS)
-        snprintf(text, size, ", nothing new for %s", qd_duration_of((int64_t)under_way_ms).text);
+    int64_t under_way_ms = now_ms - progress->done_ms;
+    double expected_ms = pace_ms(progress);
+    if (progress->done == progress->slower_after)
+        expected_ms *= progress->slowdown;
+    if ((double)under_way_ms > OVERDUE_PACES * expected_ms + OVERDUE_MS)
+        snprintf(text, size, ", nothing new for %s", qd_duration_of(under_way_ms).text);
     else
-        snprintf(text, size, ", %s left", qd_duration_of((int64_t)left_ms).text);
+        snprintf(text, size, ", %s left",
+                 qd_duration_of((int64_t)qd_progress_left_ms(progress, now_ms)).text);
 }
 
 void qd_progress_describe(const qd_progress *progress, int64_t now_ms, char *text, size_t size)

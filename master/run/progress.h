@@ -24,6 +24,8 @@ void qd_progress_note_score(qd_progress *progress, qd_score score);
 /* Redraws the bar. */
 void qd_progress_show(const qd_progress *progress, int64_t now_ms);
 
+/* NaN before an iteration has been timed. */
+double qd_progress_left_ms(const qd_progress *progress, int64_t now_ms);
 /* "iteration 3/20, best FID 41.2, 1:05 left" */
 void qd_progress_describe(const qd_progress *progress, int64_t now_ms, char *text, size_t size);
 

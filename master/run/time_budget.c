@@ -39,8 +39,8 @@ static bool time_trial(qd_run_context *context, const char *run_folder, qd_confi
 }
 
 /* A trial's iterations first grow to their real length, and then become more. */
-static bool time_step(qd_run_context *context, const char *run_folder, int size, double *step_ms,
-                      qd_error *err)
+static bool time_iteration(qd_run_context *context, const char *run_folder, int size,
+                           double *iteration_ms, qd_error *err)
 {
     uint32_t samples = context->inputs.data.samples.count;
     qd_config trial = *context->config;
@@ -57,25 +57,13 @@ static bool time_step(qd_run_context *context, const char *run_folder, int size,
         trial.general.checkpoint_period = trial.trainer.n_iterations = timed + 1;
         if (!time_trial(context, run_folder, &trial, &elapsed_ms, err))
             return false;
-        *step_ms = fmax(elapsed_ms, 1) / ((double)timed * steps);
+        *iteration_ms = fmax(elapsed_ms, 1) / ((double)timed * steps) *
+                        qd_workload_of(context->config, samples).steps;
         if (elapsed_ms >= SHORTEST_TRIAL_MS || timed == MOST_TRIAL_ITERATIONS)
             return true;
         wanted = (double)timed * steps *
                  ceil(fmin(2.0 * SHORTEST_TRIAL_MS / fmax(elapsed_ms, 1), MOST_GROWTH));
     }
-}
-
-/* Returns how many iterations would fit, without the limits. */
-static double set_length(const qd_run_context *context, double minutes, double step_ms,
-                         double *iteration_ms)
-{
-    qd_config *config = context->config;
-    const qd_dataset *data = &context->inputs.data;
-    *iteration_ms = step_ms * qd_workload_of(config, data->samples.count).steps;
-    double fitting = round(minutes * 60000 / *iteration_ms);
-    config->trainer.n_iterations =
-        (int)fmax(fmin(fitting, qd_most_useful_iterations(config, data)), 1);
-    return fitting;
 }
 
 static bool gets_regions(const qd_run_context *context)
@@ -87,45 +75,72 @@ static bool gets_regions(const qd_run_context *context)
                            context->inputs.nets[QD_DISCRIMINATOR].classes.count));
 }
 
-/* The mean time of a step, which is less where most of a run is one GAN's. A grid that was chosen
- * for its regions gives way to one cell if there is no time for them. */
-static bool time_run(qd_run_context *context, const char *run_folder, double minutes,
-                     double *step_ms, qd_error *err)
+typedef struct {
+    double iterations;   /* that would fit, without the limits */
+    double iteration_ms; /* on average */
+} budget;
+
+static void set_length(const qd_run_context *context, double iterations)
 {
-    qd_config *config = context->config;
-    double one_gan_ms = 0, unused;
-    if (!time_step(context, run_folder, config->grid.size, step_ms, err))
+    int most = qd_most_useful_iterations(context->config, &context->inputs.data);
+    context->config->trainer.n_iterations = (int)fmax(fmin(round(iterations), most), 1);
+}
+
+/* The shared iterations take `one_gan_ms`, and the others `grid_ms`. */
+static double iterations_after_one_gan(const qd_config *config, double total_ms, double one_gan_ms,
+                                       double grid_ms)
+{
+    double shared = config->grid.shared_iterations, part = QD_ONE_GAN_PERCENT / 100.0;
+    if (shared == QD_AUTO_COUNT)
+        return total_ms / (part * one_gan_ms + (1 - part) * grid_ms);
+    return fmin(total_ms / one_gan_ms, shared) + fmax(total_ms - shared * one_gan_ms, 0) / grid_ms;
+}
+
+/* Sets the length for the grid's present size. */
+static bool fit(qd_run_context *context, const char *run_folder, double total_ms, budget *found,
+                qd_error *err)
+{
+    const qd_config *config = context->config;
+    double grid_ms = 0, one_gan_ms = 0;
+    if (!time_iteration(context, run_folder, config->grid.size, &grid_ms, err))
         return false;
-    config->trainer.n_iterations = qd_most_useful_iterations(config, &context->inputs.data);
-    if (config->grid.size == 1 || !qd_would_start_as_one_gan(config) || !gets_regions(context))
-        return true;
-    if (!time_step(context, run_folder, 1, &one_gan_ms, err))
-        return false;
-    double mean_ms = QD_ONE_GAN_PART * one_gan_ms + (1 - QD_ONE_GAN_PART) * *step_ms;
-    set_length(context, minutes, mean_ms, &unused);
-    if (gets_regions(context)) {
-        *step_ms = mean_ms;
-    } else if (context->pool.sized_for_regions) {
-        qd_info("Grid: 1x1 after all, since --minutes leaves too little time for regions");
-        config->grid.size = 1;
-        *step_ms = one_gan_ms;
+    found->iterations = total_ms / grid_ms;
+    set_length(context, INFINITY);
+    if (config->grid.size > 1 && qd_would_start_as_one_gan(config) && gets_regions(context)) {
+        if (!time_iteration(context, run_folder, 1, &one_gan_ms, err))
+            return false;
+        double longer = iterations_after_one_gan(config, total_ms, one_gan_ms, grid_ms);
+        set_length(context, longer);
+        if (gets_regions(context))
+            found->iterations = longer;
     }
+    found->iteration_ms = total_ms / found->iterations;
+    set_length(context, found->iterations);
     return true;
 }
 
 bool qd_fit_to_minutes(qd_run_context *context, const char *run_folder, double minutes,
                        qd_error *err)
 {
-    const qd_config *config = context->config;
-    double step_ms = 0, iteration_ms = 0;
+    qd_config *config = context->config;
+    int undivided_size = config->grid.default_cells == 1 ? 1 : 2;
+    budget found;
     qd_info("timing some training steps, for --minutes");
-    if (!time_run(context, run_folder, minutes, &step_ms, err))
+    if (!fit(context, run_folder, minutes * 60000, &found, err))
         return false;
-    double fitting = set_length(context, minutes, step_ms, &iteration_ms);
-    qd_info("trainer.n_iterations: %d, which take about %s%s", config->trainer.n_iterations,
-            qd_duration_of((int64_t)(config->trainer.n_iterations * iteration_ms)).text,
-            fitting > config->trainer.n_iterations ? "; more would learn the data by heart" : "");
-    if (fitting < 1)
+    if (context->pool.sized_for_regions && !gets_regions(context) &&
+        config->grid.size > undivided_size) {
+        config->grid.size = undivided_size;
+        qd_info("Grid: %dx%d after all, since --minutes leaves too little time for regions",
+                undivided_size, undivided_size);
+        if (!fit(context, run_folder, minutes * 60000, &found, err))
+            return false;
+    }
+    int iterations = config->trainer.n_iterations;
+    qd_info("trainer.n_iterations: %d, which take about %s%s", iterations,
+            qd_duration_of((int64_t)(iterations * found.iteration_ms)).text,
+            round(found.iterations) > iterations ? "; more would learn the data by heart" : "");
+    if (round(found.iterations) < 1)
         qd_warn("one iteration takes longer than --minutes allows; a lower dataloader.n_batches "
                 "shortens it");
     return true;

@@ -186,6 +186,14 @@ static void adopt_image_size(qd_dataloader_settings *data, qd_shape sample)
         data->channels = sample.channels;
 }
 
+static int heaviest_of(const qd_mixture *mixture)
+{
+    int heaviest = 0;
+    for (int i = 1; i < mixture->count; i++)
+        heaviest = mixture->weights[i] > mixture->weights[heaviest] ? i : heaviest;
+    return heaviest;
+}
+
 /* Where regions followed one GAN, that GAN has most of the training, and is not of one region. */
 static bool choose_mixture(const char *folder, qd_path *path, qd_error *err)
 {
@@ -209,9 +217,7 @@ static bool find(qd_warm_start *warm_start, qd_config *config, qd_error *err)
     qd_path path;
     if (!choose_mixture(folder, &path, err) || !qd_mixture_load(mixture, path.text, err))
         return false;
-    int heaviest = 0;
-    for (int i = 1; i < mixture->count; i++)
-        heaviest = mixture->weights[i] > mixture->weights[heaviest] ? i : heaviest;
+    int heaviest = heaviest_of(mixture);
     for (int role = 0; role < QD_ROLE_COUNT; role++)
         if (path_of(&path, mixture, heaviest, role, err)
                 ? !read_description(path.text, &source[role], &warm_start->sample, err)
@@ -334,6 +340,8 @@ void qd_warm_start_release(qd_warm_start *warm_start)
 
 const qd_bytes *qd_warm_start_file(const qd_warm_start *warm_start, int cell, int cells)
 {
+    if (cell == QD_WHOLE_GRID)
+        return &warm_start->files[heaviest_of(&warm_start->mixture)];
     double left = (cell + 0.5) / cells;
     int member = 0;
     while (member < warm_start->mixture.count - 1 &&

@@ -18,5 +18,6 @@ bool qd_warm_start_find(qd_warm_start *warm_start, qd_config *config, qd_error *
 bool qd_warm_start_load(qd_warm_start *warm_start, const qd_inputs *inputs, qd_error *err);
 void qd_warm_start_release(qd_warm_start *warm_start);
 
-/* Each member gets a share of the cells that follows its weight. */
+/* Each member gets a share of the cells that follows its weight. QD_WHOLE_GRID gets the heaviest.
+ */
 const qd_bytes *qd_warm_start_file(const qd_warm_start *warm_start, int cell, int cells);

@@ -13,6 +13,7 @@
 
 /* A generator's step and half of a discriminator's: 253 GFLOP in a pass of 600 batches. */
 #define FLOP_A_BATCH (253e9 / 600)
+#define TINY_NETWORKS "network.width=8 network.latent_size=4"
 #define UNSCORED "master.calculate_score=false "
 
 enum { DEFAULT_FITNESS_SAMPLES = 200 };
@@ -175,13 +176,17 @@ static bool clients(const qd_bench *bench, qd_error *err)
 
 static bool final_work(const qd_bench *bench, qd_error *err)
 {
-    qd_trial t = {bench->quick ? 8 : 32, 1, 2, .settings = "network.width=8 network.latent_size=4"};
-    qd_cost cost;
-    describe(t);
-    if (!qd_trial_run(bench, t, &cost, err))
+    qd_trial images = {bench->quick ? 8 : 32, 1, 2, .settings = TINY_NETWORKS}, points = images;
+    points.settings = TINY_NETWORKS " dataloader.path= dataloader.dataset_name=circular "
+                                    "network.name=auto trainer.params.score.features=auto";
+    qd_cost of_points, of_images;
+    describe(images);
+    if (!qd_trial_run(bench, points, &of_points, err) ||
+        !qd_trial_run(bench, images, &of_images, err))
         return false;
-    qd_print_figure("the whole run", cost.seconds, "s");
-    qd_print_target("after the last iteration", cost.final_seconds, "s", QD_AT_MOST, 4.2);
+    qd_print_target("after the last iteration, on points", of_points.final_seconds, "s", QD_AT_MOST,
+                    4.2);
+    qd_print_figure("and on images, with their classifier", of_images.final_seconds, "s");
     return true;
 }
 

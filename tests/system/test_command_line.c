@@ -2,6 +2,8 @@
 #include "common/config/config.h"
 #include "tests/support/runs.h"
 
+#include <arpa/inet.h>
+
 static qd_config config;
 
 static void load_resolved(const char *text)
@@ -87,6 +89,33 @@ static void minutes_become_iterations_that_repeat_the_run(void **state)
     assert_contains(run_resume(2, "timed", ARGS("--minutes", "1")).err, "--iterations");
 }
 
+/* 10,000 pictures of noise, in an IDX file. */
+static const char *many_pictures(void)
+{
+    enum { COUNT = 10000, SIDE = 16, HEADER = 4 };
+    static uint32_t file[HEADER + COUNT * SIDE * SIDE / 4];
+    const uint32_t header[HEADER] = {htonl(2051), htonl(COUNT), htonl(SIDE), htonl(SIDE)};
+    for (uint32_t i = 0; i < QD_COUNT(file); i++)
+        file[i] = i < HEADER ? header[i] : i * 2654435761U;
+    const char *path = scratch("train-images-idx3-ubyte");
+    assert_ok(qd_file_write(path, file, sizeof file, &err));
+    return path;
+}
+
+static void many_pictures_get_a_grid_unless_the_minutes_are_too_few_for_regions(void **state)
+{
+    program master = run_program(
+        0, "master",
+        ARGS("train", many_pictures(), "--minutes", "1e-9", "--device", "cpu", "--threads", "2",
+             "--out", scratch("many"), SET("network={name: residual, width: 1}"),
+             SET("trainer.params.score={features: random, score_sample_size: 100}"),
+             SET("master.calculate_score=false"), SET("report.enabled=false")));
+    assert_contains(master.err, "Grid: 2x2 on 1 local client; the size comes from the data");
+    load_resolved(file_text(scratch("many/config.yml")));
+    assert_int_equal(config.grid.size, 1);
+    assert_false(qd_is_folder(scratch("many/cell-0-1")));
+}
+
 static void a_small_table_is_not_trained_until_it_is_memorised(void **state)
 {
     qd_bytes table = {0};
@@ -113,6 +142,8 @@ int main(void)
         cmocka_unit_test(a_path_stays_text_whatever_yaml_would_make_of_it),
         cmocka_unit_test(mistakes_name_the_flag_and_the_way_out),
         cmocka_unit_test_teardown(minutes_become_iterations_that_repeat_the_run, end_programs),
+        cmocka_unit_test_teardown(
+            many_pictures_get_a_grid_unless_the_minutes_are_too_few_for_regions, end_programs),
         cmocka_unit_test_teardown(a_small_table_is_not_trained_until_it_is_memorised, end_programs),
     };
     int failed = cmocka_run_group_tests(tests, isolate, NULL);

@@ -1,7 +1,7 @@
 {"grid.size", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_CLIENTS, FIELD(grid.size),
  .fallback = "auto", RANGE(1, QD_MAX_CELLS),
  .help = "Cells along a side of the torus, or in the whole ring. `auto` is one cell for each "
-         "free client, or if the master starts the clients, [what suits the data and the "
+         "free client, or if the master starts local clients, [what suits the data and the "
          "cores](concepts.md#when-a-grid-pays)."},
 {"grid.topology", QD_TYPE_CHOICE, QD_FOR_CLIENTS, FIELD(grid.topology),
  .fallback = "torus",

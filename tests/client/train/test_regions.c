@@ -151,6 +151,18 @@ static void auto_divides_only_large_sets_for_long_enough(void **state)
     assert_true(qd_selects_at(&config, config.grid.shared_iterations + 1));
     assert_false(
         qd_selects_at(&config, config.grid.shared_iterations + 1 + qd_choice_period(&config)));
+    /* The diagonal cell hears of the winner only at the second choice. */
+    assert_int_equal(planned("grid: {size: 2, shared_start: race}\ntrainer.n_iterations: "
+                             "8\ntrainer.params: {race_iterations: 4, selection_period: 1}",
+                             50000, 0),
+                     QD_REGIONS_CLUSTERS);
+    assert_int_equal(config.grid.shared_iterations, 5);
+    assert_int_equal(
+        planned("grid.size: 2\ntrainer.n_iterations: 20\ndataloader.n_batches: 250", 50000, 0),
+        QD_REGIONS_CLUSTERS);
+    assert_int_equal(
+        planned("grid.size: 2\ntrainer.n_iterations: 20\ndataloader.n_batches: 249", 50000, 0),
+        QD_REGIONS_AUTO);
     assert_int_equal(planned("grid.size: 3", 50000, 100), QD_REGIONS_AUTO);
     assert_int_equal(planned("grid.size: 1", 50000, 0), QD_REGIONS_AUTO);
     assert_int_equal(planned("grid.size: 2", 9000, 0), QD_REGIONS_AUTO);

@@ -80,6 +80,9 @@ static void halves_give_the_losses_and_the_gradient_of_the_whole_batch(void **st
     assert_near(
         relative_difference(halves.gradients[QD_DISCRIMINATOR], whole.gradients[QD_DISCRIMINATOR]),
         0, 1e-5);
+    /* The second half's noise shows that the batch was cut. */
+    assert_true(relative_difference(halves.gradients[QD_GENERATOR], whole.gradients[QD_GENERATOR]) >
+                0.01);
     for (int role = 0; role < QD_ROLE_COUNT; role++)
         assert_near(halves.losses[role], whole.losses[role], 1e-5);
     for (int threads = 2; threads <= 5; threads += 3) {
