@@ -3,7 +3,7 @@
 
 grid:
   size: 2                       # cells along each edge
-  regions: clusters             # one GAN first, and then each cell on its own part of the data
+  regions: clusters             # each cell ends on its own part of each class; auto needs a longer run
 
 trainer:
   n_iterations: 20              # more gives sharper pictures

@@ -93,7 +93,7 @@ static double divided_share(const qd_dataset *data, int cells, bool conditional)
 }
 
 /* docs/quality.md has the measurements. */
-bool qd_regions_pay(const qd_config *config, const qd_dataset *data, bool conditional)
+static bool would_pay_in_time(const qd_config *config, const qd_dataset *data, bool conditional)
 {
     int cells = qd_grid_of(config).cells;
     bool measured = config->network.name == QD_NETWORK_FOUR_LAYER_PERCEPTRON ||
@@ -102,8 +102,12 @@ bool qd_regions_pay(const qd_config *config, const qd_dataset *data, bool condit
            measured && config->grid.radius && config->score.type == QD_BY_FID &&
            config->dataloader.sampling_ratio == 1 &&
            data->samples.count / cells >= SMALLEST_AUTOMATIC_REGION &&
-           divided_share(data, cells, conditional) >= LEAST_DIVIDED_SHARE &&
-           is_long_enough(config, data);
+           divided_share(data, cells, conditional) >= LEAST_DIVIDED_SHARE;
+}
+
+bool qd_regions_pay(const qd_config *config, const qd_dataset *data, bool conditional)
+{
+    return would_pay_in_time(config, data, conditional) && is_long_enough(config, data);
 }
 
 /* After one GAN a further cell costs a fifth of a run, so four pay on any machine. No grid beyond
@@ -131,8 +135,14 @@ bool qd_regions_plan(qd_config *config, const qd_dataset *data, bool conditional
     int cells = qd_grid_of(config).cells;
     if (cells == 1 && qd_has_regions(config))
         grid->regions = QD_REGIONS_NONE;
-    if (cells > 1 && grid->regions == QD_REGIONS_AUTO && qd_regions_pay(config, data, conditional))
-        grid->regions = QD_REGIONS_CLUSTERS;
+    if (cells > 1 && grid->regions == QD_REGIONS_AUTO &&
+        would_pay_in_time(config, data, conditional)) {
+        if (is_long_enough(config, data))
+            grid->regions = QD_REGIONS_CLUSTERS;
+        else
+            qd_info(
+                "the run is too short for regions to pay; grid.regions: clusters insists on them");
+    }
     if (!qd_has_regions(config))
         return true;
     if (!qd_regions_check(config, data, conditional, err))

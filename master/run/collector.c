@@ -128,6 +128,10 @@ static bool take_iteration(qd_collector *collector, const qd_cell_metrics *all, 
         expect_regions(collector);
     qd_progress_note_score(progress, collector->to_beat);
     qd_progress_advance(progress, qd_now_ms());
+    if (!qd_trains_on_region(collector->config, all->iteration) &&
+        qd_trains_on_region(collector->config, all->iteration + 1) &&
+        all->iteration < progress->iterations)
+        qd_info("the cells turn to their regions; the best score now follows the checkpoints");
     collector->diverged_iterations = all_diverged ? collector->diverged_iterations + 1 : 0;
     return collector->diverged_iterations < QD_MIN(HOPELESS_ITERATIONS, progress->iterations) ||
            qd_fail(err,

@@ -1,12 +1,14 @@
 #include "master/rundir/result.h"
 
 #include "common/base/json.h"
+#include "common/base/log.h"
 #include "master/mixture/mixture.h"
 #include "master/rundir/best.h"
 #include "master/rundir/folder.h"
 #include "master/rundir/milestones.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Release 0.1.0 stored no choice. The best of its last iteration stands, unless best/ had scored
@@ -104,8 +106,24 @@ static bool result_folder(const char *run_folder, qd_path *folder, qd_error *err
     return ok;
 }
 
+static void warn_of_region(const char *source)
+{
+    qd_path run;
+    qd_error no_run;
+    char *whole = realpath(source, NULL);
+    const char *name = whole ? strrchr(whole, '/') + 1 : "";
+    cJSON *scores = fnmatch("cell-*", name, 0) == 0 && qd_path_format(&run, &no_run, "%s/..", whole)
+                        ? qd_scores_read(run.text, &no_run)
+                        : NULL;
+    if (qd_json_item(cJSON_GetArrayItem(qd_json_item(scores, "cells"), 0), "region_coverage"))
+        qd_warn("%s makes only its region of the data; the run's folder gives all of it", source);
+    cJSON_Delete(scores);
+    free(whole);
+}
+
 bool qd_mixture_folder_of(const char *source, qd_path *folder, qd_error *err)
 {
+    warn_of_region(source);
     if (qd_mixture_present(source))
         return qd_path_format(folder, err, "%s", source);
     if (qd_run_folder_has_scores(source))

@@ -38,8 +38,10 @@ static void each_cell_learns_its_region_and_the_result_is_all_of_them(void **sta
     cJSON_ArrayForEach(cell, qd_json_item(scores, "cells"))
     {
         const char *name = qd_json_text(cell, "name");
-        cJSON *on_all = cJSON_Parse(
-            run_program(0, "master", ARGS("score", scratch("four/%s", name), "--json")).out);
+        program scorer =
+            run_program(0, "master", ARGS("score", scratch("four/%s", name), "--json"));
+        assert_contains(scorer.err, "makes only its region");
+        cJSON *on_all = cJSON_Parse(scorer.out);
         double whole =
             qd_json_number(cJSON_GetArrayItem(qd_json_item(on_all, "results"), 0), "fid");
         check(qd_json_number(cell, "fid") < whole / 4 && qd_json_number(result, "fid") < whole / 4,

@@ -24,6 +24,6 @@
          "from one GAN. `auto` is `one_gan` for the network `residual`."},
 {"grid.shared_iterations", QD_TYPE_INTEGER_OR_AUTO, QD_FOR_CLIENTS, FIELD(grid.shared_iterations),
  .fallback = "auto", RANGE(0, 10 * MILLION), .automatic = QD_AUTO_COUNT,
- .help = "With regions: the iterations at the start in which every cell trains on all the data. "
+ .help = "With regions: the iterations at the start in which training is on all the data. "
          "`auto` is 80% of the run for one GAN. For a race it is 30%, and lasts until a choice "
          "between the cells."},
