@@ -1,5 +1,7 @@
 #include "tests/bench/peak.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 /* Enough independent chains to fill two FMA units, or four of half the latency. */
@@ -42,7 +44,8 @@ __attribute__((target("avx2,fma"))) static double peak_avx2(void)
 double qd_peak_sample(void)
 {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512f"))
+    const char *chosen = getenv("QUADRILLE_CPU");
+    if (__builtin_cpu_supports("avx512f") && !(chosen && strcmp(chosen, "avx2") == 0))
         return peak_avx512();
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         return peak_avx2();

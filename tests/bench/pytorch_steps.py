@@ -1,8 +1,8 @@
 """Times each PyTorch version of the training step, for bench.
 
 Prints "SECONDS DESCRIPTION" for each, where the time is for one batch of one cell: CPU time on one
-thread, or a GPU's elapsed time, and the least of three. The network `check` instead checks that the
-versions agree.
+thread, or a GPU's elapsed time, and the least of several. The network `check` instead checks that
+the versions agree.
 """
 
 import argparse
@@ -145,7 +145,7 @@ def main():
     for name, cycle in timed:
         cycle()
         times = []
-        for _ in range(3):
+        for _ in range(15 if options.network in RECIPES else 3):
             start = clock()
             for _ in range(cycles):
                 cycle()

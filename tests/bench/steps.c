@@ -17,7 +17,8 @@
     RECIPE "dataloader.batch_size=32 trainer.params.augment.brightness=true "                      \
            "trainer.params.augment.contrast=true"
 
-enum { PICTURE_BATCH = 32, REPEATS = 3 };
+/* Many short repeats, of which some find a shared machine quiet. pytorch_steps.py has as many. */
+enum { PICTURE_BATCH = 32, DCGAN_REPEATS = 3, RECIPE_REPEATS = 15 };
 
 /* As NPY. The speed does not depend on what the images show. */
 static bool write_noise_images(const char *path, int count, int side, qd_error *err)
@@ -75,7 +76,7 @@ static bool time_on_cpu(const qd_bench *bench, qd_trial t, double *seconds, doub
                         qd_error *err)
 {
     qd_cost cost;
-    t.side = 1, t.iterations = REPEATS, t.sample_peak = peak != NULL;
+    t.side = 1, t.sample_peak = peak != NULL;
     if (!qd_trial_run(bench, t, &cost, err))
         return false;
     *seconds = cost.fastest_iteration / t.batches;
@@ -88,7 +89,7 @@ bool qd_time_dcgan(const qd_bench *bench, qd_error *err)
 {
     qd_path images;
     qd_trial t = {bench->on_gpu ? 3 : 1,
-                  1,
+                  bench->on_gpu ? 1 : DCGAN_REPEATS,
                   batches_for(bench, bench->on_gpu ? 200 : 4),
                   .threads = !bench->on_gpu,
                   .data = images.text,
@@ -132,6 +133,7 @@ static bool compare_recipe(const qd_bench *bench, qd_trial t, const char *networ
 {
     double one, two, peak;
     qd_pytorch_times torch;
+    t.iterations = RECIPE_REPEATS;
     qd_trial shared = t;
     t.threads = 1, shared.threads = 2;
     if (!time_on_cpu(bench, shared, &two, NULL, err) || !time_on_cpu(bench, t, &one, &peak, err))
@@ -155,7 +157,7 @@ bool qd_time_picture_recipe(const qd_bench *bench, qd_error *err)
     qd_path images;
     bool ok = qd_path_format(&images, err, "%s/noise.npy", bench->work.text);
     for (int side = 32; ok && side <= 64; side *= 2) {
-        qd_trial t = {.batches = batches_for(bench, side == 32 ? 60 : 12),
+        qd_trial t = {.batches = batches_for(bench, side == 32 ? 12 : 4),
                       .data = images.text,
                       .settings = PICTURE_RECIPE};
         printf("  RGB of %dx%d\n", side, side);
@@ -169,7 +171,7 @@ bool qd_time_picture_recipe(const qd_bench *bench, qd_error *err)
 bool qd_time_table_recipe(const qd_bench *bench, qd_error *err)
 {
     qd_path table;
-    qd_trial t = {.batches = batches_for(bench, 1500),
+    qd_trial t = {.batches = batches_for(bench, 200),
                   .data = table.text,
                   .settings = RECIPE "trainer.params.score.features=auto"};
     return qd_path_format(&table, err, "%s/levels.csv", bench->work.text) &&
