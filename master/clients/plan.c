@@ -130,7 +130,6 @@ static bool choose_size(qd_grid_plan *plan, int expected, const qd_grid_settings
         return imply_size(plan, plan->listed.count, QD_DISTRIBUTION_KEY "client_nodes", err);
     if (expected)
         return imply_size(plan, expected, QD_DISCOVERY_KEY "expected_clients", err);
-    plan->default_size = starts_clients(plan);
     if (plan->source == QD_FROM_LOCAL && grid->local_cells) {
         plan->grid_size = size_with_cells(plan->topology, grid->local_cells);
         plan->sized_for_regions = true;

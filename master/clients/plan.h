@@ -17,7 +17,6 @@ typedef struct {
     qd_topology topology;
     int grid_size;                 /* 0 while it depends on the clients that are free */
     const char *size_origin;       /* completes "the size comes from ..." */
-    bool default_size;             /* the user has neither given it nor implied it */
     bool sized_for_regions;        /* the size is from grid.local_cells */
     qd_probe_results listed;       /* client_nodes, if they count: expanded, each address once */
     qd_launcher_settings launcher; /* with its preset applied, and `clients` never auto */

@@ -19,8 +19,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { USUAL_CELLS = 4 }; /* of a trial that leaves its grid to the data */
-
 /* `data` is loaded if it is empty. */
 static bool size_trial(const qd_runner *runner, const qd_trial *trial, qd_digest *data,
                        qd_demand *demand, qd_error *err)
@@ -34,8 +32,7 @@ static bool size_trial(const qd_runner *runner, const qd_trial *trial, qd_digest
         qd_config_follow_warm_start(&config);
     ok = ok && (*data->text || qd_data_load(&config, data, err));
     if (ok) {
-        const qd_job_size job = {.cells =
-                                     config.grid.size ? qd_grid_of(&config).cells : USUAL_CELLS,
+        const qd_job_size job = {.cells = qd_grid_of(&config).cells,
                                  .clients = 1,
                                  .whole_run = true,
                                  .gpu = runner->launcher->gpus,

@@ -137,10 +137,8 @@ static bool settle_clients(planner *p, bool *local, qd_error *err)
         (plan.source == QD_FROM_LIST || plan.source == QD_FROM_DISCOVERY))
         ok = qd_reject(err, "sweep.parallel: trials side by side would all ask for the same "
                             "running clients. Set it to 1, or add --local");
+    p->config.grid.size = plan.grid_size;
     *local = plan.source == QD_FROM_LOCAL;
-    /* Only the data tells whether one cell gives way to regions. */
-    bool left_to_data = *local && plan.default_size && p->config.grid.default_cells == 1;
-    p->config.grid.size = left_to_data ? 0 : plan.grid_size;
     qd_grid_plan_release(&plan);
     return ok;
 }
