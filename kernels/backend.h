@@ -413,7 +413,7 @@ typedef struct {
      *   g = gradient min(1, max_norm / (sqrt(squared_norm) + 1e-6));  w -= shrink w
      *   m = beta1 m + (1 - beta1) g;  v = beta2 v + (1 - beta2) g^2
      *   w -= step_size m / (sqrt(v) root_scale + epsilon);  average += average_rate (w - average)
-     */
+     * If beta1 is 0, m is g, and the stored m is neither read nor written. */
     void (*adam)(qd_backend *, int members, qd_adam_state, qd_span gradient, qd_span steps,
                  size_t count, qd_adam);
 

@@ -134,10 +134,10 @@ static void adam_reference(const qd_operand_view *v, const qd_case *c)
     for (size_t i = 0; i < c->adam.count; i++) {
         double g = clip * v[4].value[i];
         v[1].scale[i] = fabs(first[i]) + fabs(g);
-        first[i] = beta1 * first[i] + (1 - beta1) * g;
+        double mean = beta1 != 0 ? first[i] = beta1 * first[i] + (1 - beta1) * g : g;
         second[i] = beta2 * second[i] + (1 - beta2) * g * g;
         double rate = step.step_size / (sqrt(second[i]) * step.root_scale + c->adam.rule.epsilon);
-        w[i] -= step.shrink * w[i] + rate * first[i];
+        w[i] -= step.shrink * w[i] + rate * mean;
         if (c->adam.rule.max_weight != 0 && !isnan(w[i]))
             w[i] = fmax(-c->adam.rule.max_weight, fmin(w[i], c->adam.rule.max_weight));
         average[i] += step.average_rate * (w[i] - average[i]);

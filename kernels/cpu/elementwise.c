@@ -436,33 +436,37 @@ static void larger(float *y, const float *x, size_t shift, size_t count)
     }
 }
 
-INLINE void adam_loop(bool averaged, float *restrict w, float *restrict m, float *restrict v,
-                      float *restrict average, const float *restrict gradient, size_t count,
-                      qd_adam_update update)
+INLINE void adam_loop(bool momentum, bool averaged, qd_adam_update update, size_t first, size_t end)
 {
+    float *w = update.weights, *m = update.first_moment, *v = update.second_moment;
     qd_adam rule = update.rule;
     qd_adam_step step = update.step;
     float limit = rule.max_weight != 0 ? rule.max_weight : INFINITY;
-    for (size_t i = 0; i < count; i++) {
-        float g = gradient[i] * update.gradient_scale;
-        m[i] = rule.beta1 * m[i] + (1.0F - rule.beta1) * g;
-        v[i] = rule.beta2 * v[i] + (1.0F - rule.beta2) * g * g;
+    VECTORISABLE
+    for (size_t i = first; i < end; i++) {
+        float g = update.gradient[i] * update.gradient_scale, mean = g;
+        if (momentum)
+            mean = m[i] = rule.beta1 * m[i] + (1.0F - rule.beta1) * g;
+        float square = v[i] = rule.beta2 * v[i] + (1.0F - rule.beta2) * g * g;
         float change = step.shrink * w[i] +
-                       step.step_size * m[i] / (sqrtf(v[i]) * step.root_scale + rule.epsilon);
-        w[i] = clamp(w[i] - change, limit);
+                       step.step_size * mean / (sqrtf(square) * step.root_scale + rule.epsilon);
+        float weight = w[i] = clamp(w[i] - change, limit);
         if (averaged)
-            average[i] += step.average_rate * (w[i] - average[i]);
+            update.average[i] += step.average_rate * (weight - update.average[i]);
     }
 }
 
 static void adam(const qd_adam_update *update, size_t first, size_t count)
 {
-    float *w = update->weights + first, *m = update->first_moment + first;
-    float *v = update->second_moment + first;
-    if (update->average)
-        adam_loop(true, w, m, v, update->average + first, update->gradient + first, count, *update);
+    bool momentum = update->rule.beta1 != 0;
+    if (momentum && update->average)
+        adam_loop(true, true, *update, first, first + count);
+    else if (momentum)
+        adam_loop(true, false, *update, first, first + count);
+    else if (update->average)
+        adam_loop(false, true, *update, first, first + count);
     else
-        adam_loop(false, w, m, v, NULL, update->gradient + first, count, *update);
+        adam_loop(false, false, *update, first, first + count);
 }
 
 static bool all_finite(const float *x, size_t count)

@@ -127,7 +127,8 @@ static void adam(qd_backend *backend, int members, qd_adam_state state, qd_span 
             w[lane] = clamped(w[lane], rule.max_weight);
             mean[lane] += step.average_rate * (w[lane] - mean[lane]);
         }
-        first[member][i] = m;
+        if (rule.beta1 != 0)
+            first[member][i] = m;
         second[member][i] = v;
         weights[member][i] = w;
         if (average.present())

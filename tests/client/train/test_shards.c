@@ -34,7 +34,7 @@ static outcome trained(const char *settings, bool concurrent, int threads)
 {
     char yaml[1024];
     snprintf(yaml, sizeof yaml,
-             "grid.size: 1\ntrainer.n_iterations: 1\ntrainer.params: {adam_betas: [0, 0.9], "
+             "grid.size: 1\ntrainer.n_iterations: 1\ntrainer.params: {adam_betas: [0.5, 0.9], "
              "default_adam_learning_rate: 1e-12}\nnetwork.latent_size: 2\nnetwork.generator: "
              "[{type: linear, outputs: 3, init_std: 1e-12}]\n%s",
              settings);
