@@ -56,18 +56,15 @@ typedef float shortlist[QD_NEIGHBOURS + 1];
 
 static void note_neighbours(void *lists, int row, int first, const float *squares, int count)
 {
-    float *nearest = ((shortlist *)lists)[row], bar = INFINITY;
+    float *nearest = ((shortlist *)lists)[row], *farthest = nearest + QD_NEIGHBOURS;
     for (int place = 0; first == 0 && place <= QD_NEIGHBOURS; place++)
-        nearest[place] = bar;
-    bar = nearest[QD_NEIGHBOURS];
-    for (int j = 0; j < count; j++) {
-        if (squares[j] < bar) {
-            int place = QD_NEIGHBOURS;
-            for (; place > 0 && nearest[place - 1] > squares[j]; place--)
-                nearest[place] = nearest[place - 1];
-            nearest[place] = squares[j];
-            bar = nearest[QD_NEIGHBOURS];
-        }
+        nearest[place] = INFINITY;
+    for (int j = 0; (j = qd_next_within(squares, j, count, nextafterf(*farthest, -1))) < count;
+         j++) {
+        int place = QD_NEIGHBOURS;
+        for (; place > 0 && nearest[place - 1] > squares[j]; place--)
+            nearest[place] = nearest[place - 1];
+        nearest[place] = squares[j];
     }
 }
 

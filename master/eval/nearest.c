@@ -33,8 +33,8 @@ static void note_nearest(void *context, int row, int first, const float *squares
 {
     const search *s = context;
     qd_match match = s->matches[row];
-    for (int j = 0; j < count; j++)
-        if (squares[j] <= match.next_distance && (!s->own || s->own[row] != s->first + first + j))
+    for (int j = 0; (j = qd_next_within(squares, j, count, match.next_distance)) < count; j++)
+        if (!s->own || s->own[row] != s->first + first + j)
             offer(&match, s->first + first + j, squares[j]);
     s->matches[row] = match;
 }

@@ -134,3 +134,20 @@ bool qd_distances_visit(qd_backend *backend, qd_points a, qd_points b, int threa
     free(c.b_norms);
     return ok;
 }
+
+/* Few are, so it passes over runs of a fixed length, for which the compiler uses vectors. */
+int qd_next_within(const float *squares, int from, int count, float bar)
+{
+    enum { RUN = 32 };
+    for (; from + RUN <= count; from += RUN) {
+        const float *run = squares + from;
+        int within = 0;
+        for (int j = 0; j < RUN; j++)
+            within += run[j] <= bar;
+        if (within)
+            break;
+    }
+    while (from < count && !(squares[from] <= bar))
+        from++;
+    return from;
+}

@@ -26,3 +26,6 @@ typedef void qd_distance_visitor(void *context, int row, int first, const float 
 /* Equal points are exactly 0 apart. Heeds qd_interrupted. */
 bool qd_distances_visit(qd_backend *backend, qd_points a, qd_points b, int threads,
                         qd_distance_visitor *visit, void *context, qd_error *err);
+
+/* The first of a visitor's squares, from `from` on, that is at most `bar`; or `count`. */
+int qd_next_within(const float *squares, int from, int count, float bar);
