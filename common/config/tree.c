@@ -61,7 +61,7 @@ static const char *join_text(reading *state, const char *head, size_t head_size,
     size_t size = head_size + strlen(tail) + 1;
     char *text = allocate(state, size);
     if (text)
-        snprintf(text, size, "%.*s%s", (int)head_size, head, tail);
+        memcpy(mempcpy(text, head, head_size), tail, size - head_size);
     return text;
 }
 

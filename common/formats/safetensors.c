@@ -209,18 +209,19 @@ void qd_writer_json(qd_tensor_writer *writer, const char *key, cJSON *json)
     qd_bytes_release(&text);
 }
 
+/* The entry is written as text, since cJSON is several times slower at whole numbers. */
 static void add(qd_tensor_writer *writer, const qd_tensor *tensor, source from)
 {
-    double dims[QD_MAX_RANK];
-    for (int i = 0; i < tensor->rank; i++)
-        dims[i] = (double)tensor->dims[i];
+    qd_bytes entry = {0};
     from.bytes = qd_tensor_bytes(tensor);
-    double range[2] = {(double)writer->size, (double)(writer->size + from.bytes)};
-    cJSON *entry = cJSON_AddObjectToObject(writer->header, tensor->name);
+    qd_bytes_printf(&entry, "{\"dtype\":\"%s\",\"shape\":[", type_names[tensor->type]);
+    for (int i = 0; i < tensor->rank; i++)
+        qd_bytes_printf(&entry, "%s%lld", i ? "," : "", (long long)tensor->dims[i]);
+    qd_bytes_printf(&entry, "],\"data_offsets\":[%zu,%zu]}", writer->size,
+                    writer->size + from.bytes);
     writer->sources.failed |=
-        !cJSON_AddStringToObject(entry, "dtype", type_names[tensor->type]) ||
-        !cJSON_AddItemToObject(entry, "shape", cJSON_CreateDoubleArray(dims, tensor->rank)) ||
-        !cJSON_AddItemToObject(entry, "data_offsets", cJSON_CreateDoubleArray(range, 2));
+        entry.failed || !cJSON_AddRawToObject(writer->header, tensor->name, entry.data);
+    qd_bytes_release(&entry);
     writer->size += from.bytes;
     qd_bytes_append(&writer->sources, &from, sizeof from);
 }

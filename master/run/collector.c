@@ -1,6 +1,7 @@
 #include "master/run/collector.h"
 
 #include "common/base/clock.h"
+#include "common/base/parallel.h"
 #include "common/grid/regions.h"
 #include "master/rundir/best_of_regions.h"
 #include "master/rundir/folder.h"
@@ -241,20 +242,24 @@ bool qd_collector_network_path(const qd_collector *collector, qd_role role, int 
                           qd_network_file_name(collector->grid, role, cell).text);
 }
 
-bool qd_collector_place_networks(qd_collector *collector, qd_error *err)
+static bool place_cell(void *context, int cell, int worker, qd_error *err)
 {
-    qd_grid grid = collector->grid;
-    collector->weights = collector->saved.weights;
-    bool ok = qd_run_folder_clear_mixtures(collector->folder, collector->config, err);
-    for (int i = 0; ok && i < grid.cells * QD_ROLE_COUNT; i++) {
-        int cell = i / QD_ROLE_COUNT, role = i % QD_ROLE_COUNT;
-        qd_path folder, from, to;
-        ok = qd_path_format(&folder, err, "%s/%s", collector->folder,
-                            qd_grid_label(grid, "cell", cell).text) &&
-             qd_folder_make(folder.text, err) &&
-             qd_checkpoint_path(&collector->saved, grid, role, cell, &from, err) &&
+    (void)worker;
+    const qd_collector *collector = context;
+    qd_path folder, from, to;
+    bool ok = qd_path_format(&folder, err, "%s/%s", collector->folder,
+                             qd_grid_label(collector->grid, "cell", cell).text) &&
+              qd_folder_make(folder.text, err);
+    for (int role = 0; ok && role < QD_ROLE_COUNT; role++)
+        ok = qd_checkpoint_path(&collector->saved, collector->grid, role, cell, &from, err) &&
              qd_collector_network_path(collector, role, cell, &to, err) &&
              qd_file_copy(from.text, to.text, err);
-    }
     return ok;
+}
+
+bool qd_collector_place_networks(qd_collector *collector, int threads, qd_error *err)
+{
+    collector->weights = collector->saved.weights;
+    return qd_run_folder_clear_mixtures(collector->folder, collector->config, err) &&
+           qd_parallel(collector->grid.cells, threads, place_cell, collector, err);
 }

@@ -58,7 +58,7 @@ bool qd_collector_seal(qd_collector *collector, int iteration, qd_error *err);
 bool qd_collector_finish_backup(qd_collector *collector, qd_error *err);
 
 /* Makes the saved checkpoint's networks and weights the run's results. */
-bool qd_collector_place_networks(qd_collector *collector, qd_error *err);
+bool qd_collector_place_networks(qd_collector *collector, int threads, qd_error *err);
 /* "ROLE-R-C.safetensors" */
 qd_label qd_network_file_name(qd_grid grid, qd_role role, int cell);
 /* Where a cell's own network is placed. */

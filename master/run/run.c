@@ -252,7 +252,7 @@ static bool evaluate(run *r, int threads, qd_error *err)
     for (int tries = 0; tries < 2; tries++) {
         qd_run_result_release(&r->final);
         if ((tries && !qd_inputs_restore(&context->inputs, context->config, err)) ||
-            !qd_collector_place_networks(&context->collector, err) ||
+            !qd_collector_place_networks(&context->collector, threads, err) ||
             !qd_run_finish(&r->final, context->config, &context->inputs, &context->collector,
                            threads, err))
             return false;

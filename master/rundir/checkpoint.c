@@ -1,6 +1,7 @@
 #include "master/rundir/checkpoint.h"
 
 #include "common/base/json.h"
+#include "common/base/parallel.h"
 #include "common/base/text.h"
 #include "common/config/stages.h"
 #include "common/formats/safetensors.h"
@@ -17,6 +18,8 @@
 #define MANIFEST "checkpoint.json"
 
 enum { FORMAT = 1, DIGITS = sizeof(qd_digest) - 1, OWN_FILES = 2 };
+/* Small files are synced side by side, so that they share the wait for the disk. */
+enum { MOST_UNSYNCED_FILES = 256, MOST_UNSYNCED_BYTES = 16 << 20, SYNC_THREADS = 16 };
 
 const char *const qd_part_names[QD_PART_COUNT] = {"generator", "discriminator", "state", "mixture"};
 
@@ -24,6 +27,7 @@ void qd_checkpoint_release(qd_checkpoint *checkpoint)
 {
     free(checkpoint->weights);
     qd_bytes_release(&checkpoint->sums);
+    qd_bytes_release(&checkpoint->unsynced);
     *checkpoint = (qd_checkpoint){.iteration = QD_NO_ITERATION};
 }
 
@@ -220,15 +224,41 @@ bool qd_checkpoint_begin(qd_checkpoint *checkpoint, const char *run_folder, qd_g
            qd_folder_make(checkpoint->folder.text, err);
 }
 
+static bool sync_file(void *paths, int index, int worker, qd_error *err)
+{
+    (void)worker;
+    return qd_path_sync(((const qd_path *)paths)[index].text, err);
+}
+
+static bool sync_files(qd_checkpoint *checkpoint, qd_error *err)
+{
+    qd_bytes *paths = &checkpoint->unsynced;
+    bool ok = qd_parallel((int)(paths->size / sizeof(qd_path)), SYNC_THREADS, sync_file,
+                          paths->data, err);
+    qd_bytes_release(paths);
+    checkpoint->unsynced_bytes = 0;
+    return ok;
+}
+
+static bool write_file(qd_checkpoint *checkpoint, const char *name, const qd_bytes *contents,
+                       qd_error *err)
+{
+    qd_path *path = qd_bytes_extend(&checkpoint->unsynced, sizeof *path);
+    checkpoint->unsynced_bytes += contents->size;
+    bool full = checkpoint->unsynced.size >= MOST_UNSYNCED_FILES * sizeof *path ||
+                checkpoint->unsynced_bytes >= MOST_UNSYNCED_BYTES;
+    return qd_bytes_check(&checkpoint->unsynced, err) && qd_bytes_check(contents, err) &&
+           qd_path_format(path, err, "%s/%s", checkpoint->folder.text, name) &&
+           qd_file_write(path->text, contents->data, contents->size, err) &&
+           (!full || sync_files(checkpoint, err));
+}
+
 static bool add_file(qd_checkpoint *checkpoint, const char *name, const qd_bytes *contents,
                      qd_error *err)
 {
-    qd_path path;
     qd_bytes_printf(&checkpoint->sums, "%s  %s\n",
                     qd_digest_of(contents->data, contents->size).text, name);
-    return qd_bytes_check(contents, err) &&
-           qd_path_format(&path, err, "%s/%s", checkpoint->folder.text, name) &&
-           qd_file_write_synced(path.text, contents->data, contents->size, err);
+    return write_file(checkpoint, name, contents, err);
 }
 
 bool qd_part_read_weights(double *weights, qd_grid grid, int cell, const qd_bytes *body,
@@ -296,17 +326,15 @@ static bool give_name(qd_checkpoint *checkpoint, const char *run_folder, int ite
 bool qd_checkpoint_seal(qd_checkpoint *checkpoint, const char *run_folder, int iteration,
                         const qd_config *config, qd_error *err)
 {
-    qd_bytes settings = {0}, manifest = {0}, *sums = &checkpoint->sums;
+    qd_bytes settings = {0}, manifest = {0};
     qd_stage_view stage;
-    qd_path path;
     qd_stage_at(config, iteration, &stage);
     checkpoint->learning_rate = stage.config.trainer.default_adam_learning_rate;
     qd_config_write_yaml(config, &settings);
     write_manifest(checkpoint, iteration, qd_grid_of(config), &manifest);
     bool ok = add_file(checkpoint, "config.yml", &settings, err) &&
-              add_file(checkpoint, MANIFEST, &manifest, err) && qd_bytes_check(sums, err) &&
-              qd_path_format(&path, err, "%s/" SUMS, checkpoint->folder.text) &&
-              qd_file_write_synced(path.text, sums->data, sums->size, err) &&
+              add_file(checkpoint, MANIFEST, &manifest, err) &&
+              write_file(checkpoint, SUMS, &checkpoint->sums, err) && sync_files(checkpoint, err) &&
               give_name(checkpoint, run_folder, iteration, err);
     qd_bytes_release(&settings);
     qd_bytes_release(&manifest);

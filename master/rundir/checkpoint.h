@@ -16,7 +16,9 @@ typedef struct {
     int cells;
     double learning_rate; /* default_adam_learning_rate, as the states knew it */
     double (*weights)[QD_MAX_NEIGHBOURHOOD];
-    qd_bytes sums; /* while it is written */
+    /* While it is written: its checksums, and the files that may not be on the disk yet. */
+    qd_bytes sums, unsynced;
+    size_t unsynced_bytes;
 } qd_checkpoint;
 
 /* A checkpoint starts zeroed, and needs releasing whether or not these succeed. */
