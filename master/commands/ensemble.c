@@ -184,7 +184,7 @@ static bool save_mixture(request *r, qd_error *err)
     }
     return qd_mixture_save(&r->mixture, err) &&
            qd_calibrate(&r->mixture, &r->scoring.inputs.data, r->scoring.config.general.seed,
-                        QD_CALIBRATE_FULLY, err) &&
+                        QD_CALIBRATE_FULLY, r->scoring.given.threads, err) &&
            qd_run_folder_save_config(r->folder.text, &r->scoring.config, err) &&
            qd_sample_grids_of_mixture(&r->mixture, &r->scoring.config, &r->scoring.inputs.data, 1,
                                       err);

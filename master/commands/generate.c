@@ -1,6 +1,7 @@
 #include "master/commands/commands.h"
 
 #include "common/base/flags.h"
+#include "common/base/parallel.h"
 #include "common/base/rng_keys.h"
 #include "common/base/text.h"
 #include "kernels/cpu/cpu.h"
@@ -25,6 +26,7 @@ enum {
     WHERE,
     EXACT_TEXT,
     OVERWRITE,
+    THREADS,
     CONFIG,
     CONFIGURATION_FILE,
     HELP
@@ -47,6 +49,7 @@ static const qd_flag flags[] = {
     [WHERE] = {"where", "COLUMN=VALUE", "only a table's rows with this value; may be repeated", 0},
     [EXACT_TEXT] = {"exact-text", NULL, "put no ' before a text that a spreadsheet would run", 0},
     [OVERWRITE] = {"overwrite", NULL, "replace earlier samples there", 0},
+    [THREADS] = {"threads", "N", "compute threads; default: one for each core", 0},
     [CONFIG] = {"config", "FILE", "gives the default seed, image format and sampling mode", 'f'},
     [CONFIGURATION_FILE] = {"configuration-file", "FILE", "the same", 0},
     [HELP] = {"help", NULL, "print this", 'h'},
@@ -57,7 +60,7 @@ extern const qd_master_command qd_command_generate;
 
 typedef struct {
     const char *source, *output, *config;
-    int count, steps;
+    int count, steps, threads;
     int64_t seed;
     qd_export_format format;
     qd_bytes conditions, classes;
@@ -81,6 +84,8 @@ static bool take_flag(void *context, int flag, const char *value, qd_error *err)
         return true;
     case SAMPLE_SIZE:
         return qd_flag_integer(value, 1, MOST_SAMPLES, &r->count, err);
+    case THREADS:
+        return qd_flag_integer(value, 1, QD_MAX_THREADS, &r->threads, err);
     case SEED:
         return qd_parse_integer(value, 0, INT64_MAX, &r->seed) ||
                qd_reject(err, "'%s' is not a whole number from 0 up", value);
@@ -127,6 +132,7 @@ static bool write_samples(const request *r, const qd_config *config, qd_error *e
         .total = r->count * QD_MAX(r->steps, 1),
         .mode = config->trainer.mixture_generator_samples_mode,
         .key = qd_key_for(r->seed < 0 ? config->general.seed : r->seed, 0, 2, QD_FOR_PICTURES),
+        .threads = r->threads,
         .steps = r->steps};
     qd_export_options options = {config->general.image_format,
                                  (const char *const *)r->conditions.data,
@@ -178,7 +184,7 @@ static bool obey(const request *r, qd_error *err)
 
 static bool generate(int argc, char **argv, qd_error *err)
 {
-    request r = {.seed = -1, .format = QD_AS_FITS};
+    request r = {.threads = qd_core_count(), .seed = -1, .format = QD_AS_FITS};
     bool ok = qd_flags_parse(flags, argc, argv, take_flag, &r, err);
     if (r.steps && !r.count)
         r.count = 1;

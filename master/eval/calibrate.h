@@ -11,4 +11,4 @@ typedef enum {
 
 /* Saves it in the mixture's folder, unless one as deep is there. Does nothing for other data. */
 bool qd_calibrate(const qd_mixture *mixture, const qd_dataset *data, int64_t seed,
-                  qd_calibration_depth depth, qd_error *err);
+                  qd_calibration_depth depth, int threads, qd_error *err);

@@ -187,6 +187,7 @@ static qd_moments *measure_drawn(const qd_extractor *extractor, qd_sample_source
     qd_dataset drawn = *source.data;
     qd_backend *backend = drawn.backend;
     int count = QD_MAX(kept, QD_MIN(source.count, MOST_DRAWN_VALUES / drawn.samples.size));
+    source.threads = threads;
     float *samples = qd_sample_source_draw(source, count, err);
     size_t bytes = (size_t)count * drawn.samples.size * sizeof *samples;
     drawn.samples.count = count;
@@ -291,7 +292,8 @@ float *qd_sample_source_draw(qd_sample_source source, int count, qd_error *err)
     float *samples = qd_alloc(count, size * sizeof *samples, err);
     for (int i = 0; samples && !source.mixture && i < count; i++)
         qd_dataset_sample(source.data, qd_sample_source_index(source, i), samples + i * size);
-    qd_sample_plan plan = {count, count, source.mode, qd_key_derive(source.key, FOR_DRAWING, 0, 0)};
+    qd_sample_plan plan = {count, count, source.mode, qd_key_derive(source.key, FOR_DRAWING, 0, 0),
+                           source.threads};
     if (!samples || !source.mixture)
         return samples;
     int *classes = NULL;

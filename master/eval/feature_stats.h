@@ -20,6 +20,7 @@ typedef struct {
     bool balanced;     /* only for drawing: a mixture's classes take turns */
     bool uncalibrated; /* a table's generators as they are, for weighing them */
     qd_region region;  /* optional: the only samples of the data that count */
+    int threads;       /* optional, and only for drawing */
 } qd_sample_source;
 
 /* The same samples for every seed, so that runs compare. */

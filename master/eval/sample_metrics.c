@@ -133,6 +133,7 @@ bool qd_sample_metrics_measure(const qd_sample_metrics *sample_metrics, qd_sampl
 {
     int count = sample_metrics->rows ? sample_metrics->count : sample_metrics->suspects;
     source.balanced = true; /* a rare class is the first to be copied */
+    source.threads = sample_metrics->threads;
     float *values = qd_sample_source_draw(source, count, err);
     qd_points samples = {values, count, sample_metrics->data->samples.size};
     bool ok = values && count_copies(sample_metrics, source,

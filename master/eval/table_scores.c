@@ -97,7 +97,7 @@ static bool generate(rating_job *j, const qd_mixture *mixture, qd_error *err)
     int count = QD_MAX((int)s->other.count, QD_MIN(FEWEST_GENERATED, MOST_CELLS / j->rows.columns));
     j->rows.values = j->generated = qd_alloc(count, j->rows.columns * sizeof(double), err);
     j->search.rows = (qd_table_part){j->generated, count, j->rows.columns};
-    qd_sample_plan plan = {count, QD_MIN(count, 250), .key = s->key};
+    qd_sample_plan plan = {count, QD_MIN(count, 250), .key = s->key, s->threads};
     return j->generated && qd_mixture_sample(mixture, s->inputs->backend, plan, keep_rows, j, err);
 }
 

@@ -40,8 +40,8 @@ static void write_npy_pixels(const qd_sample_file *file)
             fwrite(&(float){(float)file->values[i]}, sizeof(float), 1, file->draft.stream);
         else
             for (int byte = 0; byte < qd_pixel_types[dtype].size; byte++)
-                fputc((uint8_t)((uint64_t)(int64_t)file->values[i] >> 8 * byte),
-                      file->draft.stream);
+                putc_unlocked((uint8_t)((uint64_t)(int64_t)file->values[i] >> 8 * byte),
+                              file->draft.stream);
 }
 
 static void write_npy_number(const qd_sample_file *file, double value)

@@ -1,6 +1,7 @@
 #include "master/mixture/calibration.h"
 
 #include "common/base/json.h"
+#include "common/base/parallel.h"
 #include "common/formats/one_hot.h"
 #include "common/formats/safetensors.h"
 
@@ -11,7 +12,7 @@
 #define PATH "%s/calibration.safetensors"
 #define KIND "calibration"
 
-enum { MOST_TREES = 10000, TENSORS = 7 };
+enum { MOST_TREES = 10000, TENSORS = 7, SCORED_ROWS = 1024 };
 
 bool qd_calibration_init(qd_calibration *c, const qd_scaling *scaling, qd_error *err)
 {
@@ -176,12 +177,34 @@ void qd_calibration_map_ranks(const qd_calibration *c, const qd_scaling *scaling
     }
 }
 
-void qd_calibration_score(const qd_calibration *c, const uint8_t *bins, size_t rows, float *scores)
+typedef struct {
+    const qd_calibration *calibration;
+    const uint8_t *bins;
+    size_t rows;
+    float *scores;
+} scoring;
+
+static bool score_part(void *context, int part, int worker, qd_error *err)
 {
+    (void)worker, (void)err;
+    const scoring *s = context;
+    const qd_calibration *c = s->calibration;
+    size_t first = (size_t)part * SCORED_ROWS, rows = QD_MIN(s->rows - first, SCORED_ROWS);
+    const uint8_t *bins = s->bins + first * c->columns;
+    float *scores = s->scores + first;
     for (size_t row = 0; row < rows; row++) {
         scores[row] = 0;
         for (int i = 0; i < c->columns; i++)
             scores[row] += c->weights[(size_t)i * QD_BINS + bins[row * c->columns + i]];
     }
     qd_trees_add(&c->trees, 0, bins, rows, c->columns, scores);
+    return true;
+}
+
+void qd_calibration_score(const qd_calibration *c, const uint8_t *bins, size_t rows, int threads,
+                          float *scores)
+{
+    scoring s = {c, bins, rows};
+    s.scores = scores;
+    qd_parallel((int)((rows + SCORED_ROWS - 1) / SCORED_ROWS), threads, score_part, &s, NULL);
 }

@@ -36,4 +36,4 @@ void qd_calibration_map_ranks(const qd_calibration *calibration, const qd_scalin
                               float *sample);
 /* The log of each row's chance to be kept, from bins[rows, columns]. */
 void qd_calibration_score(const qd_calibration *calibration, const uint8_t *bins, size_t rows,
-                          float *scores);
+                          int threads, float *scores);

@@ -3,6 +3,7 @@
 #include "master/mixture/draw.h"
 
 #include "common/base/interrupt.h"
+#include "common/base/parallel.h"
 #include "common/base/rng_keys.h"
 #include "common/net/sampler.h"
 #include "common/score/mixture_weights.h"
@@ -18,6 +19,11 @@ typedef struct {
     qd_sample_plan plan;
     int first; /* the number of the block's first sample */
     float *samples;
+    /* The member at hand, and its places in the block. */
+    qd_model model;
+    const int *places;
+    int count;
+    qd_sampler *samplers; /* one for each thread */
 } drawing;
 
 static bool load_member(const qd_mixture *mixture, qd_backend *backend, int member, qd_model *model,
@@ -110,11 +116,14 @@ static void place_frame(const drawing *d, const qd_sampler *sampler, int row, in
         sampler->host_labels[row] = (float)qd_class_at(net->classes, qd_draw_unit(key, 0));
 }
 
-/* Makes the samples at those places of the block, which the sampler has rows for. */
-static bool draw_chunk(const drawing *d, const qd_model *model, const qd_sampler *sampler,
-                       const int *places, int count, qd_error *err)
+static bool draw_chunk(void *context, int chunk, int worker, qd_error *err)
 {
+    const drawing *d = context;
     const qd_sample_plan *plan = &d->plan;
+    const qd_model *model = &d->model;
+    const qd_sampler *sampler = &d->samplers[worker];
+    const int *places = d->places + chunk * sampler->rows;
+    int count = QD_MIN(sampler->rows, d->count - chunk * sampler->rows);
     qd_backend *backend = model->backend;
     float *noise = qd_alloc(qd_shape_size(model->net.input), sizeof *noise, err);
     if (!noise)
@@ -141,22 +150,23 @@ static bool draw_chunk(const drawing *d, const qd_model *model, const qd_sampler
     return ok;
 }
 
-static bool draw_member(const drawing *d, int member, const int *places, int count, qd_error *err)
+static bool draw_member(drawing d, int member, const int *places, int count, qd_error *err)
 {
-    qd_model model = {0};
-    qd_generators g = d->generators;
+    qd_generators g = d.generators;
     qd_arena arena = {.backend = g.backend};
-    qd_sampler sampler;
-    int rows = QD_MIN(count, qd_chunk_rows(g.shape));
-    bool ok = load_member(g.mixture, g.backend, member, &model, err) &&
-              (!g.shift || shift_logits(&model, g.shift, err));
-    if (ok)
-        qd_sampler_init(&sampler, &arena, &model.net, rows);
-    ok = ok && qd_arena_check(&arena, err);
-    for (int done = 0; ok && done < count; done += rows)
-        ok = draw_chunk(d, &model, &sampler, places + done, QD_MIN(rows, count - done), err);
+    int rows = QD_MIN(count, qd_chunk_rows(g.shape)), chunks = (count + rows - 1) / rows;
+    int threads = g.backend->concurrent ? QD_MIN(QD_MAX(d.plan.threads, 1), chunks) : 1;
+    d.places = places;
+    d.count = count;
+    d.samplers = qd_arena_host(&arena, threads, sizeof *d.samplers);
+    bool ok = qd_arena_check(&arena, err) &&
+              load_member(g.mixture, g.backend, member, &d.model, err) &&
+              (!g.shift || shift_logits(&d.model, g.shift, err));
+    for (int i = 0; ok && i < threads; i++)
+        qd_sampler_init(&d.samplers[i], &arena, &d.model.net, rows);
+    ok = ok && qd_arena_check(&arena, err) && qd_parallel(chunks, threads, draw_chunk, &d, err);
     qd_arena_release(&arena);
-    qd_model_release(&model);
+    qd_model_release(&d.model);
     return ok;
 }
 
@@ -186,7 +196,7 @@ bool qd_mixture_draw(qd_generators generators, qd_sample_plan plan, const int *s
         for (int i = 0; i < count; i++)
             if (sources[i] == member)
                 places[wanted++] = i;
-        ok = qd_interrupt_check(err) && (!wanted || draw_member(&d, member, places, wanted, err));
+        ok = qd_interrupt_check(err) && (!wanted || draw_member(d, member, places, wanted, err));
     }
     free(sources);
     free(places);

@@ -39,6 +39,7 @@ typedef struct {
     int block; /* the sink gets this many at a time, and fewer only at the end */
     qd_sampling_mode mode;
     qd_key key;
+    int threads; /* optional, and without effect on the samples */
     /* For a one-hot table. Optional: says which rows are wanted, from their values. */
     bool (*wanted)(const void *context, const double *values);
     const void *wanted_context;

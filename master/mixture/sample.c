@@ -89,7 +89,7 @@ static bool sample_by_rejection(sampling *s, qd_proposals *p, qd_error *err)
         for (int row = 0; row < p->count; row++)
             qd_bin_row(calibration->edges, (int)columns, p->values + row * columns,
                        bins + row * columns);
-        qd_calibration_score(calibration, bins, p->count, scores);
+        qd_calibration_score(calibration, bins, p->count, p->threads, scores);
         ok = keep_by_chance(s, p, rejects ? scores : NULL,
                             qd_key_derive(s->plan.key, FOR_CHANCES, round, 0), err);
     }
@@ -108,7 +108,9 @@ static bool sample_table(sampling *s, const qd_scaling *scaling, qd_error *err)
         qd_warn("%s has no calibration for these generators and weights, so its rows are less "
                 "faithful; `master ensemble` makes a mixture that has one",
                 s->generators.mixture->folder.text);
-    ok = ok && qd_proposals_init(&proposals, s->generators, scaling, &calibration, wanted, err) &&
+    ok = ok &&
+         qd_proposals_init(&proposals, s->generators, scaling, &calibration, wanted,
+                           s->plan.threads, err) &&
          sample_by_rejection(s, &proposals, err);
     qd_proposals_release(&proposals);
     qd_calibration_release(&calibration);

@@ -48,9 +48,10 @@ static qd_sample_source samples_of(const finisher *j, const qd_scored_mixture *r
 }
 
 static bool calibrate(const finisher *j, const qd_scored_mixture *rated, qd_calibration_depth depth,
-                      qd_error *err)
+                      int threads, qd_error *err)
 {
-    return qd_calibrate(&rated->mixture, &j->inputs->data, j->config->general.seed, depth, err);
+    return qd_calibrate(&rated->mixture, &j->inputs->data, j->config->general.seed, depth, threads,
+                        err);
 }
 
 /* A mixture for a region is not calibrated, since that would aim at the shares of all rows. */
@@ -72,7 +73,7 @@ static bool save_mixture(const finisher *j, const char *name, const int *cells,
             return false;
     }
     return qd_mixture_save(&rated->mixture, err) &&
-           (region || calibrate(j, rated, QD_CALIBRATE_SHARES, err)) &&
+           (region || calibrate(j, rated, QD_CALIBRATE_SHARES, 1, err)) &&
            qd_sample_grids_of_mixture(&rated->mixture, j->config, &j->inputs->data,
                                       of_cell ? j->cell_share : 1, err);
 }
@@ -176,7 +177,7 @@ static bool nominate_kept(const finisher *j, const char *name, qd_scored_mixture
         return true;
     if (!qd_path_format(&folder, err, "%s/%s", j->collector->folder, name) ||
         !qd_mixture_load(&rated->mixture, folder.text, err) ||
-        !calibrate(j, rated, QD_CALIBRATE_SHARES, err) ||
+        !calibrate(j, rated, QD_CALIBRATE_SHARES, j->threads, err) ||
         (evaluator->inputs &&
          !qd_measure_score(evaluator->extractor, evaluator->reference, samples_of(j, rated),
                            j->threads, &rated->score, err))) {
@@ -197,7 +198,7 @@ static bool nominate_kept(const finisher *j, const char *name, qd_scored_mixture
 static bool complete_table(const finisher *j, qd_scored_mixture *rated, qd_error *err)
 {
     qd_evaluator *evaluator = &j->final->evaluator;
-    if (!calibrate(j, rated, QD_CALIBRATE_FULLY, err) ||
+    if (!calibrate(j, rated, QD_CALIBRATE_FULLY, j->threads, err) ||
         !qd_sample_grids_of_mixture(&rated->mixture, j->config, &j->inputs->data, 1, err))
         return false;
     if (!evaluator->inputs)

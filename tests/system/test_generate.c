@@ -129,6 +129,13 @@ static void a_files_name_gives_its_format(void **state)
     assert_true(same_bytes("bytes.csv", "bytes/samples.csv"));
 }
 
+static void threads_change_no_sample(void **state)
+{
+    generate(0, "bars-run", "one-thread.npy", "1630", "--threads=1");
+    generate(0, "bars-run", "three-threads.npy", "1630", "--threads=3");
+    assert_true(same_bytes("one-thread.npy", "three-threads.npy"));
+}
+
 static void a_name_that_does_not_fit_is_refused(void **state)
 {
     static const char *const cases[][4] = {
@@ -151,6 +158,7 @@ int main(void)
         cmocka_unit_test(the_training_data_is_never_replaced),
         cmocka_unit_test(batches_of_pictures_do_not_mix),
         cmocka_unit_test(a_files_name_gives_its_format),
+        cmocka_unit_test(threads_change_no_sample),
         cmocka_unit_test(a_name_that_does_not_fit_is_refused),
     };
     return cmocka_run_group_tests(tests, train_both, end_programs);

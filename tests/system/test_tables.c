@@ -72,7 +72,8 @@ static summary read_generated(void)
 
 static void rows_keep_the_rules_and_a_rare_class_its_share_and_amounts(void **state)
 {
-    program master = run_program(0, "master", GENERATE("run", "6000", "--seed", "1"));
+    program master =
+        run_program(0, "master", GENERATE("run", "6000", "--seed", "1", "--threads", "1"));
     assert_null(strstr(master.err, "warning"));
     summary s = read_generated();
     assert_int_equal(s.rows, GENERATED);
@@ -81,7 +82,7 @@ static void rows_keep_the_rules_and_a_rare_class_its_share_and_amounts(void **st
     assert_near((double)s.guarded / GENERATED, 0.5, 0.04);
 
     assert_ok(qd_file_copy("new.csv", "first.csv", &err));
-    run_program(0, "master", GENERATE("run", "6000", "--seed", "1"));
+    run_program(0, "master", GENERATE("run", "6000", "--seed", "1", "--threads", "5"));
     assert_true(same_bytes("new.csv", "first.csv"));
     run_program(0, "master", GENERATE("run", "50", "--exact-text"));
     assert_int_equal(read_generated().guarded, 0);
