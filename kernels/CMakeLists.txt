@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c cpu/*.c conformance/*.c device/*.c)
-list(FILTER sources EXCLUDE REGEX "/cpu/(elementwise|matrices|winograd_transforms)\\.c$")
+list(FILTER sources EXCLUDE REGEX "/cpu/(elementwise|matrices|stencil_loops|winograd_transforms)\\.c$")
 qd_folder(kernels ${sources})
 target_link_libraries(qd_kernels
     PUBLIC m Threads::Threads
@@ -8,11 +8,11 @@ target_link_libraries(qd_kernels
 # The inner loops are compiled once for each instruction set, and picked at start-up.
 function(qd_element_kernels name)
     add_library(qd_elements_${name} OBJECT cpu/elementwise.c cpu/matrices.c
-        cpu/winograd_transforms.c)
+        cpu/stencil_loops.c cpu/winograd_transforms.c)
     target_include_directories(qd_elements_${name} PRIVATE "${PROJECT_BINARY_DIR}/include/kernels")
     target_compile_definitions(qd_elements_${name} PRIVATE
         QD_ELEMENTWISE=qd_elementwise_${name} QD_MATRICES=qd_matrices_${name}
-        QD_WINOGRAD=qd_winograd_${name})
+        QD_STENCIL=qd_stencil_${name} QD_WINOGRAD=qd_winograd_${name})
     target_compile_options(qd_elements_${name} PRIVATE
         $<$<NOT:$<CONFIG:Debug>>:-O3> -fno-math-errno -fno-trapping-math -ffp-contract=fast ${ARGN})
     if(QUADRILLE_SANITIZE MATCHES address)

@@ -1,8 +1,10 @@
-/* Convolutions that do not suit winograd.c, as products whose tables of offsets point into padded
- * images, so that no patch is ever copied. A place is one position of the window in one sample;
- * vectors run along channels. */
+/* Convolutions that suit none of the special methods, as products whose tables of offsets point
+ * into padded images, so that no patch is ever copied. A place is one position of the window in one
+ * sample; vectors run along channels. */
 #include "kernels/cpu/instance.h"
 #include "kernels/cpu/operations.h"
+#include "kernels/cpu/pointwise.h"
+#include "kernels/cpu/stencil.h"
 #include "kernels/cpu/winograd.h"
 
 #include <stdlib.h>
@@ -244,7 +246,11 @@ void qd_cpu_conv(qd_backend *backend, int members, qd_span y, qd_span x, qd_span
                  qd_conv_shape w)
 {
     convolution c;
-    if (qd_winograd_suits(w)) {
+    if (qd_pointwise_suits(w)) {
+        qd_pointwise_convolve(backend, members, false, x, y, filters, w);
+    } else if (qd_stencil_suits(backend, w)) {
+        qd_stencil_convolve(backend, members, false, x, y, filters, w);
+    } else if (qd_winograd_suits(w)) {
         qd_winograd_convolve(backend, members, QD_WINOGRAD_Y, x, y, filters, w);
     } else if (convolution_init(&c, backend, w)) {
         fill_patches(&c, w.channels);
@@ -262,7 +268,11 @@ void qd_cpu_conv_dx(qd_backend *backend, int members, qd_span dx, qd_span dy, qd
                     qd_conv_shape w)
 {
     convolution c;
-    if (qd_winograd_suits(w)) {
+    if (qd_pointwise_suits(w)) {
+        qd_pointwise_convolve(backend, members, true, dx, dy, filters, w);
+    } else if (qd_stencil_suits(backend, w)) {
+        qd_stencil_convolve(backend, members, true, dx, dy, filters, w);
+    } else if (qd_winograd_suits(w)) {
         qd_winograd_convolve(backend, members, QD_WINOGRAD_X, dx, dy, filters, w);
     } else if (convolution_init(&c, backend, w)) {
         for (int place = 0; place < c.group_rows * c.area; place++)
@@ -283,7 +293,9 @@ void qd_cpu_conv_dw(qd_backend *backend, int members, qd_span dfilters, qd_span 
                     qd_conv_shape w)
 {
     convolution c;
-    if (qd_winograd_suits(w)) {
+    if (qd_stencil_suits(backend, w)) {
+        qd_stencil_filter_gradient(backend, members, x, dy, dfilters, w);
+    } else if (qd_winograd_suits(w)) {
         qd_winograd_convolve(backend, members, QD_WINOGRAD_FILTERS, x, dy, dfilters, w);
     } else if (convolution_init(&c, backend, w)) {
         c.block_channels = qd_even_size(w.channels, qd_tile_count(BLOCK_DEPTH, c.taps));

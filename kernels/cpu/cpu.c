@@ -105,16 +105,18 @@ typedef struct {
     const char *name;
     const qd_elementwise *elementwise;
     const qd_matrices *matrices;
+    const qd_stencil_loops *stencil;
     const qd_winograd_transforms *winograd;
     dnnl_cpu_isa_t for_onednn;
 } instruction_set;
 
 static const instruction_set instruction_sets[] = {
-    {"portable", &qd_elementwise_portable, &qd_matrices_portable, &qd_winograd_portable,
-     dnnl_cpu_isa_sse41},
+    {"portable", &qd_elementwise_portable, &qd_matrices_portable, &qd_stencil_portable,
+     &qd_winograd_portable, dnnl_cpu_isa_sse41},
 #ifdef __x86_64__
-    {"avx2", &qd_elementwise_avx2, &qd_matrices_avx2, &qd_winograd_avx2, dnnl_cpu_isa_avx2},
-    {"avx512", &qd_elementwise_avx512, &qd_matrices_avx512, &qd_winograd_avx512,
+    {"avx2", &qd_elementwise_avx2, &qd_matrices_avx2, &qd_stencil_avx2, &qd_winograd_avx2,
+     dnnl_cpu_isa_avx2},
+    {"avx512", &qd_elementwise_avx512, &qd_matrices_avx512, &qd_stencil_avx512, &qd_winograd_avx512,
      dnnl_cpu_isa_avx512_core},
 #endif
 };
@@ -161,6 +163,7 @@ qd_backend *qd_cpu_open(qd_error *err)
     snprintf(cpu->base.name, sizeof cpu->base.name, "cpu (%s)", set->name);
     cpu->elementwise = set->elementwise;
     cpu->matrices = set->matrices;
+    cpu->stencil = set->stencil;
     cpu->winograd = set->winograd;
     return &cpu->base;
 }

@@ -3,6 +3,7 @@
 
 #include "kernels/cpu/elementwise.h"
 #include "kernels/cpu/matrices.h"
+#include "kernels/cpu/stencil_loops.h"
 #include "kernels/cpu/thread_pool.h"
 #include "kernels/cpu/winograd_transforms.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     qd_backend base;
     const qd_elementwise *elementwise;
     const qd_matrices *matrices;
+    const qd_stencil_loops *stencil;
     const qd_winograd_transforms *winograd;
     qd_thread_pool *pool; /* NULL without spare threads */
     atomic_bool out_of_memory;

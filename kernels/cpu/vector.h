@@ -63,6 +63,16 @@ INLINE vector load(const float *from, int count)
 #endif
 }
 
+/* For a vector that several products use, each of which GCC would otherwise let load it anew. */
+INLINE vector load_once(const float *from)
+{
+    vector v = load(from, LANES);
+#ifdef __AVX2__
+    __asm__("" : "+v"(v));
+#endif
+    return v;
+}
+
 INLINE void store(float *to, vector v, int count)
 {
     if (count >= LANES) {

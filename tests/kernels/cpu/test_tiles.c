@@ -3,6 +3,8 @@
  * Winograd's transforms round. */
 #include "tests/support/check.h"
 
+#include "kernels/cpu/pointwise.h"
+#include "kernels/cpu/stencil.h"
 #include "kernels/cpu/winograd.h"
 #include "kernels/device/device.h"
 
@@ -106,7 +108,7 @@ static void check_convolution(qd_conv_shape w)
             }
         }
     }
-    if (qd_winograd_suits(w)) {
+    if (qd_winograd_suits(w) && !qd_stencil_suits(cpu, w)) {
         y.tolerance = rounding_of(depth);
         dx.tolerance = rounding_of(w.out_channels * taps);
         df.tolerance = rounding_of(w.rows * area);
@@ -142,7 +144,7 @@ static void check_winograd(void)
 {
     for (int stride = 1; stride <= 2; stride++) {
         static const qd_conv_shape shapes[] = {
-            {70, 5, 4, 4, 3}, {2, 70, 4, 8, 131}, {17, 2, 40, 35, 5}, {1, 19, 15, 70, 9}};
+            {70, 5, 4, 4, 3}, {2, 70, 4, 8, 131}, {17, 2, 40, 35, 33}, {1, 19, 15, 70, 9}};
         for (size_t i = 0; i < QD_COUNT(shapes) + 30; i++) {
             qd_conv_shape w = i < QD_COUNT(shapes)
                                   ? shapes[i]
@@ -153,6 +155,31 @@ static void check_winograd(void)
             w.kernel = stride + 2, w.stride = stride, w.padding = i < QD_COUNT(shapes) || i % 3;
             check_convolution(w);
         }
+    }
+}
+
+static void check_stencils(void)
+{
+    static const qd_conv_shape shapes[] = {
+        {3, 8, 32, 32, 8}, {1, 64, 3, 12, 1}, {1, 1, 1, 16, 64}, {2, 2, 9, 530, 3}};
+    for (size_t i = 0; i < QD_COUNT(shapes) + 30; i++) {
+        qd_conv_shape w =
+            i < QD_COUNT(shapes)
+                ? shapes[i]
+                : (qd_conv_shape){draw(1, 11), draw(1, 8), draw(1, 45), draw(12, 50), draw(1, 8)};
+        w.kernel = 3, w.stride = w.padding = 1;
+        assert_true(qd_stencil_suits(cpu, w) || w.channels * w.out_channels > 16);
+        check_convolution(w);
+    }
+}
+
+static void check_pointwise(void)
+{
+    for (int i = 0; i < 12; i++) {
+        qd_conv_shape w = {draw(1, 9),  draw(1, i ? 40 : 600), 4 * draw(1, 6), 4 * draw(1, 6),
+                           draw(1, 20), .kernel = 1,           .stride = 1};
+        assert_true(qd_pointwise_suits(w));
+        check_convolution(w);
     }
 }
 
@@ -167,6 +194,8 @@ static void exact_with(void **state)
     check_products();
     check_convolutions();
     check_winograd();
+    check_stencils();
+    check_pointwise();
     qd_device_close(cpu);
 }
 
