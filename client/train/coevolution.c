@@ -165,6 +165,13 @@ static bool rate(qd_workspace *w, const qd_population_view sides[QD_ROLE_COUNT],
                                      w->context->config->trainer.fitness_sample_size, sides, err);
 }
 
+/* Whether a generator and its discriminator are chosen as a pair. */
+static bool by_score(const qd_workspace *w)
+{
+    const qd_config *config = w->context->config;
+    return qd_selects_by_score(config) || qd_starts_from_region(config, w->iteration);
+}
+
 static bool rate_rivals(qd_workspace *w, qd_error *err)
 {
     for (int c = 0; c < w->count; c++) {
@@ -177,8 +184,12 @@ static bool rate_rivals(qd_workspace *w, qd_error *err)
             for (int i = 0; i < w->candidates; i++)
                 w->rivals[role].weights[c * w->candidates + i] = candidate(w, c, role, i)->state;
     }
-    const qd_population_view sides[] = {side_of(&w->rivals[QD_GENERATOR], w->candidates, true),
-                                        side_of(&w->rivals[QD_DISCRIMINATOR], w->candidates, true)};
+    qd_population_view sides[QD_ROLE_COUNT];
+    for (int role = 0; role < QD_ROLE_COUNT; role++) {
+        sides[role] = side_of(&w->rivals[role], w->candidates, true);
+        /* Pairs that are chosen by their scores need only prove that their losses are finite. */
+        sides[role].paired = by_score(w);
+    }
     return rate(w, sides, err);
 }
 
@@ -196,13 +207,6 @@ static bool holds_tournaments(const qd_workspace *w)
 {
     const qd_config *config = w->context->config;
     return !qd_selects_by_score(config) && qd_selects_at(config, w->iteration);
-}
-
-/* Whether a generator and its discriminator are chosen as a pair. */
-static bool by_score(const qd_workspace *w)
-{
-    const qd_config *config = w->context->config;
-    return qd_selects_by_score(config) || qd_starts_from_region(config, w->iteration);
 }
 
 static bool find_parentage(qd_workspace *w, int c, qd_error *err)

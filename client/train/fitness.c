@@ -205,7 +205,8 @@ static bool play_chunk(const match *m, qd_error *err)
             return false;
         run_player(m, QD_GENERATOR, g);
         extract_pretrained(m);
-        for (int d = 0; d < discriminators; d++) {
+        bool paired = m->sides[QD_GENERATOR].paired;
+        for (int d = paired ? g : 0; d < (paired ? g + 1 : discriminators); d++) {
             run_player(m, QD_DISCRIMINATOR, d);
             for (int role = 0; role < QD_ROLE_COUNT; role++)
                 if (m->sides[role].fitness)
@@ -220,10 +221,11 @@ static void sum_up(const match *m, qd_role role, int cell)
     const qd_fitness_evaluator *evaluator = m->evaluator;
     const float *table = evaluator->sums + cell * evaluator->totals.stride;
     qd_population_view side = m->sides[role];
-    int opponents = m->sides[!role].count, columns = m->sides[QD_DISCRIMINATOR].count;
+    int opponents = side.paired ? 1 : m->sides[!role].count,
+        columns = m->sides[QD_DISCRIMINATOR].count;
     for (int player = 0; side.fitness && player < side.count; player++) {
-        for (int other = 0; other < opponents; other++)
-            evaluator->losses[other] =
+        for (int i = 0, other = side.paired ? player : 0; i < opponents; i++, other++)
+            evaluator->losses[i] =
                 role == QD_GENERATOR
                     ? table[table_row(player, role) * columns + other]
                     : (double)table[player] + table[table_row(other, role) * columns + player];

@@ -30,6 +30,7 @@ typedef struct {
     int count;
     const qd_span *weights;
     double *fitness; /* the result; NULL if it is not wanted */
+    bool paired;     /* on both sides: each meets only the opponent at its own place */
 } qd_population_view;
 
 /* The samples that a cell's networks are rated on. */

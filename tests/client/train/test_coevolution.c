@@ -53,7 +53,7 @@ static void run_plainly(const qd_net *net, const float *weights, double *values)
     }
 }
 
-static void fitness_is_the_mean_loss_against_every_opponent(void **state)
+static void check_fitness(bool paired)
 {
     enum { PLAYERS = 3, SAMPLES = 50 };
     colony c = colony_with("grid: {size: 3, topology: ring}\nnetwork.loss: bceloss");
@@ -67,7 +67,8 @@ static void fitness_is_the_mean_loss_against_every_opponent(void **state)
         weights[i / PLAYERS][i % PLAYERS] = weights_of(&c, i % PLAYERS, i / PLAYERS);
     }
     qd_fitness_evaluator evaluator;
-    const qd_population_view sides[] = {{PLAYERS, spans[0], got[0]}, {PLAYERS, spans[1], got[1]}};
+    const qd_population_view sides[] = {{PLAYERS, spans[0], got[0], paired},
+                                        {PLAYERS, spans[1], got[1], paired}};
     assert_ok(
         qd_fitness_evaluator_init(&evaluator, context, 1, PLAYERS, &err) &&
         qd_fitness_evaluator_rate(&evaluator, 1, &(qd_eval_batch){{8, 9}}, SAMPLES, sides, &err));
@@ -80,8 +81,9 @@ static void fitness_is_the_mean_loss_against_every_opponent(void **state)
         run_plainly(&context->nets[QD_GENERATOR], weights[QD_GENERATOR][g], fake);
         run_plainly(&context->nets[QD_DISCRIMINATOR], weights[QD_DISCRIMINATOR][d], fake);
         run_plainly(&context->nets[QD_DISCRIMINATOR], weights[QD_DISCRIMINATOR][d], real);
-        want[QD_GENERATOR][g] += log1p(exp(-*fake)) / SAMPLES / PLAYERS;
-        want[QD_DISCRIMINATOR][d] += (log1p(exp(*fake)) + log1p(exp(-*real))) / SAMPLES / PLAYERS;
+        double share = (paired ? g == d : 1.0 / PLAYERS) / SAMPLES;
+        want[QD_GENERATOR][g] += share * log1p(exp(-*fake));
+        want[QD_DISCRIMINATOR][d] += share * (log1p(exp(*fake)) + log1p(exp(-*real)));
     }
     for (int i = 0; i < QD_ROLE_COUNT * PLAYERS; i++) {
         assert_near(got[i / PLAYERS][i % PLAYERS], want[i / PLAYERS][i % PLAYERS], 1e-5);
@@ -90,6 +92,16 @@ static void fitness_is_the_mean_loss_against_every_opponent(void **state)
     free(noise);
     qd_fitness_evaluator_release(&evaluator);
     colony_release(&c);
+}
+
+static void fitness_is_the_mean_loss_against_every_opponent(void **state)
+{
+    check_fitness(false);
+}
+
+static void a_pair_is_rated_against_itself_alone(void **state)
+{
+    check_fitness(true);
 }
 
 static void distances_are_the_mean_over_pairs(void **state)
@@ -271,6 +283,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fitness_is_the_mean_loss_against_every_opponent),
+        cmocka_unit_test(a_pair_is_rated_against_itself_alone),
         cmocka_unit_test(distances_are_the_mean_over_pairs),
         cmocka_unit_test(a_broken_network_is_replaced_and_never_spreads),
         cmocka_unit_test(without_selection_cells_keep_their_own_but_meet_neighbours),
