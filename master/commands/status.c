@@ -69,10 +69,7 @@ static bool show_status(int argc, char **argv, qd_error *err)
     }
     bool held = qd_run_folder_is_held(folder);
     qd_error absent;
-    qd_path path;
-    cJSON *status = qd_path_format(&path, &absent, "%s/logs/status.json", folder)
-                        ? qd_json_read_file(path.text, &absent)
-                        : NULL;
+    cJSON *status = qd_status_read(folder);
     cJSON *scores = qd_scores_read(folder, &absent);
     printf("run folder: %s\n", folder);
     if (held)

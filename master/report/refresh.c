@@ -7,6 +7,7 @@
 #include "master/report/report.h"
 #include "master/report/scrub.h"
 #include "master/rundir/metrics.h"
+#include "master/rundir/result.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -41,11 +42,7 @@ static void warn_once(qd_refresher *t, int job, const qd_error *err)
 
 static double seconds_left(const qd_refresher *t)
 {
-    qd_path path;
-    qd_error absent;
-    cJSON *status = qd_path_format(&path, &absent, "%s/logs/status.json", t->folder.text)
-                        ? qd_json_read_file(path.text, &absent)
-                        : NULL;
+    cJSON *status = qd_status_read(t->folder.text);
     double seconds = qd_json_number(status, "seconds_left");
     cJSON_Delete(status);
     return seconds;

@@ -132,3 +132,12 @@ bool qd_mixture_folder_of(const char *source, qd_path *folder, qd_error *err)
                      qd_is_folder(source) ? "holds neither a mixture.yml nor a run's scores.json"
                                           : "is not a folder");
 }
+
+cJSON *qd_status_read(const char *run_folder)
+{
+    qd_path path;
+    qd_error absent;
+    return qd_path_format(&path, &absent, "%s/logs/status.json", run_folder)
+               ? qd_json_read_file(path.text, &absent)
+               : NULL;
+}

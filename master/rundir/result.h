@@ -27,3 +27,6 @@ qd_result qd_result_of(const cJSON *scores);
 /* The folder itself if it is a mixture's, or a run's result. Anything else is bad input, as is a
  * run that has no result yet. */
 bool qd_mixture_folder_of(const char *source, qd_path *folder, qd_error *err);
+
+/* What the master last wrote to logs/status.json, or NULL. */
+cJSON *qd_status_read(const char *run_folder);
