@@ -6,6 +6,8 @@
 #include "tests/bench/pytorch.h"
 #include "tests/bench/trial.h"
 
+#include <math.h>
+
 #define STEPS_ALONE                                                                                \
     "master.calculate_score=false trainer.params.score.enabled=false "                             \
     "trainer.params.fitness.fitness_sample_size=10 "
@@ -17,8 +19,10 @@
     RECIPE "dataloader.batch_size=32 trainer.params.augment.brightness=true "                      \
            "trainer.params.augment.contrast=true"
 
-/* Many short repeats, of which some find a shared machine quiet. pytorch_steps.py has as many. */
-enum { PICTURE_BATCH = 32, DCGAN_REPEATS = 3, RECIPE_REPEATS = 15 };
+/* Many short repeats, of which some find a shared machine quiet. pytorch_steps.py has as many
+ * as all the rounds together. */
+enum { PICTURE_BATCH = 32, ROUNDS = 3, RECIPE_REPEATS = 5 };
+enum { PERIOD = 4 }; /* a multiple of the penalty's, and of the discriminator's */
 
 /* As NPY. The speed does not depend on what the images show. */
 static bool write_noise_images(const char *path, int count, int side, qd_error *err)
@@ -52,11 +56,10 @@ static bool write_random_table(const char *path, qd_error *err)
     return ok;
 }
 
-/* A multiple of the penalty's period, and of the discriminator's. */
 static int batches_for(const qd_bench *bench, int usual)
 {
     int batches = bench->batches ? bench->batches : bench->quick ? usual / 5 : usual;
-    return QD_MAX((batches + 3) / 4, 1) * 4;
+    return QD_MAX((batches + PERIOD - 1) / PERIOD, 1) * PERIOD;
 }
 
 /* The difference between a long iteration and one of two batches. */
@@ -72,34 +75,42 @@ static bool time_on_gpu(const qd_bench *bench, qd_trial t, double *seconds, qd_e
     return true;
 }
 
-static bool time_on_cpu(const qd_bench *bench, qd_trial t, double *seconds, double *peak,
-                        qd_error *err)
+/* The same, of the fastest of each, for 1 to `threads` threads. An iteration's other work, such as
+ * the generator's batch norm statistics, would outweigh so few steps, and is next to nothing beside
+ * the usual hundreds. The runs take turns, so that each meets the machine's quiet spells. */
+static bool time_on_cpu(const qd_bench *bench, qd_trial t, int threads, double *seconds,
+                        double *peak, qd_error *err)
 {
-    qd_cost cost;
-    t.side = 1, t.sample_peak = peak != NULL;
-    if (!qd_trial_run(bench, t, &cost, err))
-        return false;
-    *seconds = cost.fastest_iteration / t.batches;
-    if (peak)
-        *peak = cost.most_peak;
+    double fastest[2][2] = {{INFINITY, INFINITY}, {INFINITY, INFINITY}};
+    *peak = 0;
+    for (int turn = 0; turn < ROUNDS * threads * 2; turn++) {
+        qd_trial run = t;
+        qd_cost cost;
+        bool longer = turn % 2;
+        run.threads = 1 + turn / 2 % threads;
+        run.batches = PERIOD + longer * t.batches;
+        run.sample_peak = run.threads == 1;
+        if (!qd_trial_run(bench, run, &cost, err))
+            return false;
+        double *least = fastest[run.threads - 1];
+        least[longer] = fmin(least[longer], cost.fastest_iteration);
+        seconds[run.threads - 1] = (least[1] - least[0]) / t.batches;
+        *peak = fmax(*peak, cost.most_peak);
+    }
     return true;
 }
 
 bool qd_time_dcgan(const qd_bench *bench, qd_error *err)
 {
     qd_path images;
-    qd_trial t = {bench->on_gpu ? 3 : 1,
-                  bench->on_gpu ? 1 : DCGAN_REPEATS,
-                  batches_for(bench, bench->on_gpu ? 200 : 4),
-                  .threads = !bench->on_gpu,
-                  .data = images.text,
-                  .settings = STEPS_ALONE "network.name=convolutional"};
+    qd_trial t = {bench->on_gpu ? 3 : 1, 1, batches_for(bench, bench->on_gpu ? 200 : 4),
+                  .data = images.text, .settings = STEPS_ALONE "network.name=convolutional"};
     qd_pytorch_times torch;
-    double seconds;
+    double seconds, peak;
     if (!qd_path_format(&images, err, "%s/noise.npy", bench->work.text) ||
-        !write_noise_images(images.text, (t.batches + 2) * QD_TRIAL_BATCH, 64, err) ||
+        !write_noise_images(images.text, (t.batches + PERIOD) * QD_TRIAL_BATCH, 64, err) ||
         !(bench->on_gpu ? time_on_gpu(bench, t, &seconds, err)
-                        : time_on_cpu(bench, t, &seconds, NULL, err)))
+                        : time_on_cpu(bench, t, 1, &seconds, &peak, err)))
         return false;
     qd_print_figure("for each cell", 1e3 * seconds, "ms a batch");
     if (!qd_pytorch_time(bench, "dcgan", t.side * t.side, QD_MIN(t.batches, 20), &torch, err))
@@ -131,20 +142,19 @@ static double picture_flop(int side)
 static bool compare_recipe(const qd_bench *bench, qd_trial t, const char *network, double flop,
                            double target, qd_error *err)
 {
-    double one, two, peak;
+    double seconds[2], peak;
     qd_pytorch_times torch;
-    t.iterations = RECIPE_REPEATS;
-    qd_trial shared = t;
-    t.threads = 1, shared.threads = 2;
-    if (!time_on_cpu(bench, shared, &two, NULL, err) || !time_on_cpu(bench, t, &one, &peak, err))
+    t.side = 1, t.iterations = RECIPE_REPEATS;
+    if (!time_on_cpu(bench, t, 2, seconds, &peak, err))
         return false;
+    double one = seconds[0], two = seconds[1];
     qd_print_figure("one thread", 1e3 * one, "ms a batch");
     qd_print_target("speed on two threads", one / two, "x", QD_AT_LEAST, 1.7);
     if (flop > 0) {
         qd_print_figure("a core's FMA peak", peak / 1e9, "GFLOP/s");
         qd_print_target("share of the peak", 100 * flop / one / peak, "%", QD_AT_LEAST, 60);
     }
-    if (!qd_pytorch_time(bench, network, 1, t.batches, &torch, err))
+    if (!qd_pytorch_time(bench, network, 1, QD_MAX(t.batches / 3, PERIOD), &torch, err))
         return false;
     qd_print_figure("speed, against PyTorch with autograd", torch.ordinary / one, "x");
     qd_print_target("speed, against the fastest PyTorch", torch.fastest / one, "x", QD_AT_LEAST,
@@ -157,7 +167,7 @@ bool qd_time_picture_recipe(const qd_bench *bench, qd_error *err)
     qd_path images;
     bool ok = qd_path_format(&images, err, "%s/noise.npy", bench->work.text);
     for (int side = 32; ok && side <= 64; side *= 2) {
-        qd_trial t = {.batches = batches_for(bench, side == 32 ? 12 : 4),
+        qd_trial t = {.batches = batches_for(bench, side == 32 ? 24 : 12),
                       .data = images.text,
                       .settings = PICTURE_RECIPE};
         printf("  RGB of %dx%d\n", side, side);
