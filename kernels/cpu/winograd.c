@@ -52,6 +52,8 @@ typedef struct {
     /* The layouts of a task's operands. The columns of the filters are the channels of y. */
     transformed of_images, of_filters;
     size_t *tables, *image_rows, *filter_rows, *ones, *vectors;
+    int kept_filters;    /* the blocks of them that a task has room for */
+    int task_blocks;     /* of the images; with more than one, the task keeps all its filters */
     int parity;          /* of the bands of x that this pass writes */
     int part_blocks;     /* the filters' gradient is summed in parts of this many blocks */
     float *partial_sums; /* of all parts but the first */
@@ -202,7 +204,8 @@ static bool workspace_init(workspace *space, const convolution *c)
     size_t plane = QD_MAX(QD_MAX(c->x.plane_size, c->y.plane_size),
                           QD_MAX((size_t)c->x.block_channels * c->taps * c->lanes,
                                  qd_panels_size((int)c->of_images.pitch, c->y.block_channels)));
-    size_t matrices = c->points * (space->x.point + space->y.point + space->filters.point);
+    size_t matrices =
+        c->points * (space->x.point + space->y.point + c->kept_filters * space->filters.point);
     space->x.values = qd_thread_scratch(c->cpu, matrices + plane);
     if (!space->x.values)
         return false;
@@ -217,23 +220,22 @@ static int bands_in_pass(const convolution *c)
     return c->result == QD_WINOGRAD_Y ? c->bands : (c->bands + 1 - c->parity) / 2;
 }
 
-/* y = filters^T x, or x = filters y, for one block and some channels of the result. */
-static void images_task(const void *job, int task)
+static int blocks_in_pass(const convolution *c)
 {
-    const convolution *c = job;
-    workspace space;
-    if (!workspace_init(&space, c))
-        return;
+    return c->blocks / c->bands * bands_in_pass(c);
+}
+
+/* y = filters^T x, or x = filters y, for one block and some channels of the result. */
+static void convolve_block(const convolution *c, workspace space, block b, range made, bool first)
+{
     bool to_y = c->result == QD_WINOGRAD_Y;
     const images *to = to_y ? &c->y : &c->x, *from = to_y ? &c->x : &c->y;
     transformed sums = to_y ? space.y : space.x, terms = to_y ? space.x : space.y;
-    int index = task / channel_blocks(to), bands = bands_in_pass(c);
-    block b = block_at(c, to_y ? index : index / bands * c->bands + index % bands * 2 + c->parity);
-    range made = channels_at(to, task % channel_blocks(to));
     for (int i = 0; i < channel_blocks(from); i++) {
         range read = channels_at(from, i);
         transform_images(c, from, &space, b, read, false);
-        transform_filters(c, c->filters, &space, to_y ? read : made, to_y ? made : read, false);
+        if (first)
+            transform_filters(c, c->filters, &space, to_y ? read : made, to_y ? made : read, false);
         for (size_t point = 0; point < (size_t)c->points; point++)
             c->cpu->matrices->multiply(
                 &(qd_multiplication){sums.values + point * sums.point,
@@ -245,8 +247,25 @@ static void images_task(const void *job, int task)
                                      {terms.values + point * terms.point, read.count * from->phases,
                                       b.columns, terms.pitch},
                                      .accumulate = i > 0});
+        if (c->kept_filters > 1)
+            space.filters.values += c->points * space.filters.point;
     }
     transform_images(c, to, &space, b, made, true);
+}
+
+static void images_task(const void *job, int task)
+{
+    const convolution *c = job;
+    workspace space;
+    if (!workspace_init(&space, c))
+        return;
+    bool to_y = c->result == QD_WINOGRAD_Y;
+    const images *to = to_y ? &c->y : &c->x;
+    int first = task / channel_blocks(to) * c->task_blocks, bands = bands_in_pass(c);
+    for (int i = first; i < QD_MIN(first + c->task_blocks, blocks_in_pass(c)); i++)
+        convolve_block(c, space,
+                       block_at(c, to_y ? i : i / bands * c->bands + i % bands * 2 + c->parity),
+                       channels_at(to, task % channel_blocks(to)), i == first);
 }
 
 static size_t filter_values(const convolution *c)
@@ -292,7 +311,7 @@ static int task_count(const convolution *c)
 {
     if (c->result == QD_WINOGRAD_FILTERS)
         return parts_of(c) * channel_blocks(&c->x) * channel_blocks(&c->y);
-    return c->blocks / c->bands * bands_in_pass(c) *
+    return qd_tile_count(blocks_in_pass(c), c->task_blocks) *
            channel_blocks(c->result == QD_WINOGRAD_Y ? &c->y : &c->x);
 }
 
@@ -324,9 +343,28 @@ static void choose_blocks(convolution *c)
     limit_rows(cut == &c->y ? &c->x : &c->y, DEPTH);
     int parts =
         qd_tile_count(GRADIENT_TASKS, (size_t)channel_blocks(&c->x) * channel_blocks(&c->y));
+    c->kept_filters = c->task_blocks = 1;
     c->part_blocks = QD_MAX(qd_tile_count(c->blocks, parts), 2);
     while (task_count(c) < qd_thread_pool_share(c->cpu->pool) && block_rows(cut) >= 16)
         limit_rows(cut, block_rows(cut) / 2);
+}
+
+/* A task takes several blocks, so that it transforms the filters once for them all. Filters beyond
+ * the cache's size must be used more often to gain by it. Each thread still gets a few tasks, in
+ * case one is held up. */
+static void keep_filters(convolution *c)
+{
+    enum { CACHED_VALUES = 1 << 18, MOST_EXCESS = 4, TASKS_A_THREAD = 2 };
+    int summed = channel_blocks(c->result == QD_WINOGRAD_Y ? &c->x : &c->y);
+    size_t values = c->points * c->of_filters.pitch * block_rows(&c->x) * summed;
+    int threads = qd_thread_pool_share(c->cpu->pool);
+    int blocks = QD_MIN(blocks_in_pass(c),
+                        qd_tile_count(task_count(c), threads > 1 ? TASKS_A_THREAD * threads : 1));
+    if (c->result != QD_WINOGRAD_FILTERS && blocks > 1 &&
+        values <= (size_t)CACHED_VALUES * QD_MIN(blocks, MOST_EXCESS)) {
+        c->task_blocks = blocks;
+        c->kept_filters = summed;
+    }
 }
 
 /* The last band may have one more line, and each line one more value, that no window sees. */
@@ -368,6 +406,7 @@ static bool convolution_init(convolution *c, qd_cpu *cpu, qd_winograd_operand re
     int longest = QD_MAX(columns, rows), taps = c->x.block_channels * c->taps;
     c->of_images.pitch = columns + (columns > 64 ? CACHE_LINE : 0);
     c->of_filters.pitch = qd_panels_size(1, c->y.block_channels);
+    keep_filters(c);
     size_t of_x = size_plane(c, &c->x), of_y = size_plane(c, &c->y);
     c->tables = take_scratch(cpu, of_x + of_y + 2 * (size_t)rows + longest + taps, sizeof(size_t));
     c->partial_sums = take_scratch(cpu, (parts_of(c) - 1) * filter_values(c), sizeof(float));

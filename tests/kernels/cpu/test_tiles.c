@@ -143,8 +143,9 @@ static void check_convolutions(void)
 static void check_winograd(void)
 {
     for (int stride = 1; stride <= 2; stride++) {
-        static const qd_conv_shape shapes[] = {
-            {70, 5, 4, 4, 3}, {2, 70, 4, 8, 131}, {17, 2, 40, 35, 33}, {1, 19, 15, 70, 9}};
+        static const qd_conv_shape shapes[] = {{70, 5, 4, 4, 3},    {2, 70, 4, 8, 131},
+                                               {17, 2, 40, 35, 33}, {1, 19, 15, 70, 9},
+                                               {9, 70, 60, 16, 3},  {9, 3, 60, 16, 70}};
         for (size_t i = 0; i < QD_COUNT(shapes) + 30; i++) {
             qd_conv_shape w = i < QD_COUNT(shapes)
                                   ? shapes[i]
@@ -196,6 +197,8 @@ static void exact_with(void **state)
     check_winograd();
     check_stencils();
     check_pointwise();
+    assert_ok(cpu->ops->configure(cpu, (qd_backend_settings){1, 1}, &err));
+    check_winograd(); /* whose tasks are now longer */
     qd_device_close(cpu);
 }
 
