@@ -1,5 +1,4 @@
-/* Generators are loaded in turn, so a mixture of a thousand needs no more memory than one of two.
- */
+/* Each thread loads one generator at a time, so a mixture of a thousand needs little memory. */
 #include "master/mixture/draw.h"
 
 #include "common/base/interrupt.h"
@@ -19,9 +18,11 @@ typedef struct {
     qd_sample_plan plan;
     int first; /* the number of the block's first sample */
     float *samples;
+    int *sources, size; /* the member that makes each sample of the block, and their number */
+    int threads;        /* for each member */
     /* The member at hand, and its places in the block. */
     qd_model model;
-    const int *places;
+    int *places;
     int count;
     qd_sampler *samplers; /* one for each thread */
 } drawing;
@@ -150,23 +151,34 @@ static bool draw_chunk(void *context, int chunk, int worker, qd_error *err)
     return ok;
 }
 
-static bool draw_member(drawing d, int member, const int *places, int count, qd_error *err)
+static bool draw_places(drawing *d, int member, qd_error *err)
 {
-    qd_generators g = d.generators;
+    qd_generators g = d->generators;
     qd_arena arena = {.backend = g.backend};
-    int rows = QD_MIN(count, qd_chunk_rows(g.shape)), chunks = (count + rows - 1) / rows;
-    int threads = g.backend->concurrent ? QD_MIN(QD_MAX(d.plan.threads, 1), chunks) : 1;
-    d.places = places;
-    d.count = count;
-    d.samplers = qd_arena_host(&arena, threads, sizeof *d.samplers);
+    int rows = QD_MIN(d->count, qd_chunk_rows(g.shape)), chunks = (d->count + rows - 1) / rows;
+    int threads = QD_MIN(d->threads, chunks);
+    d->samplers = qd_arena_host(&arena, threads, sizeof *d->samplers);
     bool ok = qd_arena_check(&arena, err) &&
-              load_member(g.mixture, g.backend, member, &d.model, err) &&
-              (!g.shift || shift_logits(&d.model, g.shift, err));
+              load_member(g.mixture, g.backend, member, &d->model, err) &&
+              (!g.shift || shift_logits(&d->model, g.shift, err));
     for (int i = 0; ok && i < threads; i++)
-        qd_sampler_init(&d.samplers[i], &arena, &d.model.net, rows);
-    ok = ok && qd_arena_check(&arena, err) && qd_parallel(chunks, threads, draw_chunk, &d, err);
+        qd_sampler_init(&d->samplers[i], &arena, &d->model.net, rows);
+    ok = ok && qd_arena_check(&arena, err) && qd_parallel(chunks, threads, draw_chunk, d, err);
     qd_arena_release(&arena);
-    qd_model_release(&d.model);
+    qd_model_release(&d->model);
+    return ok;
+}
+
+static bool draw_member(void *block, int member, int worker, qd_error *err)
+{
+    (void)worker;
+    drawing d = *(const drawing *)block;
+    d.places = qd_alloc(d.size, sizeof *d.places, err);
+    for (int i = 0; d.places && i < d.size; i++)
+        if (d.sources[i] == member)
+            d.places[d.count++] = i;
+    bool ok = d.places && qd_interrupt_check(err) && (!d.count || draw_places(&d, member, err));
+    free(d.places);
     return ok;
 }
 
@@ -179,26 +191,23 @@ void qd_mixture_deal(const qd_mixture *mixture, qd_sample_plan plan, int *shares
 bool qd_mixture_draw(qd_generators generators, qd_sample_plan plan, const int *shares, int first,
                      int count, float *samples, qd_error *err)
 {
-    drawing d = {generators, plan, first};
+    int members = generators.mixture->count, steps = qd_plan_steps(&plan), active = 0;
+    int threads = generators.backend->concurrent ? QD_MAX(plan.threads, 1) : 1;
+    for (int member = 0; member < members; member++)
+        active += shares[member] > 0;
+    int at_once = QD_MAX(QD_MIN(threads, active), 1);
+    drawing d = {generators, plan,
+                 first,      .sources = qd_alloc(count, sizeof(int), err),
+                 count,      (threads + at_once - 1) / at_once};
     d.samples = samples;
-    int *sources = qd_alloc(count, sizeof *sources, err), steps = qd_plan_steps(&plan);
-    int *places = qd_alloc(count, sizeof *places, err);
-    bool ok = sources && places;
     qd_key order = qd_key_derive(plan.key, FOR_ORDER, 0, 0);
-    for (int i = 0; ok && i < count; i++) {
+    for (int i = 0; d.sources && i < count; i++) {
         int place = (int)qd_shuffled(order, (first + i) / steps, plan.total / steps), member = 0;
         while ((place -= shares[member]) >= 0)
             member++;
-        sources[i] = member;
+        d.sources[i] = member;
     }
-    for (int member = 0; ok && member < generators.mixture->count; member++) {
-        int wanted = 0;
-        for (int i = 0; i < count; i++)
-            if (sources[i] == member)
-                places[wanted++] = i;
-        ok = qd_interrupt_check(err) && (!wanted || draw_member(d, member, places, wanted, err));
-    }
-    free(sources);
-    free(places);
+    bool ok = d.sources && qd_parallel(members, at_once, draw_member, &d, err);
+    free(d.sources);
     return ok;
 }
