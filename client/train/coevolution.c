@@ -172,7 +172,7 @@ static bool by_score(const qd_workspace *w)
     return qd_selects_by_score(config) || qd_starts_from_region(config, w->iteration);
 }
 
-static bool rate_rivals(qd_workspace *w, qd_error *err)
+static bool rate_rivals(qd_workspace *w, bool paired, qd_error *err)
 {
     for (int c = 0; c < w->count; c++) {
         w->cells[c] = seeding_cell(w, c);
@@ -187,8 +187,7 @@ static bool rate_rivals(qd_workspace *w, qd_error *err)
     qd_population_view sides[QD_ROLE_COUNT];
     for (int role = 0; role < QD_ROLE_COUNT; role++) {
         sides[role] = side_of(&w->rivals[role], w->candidates, true);
-        /* Pairs that are chosen by their scores need only prove that their losses are finite. */
-        sides[role].paired = by_score(w);
+        sides[role].paired = paired;
     }
     return rate(w, sides, err);
 }
@@ -400,7 +399,8 @@ static void pass_on_lineage(qd_workspace *w, int c)
 
 static bool evolve(qd_workspace *w, qd_error *err)
 {
-    if (!rate_rivals(w, err))
+    /* Pairs that are chosen by their scores need only prove that their losses are finite. */
+    if (!rate_rivals(w, by_score(w), err))
         return false;
     for (int c = 0; by_score(w) && c < w->count; c++)
         if (!find_parentage(w, c, err))
@@ -421,9 +421,14 @@ static bool evolve(qd_workspace *w, qd_error *err)
     for (int role = 0; role < QD_ROLE_COUNT; role++)
         if (!rate_offspring(w, role, err))
             return false;
-    for (int c = 0; by_score(w) && c < w->count; c++)
+    bool any_diverged = false;
+    for (int c = 0; by_score(w) && c < w->count; c++) {
+        any_diverged |= diverged(w, c);
         pass_on_lineage(w, c);
-    return replace(w, QD_GENERATOR, err) && replace(w, QD_DISCRIMINATOR, err);
+    }
+    /* A cell that keeps its networks reports their fitness, which is against the neighbourhood. */
+    return (!any_diverged || rate_rivals(w, false, err)) && replace(w, QD_GENERATOR, err) &&
+           replace(w, QD_DISCRIMINATOR, err);
 }
 
 /* Replaces the snapshot's moments. */

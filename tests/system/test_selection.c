@@ -133,6 +133,26 @@ static void a_rung_that_diverges_is_taken_over(void **state)
     }
 }
 
+/* Of the first cell, in a run whose only iteration overflows. */
+static double fitness_after_diverging(const char *out, const char *selection)
+{
+    run_master(1, out,
+               ARGS(SCORED, UNTIL(1), SET(selection),
+                    SET("trainer.params.default_adam_learning_rate=1e30")));
+    const char *text = file_text(scratch("%s/metrics.csv", out));
+    const char *column = strstr(text, "generator_fitness"), *field = strchr(text, '\n');
+    for (; text < column; text++)
+        field = *text == ',' ? strchr(field + 1, ',') : field;
+    return strtod(field + 1, NULL);
+}
+
+static void a_cell_that_diverges_reports_its_fitness_against_the_neighbourhood(void **state)
+{
+    double by_loss = fitness_after_diverging("lost-by-loss", "trainer.params.selection=loss");
+    assert_true(fabs(by_loss) > 0);
+    assert_near(fitness_after_diverging("lost", "trainer.params.selection=score"), by_loss, 0);
+}
+
 static void the_inception_score_can_be_the_judge(void **state)
 {
     run_master(0, "classy",
@@ -201,6 +221,8 @@ int main(void)
         cmocka_unit_test_teardown(choices_are_the_same_across_stages_and_a_lost_client,
                                   end_programs),
         cmocka_unit_test_teardown(a_rung_that_diverges_is_taken_over, end_programs),
+        cmocka_unit_test_teardown(
+            a_cell_that_diverges_reports_its_fitness_against_the_neighbourhood, end_programs),
         cmocka_unit_test_teardown(the_inception_score_can_be_the_judge, end_programs),
         cmocka_unit_test_teardown(a_run_that_ends_within_the_race_says_so, end_programs),
         cmocka_unit_test_teardown(a_race_that_ends_within_the_warm_up_says_so, end_programs),

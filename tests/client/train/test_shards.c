@@ -8,7 +8,7 @@
 enum { COUNT = 150, WIDTH = 3, MOST_WORDS = 256 };
 static float data[COUNT * WIDTH];
 
-/* Without momentum, Adam's first moment is the last step's gradient. */
+/* Adam's first moment is an average of the steps' gradients. */
 typedef struct {
     float gradients[QD_ROLE_COUNT][MOST_WORDS];
     double losses[QD_ROLE_COUNT];
