@@ -3,7 +3,7 @@
 
 #include "kernels/backend.h"
 
-/* Its channels must be whole vectors, since the product reads no less. */
+/* Each channel's pixels must fill whole vectors, since the product reads no less. */
 static inline bool qd_pointwise_suits(qd_conv_shape w)
 {
     enum { WIDEST_VECTOR = 16 };

@@ -32,7 +32,9 @@ bool qd_stencil_suits(qd_backend *backend, qd_conv_shape w)
 static job job_for(qd_cpu *cpu, qd_conv_shape w, int inputs, int outputs)
 {
     size_t lanes = cpu->stencil->lanes, pitch = (qd_tile_count(w.width, lanes) + 1) * lanes;
-    int lines = QD_STENCIL_LINES * qd_tile_count(BAND_PIXELS / QD_STENCIL_LINES, w.width);
+    int lines =
+        QD_STENCIL_LINES *
+        qd_tile_count(QD_MIN(qd_tile_count(BAND_PIXELS, w.width), w.height), QD_STENCIL_LINES);
     job j = {cpu,
              {NULL, pitch, pitch * (lines + 2), inputs, outputs, w.height, w.width, 0, lines},
              qd_tile_count(w.height, lines)};

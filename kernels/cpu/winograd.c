@@ -1,7 +1,7 @@
 /* The three operands are transformed tile by tile, and meet in one matrix product for each of the
  * 36 or 25 points, which takes a quarter or two fifths of the multiplications. A vector holds the
  * same pixel of several samples, so layers of few channels fill it too. A task transforms all that
- * it needs by itself, in blocks that stay in the cache. */
+ * it needs by itself, in blocks that suit the cache. */
 #include "kernels/cpu/winograd.h"
 
 #include "kernels/cpu/thread_scratch.h"

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 enum { MOST_SHIFTS = 2, MOST_VALUES = 4096, COARSEST_SIDE = 8, GROUP_WORDS = 1 << 23 };
-/* Multiply-adds, about two seconds of one core. A run makes up to five searches. */
+/* Multiply-adds, unless COARSEST_SIDE needs more. A run makes up to five searches. */
 static const double BUDGET = 1e11;
 
 /* What is compared of a picture: its middle, as the means of square blocks. */
