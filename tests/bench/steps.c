@@ -89,7 +89,8 @@ static bool time_on_cpu(const qd_bench *bench, qd_trial t, int threads, double *
         bool longer = turn % 2;
         run.threads = 1 + turn / 2 % threads;
         run.batches = PERIOD + longer * t.batches;
-        run.sample_peak = run.threads == 1;
+        run.iterations *= longer ? 1 : 2; /* a slow brief run would flatter the steps */
+        run.sample_peak &= run.threads == 1;
         if (!qd_trial_run(bench, run, &cost, err))
             return false;
         double *least = fastest[run.threads - 1];
@@ -97,7 +98,8 @@ static bool time_on_cpu(const qd_bench *bench, qd_trial t, int threads, double *
         seconds[run.threads - 1] = (least[1] - least[0]) / t.batches;
         *peak = fmax(*peak, cost.most_peak);
     }
-    return true;
+    return (seconds[0] > 0 && seconds[threads - 1] > 0) ||
+           qd_fail(err, "the steps are too few to time; give more --batches");
 }
 
 bool qd_time_dcgan(const qd_bench *bench, qd_error *err)
@@ -144,7 +146,7 @@ static bool compare_recipe(const qd_bench *bench, qd_trial t, const char *networ
 {
     double seconds[2], peak;
     qd_pytorch_times torch;
-    t.side = 1, t.iterations = RECIPE_REPEATS;
+    t.side = 1, t.iterations = RECIPE_REPEATS, t.sample_peak = flop > 0;
     if (!time_on_cpu(bench, t, 2, seconds, &peak, err))
         return false;
     double one = seconds[0], two = seconds[1];
