@@ -114,12 +114,10 @@ static void print_help(void)
          "Runs the real master and clients, and compares them with the hardware and with PyTorch.\n"
          "QUADRILLE_PYTHON names a Python that has PyTorch; the default is python3.\n");
     qd_flags_print(flags, stdout);
-    puts("\nWithout cases, it runs those of speed that suit the device:");
+    puts("\nWithout cases, it runs those that are marked with its device:");
     for (const qd_bench_case *c = qd_bench_cases; c->name; c++)
-        printf("  %-16s %s%s\n", c->name, c->help,
-               (c->devices & ~QD_WITHOUT_IMAGES) == QD_ON_GPU   ? " (GPU)"
-               : (c->devices & ~QD_WITHOUT_IMAGES) == QD_ON_CPU ? " (CPU)"
-                                                                : "");
+        printf("  %-16s %s%s%s\n", c->name, c->help, c->devices & QD_ON_CPU ? " (CPU)" : "",
+               c->devices & QD_ON_GPU ? " (GPU)" : "");
 }
 
 /* The count of FLOP holds for this shape alone. */
