@@ -22,7 +22,6 @@ typedef struct {
     qd_calibration calibration;
     qd_proposals proposals;
     qd_key key;
-    int threads;
     size_t columns, real_count;
     uint32_t *real; /* a random choice of the data's rows */
 } fitting;
@@ -203,7 +202,8 @@ static bool rake(fitting *f, const uint8_t *real, size_t wanted, double kept, qd
     for (size_t at = 0; ok && at < f->real_count * columns; at++)
         shares[at % columns * QD_BINS + real[at]] += 1 / (double)f->real_count;
     if (ok)
-        qd_calibration_score(&f->calibration, bins, count, f->threads, chances);
+        qd_calibration_score(&f->calibration, bins, count, f->proposals.generators.threads,
+                             chances);
     for (size_t row = 0; ok && row < count; row++)
         chances[row] = expf(chances[row]);
     for (size_t i = 0; ok && i < RAKING_ROUNDS * columns; i++)
@@ -228,7 +228,7 @@ static bool fit(fitting *f, qd_generators generators, qd_calibration_depth depth
     qd_calibration_release(&f->calibration);
     bool ok = f->real && qd_calibration_init(&f->calibration, &f->scaling, err) &&
               qd_proposals_init(&f->proposals, generators, &f->scaling, &f->calibration,
-                                fully ? effort : QD_MIN(effort, 5000), f->threads, err) &&
+                                fully ? effort : QD_MIN(effort, 5000), err) &&
               fit_shift(f, err) && fit_ranks(f, err) && fit_edges(f, err);
     uint8_t *real = ok ? bin_real_rows(f, err) : NULL;
     ok = real && (!fully || fit_classifier(f, real, err)) &&
@@ -242,8 +242,8 @@ bool qd_calibrate(const qd_mixture *mixture, const qd_dataset *data, int64_t see
 {
     if (!data->rows)
         return true;
-    fitting f = {data, .key = qd_key_for(seed, 0, 0, QD_FOR_CALIBRATION), threads};
-    qd_generators generators = {mixture, data->backend};
+    fitting f = {data, .key = qd_key_for(seed, 0, 0, QD_FOR_CALIBRATION)};
+    qd_generators generators = {mixture, data->backend, .threads = threads};
     qd_error damaged;
     bool ok = qd_mixture_check(mixture, data->backend, &generators.shape, &f.scaling, err) &&
               ((f.scaling.one_hot && qd_shape_equal(generators.shape, data->shape)) ||

@@ -59,6 +59,7 @@ static void note_neighbours(void *lists, int row, int first, const float *square
     float *nearest = ((shortlist *)lists)[row], *farthest = nearest + QD_NEIGHBOURS;
     for (int place = 0; first == 0 && place <= QD_NEIGHBOURS; place++)
         nearest[place] = INFINITY;
+    /* Ties are passed over, as data with many duplicates would stop at each. */
     for (int j = 0; (j = qd_next_within(squares, j, count, nextafterf(*farthest, -1))) < count;
          j++) {
         int place = QD_NEIGHBOURS;

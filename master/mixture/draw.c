@@ -192,7 +192,7 @@ bool qd_mixture_draw(qd_generators generators, qd_sample_plan plan, const int *s
                      int count, float *samples, qd_error *err)
 {
     int members = generators.mixture->count, steps = qd_plan_steps(&plan), active = 0;
-    int threads = generators.backend->concurrent ? QD_MAX(plan.threads, 1) : 1;
+    int threads = generators.backend->concurrent ? QD_MAX(generators.threads, 1) : 1;
     for (int member = 0; member < members; member++)
         active += shares[member] > 0;
     int at_once = QD_MAX(QD_MIN(threads, active), 1);

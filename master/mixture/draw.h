@@ -19,6 +19,7 @@ typedef struct {
     qd_backend *backend;
     qd_shape shape;
     const float *shift; /* optional: added to the logits of a table's generators */
+    int threads;        /* optional: that draw from them */
 } qd_generators;
 
 /* How many of the plan's samples, or interpolations, each member makes. */

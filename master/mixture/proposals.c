@@ -8,12 +8,11 @@
 enum { FEWEST_ROWS = 250, MOST_ROWS = 20000, MOST_VALUES = 1 << 24 };
 
 bool qd_proposals_init(qd_proposals *p, qd_generators generators, const qd_scaling *scaling,
-                       const qd_calibration *calibration, int64_t wanted, int threads,
-                       qd_error *err)
+                       const qd_calibration *calibration, int64_t wanted, qd_error *err)
 {
     int width = qd_shape_size(generators.shape), columns = scaling->column_count;
     int most = QD_MIN(MOST_ROWS, MOST_VALUES / QD_MAX(width, columns));
-    *p = (qd_proposals){generators, scaling, calibration, threads,
+    *p = (qd_proposals){generators, scaling, calibration,
                         (int)QD_MIN(QD_MAX(wanted, FEWEST_ROWS), most)};
     p->samples = qd_alloc(p->size, width * sizeof *p->samples, err);
     p->values = qd_alloc(p->size, columns * sizeof *p->values, err);
@@ -29,7 +28,7 @@ void qd_proposals_release(qd_proposals *p)
 
 bool qd_proposals_draw(qd_proposals *p, qd_key key, qd_error *err)
 {
-    qd_sample_plan plan = {p->size, p->size, QD_INDEPENDENT_PROBABILITY, key, p->threads};
+    qd_sample_plan plan = {p->size, p->size, QD_INDEPENDENT_PROBABILITY, key};
     int shares[QD_MAX_CELLS];
     p->generators.shift = p->calibration->shift;
     p->count = p->size;

@@ -8,7 +8,6 @@ typedef struct {
     qd_generators generators;
     const qd_scaling *scaling;
     const qd_calibration *calibration;
-    int threads;
     int size;       /* of a round */
     int count;      /* of the latest round's rows that are left */
     float *samples; /* [count, width] */
@@ -18,8 +17,7 @@ typedef struct {
 /* Rounds have about `wanted` rows, as far as memory allows. It borrows the rest, and takes the
  * calibration as that is at each round. Release it whether or not this succeeds. */
 bool qd_proposals_init(qd_proposals *proposals, qd_generators generators, const qd_scaling *scaling,
-                       const qd_calibration *calibration, int64_t wanted, int threads,
-                       qd_error *err);
+                       const qd_calibration *calibration, int64_t wanted, qd_error *err);
 void qd_proposals_release(qd_proposals *proposals);
 
 /* Fills the samples alone, with shifted logits. */

@@ -89,7 +89,7 @@ static bool sample_by_rejection(sampling *s, qd_proposals *p, qd_error *err)
         for (int row = 0; row < p->count; row++)
             qd_bin_row(calibration->edges, (int)columns, p->values + row * columns,
                        bins + row * columns);
-        qd_calibration_score(calibration, bins, p->count, p->threads, scores);
+        qd_calibration_score(calibration, bins, p->count, s->plan.threads, scores);
         ok = keep_by_chance(s, p, rejects ? scores : NULL,
                             qd_key_derive(s->plan.key, FOR_CHANCES, round, 0), err);
     }
@@ -108,9 +108,7 @@ static bool sample_table(sampling *s, const qd_scaling *scaling, qd_error *err)
         qd_warn("%s has no calibration for these generators and weights, so its rows are less "
                 "faithful; `master ensemble` makes a mixture that has one",
                 s->generators.mixture->folder.text);
-    ok = ok &&
-         qd_proposals_init(&proposals, s->generators, scaling, &calibration, wanted,
-                           s->plan.threads, err) &&
+    ok = ok && qd_proposals_init(&proposals, s->generators, scaling, &calibration, wanted, err) &&
          sample_by_rejection(s, &proposals, err);
     qd_proposals_release(&proposals);
     qd_calibration_release(&calibration);
@@ -120,7 +118,7 @@ static bool sample_table(sampling *s, const qd_scaling *scaling, qd_error *err)
 bool qd_mixture_sample(const qd_mixture *mixture, qd_backend *backend, qd_sample_plan plan,
                        qd_sample_sink *sink, void *context, qd_error *err)
 {
-    sampling s = {{mixture, backend}, plan, sink, context};
+    sampling s = {{mixture, backend, .threads = plan.threads}, plan, sink, context};
     qd_scaling scaling;
     if (qd_mixture_check(mixture, backend, &s.generators.shape, &scaling, err))
         s.block = qd_alloc(plan.block, qd_shape_size(s.generators.shape) * sizeof *s.block, err);

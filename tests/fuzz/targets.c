@@ -219,7 +219,7 @@ static void fuzz_calibration(const qd_bytes *input)
     if (qd_calibration_load(&calibration, &mixture, &scaling, &err)) {
         uint8_t bins[QD_BINS] = {0};
         float score = 0;
-        require(qd_proposals_init(&proposals, generators, &scaling, &calibration, 1, 1, &err) &&
+        require(qd_proposals_init(&proposals, generators, &scaling, &calibration, 1, &err) &&
                 qd_proposals_draw(&proposals, (qd_key){0}, &err));
         qd_proposals_decode(&proposals, false, NULL);
         qd_bin_row(calibration.edges, calibration.columns, proposals.values, bins);
